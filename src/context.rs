@@ -3,7 +3,7 @@
 use howdah_client::Client;
 use howdah_common::{Error, Kind, Result, listen::Listener};
 use howdah_gateway::Gateway;
-use howdah_scheduler::{Mode, Remote, Scheduler, api};
+use howdah_scheduler::{Mode, Remote, Scheduler, api, db};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -17,6 +17,7 @@ pub struct Context {
     pub home: Home,
     pub settings: Settings,
     pub log_format: LogFormat,
+    is_home_named: bool,
     named_gateway: Option<String>,
     named_scheduler: Option<String>,
     own_gateway: OnceCell<Gateway>,
@@ -25,11 +26,13 @@ pub struct Context {
 
 impl Context {
     pub fn new(global: Global) -> Result<Self> {
+        let is_home_named = global.home.is_some();
         let home = Home::locate(global.home)?;
         Ok(Self {
             settings: Settings::load(&home.path)?,
             home,
             log_format: global.log_format,
+            is_home_named,
             named_gateway: global.gateway,
             named_scheduler: global.scheduler,
             own_gateway: OnceCell::new(),
@@ -72,6 +75,7 @@ impl Context {
             return Client::new(&address, &self.token()?);
         }
         let start = async || {
+            refuse_in_job("gateway", self.is_home_named)?;
             self.home.make()?;
             let config = self.settings.gateway_config(&self.home.path, false)?;
             Gateway::start(config, Listener::private()?, Listener::private()?).await
@@ -88,6 +92,7 @@ impl Context {
             return Remote::new(&address, &self.token()?);
         }
         let start = async || {
+            refuse_in_job("scheduler", self.home.path.join(db::FOLDER).exists())?;
             self.home.make()?;
             let gateway = self.gateway().await?;
             let token = self
@@ -129,4 +134,15 @@ impl Context {
             gateway.stop().await;
         }
     }
+}
+
+/// A step's program that started a part of its own, on a default home, would work out of the run's
+/// sight and still succeed.
+fn refuse_in_job(part: &str, is_home_right: bool) -> Result<()> {
+    if is_home_right || std::env::var_os("HOWDAH_RUN_ID").is_none() {
+        return Ok(());
+    }
+    let variable = format!("HOWDAH_{}", part.to_uppercase());
+    Err(Error::invalid(format!("this step's `howdah` does not know the run's {part}"))
+        .hint(format!("name it in the step's `env`, as {variable}")))
 }

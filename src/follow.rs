@@ -143,7 +143,10 @@ async fn follow(scheduler: &Remote, id: &str, one_of_many: bool) -> Result<RunVi
     display.bar.finish_and_clear();
     let (run, took) = (&view.run, elapsed(view.run.started_at, view.run.finished_at));
     let took = if took.is_empty() { took } else { format!(" in {took}") };
-    errln!("{} Run {id} {}{took}.", symbol(run.state), run.state);
+    errln!("{} Run {id} {}{took}.", symbol(run.state), run.verdict());
+    if let Some(reason) = run.reason.as_ref().filter(|_| run.passed_over) {
+        errln!("  {reason}");
+    }
     if !one_of_many || run.state != State::Succeeded {
         print_advice(&view);
     }
@@ -152,11 +155,13 @@ async fn follow(scheduler: &Remote, id: &str, one_of_many: bool) -> Result<RunVi
 
 /// A failure among many runs has long since scrolled away.
 fn print_tally(runs: &[RunView]) {
-    let amiss: Vec<_> = runs.iter().filter(|view| view.run.state != State::Succeeded).collect();
-    errln!("\n{} of {} runs succeeded.", runs.len() - amiss.len(), runs.len());
-    for view in amiss {
-        let (id, state) = (&view.run.id, view.run.state);
-        errln!("{} {} {state}: see `howdah status {id}`", symbol(state), slot_of(view));
+    let succeeded = runs.iter().filter(|view| view.run.state == State::Succeeded).count();
+    errln!("\n{succeeded} of {} runs succeeded.", runs.len());
+    for view in
+        runs.iter().filter(|view| view.run.state != State::Succeeded || view.run.passed_over)
+    {
+        let (id, verdict) = (&view.run.id, view.run.verdict());
+        errln!("{} {} {verdict}: see `howdah status {id}`", symbol(view.run.state), slot_of(view));
     }
 }
 

@@ -71,6 +71,7 @@ impl Settings {
             kerberos: self.kerberos.clone(),
             mapreduce: self.mapreduce.clone(),
             sql: self.sql.clone(),
+            run_folders: self.scheduler.own_folders(),
         })
     }
 }

@@ -137,6 +137,32 @@ struct DeleteRequest {
 
 struct Deleted { 1: required bool existed }
 
+struct SafeDeleteRequest {
+  1: required string path
+  2: optional bool recursive
+  3: optional bool skip_trash
+}
+
+struct SafelyDeleted {
+  1: required bool existed
+  /** Where it now lies, unless it was deleted for good. */
+  2: optional string trashed_to
+}
+
+struct ExpungeRequest {
+  /** Deletes all that the trash holds, and not only what has expired. */
+  1: optional bool immediate
+}
+
+struct TrashUsage {
+  1: required string folder
+  2: required i64 space_used
+  /** What is left on the store's disk, where that is known. */
+  3: optional i64 free_bytes
+}
+
+struct Identity { 1: required string digest }
+
 struct Summary {
   1: required i64 files
   /** Counts the folder itself. */
@@ -503,6 +529,42 @@ service Gateway {
             4: InvalidRequest invalid, 5: ServiceFailure failure)
 
   Deleted deleteFile(1: Credentials credentials, 2: DeleteRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  /**
+   * The methods above destroy whatever they are told to, as Hadoop's do. These four refuse to hit a
+   * home, a warehouse, a table's files, a kept version or Howdah's own folders, and what they delete
+   * or replace goes to the caller's trash.
+   */
+  SafelyDeleted safeDelete(1: Credentials credentials, 2: SafeDeleteRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  Empty safeRename(1: Credentials credentials, 2: MoveRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  Empty safeCopy(1: Credentials credentials, 2: MoveRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  /** Moves a draft, a file or a folder, over whatever is at the target. */
+  Empty safeReplace(1: Credentials credentials, 2: MoveRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  /** Deletes the caller's checkpoints that have expired, and makes a new one. */
+  Empty expungeTrash(1: Credentials credentials, 2: ExpungeRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  TrashUsage getTrashUsage(1: Credentials credentials, 2: Empty request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  /** A digest that changes whenever the files that readers of the path would read do. */
+  Identity identifyFiles(1: Credentials credentials, 2: PathRequest request)
     throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
             4: InvalidRequest invalid, 5: ServiceFailure failure)
 

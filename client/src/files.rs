@@ -9,7 +9,7 @@ fn at(path: &StorePath) -> idl::PathRequest {
     idl::PathRequest::new(path.to_string())
 }
 
-fn between(source: &StorePath, target: &StorePath, overwrite: bool) -> idl::MoveRequest {
+pub(crate) fn between(source: &StorePath, target: &StorePath, overwrite: bool) -> idl::MoveRequest {
     idl::MoveRequest::new(source.to_string(), target.to_string(), overwrite)
 }
 
@@ -97,12 +97,18 @@ impl Client {
         self.call(REPLACE_FOLDER, between(source, target, true)).await.map(drop)
     }
 
-    /// Whether there was anything to delete.
+    /// For good and unchecked, as in Hadoop: see [`Self::safe_delete`]. Says whether there was
+    /// anything to delete.
     pub async fn delete(&self, path: &StorePath, recursive: bool) -> Result<bool> {
         Ok(self
             .call(DELETE_FILE, idl::DeleteRequest::new(path.to_string(), recursive))
             .await?
             .existed)
+    }
+
+    /// A digest that changes whenever the files that readers of `path` would read do.
+    pub async fn identify(&self, path: &StorePath) -> Result<String> {
+        Ok(self.call(IDENTIFY_FILES, at(path)).await?.digest)
     }
 
     pub async fn summary(&self, path: &StorePath) -> Result<Summary> {

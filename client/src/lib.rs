@@ -21,6 +21,7 @@
 //! ```
 
 mod files;
+mod gate;
 mod jobs;
 mod rows;
 mod tokens;

@@ -23,6 +23,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     staged().context(|| format!("cannot write {}", path.display()))
 }
 
+/// Removes `path`, if it is there, and syncs its folder.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed =
+        fs::remove_file(path).and_then(|()| File::open(path.parent().unwrap_or(path))?.sync_all());
+    match removed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, &serde_json::to_vec(value)?)
 }

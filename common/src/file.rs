@@ -1,5 +1,8 @@
 //! What the store says about its files.
 
+use std::fmt;
+
+use bytesize::ByteSize;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +29,11 @@ pub struct FileStatus {
 impl FileStatus {
     pub fn is_folder(&self) -> bool {
         self.kind == FileKind::Folder
+    }
+
+    /// Tells the file from one that has taken its place: by its id, or with none by its time.
+    pub fn incarnation(&self) -> u64 {
+        if self.id == 0 { self.modified.as_millisecond().cast_unsigned() } else { self.id }
     }
 }
 
@@ -64,4 +72,39 @@ pub struct Attributes {
     pub replication: Option<u16>,
     pub modified: Option<Timestamp>,
     pub accessed: Option<Timestamp>,
+}
+
+/// What a delete that passed the gate did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// There was nothing at the path.
+    Nothing,
+    /// It now lies here.
+    Trashed(StorePath),
+    ForGood,
+}
+
+/// What a user's trash holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrashUsage {
+    pub folder: StorePath,
+    pub bytes: u64,
+    /// What is left on the store's disk, where that is known.
+    pub free_bytes: Option<u64>,
+}
+
+impl TrashUsage {
+    pub const REMEDY: &str = "`howdah fs expunge -immediate` empties it, for good";
+
+    /// Whether it holds more than the disk has left.
+    pub fn is_crowding(&self) -> bool {
+        self.free_bytes.is_some_and(|free| self.bytes > free)
+    }
+}
+
+impl fmt::Display for TrashUsage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the trash {} holds {}", self.folder, ByteSize(self.bytes))?;
+        self.free_bytes.map_or(Ok(()), |free| write!(f, ", and {} is free", ByteSize(free)))
+    }
 }

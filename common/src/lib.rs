@@ -6,17 +6,20 @@ mod data;
 pub mod durable;
 mod error;
 mod file;
+mod filled;
 pub mod hive_parquet;
 mod http;
 mod job;
 pub mod listen;
 mod path;
 mod status;
+pub mod versions;
 
 pub use caller::{Caller, Role, check_user_name, os_user};
 pub use data::{Column, ColumnType, Dataset, Format};
 pub use error::{Context, Error, Kind, Result};
-pub use file::{Attributes, FileKind, FileStatus, Listing, Summary};
+pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, Summary, TrashUsage};
+pub use filled::{Filled, PathKind};
 pub use job::{
     EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec, ShellJob, SqlJob,
     StreamingJob, Work,

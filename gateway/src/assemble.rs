@@ -1,20 +1,21 @@
 //! Chooses the store and the engines that the settings ask for.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use howdah_common::{EngineChoice, Error, JobSpec, Result};
+use howdah_common::{EngineChoice, Error, JobSpec, Result, StorePath};
 use howdah_engine::{Engine, ShellEngine, Tables, supervisor::Supervisor};
 use howdah_hadoop::Cluster;
 use howdah_hive::HiveEngine;
 use howdah_kerberos::Login;
 use howdah_mapreduce::MapReduceEngine;
 use howdah_sql::{SqlEngine, StoreTables};
-use howdah_store::{LocalStore, Store};
+use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
 
-use crate::Config;
+use crate::{Config, jobs::USER_FOLDER};
 
 pub struct Parts {
     pub store: Arc<dyn Store>,
+    pub gate: Gate,
     pub tables: Arc<dyn Tables>,
     pub engines: Vec<Arc<dyn Engine>>,
     pub login: Option<Login>,
@@ -35,12 +36,25 @@ pub async fn assemble(config: &Config) -> Result<Parts> {
         }
         None => Arc::new(LocalStore::open(config.home.join("files"))?),
     };
+    let sql = SqlEngine::new(&config.sql, config.home.join("sql"))?;
+    let places = Places {
+        warehouse: Some(StorePath::parse(&config.sql.warehouse)?),
+        hive_warehouses: cluster
+            .as_ref()
+            .map(Cluster::hive_warehouses)
+            .transpose()?
+            .unwrap_or_default(),
+        own: config.run_folders.iter().cloned().chain([USER_FOLDER.into()]).collect(),
+    };
+    let keep_trash = Duration::from_hours(24 * u64::from(config.gateway.keep_trash_days));
+    let settings = GateSettings { places, tables: Some(sql.table_folders()), keep_trash };
+    let gate = Gate::open(store.clone(), &config.home, settings)?;
     let mapreduce =
         MapReduceEngine::start(&config.mapreduce, config.is_daemon.then_some(&config.home))?;
     let mut engines: Vec<Arc<dyn Engine>> = vec![
         Arc::new(ShellEngine { supervisor: supervisor.clone() }),
         Arc::new(mapreduce),
-        Arc::new(SqlEngine::new(&config.sql, config.home.join("sql"))?),
+        Arc::new(sql),
     ];
     let tables = Arc::new(StoreTables::new(store.clone()));
     if let Some(hive) = &config.hive {
@@ -53,7 +67,7 @@ pub async fn assemble(config: &Config) -> Result<Parts> {
         )?));
     }
     engines.extend(cluster.and_then(|cluster| cluster.engine(supervisor)));
-    Ok(Parts { tables, store, engines, login })
+    Ok(Parts { tables, store, gate, engines, login })
 }
 
 impl Parts {

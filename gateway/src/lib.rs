@@ -10,7 +10,7 @@ mod registry;
 mod settings;
 mod tokens;
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc};
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration};
 
 use howdah_common::{Context, Result, listen::Listener};
 use howdah_files::FileServer;
@@ -26,8 +26,10 @@ use crate::{
     jobs::Jobs,
     metrics::Metrics,
     registry::Registry,
-    tokens::Tokens,
+    tokens::{JobSignIn, Tokens},
 };
+
+const SETTLING_TIME: Duration = Duration::from_secs(10);
 
 /// A running gateway. Dropping it is like a crash; [`Gateway::stop`] is the tidy way.
 pub struct Gateway {
@@ -61,18 +63,26 @@ impl Gateway {
         let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
 
         let registry = Registry::open(&folder).await?;
-        let tokens = Tokens::new(registry.clone());
+        let mut tokens = Tokens::new(registry.clone());
         let admin_token = tokens.ensure_admin_token(&config.home.join("token")).await?;
+        let sign_in = JobSignIn::new(&config, thrift.address(), &admin_token)?;
+        tokens.admit_jobs(sign_in.clone());
         let parts = Arc::new(assemble(&config).await?);
+        // Before anyone can look. If the store is away, the upkeep does it later.
+        let _ = tokio::time::timeout(SETTLING_TIME, parts.gate.settle()).await;
         let metrics = Arc::new(Metrics::new());
-        let jobs = Jobs::open(&config, registry.clone(), parts.clone(), metrics.clone())?;
+        let jobs = Jobs::open(&config, registry.clone(), parts.clone(), metrics.clone(), sign_in)?;
         let (auth, http_port) = (config.gateway.auth, http.port());
         let core = Arc::new(Core { parts, registry, jobs, tokens, metrics, auth, http_port });
 
         let (address, http_url) = (thrift.address(), http.url());
         let mut listeners = JoinSet::new();
         listeners.spawn(howdah_thrift::serve(thrift, core.clone()));
-        let files = FileServer::new(core.parts.store.clone(), folder.join("uploads"));
+        let files = FileServer::new(
+            core.parts.store.clone(),
+            core.parts.gate.clone(),
+            folder.join("uploads"),
+        );
         listeners.spawn(http.serve_http(edge::http::routes(core.clone(), &files)));
         listeners.spawn(files.sweep());
         Ok(Self { address, http_url, admin_token, core, listeners })

@@ -15,6 +15,7 @@ pub struct Metrics {
     pub http_requests: Counters,
     pub jobs_finished: Counters,
     pub jobs_unfinished: Gauge,
+    pub trash_bytes: Gauge,
 }
 
 impl Metrics {
@@ -30,7 +31,9 @@ impl Metrics {
         let jobs_finished = counters("jobs_finished", "Jobs that ended, by engine and state");
         let jobs_unfinished = Gauge::default();
         registry.register("jobs_unfinished", "Jobs that wait or run", jobs_unfinished.clone());
-        Self { registry, thrift_calls, http_requests, jobs_finished, jobs_unfinished }
+        let trash_bytes = Gauge::default();
+        registry.register("trash_bytes", "What users' trash holds", trash_bytes.clone());
+        Self { registry, thrift_calls, http_requests, jobs_finished, jobs_unfinished, trash_bytes }
     }
 
     pub fn to_text(&self) -> Result<String> {

@@ -23,6 +23,8 @@ pub struct Config {
     pub kerberos: Option<howdah_kerberos::Settings>,
     pub mapreduce: howdah_mapreduce::Settings,
     pub sql: howdah_sql::Settings,
+    /// The store folders that hold runs' files, with `{user}` for their owner.
+    pub run_folders: Vec<String>,
 }
 
 impl Config {
@@ -44,6 +46,8 @@ pub struct Settings {
     pub max_unfinished_jobs: NonZeroU32,
     /// How long an ended job keeps its log, and its result if it named no output.
     pub keep_jobs_days: u16,
+    /// How long the trash keeps what was deleted, at the least.
+    pub keep_trash_days: u16,
 }
 
 impl Default for Settings {
@@ -55,6 +59,7 @@ impl Default for Settings {
             max_running_jobs: const { NonZeroU32::new(128).unwrap() },
             max_unfinished_jobs: const { NonZeroU32::new(10_000).unwrap() },
             keep_jobs_days: 90,
+            keep_trash_days: 3,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
 use clap::Args;
 use console::style;
 use futures::future::join_all;
-use howdah_common::{Caller, Context as _, Error, Result, StorePath, durable, os_user};
+use howdah_common::{Caller, Context as _, Error, Result, StorePath, TrashUsage, durable, os_user};
 use howdah_hadoop::{Cluster, Finding, Level};
 use howdah_kerberos::Login;
 use howdah_scheduler::db::Database;
@@ -40,6 +40,7 @@ impl Command {
         );
         let mut findings = home(context);
         findings.push(Finding::of("gateway", gateway));
+        findings.extend(trash(context).await);
         findings.extend(cluster.unwrap_or_else(|error| vec![Finding::of("Hadoop", Err(error))]));
         findings.extend(hive.unwrap_or_else(|error| vec![Finding::of("Hive", Err(error))]));
         findings.extend(services);
@@ -87,6 +88,16 @@ async fn gateway(context: &Context) -> Result<String> {
     let info = gateway.info().await?;
     gateway.file_status(&StorePath::root()).await.context(|| format!("through {address}"))?;
     Ok(format!("Howdah {} at {address} serves {}", info.version, info.store_uri))
+}
+
+/// A store that cannot be reached is for the other checks to report.
+async fn trash(context: &Context) -> Option<Finding> {
+    let usage = async { context.gateway().await?.trash_usage().await };
+    let usage = tokio::time::timeout(PATIENCE, usage).await.ok()?.ok()?;
+    if usage.is_crowding() {
+        return Some(Finding::warning("trash", usage.to_string(), TrashUsage::REMEDY));
+    }
+    Some(Finding::of("trash", Ok(usage.to_string())))
 }
 
 async fn cluster(context: &Context, caller: &Caller) -> Result<Vec<Finding>> {

@@ -197,7 +197,12 @@ impl CancelCommand {
         match (self.follow.json, run.run.has_ended()) {
             (true, _) => print_json(&run)?,
             (false, true) => {
-                errln!("Run {} of {} has ended: {}.", run.run.id, run.run.pipeline, run.run.state)
+                errln!(
+                    "Run {} of {} has ended: {}.",
+                    run.run.id,
+                    run.run.pipeline,
+                    run.run.verdict()
+                )
             }
             (false, false) => {
                 errln!("Run {} of {} is being cancelled.", run.run.id, run.run.pipeline)

@@ -272,7 +272,7 @@ async fn list(scheduler: &Remote, json: bool) -> Result<()> {
     let row = |PipelineSummary { pipeline, recent_runs }: &PipelineSummary| {
         let last = recent_runs
             .first()
-            .map(|run| format!("{} {}", run.state, local_time(run.slot.timestamp())));
+            .map(|run| format!("{} {}", run.verdict(), local_time(run.slot.timestamp())));
         let version = pipeline.version.to_string();
         [
             pipeline.name.clone(),

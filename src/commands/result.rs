@@ -57,7 +57,7 @@ pub enum Command {
         /// Also roll back the other results that the same run published
         #[arg(long)]
         all_sinks: bool,
-        /// Keep later runs from switching, until `howdah result release`
+        /// Keep later runs from switching any partition, until `howdah result release`
         #[arg(long)]
         hold: bool,
     },
@@ -95,7 +95,7 @@ pub enum Command {
 pub struct Named {
     /// The result's name
     name: String,
-    /// [default: the one with the latest slot; for `versions` and `release`, all]
+    /// [default: the one with the latest slot; for `versions`, all]
     #[arg(long)]
     partition: Option<String>,
     #[arg(long)]
@@ -201,6 +201,7 @@ fn print_versions(versions: Vec<ResultVersion>) {
     let rows = versions.into_iter().map(|version| {
         let state = match (version.live, version.live_at) {
             (true, _) => "live",
+            (false, _) if version.rolled_back => "rolled back",
             (false, Some(_)) => "kept",
             (false, None) => "never live",
         };
@@ -255,7 +256,9 @@ fn report_rollback(RolledBack { live, unchanged }: &RolledBack) {
     for ResultVersion { name, version, run_id, location, held_by, .. } in live {
         errln!("`{name}` now shows version {version}, from run {run_id}, in {}.", plain(location));
         match held_by {
-            Some(_) => errln!("  Runs will not switch it until `howdah result release {name}`."),
+            Some(_) => errln!(
+                "  Runs will not switch it, in any partition, until `howdah result release {name}`."
+            ),
             None => errln!("  The next run will replace it; `--hold` prevents that."),
         }
     }
@@ -263,14 +266,15 @@ fn report_rollback(RolledBack { live, unchanged }: &RolledBack) {
 }
 
 fn report_release(name: &str, versions: &[ResultVersion]) {
-    let Some(newest) = versions.first() else { return errln!("`{name}` was not held.") };
+    if versions.is_empty() {
+        return errln!("`{name}` was not held.");
+    }
     errln!("Runs may switch `{name}` again.");
-    if newest.live_at.is_none() {
-        let partition =
-            newest.partition.as_deref().and_then(|partition| shlex::try_quote(partition).ok());
+    let newest = versions.chunk_by(|a, b| a.partition == b.partition).map(|versions| &versions[0]);
+    for ResultVersion { version, partition, .. } in newest.filter(|it| it.live_at.is_none()) {
+        let partition = partition.as_deref().and_then(|partition| shlex::try_quote(partition).ok());
         let partition =
             partition.map(|partition| format!(" --partition {partition}")).unwrap_or_default();
-        let version = newest.version;
         errln!(
             "Version {version} was made meanwhile. To show it now: howdah result rollback {name} --to {version}{}",
             plain(&partition)

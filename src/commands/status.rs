@@ -107,7 +107,7 @@ pub fn print_runs(runs: &[RunSummary]) {
             run.id.clone(),
             run.pipeline.clone(),
             local_time(run.slot.timestamp()),
-            run.state.to_string(),
+            run.verdict(),
             elapsed(run.started_at.filter(|_| !run.interrupted), run.finished_at),
             console::truncate_str(note.map_or("", String::as_str), 70, "…").into(),
         ]
@@ -118,7 +118,7 @@ pub fn print_runs(runs: &[RunSummary]) {
 fn print_run(view: &RunView) {
     let run = &view.run;
     let version = run.version.map(|number| format!(", version {number}")).unwrap_or_default();
-    outln!("Run {} of {}{version}: {}", run.id, style(&run.pipeline).bold(), run.state);
+    outln!("Run {} of {}{version}: {}", run.id, style(&run.pipeline).bold(), run.verdict());
     let params = view.params.iter().map(|(name, value)| format!("{name}={}", param_text(value)));
     let facts = [
         ("Slot", Some(format!("{} ({})", slot_of(view), run.cause))),

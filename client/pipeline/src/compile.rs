@@ -7,7 +7,7 @@ use strum::VariantNames;
 
 use crate::{
     Action, Field, Flaw, MAX_ITEMS, PipelineFile, Problems, Schedule, StepKeys, Usage, graph,
-    is_template, kinds::store_path_flaw, names, yaml,
+    is_template, kinds::store_path_flaw, names, ties, yaml,
 };
 
 /// A pipeline whose keys, names and order have been checked.
@@ -76,6 +76,7 @@ impl Pipeline {
         }
         if steps.len() == count && count <= MAX_STEPS {
             flaws.extend(names::link(&file, &positions, &mut steps));
+            ties::link(&mut steps);
             flaws.extend(graph::cycle(&steps));
         }
         match schedule {

@@ -106,9 +106,10 @@ pub struct FileDestination {
     /// What CSV and TSV write for NULL. The default is an empty field without quotes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub null_as: Option<String>,
-    /// Writes CSV and TSV so that a spreadsheet reads UTF-8, and never takes text for a formula.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub spreadsheet_safe: bool,
+    /// What CSV and TSV do with text that a spreadsheet would run as a formula: `true` puts `'`
+    /// before it, and `false` writes it as it is. With neither, such text fails the publish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spreadsheet_safe: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,
 }
@@ -267,7 +268,7 @@ impl Destination {
                     for (key, given) in [
                         ("header", file.header.is_some()),
                         ("null_as", file.null_as.is_some()),
-                        ("spreadsheet_safe", file.spreadsheet_safe),
+                        ("spreadsheet_safe", file.spreadsheet_safe == Some(true)),
                     ] {
                         require(
                             delimited || !given,
@@ -331,6 +332,10 @@ impl FileDestination {
             Some("parquet") => Some(FileFormat::Parquet),
             _ => None,
         })
+    }
+
+    pub fn has_header(&self) -> bool {
+        self.header.unwrap_or(true)
     }
 
     pub fn is_plain_text(&self) -> bool {

@@ -12,15 +12,19 @@ impl Pipeline {
 
     /// The step at `position` and all that it needs, directly or not.
     pub fn with_ancestors(&self, position: usize) -> BTreeSet<usize> {
-        let mut found = BTreeSet::new();
-        let mut pending = vec![position];
-        while let Some(at) = pending.pop() {
-            if found.insert(at) {
-                pending.extend(&self.steps[at].after);
-            }
-        }
-        found
+        with_ancestors(&self.steps, position)
     }
+}
+
+pub(crate) fn with_ancestors(steps: &[Step], position: usize) -> BTreeSet<usize> {
+    let mut found = BTreeSet::new();
+    let mut pending = vec![position];
+    while let Some(at) = pending.pop() {
+        if found.insert(at) {
+            pending.extend(&steps[at].after);
+        }
+    }
+    found
 }
 
 /// Leaves out the steps that are in or after a cycle.

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use howdah_hiveql::tables_read;
 use serde_json::Value;
 
 use crate::{
-    Action, Field, Flaw, PREVIOUS, PipelineFile, Step, Usage, did_you_mean, is_template,
+    Field, Flaw, PREVIOUS, PipelineFile, Step, Usage, did_you_mean, is_template,
     kinds::store_path_flaw,
-    tables_read,
     template::{names_in, names_in_expression},
 };
 
@@ -56,10 +56,6 @@ impl<'a> Linker<'a> {
                 }
             }
         }
-        if let Action::Publish(publish) = &step.action {
-            let verifies = |other: &Step| matches!(&other.action, Action::Verify(verify) if verify.data == publish.data);
-            self.after.extend((0..self.steps.len()).filter(|at| verifies(&self.steps[*at])));
-        }
         let list = step.for_each.as_ref().and_then(Value::as_str);
         for (key, text) in [("when", step.when.as_deref()), ("for_each", list)] {
             if let Some(text) = text {
@@ -79,14 +75,18 @@ impl<'a> Linker<'a> {
             ("item", step.for_each.is_some()),
             ("round", step.repeat.is_some()),
             (PREVIOUS, has_previous),
-            ("time", *usage == Usage::RangePath),
+            ("time", *usage == Usage::RangePattern),
         ];
         let locals: Vec<_> = locals.iter().filter(|local| local.1).map(|local| local.0).collect();
         self.use_names(key, names_in(text), &locals);
         match usage {
-            Usage::Data if is_template(text) || has_previous && *text == PREVIOUS => {}
-            Usage::Data if text.starts_with('/') => self.flaws.extend(store_path_flaw(key, text)),
-            Usage::Data => self.read(key, text),
+            Usage::Data | Usage::Input => {
+                if text.starts_with('/') {
+                    self.flaws.extend(store_path_flaw(key, text));
+                } else if !(is_template(text) || has_previous && *text == PREVIOUS) {
+                    self.read(key, text);
+                }
+            }
             Usage::Sql => {
                 let tables = tables_read(text);
                 let others = tables.iter().filter_map(|table| self.positions.get(table).copied());

@@ -1,6 +1,6 @@
 //! Fills in whole steps: for an attempt, or all of them ahead of a run.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use howdah_common::{Error, Result, StorePath};
 use jiff::Timestamp;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::{
     Action, Flaw, List, Params, Pipeline, Problems, Scope, Step, StepFacts, Usage, did_you_mean,
     template::{names_in, names_in_expression},
+    values::admit,
 };
 
 /// The most items of a `for_each`, and the most rounds of a `repeat`.
@@ -28,9 +29,13 @@ impl Step {
     /// The step with every template filled in.
     pub fn render(&self, scope: &Scope) -> Result<Self, Flaw> {
         let mut step = self.clone();
-        for field in step.fields() {
-            if field.usage != Usage::RangePath {
-                *field.text = fill(scope, &field.key, field.text, field.usage)?;
+        let mut variables = BTreeMap::new();
+        for field in step.fields().into_iter().filter(|field| field.usage != Usage::RangePattern) {
+            let failed = |error| flaw_of(scope, &field.key, field.text, error);
+            let filled = scope.fill(field.text).map_err(failed)?;
+            *field.text = admit(&filled, field.usage, &variables).map_err(failed)?;
+            if let Some(name) = field.key.strip_prefix("sql.vars.") {
+                variables.insert(name.to_owned(), filled);
             }
         }
         if let Action::Wait(wait) = &mut step.action
@@ -42,7 +47,7 @@ impl Step {
             for time in times {
                 scope.time = Some(time);
                 for path in wait.path.iter() {
-                    paths.insert(fill(&scope, "wait.path", path, Usage::Path)?);
+                    paths.insert(fill(&scope, "wait.path", path, Usage::Pattern)?);
                 }
             }
             wait.path = List(paths.into_iter().collect());
@@ -116,7 +121,11 @@ fn drop_unset(json: &mut Value) {
         Value::Object(keys) => keys.retain(|key, value| {
             drop_unset(value);
             match value {
-                Value::Null | Value::Bool(false) if key != "header" => false,
+                Value::Null | Value::Bool(false)
+                    if !matches!(&**key, "header" | "spreadsheet_safe") =>
+                {
+                    false
+                }
                 Value::Array(items) => !items.is_empty() || key == "needs",
                 Value::Object(keys) => !keys.is_empty(),
                 other => !other.is_null(),
@@ -127,20 +136,21 @@ fn drop_unset(json: &mut Value) {
 }
 
 fn fill(scope: &Scope, key: &str, text: &str, usage: Usage) -> Result<String, Flaw> {
-    scope.render(text, usage).map_err(|error| {
-        let names = names_in(text).unwrap_or_default();
-        let mut vars =
-            names.iter().filter_map(|name| name.strip_prefix("vars.")?.split('.').next());
-        match vars.find(|name| !scope.vars.contains_key(*name)) {
-            Some(name) => {
-                let nearest = did_you_mean(name, scope.vars.keys().map(String::as_str));
-                Flaw::new(key, format!("`vars.{name}` is not set"))
-                    .hint(format!("set it under [vars] in howdah.toml; {nearest}"))
-                    .at(&format!("vars.{name}"))
-            }
-            None => Flaw::from_error(key, error),
+    scope.render(text, usage).map_err(|error| flaw_of(scope, key, text, error))
+}
+
+fn flaw_of(scope: &Scope, key: &str, text: &str, error: Error) -> Flaw {
+    let names = names_in(text).unwrap_or_default();
+    let mut vars = names.iter().filter_map(|name| name.strip_prefix("vars.")?.split('.').next());
+    match vars.find(|name| !scope.vars.contains_key(*name)) {
+        Some(name) => {
+            let nearest = did_you_mean(name, scope.vars.keys().map(String::as_str));
+            Flaw::new(key, format!("`vars.{name}` is not set"))
+                .hint(format!("set it under [vars] in howdah.toml; {nearest}"))
+                .at(&format!("vars.{name}"))
         }
-    })
+        None => Flaw::from_error(key, error),
+    }
 }
 
 impl Pipeline {

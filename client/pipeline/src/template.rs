@@ -5,21 +5,16 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use howdah_common::{Error, Result, StorePath};
+use howdah_common::{Error, Filled, Result, StorePath};
 use jiff::{Timestamp, tz::TimeZone};
 use minijinja::{
-    AutoEscape, Environment, ErrorKind, OutputSpan, OutputSpanKind, State, UndefinedBehavior,
-    Value,
+    AutoEscape, Environment, ErrorKind, OutputSpanKind, State, UndefinedBehavior, Value,
     value::{Serde, ValueKind},
 };
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{
-    Params, Usage,
-    escape::{Piece, assemble},
-    time,
-};
+use crate::{Params, Usage, time, values::admit};
 
 /// What templates can name.
 #[derive(Clone, Debug)]
@@ -116,18 +111,25 @@ impl Scope {
     }
 
     pub fn render(&self, text: &str, usage: Usage) -> Result<String> {
+        admit(&self.fill(text)?, usage, &BTreeMap::new())
+    }
+
+    /// The template with its values as they were given.
+    pub(crate) fn fill(&self, text: &str) -> Result<Filled> {
         if !is_template(text) {
-            return Ok(text.into());
+            return Ok(Filled::written(text));
         }
         let failed = |error| explain(&error, text);
         let template = ENVIRONMENT.template_from_str(text).map_err(failed)?;
         let (output, spans) = template.render_with_spans(self.context()).map_err(failed)?;
-        let piece = |span: &OutputSpan| match (span.kind(), &output[span.output_range()]) {
-            (OutputSpanKind::Raw, written) => Piece::Written(written),
-            (_, value) => Piece::Value(value.replace(EMPTY, "")),
-        };
-        let pieces: Vec<_> = spans.iter().map(piece).collect();
-        assemble(&pieces, usage)
+        let mut filled = Filled::default();
+        for span in spans.iter() {
+            match (span.kind(), &output[span.output_range()]) {
+                (OutputSpanKind::Raw, written) => filled.text.push_str(written),
+                (_, value) => filled.push_value(&value.replace(EMPTY, "")),
+            }
+        }
+        Ok(filled)
     }
 
     pub(crate) fn evaluate(&self, text: &str) -> Result<Value> {

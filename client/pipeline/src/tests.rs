@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
-use crate::{sql_tables::*, *};
+use crate::*;
 
 fn compile(source: &str) -> Result<Pipeline, Problems> {
     Pipeline::compile(source, |file| match file {
@@ -94,17 +94,80 @@ steps:
     assert_eq!(after, [vec![], vec![0], vec![1], vec![], vec![1, 3, 5], vec![1]]);
 }
 
+fn publishing(steps: &str) -> Pipeline {
+    let steps =
+        steps.replace("TO", "to: [kv: {name: n, key: k}]").replace("ROWS", "rows: {min: 1}");
+    let first = "{name: a, sql: SELECT 1, output: '/out/{{ run.date }}'}";
+    compile(&format!("name: p\nsteps: [{first}, {steps}]")).unwrap()
+}
+
 #[test]
-fn tables_are_found_wherever_a_query_reads_them() {
-    let read = |sql| tables_read(sql).into_iter().collect::<Vec<_>>().join(" ");
-    assert_eq!(
-        read("select x, y from A t, `b` left join c on t.x = c.x, d order by e, f"),
-        "a b c d"
-    );
-    assert_eq!(read("SELECT * FROM (SELECT x, y FROM a) s, (b JOIN c) -- FROM d"), "a b c");
-    assert_eq!(read("WITH w AS (SELECT 1 FROM a), v AS (SELECT 2) SELECT * FROM w, v"), "a");
-    assert_eq!(read("FROM a INSERT INTO t SELECT x, y /* FROM b */ ; SELECT \"from c\""), "a");
-    assert_eq!(read("SELECT x FROM a LATERAL VIEW explode(m) t AS k, v"), "a");
+fn a_publish_needs_the_checks_of_its_rows_however_they_are_spelt() {
+    for (checked, published, is_tied) in [
+        ("/data", "/data/", true),
+        ("/data//./x", "/data", true),
+        ("a", "{{ steps.a.path }}", true),
+        ("{{steps.a.path}}/part-0", "a", true),
+        ("a", "/out/{{run.date}}", true),
+        ("/out", "a", true),
+        ("/data", "/data2", false),
+        ("/data", "a", false),
+    ] {
+        let pipeline = publishing(&format!(
+            "{{name: v, verify: {{data: '{checked}', ROWS}}}}, \
+             {{name: p, needs: [], publish: {{data: '{published}', TO}}}}"
+        ));
+        assert_eq!(pipeline.steps[2].after.contains(&1), is_tied, "{checked} and {published}");
+    }
+}
+
+#[test]
+fn a_race_or_a_late_check_still_loads_but_is_refused_as_new() {
+    let lint = |steps: &str| publishing(steps).lint().pop().map(|flaw| flaw.key);
+    let late = "{name: p, publish: {data: /d, TO}}, {name: v, verify: {data: /d/, ROWS}}";
+    assert_eq!(lint(late).unwrap(), "steps.2.verify.data");
+    for (needs, first, second, races) in [
+        ("a", "x", "x", true),
+        ("a", "x", "{{ run.date }}", true),
+        ("p", "x", "x", false),
+        ("a", "x", "z", false),
+        ("a", "eu-{{ run.date }}", "us-{{ run.date }}", false),
+    ] {
+        let found = lint(&format!(
+            "{{name: p, publish: {{data: a, partition: '{first}', TO}}}}, \
+             {{name: q, needs: {needs}, publish: {{data: a, partition: '{second}', TO}}}}"
+        ));
+        assert_eq!(found.as_deref(), races.then_some("steps.2.publish.to.0.kv.name"));
+    }
+}
+
+#[test]
+fn no_path_of_any_step_takes_a_wildcard_a_way_up_or_a_gap() {
+    for step in [
+        "sql: SELECT 1, output: '/d/@'",
+        "sql: \"INSERT OVERWRITE DIRECTORY '/d/@' SELECT 1\"",
+        "sql: {vars: {x: '@'}, query: \"CREATE TABLE t (n INT) LOCATION '/d/${x}'\"}",
+        "upload: 'd/@/x.csv'",
+        "mapreduce: {input: '/d/@', mapper: cat}",
+        "mapreduce: {input: /d, mapper: cat, files: 'store:/d/@/x'}",
+        "jar: {path: a.jar, args: ['/d/@']}",
+        "shell: x, env: {OUT: '/d/@'}",
+        "for_each: ['/d/@'], fs: [delete: '{{ item }}']",
+        "fs: [move: {from: /a, to: '/d/@'}]",
+        "wait: {path: '/d/@'}",
+        "wait: {path: '/d/@/{{ time }}', range: {every: 12h}}",
+        "verify: {data: '/d/@', rows: {min: 1}}",
+        "publish: {data: /d, to: [file: {name: f, path: '/d/@/f.csv'}]}",
+    ] {
+        let step = step.replace('@', "{{ params.v }}");
+        let pipeline = compile(&format!("name: p\nparams: {{v: x}}\nsteps: [{{name: a, {step}}}]"));
+        let pipeline = pipeline.unwrap();
+        for value in ["fine", "*", "a?", "..", "", ".", "a/../.."] {
+            let mut scope = scope(&pipeline);
+            scope.params.insert("v".into(), value.into());
+            assert_eq!(pipeline.rehearse(&scope).is_ok(), value == "fine", "{step} with {value}");
+        }
+    }
 }
 
 #[test]
@@ -120,9 +183,9 @@ fn a_value_stays_a_value() {
     }
     for value in ["..", "a/../..", "", ".", "/"] {
         assert!(render("/data/{{ params.v }}/x", Usage::Path, value).is_err(), "{value}");
-        assert!(render("data/{{ params.v }}", Usage::LocalPath, value).is_err(), "{value}");
+        assert!(render("data/{{ params.v }}", Usage::LocalPattern, value).is_err(), "{value}");
     }
-    assert_eq!(render("{{ params.v }}/x", Usage::LocalPath, "../a").unwrap(), "../a/x");
+    assert_eq!(render("{{ params.v }}/x", Usage::LocalPattern, "../a").unwrap(), "../a/x");
 }
 
 #[test]
@@ -224,21 +287,6 @@ fn the_json_schema_knows_the_keys_and_their_short_forms() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-    #[test]
-    fn no_value_leaves_its_string_or_comment(value in "['\"`\\\\;a*/\n${-]{0,8}") {
-        for template in ["'{{ params.v }}'", "\"{{ params.v }}\"", "/* {{ params.v }} */", "-- {{ params.v }}\n "] {
-            let sql = render(&format!("{template} FROM t"), Usage::Sql, &value).unwrap();
-            let mut lexer = Lexer::default();
-            let mut changes = 0;
-            for c in sql.chars() {
-                let was_code = lexer.place == Place::Code;
-                lexer.feed(c);
-                changes += usize::from(was_code != (lexer.place == Place::Code));
-            }
-            prop_assert_eq!(changes, 2, "{}", sql);
-        }
-    }
 
     #[test]
     fn a_period_starts_at_the_slot_before(

@@ -115,10 +115,11 @@ async fn queue(
     };
     let slot = time::format(run.slot.timestamp(), &pipeline.schedule.zone);
     let console = scheduler.settings.scheduler.public_url.as_deref();
+    let caveat = run.details.passed_over.as_ref().map(|why| format!("; {why}")).unwrap_or_default();
     let notice = Notice {
         id: new_id(),
         event,
-        text: format!("{}@{slot} {news} (run {})", run.pipeline, run.id),
+        text: format!("{}@{slot} {news} (run {}){caveat}", run.pipeline, run.id),
         pipeline: run.pipeline.clone(),
         run: run.id.clone(),
         slot: run.slot,

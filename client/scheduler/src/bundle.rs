@@ -71,7 +71,7 @@ impl Bundle {
             })
         };
         let pipeline = Pipeline::compile(&self.source, |path| read(path).and_then(into_text))?;
-        let mut flaws = Vec::new();
+        let mut flaws = pipeline.lint();
         for (key, path) in local_files(&pipeline) {
             match read(path) {
                 Ok(content) => _ = self.files.insert(file_key(path), Content(content)),
@@ -90,7 +90,8 @@ impl Bundle {
         };
         let pipeline = Pipeline::compile(&self.source, |path| into_text(content(path)?.0.clone()))?;
         let missing = |(key, path)| Some(Flaw::from_error(key, content(path).err()?));
-        let flaws: Vec<_> = local_files(&pipeline).filter_map(missing).collect();
+        let mut flaws = pipeline.lint();
+        flaws.extend(local_files(&pipeline).filter_map(missing));
         if flaws.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(flaws)) }
     }
 

@@ -6,6 +6,9 @@ use howdah_common::{Context, Error, Result, StorePath};
 use howdah_pipeline::{Duration, Params};
 use serde::Deserialize;
 
+const RUNS: &str = "runs";
+const UPLOADS: &str = "uploads";
+
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub database: DatabaseSettings,
@@ -94,8 +97,17 @@ impl SchedulerSettings {
             .context(|| "`work_dir` in [scheduler]".into())
     }
 
+    /// The store folders that only Howdah may clear, with `{user}` for their owner.
+    pub fn own_folders(&self) -> Vec<String> {
+        [RUNS, UPLOADS].iter().map(|name| format!("{}/{name}", self.work_dir)).collect()
+    }
+
+    pub(crate) fn runs_folder(&self, user: &str) -> Result<StorePath> {
+        self.work_folder(user)?.join(RUNS)
+    }
+
     /// Where commands put local files for the run that they are about to start.
     pub(crate) fn upload_folder(&self, user: &str) -> Result<StorePath> {
-        self.work_folder(user)?.join("uploads")
+        self.work_folder(user)?.join(UPLOADS)
     }
 }

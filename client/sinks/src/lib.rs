@@ -9,7 +9,6 @@ pub mod encode;
 mod file;
 mod files;
 mod hive;
-pub mod hiveql;
 mod index;
 mod kv;
 mod rows;
@@ -26,7 +25,7 @@ use howdah_pipeline::Destination;
 pub use index::phrases;
 pub use rows::{Rows, is_numeric, position};
 use serde_json::json;
-pub use sink::{Pointer, Sink, State, Switch, Target};
+pub use sink::{Pointer, Sink, State, Switch, Target, Trial};
 pub use stall::stall;
 
 use crate::connections::Connection;
@@ -67,6 +66,12 @@ impl Sinks {
             EMBEDDED => Ok(()),
             name => ConnectionSettings::find(&self.connections, name, Some(owner)).map(drop),
         }
+    }
+
+    /// Whether `destination` would be kept in this home, where no other scheduler sees it.
+    pub fn is_in_home(&self, destination: &Destination) -> bool {
+        let connection = self.connection_for(destination, false);
+        connection.is_ok_and(|connection| sink::is_in_home(destination, &connection))
     }
 
     /// Whether each entry of `[sinks]` names a connection.

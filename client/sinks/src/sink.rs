@@ -26,7 +26,15 @@ pub trait Sink: Send + Sync {
 
     /// Loads a new version where no reader looks, and returns its number of rows. After a failure
     /// or a crash, [`Sink::discard`] removes what is left.
+    ///
+    /// A sink whose format can change a value reads the version back as its readers will, and fails
+    /// unless they would get these very rows.
     async fn stage(&self, version: u64, rows: &Rows) -> Result<u64>;
+
+    /// Finds what would stop a switch to a staged version, and changes nothing that readers see.
+    async fn try_switch(&self, version: u64) -> Result<Trial> {
+        self.state().await?.require(version).map(|()| Trial::Passed)
+    }
 
     /// Shows readers a staged version, in one step, unless the sink has seen a higher fence.
     /// Repeating it is harmless. A version that the sink has lost gives [`Kind::NotFound`].
@@ -73,6 +81,10 @@ impl Target {
             }
     }
 
+    pub fn is_in_home(&self) -> bool {
+        is_in_home(&self.destination, &self.connection)
+    }
+
     /// The result's name, followed by its partition if it has one.
     pub(crate) fn label(&self, separator: char) -> String {
         match (self.destination.name(), self.partition.as_str()) {
@@ -80,6 +92,11 @@ impl Target {
             (name, partition) => format!("{name}{separator}{partition}"),
         }
     }
+}
+
+pub(crate) fn is_in_home(destination: &Destination, connection: &str) -> bool {
+    connection == crate::EMBEDDED
+        && matches!(destination, Destination::Kv(_) | Destination::Index(_))
 }
 
 /// A decision to show a version. Each later decision has a higher fence, a rollback included.
@@ -110,8 +127,19 @@ impl State {
         if self.fence() > to.fence {
             return Ok(false);
         }
-        if self.versions.contains(&to.version) { Ok(true) } else { Err(lost(to.version)) }
+        self.require(to.version).map(|()| true)
     }
+
+    pub(crate) fn require(&self, version: u64) -> Result<()> {
+        if self.versions.contains(&version) { Ok(()) } else { Err(lost(version)) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trial {
+    Passed,
+    /// A reader holds a lock that the switch needs. It may pass later.
+    Busy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

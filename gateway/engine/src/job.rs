@@ -1,6 +1,7 @@
 //! All that an engine is given to run one job.
 
 use std::{
+    collections::BTreeMap,
     fs::{File, OpenOptions},
     io::{Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
@@ -11,7 +12,7 @@ use futures::TryStreamExt;
 use howdah_common::{
     Caller, Context, Error, FileSource, JobFile, Kind, Progress, Result, StorePath, Work,
 };
-use howdah_store::Store;
+use howdah_store::{Gate, Store};
 use tokio::{fs, io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +43,10 @@ pub struct Job {
     /// Change it with `send_modify`, as often as you like.
     pub progress: watch::Sender<Progress>,
     pub store: Arc<dyn Store>,
+    /// Whatever of the user's the job deletes or overwrites goes through this.
+    pub gate: Gate,
+    /// What lets a program's own `howdah` reach this gateway as the job's caller, while it runs.
+    pub sign_in: BTreeMap<String, String>,
 }
 
 impl Job {

@@ -2,7 +2,6 @@
 
 mod account;
 mod job;
-pub mod script;
 mod shell;
 pub mod supervisor;
 

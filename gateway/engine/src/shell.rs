@@ -51,6 +51,14 @@ impl Engine for ShellEngine {
             job.localize(&shell.files, &folder).await?;
         }
         let mut env = base_environment();
+        // Last, so that the script finds a `howdah` and all else as it would have.
+        if let Some((path, folder)) = env.get_mut("PATH").zip(self.supervisor.binary().parent()) {
+            path.push_str(&format!(":{}", folder.display()));
+        }
+        // A job that names a home or a gateway means that one.
+        if !["HOWDAH_HOME", "HOWDAH_GATEWAY"].iter().any(|name| shell.env.contains_key(*name)) {
+            env.extend(job.sign_in.clone());
+        }
         env.extend(shell.env.clone());
         env.insert("HOWDAH_JOB_ID".into(), job.id.clone());
         // `-e`: a failing line fails the job, instead of hiding behind the last line's success.

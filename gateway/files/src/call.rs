@@ -4,12 +4,13 @@ use std::{ops::Range, str::FromStr, sync::Arc};
 
 use axum::http::{HeaderName, request::Parts};
 use howdah_common::{Caller, Error, FileStatus, Result, StorePath};
-use howdah_store::{ByteStream, Store};
+use howdah_store::{ByteStream, Gate, Store};
 use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
 
 pub struct Call {
     pub store: Arc<dyn Store>,
+    pub gate: Gate,
     pub caller: Caller,
     pub path: StorePath,
     pub head: Parts,
@@ -18,7 +19,13 @@ pub struct Call {
 
 impl Call {
     /// The path is what follows `route`. It is decoded once, and `+` in it is no space.
-    pub fn new(store: Arc<dyn Store>, caller: Caller, head: Parts, route: &str) -> Result<Self> {
+    pub fn new(
+        store: Arc<dyn Store>,
+        gate: Gate,
+        caller: Caller,
+        head: Parts,
+        route: &str,
+    ) -> Result<Self> {
         let escaped = head.uri.path().strip_prefix(route).unwrap_or_default();
         let path = percent_decode_str(escaped).decode_utf8().map_err(|_| {
             Error::invalid(format!("the path `{escaped}` is not UTF-8"))
@@ -27,7 +34,7 @@ impl Call {
         let path = StorePath::root().join(&path)?;
         let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let query = query.into_owned().collect();
-        Ok(Self { store, caller, path, head, query })
+        Ok(Self { store, gate, caller, path, head, query })
     }
 
     /// Names have no letter case, and clients send unused parameters empty.

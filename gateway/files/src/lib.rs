@@ -1,6 +1,7 @@
 //! The file server: plain HTTP at `/files`, and Hadoop's WebHDFS at `/webhdfs/v1`.
 //!
 //! Invariant: a served file never runs as a page.
+//! Invariant: `/files` destroys by way of the gate, and WebHDFS as Hadoop does.
 //! Invariant: content is streamed, so memory does not grow with a file's size.
 //!
 //! Deliberately absent: authentication. Each request must bring a [`Caller`] in its extensions.
@@ -20,7 +21,7 @@ use axum::{
     routing::any,
 };
 use howdah_common::{Caller, Error};
-use howdah_store::Store;
+use howdah_store::{Gate, Store};
 
 pub use crate::webhdfs::{Credential, secret_in};
 use crate::{body::Incoming, call::Call, plain::Uploads, webhdfs::Exception};
@@ -31,13 +32,14 @@ const WEBHDFS: &str = "/webhdfs/v1";
 #[derive(Clone)]
 pub struct FileServer {
     store: Arc<dyn Store>,
+    gate: Gate,
     uploads: Arc<Uploads>,
 }
 
 impl FileServer {
     /// `ledger` is a local folder, in which unfinished uploads are noted.
-    pub fn new(store: Arc<dyn Store>, ledger: PathBuf) -> Self {
-        Self { uploads: Arc::new(Uploads::new(store.clone(), ledger)), store }
+    pub fn new(store: Arc<dyn Store>, gate: Gate, ledger: PathBuf) -> Self {
+        Self { uploads: Arc::new(Uploads::new(store.clone(), ledger)), store, gate }
     }
 
     pub fn routes(&self) -> Router {
@@ -73,11 +75,15 @@ async fn serve(
     let (url, content) = (head.uri.clone(), Incoming::new(&head.headers, body));
     let is_webhdfs = url.path().starts_with(WEBHDFS);
     let route = if is_webhdfs { WEBHDFS } else { PLAIN };
-    let mut response = match Call::new(server.store, caller, head, route) {
-        Ok(call) if is_webhdfs => webhdfs::serve(call, content).await.into_response(),
-        Ok(call) => plain::serve(call, content, server.uploads).await.into_response(),
-        Err(error) => error_response(url.path(), error),
-    };
+    let mut response =
+        match Call::new(server.store, server.gate.clone(), caller.clone(), head, route) {
+            Ok(call) if is_webhdfs => webhdfs::serve(call, content).await.into_response(),
+            Ok(call) => match plain::serve(call, content, server.uploads).await {
+                Ok(response) => response,
+                Err(error) => server.gate.trash().explain(&caller, error).await.into_response(),
+            },
+            Err(error) => error_response(url.path(), error),
+        };
     for (name, value) in [
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),

@@ -13,7 +13,7 @@ use std::{path::Path, sync::Arc};
 
 pub use checks::{Finding, Level};
 use hdfs::Hdfs;
-use howdah_common::{Error, Result};
+use howdah_common::{Error, Result, StorePath};
 use howdah_engine::{Engine, supervisor::Supervisor};
 use howdah_kerberos::Login;
 use howdah_store::Store;
@@ -22,6 +22,14 @@ pub use settings::Settings;
 use site::Site;
 pub use site::xml::read as read_properties;
 use yarn::Yarn;
+
+/// Where Apache's Hive and the vendors' keep their tables by default.
+const USUAL_WAREHOUSES: [&str; 4] = [
+    "/user/hive/warehouse",
+    "/apps/hive/warehouse",
+    "/warehouse/tablespace/managed/hive",
+    "/warehouse/tablespace/external/hive",
+];
 
 pub struct Cluster {
     settings: Settings,
@@ -51,6 +59,17 @@ impl Cluster {
 
     pub fn store(&self) -> Arc<dyn Store> {
         self.hdfs.clone()
+    }
+
+    /// The usual ones, and those that a `hive-site.xml` among the site's files names.
+    pub fn hive_warehouses(&self) -> Result<Vec<StorePath>> {
+        let file = self.site.folder().join("hive-site.xml");
+        let mut properties = if file.exists() { read_properties(&file)? } else { Vec::new() };
+        properties
+            .retain(|it| it.name.contains("metastore.warehouse.") && it.name.ends_with(".dir"));
+        let store = self.hdfs.uri(&StorePath::root());
+        let named = properties.iter().map(|property| property.value.trim());
+        named.chain(USUAL_WAREHOUSES).filter_map(|it| StorePath::in_store(it, &store)).collect()
     }
 
     /// `None` when the site has no YARN.

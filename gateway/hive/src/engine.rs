@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use howdah_common::{Caller, Context, Error, JobResult, Kind, Result, SqlJob, Work, durable};
 use howdah_engine::{Engine, Job, Rows, Tables};
+use howdah_hiveql::{Statement, Write};
 use howdah_kerberos::Login;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -13,10 +14,10 @@ use tokio::time::sleep;
 use crate::{
     Settings,
     client::Session,
+    guard,
     inputs::{self, Input},
     result,
     run::{Run, patiently},
-    script::{self, Statement},
     settings::Server,
 };
 
@@ -161,6 +162,9 @@ impl Ready<'_> {
             save(run.job, reached.clone(), None)?;
             run.job.note(Some(reached.clone()));
             run.job.log(format!("Running {reached}"));
+            if guard::run_if_writing(run, statement).await? {
+                continue;
+            }
             if number == statements.len() {
                 return result::produce(run, statement).await;
             }
@@ -201,12 +205,17 @@ fn sql_of(work: &Work) -> Result<&SqlJob> {
 }
 
 fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
-    let statements = script::split(&sql.script)?;
+    let statements = howdah_hiveql::split(&sql.script)?;
     if statements.is_empty() {
         return Err(Error::invalid("the script holds no statement"));
     }
     for statement in &statements {
-        if let Some(name) = sql.tables.keys().find(|name| statement.changes(name)) {
+        let writes = Write::all_in(&statement.text);
+        let is_changed = |name: &&String| {
+            let name = name.to_lowercase();
+            writes.iter().any(|write| matches!(write, Write::Table(it) if it.table == name))
+        };
+        if let Some(name) = sql.tables.keys().find(is_changed) {
             let line = statement.line;
             return Err(Error::invalid(format!(
                 "line {line}: `{name}` is an earlier step's result, which cannot be changed"

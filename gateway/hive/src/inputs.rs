@@ -7,11 +7,9 @@ use futures::StreamExt;
 use howdah_common::{Column, ColumnType, Context, Dataset, Error, Format, Kind, Result, StorePath};
 use howdah_engine::{Job, Rows, Tables};
 
-use crate::{
-    parquet_file,
-    run::Run,
-    script::{quote_name, quote_text},
-};
+use howdah_hiveql::{quote_name, quote_text};
+
+use crate::{parquet_file, run::Run};
 
 /// No line holds a line break, so with these a line is one whole value and never NULL.
 const LINES: &str = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\n' NULL DEFINED AS '\n'";

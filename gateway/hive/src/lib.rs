@@ -2,12 +2,14 @@
 //!
 //! Invariant: no script is started twice. One that was cut off ends as `OutcomeUnknown`.
 //! Invariant: the output folder appears whole or not at all.
+//! Invariant: a statement that would destroy something passes the gate before Hive sees it.
 //!
 //! Deliberately absent: TLS, the HTTP transport and ZooKeeper discovery.
 
 mod check;
 mod client;
 mod engine;
+mod guard;
 mod inputs;
 mod parquet_file;
 mod result;
@@ -16,5 +18,4 @@ mod settings;
 
 pub use check::{Facts, check};
 pub use engine::HiveEngine;
-use howdah_engine::script;
 pub use settings::Settings;

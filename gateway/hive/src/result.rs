@@ -5,12 +5,12 @@
 
 use howdah_common::{Column, Dataset, Error, Format, JobResult, Kind, Result, StorePath};
 use howdah_engine::Job;
+use howdah_hiveql::{Statement, quote_text};
 use howdah_store::{find, list_all};
 
 use crate::{
     parquet_file,
     run::{Run, patiently},
-    script::{Statement, quote_text},
 };
 
 const TABLE: &str = "howdah_result";
@@ -35,6 +35,7 @@ pub async fn check_output_is_free(job: &Job) -> Result<()> {
     }
 }
 
+/// `last` changes no table and no folder.
 pub async fn produce(run: &Run<'_>, last: &Statement) -> Result<JobResult> {
     let job = run.job;
     let written = job.scratch.join("written")?;

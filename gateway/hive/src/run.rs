@@ -33,8 +33,16 @@ impl Run<'_> {
 
     /// Runs a statement of Howdah's own, whose few rows come back as text.
     pub async fn ask(&self, sql: &str) -> Result<Vec<Vec<String>>> {
+        Ok(self.try_ask(sql).await??)
+    }
+
+    pub async fn try_ask(&self, sql: &str) -> Result<Result<Vec<Vec<String>>, Refusal>> {
         let mut lines = Vec::new();
-        if let Some(mut rows) = self.finish(sql, false).await?? {
+        let answer = match self.finish(sql, false).await? {
+            Ok(answer) => answer,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        if let Some(mut rows) = answer {
             while let Some(batch) = rows.batches.try_next().await? {
                 let text = self.tables.to_text(&batch)?.into_iter();
                 lines.extend(
@@ -42,7 +50,7 @@ impl Run<'_> {
                 );
             }
         }
-        Ok(lines)
+        Ok(Ok(lines))
     }
 
     /// Whether the server took the setting. An older or a locked-down one may not.

@@ -7,7 +7,7 @@ use howdah_kerberos::Login;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::script::quote_name;
+use howdah_hiveql::quote_name;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

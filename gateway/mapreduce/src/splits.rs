@@ -97,7 +97,13 @@ pub fn cut(files: &[FileStatus], options: &InputOptions) -> Result<Vec<Split>> {
         loop {
             let rest = file.length - start;
             let length = if rest as f64 / size as f64 > SLACK { size } else { rest };
-            splits.push(Split { path: file.path.clone(), start, length, codec, file_id: file.id });
+            splits.push(Split {
+                path: file.path.clone(),
+                start,
+                length,
+                codec,
+                file_id: file.incarnation(),
+            });
             if splits.len() > MAX_SPLITS {
                 let message = format!("the job would have over {MAX_SPLITS} map tasks");
                 return Err(Error::new(Kind::LimitExceeded, message)

@@ -39,6 +39,9 @@ impl Bench {
             resumed: false,
             stop: CancellationToken::new(),
             progress: tokio::sync::watch::Sender::new(Progress::default()),
+            gate: howdah_store::Gate::open(store.clone(), folder.path(), Default::default())
+                .unwrap(),
+            sign_in: Default::default(),
             store,
         };
         Self { engine: MapReduceEngine::start(&Settings::default(), None).unwrap(), folder, job }

@@ -10,12 +10,13 @@ use bytesize::ByteSize;
 use futures::TryStreamExt;
 use howdah_common::{Dataset, Error, Format, ImportJob, JobResult, Result, StorePath, Work};
 use howdah_engine::{Engine, Job};
+use howdah_store::TableFolders;
 use serde::Deserialize;
 use tokio::runtime::{self, Runtime};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    catalog::Catalog,
+    catalog::{Catalog, CatalogFolders},
     import::Source,
     memory::QueryMemory,
     session::Session,
@@ -64,6 +65,10 @@ impl SqlEngine {
             catalog: Catalog::new(catalog_dir, warehouse),
             memory: Arc::new(QueryMemory::new(settings.memory.as_u64() as usize)),
         })
+    }
+
+    pub fn table_folders(&self) -> Arc<dyn TableFolders> {
+        Arc::new(CatalogFolders::new(self.catalog.clone()))
     }
 }
 

@@ -68,10 +68,12 @@ impl Scan {
             .collect()
     }
 
-    /// To Hive, a missing folder is an empty one. It may also be half-way through an overwrite.
+    /// To Hive, a missing folder is an empty one.
     async fn files_in(&self, folder: &StorePath) -> howdah_common::Result<Vec<FileStatus>> {
         match self.files.data_files(folder).await {
-            Err(error) if error.kind == Kind::NotFound => self.files.recover(folder).await?,
+            Err(error) if error.kind == Kind::NotFound => {
+                self.files.restore_if_missing(folder).await?
+            }
             files => return files,
         };
         match self.files.data_files(folder).await {

@@ -5,3 +5,4 @@ mod rows;
 mod spnego;
 mod thrift;
 mod thrift_files;
+mod thrift_gate;

@@ -13,9 +13,11 @@ fn role_for(method: &str) -> Option<Role> {
     Some(match method {
         "getInfo" => return None,
         "getFileStatus" | "listFiles" | "globFiles" | "readFile" | "getSummary" | "fetchRows"
-        | "getJob" | "findJob" | "waitJob" | "readJobLog" | "listJobs" => Role::Read,
+        | "getJob" | "findJob" | "waitJob" | "readJobLog" | "listJobs" | "getTrashUsage"
+        | "identifyFiles" => Role::Read,
         "makeFolders" | "writeFile" | "appendFile" | "renameFile" | "copyFile"
-        | "replaceFolder" | "deleteFile" | "setAttributes" => Role::Write,
+        | "replaceFolder" | "deleteFile" | "setAttributes" | "safeDelete" | "safeRename"
+        | "safeCopy" | "safeReplace" | "expungeTrash" => Role::Write,
         "submitJob" | "killJob" | "killJobByKey" => Role::Jobs,
         _ => Role::Admin,
     })
@@ -29,7 +31,10 @@ impl Service for Core {
             let caller =
                 self.tokens.authenticate(&credentials.token, credentials.act_as.as_deref()).await?;
             role_for(call.name()).map_or(Ok(()), |role| caller.require(role))?;
-            self.dispatch(call, &caller).await
+            match self.dispatch(call, &caller).await {
+                Err(error) => Err(self.parts.gate.trash().explain(&caller, error).await),
+                answer => answer,
+            }
         };
         let answer = answer.await;
         let outcome = answer.as_ref().map_or_else(|error| error.kind.to_string(), |_| "ok".into());
@@ -149,7 +154,7 @@ impl Core {
                 })
                 .await
             }
-            _ => super::thrift_files::dispatch(&*self.parts.store, call, caller).await,
+            _ => super::thrift_files::dispatch(&self.parts, call, caller).await,
         }
     }
 

@@ -2,14 +2,16 @@
 
 use futures::TryStreamExt;
 use howdah_common::{Caller, Error, Kind, Listing, Result, StorePath};
-use howdah_store::{Store, WriteOptions, byte_stream};
+use howdah_store::{Change, Destroyer, Store, WriteOptions, byte_stream};
 use howdah_thrift::{Call, MAX_ENTRIES, Reply, idl, methods::*, unsigned};
 
 use super::thrift::{audit, bounded};
+use crate::assemble::Parts;
 
 const MAX_READ_BYTES: u32 = 8 << 20;
 
-pub async fn dispatch(store: &dyn Store, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
+pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
+    let store = &*parts.store;
     let to_change = |path: &str| {
         audit(caller, call.name(), path);
         StorePath::parse(path)
@@ -23,7 +25,11 @@ pub async fn dispatch(store: &dyn Store, call: &Call, caller: &Caller) -> Result
             "copyFile" => {
                 howdah_store::copy(store, caller, &source, &target, overwrite).await.map(done)
             }
-            _ => howdah_store::replace_folder(store, caller, &source, &target).await.map(done),
+            _ => {
+                let mut change = Change::default();
+                change.replace(source, target, Destroyer::Unchecked);
+                parts.gate.commit(caller, change).await.map(|_| idl::Empty {})
+            }
         }
     };
     match call.name() {
@@ -46,6 +52,14 @@ pub async fn dispatch(store: &dyn Store, call: &Call, caller: &Caller) -> Result
         "getSummary" => {
             call.handle(GET_SUMMARY, async |at| {
                 Ok(store.summary(caller, &at.path.parse()?).await?.into())
+            })
+            .await
+        }
+        "identifyFiles" => {
+            call.handle(IDENTIFY_FILES, async |at| {
+                howdah_store::identify(store, caller, &at.path.parse()?)
+                    .await
+                    .map(idl::Identity::new)
             })
             .await
         }
@@ -97,7 +111,7 @@ pub async fn dispatch(store: &dyn Store, call: &Call, caller: &Caller) -> Result
             })
             .await
         }
-        _ => Ok(None),
+        _ => super::thrift_gate::dispatch(&parts.gate, call, caller).await,
     }
 }
 

@@ -20,12 +20,14 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use self::places::USER_FOLDER;
 use self::{exec::Exec, holder::Holder};
 use crate::{
     Config, Settings,
     assemble::Parts,
     metrics::Metrics,
     registry::{JobRow, Registry},
+    tokens::JobSignIn,
 };
 
 /// How often a job that another gateway runs is looked at, while someone waits for it.
@@ -38,6 +40,7 @@ pub struct Jobs {
     settings: Settings,
     folder: PathBuf,
     exec: Option<Exec>,
+    sign_in: JobSignIn,
     holder: Holder,
     /// The unfinished jobs that this gateway runs.
     live: Mutex<HashMap<String, Live>>,
@@ -58,6 +61,7 @@ impl Jobs {
         registry: Registry,
         parts: Arc<Parts>,
         metrics: Arc<Metrics>,
+        sign_in: JobSignIn,
     ) -> Result<Arc<Self>> {
         let folder = config.state_folder();
         for name in ["jobs", "logs"] {
@@ -69,6 +73,7 @@ impl Jobs {
             metrics,
             settings: config.gateway.clone(),
             exec: Exec::open(config)?,
+            sign_in,
             holder: Holder::enter(folder.join("alive"))?,
             folder,
             live: Mutex::default(),

@@ -7,6 +7,9 @@ use howdah_engine::{Engine, Job};
 
 use super::Jobs;
 
+/// Holds a user's scratch files and unnamed results.
+pub const USER_FOLDER: &str = "/tmp/howdah-{user}";
+
 impl Jobs {
     pub(super) fn local_folder(&self, id: &str) -> PathBuf {
         self.folder.join("jobs").join(id)
@@ -93,7 +96,7 @@ fn unnamed_result(caller: &Caller, id: &str) -> Result<StorePath> {
 }
 
 fn user_folder(caller: &Caller) -> Result<StorePath> {
-    StorePath::parse(&format!("/tmp/howdah-{}", caller.user))
+    StorePath::parse(&USER_FOLDER.replace("{user}", &caller.user))
 }
 
 fn ignore_missing(removal: std::io::Result<()>) -> Result<()> {

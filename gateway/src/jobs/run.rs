@@ -88,6 +88,8 @@ impl Jobs {
             stop: live.kill.child_token(),
             progress: watch::Sender::new(progress),
             store: self.parts.store.clone(),
+            gate: self.parts.gate.clone(),
+            sign_in: self.sign_in.variables(&id),
             id,
         };
         let limit = spec.timeout_ms.map(Duration::from_millis);
@@ -165,8 +167,10 @@ impl Jobs {
                     job.note(Some(format!("waiting: {outage}")));
                     sleep(RETRY_PAUSE).await;
                 }
-                Err(full) if full.kind == Kind::NoSpace && full.hint.is_none() => {
-                    return Err(full.hint("make room on the gateway's disk, or in the store's quota, and run it again"));
+                Err(mut full) if full.kind == Kind::NoSpace => {
+                    let remedy = "make room on the gateway's disk, or in the store's quota, and run it again";
+                    full.hint.get_or_insert(remedy.into());
+                    return Err(job.gate.trash().explain(&job.caller, full).await);
                 }
                 outcome => return outcome,
             }

@@ -1,8 +1,8 @@
-//! Background work: kills asked of other gateways, dead gateways' jobs, and old files.
+//! Background work: kills asked of other gateways, dead gateways' jobs and changes, and old files.
 
 use std::{sync::Arc, time::Duration};
 
-use howdah_common::Result;
+use howdah_common::{Result, TrashUsage};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
@@ -10,6 +10,8 @@ use super::Jobs;
 use crate::registry::Request;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+const SETTLE_EVERY: Duration = Duration::from_secs(10);
+const WEIGH_TRASH_EVERY: Duration = Duration::from_secs(600);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 
 impl Jobs {
@@ -18,8 +20,42 @@ impl Jobs {
         self.tasks.spawn(async move {
             let looking = repeat(LOOK_EVERY, || jobs.look_at_registry(is_daemon));
             let sweeping = repeat(SWEEP_EVERY, || jobs.sweep());
-            jobs.letting_go.run_until_cancelled(futures::future::join(looking, sweeping)).await;
+            let settling = repeat(SETTLE_EVERY, || jobs.parts.gate.settle());
+            let chores = futures::future::join3(looking, sweeping, settling);
+            jobs.letting_go.run_until_cancelled(chores).await;
         });
+        if is_daemon {
+            let jobs = self.clone();
+            self.tasks.spawn(async move {
+                let tending = repeat(WEIGH_TRASH_EVERY, || jobs.tend_trash());
+                jobs.letting_go.run_until_cancelled(tending).await;
+            });
+        }
+    }
+
+    /// Expires each user's trash, and warns of one that crowds the disk.
+    async fn tend_trash(&self) -> Result<()> {
+        let trash = self.parts.gate.trash();
+        let mut outcome = Ok(());
+        let mut total = 0;
+        for user in trash.users()? {
+            match async {
+                trash.expire_if_due(&user).await?;
+                trash.usage(&user).await
+            }
+            .await
+            {
+                Ok(usage) => {
+                    total += usage.bytes;
+                    if usage.is_crowding() {
+                        tracing::warn!(user = user.user, "{usage}: {}", TrashUsage::REMEDY);
+                    }
+                }
+                Err(error) => outcome = Err(error),
+            }
+        }
+        self.metrics.trash_bytes.set(total.cast_signed());
+        outcome
     }
 
     async fn look_at_registry(self: &Arc<Self>, is_daemon: bool) -> Result<()> {

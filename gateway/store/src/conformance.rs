@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use tokio::sync::oneshot;
 
 use crate::{
-    ByteStream, Store, WriteOptions, byte_stream, copy, data_files, find, glob, read_bytes,
-    replace_folder, walk, write_bytes,
+    ByteStream, Store, WriteOptions, byte_stream, copy, data_files, find, glob, identify,
+    read_bytes, walk, write_bytes,
 };
 
 /// Makes a test of each case. The expression, which may `.await`, gives a fresh [`Scratch`].
@@ -43,7 +43,8 @@ macro_rules! conformance_tests {
             files_grow_shrink_and_join
             attributes_are_kept
             globs_and_datasets_pick_the_right_files
-            folders_are_copied_and_replaced
+            folders_are_copied
+            a_swapped_file_has_another_identity
         );
     };
 }
@@ -307,16 +308,28 @@ pub async fn globs_and_datasets_pick_the_right_files(it: &Scratch) -> Result<()>
     Ok(())
 }
 
-pub async fn folders_are_copied_and_replaced(it: &Scratch) -> Result<()> {
-    it.make(&["new/d/f", "live/stale"]).await?;
+pub async fn folders_are_copied(it: &Scratch) -> Result<()> {
+    it.make(&["new/d/f"]).await?;
     let (store, caller) = (&*it.store, &it.caller);
-    let (new, staged) = (it.at("new")?, it.at("staged")?);
+    let new = it.at("new")?;
     refused(copy(store, caller, &new, &it.at("new/d/copy")?, false).await, Kind::InvalidArgument);
-    copy(store, caller, &new, &staged, false).await?;
-    replace_folder(store, caller, &staged, &it.at("live")?).await?;
-    refused(replace_folder(store, caller, &staged, &it.at("live")?).await, Kind::NotFound);
-    replace_folder(store, caller, &new, &it.at("x/y")?).await?;
-    assert_eq!(it.read("live/d/f").await?, "new/d/f");
-    assert_eq!(it.tree().await?, ["live", "live/d", "live/d/f", "x", "x/y", "x/y/d", "x/y/d/f"]);
+    copy(store, caller, &new, &it.at("x/y")?, false).await?;
+    assert_eq!(it.read("x/y/d/f").await?, "new/d/f");
+    assert_eq!(it.tree().await?, ["new", "new/d", "new/d/f", "x", "x/y", "x/y/d", "x/y/d/f"]);
+    Ok(())
+}
+
+pub async fn a_swapped_file_has_another_identity(it: &Scratch) -> Result<()> {
+    it.make(&["d/deep/a", "e/deep/a"]).await?;
+    let (store, caller) = (&*it.store, &it.caller);
+    let modified = Some(it.status("d/deep/a").await?.modified);
+    let same_time = Attributes { modified, ..Attributes::default() };
+    store.set_attributes(caller, &it.at("e/deep/a")?, same_time).await?;
+    let (folder, file) = (it.at("d")?, it.at("d/deep/a")?);
+    let before = [identify(store, caller, &folder).await?, identify(store, caller, &file).await?];
+    assert_eq!(identify(store, caller, &folder).await?, before[0]);
+    it.rename("e/deep/a", "d/deep/a", true).await?;
+    assert_ne!(identify(store, caller, &folder).await?, before[0]);
+    assert_ne!(identify(store, caller, &file).await?, before[1]);
     Ok(())
 }

@@ -4,12 +4,16 @@
 //! Invariant: a written file appears whole or not at all.
 
 pub mod conformance;
+mod gate;
 mod glob;
+mod identity;
 mod local;
-mod replace;
+mod lock;
+mod old_swap;
+mod trash;
 mod tree;
 
-use std::{ops::Range, path::PathBuf};
+use std::{collections::BTreeMap, ops::Range, path::PathBuf, time::Duration};
 
 use async_trait::async_trait;
 use axum::{extract::Request, response::Response};
@@ -18,16 +22,23 @@ use futures::stream::BoxStream;
 use howdah_common::{Attributes, Caller, Error, FileStatus, Listing, Result, StorePath, Summary};
 
 pub use crate::{
+    gate::{
+        Change, DeleteOptions, Destroyer, Gate, GateSettings, Places, Record, TableFolder,
+        TableFolders, Watch, foreign_table,
+    },
     glob::{glob, is_glob},
+    identity::identify,
     local::LocalStore,
-    replace::{finish_replacing, replace_folder},
+    lock::Lock,
+    old_swap::restore_swapped,
+    trash::Trash,
     tree::{
         PAGE_ENTRIES, byte_stream, check_concat, copy, data_files, find, list_all, read_bytes,
         walk, write_bytes,
     },
 };
 
-/// Starts the name of a resumable upload that is not complete. Listings leave these out.
+/// Starts the name of an upload that is not in its place yet. Listings leave these out.
 pub const STAGED_PREFIX: &str = ".howdah-upload-";
 
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
@@ -61,6 +72,13 @@ pub trait Store: Send + Sync + 'static {
         start_after: &str,
         limit: usize,
     ) -> Result<Listing>;
+
+    /// For each entry that `path` lists, a mark that no other file has, and that no caller can set.
+    async fn change_marks(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+    ) -> Result<BTreeMap<StorePath, String>>;
 
     /// Makes missing parents too. A folder that exists is no error.
     async fn make_folders(
@@ -101,10 +119,25 @@ pub trait Store: Send + Sync + 'static {
         overwrite: bool,
     ) -> Result<()>;
 
+    /// Gives a file a second name, whose parent must exist, without copying it.
+    async fn link(&self, _caller: &Caller, _from: &StorePath, _to: &StorePath) -> Result<()> {
+        Err(Error::unsupported("this store cannot give a file a second name"))
+    }
+
     /// Whether there was anything to delete.
     async fn delete(&self, caller: &Caller, path: &StorePath, recursive: bool) -> Result<bool>;
 
     async fn summary(&self, caller: &Caller, path: &StorePath) -> Result<Summary>;
+
+    /// What is left on the disk, if the store is on one.
+    fn free_bytes(&self) -> Option<u64> {
+        None
+    }
+
+    /// How long the store's other clients are promised that their trash is kept.
+    async fn trash_interval(&self, _caller: &Caller) -> Result<Duration> {
+        Ok(Duration::ZERO)
+    }
 
     async fn set_attributes(
         &self,

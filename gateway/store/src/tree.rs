@@ -6,12 +6,12 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Caller, Error, FileStatus, Kind, Result, Role, StorePath};
 
-use crate::{ByteStream, Store, WriteOptions, finish_replacing};
+use crate::{ByteStream, Store, WriteOptions, restore_swapped};
 
 /// HDFS's own page size.
 pub const PAGE_ENTRIES: usize = 1000;
 /// Small files on HDFS spend their time waiting, so several are copied at once.
-const PARALLEL_COPIES: usize = 16;
+pub(crate) const PARALLEL_COPIES: usize = 16;
 
 /// Content that is already in memory.
 pub fn byte_stream(bytes: impl Into<Bytes>) -> ByteStream {
@@ -103,9 +103,8 @@ pub async fn data_files(
 ) -> Result<Vec<FileStatus>> {
     let visible = |entry: &FileStatus| !entry.path.is_hidden();
     let mut files = match walk(store, caller, path, visible).await {
-        // The folder may be between the two renames of a replacement.
         Err(error) if error.kind == Kind::NotFound && caller.has(Role::Write) => {
-            finish_replacing(store, caller, path).await?;
+            restore_swapped(store, caller, path).await?;
             walk(store, caller, path, visible).await?
         }
         walked => walked?,
@@ -115,7 +114,7 @@ pub async fn data_files(
 }
 
 /// Copies a file, or a folder with all that it holds. `to` is the new name itself. Each file
-/// appears whole, but a folder fills gradually: see [`replace_folder`](crate::replace_folder).
+/// appears whole, but a folder fills gradually: see [`Gate::replace`](crate::Gate::replace).
 pub async fn copy(
     store: &dyn Store,
     caller: &Caller,
@@ -123,6 +122,22 @@ pub async fn copy(
     to: &StorePath,
     overwrite: bool,
 ) -> Result<()> {
+    let files = begin_copy(store, caller, from, to).await?.into_iter().map(Ok);
+    let options = WriteOptions { overwrite, ..WriteOptions::default() };
+    let copy_file = |(source, target): (StorePath, StorePath)| async move {
+        let (_, content) = store.read(caller, &source, 0..u64::MAX).await?;
+        store.write(caller, &target, content, options).await
+    };
+    stream::iter(files).try_for_each_concurrent(PARALLEL_COPIES, copy_file).await
+}
+
+/// Makes a copy's folders, and returns each file with its new name.
+pub(crate) async fn begin_copy(
+    store: &dyn Store,
+    caller: &Caller,
+    from: &StorePath,
+    to: &StorePath,
+) -> Result<Vec<(StorePath, StorePath)>> {
     if to.below(from).is_some() {
         return Err(Error::invalid(format!("`{from}` cannot be copied onto or into itself")));
     }
@@ -132,15 +147,10 @@ pub async fn copy(
         if entry.is_folder() {
             store.make_folders(caller, &target, None).await?;
         } else {
-            files.push(Ok((entry.path, target)));
+            files.push((entry.path, target));
         }
     }
-    let options = WriteOptions { overwrite, ..WriteOptions::default() };
-    let copy_file = |(source, target): (StorePath, StorePath)| async move {
-        let (_, content) = store.read(caller, &source, 0..u64::MAX).await?;
-        store.write(caller, &target, content, options).await
-    };
-    stream::iter(files).try_for_each_concurrent(PARALLEL_COPIES, copy_file).await
+    Ok(files)
 }
 
 /// HDFS's rules for [`Store::concat`] that the paths alone decide.

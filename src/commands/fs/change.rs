@@ -1,10 +1,9 @@
-//! `fs mkdir`, `touchz`, `mv`, `cp`, `rm` and `rmdir`.
+//! `fs mkdir`, `touchz`, `mv` and `cp`.
 
 use clap::Args;
 use howdah_common::{Error, Kind, Result};
 
 use super::session::{Session, already_exists};
-use crate::output::plain;
 
 #[derive(Args)]
 pub struct Mkdir {
@@ -81,8 +80,8 @@ impl Move {
         for source in sources {
             let to = if is_folder { target.join(source.path.name())? } else { target.clone() };
             let outcome = match fate {
-                Source::Kept => gateway.copy(&source.path, &to, self.force).await,
-                Source::Removed => gateway.rename(&source.path, &to, self.force).await,
+                Source::Kept => gateway.safe_copy(&source.path, &to, self.force).await,
+                Source::Removed => gateway.safe_rename(&source.path, &to, self.force).await,
             };
             session.note(outcome.map_err(|error| match error.kind {
                 Kind::AlreadyExists if !self.force => error.hint("-f replaces a file"),
@@ -90,52 +89,5 @@ impl Move {
             }));
         }
         Ok(())
-    }
-}
-
-#[derive(Args)]
-pub struct Rm {
-    /// Delete folders, with all below them
-    #[arg(short, short_alias = 'R')]
-    recursive: bool,
-    /// A path that matches nothing is no error
-    #[arg(short)]
-    force: bool,
-    #[arg(long = "skipTrash", hide = true)]
-    _skip_trash: bool,
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<String>,
-}
-
-impl Rm {
-    pub async fn run(self, session: &Session) {
-        for operand in self.paths.chunks(1) {
-            let found = match self.force {
-                true => session.note(session.glob(&operand[0]).await).unwrap_or_default(),
-                false => session.matches(operand).await,
-            };
-            for entry in found {
-                let path = &entry.path;
-                let deleted = if entry.is_folder() && !self.recursive {
-                    Err(Error::new(Kind::IsADirectory, format!("`{path}` is a folder"))
-                        .hint("-r deletes it with all below it"))
-                } else {
-                    session.gateway.delete(path, self.recursive).await
-                };
-                if session.note(deleted) == Some(true) {
-                    errln!("Deleted {}", plain(path.as_str()));
-                }
-            }
-        }
-    }
-}
-
-pub async fn rmdir(session: &Session, operands: &[String]) {
-    for entry in session.matches(operands).await {
-        session.note(match entry.is_folder() {
-            true => session.gateway.delete(&entry.path, false).await,
-            false => Err(Error::new(Kind::NotADirectory, format!("`{}` is a file", entry.path))
-                .hint("`howdah fs rm` deletes it")),
-        });
     }
 }

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod change;
+mod delete;
 mod get;
 mod inspect;
 mod put;
@@ -47,8 +48,10 @@ pub enum Command {
     Mv(change::Move),
     /// Copy inside the store
     Cp(change::Move),
-    /// Delete for good: there is no trash
-    Rm(change::Rm),
+    /// Move to the trash, /user/YOUR_NAME/.Trash
+    Rm(delete::Rm),
+    /// Delete what has expired in your trash
+    Expunge(delete::Expunge),
     /// Delete empty folders
     Rmdir(read::Paths),
     /// Show sizes: in bytes, then with replicas counted
@@ -85,7 +88,8 @@ impl Command {
             Self::Mv(command) => command.run(session, change::Source::Removed).await?,
             Self::Cp(command) => command.run(session, change::Source::Kept).await?,
             Self::Rm(command) => command.run(session).await,
-            Self::Rmdir(paths) => change::rmdir(session, &paths.paths).await,
+            Self::Expunge(command) => command.run(session).await?,
+            Self::Rmdir(paths) => delete::rmdir(session, &paths.paths).await,
             Self::Du(command) => command.run(session).await?,
             Self::Count(command) => command.run(session).await?,
             Self::Stat(command) => command.run(session).await?,
@@ -114,7 +118,9 @@ pub fn without_hadoop_dashes(mut args: Vec<OsString>) -> Vec<OsString> {
         {
             *name = bare.into();
         }
-        for flag in rest.iter_mut().filter(|arg| *arg == "-nl" || *arg == "-skipTrash") {
+        let is_word =
+            |arg: &&mut OsString| ["-nl", "-skipTrash", "-immediate"].iter().any(|it| **arg == *it);
+        for flag in rest.iter_mut().filter(is_word) {
             *flag = format!("-{}", flag.display()).into();
         }
     }

@@ -31,16 +31,16 @@ impl Session {
 
     fn absolute(&self, operand: &str) -> Result<String> {
         let store = self.info.store_uri.trim_end_matches('/');
-        let in_store = [store, "hdfs://"]
-            .iter()
-            .find_map(|prefix| operand.strip_prefix(prefix).filter(|path| path.starts_with('/')));
-        match in_store.unwrap_or(operand) {
+        match operand {
             path if path.starts_with('/') => Ok(path.into()),
             "" => Err(Error::invalid("a path is empty").hint("is a shell variable not set?")),
-            uri if uri.contains("://") => {
-                Err(Error::invalid(format!("`{uri}` is not in the gateway's store, {store}"))
-                    .hint("give a path such as /data/logs"))
-            }
+            uri if uri.contains("://") => match StorePath::in_store(uri, store) {
+                Some(path) => path.map(String::from),
+                None => {
+                    Err(Error::invalid(format!("`{uri}` is not in the gateway's store, {store}"))
+                        .hint("give a path such as /data/logs"))
+                }
+            },
             relative => Ok(format!("/user/{}/{relative}", self.info.caller.user)),
         }
     }

@@ -102,7 +102,7 @@ fn fs_steps_change_the_store_in_order() {
       - delete: /never-there
   - {name: wild, fs: {delete: /user}}";
     sandbox.pipeline("p", steps);
-    sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("this run's own results");
+    sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("holds every home folder");
     assert_eq!(
         (sandbox.stored_lines("/live"), sandbox.stored("/archive/in/a")),
         (vec!["new".into()], "new".into())

@@ -1,11 +1,52 @@
 //! Files and the data in them.
 
 use howdah_common::{
-    Attributes, Column, Dataset, Error, FileKind, FileStatus, Listing, Result, StorePath, Summary,
+    Attributes, Column, Dataset, Error, FileKind, FileStatus, Listing, Removal, Result, StorePath,
+    Summary, TrashUsage,
 };
 
 use super::{all, from_millis, try_all, unsigned};
 use crate::idl;
+
+impl From<Removal> for idl::SafelyDeleted {
+    fn from(removal: Removal) -> Self {
+        match removal {
+            Removal::Nothing => Self::new(false, None),
+            Removal::Trashed(place) => Self::new(true, place.to_string()),
+            Removal::ForGood => Self::new(true, None),
+        }
+    }
+}
+
+impl TryFrom<idl::SafelyDeleted> for Removal {
+    type Error = Error;
+
+    fn try_from(deleted: idl::SafelyDeleted) -> Result<Self> {
+        Ok(match deleted.trashed_to {
+            Some(place) => Self::Trashed(place.parse()?),
+            None if deleted.existed => Self::ForGood,
+            None => Self::Nothing,
+        })
+    }
+}
+
+impl From<TrashUsage> for idl::TrashUsage {
+    fn from(TrashUsage { folder, bytes, free_bytes }: TrashUsage) -> Self {
+        Self::new(folder.into(), bytes.cast_signed(), free_bytes.map(u64::cast_signed))
+    }
+}
+
+impl TryFrom<idl::TrashUsage> for TrashUsage {
+    type Error = Error;
+
+    fn try_from(usage: idl::TrashUsage) -> Result<Self> {
+        Ok(Self {
+            folder: usage.folder.parse()?,
+            bytes: usage.space_used.cast_unsigned(),
+            free_bytes: usage.free_bytes.map(i64::cast_unsigned),
+        })
+    }
+}
 
 impl From<FileStatus> for idl::FileStatus {
     fn from(file: FileStatus) -> Self {

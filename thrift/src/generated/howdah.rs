@@ -1829,6 +1829,354 @@ impl TSerializable for Deleted {
 }
 
 //
+// SafeDeleteRequest
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct SafeDeleteRequest {
+  pub path: String,
+  pub recursive: Option<bool>,
+  pub skip_trash: Option<bool>,
+}
+
+impl SafeDeleteRequest {
+  pub fn new<F2, F3>(path: String, recursive: F2, skip_trash: F3) -> SafeDeleteRequest where F2: Into<Option<bool>>, F3: Into<Option<bool>> {
+    SafeDeleteRequest {
+      path,
+      recursive: recursive.into(),
+      skip_trash: skip_trash.into(),
+    }
+  }
+}
+
+impl TSerializable for SafeDeleteRequest {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<SafeDeleteRequest> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<String> = None;
+    let mut f_2: Option<bool> = None;
+    let mut f_3: Option<bool> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_string()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_bool()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_bool()?;
+          f_3 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("SafeDeleteRequest.path", &f_1)?;
+    let ret = SafeDeleteRequest {
+      path: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      recursive: f_2,
+      skip_trash: f_3,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("SafeDeleteRequest");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("path", TType::String, 1))?;
+    o_prot.write_string(&self.path)?;
+    o_prot.write_field_end()?;
+    if let Some(fld_var) = self.recursive {
+      o_prot.write_field_begin(&TFieldIdentifier::new("recursive", TType::Bool, 2))?;
+      o_prot.write_bool(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(fld_var) = self.skip_trash {
+      o_prot.write_field_begin(&TFieldIdentifier::new("skip_trash", TType::Bool, 3))?;
+      o_prot.write_bool(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// SafelyDeleted
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct SafelyDeleted {
+  pub existed: bool,
+  /// Where it now lies, unless it was deleted for good.
+  pub trashed_to: Option<String>,
+}
+
+impl SafelyDeleted {
+  pub fn new<F2>(existed: bool, trashed_to: F2) -> SafelyDeleted where F2: Into<Option<String>> {
+    SafelyDeleted {
+      existed,
+      trashed_to: trashed_to.into(),
+    }
+  }
+}
+
+impl TSerializable for SafelyDeleted {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<SafelyDeleted> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<bool> = None;
+    let mut f_2: Option<String> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_bool()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_string()?;
+          f_2 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("SafelyDeleted.existed", &f_1)?;
+    let ret = SafelyDeleted {
+      existed: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      trashed_to: f_2,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("SafelyDeleted");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("existed", TType::Bool, 1))?;
+    o_prot.write_bool(self.existed)?;
+    o_prot.write_field_end()?;
+    if let Some(ref fld_var) = self.trashed_to {
+      o_prot.write_field_begin(&TFieldIdentifier::new("trashed_to", TType::String, 2))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// ExpungeRequest
+//
+
+#[derive(Clone, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct ExpungeRequest {
+  /// Deletes all that the trash holds, and not only what has expired.
+  pub immediate: Option<bool>,
+}
+
+impl ExpungeRequest {
+  pub fn new<F1>(immediate: F1) -> ExpungeRequest where F1: Into<Option<bool>> {
+    ExpungeRequest {
+      immediate: immediate.into(),
+    }
+  }
+}
+
+impl TSerializable for ExpungeRequest {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<ExpungeRequest> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<bool> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_bool()?;
+          f_1 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    let ret = ExpungeRequest {
+      immediate: f_1,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("ExpungeRequest");
+    o_prot.write_struct_begin(&struct_ident)?;
+    if let Some(fld_var) = self.immediate {
+      o_prot.write_field_begin(&TFieldIdentifier::new("immediate", TType::Bool, 1))?;
+      o_prot.write_bool(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// TrashUsage
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct TrashUsage {
+  pub folder: String,
+  pub space_used: i64,
+  /// What is left on the store's disk, where that is known.
+  pub free_bytes: Option<i64>,
+}
+
+impl TrashUsage {
+  pub fn new<F3>(folder: String, space_used: i64, free_bytes: F3) -> TrashUsage where F3: Into<Option<i64>> {
+    TrashUsage {
+      folder,
+      space_used,
+      free_bytes: free_bytes.into(),
+    }
+  }
+}
+
+impl TSerializable for TrashUsage {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<TrashUsage> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<String> = None;
+    let mut f_2: Option<i64> = None;
+    let mut f_3: Option<i64> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_string()?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_i64()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let val = i_prot.read_i64()?;
+          f_3 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("TrashUsage.folder", &f_1)?;
+    verify_required_field_exists("TrashUsage.space_used", &f_2)?;
+    let ret = TrashUsage {
+      folder: f_1.expect("auto-generated code should have checked for presence of required fields"),
+      space_used: f_2.expect("auto-generated code should have checked for presence of required fields"),
+      free_bytes: f_3,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("TrashUsage");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("folder", TType::String, 1))?;
+    o_prot.write_string(&self.folder)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("space_used", TType::I64, 2))?;
+    o_prot.write_i64(self.space_used)?;
+    o_prot.write_field_end()?;
+    if let Some(fld_var) = self.free_bytes {
+      o_prot.write_field_begin(&TFieldIdentifier::new("free_bytes", TType::I64, 3))?;
+      o_prot.write_i64(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// Identity
+//
+
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Identity {
+  pub digest: String,
+}
+
+impl Identity {
+  pub fn new(digest: String) -> Identity {
+    Identity {
+      digest,
+    }
+  }
+}
+
+impl TSerializable for Identity {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<Identity> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<String> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = i_prot.read_string()?;
+          f_1 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    verify_required_field_exists("Identity.digest", &f_1)?;
+    let ret = Identity {
+      digest: f_1.expect("auto-generated code should have checked for presence of required fields"),
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("Identity");
+    o_prot.write_struct_begin(&struct_ident)?;
+    o_prot.write_field_begin(&TFieldIdentifier::new("digest", TType::String, 1))?;
+    o_prot.write_string(&self.digest)?;
+    o_prot.write_field_end()?;
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
 // Summary
 //
 

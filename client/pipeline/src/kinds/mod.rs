@@ -104,15 +104,19 @@ pub struct Field<'a> {
 pub enum Usage {
     Text,
     Path,
-    /// A path on the user's machine. A value that starts it may lie anywhere.
-    LocalPath,
-    /// A path that is filled in later, once for each `time` of a range.
-    RangePath,
+    /// A store path that may hold wildcards.
+    Pattern,
+    /// A pattern on the user's machine. A value that starts it may lie anywhere.
+    LocalPattern,
+    /// A pattern that is filled in later, once for each `time` of a range.
+    RangePattern,
     Sql,
     /// The value of a `${hivevar:NAME}`.
     SqlVariable,
     /// A step's name, or a store path.
     Data,
+    /// A step's name, or a pattern.
+    Input,
 }
 
 impl<'a> Field<'a> {

@@ -140,7 +140,7 @@ fn with_properties(
 
 impl Kind for MapReduce {
     fn fields(&mut self) -> Vec<Field<'_>> {
-        let mut fields = Field::list("input", Usage::Data, &mut self.input);
+        let mut fields = Field::list("input", Usage::Input, &mut self.input);
         fields.extend(Field::map("properties", &mut self.properties));
         fields.extend(Field::optional("queue", Usage::Text, &mut self.queue));
         fields

@@ -75,7 +75,7 @@ impl Upload {
 
 impl Kind for Upload {
     fn fields(&mut self) -> Vec<Field<'_>> {
-        vec![Field::new("from", Usage::LocalPath, &mut self.from)]
+        vec![Field::new("from", Usage::LocalPattern, &mut self.from)]
     }
 
     fn flaws(&self) -> Vec<Flaw> {
@@ -108,7 +108,7 @@ string_or_map!(Sql, "SQL, or a map with `query` or `file`", |query| Sql {
 impl Kind for Sql {
     fn fields(&mut self) -> Vec<Field<'_>> {
         let mut fields = Field::map("vars", &mut self.vars);
-        // Hive pastes these in wherever they are named, so nothing can be known of their quotes.
+        // They come first, since the query is judged with them pasted in.
         fields.iter_mut().for_each(|field| field.usage = Usage::SqlVariable);
         fields.extend(Field::optional("query", Usage::Sql, &mut self.query));
         fields

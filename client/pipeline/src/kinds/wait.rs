@@ -72,7 +72,7 @@ impl Range {
 
 impl Kind for Wait {
     fn fields(&mut self) -> Vec<Field<'_>> {
-        let usage = if self.range.is_some() { Usage::RangePath } else { Usage::Path };
+        let usage = if self.range.is_some() { Usage::RangePattern } else { Usage::Pattern };
         let mut fields = Field::list("path", usage, &mut self.path);
         fields.extend(Field::optional("query", Usage::Sql, &mut self.query));
         if let Some(Range { from, to, .. }) = &mut self.range {

@@ -8,7 +8,8 @@ use sqlx::any::AnyRow;
 
 use super::redo::{Again, Redone};
 use crate::{
-    Scheduler, State, StepRecord, Time,
+    Identity, Scheduler, State, StepRecord, Time,
+    checks::RunData,
     db::{Action, DbResult, Run, json_column, to_json},
     flow::{Flow, Unit},
     results::Forced,
@@ -21,6 +22,15 @@ const MAX_REASON_BYTES: usize = 2000;
 pub struct ForceRequest {
     /// Kept with the versions that it lets through.
     pub reason: String,
+}
+
+/// A person's word, and the files that it was given for.
+#[derive(Serialize, Deserialize)]
+struct Override {
+    #[serde(flatten)]
+    forced: Forced,
+    #[serde(default)]
+    digest: String,
 }
 
 /// A `publish` step that has not put all its results live.
@@ -65,11 +75,15 @@ impl Scheduler {
             return Err(Error::new(Kind::Conflict, message)
                 .hint(format!("`howdah status {}` shows how it ended", run.id)));
         }
-        let forced = to_json(&Forced { by: caller.user.clone(), reason: reason.into() })?;
         for HeldBack { data, failed_checks, .. } in &held_back {
+            let forced = Forced { by: caller.user.clone(), reason: reason.into() };
+            let digest = self.gateway_for(&run.owner).identify(data).await?;
             let sql = "INSERT INTO check_overrides (run_id, data, details) VALUES ($1, $2, $3) \
                        ON CONFLICT (run_id, data) DO UPDATE SET details = $3";
-            let query = sqlx::query(sql).bind(&run.id).bind(data.as_str()).bind(&forced);
+            let query = sqlx::query(sql)
+                .bind(&run.id)
+                .bind(data.as_str())
+                .bind(to_json(&Override { forced, digest })?);
             query.execute(&mut *transaction).await.db()?;
             for &check in failed_checks {
                 if flow.get(check).state == State::Failed {
@@ -96,15 +110,16 @@ impl Scheduler {
     pub(crate) async fn check_override(
         &self,
         run_id: &str,
-        data: &StorePath,
+        data: &Identity,
     ) -> Result<Option<Forced>> {
         let query =
             sqlx::query("SELECT details FROM check_overrides WHERE run_id = $1 AND data = $2");
         let query = query
             .bind(run_id)
-            .bind(data.as_str())
-            .try_map(|row: AnyRow| json_column(&row, "details"));
-        query.fetch_optional(self.database.pool()).await.db()
+            .bind(data.path.as_str())
+            .try_map(|row: AnyRow| json_column::<Override>(&row, "details"));
+        let found = query.fetch_optional(self.database.pool()).await.db()?;
+        Ok(found.filter(|found| found.digest == data.digest).map(|found| found.forced))
     }
 }
 
@@ -123,16 +138,12 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
         if !(outdated || *blocked || *state == State::Failed) {
             return None;
         }
-        let name = flow.scope(position).render(&publish.data, howdah_pipeline::Usage::Data).ok()?;
-        let data = match pipeline.position(&name) {
-            Some(maker) => record(maker).result()?.path.clone(),
-            None => name.parse().ok()?,
-        };
-        let guards = |at: &usize| matches!(&pipeline.steps[*at].action, StepAction::Verify(verify) if [&publish.data, &name].contains(&&verify.data));
+        let named = |name: &str| pipeline.position(name).map(record);
+        let run = RunData { pipeline, scope: &flow.scope(position), record: &named };
+        let data = run.path_of(&publish.data)?;
+        let guards = run.guards(position, &data).0.into_iter().map(|guard| guard.position);
         // One that never ran, since another failed before it, still gets its turn.
-        let failed_checks = (0..pipeline.steps.len())
-            .filter(guards)
-            .filter(|at| record(*at).state == State::Failed);
+        let failed_checks = guards.filter(|at| record(*at).state == State::Failed);
         Some(HeldBack {
             step: step.name.clone(),
             data,

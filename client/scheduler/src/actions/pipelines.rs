@@ -11,6 +11,7 @@ use super::MAX_RUNS;
 use crate::{
     Bundle, Scheduler, SlotQuery, Time, coming_slots,
     db::{Action, DbResult, PipelineDetails, StoredPipeline, Transaction},
+    results::Results,
     slots::dropped_as_missed,
     tasks::find_source,
     versions::{Version, delete_if_unused},
@@ -66,11 +67,23 @@ pub struct Resumed {
 }
 
 impl Scheduler {
+    /// A run would refuse these too, but only when its slot comes.
+    async fn check_homes(&self, pipeline: &Pipeline) -> Result<()> {
+        for step in &pipeline.steps {
+            let howdah_pipeline::Action::Publish(publish) = &step.action else { continue };
+            for sink in publish.to.iter().filter(|sink| self.settings.sinks.is_in_home(sink)) {
+                Results(self.clone()).require_one_home(sink.name()).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub async fn apply(&self, caller: &Caller, request: ApplyRequest) -> Result<Applied> {
         request.bundle.check_size()?;
         let pipeline = request.bundle.compile()?;
         self.check_rights(caller, &pipeline).await?;
         self.check_storable(&pipeline, &request)?;
+        self.check_homes(&pipeline).await?;
         let mut transaction = self.database.begin().await?;
         let existing = StoredPipeline::lock(&mut transaction, pipeline.name()).await?;
         check_base(caller, existing.as_ref(), request.base_version)?;

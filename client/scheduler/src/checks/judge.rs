@@ -1,14 +1,60 @@
 //! Compares what was measured with what was expected.
 
+use std::{fmt, str::FromStr};
+
+use bigdecimal::{BigDecimal, ToPrimitive, Zero};
+
 use super::{
     Finding, Level,
     plan::{Check, Test},
 };
 use crate::tasks::count;
 
-/// `measured` is the check's aggregate, or its query's number of rows. `baseline` is the last good
+/// A number as the engine printed it, so that no digit of a decimal is lost.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Measure {
+    Number(BigDecimal),
+    /// Such as `NaN`, or what a sum says that is too large for its type.
+    Other(String),
+}
+
+impl Measure {
+    pub fn parse(text: &str) -> Self {
+        BigDecimal::from_str(text).map_or_else(|_| Self::Other(text.into()), Self::Number)
+    }
+
+    pub fn of(finding: &Finding) -> Option<Self> {
+        let text = finding.exact.clone().or(finding.value.map(|value| value.to_string()))?;
+        Some(Self::parse(&text))
+    }
+
+    pub fn as_f64(&self) -> f64 {
+        match self {
+            Self::Number(number) => number.to_f64().unwrap_or(f64::NAN),
+            Self::Other(_) => f64::NAN,
+        }
+    }
+}
+
+impl From<u64> for Measure {
+    fn from(count: u64) -> Self {
+        Self::Number(count.into())
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => f.write_str(&number.normalized().to_plain_string()),
+            Self::Other(text) => f.write_str(text),
+        }
+    }
+}
+
+/// `measure` is the check's aggregate, or its query's number of rows. `baseline` is the last good
 /// run's.
-pub(crate) fn judge(check: &Check, measured: f64, baseline: Option<f64>) -> Finding {
+pub(crate) fn judge(check: &Check, measure: &Measure, baseline: Option<Measure>) -> Finding {
+    let measured = measure.as_f64();
     let (passed, actual) = match &check.test {
         Test::Known { passed, actual } => (*passed, actual.clone()),
         Test::Rows { min, max } => {
@@ -17,7 +63,7 @@ pub(crate) fn judge(check: &Check, measured: f64, baseline: Option<f64>) -> Find
         Test::EachRow(_) => (measured == 0.0, count(measured as u64, "offending row")),
         Test::NoRows { unit, .. } => (measured == 0.0, count(measured as u64, unit)),
         Test::Overall(_) => (measured == 0.0, (measured == 0.0).to_string()),
-        Test::Change { limit, .. } => change(measured, baseline, *limit),
+        Test::Change { limit, .. } => change(measure, baseline, *limit),
     };
     let plottable =
         !matches!(check.test, Test::Known { .. } | Test::Overall(_)) && measured.is_finite();
@@ -28,18 +74,29 @@ pub(crate) fn judge(check: &Check, measured: f64, baseline: Option<f64>) -> Find
         expected: check.expected.clone(),
         actual,
         value: plottable.then_some(measured),
+        exact: (plottable && matches!(check.test, Test::Change { .. }))
+            .then(|| measure.to_string()),
         samples: Vec::new(),
     }
 }
 
-fn change(measured: f64, baseline: Option<f64>, limit: f64) -> (bool, String) {
+fn change(measure: &Measure, baseline: Option<Measure>, limit: f64) -> (bool, String) {
     let Some(baseline) = baseline else {
-        return (measured.is_finite(), format!("{measured}, with no earlier run to compare"));
+        let is_number = matches!(measure, Measure::Number(_));
+        return (is_number, format!("{measure}, with no earlier run to compare"));
     };
-    let moved = measured - baseline;
-    let percent = if moved == 0.0 { 0.0 } else { 100.0 * moved / baseline.abs() };
-    let by = if percent.is_finite() { format!(" ({percent:+.1}%)") } else { String::new() };
-    (percent.abs() <= limit, format!("{measured}, after {baseline}{by}"))
+    let found = format!("{measure}, after {baseline}");
+    let (Measure::Number(now), Measure::Number(then), Measure::Number(limit)) =
+        (measure, &baseline, Measure::parse(&limit.to_string()))
+    else {
+        return (false, found);
+    };
+    let moved = (now - then) * BigDecimal::from(100);
+    let passed = moved.abs() <= limit * then.abs();
+    match (!then.is_zero()).then(|| (moved / then.abs()).to_f64()).flatten() {
+        Some(percent) => (passed, format!("{found} ({percent:+.1}%)")),
+        None => (passed, found),
+    }
 }
 
 /// The findings that did not pass, for a terminal.
@@ -57,15 +114,25 @@ pub(crate) fn report(findings: &[Finding]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::change;
+    use super::Measure;
+
+    fn change(now: &str, then: Option<&str>, limit: f64) -> (bool, String) {
+        super::change(&Measure::parse(now), then.map(Measure::parse), limit)
+    }
 
     #[test]
     fn a_change_is_measured_against_the_size_of_the_baseline() {
-        assert_eq!(change(80.0, Some(100.0), 20.0), (true, "80, after 100 (-20.0%)".into()));
-        assert_eq!(change(-79.0, Some(-100.0), 20.0), (false, "-79, after -100 (+21.0%)".into()));
-        assert_eq!(change(1.0, Some(0.0), 500.0), (false, "1, after 0".into()));
-        assert!(change(0.0, Some(0.0), 0.0).0);
-        assert!(change(5.0, None, 0.0).0);
-        assert!(!change(f64::NAN, Some(1.0), 20.0).0 && !change(f64::NAN, None, 20.0).0);
+        assert_eq!(change("80.0", Some("100"), 20.0), (true, "80, after 100 (-20.0%)".into()));
+        assert_eq!(change("-79", Some("-100"), 20.0), (false, "-79, after -100 (+21.0%)".into()));
+        assert_eq!(change("1", Some("0"), 500.0), (false, "1, after 0".into()));
+        assert!(change("0", Some("0"), 0.0).0);
+        assert!(change("5.0E7", None, 0.0).0);
+        assert!(!change("NaN", Some("1"), 20.0).0 && !change("NaN", None, 20.0).0);
+    }
+
+    #[test]
+    fn no_digit_of_a_sum_is_lost() {
+        assert_eq!(change("0.33", Some("0.30"), 10.0), (true, "0.33, after 0.3 (+10.0%)".into()));
+        assert!(!change("12345678901234567890.02", Some("12345678901234567890.01"), 0.0).0);
     }
 }

@@ -3,17 +3,16 @@
 mod judge;
 mod plan;
 mod records;
+mod ties;
 
-use howdah_client::Client;
-use howdah_common::{Result, StorePath};
-pub(crate) use judge::{judge, report};
+pub(crate) use judge::{Measure, judge, report};
 pub(crate) use plan::{Check, Test, plan};
 pub use records::{CheckQuery, Measurement};
 pub(crate) use records::{baseline, measurements, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::Time;
+pub use ties::Identity;
+pub(crate) use ties::{Guard, RunData};
 
 /// What one check found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +25,9 @@ pub struct Finding {
     pub actual: String,
     /// The number that was measured: of rows, of offending rows, or a sum.
     pub value: Option<f64>,
+    /// That number with every digit, for a sum of integers or decimals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact: Option<String>,
     /// A few offending rows, each the text of a JSON object.
     pub samples: Vec<String>,
 }
@@ -41,23 +43,6 @@ pub enum Level {
 /// The `details` of a `verify` step that passed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Verified {
-    pub data: Imprint,
+    pub data: Identity,
     pub checks: Vec<Finding>,
-}
-
-/// Enough to notice that data has been replaced or added to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Imprint {
-    pub path: StorePath,
-    files: u64,
-    bytes: u64,
-    modified: Time,
-}
-
-impl Imprint {
-    pub async fn take(gateway: &Client, path: &StorePath) -> Result<Self> {
-        let (summary, entries) = tokio::try_join!(gateway.summary(path), gateway.list(path))?;
-        let modified = entries.iter().map(|entry| entry.modified.into()).max().unwrap_or(Time(0));
-        Ok(Self { path: path.clone(), files: summary.files, bytes: summary.length, modified })
-    }
 }

@@ -1,11 +1,9 @@
 //! Turns the keys of a `verify` step into HiveQL that both engines run alike.
 
 use howdah_common::{Column, ColumnType, Error, Result};
+use howdah_hiveql::{quote_name, quote_text};
 use howdah_pipeline::{Assertion, Bounds, Literal, Verify, percentage};
-use howdah_sinks::{
-    hiveql::{identifier, string},
-    is_numeric, position,
-};
+use howdah_sinks::{is_numeric, position};
 use jiff::civil::{Date, DateTime};
 
 use super::Level;
@@ -102,7 +100,7 @@ impl Planner<'_> {
         for name in verify.not_null.iter() {
             let test = self
                 .column(name)
-                .map(|column| each_row(&format!("{} IS NOT NULL", identifier(&column.name))));
+                .map(|column| each_row(&format!("{} IS NOT NULL", quote_name(&column.name))));
             self.add(format!("not_null({name})"), "no NULL".into(), test);
         }
         for (name, bounds) in &verify.range {
@@ -121,7 +119,7 @@ impl Planner<'_> {
             self.add(format!("allowed({name})"), format!("one of {}", listed.join(", ")), test);
         }
         for (name, pattern) in &verify.pattern {
-            let whole = string(&format!(r"\A(?:{pattern})\z"));
+            let whole = quote_text(&format!(r"\A(?:{pattern})\z"));
             let test = self
                 .values(name, |quoted, _| Ok(format!("CAST({quoted} AS STRING) RLIKE {whole}")));
             self.add(format!("pattern({name})"), format!("a match of {pattern}"), test);
@@ -188,16 +186,20 @@ impl Planner<'_> {
         Ok(Test::Known { passed, actual: actual.to_string() })
     }
 
+    /// As text, with every digit. A sum that overflows is NULL in Hive, and must not pass for none.
     fn sum(&self, name: &str) -> Result<String> {
-        match self.column(name)? {
-            // A sum of integers could overflow.
-            column if is_numeric(&column.column_type) => {
-                Ok(format!("sum(CAST({} AS DOUBLE))", identifier(&column.name)))
-            }
-            column => {
-                Err(Error::invalid(format!("`{name}` is {}, not a number", column.column_type)))
-            }
-        }
+        let column = self.column(name)?;
+        let quoted = quote_name(&column.name);
+        let summed = match &column.column_type {
+            ColumnType::Decimal { .. } | ColumnType::Double => quoted.clone(),
+            ColumnType::Float => format!("CAST({quoted} AS DOUBLE)"),
+            // A sum of integers would wrap around.
+            integer if is_numeric(integer) => format!("CAST({quoted} AS DECIMAL(19,0))"),
+            other => return Err(Error::invalid(format!("`{name}` is {other}, not a number"))),
+        };
+        Ok(format!(
+            "IF(count({quoted}) = 0, '0', COALESCE(CAST(sum({summed}) AS STRING), 'a sum too large for 38 digits'))"
+        ))
     }
 
     /// A condition on a column's values. NULL is no value: `not_null` is the check for that.
@@ -207,14 +209,14 @@ impl Planner<'_> {
         condition: impl Fn(&str, &ColumnType) -> Result<String>,
     ) -> Result<Test> {
         let column = self.column(name)?;
-        let quoted = identifier(&column.name);
+        let quoted = quote_name(&column.name);
         Ok(each_row(&format!("{quoted} IS NULL OR ({})", condition(&quoted, &column.column_type)?)))
     }
 
     fn unique(&self, key: &[String]) -> Result<Test> {
         let quoted = key
             .iter()
-            .map(|name| Ok(identifier(&self.column(name)?.name)))
+            .map(|name| Ok(quote_name(&self.column(name)?.name)))
             .collect::<Result<Vec<_>>>()?;
         let (list, present) = (quoted.join(", "), quoted.join(" IS NOT NULL AND "));
         let query = format!(
@@ -258,7 +260,12 @@ fn range(quoted: &str, column_type: &ColumnType, bounds: &Bounds) -> Result<Stri
             let end = if whole_day { format!("{end} 23:59:59.999999") } else { end.into() };
             Ok(format!("{quoted} {sign} {}", literal(&end, column_type)?))
         });
-    Ok(comparisons.collect::<Result<Vec<_>>>()?.join(" AND "))
+    let mut conditions = comparisons.collect::<Result<Vec<_>>>()?;
+    if matches!(column_type, ColumnType::Float | ColumnType::Double) {
+        // Engines order NaN above or below every number, which would pass one end.
+        conditions.push(format!("CAST({quoted} AS STRING) <> 'NaN'"));
+    }
+    Ok(conditions.join(" AND "))
 }
 
 fn is_number(text: &str) -> bool {
@@ -268,7 +275,7 @@ fn is_number(text: &str) -> bool {
 /// Hive would read a value that does not fit as NULL, so each is checked here.
 fn literal(text: &str, column_type: &ColumnType) -> Result<String> {
     let literal = match column_type {
-        ColumnType::String => Some(string(text)),
+        ColumnType::String => Some(quote_text(text)),
         ColumnType::Boolean => {
             text.to_lowercase().parse::<bool>().ok().map(|value| value.to_string())
         }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
-use super::Finding;
+use super::{Finding, Measure};
 use crate::{
     Time,
     db::{AttemptId, Db, DbResult, Run, Transaction, json_column, to_json},
@@ -61,7 +61,7 @@ pub(crate) async fn baseline(
     run: &Run,
     step: &str,
     name: &str,
-) -> Result<Option<f64>> {
+) -> Result<Option<Measure>> {
     let sql = "SELECT c.details FROM checks c JOIN runs r ON r.id = c.run_id \
                WHERE c.pipeline = $1 AND c.step = $2 AND c.name = $3 AND c.slot <= $4 \
                AND r.state = 'succeeded' AND r.id <> $5 AND r.owner = $6 AND r.is_stored >= $7 \
@@ -73,7 +73,7 @@ pub(crate) async fn baseline(
         .try_map(|row: AnyRow| json_column::<Finding>(&row, "details"))
         .fetch_optional(db)
         .await;
-    Ok(finding.db()?.and_then(|finding| finding.value))
+    Ok(finding.db()?.and_then(|finding| Measure::of(&finding)))
 }
 
 /// Latest first, with an attempt's checks in their order.

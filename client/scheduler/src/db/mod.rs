@@ -38,7 +38,7 @@ pub struct Database {
 }
 
 /// The scheduler's folder in the home.
-pub(crate) const FOLDER: &str = "scheduler";
+pub const FOLDER: &str = "scheduler";
 const POSTGRES_CONNECTIONS: u32 = 8;
 const SQLITE_READERS: u32 = 4;
 

@@ -88,6 +88,8 @@ pub struct RunDetails {
     /// Why it was skipped or cancelled.
     pub reason: Option<String>,
     pub error: Option<Error>,
+    /// Which results readers did not get from it, and why.
+    pub passed_over: Option<String>,
 }
 
 impl FromRow<'_, AnyRow> for Run {

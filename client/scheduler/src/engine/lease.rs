@@ -64,6 +64,19 @@ impl Lease {
         Ok(())
     }
 
+    /// Whether a living scheduler keeps its lock in another home than this one.
+    pub async fn has_other_homes(&self, database: &Database) -> Result<bool> {
+        let living = || {
+            let query =
+                sqlx::query_scalar::<_, String>("SELECT id FROM schedulers WHERE expires_at > $1");
+            query.bind(Time::now()).fetch_all(database.pool())
+        };
+        let mut strangers = living().await.db()?;
+        strangers.retain(|id| !self.locks.join(id).exists());
+        // One of this home's that has just left took its row with it, before its lock.
+        Ok(!strangers.is_empty() && living().await.db()?.iter().any(|id| strangers.contains(id)))
+    }
+
     pub async fn give_up(&self, database: &Database) {
         let query = sqlx::query("DELETE FROM schedulers WHERE id = $1").bind(&self.id);
         if query.execute(database.writer()).await.is_ok() {

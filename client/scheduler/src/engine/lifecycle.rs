@@ -1,13 +1,14 @@
 //! The changes of a run's own state: being made, being changed by a person, and ending.
 
 use howdah_common::Result;
+use howdah_pipeline::Action;
 
 use crate::{
     Mode, Scheduler, State, Time, alerts,
     db::{
         Cause, DbResult, Files, Run, RunDetails, StoredPipeline, Transaction, new_id, save_changes,
     },
-    flow::Flow,
+    flow::{Flow, Unit},
     versions::Version,
 };
 
@@ -21,8 +22,8 @@ impl Scheduler {
         cause: Cause,
     ) -> Result<Run> {
         let (id, pipeline) = (new_id(), &version.pipeline);
-        let folder = self.settings.scheduler.work_folder(owner)?;
-        let folder = folder.join(&format!("runs/{}/{id}", pipeline.name()))?;
+        let folder = self.settings.scheduler.runs_folder(owner)?;
+        let folder = folder.join(&format!("{}/{id}", pipeline.name()))?;
         let by_itself = matches!(cause, Cause::Schedule | Cause::Upstream);
         let deadline = pipeline.file.deadline.filter(|_| by_itself);
         Ok(Run {
@@ -75,6 +76,7 @@ impl Scheduler {
             run.details.has_failed |= run.state == State::Failed;
             (run.state, run.finished_at) = (State::Waiting, None);
             (run.details.error, run.details.reason) = (None, None);
+            run.details.passed_over = None;
         }
         if !run.is_held(&mut **transaction).await? {
             run.holder = self.reservation();
@@ -116,6 +118,7 @@ impl Scheduler {
         });
         run.details.reason.take_if(|_| verdict != State::Cancelled);
         run.details.cancelling = false;
+        run.details.passed_over = passed_over(run, flow);
         (run.state, run.finished_at, run.holder) = (verdict, Some(now), None);
         run.save(transaction, now).await?;
         if is_news && run.is_stored {
@@ -146,4 +149,22 @@ impl Scheduler {
         }
         Ok(())
     }
+}
+
+/// Why readers lack results that a run's green state would promise them.
+fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
+    let steps = flow.plan.pipeline.steps.iter().enumerate();
+    let publishing = steps.filter(|(_, step)| matches!(step.action, Action::Publish(_)));
+    let mut causes: Vec<_> = publishing
+        .map(|(position, _)| flow.get(Unit::whole(position)))
+        .filter_map(|step| match &step.by_hand {
+            Some(by) => Some(format!("`{}` was marked {} by {by}", step.name, step.state)),
+            None if run.details.withhold_results => {
+                Some("the stored pipeline owns its results, and `--publish` was not given".into())
+            }
+            None => step.outcome.as_ref()?.passed_over.clone(),
+        })
+        .collect();
+    causes.dedup();
+    (!causes.is_empty()).then(|| format!("not published: {}", causes.join("; ")))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-use crate::Time;
+use crate::{Identity, Time};
 
 /// The state of a run, a step or an attempt.
 #[derive(
@@ -106,6 +106,12 @@ pub struct Outcome {
     pub details: Value,
     /// Commands that show what the step made.
     pub next_commands: Vec<String>,
+    /// The copy that the step's `output` got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Identity>,
+    /// Which of a `publish` step's results readers did not get, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passed_over: Option<String>,
     /// Whether a round met its `until`.
     pub converged: bool,
 }

@@ -1,26 +1,34 @@
 //! What people do to results: roll them back, hold and release them, and hand them over.
 
+use std::time::{Duration, Instant};
+
 use howdah_common::{Caller, Context, Error, Kind, Result};
+use howdah_sinks::Sink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     ResultVersion, Results,
     records::{Owned, Place, Stage, Version},
+    trial,
 };
 use crate::db::{Action, DbResult};
+
+/// How long a rollback waits for readers to let go of a lock.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rollback {
     /// The default is the one with the latest slot.
     pub partition: Option<String>,
-    /// Any kept version, even a later one. The default is the one that was live before.
+    /// Any kept version, even a later one. The default is the one that was live before, unless that
+    /// was rolled back from.
     pub to: Option<i64>,
     /// Also rolls back the run's other sinks: those of the live version's run, or with `to`, of that
     /// version's.
     pub all_sinks: bool,
-    /// Keeps later runs from switching, until released.
+    /// Keeps later runs from switching any partition of the result, until released.
     pub hold: bool,
 }
 
@@ -36,6 +44,7 @@ pub struct RolledBack {
 struct Move {
     result: Owned,
     to: Version,
+    sink: Box<dyn Sink>,
     /// The partition's fence when the move was chosen.
     fence: i64,
     sink_fence: u64,
@@ -66,13 +75,16 @@ impl Results {
                     unchanged.push(format!("{} shows another run's version", other.place));
                     continue;
                 }
-                match self.choose(caller, &other.place, request.to.map(|_| other.number)).await {
-                    Err(error) if error.kind == Kind::Conflict => unchanged.push(error.message),
-                    chosen => moves.push(chosen?),
-                }
+                let chosen = self.choose(caller, &other.place, request.to.map(|_| other.number));
+                moves.push(chosen.await.map_err(|error| {
+                    let hint = "roll back the others one by one, without `--all-sinks`";
+                    let error = error.context("no sink was rolled back");
+                    if error.kind == Kind::Conflict { error.hint(hint) } else { error }
+                })?);
             }
         }
         moves.sort_by(|a, b| a.to.place.cmp(&b.to.place));
+        try_moves(&moves).await.context(|| "no sink was rolled back".into())?;
         self.decide(caller, &mut moves, request.hold).await?;
 
         let switches = moves.iter().map(|Move { result, to, .. }| async move {
@@ -97,6 +109,12 @@ impl Results {
             .map_or((None, 0), |partition| (partition.live, partition.fence));
         let kept = place.kept(pool).await?;
         let hint = format!("`howdah result versions {}` lists those that are kept", place.name);
+        let shown = kept.iter().find(|version| Some(version.number) == live);
+        let is_way_back = |version: &&Version| {
+            let is_shown =
+                shown.is_some_and(|it| it.number == version.number || it.repeats(version));
+            version.live_at.is_some() && !version.rolled_back && !is_shown
+        };
         let found = match wanted {
             Some(number) => kept
                 .iter()
@@ -104,16 +122,15 @@ impl Results {
                 .ok_or_else(|| Error::not_found(format!("{place} keeps no version {number}"))),
             None => kept
                 .iter()
-                .find(|version| Some(version.number) < live && version.live_at.is_some())
+                .filter(is_way_back).max_by_key(|version| (version.live_at, version.number))
                 .ok_or_else(|| {
                     Error::new(
                         Kind::Conflict,
-                        format!("{place} keeps no version from before the live one"),
+                        format!("{place} keeps no version from before the live one, but for any that were rolled back from"),
                     )
                 }),
         };
         let to = found.map_err(|error| error.hint(&hint))?.clone();
-        let shown = kept.iter().find(|version| Some(version.number) == live);
         if let Some(shown) =
             shown.filter(|shown| !shown.details.target.shares_readers_with(&to.details.target))
         {
@@ -125,7 +142,8 @@ impl Results {
             return Err(Error::new(Kind::Conflict, message)
                 .hint(format!("redo run {} with `--current-version`", to.run_id)));
         }
-        let state = self.sink(&to.details.target, &result.owner)?.state().await?;
+        let sink = self.sink(&to.details.target, &result.owner)?;
+        let state = sink.state().await?;
         if !state.versions.contains(&(to.number as u64)) {
             let message = format!(
                 "{} no longer holds the whole of version {}",
@@ -133,12 +151,13 @@ impl Results {
             );
             return Err(Error::not_found(message).hint(hint));
         }
-        Ok(Move { result, to, fence, sink_fence: state.fence() })
+        Ok(Move { result, to, sink, fence, sink_fence: state.fence() })
     }
 
     async fn decide(&self, caller: &Caller, moves: &mut [Move], hold: bool) -> Result<()> {
         let mut transaction = self.database.begin().await?;
-        for Move { result, to, fence, sink_fence } in moves {
+        for Move { result, to, fence, sink_fence, .. } in moves {
+            let held_by = Owned::lock_hold(&mut transaction, &result.name).await?;
             let mut partition = to.place.lock(&mut transaction).await?;
             if partition.fence != *fence {
                 return Err(Error::new(
@@ -147,7 +166,15 @@ impl Results {
                 )
                 .hint("look at its versions, and roll back again"));
             }
-            partition.held_by = hold.then(|| caller.user.clone()).or(partition.held_by);
+            if hold && held_by.is_none() {
+                Owned::set_hold(&mut transaction, &result.name, Some(&caller.user)).await?;
+            }
+            for mut passed in to.place.kept(&mut *transaction).await? {
+                if passed.number > to.number && passed.live_at.is_some() {
+                    passed.rolled_back = true;
+                    passed.advance(&mut *transaction, Stage::Kept).await?;
+                }
+            }
             partition.decide(&mut transaction, to, *sink_fence).await?;
             let detail = format!(
                 "{} to version {}{}",
@@ -160,7 +187,7 @@ impl Results {
         transaction.commit().await.db()
     }
 
-    /// Lets runs switch again: one partition, or all. Returns the versions of those that were held.
+    /// Lets runs switch the result again. If it was held, returns the versions of `partition`, or of all.
     pub async fn release(
         &self,
         caller: &Caller,
@@ -169,22 +196,16 @@ impl Results {
     ) -> Result<Vec<ResultVersion>> {
         let (result, _) = self.locate(caller, name, partition).await?;
         let mut transaction = self.database.begin().await?;
-        let sql = "UPDATE result_partitions SET held_by = NULL \
-                   WHERE name = $1 AND $2 IN ('', part) AND held_by IS NOT NULL RETURNING name, part";
-        let query = sqlx::query_as(sql).bind(name).bind(partition.unwrap_or_default());
-        let released: Vec<Place> = query.fetch_all(&mut *transaction).await.db()?;
-        for place in &released {
-            action(caller, "release", &result)
-                .detail(place.to_string())
-                .record(&mut *transaction)
-                .await?;
+        if Owned::lock_hold(&mut transaction, name).await?.is_none() {
+            return Ok(Vec::new());
         }
+        Owned::set_hold(&mut transaction, name, None).await?;
+        action(caller, "release", &result)
+            .detail(format!("`{name}`"))
+            .record(&mut *transaction)
+            .await?;
         transaction.commit().await.db()?;
-        let mut versions = Vec::new();
-        for place in released {
-            versions.extend(self.versions(caller, name, Some(&place.part)).await?);
-        }
-        Ok(versions)
+        self.versions(caller, name, partition).await
     }
 
     /// Lets another of the owner's pipelines publish under this name, in place of the first.
@@ -201,6 +222,22 @@ impl Results {
             .await?;
         transaction.commit().await.db()
     }
+}
+
+async fn try_moves(moves: &[Move]) -> Result<()> {
+    let started = Instant::now();
+    let switches = || moves.iter().map(|it| (&it.to.place, &*it.sink, it.to.number)).collect();
+    while let Some(busy) = trial::first_busy(switches()).await? {
+        if started.elapsed() > PATIENCE {
+            return Err(Error::new(
+                Kind::TimedOut,
+                format!("a reader of {busy} still holds a lock"),
+            )
+            .hint("end that reader's transaction, and roll back again"));
+        }
+        tokio::time::sleep(trial::PAUSE).await;
+    }
+    Ok(())
 }
 
 fn action(caller: &Caller, action: &str, result: &Owned) -> Action {

@@ -1,17 +1,19 @@
 //! Published results: which version of each is live, and how the sinks are made to agree.
 //!
-//! A publish stages every sink and then records its decision in one transaction, the commit point.
-//! Before it the old versions stay. After it anyone who finds a partition `switching` finishes the
+//! A publish stages every sink, tries every switch, and then records its decision in one
+//! transaction, the commit point. Before it the old versions stay. After it anyone who finds a partition `switching` finishes the
 //! switch: the publisher, its successor, a reader or the upkeep.
 //!
 //! Invariant: a version is recorded before it is staged, and nothing unrecorded is ever discarded.
 //! Invariant: a version's number is never used twice in its partition.
 
+mod homes;
 mod mend;
 mod publication;
 mod reading;
 mod records;
 mod stragglers;
+mod trial;
 mod upkeep;
 
 use std::{ops::Deref, time::Duration};

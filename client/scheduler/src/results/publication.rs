@@ -1,14 +1,17 @@
 //! One attempt's way from verified rows to live versions.
 
-use howdah_common::{Context, Error, Kind, Result, StorePath};
+use howdah_common::{Context, Error, Kind, Result};
 use howdah_sinks::{Rows, Sink, Target};
 
 use super::{
     Results,
+    homes::kept_elsewhere,
     records::{Forced, Owned, Place, Stage, Version, VersionDetails},
+    trial,
 };
 use crate::{
     Time,
+    checks::Identity,
     db::{DbResult, Run, Transaction},
 };
 
@@ -17,9 +20,7 @@ pub(crate) struct Source {
     pub run: Run,
     pub step: String,
     pub attempt: u32,
-    pub data: StorePath,
-    /// False for a store path, whose content may differ from one attempt to the next.
-    pub immutable: bool,
+    pub data: Identity,
     pub forced: Option<Forced>,
 }
 
@@ -92,11 +93,11 @@ impl Publication {
         }
         for output in self.outputs.iter_mut().filter(|_| !kept.is_empty()) {
             let version = kept.iter().find(|version| version.place == output.place);
-            let held_by = output.place.load(pool).await?.and_then(|partition| partition.held_by);
+            let held_by =
+                Owned::load(pool, &output.place.name).await?.and_then(|result| result.held_by);
             output.fate = match (version, output.place.live(pool).await?) {
                 (Some(version), _) if version.live_at.is_some() => live(version),
                 (Some(version), _) => held(version, held_by.unwrap_or_default()),
-                (None, Some(shown)) if shown.run_id == source.run.id => live(&shown),
                 (None, shown) => {
                     Fate::Outdated { by: shown.map_or(source.run.slot, |shown| shown.slot) }
                 }
@@ -105,12 +106,23 @@ impl Publication {
         Ok(!kept.is_empty())
     }
 
-    /// Asks every sink before loading any, and records a version for each that needs one.
+    /// Asks every sink before loading any, and records a version for each that needs one. Rows that
+    /// are live already are loaded again, since someone may have deleted some.
     pub async fn reserve(&mut self) -> Result<()> {
         let Self { results, source, outputs } = self;
         let mut states = Vec::new();
-        for Output { sink, place, .. } in outputs.iter() {
-            states.push(sink.state().await.context(|| format!("cannot publish {place}"))?);
+        for Output { sink, place, target, .. } in outputs.iter() {
+            if target.is_in_home() {
+                results.require_one_home(&place.name).await?;
+            }
+            let state = sink.state().await.context(|| format!("cannot publish {place}"))?;
+            let shown = place.live(results.database.pool()).await?;
+            if results.may_be_elsewhere(target, &state)
+                && shown.is_some_and(|it| it.details.target.is_in_home())
+            {
+                return Err(kept_elsewhere(&place.name));
+            }
+            states.push(state);
             // Room is made before more is loaded. What fails here is reported after the switch.
             results.tidy(Some(&place.name)).await?;
         }
@@ -126,20 +138,13 @@ impl Publication {
                 kind,
                 pipeline: pipeline.clone(),
                 owner: owner.clone(),
+                held_by: None,
             };
             result.claim(&mut transaction).await?;
             let mut partition = place.lock(&mut transaction).await?;
-            match place.live(&mut *transaction).await? {
-                Some(shown) if source.is_outdated_by(&shown) => {
-                    output.fate = Fate::Outdated { by: shown.slot }
-                }
-                Some(shown)
-                    if source.made(&shown, &output.target)
-                        && state.versions.contains(&(shown.number as u64)) =>
-                {
-                    output.fate = live(&shown);
-                }
-                _ => {
+            match source.later_slot(place, &mut transaction).await? {
+                Some(later) => output.fate = Fate::Outdated { by: later },
+                None => {
                     // The sink may know versions that a restored database has forgotten.
                     let in_sink =
                         state.versions.last().copied().max(state.live.map(|live| live.version));
@@ -156,24 +161,35 @@ impl Publication {
         Ok(())
     }
 
+    /// Tries every switch. If readers hold one up, it names that after a pause, to be called again.
+    pub async fn try_switches(&self) -> Result<Option<String>> {
+        let staged = self.outputs.iter().filter_map(|output| {
+            Some((&output.place, &*output.sink, output.staged.as_ref()?.number))
+        });
+        let Some(busy) = trial::first_busy(staged.collect()).await? else { return Ok(None) };
+        tokio::time::sleep(trial::PAUSE).await;
+        Ok(Some(busy.to_string()))
+    }
+
     /// Records the decision in `transaction`, which is the commit point.
     pub async fn commit(&mut self, mut transaction: Transaction) -> Result<()> {
         let mut outputs: Vec<_> = self.outputs.iter_mut().collect();
         outputs.sort_by(|a, b| a.place.cmp(&b.place));
         for output in outputs {
             let Some(mut version) = output.staged.clone() else { continue };
+            let held_by = Owned::lock_hold(&mut transaction, &output.place.name).await?;
             let mut partition = output.place.lock(&mut transaction).await?;
             output.fate =
-                match (output.place.live(&mut *transaction).await?, partition.held_by.clone()) {
-                    (Some(shown), _) if self.source.is_outdated_by(&shown) => {
+                match (self.source.later_slot(&output.place, &mut transaction).await?, held_by) {
+                    (Some(later), _) => {
                         version.advance(&mut *transaction, Stage::Discarding).await?;
-                        Fate::Outdated { by: shown.slot }
+                        Fate::Outdated { by: later }
                     }
-                    (_, Some(by)) => {
+                    (None, Some(by)) => {
                         version.advance(&mut *transaction, Stage::Kept).await?;
                         held(&version, by)
                     }
-                    (_, None) => {
+                    (None, None) => {
                         partition.decide(&mut transaction, &mut version, output.sink_fence).await?;
                         live(&version)
                     }
@@ -239,16 +255,23 @@ impl Output {
 }
 
 impl Source {
-    fn is_outdated_by(&self, shown: &Version) -> bool {
-        shown.slot > self.run.slot && self.run.details.forced_by.is_none()
-    }
-
-    /// Whether an earlier attempt loaded the same rows into the same place.
-    fn made(&self, version: &Version, target: &Target) -> bool {
-        self.immutable
-            && version.run_id == self.run.id
-            && version.details.data == self.data
-            && version.details.target == *target
+    /// The slot that readers have, if it is later than this run's. One that is still to come may be a
+    /// slip of the hand, and would stop every run until then, so the latest before it stands in.
+    async fn later_slot(
+        &self,
+        place: &Place,
+        transaction: &mut Transaction,
+    ) -> Result<Option<Time>> {
+        let Some(shown) = place.live(&mut **transaction).await? else { return Ok(None) };
+        let now = Time::now();
+        let standing = if shown.slot <= now {
+            Some(shown.slot)
+        } else {
+            let kept = place.kept(&mut **transaction).await?.into_iter();
+            let shown_before = kept.filter(|it| it.live_at.is_some() && !it.rolled_back);
+            shown_before.map(|version| version.slot).filter(|slot| *slot <= now).max()
+        };
+        Ok(standing.filter(|slot| *slot > self.run.slot && self.run.details.forced_by.is_none()))
     }
 
     fn version(&self, output: &Output, number: i64) -> Version {
@@ -262,10 +285,12 @@ impl Source {
             attempt: self.attempt.into(),
             slot: self.run.slot,
             live_at: None,
+            rolled_back: false,
             details: VersionDetails {
                 target: output.target.clone(),
                 location: output.sink.location(),
-                data: self.data.clone(),
+                data: self.data.path.clone(),
+                digest: self.data.digest.clone(),
                 rows: 0,
                 created_at: Time::now(),
                 forced: self.forced.clone(),

@@ -36,7 +36,7 @@ pub struct ResultVersion {
     pub live: bool,
     /// It has been chosen to be live, but its sink has yet to show it.
     pub switching: bool,
-    /// Who has stopped runs from switching its partition.
+    /// Who has stopped runs from switching the result.
     pub held_by: Option<String>,
     pub run_id: String,
     pub step: String,
@@ -48,6 +48,9 @@ pub struct ResultVersion {
     pub created_at: Time,
     /// When it last went live, if ever.
     pub live_at: Option<Time>,
+    /// A person has gone back past it, so only `to` picks it again.
+    #[serde(default)]
+    pub rolled_back: bool,
     pub forced: Option<Forced>,
 }
 
@@ -55,7 +58,7 @@ impl Results {
     pub async fn list(&self, caller: &Caller) -> Result<Vec<ResultSummary>> {
         let pool = self.database.pool();
         let mut summaries = Vec::new();
-        for Owned { name, kind, pipeline, owner } in Owned::visible(pool, caller).await? {
+        for Owned { name, kind, pipeline, owner, .. } in Owned::visible(pool, caller).await? {
             let Some(live) = self.summaries(&name, None, true, 1).await?.pop() else { continue };
             let sql = "SELECT count(*) FROM result_partitions WHERE name = $1 AND live IS NOT NULL";
             let partitions: i64 = sqlx::query_scalar(sql).bind(&name).fetch_one(pool).await.db()?;
@@ -123,7 +126,7 @@ impl Results {
         Ok((place, self.sink(&live.details.target, &result.owner)?))
     }
 
-    /// The partition that was named, or else the one with the latest slot.
+    /// The partition that was named, or else the one with the latest slot that has come.
     pub(super) async fn locate(
         &self,
         caller: &Caller,
@@ -131,7 +134,8 @@ impl Results {
         partition: Option<&str>,
     ) -> Result<(Owned, Place)> {
         let result = Owned::find(self.database.pool(), caller, name).await?;
-        if let Some(live) = self.summaries(name, partition, true, 1).await?.pop() {
+        // One that was made during a hold has no live version, and is found only by its name.
+        if let Some(live) = self.summaries(name, partition, partition.is_none(), 1).await?.pop() {
             return Ok((
                 result,
                 Place { name: live.name, part: live.partition.unwrap_or_default() },
@@ -151,19 +155,23 @@ impl Results {
         only_live: bool,
         limit: i64,
     ) -> Result<Vec<ResultVersion>> {
-        let sql = "SELECT v.*, p.live, p.switching, p.held_by FROM result_versions v \
+        let sql = "SELECT v.*, p.live, p.switching, r.held_by FROM result_versions v \
+                   JOIN results r ON r.name = v.name \
                    JOIN result_partitions p ON p.name = v.name AND p.part = v.part \
                    LEFT JOIN result_versions shown ON shown.name = p.name AND shown.part = p.part AND shown.number = p.live \
                    WHERE v.name = $1 AND $2 IN ('', v.part) AND v.state = 'kept' AND ($3 = 0 OR v.number = p.live) \
-                   ORDER BY COALESCE(shown.slot, 0) DESC, v.part DESC, v.number DESC LIMIT $4";
+                   ORDER BY COALESCE(shown.slot, v.slot) > $5, COALESCE(shown.slot, v.slot) DESC, \
+                   v.part DESC, v.number DESC LIMIT $4";
         let query = sqlx::query(sql)
             .bind(name)
             .bind(partition.unwrap_or_default())
             .bind(i64::from(only_live))
-            .bind(limit);
+            .bind(limit)
+            .bind(Time::now());
         let query = query.try_map(|row| {
-            let Version { place, number, run_id, step, slot, live_at, details, .. } =
-                Version::from_row(&row)?;
+            let Version {
+                place, number, run_id, step, slot, live_at, rolled_back, details, ..
+            } = Version::from_row(&row)?;
             let live = row.try_get::<Option<i64>, _>("live")? == Some(number);
             Ok(ResultVersion {
                 name: place.name,
@@ -180,6 +188,7 @@ impl Results {
                 location: details.location,
                 created_at: details.created_at,
                 live_at,
+                rolled_back,
                 forced: details.forced,
             })
         });

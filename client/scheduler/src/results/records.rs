@@ -23,6 +23,8 @@ pub(crate) struct Owned {
     pub kind: String,
     pub pipeline: String,
     pub owner: String,
+    /// Who has stopped runs from switching any of its partitions.
+    pub held_by: Option<String>,
 }
 
 /// One partition of one result.
@@ -40,7 +42,6 @@ pub(crate) struct Partition {
     pub live: Option<i64>,
     pub fence: i64,
     pub switching: i64,
-    pub held_by: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +55,8 @@ pub(crate) struct Version {
     pub attempt: i64,
     pub slot: Time,
     pub live_at: Option<Time>,
+    /// A person has gone back past it.
+    pub rolled_back: bool,
     pub details: VersionDetails,
 }
 
@@ -71,6 +74,9 @@ pub(crate) struct VersionDetails {
     pub location: String,
     /// The result that it was loaded from.
     pub data: StorePath,
+    /// The identity of those files.
+    #[serde(default)]
+    pub digest: String,
     pub rows: u64,
     pub created_at: Time,
     pub forced: Option<Forced>,
@@ -95,6 +101,7 @@ impl FromRow<'_, AnyRow> for Version {
             attempt: row.try_get("attempt")?,
             slot: row.try_get("slot")?,
             live_at: row.try_get("live_at")?,
+            rolled_back: row.try_get::<i64, _>("rolled_back")? != 0,
             details: json_column(row, "details")?,
         })
     }
@@ -131,9 +138,24 @@ impl Owned {
         Err(Error::not_found(format!("there is no result named `{name}`")).hint(hint))
     }
 
+    /// Who holds the result. It locks the row, so call it before any of its partitions is locked.
+    pub async fn lock_hold(transaction: &mut Transaction, name: &str) -> Result<Option<String>> {
+        let sql = "UPDATE results SET held_by = held_by WHERE name = $1 RETURNING held_by";
+        sqlx::query_scalar(sql).bind(name).fetch_one(&mut **transaction).await.db()
+    }
+
+    pub async fn set_hold(
+        transaction: &mut Transaction,
+        name: &str,
+        by: Option<&str>,
+    ) -> Result<()> {
+        let query = sqlx::query("UPDATE results SET held_by = $2 WHERE name = $1").bind(name);
+        query.bind(by.map(String::from)).execute(&mut **transaction).await.db().map(drop)
+    }
+
     /// Takes the name, unless another pipeline has published under it.
     pub async fn claim(&self, transaction: &mut Transaction) -> Result<()> {
-        let Self { name, kind, pipeline, owner } = self;
+        let Self { name, kind, pipeline, owner, .. } = self;
         // A name under which nothing was ever kept is free again.
         let sql = "INSERT INTO results (name, kind, pipeline, owner) VALUES ($1, $2, $3, $4) \
                    ON CONFLICT (name) DO UPDATE SET kind = $2, pipeline = $3, owner = $4 \
@@ -210,16 +232,10 @@ impl std::fmt::Display for Place {
 
 impl Partition {
     pub async fn save(&self, transaction: &mut Transaction) -> Result<()> {
-        let sql = "UPDATE result_partitions SET last_version = $3, live = $4, fence = $5, switching = $6, held_by = $7 \
+        let sql = "UPDATE result_partitions SET last_version = $3, live = $4, fence = $5, switching = $6 \
                    WHERE name = $1 AND part = $2";
         let query = self.place.query(sql).bind(self.last_version).bind(self.live).bind(self.fence);
-        query
-            .bind(self.switching)
-            .bind(&self.held_by)
-            .execute(&mut **transaction)
-            .await
-            .db()
-            .map(drop)
+        query.bind(self.switching).execute(&mut **transaction).await.db().map(drop)
     }
 
     /// Records the decision to show `version`. A sink may have seen higher fences than the
@@ -233,6 +249,7 @@ impl Partition {
         self.fence = self.fence.max(sink_fence.cast_signed()) + 1;
         (self.live, self.switching) = (Some(version.number), 1);
         version.live_at = Some(Time::now());
+        version.rolled_back = false;
         version.advance(&mut **transaction, Stage::Kept).await?;
         self.save(transaction).await
     }
@@ -250,7 +267,7 @@ impl Version {
 
     /// Saves the version in another state, unless someone has changed its state meanwhile.
     pub async fn advance(&mut self, db: impl Db<'_>, to: Stage) -> Result<()> {
-        let sql = "UPDATE result_versions SET state = $5, live_at = $6, details = $7 \
+        let sql = "UPDATE result_versions SET state = $5, live_at = $6, details = $7, rolled_back = $8 \
                    WHERE name = $1 AND part = $2 AND number = $3 AND state = $4";
         let query = self
             .place
@@ -259,6 +276,7 @@ impl Version {
             .bind(self.state.to_string())
             .bind(to.to_string());
         let query = query.bind(self.live_at).bind(to_json(&self.details)?);
+        let query = query.bind(i64::from(self.rolled_back));
         if query.execute(db).await.db()?.rows_affected() == 0 {
             let message =
                 format!("version {} of {} was discarded meanwhile", self.number, self.place);
@@ -266,6 +284,14 @@ impl Version {
         }
         self.state = to;
         Ok(())
+    }
+
+    /// Whether a redo loaded the one from the very files of the other.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.details, &other.details);
+        self.run_id == other.run_id
+            && !ours.digest.is_empty()
+            && (&ours.digest, &ours.target) == (&theirs.digest, &theirs.target)
     }
 
     pub async fn of_run(db: impl Db<'_>, run_id: &str) -> Result<Vec<Self>> {

@@ -6,6 +6,7 @@ use sqlx::AssertSqlSafe;
 
 use super::{
     Results,
+    homes::kept_elsewhere,
     records::{Owned, Place, Stage, Version},
 };
 use crate::db::{DbResult, HELD};
@@ -41,6 +42,9 @@ impl Results {
                 if state.versions.contains(&to.version) {
                     return Err(error);
                 }
+                if self.may_be_elsewhere(&version.details.target, &state) {
+                    return Err(kept_elsewhere(&place.name));
+                }
                 (state.live.map(|live| live.version.cast_signed()), Some(error))
             }
             Err(error) => return Err(error),
@@ -60,14 +64,19 @@ impl Results {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Gives up all but the live version and the newest others, `keep` in all.
+    /// Gives up all but the live version and the newest others, `keep` in all. Those that a rollback
+    /// would pass over go first.
     pub(super) async fn prune(&self, place: &Place, keep: u32) -> Result<()> {
         let mut transaction = self.database.begin().await?;
         let partition = place.lock(&mut transaction).await?;
         // Until a switch is done, readers may still be on an older version.
         if partition.switching == 0 {
             let mut kept = place.kept(&mut *transaction).await?;
-            kept.sort_by_key(|version| Some(version.number) != partition.live);
+            let shown = kept.iter().find(|it| Some(it.number) == partition.live).cloned();
+            kept.sort_by_key(|version| {
+                let is_repeat = shown.as_ref().is_some_and(|shown| version.repeats(shown));
+                (Some(version.number) != partition.live, version.rolled_back || is_repeat)
+            });
             for version in kept.iter_mut().skip(keep as usize) {
                 version.advance(&mut *transaction, Stage::Discarding).await?;
             }
@@ -117,7 +126,15 @@ impl Results {
             }
         }
         let owner = self.owner_of(&version.place).await?;
-        self.sink(&version.details.target, &owner)?.discard(version.number as u64).await?;
+        let target = &version.details.target;
+        let sink = self.sink(target, &owner)?;
+        if target.is_in_home()
+            && self.has_other_homes().await?
+            && self.may_be_elsewhere(target, &sink.state().await?)
+        {
+            return Ok(());
+        }
+        sink.discard(version.number as u64).await?;
         if version.live_at.is_none() {
             self.expect_straggler(&version, &owner).await?;
         }

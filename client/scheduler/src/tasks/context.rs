@@ -62,7 +62,7 @@ impl TaskContext {
         let (pipeline, record) = (flow.plan.pipeline.clone(), flow.get(unit));
         let written = &pipeline.steps[unit.position];
         let mut earlier = BTreeMap::new();
-        if !matches!(written.action, Action::Shell(_) | Action::Fs(_)) {
+        if !matches!(written.action, Action::Shell(_)) {
             let ancestors = pipeline.with_ancestors(unit.position).into_iter();
             let ancestors =
                 ancestors.filter(|at| *at != unit.position).map(|at| flow.get(Unit::whole(at)));

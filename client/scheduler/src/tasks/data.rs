@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Context, Dataset, Error, Format, Result, StorePath};
-use howdah_pipeline::{PREVIOUS, did_you_mean, tables_read};
+use howdah_hiveql::tables_read;
+use howdah_pipeline::{PREVIOUS, did_you_mean};
 
 use super::TaskContext;
 

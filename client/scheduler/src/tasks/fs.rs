@@ -1,29 +1,83 @@
 //! The `fs` task, and the copy of a result to a step's `output`.
 
 use async_trait::async_trait;
-use howdah_common::{Attributes, Context, Error, Kind, Result, StorePath};
+use howdah_common::{Attributes, Context, Error, Kind, Removal, Result, StorePath};
 use howdah_pipeline::{FromTo, FsOperation, List};
 
-use super::{Task, TaskContext, count};
+use super::{
+    Task, TaskContext, count,
+    fs_progress::{LastAttempt, START, Start, done_label, log_line},
+};
 use crate::{Outcome, db::new_id};
 
 #[async_trait]
 impl Task for List<FsOperation> {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
-        for (at, operation) in self.iter().enumerate() {
-            // Repeating an early `delete` after a later `move` would lose data.
-            let label = format!("done-{at}");
-            if context.recall::<bool>(&label)?.is_none() {
+        let start = match context.recall(START)? {
+            Some(start) => start,
+            None => plan(context, self).await?,
+        };
+        context.remember(START, &start).await?;
+        let Start { changes, .. } = start;
+        for (at, (operation, (change, is_made))) in self.iter().zip(&changes).enumerate() {
+            if *is_made {
+                context
+                    .note(format!("An earlier attempt did this: {}", log_line(at, change)))
+                    .await?;
+            } else if context.recall::<bool>(&done_label(at))?.is_none() {
                 context.check_stop()?;
-                context.note(format!("{}. {}", at + 1, describe(operation))).await?;
-                apply(context, operation)
-                    .await
-                    .context(|| format!("cannot {}", describe(operation)))?;
-                context.remember(&label, &true).await?;
+                context.note(log_line(at, change)).await?;
+                apply(context, operation).await.context(|| format!("cannot {change}"))?;
+                context.remember(&done_label(at), &true).await?;
             }
         }
-        Ok(Outcome { summary: Some(count(self.len() as u64, "change")), ..Default::default() })
+        let mut summary = count(self.len() as u64, "change");
+        let taken_over = changes.iter().filter(|(_, is_made)| *is_made).count();
+        if taken_over > 0 {
+            summary += &format!(", {taken_over} made by an earlier attempt");
+        }
+        Ok(Outcome { summary: Some(summary), ..Default::default() })
     }
+}
+
+/// An attempt goes on where the last one stopped. After a success, or a redo of an earlier step, it
+/// starts again, but never from before a `move` whose source has not come back.
+async fn plan(context: &TaskContext, operations: &[FsOperation]) -> Result<Start> {
+    let LastAttempt { mut made, cut_off, can_be_continued } = context.last_fs_attempt().await?;
+    let mut changes = Vec::new();
+    let mut first_to_repeat = 0;
+    for (at, operation) in operations.iter().enumerate() {
+        let change = describe(operation);
+        let earlier = made.iter().position(|other| *other == change);
+        let mut is_made = earlier.map(|at| made.remove(at)).is_some();
+        if let FsOperation::Move(FromTo { from, to }) = operation
+            && (is_made || cut_off.as_ref() == Some(&change))
+            && !is_refilled(&operations[..at], &from.parse()?)
+            && has_moved(context, &from.parse()?, &to.parse()?).await?
+        {
+            is_made = true;
+            first_to_repeat = at + 1;
+        }
+        changes.push((change, is_made));
+    }
+    if !can_be_continued {
+        changes[first_to_repeat..].iter_mut().for_each(|(_, is_made)| *is_made = false);
+    }
+    Ok(Start { earlier_attempts: context.earlier_attempts(), changes })
+}
+
+/// Whether one of `operations` makes `path` afresh, as when a copy is made and then moved into place.
+fn is_refilled(operations: &[FsOperation], path: &StorePath) -> bool {
+    operations.iter().any(|operation| match operation {
+        FsOperation::Copy(FromTo { to, .. }) => {
+            to.parse().is_ok_and(|to| path.below(&to).is_some())
+        }
+        _ => false,
+    })
+}
+
+async fn has_moved(context: &TaskContext, from: &StorePath, to: &StorePath) -> Result<bool> {
+    Ok(!exists(context, from).await? && exists(context, to).await?)
 }
 
 fn describe(operation: &FsOperation) -> String {
@@ -41,11 +95,10 @@ async fn apply(context: &TaskContext, operation: &FsOperation) -> Result<()> {
     let gateway = &context.gateway;
     match operation {
         FsOperation::Mkdir(path) => gateway.make_folders(&path.parse()?).await,
-        FsOperation::Delete(path) => {
-            let path = path.parse()?;
-            check_expendable(context, &path)?;
-            gateway.delete(&path, true).await.map(drop)
-        }
+        FsOperation::Delete(path) => match gateway.safe_delete(&path.parse()?, true).await? {
+            Removal::Trashed(place) => context.note(format!("It is in the trash: {place}")).await,
+            Removal::Nothing | Removal::ForGood => Ok(()),
+        },
         FsOperation::Touch(path) => {
             match gateway.write_file(&path.parse()?, Vec::new(), false).await {
                 Err(error) if error.kind == Kind::AlreadyExists => Ok(()),
@@ -66,11 +119,11 @@ async fn apply(context: &TaskContext, operation: &FsOperation) -> Result<()> {
 }
 
 async fn move_once(context: &TaskContext, from: &StorePath, to: &StorePath) -> Result<()> {
-    if context.is_resumed() && !exists(context, from).await? && exists(context, to).await? {
+    if context.is_resumed() && has_moved(context, from, to).await? {
         return Ok(());
     }
     make_parent(context, to).await?;
-    context.gateway.rename(from, to, false).await
+    context.gateway.safe_rename(from, to, false).await
 }
 
 pub(super) async fn put_result(
@@ -90,30 +143,22 @@ pub(super) async fn put_result(
 /// Readers of `to` find what was there or the whole copy, never a mix.
 async fn copy_over(context: &TaskContext, from: &StorePath, to: &StorePath) -> Result<()> {
     let gateway = &context.gateway;
-    check_expendable(context, to)?;
     if from.below(to).is_some() {
-        return Err(Error::invalid(format!("replacing {to} would remove {from}")));
+        return Err(Error::invalid(format!("replacing {to} would remove {from}"))
+            .hint("name a folder of its own"));
     }
     // In the run's folder, so that retention clears what a crash leaves.
     let copy = context.scratch(&format!("copy-{}", new_id()))?;
     make_parent(context, &copy).await?;
-    make_parent(context, to).await?;
-    gateway.copy(from, &copy, false).await?;
+    gateway.safe_copy(from, &copy, false).await?;
     context.check_stop()?;
     // A scheduler that was replaced while it copied must not overwrite its successor's work.
     drop(context.fenced().await?);
-    match gateway.file_status(&copy).await?.is_folder() {
-        true => gateway.replace_folder(&copy, to).await,
-        false => gateway.rename(&copy, to, true).await,
+    let replaced = gateway.safe_replace(&copy, to).await;
+    if replaced.as_ref().is_err_and(|refusal| refusal.kind == Kind::PermissionDenied) {
+        gateway.delete(&copy, true).await?;
     }
-}
-
-fn check_expendable(context: &TaskContext, path: &StorePath) -> Result<()> {
-    match context.run.folder()?.below(path) {
-        Some(_) => Err(Error::invalid(format!("{path} holds this run's own results"))
-            .hint("name a folder of its own")),
-        None => Ok(()),
-    }
+    replaced
 }
 
 pub(super) async fn make_parent(context: &TaskContext, path: &StorePath) -> Result<()> {

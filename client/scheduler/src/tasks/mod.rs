@@ -3,10 +3,12 @@
 mod context;
 mod data;
 mod fs;
+mod fs_progress;
 mod gather;
 mod jobs;
 mod programs;
 mod publish;
+mod publish_guards;
 mod sql;
 mod upload;
 mod verify;
@@ -18,7 +20,7 @@ use howdah_common::{JobStatus, Result, StorePath};
 use howdah_pipeline::Action;
 pub(crate) use upload::find_source;
 
-use crate::Outcome;
+use crate::{Identity, Outcome};
 
 /// Does one step, and knows nothing of the steps around it.
 ///
@@ -64,6 +66,7 @@ pub(crate) async fn run(context: &TaskContext) -> Result<Outcome> {
     {
         let output = StorePath::parse(output)?;
         fs::put_result(context, &outcome, &output).await?;
+        outcome.output = Some(Identity::take(&context.gateway, &output).await?);
         outcome.next_commands.push(format!("howdah fs ls {}", shell_word(output.as_str())));
     }
     Ok(outcome)

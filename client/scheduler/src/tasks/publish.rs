@@ -1,17 +1,20 @@
-//! The `publish` task: it asks the checks, loads every sink, commits, and switches.
+//! The `publish` task: it asks the checks, loads and tries every sink, commits, and switches.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use howdah_common::{Dataset, Error, Kind, Result};
-use howdah_pipeline::{Action, Destination, Publish};
+use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::{Destination, Publish};
 use howdah_sinks::{Rows, Target};
 use serde_json::json;
 
-use super::{Task, TaskContext, count, shell_word};
+use super::{
+    Task, TaskContext, count,
+    publish_guards::{require_checks, require_unchanged},
+    shell_word,
+};
 use crate::{
-    Outcome, State,
-    checks::{Imprint, Verified},
+    Identity, Outcome,
     results::{Fate, Forced, Publication, Results, Source},
 };
 
@@ -38,7 +41,8 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
     let results = Results(context.scheduler.clone());
     let data = context.dataset(&step.data).await?;
     let rows = Rows::open(&context.gateway, &data).await?;
-    let overruled = context.scheduler.check_override(&context.run.id, &data.path).await?;
+    let identity = Identity::take(&context.gateway, &data.path).await?;
+    let overruled = context.scheduler.check_override(&context.run.id, &identity).await?;
     let out_of_order = context
         .run
         .details
@@ -49,25 +53,31 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
         run: (*context.run).clone(),
         step: context.id.step.clone(),
         attempt: context.id.number,
-        data: data.path.clone(),
-        immutable: !step.data.starts_with('/'),
+        data: identity.clone(),
         forced: overruled.clone().or(out_of_order),
     };
     let mut publication = results.publication(source, targets(step, context, &rows).await?)?;
 
     if !publication.resume().await? {
         let staging = async {
-            let imprint = Imprint::take(&context.gateway, &data.path).await?;
-            match &overruled {
+            let mut relied_on = match &overruled {
                 Some(Forced { by, reason }) => {
-                    context.note(format!("forced by {by}: {reason}")).await?
+                    context.note(format!("forced by {by}: {reason}")).await?;
+                    Vec::new()
                 }
-                None => require_checks(step, context, &imprint)?,
-            }
+                None => require_checks(context, &step.data, &identity).await?,
+            };
+            relied_on.push(identity.clone());
             publication.reserve().await?;
             load(&mut publication, &rows, step.allow_empty, context).await?;
             howdah_sinks::stall("loaded").await;
-            require_unchanged(context, &data, &imprint).await
+            require_unchanged(context, relied_on).await?;
+            while let Some(busy) = publication.try_switches().await? {
+                let reader = format!("a reader of {busy} to let go of its lock");
+                context.show(|activity| activity.waiting_for = Some(reader)).await;
+            }
+            context.set_activity(|activity| activity.waiting_for = None);
+            Ok(())
         };
         let committed = match context.unless_stopped(staging).await {
             Ok(()) => async { publication.commit(context.fenced().await?).await }.await,
@@ -99,51 +109,6 @@ async fn targets(step: &Publish, context: &TaskContext, rows: &Rows) -> Result<V
     targets.collect()
 }
 
-/// Every `verify` of the data must have passed, on these very files.
-fn require_checks(step: &Publish, context: &TaskContext, data: &Imprint) -> Result<()> {
-    let written_data = match &context.written().action {
-        Action::Publish(written) => &written.data,
-        _ => &step.data,
-    };
-    for other in &context.pipeline.steps {
-        let Action::Verify(verify) = &other.action else { continue };
-        let rendered = || context.scope.render(&verify.data, howdah_pipeline::Usage::Data).ok();
-        if verify.data != *written_data && rendered().is_none_or(|data| data != step.data) {
-            continue;
-        }
-        let record = context.earlier.get(&other.name);
-        let verified =
-            record.filter(|record| record.state == State::Succeeded && record.by_hand.is_none());
-        let verified = verified.and_then(|record| record.outcome.as_ref());
-        let verified = verified
-            .and_then(|outcome| serde_json::from_value::<Verified>(outcome.details.clone()).ok());
-        let fault = match (verified, record) {
-            (Some(verified), _) if verified.data == *data => continue,
-            (Some(_), _) => "checked other files than are there now".into(),
-            (None, Some(record)) => match &record.by_hand {
-                Some(by) => format!("was marked {} by {by}", record.state),
-                None if record.state == State::Failed => "failed".into(),
-                None => format!("was {}", record.state),
-            },
-            (None, None) => "does not come before this step".into(),
-        };
-        let (name, run) = (&other.name, &context.run.id);
-        let message = format!("`{}` is not verified: the step `{name}` {fault}", step.data);
-        return Err(Error::new(Kind::Conflict, message).hint(format!(
-            "run `howdah redo {run} --from-step {name}`, or overrule it with `howdah result force {run} --reason TEXT`"
-        )));
-    }
-    Ok(())
-}
-
-async fn require_unchanged(context: &TaskContext, data: &Dataset, before: &Imprint) -> Result<()> {
-    if Imprint::take(&context.gateway, &data.path).await? == *before {
-        return Ok(());
-    }
-    Err(Error::new(Kind::Conflict, format!("{} changed while it was being published", data.path))
-        .hint("publish a step's result, which never changes"))
-}
-
 async fn load(
     publication: &mut Publication,
     rows: &Rows,
@@ -171,6 +136,7 @@ async fn load(
 async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     let (mut summary, mut details) = (Vec::new(), Vec::new());
+    let mut passed_over = Vec::new();
     for output in &publication.outputs {
         let (target, location) = (&output.target, output.sink.location());
         let (name, run) = (target.destination.name(), &context.run.id);
@@ -191,13 +157,15 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
                 outcome.next_commands.push(format!("howdah result release {name}"));
                 let line =
                     format!("version {version} is kept but not live, as {by} holds the result");
+                passed_over.push(format!("`{name}` is held by {by}"));
                 ("held", Some(version), format!("{name} held"), line)
             }
             Fate::Outdated { by } => {
+                let later = by.whole_second().timestamp();
                 let line = format!(
-                    "not replaced, as the later slot {} is live; `howdah result force {run} --reason TEXT` would",
-                    by.whole_second().timestamp()
+                    "not replaced, as the later slot {later} has been published; `howdah result force {run} --reason TEXT` would"
                 );
+                passed_over.push(format!("`{name}` has the later slot {later}"));
                 ("outdated", None, format!("{name} left at a later slot"), line)
             }
             Fate::Undecided => {
@@ -214,6 +182,7 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
     }
     Ok(Outcome {
         summary: Some(summary.join(", ")),
+        passed_over: (!passed_over.is_empty()).then(|| passed_over.join(", ")),
         details: json!({ "results": details }),
         ..outcome
     })

@@ -4,13 +4,14 @@
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use howdah_common::{Dataset, Error, JobResult, Kind, Result, SqlJob, Work};
+use howdah_hiveql::quote_name;
 use howdah_pipeline::Verify;
-use howdah_sinks::{Rows, hiveql::identifier};
+use howdah_sinks::Rows;
 
 use super::{Task, TaskContext, count};
 use crate::{
     Outcome,
-    checks::{self, Check, Finding, Imprint, Level, Test, Verified},
+    checks::{self, Check, Finding, Identity, Level, Measure, Test, Verified},
     db::DbResult,
 };
 
@@ -22,11 +23,19 @@ const PATH_TABLE: &str = "checked";
 impl Task for Verify {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let data = context.dataset(&self.data).await?;
-        context.remember("data", &Imprint::take(&context.gateway, &data.path).await?).await?;
+        let identity = match context.recall("data")? {
+            Some(identity) => identity,
+            None => Identity::take(&context.gateway, &data.path).await?,
+        };
+        context.remember("data", &identity).await?;
         let name = if self.data.starts_with('/') { PATH_TABLE } else { &self.data };
         let rows = Rows::open(&context.gateway, &data).await?;
-        let checks = checks::plan(self, &identifier(name), rows.columns());
+        let checks = checks::plan(self, &quote_name(name), rows.columns());
         let findings = Examiner { context, name, data }.examine(&checks).await?;
+        if !identity.is_current(&context.gateway).await? {
+            let message = format!("{} changed while it was being checked", identity.path);
+            return Err(Error::new(Kind::Conflict, message).hint("check it once it is complete"));
+        }
 
         let mut transaction = context.fenced().await?;
         checks::record(&mut transaction, &context.run, &context.id, &findings).await?;
@@ -58,9 +67,7 @@ impl Task for Verify {
             let names: Vec<_> = failed(Level::Warn).map(|finding| finding.name.as_str()).collect();
             summary += &format!("; {}: {}", count(warnings as u64, "warning"), names.join(", "));
         }
-        let data =
-            context.recall("data")?.ok_or_else(|| Error::internal("the data's imprint is lost"))?;
-        let details = serde_json::to_value(Verified { data, checks: findings })?;
+        let details = serde_json::to_value(Verified { data: identity, checks: findings })?;
         Ok(Outcome { summary: Some(summary), details, ..Default::default() })
     }
 }
@@ -77,7 +84,7 @@ impl Examiner<'_> {
         let mut scanned = self.scan(checks).await?.into_iter();
         let mut findings = Vec::new();
         for (place, check) in checks.iter().enumerate() {
-            let measured = check.test.aggregate().and_then(|_| scanned.next()).unwrap_or_default();
+            let measured = check.test.aggregate().and_then(|_| scanned.next()).unwrap_or(0.into());
             let finding = self.finding(&format!("check-{}", place + 1), check, measured).await;
             findings.push(finding.map_err(|error| error.context(&check.name))?);
         }
@@ -85,7 +92,7 @@ impl Examiner<'_> {
     }
 
     /// The value of each check's aggregate. A sum of no rows is 0.
-    async fn scan(&self, checks: &[Check]) -> Result<Vec<f64>> {
+    async fn scan(&self, checks: &[Check]) -> Result<Vec<Measure>> {
         let aggregates = checks.iter().filter_map(|check| check.test.aggregate()).enumerate();
         let aggregates: Vec<_> =
             aggregates.map(|(place, aggregate)| format!("{aggregate} AS m{place}")).collect();
@@ -96,18 +103,15 @@ impl Examiner<'_> {
         let query = format!(
             "SELECT {}, count(*) AS n FROM {}",
             aggregates.join(",\n"),
-            identifier(self.name)
+            quote_name(self.name)
         );
         let (answer, _) = self.ask("scan", query).await?;
         let row = self.context.gateway.fetch_rows(&answer, 0, 1).await?.rows.pop();
         let row = row.ok_or_else(|| Error::internal("the checks' query returned no row"))?;
-        let number = |text: String| {
-            text.parse().map_err(|_| Error::internal(format!("a check measured `{text}`")))
-        };
-        row.into_iter().map(|cell| cell.map_or(Ok(0.0), number)).collect()
+        Ok(row.iter().map(|cell| cell.as_deref().map_or(0.into(), Measure::parse)).collect())
     }
 
-    async fn finding(&self, label: &str, check: &Check, measured: f64) -> Result<Finding> {
+    async fn finding(&self, label: &str, check: &Check, measured: Measure) -> Result<Finding> {
         let TaskContext { scheduler, run, id, gateway, .. } = self.context;
         let (mut finding, offenders) = match &check.test {
             Test::NoRows { query, .. } => {
@@ -121,21 +125,21 @@ impl Examiner<'_> {
                             .await?
                     }
                 };
-                (checks::judge(check, rows as f64, None), Some(offenders))
+                (checks::judge(check, &rows.into(), None), Some(offenders))
             }
-            Test::EachRow(offends) if measured > 0.0 => {
+            Test::EachRow(offends) if measured.as_f64() > 0.0 => {
                 let query = format!(
                     "SELECT * FROM {} WHERE {offends} = 1 LIMIT {SAMPLE_ROWS}",
-                    identifier(self.name)
+                    quote_name(self.name)
                 );
-                (checks::judge(check, measured, None), Some(self.ask(label, query).await?.0))
+                (checks::judge(check, &measured, None), Some(self.ask(label, query).await?.0))
             }
             Test::Change { .. } => {
                 let baseline =
                     checks::baseline(scheduler.database.pool(), run, &id.step, &check.name).await?;
-                (checks::judge(check, measured, baseline), None)
+                (checks::judge(check, &measured, baseline), None)
             }
-            _ => (checks::judge(check, measured, None), None),
+            _ => (checks::judge(check, &measured, None), None),
         };
         if let Some(offenders) = offenders.filter(|_| !finding.passed) {
             finding.samples = Rows::open(gateway, &offenders).await?.sample(SAMPLE_ROWS).await?;

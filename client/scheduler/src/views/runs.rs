@@ -20,8 +20,11 @@ pub struct RunSummary {
     pub id: String,
     pub pipeline: String,
     pub state: State,
-    /// What it waits for, or why it was skipped or cancelled.
+    /// What it waits for, why it was skipped or cancelled, or why its publish was passed over.
     pub reason: Option<String>,
+    /// It has ended, and readers did not get all of its results.
+    #[serde(default)]
+    pub passed_over: bool,
     pub error: Option<Error>,
     /// Its process died and nothing is running it. A redo, or a daemon, picks it up.
     pub interrupted: bool,
@@ -113,7 +116,7 @@ impl RunSummary {
     pub(crate) fn new(run: &Run, is_held: bool) -> Self {
         let interrupted = run.state == State::Running && !is_held;
         let (mut state, mut error) = (run.state, run.details.error.clone());
-        let mut reason = run.details.reason.clone();
+        let mut reason = run.details.reason.clone().or_else(|| run.details.passed_over.clone());
         if interrupted && run.is_stored {
             state = State::Waiting;
             reason = Some("its scheduler has stopped; it waits for another".into());
@@ -131,6 +134,7 @@ impl RunSummary {
             id: run.id.clone(),
             pipeline: run.pipeline.clone(),
             late: run.is_late && !run.state.is_finished(),
+            passed_over: run.details.passed_over.is_some(),
             owner: run.owner.clone(),
             version: run.version,
             cause: run.cause,
@@ -149,6 +153,14 @@ impl RunSummary {
 
     pub(crate) fn from_row(row: &AnyRow) -> Result<Self> {
         Ok(Self::new(&Run::from_row(row).db()?, row.try_get::<i64, _>("is_held").db()? != 0))
+    }
+
+    /// Its state in words, which never pass for more than happened.
+    pub fn verdict(&self) -> String {
+        match self.state {
+            State::Succeeded if self.passed_over => "succeeded (not published)".into(),
+            state => state.to_string(),
+        }
     }
 
     /// Whether it has really ended, and not only lost its process.

@@ -12,7 +12,7 @@
 
 use std::sync::Arc;
 
-use howdah_common::{Result, StorePath, durable::check_version};
+use howdah_common::{Result, StorePath, durable::check_version, versions};
 
 use super::{Files, unless_missing};
 use crate::{
@@ -45,6 +45,10 @@ impl Ledger {
         Self { files, folder, result: result.into() }
     }
 
+    pub fn folder(&self) -> &StorePath {
+        &self.folder
+    }
+
     pub fn path(&self, name: &str) -> Result<StorePath> {
         self.folder.join(name)
     }
@@ -59,8 +63,7 @@ impl Ledger {
 
     pub async fn read(&self) -> Result<Entries> {
         let entries = Entries(self.files.names(&self.folder).await?);
-        let owners =
-            entries.0.iter().filter_map(|name| name.strip_prefix("format-")?.split_once('-'));
+        let owners = entries.names().filter_map(versions::owner_in);
         let mut ours = entries.0.iter().all(|name| name.starts_with('.'));
         for (format, result) in owners {
             check_version(&self.folder, format.parse().unwrap_or(u64::MAX), FORMAT)?;
@@ -71,7 +74,7 @@ impl Ledger {
 
     /// Returns where to write the version, until [`Self::finish`].
     pub async fn begin(&self, version: u64) -> Result<StorePath> {
-        let owner = format!("format-{FORMAT}-{}", self.result);
+        let owner = format!("{}{FORMAT}-{}", versions::OWNER_MARK, self.result);
         if !self.read().await?.0.contains(&owner) {
             self.files.touch(&self.path(&owner)?).await?;
         }
@@ -122,7 +125,7 @@ impl Ledger {
 
 impl Entries {
     pub fn state(&self) -> State {
-        let versions = self.0.iter().filter_map(|name| name.strip_prefix('v')?.parse().ok());
+        let versions = self.names().filter_map(versions::number_in);
         State { live: self.marks().map(|(pointer, _)| pointer).max(), versions: versions.collect() }
     }
 

@@ -3,16 +3,20 @@
 use std::{
     fs::{self, File},
     io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{TryStreamExt, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use howdah_common::{Context, Result, StorePath};
 use tokio::{io::AsyncWriteExt, task::spawn_blocking};
+use tokio_util::io::ReaderStream;
 
-use super::{Files, unless_missing};
+use super::{Files, Stamp, unless_missing};
+
+const READ_BYTES: usize = 256 << 10;
 
 pub(crate) struct LocalFiles {
     root: PathBuf,
@@ -56,8 +60,19 @@ impl Files for LocalFiles {
         Ok(unless_missing(names.await)?.unwrap_or_default())
     }
 
-    async fn exists(&self, path: &StorePath) -> Result<bool> {
-        Ok(unless_missing(self.at(path, |path| fs::symlink_metadata(path)).await)?.is_some())
+    async fn stamp(&self, path: &StorePath) -> Result<Option<Stamp>> {
+        let found = unless_missing(self.at(path, |path| fs::symlink_metadata(path)).await)?;
+        Ok(found.map(|found| Stamp {
+            id: found.ino(),
+            length: found.len(),
+            modified_ms: found.mtime() * 1000 + found.mtime_nsec() / 1_000_000,
+            is_folder: found.is_dir(),
+        }))
+    }
+
+    async fn read(&self, path: &StorePath) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let file = tokio::fs::File::from_std(self.at(path, |path| File::open(path)).await?);
+        Ok(ReaderStream::with_capacity(file, READ_BYTES).err_into().boxed())
     }
 
     async fn touch(&self, path: &StorePath) -> Result<()> {

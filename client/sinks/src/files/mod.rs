@@ -8,15 +8,27 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use howdah_client::Client;
 use howdah_common::{Kind, Result, StorePath};
-pub(crate) use ledger::{Ledger, nonce};
+pub(crate) use ledger::{Entries, Ledger, nonce};
 pub(crate) use local::LocalFiles;
+
+/// What a file keeps when it is renamed, and another in its place would not have.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub id: u64,
+    pub length: u64,
+    pub modified_ms: i64,
+    pub is_folder: bool,
+}
 
 #[async_trait]
 pub(crate) trait Files: Send + Sync {
     /// The names in a folder; none if it is missing.
     async fn names(&self, folder: &StorePath) -> Result<Vec<String>>;
 
-    async fn exists(&self, path: &StorePath) -> Result<bool>;
+    /// `None` if nothing is there.
+    async fn stamp(&self, path: &StorePath) -> Result<Option<Stamp>>;
+
+    async fn read(&self, path: &StorePath) -> Result<BoxStream<'static, Result<Bytes>>>;
 
     /// Creates an empty file, and the folders above it.
     async fn touch(&self, path: &StorePath) -> Result<()>;
@@ -51,8 +63,17 @@ impl Files for Client {
         Ok(entries.iter().map(|entry| entry.path.name().into()).collect())
     }
 
-    async fn exists(&self, path: &StorePath) -> Result<bool> {
-        Ok(unless_missing(self.file_status(path).await)?.is_some())
+    async fn stamp(&self, path: &StorePath) -> Result<Option<Stamp>> {
+        Ok(unless_missing(self.file_status(path).await)?.map(|found| Stamp {
+            id: found.id,
+            length: found.length,
+            modified_ms: found.modified.as_millisecond(),
+            is_folder: found.is_folder(),
+        }))
+    }
+
+    async fn read(&self, path: &StorePath) -> Result<BoxStream<'static, Result<Bytes>>> {
+        self.download(path).await
     }
 
     async fn touch(&self, path: &StorePath) -> Result<()> {

@@ -16,7 +16,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::service::{Service, reason};
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target,
+    Pointer, Rows, Sink, State, Switch, Target, Trial,
     connections::Connection,
     encode::{Part, Records},
     rows::rejected,
@@ -278,6 +278,20 @@ impl Sink for OpenSearch {
         }
         self.call(Method::DELETE, &[&name, "_alias", &loading], None).await?;
         Ok(count)
+    }
+
+    async fn try_switch(&self, version: u64) -> Result<Trial> {
+        let state = self.state().await?;
+        state.require(version)?;
+        // The service looks at rights and at each index's blocks before it finds the alias missing.
+        let touched = state.live.map(|live| live.version).into_iter().chain([version]);
+        let indexes: Vec<_> = touched.map(|version| self.index_of(version)).collect();
+        let remove =
+            json!({ "remove": { "indices": indexes, "alias": format!("{}@trial", self.alias) } });
+        match self.call(Method::POST, &["_aliases"], Some(json!({ "actions": [remove] }))).await {
+            Err(error) if error.kind != Kind::NotFound => Err(error),
+            _ => Ok(Trial::Passed),
+        }
     }
 
     async fn switch(&self, to: Pointer) -> Result<Switch> {

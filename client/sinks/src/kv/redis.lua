@@ -56,6 +56,14 @@ elseif operation == 'finish' then
   redis.call('HSET', ledger, 'format', format, 'layout:' .. version, ARGV[4], 'rows:' .. version, ARGV[5])
   return { whole(version) and 'ok' or 'lost' }
 
+elseif operation == 'try' then
+  if not whole(version) then return { 'lost' } end
+  local foreign = foreign_key(field('layout:' .. version))
+  if foreign then return { 'foreign', foreign } end
+  -- A server that takes no writes refuses this.
+  redis.call('HSET', ledger, 'format', format)
+  return { 'ok' }
+
 elseif operation == 'switch' then
   if tonumber(fence) > tonumber(ARGV[4]) then return { 'overtaken' } end
   if not whole(version) then return { 'lost' } end

@@ -14,7 +14,7 @@ use redis::{
 };
 
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target,
+    Pointer, Rows, Sink, State, Switch, Target, Trial,
     connections::Connection,
     encode::Records,
     sink::{FORMAT, lost, not_ours, nothing_live},
@@ -194,6 +194,10 @@ impl Sink for Redis {
         self.call(&mut redis, "finish", version, &[self.kv.layout.into(), &count.to_string()])
             .await?;
         Ok(count)
+    }
+
+    async fn try_switch(&self, version: u64) -> Result<Trial> {
+        self.call(&mut self.connect().await?, "try", version, &[]).await.map(|_| Trial::Passed)
     }
 
     async fn switch(&self, to: Pointer) -> Result<Switch> {

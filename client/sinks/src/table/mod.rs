@@ -18,7 +18,7 @@ use sqlx::{
 };
 
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target,
+    Pointer, Rows, Sink, State, Switch, Target, Trial,
     connections::Connection,
     encode::Part,
     position,
@@ -32,6 +32,7 @@ const VERSION_SUFFIX_BYTES: usize = "__v9999999".len();
 
 const OVERTAKEN: &str = "HW001";
 const TRIAL_PASSED: &str = "HW002";
+const LOCK_NOT_AVAILABLE: &str = "55P03";
 const UNIQUE_VIOLATION: &str = "23505";
 
 /// Each relation whose name starts with the view's, its comment, and whether the view reads it.
@@ -188,8 +189,8 @@ impl Postgres {
         Ok(script + &format!("ANALYZE {table}; COMMIT"))
     }
 
-    /// Runs `switch.sql`. A trial is always rolled back, and shows whether the switch can be made.
-    async fn point(&self, database: &mut PgConnection, to: Pointer, trial: bool) -> Result<Switch> {
+    /// `switch.sql`, with its inputs. A trial always ends in an error, which rolls it back.
+    fn switch_script(&self, to: Pointer, trial: bool) -> Result<AssertSqlSafe<String>> {
         let block = format!(
             "DECLARE view_name text := {}; table_name text := {}; version_prefix text := {};\n\
              new_mark text := {}; fence bigint := {}; trial boolean := {trial};\n{}",
@@ -200,15 +201,7 @@ impl Postgres {
             to.fence,
             include_str!("switch.sql"),
         );
-        let Err(error) = database.execute(AssertSqlSafe(format!("DO {}", literal(&block)))).await
-        else {
-            return Ok(Switch::Done);
-        };
-        match refusal(&error).map(PgDatabaseError::code) {
-            Some(OVERTAKEN) => Ok(Switch::Overtaken),
-            Some(TRIAL_PASSED) => Ok(Switch::Done),
-            _ => Err(self.failed(error)),
-        }
+        Ok(AssertSqlSafe(format!("DO {}", literal(&block))))
     }
 
     async fn state_in(&self, database: &mut PgConnection) -> Result<State> {
@@ -286,7 +279,21 @@ impl Sink for Postgres {
             };
             return Err(duplicate.unwrap_or_else(|| failed(error)));
         }
-        self.point(&mut database, Pointer { fence: 0, version }, true).await.map(|_| count)
+        Ok(count)
+    }
+
+    async fn try_switch(&self, version: u64) -> Result<Trial> {
+        let mut database = self.connect().await?;
+        self.state_in(&mut database).await?.require(version)?;
+        let script = self.switch_script(Pointer { fence: 0, version }, true)?;
+        let Err(error) = database.execute(script).await else {
+            return Err(Error::internal("the trial of a switch was not rolled back"));
+        };
+        match refusal(&error).map(PgDatabaseError::code) {
+            Some(TRIAL_PASSED) => Ok(Trial::Passed),
+            Some(LOCK_NOT_AVAILABLE) => Ok(Trial::Busy),
+            _ => Err(self.failed(error)),
+        }
     }
 
     async fn switch(&self, to: Pointer) -> Result<Switch> {
@@ -295,10 +302,12 @@ impl Sink for Postgres {
             return Ok(Switch::Overtaken);
         }
         crate::stall("switching").await;
-        match self.point(&mut database, to, false).await {
-            Err(_) if self.state().await?.fence() > to.fence => Ok(Switch::Overtaken),
-            switched => switched,
-        }
+        let Err(error) = database.execute(self.switch_script(to, false)?).await else {
+            return Ok(Switch::Done);
+        };
+        let is_overtaken = refusal(&error).is_some_and(|refusal| refusal.code() == OVERTAKEN)
+            || self.state().await?.fence() > to.fence;
+        if is_overtaken { Ok(Switch::Overtaken) } else { Err(self.failed(error)) }
     }
 
     async fn discard(&self, version: u64) -> Result<()> {

@@ -2,9 +2,20 @@
 -- lock. The declarations of its inputs are put in front of it.
     grants text[];
     granted text;
-    definition text := format('VIEW %s AS SELECT * FROM %s', view_name, table_name);
+    readers text[];
+    definition text;
 BEGIN
-    -- Readers queue behind a waiting switch, so it gives up soon and is tried again.
+    -- New readers queue behind a waiting switch. So it first lets those who are reading now finish,
+    -- and gives up, to be tried again, if they take long or others then keep it waiting.
+    SELECT array_agg(virtualtransaction) INTO readers FROM pg_locks
+    WHERE relation = to_regclass(view_name) AND pg_locks.granted AND pid IS DISTINCT FROM pg_backend_pid()
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
+    WHILE EXISTS (SELECT FROM pg_locks WHERE virtualtransaction = ANY (readers)) LOOP
+        IF clock_timestamp() > statement_timestamp() + interval '3s' THEN
+            RAISE lock_not_available USING MESSAGE = format('a reader holds a lock on %s', view_name);
+        END IF;
+        PERFORM pg_sleep(0.02);
+    END LOOP;
     PERFORM set_config('lock_timeout', '3s', true);
     PERFORM pg_advisory_xact_lock(hashtext(view_name));
     IF NOT trial AND EXISTS (
@@ -16,6 +27,11 @@ BEGIN
         RAISE SQLSTATE 'HW001';
     END IF;
 
+    -- Options such as security_barrier are lost unless they are given again.
+    definition := format('VIEW %s %s AS SELECT * FROM %s', view_name, (
+        SELECT 'WITH (' || array_to_string(reloptions, ', ') || ')'
+        FROM pg_class WHERE oid = to_regclass(view_name)
+    ), table_name);
     BEGIN
         EXECUTE 'CREATE OR REPLACE ' || definition;
     EXCEPTION WHEN invalid_table_definition THEN

@@ -87,6 +87,10 @@ impl Supervisor {
         Self { binary, idle: Arc::default() }
     }
 
+    pub fn binary(&self) -> &Path {
+        &self.binary
+    }
+
     /// Runs `launch` and waits for its end; or, if `record` shows that it was started before,
     /// only waits. `record` is a file in the job's folder, one for each program. Dropping the
     /// future leaves the program running. Fails with `OutcomeUnknown` when it was started and its

@@ -14,7 +14,8 @@ use axum::{
     http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use howdah_common::{Error, Kind, Result};
+use howdah_common::{Error, Kind, Removal, Result};
+use howdah_store::DeleteOptions;
 pub use resumable::Uploads;
 
 use self::conditions::{Conditions, Verdict};
@@ -51,9 +52,10 @@ async fn delete(call: &Call) -> Result<Response> {
     {
         return Ok(conditions.refusal(path));
     }
-    match call.store.delete(&call.caller, path, recursive).await {
-        Ok(true) => Ok(StatusCode::NO_CONTENT.into_response()),
-        Ok(false) => Err(Error::not_found(format!("`{path}` does not exist"))),
+    let skip_trash = call.flag("skip_trash")?.unwrap_or(false);
+    match call.gate.delete(&call.caller, path, DeleteOptions { recursive, skip_trash }).await {
+        Ok(Removal::Trashed(_) | Removal::ForGood) => Ok(StatusCode::NO_CONTENT.into_response()),
+        Ok(Removal::Nothing) => Err(Error::not_found(format!("`{path}` does not exist"))),
         Err(error) if error.kind == Kind::NotEmpty => {
             Err(error.hint("add `?recursive=true` to delete all that it holds"))
         }

@@ -215,7 +215,12 @@ impl Turn<'_> {
             return Ok(refusal);
         }
         let conditions = Conditions::of(self.call);
-        match store.rename(caller, &self.staged, path, conditions.allow_replacing()).await {
+        match self
+            .call
+            .gate
+            .put_in_place(caller, &self.staged, path, conditions.allow_replacing())
+            .await
+        {
             Err(error) if error.kind == Kind::AlreadyExists => return Ok(conditions.refusal(path)),
             moved => moved?,
         }
@@ -227,13 +232,11 @@ impl Turn<'_> {
     async fn refusal(&self) -> Result<Option<Response>> {
         let (path, conditions) = (&self.call.path, Conditions::of(self.call));
         let old = self.call.find(path).await?;
-        if old.as_ref().is_some_and(|old| old.is_folder()) {
-            return Err(Error::new(
-                Kind::IsADirectory,
-                format!("`{path}` is a folder, not a file"),
-            ));
+        let is_folder = old.as_ref().is_some_and(|old| old.is_folder());
+        if !is_folder && conditions.judge(old.as_ref()) != Verdict::Proceed {
+            return Ok(Some(conditions.refusal(path)));
         }
-        Ok((conditions.judge(old.as_ref()) != Verdict::Proceed).then(|| conditions.refusal(path)))
+        self.call.gate.check_write(&self.call.caller, path).await.map(|()| None)
     }
 
     async fn discard(&self) -> Result<()> {

@@ -34,7 +34,7 @@ pub async fn serve(call: &Call, content: Incoming) -> Result<Response> {
         content = content.chain(judged_again(call, conditions.clone())).boxed();
     }
     let options = WriteOptions { overwrite, ..WriteOptions::default() };
-    match call.store.write(&call.caller, path, content, options).await {
+    match call.gate.write(&call.caller, path, content, options).await {
         Ok(()) if old.is_some() => Ok(StatusCode::NO_CONTENT.into_response()),
         Ok(()) => Ok(StatusCode::CREATED.into_response()),
         Err(error)

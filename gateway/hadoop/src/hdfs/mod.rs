@@ -10,7 +10,7 @@ mod web;
 mod window;
 mod write;
 
-use std::{ops::Range, path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ops::Range, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use axum::{extract::Request, response::Response};
@@ -40,6 +40,8 @@ pub struct Hdfs {
     sessions: Arc<Sessions>,
     web: WebHdfs,
     umask: u16,
+    /// `fs.trash.interval`, as the site's files have it.
+    trash_minutes: u64,
     read_ahead: ReadAhead,
     drafts: Drafts,
 }
@@ -53,6 +55,7 @@ impl Hdfs {
             sessions,
             web,
             umask,
+            trash_minutes: site.parsed("fs.trash.interval").unwrap_or(0),
             read_ahead: ReadAhead::default(),
             drafts: Drafts::new(home),
         })
@@ -136,6 +139,14 @@ impl Store for Hdfs {
             }
         }
         self.web.list(&caller.user, path, start_after, limit).await
+    }
+
+    async fn change_marks(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+    ) -> Result<BTreeMap<StorePath, String>> {
+        self.web.file_ids(&caller.user, path).await
     }
 
     async fn make_folders(
@@ -225,6 +236,15 @@ impl Store for Hdfs {
             length: total.length,
             space_used: total.space_consumed,
         })
+    }
+
+    async fn trash_interval(&self, caller: &Caller) -> Result<Duration> {
+        let minutes = match self.web.trash_minutes(&caller.user).await {
+            // Hadoop 2.8 and older cannot be asked.
+            Err(error) if matches!(error.kind, Kind::InvalidArgument | Kind::Unsupported) => 0,
+            minutes => minutes?,
+        };
+        Ok(Duration::from_secs(minutes.max(self.trash_minutes).saturating_mul(60)))
     }
 
     async fn set_attributes(

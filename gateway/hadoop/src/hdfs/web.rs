@@ -1,6 +1,6 @@
 //! The NameNode's own WebHDFS, for what the native client lacks.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::{
     body::Body,
@@ -95,6 +95,26 @@ impl WebHdfs {
                 return Ok(listing);
             }
         }
+    }
+
+    /// The library's own listing has no file ids.
+    pub async fn file_ids(
+        &self,
+        user: &str,
+        path: &StorePath,
+    ) -> Result<BTreeMap<StorePath, String>> {
+        let listing: PartialListing =
+            self.call(user, Method::GET, path, &[("op", "LISTSTATUS")]).await?;
+        let id = |entry: Entry| Ok((path.join(&entry.path_suffix)?, entry.file_id.to_string()));
+        listing.statuses.entries.into_iter().map(id).collect()
+    }
+
+    /// The NameNode's own `fs.trash.interval`.
+    pub async fn trash_minutes(&self, user: &str) -> Result<u64> {
+        let query = [("op", "GETSERVERDEFAULTS")];
+        let answer: serde_json::Value =
+            self.call(user, Method::GET, &StorePath::root(), &query).await?;
+        Ok(answer["FsServerDefaults"]["trashInterval"].as_u64().unwrap_or(0))
     }
 
     pub async fn truncate(&self, user: &str, path: &StorePath, length: u64) -> Result<bool> {
@@ -200,6 +220,8 @@ struct Entry {
     access_time: u64,
     replication: u32,
     block_size: u64,
+    #[serde(default)]
+    file_id: u64,
 }
 
 impl Entry {

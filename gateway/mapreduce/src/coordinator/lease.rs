@@ -84,7 +84,7 @@ impl Lease {
             self.split().ok_or_else(|| Error::invalid("only a map task has an input file"))?;
         let (file, stream) =
             job.store.read(&job.caller, &split.path, split.start..u64::MAX).await?;
-        if file.id != split.file_id || file.length < split.start + split.length {
+        if file.incarnation() != split.file_id || file.length < split.start + split.length {
             let message = format!("`{}` was replaced or cut short while the job ran", split.path);
             return Err(Error::new(Kind::Conflict, message).hint("run the job again"));
         }

@@ -1,8 +1,10 @@
 //! The databases, tables and views, kept in a local folder that processes may share.
 //!
 //! A database is a folder, and each of its entries one file that is replaced whole.
-//! Invariant: changes are made under one lock, to what was read under it. Readers take no lock.
+//! Invariant: an entry is changed under its table's lock, and a database under the catalog's.
+//! Readers take no lock.
 
+mod folders;
 pub mod partition;
 mod table;
 
@@ -12,7 +14,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use folders::CatalogFolders;
 use howdah_common::{Context, Error, Kind, Result, StorePath, durable};
+use howdah_store::Record;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use table::{Column, Entry, Table, View};
 
@@ -137,14 +141,12 @@ impl Catalog {
         Ok(outcome)
     }
 
-    pub fn rename(&self, from: &FullName, to: &FullName) -> Result<()> {
-        let (_lock, target) = (self.lock()?, self.path(to)?);
-        self.database(&to.database)?;
-        if target.exists() {
-            return Err(exists(to));
-        }
-        fs::create_dir_all(self.folder.join(&to.database))?;
-        Ok(fs::rename(self.path(from)?, target)?)
+    /// The entry's file as it is to be, for a change that also moves files in the store.
+    pub fn record(&self, name: &FullName, entry: Option<Entry>) -> Result<Record> {
+        self.database(&name.database)?;
+        let stored =
+            entry.map(|content| serde_json::to_string(&Stored { version: VERSION, content }));
+        Ok(Record { path: self.path(name)?, content: stored.transpose()? })
     }
 
     fn path(&self, name: &FullName) -> Result<PathBuf> {

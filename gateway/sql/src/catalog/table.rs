@@ -95,6 +95,11 @@ impl Table {
         !self.external || self.properties.get(PURGE).is_some_and(|v| v.eq_ignore_ascii_case("true"))
     }
 
+    /// Its own, and each partition's.
+    pub fn folders(&self) -> impl Iterator<Item = &StorePath> {
+        std::iter::once(&self.location).chain(self.partitions.values())
+    }
+
     pub fn check(&self) -> Result<()> {
         let names: Vec<_> =
             self.columns.iter().chain(&self.partition_columns).map(|column| &column.name).collect();

@@ -1,10 +1,16 @@
 //! `ALTER TABLE`, `TRUNCATE` and `MSCK REPAIR`.
 
-use std::{cmp::Ordering, collections::BTreeMap};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use howdah_common::{Error, Kind, Result, StorePath};
 
-use super::Session;
+use super::{
+    Session,
+    update::{Update, check_others_stay},
+};
 use crate::{
     catalog::{Table, exists, partition},
     error::unsupported,
@@ -20,7 +26,7 @@ impl Session<'_> {
     pub(super) async fn alter(&mut self, name: &TableName, alteration: Alteration) -> Result<()> {
         let table = self.own_table(name)?;
         match alteration {
-            Alteration::Rename(new_name) => self.rename(name, &table, &new_name).await,
+            Alteration::Rename(new_name) => self.rename(name, table, &new_name).await,
             // Hive would go on reading the old partitions by their old columns.
             Alteration::AddColumns { cascade: false, .. } if !table.partitions.is_empty() => {
                 Err(unsupported("ADD COLUMNS without CASCADE on a table that has partitions"))
@@ -53,21 +59,39 @@ impl Session<'_> {
             Alteration::AddPartitions { if_absent, partitions } => {
                 self.add_partitions(name, &table, partitions, if_absent).await
             }
-            // As in Hive, it is no error if none matches.
-            Alteration::DropPartitions(conditions) => {
-                let mut dropped = Vec::new();
-                for condition in &conditions {
-                    dropped.extend(matching(&table, condition)?);
-                }
-                for partition in dropped.iter().filter(|_| table.owns_files()) {
-                    self.files.delete(&table.folder_of(partition)?).await?;
-                }
-                self.edit(name, |table| {
-                    table.partitions.retain(|partition, _| !dropped.contains(partition));
-                    Ok(())
-                })
+            Alteration::DropPartitions { conditions, purge } => {
+                self.drop_partitions(name, table, &conditions, purge).await
             }
         }
+    }
+
+    /// As in Hive, it is no error if none matches.
+    async fn drop_partitions(
+        &mut self,
+        name: &TableName,
+        mut table: Table,
+        conditions: &[PartitionCondition],
+        purge: bool,
+    ) -> Result<()> {
+        let name = self.full_name(name);
+        let mut dropped = BTreeSet::new();
+        for condition in conditions {
+            dropped.extend(matching(&table, condition)?);
+        }
+        let mut update = Update::default();
+        if table.owns_files() {
+            check_others_stay(&table, dropped.iter())?;
+            for partition in &dropped {
+                let folder = table.folder_of(partition)?;
+                update.files.remove(folder.clone(), self.destroyer(&name, &folder));
+            }
+        }
+        if purge {
+            update.files.skip_trash();
+        }
+        table.partitions.retain(|partition, _| !dropped.contains(partition));
+        update.tables.insert(name, Some(table));
+        self.commit(update).await
     }
 
     async fn add_partitions(
@@ -108,7 +132,7 @@ impl Session<'_> {
     async fn rename(
         &mut self,
         name: &TableName,
-        table: &Table,
+        mut table: Table,
         new_name: &TableName,
     ) -> Result<()> {
         let (from, to) = (self.full_name(name), self.full_name(new_name));
@@ -120,32 +144,36 @@ impl Session<'_> {
             return Ok(());
         }
         let (old, new) = (self.home_of(&from)?, self.home_of(&to)?);
+        let mut update = Update::default();
         if !table.external && table.location == old && self.files.find(&old).await?.is_some() {
-            self.files.rename(&old, &new).await?;
-            self.edit(name, |table| {
-                for folder in table.partitions.values_mut() {
-                    if let Some(relative) = folder.below(&old) {
-                        *folder = new.join(relative)?;
-                    }
+            self.job.gate.check(&self.job.caller, &old, &self.destroyer(&from, &old)).await?;
+            for folder in table.partitions.values_mut() {
+                if let Some(relative) = folder.below(&old) {
+                    *folder = new.join(relative)?;
                 }
-                table.location = new;
-                Ok(())
-            })?;
+            }
+            table.location = new.clone();
+            update.files.add(old, new);
         }
-        self.catalog.rename(&from, &to)
+        update.tables.extend([(from, None), (to, Some(table))]);
+        self.commit(update).await
     }
 
-    pub(super) async fn truncate(&self, name: &TableName, spec: &PartitionSpec) -> Result<()> {
+    pub(super) async fn truncate(&mut self, name: &TableName, spec: &PartitionSpec) -> Result<()> {
         let table = self.own_table(name)?;
         if !table.owns_files() {
             return Err(Error::invalid(format!("`{name}` is external, so it cannot be truncated")));
         }
         let mut partitions = table.partitions_like(spec)?;
         partitions.extend(table.partition_columns.is_empty().then(String::new));
+        check_others_stay(&table, partitions.iter())?;
+        let mut update = Update::default();
         for partition in partitions {
-            self.replace(&self.fresh_folder()?, &table.folder_of(&partition)?).await?;
+            let folder = table.folder_of(&partition)?;
+            let by = self.destroyer(&self.full_name(name), &folder);
+            self.plan_replace(&mut update, &self.fresh_folder()?, folder, by).await?;
         }
-        Ok(())
+        self.commit(update).await
     }
 
     pub(super) async fn repair(&mut self, name: &TableName, add: bool, drop: bool) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use howdah_common::{Error, Kind, Result, StorePath};
 
-use super::{Session, tables::clash};
+use super::{Session, tables::clash, update::Update};
 use crate::{
     catalog::{Column, DEFAULT_DATABASE, Database, Entry, FullName, Table, View, exists},
     error::unsupported,
@@ -49,8 +49,16 @@ impl Session<'_> {
             return Ok(());
         }
         self.check_owner(&self.catalog.database(name)?.owner, &name)?;
-        for entry in self.catalog.entries(name)?.into_iter().filter(|_| cascade) {
-            self.remove(&FullName { database: name.into(), name: entry }).await?;
+        if cascade {
+            let full = |entry| FullName { database: name.into(), name: entry };
+            let names: Vec<_> = self.catalog.entries(name)?.into_iter().map(full).collect();
+            let _locks = self.lock(names.iter().cloned()).await?;
+            self.temporary.retain(|temporary, _| temporary.database != name);
+            let mut update = Update::default();
+            for name in names {
+                self.plan_removal(&mut update, name)?;
+            }
+            self.commit(update).await?;
         }
         self.catalog.drop_database(name)
     }
@@ -66,8 +74,7 @@ impl Session<'_> {
         {
             return if create.if_absent { Ok(()) } else { Err(exists(&name)) };
         }
-        let (query, temporary, if_absent) =
-            (create.query.take(), create.temporary, create.if_absent);
+        let (query, temporary) = (create.query.take(), create.temporary);
         let mut table = self.described(create, &name)?;
         let rows = query.map(|query| self.plan(&query)).transpose()?;
         if let Some(rows) = &rows {
@@ -80,6 +87,7 @@ impl Session<'_> {
             return Err(Error::new(Kind::NotADirectory, format!("{} is a file", table.location))
                 .hint("a table's LOCATION is the folder that holds its files"));
         }
+        let mut update = Update::default();
         match rows {
             Some(_) if !table.partition_columns.is_empty() => {
                 return Err(unsupported("PARTITIONED BY with AS SELECT"));
@@ -93,21 +101,16 @@ impl Session<'_> {
                 )
                 .hint("remove them, or give the table another LOCATION"));
             }
-            Some(rows) => self.fill(&table, rows).await?,
+            Some(rows) => self.fill(&mut update, &table, rows).await?,
             None => self.files.make_folder(&table.location).await?,
         }
         if temporary {
+            self.commit(update).await?;
             self.temporary.insert(name, table);
             return Ok(());
         }
-        self.catalog.change(&name, |entry| match entry {
-            Some(_) if if_absent => Ok(()),
-            Some(_) => Err(exists(&name)),
-            None => {
-                *entry = Some(Entry::Table(table));
-                Ok(())
-            }
-        })
+        update.tables.insert(name, Some(table));
+        self.commit(update).await
     }
 
     fn described(&self, mut create: CreateTable, name: &FullName) -> Result<Table> {
@@ -195,11 +198,19 @@ impl Session<'_> {
         name: &TableName,
         is_view: bool,
         if_present: bool,
+        purge: bool,
     ) -> Result<()> {
         let name = self.full_name(name);
         // Hive lets a missing table be dropped, even without IF EXISTS.
         match self.find(&name)? {
-            Some(entry) if matches!(entry, Entry::View(_)) == is_view => self.remove(&name).await,
+            Some(entry) if matches!(entry, Entry::View(_)) == is_view => {
+                let mut update = Update::default();
+                if purge {
+                    update.files.skip_trash();
+                }
+                self.plan_removal(&mut update, name)?;
+                self.commit(update).await
+            }
             Some(_) if !if_present => {
                 let kind = if is_view { "TABLE" } else { "VIEW" };
                 Err(Error::invalid(format!("`{name}` is a {}", kind.to_lowercase()))
@@ -209,22 +220,17 @@ impl Session<'_> {
         }
     }
 
-    /// The files go first: a table that a crash leaves empty can be dropped again.
-    async fn remove(&mut self, name: &FullName) -> Result<()> {
-        let entry = self.entry(name)?;
-        self.check_owner(entry.owner(), name)?;
+    fn plan_removal(&self, update: &mut Update, name: FullName) -> Result<()> {
+        let entry = self.entry(&name)?;
+        self.check_owner(entry.owner(), &name)?;
         if let Entry::Table(table) = &entry
             && table.owns_files()
         {
-            let elsewhere =
-                table.partitions.values().filter(|at| at.below(&table.location).is_none());
-            for folder in [&table.location].into_iter().chain(elsewhere) {
-                self.files.delete(folder).await?;
+            for folder in table.folders() {
+                update.files.remove(folder.clone(), self.destroyer(&name, folder));
             }
         }
-        if self.temporary.remove(name).is_some() {
-            return Ok(());
-        }
-        self.catalog.change(name, |entry| Ok(entry.take())).map(drop)
+        update.tables.insert(name, None);
+        Ok(())
     }
 }

@@ -1,12 +1,18 @@
 //! `INSERT` and `LOAD DATA`.
 
+use std::collections::BTreeSet;
+
 use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_store::glob;
+use howdah_store::{Destroyer, glob};
 use uuid::Uuid;
 
-use super::{Session, staging::Staged};
+use super::{
+    Session,
+    staging::Staged,
+    update::{Update, check_others_stay},
+};
 use crate::{
-    catalog::{Column, Table},
+    catalog::{Column, FullName, Table},
     error::{nearest, unsupported},
     functions::Typed,
     plan::Relation,
@@ -16,51 +22,36 @@ use crate::{
 
 /// Rows that are written, and not yet in place.
 enum Written {
-    Table { name: TableName, table: Box<Table>, staged: Staged, overwrite: bool },
+    Table { name: FullName, table: Box<Table>, staged: Staged, overwrite: bool },
     Directory(StorePath, Staged),
 }
 
 impl Session<'_> {
     /// All are written before any is moved, so that each reads the tables as they were.
     pub(super) async fn insert(&mut self, inserts: Vec<Insert>) -> Result<()> {
-        let mut written = Vec::new();
+        let mut update = Update::default();
         for insert in inserts {
-            written.extend(self.write(insert).await?);
-        }
-        for one in written {
-            match one {
-                Written::Directory(target, staged) => self.replace(&staged[""], &target).await?,
-                Written::Table { name, table, staged, overwrite } => {
+            match self.write(insert).await? {
+                None => {}
+                Some(Written::Directory(target, staged)) => {
+                    self.plan_replace(&mut update, &staged[""], target, Destroyer::ByPath).await?;
+                }
+                Some(Written::Table { name, table, staged, overwrite }) => {
+                    check_others_stay(&table, staged.keys().filter(|_| overwrite))?;
                     for (partition, folder) in &staged {
                         let target = table.folder_of(partition)?;
-                        match overwrite {
-                            true => self.replace(folder, &target).await?,
-                            false => self.append(folder, &target).await?,
+                        if overwrite {
+                            let by = self.destroyer(&name, &target);
+                            self.plan_replace(&mut update, folder, target, by).await?;
+                        } else {
+                            self.plan_append(&mut update, folder, &target).await?;
                         }
                     }
-                    self.register(&name, &table, staged.into_keys())?;
+                    register(&mut update, name, *table, staged.into_keys())?;
                 }
             }
         }
-        Ok(())
-    }
-
-    fn register(
-        &mut self,
-        name: &TableName,
-        table: &Table,
-        partitions: impl Iterator<Item = String>,
-    ) -> Result<()> {
-        if table.partition_columns.is_empty() {
-            return Ok(());
-        }
-        self.edit(name, |now| {
-            for partition in partitions {
-                let folder = table.folder_of(&partition)?;
-                now.partitions.entry(partition).or_insert(folder);
-            }
-            Ok(())
-        })
+        self.commit(update).await
     }
 
     async fn write(&self, Insert { target, overwrite, query }: Insert) -> Result<Option<Written>> {
@@ -86,7 +77,7 @@ impl Session<'_> {
                 let values = arranged(rows.values(), &columns, &targets, &name)?;
                 let batches = self.start(rows.finish(values, dynamic.len())?).await?;
                 let staged = self.stage(batches, &layout, &fixed, dynamic).await?;
-                Ok(Some(Written::Table { name, table, staged, overwrite }))
+                Ok(Some(Written::Table { name: self.full_name(&name), table, staged, overwrite }))
             }
         }
     }
@@ -102,11 +93,17 @@ impl Session<'_> {
     }
 
     /// Gives a new table its rows.
-    pub(super) async fn fill(&self, table: &Table, rows: Relation) -> Result<()> {
-        self.append(&self.stage_all(rows, &table.layout()?).await?[""], &table.location).await
+    pub(super) async fn fill(
+        &self,
+        update: &mut Update,
+        table: &Table,
+        rows: Relation,
+    ) -> Result<()> {
+        let staged = self.stage_all(rows, &table.layout()?).await?;
+        self.plan_append(update, &staged[""], &table.location).await
     }
 
-    /// Moves files as they are. Those that they replace are deleted last.
+    /// Moves files as they are.
     pub(super) async fn load(
         &mut self,
         pattern: &str,
@@ -120,24 +117,39 @@ impl Session<'_> {
         for source in &sources {
             self.check_format(source, &table.format).await?;
         }
-        self.files.recover(&target).await?;
-        self.files.make_folder(&target).await?;
-        let old = self.files.visible(&target).await?;
-        for source in sources.iter().filter(|source| source.path.parent().as_ref() != Some(&target))
-        {
-            let mut place = target.join(source.path.name())?;
-            if self.files.find(&place).await?.is_some() {
+        let name = self.full_name(name);
+        let (gate, caller) = (&self.job.gate, &self.job.caller);
+        let by = self.destroyer(&name, &target);
+        if overwrite {
+            check_others_stay(&table, [&partition].into_iter())?;
+            gate.check(caller, &target, &by).await?;
+        }
+        self.files.restore_if_missing(&target).await?;
+        let old = match self.files.find(&target).await? {
+            Some(_) => self.files.visible(&target).await?,
+            None => Vec::new(),
+        };
+        let mut old: BTreeSet<_> = old.into_iter().map(|file| file.path).collect();
+        let mut taken = old.clone();
+        let mut update = Update::default();
+        for source in sources.into_iter().map(|source| source.path) {
+            // One that is there already stays.
+            if old.remove(&source) {
+                continue;
+            }
+            gate.check(caller, &source, &Destroyer::ByPath).await?;
+            let mut place = target.join(source.name())?;
+            if !taken.insert(place.clone()) {
                 place =
                     target.join(&format!("copy-{}-{}", Uuid::now_v7().simple(), place.name()))?;
             }
-            self.files.rename(&source.path, &place).await?;
+            update.files.add(source, place);
         }
-        for file in old.iter().filter(|_| overwrite) {
-            if !sources.iter().any(|source| source.path == file.path) {
-                self.files.delete(&file.path).await?;
-            }
+        for file in old.into_iter().filter(|_| overwrite) {
+            update.files.remove(file, by.clone());
         }
-        self.register(name, &table, [partition].into_iter())
+        register(&mut update, name, table, [partition].into_iter())?;
+        self.commit(update).await
     }
 
     async fn files_to_load(&self, pattern: &str) -> Result<Vec<howdah_common::FileStatus>> {
@@ -174,6 +186,29 @@ impl Session<'_> {
         Err(Error::invalid(format!("{} is not in the table's format", file.path))
             .hint("LOAD DATA converts nothing: load it into a table of its own format, and INSERT from that"))
     }
+}
+
+/// Adds those of `partitions` that the table lacks.
+fn register(
+    update: &mut Update,
+    name: FullName,
+    mut table: Table,
+    partitions: impl Iterator<Item = String>,
+) -> Result<()> {
+    let is_new =
+        |partition: &String| !partition.is_empty() && !table.partitions.contains_key(partition);
+    let new: Vec<_> = partitions.filter(is_new).collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    // One statement may insert into a table several times.
+    table = update.tables.remove(&name).flatten().unwrap_or(table);
+    for partition in new {
+        let folder = table.folder_of(&partition)?;
+        table.partitions.insert(partition, folder);
+    }
+    update.tables.insert(name, Some(table));
+    Ok(())
 }
 
 fn writable(layout: Layout) -> Result<Layout> {

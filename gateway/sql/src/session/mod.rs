@@ -5,10 +5,12 @@
 mod alter;
 mod define;
 mod insert;
+mod reads;
 mod settings;
 mod show;
 mod staging;
 mod tables;
+mod update;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -20,7 +22,8 @@ use datafusion::{
 };
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, JobResult, Kind, Result, Role, SqlJob, durable};
-use howdah_engine::{Job, script};
+use howdah_engine::Job;
+use reads::Reads;
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
@@ -46,6 +49,8 @@ const RECORD_VERSION: u64 = 1;
 const LOGGED_ROWS: usize = 100;
 /// With no limit, one core's merge takes the memory that the others' need.
 const MAX_MERGED_SPILLS: usize = 16;
+/// Of a statement whose tables are changed while it reads them.
+const MAX_TRIES: u32 = 5;
 
 pub struct Session<'a> {
     engine: &'a SqlEngine,
@@ -57,6 +62,7 @@ pub struct Session<'a> {
     /// The job's own tables, which every database has.
     inputs: BTreeMap<String, Scan>,
     temporary: BTreeMap<FullName, Table>,
+    reads: Reads,
 }
 
 struct Rows {
@@ -78,7 +84,7 @@ impl<'a> Session<'a> {
             durable::check_version("the job's record", record.version, RECORD_VERSION)?;
             return record.result.ok_or_else(|| cut_off(record.line));
         }
-        let statements = script::split(&sql.script)?;
+        let statements = howdah_hiveql::split(&sql.script)?;
         if statements.is_empty() {
             return Err(Error::invalid("the script has no statement"));
         }
@@ -91,6 +97,7 @@ impl<'a> Session<'a> {
             settings: Settings::new(sql.variables.clone()),
             inputs: BTreeMap::new(),
             temporary: BTreeMap::new(),
+            reads: Reads::default(),
         };
         unless_stopped(job, session.open_inputs(&sql.tables)).await?;
         let mut result = JobResult::default();
@@ -113,17 +120,46 @@ impl<'a> Session<'a> {
         Ok(result)
     }
 
-    async fn step(&mut self, statement: &script::Statement, is_last: bool) -> Result<JobResult> {
+    async fn step(
+        &mut self,
+        statement: &howdah_hiveql::Statement,
+        is_last: bool,
+    ) -> Result<JobResult> {
         if self.job.stop.is_cancelled() {
             return Err(Job::cancelled());
         }
         let text = self.settings.substitute(&statement.text)?;
-        let rows = match settings::is_command(statement) {
-            true => {
-                self.settings.command(&text)?.map(|line| show::lines("set", [line])).transpose()?
+        if settings::is_command(statement) {
+            let printed = self.settings.command(&text)?.map(|line| show::lines("set", [line]));
+            return self.deliver(printed.transpose()?, is_last).await;
+        }
+        let mut parsed = parse_statement(&text, statement.line)?;
+        let mut locks = Vec::new();
+        if self.changes_something(&parsed) {
+            self.job.caller.require(Role::Write)?;
+            locks.extend(self.lock_tables(&parsed).await?);
+            self.record(statement.line, None)?;
+        }
+        let mut tries = 0;
+        loop {
+            self.reads.begin(&self.job.gate, tries).await?;
+            let outcome = match self.execute(parsed).await {
+                Ok(rows) => self.deliver(rows, is_last).await,
+                Err(error) => Err(error),
+            };
+            tries += 1;
+            let is_overtaken = outcome.is_err() && self.reads.were_changed()?;
+            self.reads.finish();
+            if !is_overtaken || tries == MAX_TRIES || self.job.stop.is_cancelled() {
+                return outcome;
             }
-            false => self.execute(parse_statement(&text, statement.line)?, statement.line).await?,
-        };
+            self.job
+                .log("A table was changed while it was being read, so the statement starts again.");
+            parsed = parse_statement(&text, statement.line)?;
+        }
+    }
+
+    async fn deliver(&self, rows: Option<Rows>, is_last: bool) -> Result<JobResult> {
         match rows {
             Some(rows) if is_last => write_result(self.job, rows.columns, rows.batches).await,
             Some(rows) => {
@@ -133,11 +169,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn execute(&mut self, statement: Statement, line: usize) -> Result<Option<Rows>> {
-        if self.changes_something(&statement) {
-            self.job.caller.require(Role::Write)?;
-            self.record(line, None)?;
-        }
+    async fn execute(&mut self, statement: Statement) -> Result<Option<Rows>> {
         match statement {
             Statement::Query(query) => {
                 let relation = self.plan(&query)?;
@@ -161,8 +193,8 @@ impl<'a> Session<'a> {
             }
             Statement::CreateTable(table) => self.create_table(*table).await?,
             Statement::CreateView(view) => self.create_view(view)?,
-            Statement::Drop { name, is_view, if_present } => {
-                self.drop(&name, is_view, if_present).await?
+            Statement::Drop { name, is_view, if_present, purge } => {
+                self.drop(&name, is_view, if_present, purge).await?
             }
             Statement::Truncate(name, partition) => self.truncate(&name, &partition).await?,
             Statement::Alter(name, alteration) => self.alter(&name, alteration).await?,
@@ -215,7 +247,9 @@ impl<'a> Session<'a> {
             .build();
         let plan =
             unless_stopped(self.job, async { state.create_physical_plan(&plan).await.lift() });
-        Ok(execute_stream(plan.await?, state.task_ctx()).lift()?.map_err(from_datafusion).boxed())
+        let plan = plan.await?;
+        self.reads.check_listed()?;
+        Ok(execute_stream(plan, state.task_ctx()).lift()?.map_err(from_datafusion).boxed())
     }
 
     /// Reads all the rows, since the statement may be there to fail.

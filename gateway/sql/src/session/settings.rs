@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{Error, Kind, Result};
-use howdah_engine::script::Statement;
+use howdah_common::{Error, Filled, Result};
+use howdah_hiveql::Statement;
 
 use crate::{error::unsupported, functions::Environment, plan::Options};
 
@@ -50,8 +50,6 @@ const TUNING: &[&str] = &[
     "enforce.",
     "support.concurrency",
 ];
-const MAX_SUBSTITUTION_DEPTH: usize = 40;
-const MAX_STATEMENT_BYTES: usize = 64 << 20;
 
 pub struct Settings {
     variables: BTreeMap<String, String>,
@@ -148,28 +146,8 @@ impl Settings {
         })
     }
 
-    /// As Hive does: within quotes too, again in what was put in, and leaving unknown names be.
     pub fn substitute(&self, text: &str) -> Result<String> {
-        let mut text = text.to_owned();
-        for _ in 0..MAX_SUBSTITUTION_DEPTH {
-            let mut pieces = text.split("${");
-            let mut out = pieces.next().unwrap_or_default().to_owned();
-            for piece in pieces {
-                let (name, rest) = piece.split_once('}').unwrap_or_default();
-                match self.get(name)?.filter(|_| !name.is_empty()) {
-                    Some(value) => out.extend([value, rest]),
-                    None => out.extend(["${", piece]),
-                }
-                if out.len() > MAX_STATEMENT_BYTES {
-                    let message = format!("a statement may have {} MiB", MAX_STATEMENT_BYTES >> 20);
-                    return Err(Error::new(Kind::LimitExceeded, message));
-                }
-            }
-            if out == text {
-                return Ok(out);
-            }
-            text = out;
-        }
-        Err(Error::invalid("a variable's value uses the variable itself"))
+        let look_up = |name: &str| Ok(self.get(name)?.map(Filled::written));
+        Ok(howdah_hiveql::substitute(Filled::written(text), look_up)?.text)
     }
 }

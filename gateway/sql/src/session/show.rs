@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, stream};
 use howdah_common::{Error, Result};
-use howdah_engine::script::{quote_name, quote_text};
+use howdah_hiveql::{quote_name, quote_text};
 
 use super::{Rows, Session, alter::no_partition};
 use crate::{
@@ -120,6 +120,9 @@ impl Session<'_> {
             lines.extend(heading("# Detailed Table Information"));
             let details = self.details(&self.full_name(name), spec)?.into_iter();
             lines.extend(details.map(|(label, value)| [Some(label.into()), Some(value), None]));
+            if let Some(Entry::Table(table)) = self.find(&self.full_name(name))? {
+                lines.extend(storage_lines(&table));
+            }
         }
         Ok(lines)
     }
@@ -151,6 +154,21 @@ impl Session<'_> {
         }
         Ok(details)
     }
+}
+
+/// The table's properties and its format, under Hive's headings and with its escapes.
+fn storage_lines(table: &Table) -> Vec<Line> {
+    let pair = |(key, value): (&String, &String)| {
+        let quoted = quote_text(value);
+        [String::new(), key.clone(), quoted[1..quoted.len() - 1].into()].map(Some)
+    };
+    let heading = |text: &str| [Some(text.into()), None, None];
+    let mut lines = vec![heading("Table Parameters:")];
+    lines.extend(table.properties.iter().map(pair));
+    lines.extend([heading(""), heading("# Storage Information")]);
+    let format = storage(table).split('\n').map(str::trim).collect::<Vec<_>>().join(" ");
+    lines.push([Some("Format:".into()), Some(format), None]);
+    lines
 }
 
 /// Hive has had both `*` and `%` for any text, and `|` between choices.

@@ -1,4 +1,4 @@
-//! Writes rows aside, and only then moves them into place.
+//! Writes rows aside, to be moved into place once all are written.
 //!
 //! Invariant: a statement that fails before all its rows are written leaves the old data.
 
@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 
 use arrow::{array::RecordBatch, compute};
 use futures::TryStreamExt;
-use howdah_common::{Attributes, Error, Kind, Result, StorePath};
-use howdah_store::replace_folder;
+use howdah_common::{Error, Kind, Result, StorePath};
 use uuid::Uuid;
 
 use super::Session;
@@ -81,33 +80,6 @@ impl Session<'_> {
         // Names sort by age, so rows are read back in the order that they were added.
         let path = folder.join(&format!("part-{}{suffix}", Uuid::now_v7().simple()))?;
         FileWriter::create(&self.files, path, layout).await
-    }
-
-    /// Makes `target` hold the files of `staged`, and no others.
-    pub(super) async fn replace(&self, staged: &StorePath, target: &StorePath) -> Result<()> {
-        let (store, caller) = (&*self.files.store, &self.files.caller);
-        self.files.make_folder(staged).await?;
-        if let Some(old) = self.files.find(target).await? {
-            if !old.is_folder() {
-                return Err(Error::new(Kind::NotADirectory, format!("{target} is a file")));
-            }
-            // A folder that was private stays so.
-            let attributes =
-                Attributes { permission: Some(old.permission), ..Attributes::default() };
-            store.set_attributes(caller, staged, attributes).await?;
-        }
-        replace_folder(store, caller, staged, target).await
-    }
-
-    /// Adds the files of `staged` to those of `target`.
-    pub(super) async fn append(&self, staged: &StorePath, target: &StorePath) -> Result<()> {
-        self.files.make_folder(staged).await?;
-        self.files.recover(target).await?;
-        self.files.make_folder(target).await?;
-        for file in self.files.visible(staged).await? {
-            self.files.rename(&file.path, &target.join(file.path.name())?).await?;
-        }
-        Ok(())
     }
 }
 

@@ -54,11 +54,17 @@ impl Session<'_> {
         if let Some(scan) = self.input(name) {
             return match self.find(&full_name) {
                 Ok(Some(_)) => Err(clash(name)),
-                _ => Ok(Readable::Table(scan.clone().into())),
+                _ => {
+                    self.reads.note(&scan.folders);
+                    Ok(Readable::Table(scan.clone().into()))
+                }
             };
         }
         Ok(match self.entry(&full_name)? {
-            Entry::Table(table) => Readable::Table(table.scan(&self.files)?.into()),
+            Entry::Table(table) => {
+                self.reads.note(table.folders());
+                Readable::Table(table.scan(&self.files)?.into())
+            }
             Entry::View(view) => Readable::View(view),
         })
     }
@@ -102,14 +108,10 @@ impl Session<'_> {
 
     /// A path, or a URI within the store.
     pub(super) fn location(&self, text: &str) -> Result<StorePath> {
-        let root = self.files.store.uri(&StorePath::root());
-        let root = root.trim_end_matches('/');
-        let in_default = text.strip_prefix("hdfs://").filter(|_| root.starts_with("hdfs:"));
-        match text.strip_prefix(root).or(in_default).unwrap_or(text) {
-            path if path.starts_with('/') => StorePath::parse(path),
-            _ => Err(Error::invalid(format!("'{text}' is not a place in the store"))
-                .hint("give a path that starts with `/`; `howdah fs put` copies files there")),
-        }
+        StorePath::in_store(text, &self.files.store.uri(&StorePath::root())).unwrap_or_else(|| {
+            Err(Error::invalid(format!("'{text}' is not a place in the store"))
+                .hint("give a path that starts with `/`; `howdah fs put` copies files there"))
+        })
     }
 }
 

@@ -52,7 +52,7 @@ impl Files {
     /// Fails if the file has been replaced since it was listed, rather than mix two versions.
     pub async fn stream(&self, file: &FileStatus, range: Range<u64>) -> Result<ByteStream> {
         let (now, content) = self.store.read(&self.caller, &file.path, range).await?;
-        if now.id != file.id || now.length < file.length {
+        if now.incarnation() != file.incarnation() || now.length < file.length {
             return Err(Error::new(
                 Kind::Conflict,
                 "the file was replaced while it was being read",
@@ -77,22 +77,14 @@ impl Files {
             .await
     }
 
-    /// Finishes an overwrite of `folder` that a crash cut off, and says whether there was one.
-    pub async fn recover(&self, folder: &StorePath) -> Result<bool> {
-        howdah_store::finish_replacing(&*self.store, &self.caller, folder).await
+    pub async fn restore_if_missing(&self, folder: &StorePath) -> Result<()> {
+        if self.find(folder).await?.is_some() {
+            return Ok(());
+        }
+        howdah_store::restore_swapped(&*self.store, &self.caller, folder).await
     }
 
     pub async fn make_folder(&self, path: &StorePath) -> Result<()> {
         self.store.make_folders(&self.caller, path, None).await
-    }
-
-    pub async fn delete(&self, path: &StorePath) -> Result<()> {
-        self.store.delete(&self.caller, path, true).await.map(drop)
-    }
-
-    /// Makes the new parent if it is missing.
-    pub async fn rename(&self, from: &StorePath, to: &StorePath) -> Result<()> {
-        self.make_folder(&to.parent().unwrap_or_else(StorePath::root)).await?;
-        self.store.rename(&self.caller, from, to, false).await
     }
 }

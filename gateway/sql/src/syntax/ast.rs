@@ -208,6 +208,7 @@ pub enum Statement {
         name: TableName,
         is_view: bool,
         if_present: bool,
+        purge: bool,
     },
     Truncate(TableName, PartitionSpec),
     Alter(TableName, Alteration),
@@ -265,7 +266,7 @@ pub enum Alteration {
     SetProperties(Properties),
     SetLocation(PartitionSpec, String),
     AddPartitions { if_absent: bool, partitions: Vec<(PartitionSpec, Option<String>)> },
-    DropPartitions(Vec<PartitionCondition>),
+    DropPartitions { conditions: Vec<PartitionCondition>, purge: bool },
 }
 
 #[derive(Debug)]

@@ -198,7 +198,7 @@ impl Parser<'_> {
                 let name = if part == "week" { "weekofyear" } else { &part };
                 self.expect(")").map(|()| Expr::call(name, [value]))
             }
-            None if *self.peek(1) == Token::Mark("(") => Ok(Expr::Call(self.call()?.into())),
+            None if *self.peek(1) == Token::Mark("(".into()) => Ok(Expr::Call(self.call()?.into())),
             None if !self.sees_name() => Err(self.expected("an expression")),
             None => Ok(match self.eat_any(&["current_date", "current_timestamp"]) {
                 Some(name) => Expr::call(name, []),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use howdah_common::{Error, Kind, Result};
+use howdah_hiveql::RESERVED;
 
 use super::{
     ast::TableName,
@@ -13,56 +14,6 @@ use crate::{error::unsupported, types::Type, value::decimal::MAX_PRECISION};
 /// Of the syntax tree. Planning recurses as deep, on a stack of fixed size.
 const MAX_DEPTH: usize = 1000;
 
-/// Words that are never a name without backticks.
-const RESERVED: &[&str] = &[
-    "all",
-    "and",
-    "as",
-    "between",
-    "by",
-    "case",
-    "cross",
-    "distinct",
-    "else",
-    "end",
-    "except",
-    "from",
-    "full",
-    "group",
-    "having",
-    "in",
-    "inner",
-    "insert",
-    "intersect",
-    "into",
-    "is",
-    "join",
-    "lateral",
-    "left",
-    "like",
-    "minus",
-    "not",
-    "null",
-    "on",
-    "or",
-    "order",
-    "outer",
-    "over",
-    "partition",
-    "regexp",
-    "right",
-    "rlike",
-    "select",
-    "table",
-    "tablesample",
-    "then",
-    "union",
-    "using",
-    "when",
-    "where",
-    "window",
-    "with",
-];
 /// Words that start a clause where an alias could stand, and are names elsewhere.
 const CLAUSES: &[&str] = &["cluster", "distribute", "limit", "qualify", "sort"];
 

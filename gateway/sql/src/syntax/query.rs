@@ -182,7 +182,8 @@ impl Parser<'_> {
     }
 
     fn plain_source(&mut self) -> Result<Source> {
-        let brackets = (0..).take_while(|ahead| *self.peek(*ahead) == Token::Mark("(")).count();
+        let brackets =
+            (0..).take_while(|ahead| *self.peek(*ahead) == Token::Mark("(".into())).count();
         if brackets == 0 {
             let name = self.table_name()?;
             let first_rows = self.after("tablesample", Self::sample)?;

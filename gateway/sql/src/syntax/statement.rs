@@ -158,8 +158,8 @@ impl Parser<'_> {
         let if_present = self.eat("if exists");
         if matches!(kind, "table" | "view") {
             let name = self.table_name()?;
-            self.eat("purge");
-            return Ok(Statement::Drop { name, is_view: kind == "view", if_present });
+            let purge = self.eat("purge");
+            return Ok(Statement::Drop { name, is_view: kind == "view", if_present, purge });
         }
         let name = self.name()?;
         let cascade = self.eat_any(&["cascade", "restrict"]) == Some("cascade");
@@ -194,8 +194,7 @@ impl Parser<'_> {
             Some(_) => {
                 self.eat("if exists");
                 let conditions = self.list(Self::partition_condition)?;
-                self.eat("purge");
-                Ok(Alteration::DropPartitions(conditions))
+                Ok(Alteration::DropPartitions { conditions, purge: self.eat("purge") })
             }
             None => Err(unsupported("this kind of ALTER TABLE")),
         }

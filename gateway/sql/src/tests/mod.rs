@@ -1,5 +1,6 @@
 //! Runs scripts on the engine, over a local store of their own.
 
+mod destroying;
 mod recorded;
 mod scripts;
 mod tables;
@@ -9,7 +10,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc};
 use futures::TryStreamExt;
 use howdah_common::{Caller, Error, Result, SqlJob, StorePath, Work};
 use howdah_engine::{Engine, Job, Tables};
-use howdah_store::{LocalStore, Store};
+use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
@@ -27,6 +28,7 @@ struct Site {
     home: TempDir,
     store: Arc<dyn Store>,
     engine: SqlEngine,
+    gate: Gate,
 }
 
 impl Site {
@@ -39,7 +41,11 @@ impl Site {
         let home = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         let store = Arc::new(LocalStore::open(home.path().join("files")).unwrap());
         let engine = SqlEngine::new(settings, home.path().join("sql")).unwrap();
-        Self { home, store, engine }
+        let places = Places { warehouse: settings.warehouse.parse().ok(), ..Places::default() };
+        let tables = Some(engine.table_folders());
+        let settings = GateSettings { places, tables, ..GateSettings::default() };
+        let gate = Gate::open(store.clone(), home.path(), settings).unwrap();
+        Self { home, store, engine, gate }
     }
 
     fn file(&self, path: &str) -> PathBuf {
@@ -73,6 +79,8 @@ impl Site {
             stop: Default::default(),
             progress: watch::channel(Default::default()).0,
             store: self.store.clone(),
+            gate: self.gate.clone(),
+            sign_in: Default::default(),
             id,
         }
     }

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use howdah_common::Kind;
-use howdah_engine::script::quote_text;
+use howdah_hiveql::quote_text;
 use rand::{SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::Site;

@@ -13,6 +13,7 @@ mod status;
 mod tests;
 
 use std::{
+    collections::BTreeMap,
     fs,
     ops::Range,
     path::{Path, PathBuf},
@@ -89,6 +90,14 @@ impl Store for LocalStore {
         self.blocking(path, move |root, path| root.list(path, &start_after, limit)).await
     }
 
+    async fn change_marks(
+        &self,
+        _: &Caller,
+        path: &StorePath,
+    ) -> Result<BTreeMap<StorePath, String>> {
+        self.blocking(path, Root::change_marks).await
+    }
+
     async fn make_folders(
         &self,
         _: &Caller,
@@ -137,6 +146,16 @@ impl Store for LocalStore {
     ) -> Result<()> {
         let to = to.clone();
         self.blocking(from, move |root, from| root.rename(from, &to, overwrite)).await
+    }
+
+    async fn link(&self, _: &Caller, from: &StorePath, to: &StorePath) -> Result<()> {
+        let to = to.clone();
+        self.blocking(from, move |root, from| root.link(from, &to)).await
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        let disk = rustix::fs::statvfs(&self.root.location).ok()?;
+        Some(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
     async fn delete(&self, _: &Caller, path: &StorePath, recursive: bool) -> Result<bool> {

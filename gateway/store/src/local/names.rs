@@ -70,6 +70,20 @@ impl Root {
         })
     }
 
+    pub(super) fn link(&self, from: &StorePath, to: &StorePath) -> Result<()> {
+        let folder = self.folder(&to.parent().unwrap_or_else(StorePath::root))?;
+        match self.dir.hard_link(relative(from), &folder, to.name()) {
+            Ok(()) => sync(&folder).map_err(|error| fault(to, error)),
+            // What a file system with no links answers, and Linux for another account's file.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) =>
+            {
+                Err(Error::unsupported(format!("`{from}` cannot have a second name")))
+            }
+            Err(error) => Err(fault(to, error)),
+        }
+    }
+
     pub(super) fn delete(&self, path: &StorePath, recursive: bool) -> Result<bool> {
         if path.is_root() {
             // HDFS never deletes its root, and objects only to a plain delete of a full one.

@@ -2,12 +2,13 @@
 
 use std::{
     cell::RefCell,
+    collections::BTreeMap,
     fs::{self, FileTimes},
     io::ErrorKind,
     os::unix::fs::{PermissionsExt, fchown},
 };
 
-use cap_std::fs::{Metadata, MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
 use howdah_common::{
     Attributes, Error, FileKind, FileStatus, Kind, Listing, Result, StorePath, Summary,
 };
@@ -56,7 +57,9 @@ impl Root {
         if !status.is_folder() {
             return Ok(Listing { entries: vec![status], remaining: 0 });
         }
-        let mut names = self.names(path)?;
+        // One handle gives the names and their status, so both are of one folder even if it moves.
+        let folder = self.folder(path)?;
+        let mut names = names_in(&folder, path)?;
         // HDFS compares bytes as Java does, with a sign, so `é` comes before `a`.
         let order =
             |a: &str, b: &str| a.bytes().map(u8::cast_signed).cmp(b.bytes().map(u8::cast_signed));
@@ -64,22 +67,29 @@ impl Root {
         names.sort_unstable_by(|a, b| order(a, b));
         let mut names = names.into_iter();
         let entries = (names.by_ref())
-            .filter_map(|name| self.status(&path.join(&name).ok()?).ok())
+            .filter_map(|name| self.entry_status(&folder, path.join(&name).ok()?))
             .take(limit)
             .collect();
         Ok(Listing { entries, remaining: names.len() as u64 })
     }
 
-    /// Leaves out unfinished files, and names that are not UTF-8, which no store path can spell.
-    fn names(&self, folder: &StorePath) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for entry in self.dir.read_dir(relative(folder)).map_err(|error| fault(folder, error))? {
-            let name = entry.map_err(|error| fault(folder, error))?.file_name().into_string();
-            let is_unfinished =
-                |name: &str| draft::is_draft(name) || name.starts_with(STAGED_PREFIX);
-            names.extend(name.ok().filter(|name| !is_unfinished(name)));
+    fn entry_status(&self, folder: &Dir, path: StorePath) -> Option<FileStatus> {
+        match folder.symlink_metadata(path.name()).ok()? {
+            link if link.is_symlink() => self.status(&path).ok(),
+            found => (found.is_file() || found.is_dir()).then(|| describe(path, &found)),
         }
-        Ok(names)
+    }
+
+    /// The inode, and the time of its last change, which unlike a file's own time cannot be set.
+    pub(super) fn change_marks(&self, path: &StorePath) -> Result<BTreeMap<StorePath, String>> {
+        let mut marks = BTreeMap::new();
+        for entry in self.list(path, "", usize::MAX)?.entries {
+            if let Some(found) = self.find(&entry.path)? {
+                let mark = format!("{} {}.{}", found.ino(), found.ctime(), found.ctime_nsec());
+                marks.insert(entry.path, mark);
+            }
+        }
+        Ok(marks)
     }
 
     pub(super) fn summary(&self, path: &StorePath) -> Result<Summary> {
@@ -90,7 +100,11 @@ impl Root {
             match self.find(&path) {
                 Ok(Some(found)) if found.is_dir() => {
                     summary.folders += 1;
-                    pending.extend(self.names(&path)?.iter().flat_map(|name| path.join(name)));
+                    pending.extend(
+                        names_in(&self.folder(&path)?, &path)?
+                            .iter()
+                            .flat_map(|name| path.join(name)),
+                    );
                 }
                 Ok(Some(found)) => {
                     summary.files += 1;
@@ -133,6 +147,17 @@ impl Root {
         };
         change().map_err(|error: std::io::Error| fault(path, error))
     }
+}
+
+/// Leaves out unfinished files, and names that are not UTF-8, which no store path can spell.
+fn names_in(folder: &Dir, path: &StorePath) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in folder.entries().map_err(|error| fault(path, error))? {
+        let name = entry.map_err(|error| fault(path, error))?.file_name().into_string();
+        let is_unfinished = |name: &str| draft::is_draft(name) || name.starts_with(STAGED_PREFIX);
+        names.extend(name.ok().filter(|name| !is_unfinished(name)));
+    }
+    Ok(names)
 }
 
 fn account<T>(

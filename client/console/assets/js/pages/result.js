@@ -23,10 +23,11 @@ async function switchTo(version, current, refresh) {
     body: [
       h(
         "p",
-        `Readers now get version ${current.version}, with ${count(current.rows, "row")}. They will get version ${version.version}, with ${count(version.rows, "row")}, for the slot ${dateTime(version.slot)}.`,
+        current.live && `Readers now get version ${current.version}, with ${count(current.rows, "row")}. `,
+        `They will get version ${version.version}, with ${count(version.rows, "row")}, for the slot ${dateTime(version.slot)}.`,
       ),
       checkbox("Also switch the other results of that run", { name: "all_sinks" }),
-      checkbox("Hold it there: later runs do not switch it until it is released", { name: "hold" }),
+      checkbox("Hold the result: later runs switch none of its partitions until it is released", { name: "hold" }),
     ],
     confirm: version.version < current.version ? "Roll back" : "Switch",
     danger: true,
@@ -47,7 +48,10 @@ function versionTable(versions, current, refresh) {
       () => switchTo(one, current, refresh),
       { class: "small", needs: "write" },
     );
-  const state = (one) => one.live && (one.switching ? badge("running", "Switching") : badge("succeeded", "Live"));
+  function state(one) {
+    if (!one.live) return one.rolled_back && tag("Rolled back");
+    return one.switching ? badge("running", "Switching") : badge("succeeded", "Live");
+  }
   const columns = [
     ["Version", (one) => h("span.row.unbroken", h("strong", one.version), state(one))],
     ["Slot", (one) => dateTime(one.slot), "unbroken"],
@@ -106,13 +110,13 @@ function head({ name, kind, pipeline }, current, refresh) {
     }),
     facts({
       Pipeline: link(to.pipeline(pipeline), pipeline),
-      "Live version": [`${current.version}, since `, ago(current.live_at)],
+      "Live version": current.live ? [`${current.version}, since `, ago(current.live_at)] : "None",
       Rows: number(current.rows),
       Columns: current.columns.map((column) => column.name).join(", "),
       Where: isInStore ? link(to.file(current.location), current.location) : current.location,
     }),
     current.held_by &&
-      warning(`${current.held_by} is holding this version. Runs keep theirs, but do not switch to them.`),
+      warning(`${current.held_by} is holding this result. Runs keep their versions, but switch no partition.`),
   ];
 }
 

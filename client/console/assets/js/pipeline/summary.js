@@ -9,7 +9,7 @@ import { chart } from "../ui/chart.js";
 import { pager } from "../ui/controls.js";
 import { stepGraph } from "../ui/graph.js";
 import { card, empty, muted } from "../ui/parts.js";
-import { isActive, tile } from "../ui/states.js";
+import { isActive, runTile, tile } from "../ui/states.js";
 import { checkCharts } from "./checks.js";
 
 /** The grid shows fewer runs of a long pipeline, to stay near this many cells. */
@@ -23,13 +23,7 @@ function stateOf(run, step) {
 function grid({ steps, timezone }, runs) {
   if (!runs.length) return empty("It has not run yet", h("p", "“Run now” starts a run."));
   const slots = runs.map((run) => dateTime(run.slot, timezone));
-  const top = (run, at) =>
-    h(
-      "th",
-      { scope: "col" },
-      h("span.day", slots[at].slice(5, 16)),
-      tile(run.state, to.run(run.id), `${slots[at]}: ${run.state}`),
-    );
+  const top = (run, at) => h("th", { scope: "col" }, h("span.day", slots[at].slice(5, 16)), runTile(run, slots[at]));
   function cell(step, run, at) {
     const state = stateOf(run, step);
     return h("td", state && tile(state, to.run(run.id, { step }), `${step}, ${slots[at]}: ${state}`, { tabindex: -1 }));

@@ -11,7 +11,13 @@ const CAUSES = { schedule: "Schedule", upstream: "Another pipeline", backfill: "
 
 export const startedBy = (run) => (run.cause === "manual" && run.requested_by) || CAUSES[run.cause];
 
-export const runState = (run) => h("span.row.unbroken", badge(run.state), run.late && tag("Late", "warn"));
+export const runState = (run) =>
+  h(
+    "span.row.unbroken",
+    badge(run.state),
+    run.late && tag("Late", "warn"),
+    run.passed_over && tag("Not published", "warn"),
+  );
 
 /** Why it failed, or what it waits for, on one line. */
 export function runNote(run) {

@@ -15,11 +15,17 @@ export const badge = (state, label = capital(state)) =>
 export const tile = (state, href, label, attributes) =>
   h("a.mark.tile", { class: state, href, title: label, "aria-label": label, ...attributes });
 
+/** A run whose results readers did not get is not shown as green. */
+export function runTile(run, slot, attributes) {
+  const [look, said] =
+    run.passed_over && run.state === "succeeded" ? ["warned", "succeeded (not published)"] : [run.state, run.state];
+  return tile(look, to.run(run.id), `${slot}: ${said}`, attributes);
+}
+
 /** `runs` is newest first; the newest shows last. */
 export function strip(runs, zone) {
   // One stop for the Tab key is enough: the pipeline's page lists them all.
-  const square = (run, at) =>
-    tile(run.state, to.run(run.id), `${dateTime(run.slot, zone)}: ${run.state}`, { tabindex: at ? -1 : null });
+  const square = (run, at) => runTile(run, dateTime(run.slot, zone), { tabindex: at ? -1 : null });
   return h("div.strip", runs.map(square).reverse());
 }
 

@@ -5,21 +5,25 @@
 //! The catalog has no compare-and-swap, so the fence is the gateway's: a switch is a job whose
 //! request key is its mark, and a later switcher first kills every earlier mark's key.
 
+mod columns;
+mod read_back;
+mod shape;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use howdah_client::Client;
 use howdah_common::{
-    Column, ColumnType, Dataset, Error, JobSpec, JobState, Kind, Result, SqlJob, StorePath, Work,
+    Dataset, Error, JobSpec, JobState, Kind, Result, SqlJob, StorePath, Work, versions,
 };
+use howdah_hiveql::{Description, quote_name, quote_table, quote_text};
 use howdah_pipeline::HiveDestination;
 use tokio::sync::OnceCell;
 
+use self::{read_back::ReadBack, shape::Shape};
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target,
-    files::{Files, Ledger, nonce},
-    hiveql::{identifier, string},
-    position,
+    Pointer, Rows, Sink, State, Switch, Target, Trial,
+    files::{Files, Ledger, nonce, unless_missing},
 };
 
 const SOURCE: &str = "howdah_published_rows";
@@ -27,7 +31,14 @@ const SOURCE: &str = "howdah_published_rows";
 const STAGING_JOB: &str = "job-";
 const MAX_DESCRIPTION_ROWS: u32 = 10_000;
 
-type TextRows = Vec<Vec<Option<String>>>;
+/// What follows `vN.` in the name of the file that holds a version's [`Shape`].
+const SHAPE: &str = "shape";
+const MAX_SHAPE_BYTES: u32 = 8 << 20;
+/// Holds the location that the partition had before it was first switched.
+const FORMER_LOCATION: &str = "former-location";
+
+/// With NULL as an empty string.
+type TextRows = Vec<Vec<String>>;
 
 pub(crate) fn open(
     hive: &HiveDestination,
@@ -52,15 +63,6 @@ struct Table {
     root: String,
 }
 
-/// What `DESCRIBE FORMATTED` says. Columns come with their types as the catalog spells them.
-#[derive(Debug, Default, PartialEq)]
-struct Description {
-    columns: Vec<(String, String)>,
-    partition_columns: Vec<String>,
-    location: String,
-    external: bool,
-}
-
 impl Hive {
     async fn run(&self, key: &str, script: String, source: Option<&Dataset>) -> Result<TextRows> {
         let tables: BTreeMap<_, _> =
@@ -76,7 +78,9 @@ impl Hive {
         }
         let Some(data) = job.result.data else { return Ok(Vec::new()) };
         let rows = self.gateway.fetch_rows(&data, 0, MAX_DESCRIPTION_ROWS).await?.rows;
-        self.gateway.remove(&data.path).await.map(|()| rows)
+        let as_text =
+            |row: Vec<Option<String>>| row.into_iter().map(Option::unwrap_or_default).collect();
+        self.gateway.remove(&data.path).await.map(|()| rows.into_iter().map(as_text).collect())
     }
 
     /// Afterwards the job with this key has ended, or can never start.
@@ -91,7 +95,8 @@ impl Hive {
 
     async fn describe(&self) -> Result<Table> {
         let name = &self.hive.table;
-        let rows = self.run(&nonce(), format!("DESCRIBE FORMATTED {}", quoted(name)), None).await?;
+        let rows =
+            self.run(&nonce(), format!("DESCRIBE FORMATTED {}", quote_table(name)), None).await?;
         let description = Description::read(&rows);
         if !description.external {
             return Err(Error::invalid(format!("`{name}` is not an external table")).hint(
@@ -108,19 +113,27 @@ impl Hive {
             ))
             .hint("give `partition` a value for each of those columns, and no other"));
         }
-        let (root, path) =
-            split_location(&description.location, &self.gateway.info().await?.store_uri);
+        let (location, store) = (&description.location, self.gateway.info().await?.store_uri);
+        let path = StorePath::in_store(location, &store).ok_or_else(|| {
+            Error::unsupported(format!("`{name}` lies at {location}, outside the store at {store}"))
+                .hint("publish to a table whose LOCATION is in the store")
+        })??;
+        let root =
+            location.trim_end_matches('/').strip_suffix(path.as_str()).unwrap_or(&store).into();
         let readable: String = self
             .partition
             .chars()
             .take(100)
             .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
             .collect();
-        let folder =
-            format!("_howdah/{readable}-{:08x}", crc32c::crc32c(self.partition.as_bytes()));
-        let folder = StorePath::parse(path)?.join(&folder)?;
+        let folder = format!(
+            "{}/{readable}-{:08x}",
+            versions::IN_TABLE,
+            crc32c::crc32c(self.partition.as_bytes())
+        );
+        let folder = path.join(&folder)?;
         let ledger = Ledger::new(Arc::new(self.gateway.clone()), folder, &self.hive.name);
-        Ok(Table { root: root.into(), ledger, description })
+        Ok(Table { root, ledger, description })
     }
 
     fn partition_clause(&self, table: &Table) -> String {
@@ -129,14 +142,21 @@ impl Hive {
         };
         let values = table.description.partition_columns.iter().filter_map(given);
         let values: Vec<_> = values
-            .map(|(column, value)| format!("{}={}", identifier(column), string(value)))
+            .map(|(column, value)| format!("{}={}", quote_name(column), quote_text(value)))
             .collect();
         format!("PARTITION ({})", values.join(", "))
     }
 
+    fn partition_filter(&self) -> String {
+        let values = self.hive.partition.iter();
+        let values = values
+            .map(|(column, value)| format!("t.{} = {}", quote_name(column), quote_text(value)));
+        values.collect::<Vec<_>>().join(" AND ")
+    }
+
     fn staging_table(&self, job: &str) -> String {
         let database = self.hive.table.split_once('.').map(|(database, _)| format!("{database}."));
-        quoted(&format!("{}howdah_staging_{job}", database.unwrap_or_default()))
+        quote_table(&format!("{}howdah_staging_{job}", database.unwrap_or_default()))
     }
 
     /// Ends a staging job and drops its table, which leaves the files.
@@ -148,13 +168,48 @@ impl Hive {
     }
 
     /// The folder that the engine made for the partition, whose name it escapes in its own way.
-    async fn written_folder(&self, mut folder: StorePath) -> Result<StorePath> {
+    async fn written_folder(&self, mut folder: StorePath, rows: u64) -> Result<StorePath> {
         for _ in &self.hive.partition {
             let names = self.gateway.names(&folder).await?;
             let name = names.iter().find(|name| name.contains('=') && !name.starts_with('.'));
-            folder = folder.join(name.map_or("empty", String::as_str))?;
+            folder = match name {
+                Some(name) => folder.join(name)?,
+                None if rows == 0 => folder.join("empty")?,
+                None => {
+                    return Err(Error::not_found(format!(
+                        "the rows were written, but not in {folder}"
+                    ))
+                    .hint("Hive and the gateway must use the same HDFS"));
+                }
+            };
         }
         self.gateway.make_folders(&folder).await.map(|()| folder)
+    }
+
+    /// `None` if the table has no such partition.
+    async fn describe_partition(&self, table: &Table) -> Result<Option<Description>> {
+        let named = format!("{} {}", quote_table(&self.hive.table), self.partition_clause(table));
+        if self.run(&nonce(), format!("SHOW PARTITIONS {named}"), None).await?.is_empty() {
+            return Ok(None);
+        }
+        let rows = self.run(&nonce(), format!("DESCRIBE FORMATTED {named}"), None).await?;
+        Ok(Some(Description::read(&rows)))
+    }
+
+    /// The clause that gives a staging table the properties that `LIKE` leaves out.
+    async fn properties_clause(&self, table: &Table) -> Result<String> {
+        let show = format!("SHOW TBLPROPERTIES {}", quote_table(&self.hive.table));
+        Ok(shape::properties_clause(&table.description, &self.run(&nonce(), show, None).await?))
+    }
+
+    /// A version that 0.1.0 staged has none on record, and is taken to have the table's.
+    async fn shape_of(&self, table: &Table, version: u64) -> Result<Shape> {
+        match unless_missing(
+            self.gateway.read_file(&table.ledger.work(version, SHAPE)?, 0, MAX_SHAPE_BYTES).await,
+        )? {
+            Some(json) => Ok(serde_json::from_slice(&json)?),
+            None => Ok(Shape::of(&table.description)),
+        }
     }
 }
 
@@ -170,40 +225,53 @@ impl Sink for Hive {
 
     async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
         let table = self.table().await?;
-        let selected = table.description.select(rows.columns())?;
+        let selected = columns::select(&table.description, rows.columns())?;
+        let properties = self.properties_clause(table).await?;
         let (folder, job) = (table.ledger.begin(version).await?, nonce());
         self.gateway.touch(&table.ledger.work(version, &format!("{STAGING_JOB}{job}"))?).await?;
-        let (staging, like) = (self.staging_table(&job), quoted(&self.hive.table));
+        let (staging, like) = (self.staging_table(&job), quote_table(&self.hive.table));
+        let read_back = ReadBack::new(&table.description, rows.columns());
         let script = format!(
-            "CREATE EXTERNAL TABLE {staging} LIKE {like} LOCATION {};\n\
-             INSERT OVERWRITE TABLE {staging} {} SELECT {selected} FROM {SOURCE};\n\
-             SELECT a.n, b.n FROM (SELECT count(*) AS n FROM {SOURCE}) a CROSS JOIN (SELECT count(*) AS n FROM {staging}) b",
+            "CREATE EXTERNAL TABLE {staging} LIKE {like} LOCATION {} {properties};\n\
+             INSERT OVERWRITE TABLE {staging} {} SELECT {selected} FROM {SOURCE};\n{}",
             table.location_of(&folder),
             self.partition_clause(table),
+            read_back.query(SOURCE, &staging, &self.partition_filter()),
         );
-        let counts = self.run(&job, script, Some(rows.data())).await?.concat();
-        let counts: Vec<u64> =
-            counts.iter().flatten().filter_map(|count| count.parse().ok()).collect();
-        let [count, read_back] = counts[..] else {
-            return Err(Error::internal("the rows were not counted"));
-        };
-        if count != read_back {
-            let message = format!(
-                "{count} rows were written in the table's format, but {read_back} read back"
-            );
-            return Err(Error::new(Kind::JobFailed, message)
-                .hint("a text table cannot hold line breaks; store the table as Parquet"));
-        }
+        let count = read_back.judge(&self.run(&job, script, Some(rows.data())).await?)?;
+        let shape = serde_json::to_vec(&Shape::of(&table.description))?;
+        self.gateway.write_file(&table.ledger.work(version, SHAPE)?, shape, true).await?;
         crate::stall("loading").await;
-        // Moved before the table is dropped, in case it has inherited `external.table.purge`.
+        // Moved before the table is dropped, in case the catalog gave it `external.table.purge`.
         Files::rename(
             &self.gateway,
-            &self.written_folder(folder.clone()).await?,
+            &self.written_folder(folder.clone(), count).await?,
             &table.ledger.version(version)?,
         )
         .await?;
         self.retire(table, version, &job).await?;
         self.gateway.remove(&folder).await.map(|()| count)
+    }
+
+    async fn try_switch(&self, version: u64) -> Result<Trial> {
+        let (table, state) = (self.table().await?, self.state().await?);
+        state.require(version)?;
+        let shape = self.shape_of(table, version).await?;
+        shape.check_table(version, &table.description)?;
+        let Some(partition) = self.describe_partition(table).await? else {
+            return Ok(Trial::Passed);
+        };
+        let named = format!("{} {}", quote_table(&self.hive.table), self.partition_clause(table));
+        // Readers already get NULL for these, and still will from the files that it has now.
+        if let Some(columns) = shape.columns_missing_from(&partition, &named)? {
+            self.run(&nonce(), format!("ALTER TABLE {named} ADD COLUMNS ({columns})"), None)
+                .await?;
+        }
+        if !partition.location.contains(table.ledger.folder().as_str()) {
+            let note = table.ledger.path(FORMER_LOCATION)?;
+            self.gateway.write_file(&note, partition.location.into_bytes(), true).await?;
+        }
+        Ok(Trial::Passed)
     }
 
     async fn switch(&self, to: Pointer) -> Result<Switch> {
@@ -215,7 +283,7 @@ impl Sink for Hive {
         for mark in claim.earlier_marks() {
             self.stop(mark).await?;
         }
-        let (name, partition) = (quoted(&self.hive.table), self.partition_clause(table));
+        let (name, partition) = (quote_table(&self.hive.table), self.partition_clause(table));
         let location = table.location_of(&table.ledger.version(to.version)?);
         let script = format!(
             "ALTER TABLE {name} ADD IF NOT EXISTS {partition} LOCATION {location};\n\
@@ -245,91 +313,8 @@ impl Sink for Hive {
 
 impl Table {
     fn location_of(&self, path: &StorePath) -> String {
-        string(&format!("{}{path}", self.root))
+        quote_text(&format!("{}{path}", self.root))
     }
-}
-
-impl Description {
-    fn read(rows: &TextRows) -> Self {
-        let mut description = Self::default();
-        let mut section = "";
-        for row in rows {
-            let cell =
-                |at: usize| row.get(at).and_then(Option::as_deref).unwrap_or_default().trim();
-            match (section, cell(0)) {
-                (_, "" | "# col_name") => {}
-                (_, heading) if heading.starts_with("# ") => section = heading,
-                ("", column) => description.columns.push((column.into(), cell(1).into())),
-                ("# Partition Information", column) => {
-                    description.partition_columns.push(column.to_lowercase())
-                }
-                (_, "Location:") => description.location = cell(1).into(),
-                (_, "Table Type:") => description.external = cell(1).starts_with("EXTERNAL"),
-                _ => {}
-            }
-        }
-        description
-            .columns
-            .retain(|(name, _)| !description.partition_columns.contains(&name.to_lowercase()));
-        description
-    }
-
-    /// The data's columns in the table's order. Hive would match them by position, and turn what
-    /// does not fit into NULL.
-    fn select(&self, data: &[Column]) -> Result<String> {
-        let table_names =
-            || self.columns.iter().map(|(name, _)| name).chain(&self.partition_columns);
-        if let Some(extra) = data
-            .iter()
-            .find(|column| !table_names().any(|name| name.eq_ignore_ascii_case(&column.name)))
-        {
-            return Err(Error::invalid(format!("the table has no column `{}`", extra.name))
-                .hint("leave it out of the query, or add it to the table"));
-        }
-        let selected = self.columns.iter().map(|(name, declared)| {
-            let column = &data[position(data, name)?];
-            if !declared.parse().is_ok_and(|declared| fits(&column.column_type, &declared)) {
-                let message = format!(
-                    "`{name}` is {} in the data, but {declared} in the table",
-                    column.column_type
-                );
-                return Err(
-                    Error::invalid(message).hint(format!("select it as CAST(… AS {declared})"))
-                );
-            }
-            Ok(identifier(&column.name))
-        });
-        Ok(selected.collect::<Result<Vec<_>>>()?.join(", "))
-    }
-}
-
-fn fits(value: &ColumnType, column: &ColumnType) -> bool {
-    use ColumnType::{BigInt, Decimal, Double, Float, Int, SmallInt, TinyInt};
-    match (value, column) {
-        (TinyInt, SmallInt | Int | BigInt)
-        | (SmallInt, Int | BigInt)
-        | (Int, BigInt)
-        | (Float, Double) => true,
-        (Decimal { precision, scale }, Decimal { precision: room, scale: places }) => {
-            scale <= places && precision - scale <= room - places
-        }
-        _ => value == column,
-    }
-}
-
-/// Splits a location into what names the store, and the path in it.
-fn split_location<'a>(location: &'a str, store_uri: &str) -> (&'a str, &'a str) {
-    let store = store_uri.trim_end_matches('/');
-    let root = match location.split_once("://") {
-        _ if location.strip_prefix(store).is_some_and(|path| path.starts_with('/')) => store.len(),
-        Some((scheme, rest)) => scheme.len() + "://".len() + rest.find('/').unwrap_or(rest.len()),
-        None => 0,
-    };
-    location.split_at(root)
-}
-
-fn quoted(table: &str) -> String {
-    table.split('.').map(identifier).collect::<Vec<_>>().join(".")
 }
 
 fn request_key(name: &str) -> String {

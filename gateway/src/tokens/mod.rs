@@ -1,5 +1,7 @@
 //! Makes tokens, and turns them into callers. Only a token's hash is kept.
 
+mod job;
+
 use std::{
     collections::{BTreeSet, HashMap},
     fs::{self, File},
@@ -15,23 +17,31 @@ use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
+pub use self::job::JobSignIn;
 use crate::registry::{Registry, TokenRow};
 
 /// How long a token that expired, or that another gateway revoked, may still be taken.
 const CACHE_TIME: Duration = Duration::from_secs(1);
 const MIN_SECRET_BYTES: usize = 16;
+const WORKING_ROLES: [Role; 4] = [Role::Read, Role::Write, Role::Jobs, Role::Exec];
 
 /// A token's hash, and the user that it acts for.
 type CacheKey = (String, Option<String>);
 
 pub struct Tokens {
     registry: Registry,
+    jobs: Option<JobSignIn>,
     cache: Mutex<(Instant, HashMap<CacheKey, Caller>)>,
 }
 
 impl Tokens {
     pub fn new(registry: Registry) -> Self {
-        Self { registry, cache: Mutex::new((Instant::now(), HashMap::new())) }
+        Self { registry, jobs: None, cache: Mutex::new((Instant::now(), HashMap::new())) }
+    }
+
+    /// From now on, also takes the tokens that running jobs are given.
+    pub fn admit_jobs(&mut self, sign_in: JobSignIn) {
+        self.jobs = Some(sign_in);
     }
 
     /// Returns the token in `file`. One is written there if there is none, or if it was revoked.
@@ -108,18 +118,23 @@ impl Tokens {
         if let Some(caller) = cache.1.get(&key) {
             return Ok(caller.clone());
         }
-        let caller = self.look_up(&key.0, act_as).await?;
+        let caller = self.look_up(secret, act_as).await?;
         cache.1.insert(key, caller.clone());
         Ok(caller)
     }
 
-    async fn look_up(&self, sha256: &str, act_as: Option<&str>) -> Result<Caller> {
+    async fn look_up(&self, secret: &str, act_as: Option<&str>) -> Result<Caller> {
         let refuse = |why: &str| {
             Err(Error::new(Kind::Unauthenticated, format!("the token {why}"))
                 .hint("ask an admin for one from `howdah token create`"))
         };
         let now = Timestamp::now().as_millisecond();
-        let holder = match self.registry.token(sha256).await? {
+        let job = self.jobs.as_ref().and_then(|jobs| jobs.job_of(secret));
+        let holder = match self.registry.token(&sha256(secret)).await? {
+            None if let Some(id) = job => match self.caller_of_job(id).await? {
+                Some(caller) => caller,
+                None => return refuse("was that of a job which has ended"),
+            },
             None => return refuse("is not known to this gateway"),
             Some(token) if token.revoked => return refuse("was revoked"),
             Some(token) if token.expires_ms.is_some_and(|end| end <= now) => {
@@ -133,13 +148,25 @@ impl Tokens {
         Ok(Caller::new(user, self.rights_of(user).await?))
     }
 
+    /// The job's own caller, with no more than they still have, and never as an admin.
+    async fn caller_of_job(&self, id: &str) -> Result<Option<Caller>> {
+        if self.registry.job(id).await?.is_none_or(|job| job.status.state.is_finished()) {
+            return Ok(None);
+        }
+        let Some(request) = self.registry.job_request(id).await? else { return Ok(None) };
+        let then = request.caller;
+        let now = Caller::new(&then.user, self.rights_of(&then.user).await?);
+        let roles = WORKING_ROLES.into_iter().filter(|role| then.has(*role) && now.has(*role));
+        Ok(Some(Caller::new(&then.user, roles)))
+    }
+
     /// What an admin who acts for `user` may do: all that the user's tokens allow. Expired ones
     /// count, so that a user's pipelines stop only on a revocation. For a user who has never had a
     /// token, the admin vouches.
     async fn rights_of(&self, user: &str) -> Result<Vec<Role>> {
         let tokens = self.registry.tokens_of(user).await?;
         if tokens.is_empty() {
-            return Ok(vec![Role::Read, Role::Write, Role::Jobs, Role::Exec]);
+            return Ok(WORKING_ROLES.into());
         }
         Ok(tokens
             .into_iter()

@@ -1,0 +1,79 @@
+//! Checks that refuse a new version. A stored one is not held to them, so it always loads.
+
+use crate::{Action, Destination, Flaw, Pipeline, Publish};
+
+impl Pipeline {
+    pub fn lint(&self) -> Vec<Flaw> {
+        let mut flaws = Vec::new();
+        let mut earlier: Vec<(usize, &Publish)> = Vec::new();
+        for (at, step) in self.steps.iter().enumerate() {
+            let Action::Publish(publish) = &step.action else { continue };
+            flaws.extend(self.late_checks(at));
+            flaws.extend(earlier.iter().find_map(|other| self.race(*other, (at, publish))));
+            earlier.push((at, publish));
+        }
+        flaws
+    }
+
+    fn late_checks(&self, publish: usize) -> Vec<Flaw> {
+        let step = &self.steps[publish];
+        let late = self.checks_of(publish).into_iter().filter(|at| !step.after.contains(at));
+        let flaw = |at: usize| {
+            let (check, name) = (&self.steps[at].name, &step.name);
+            let message = format!("`{check}` checks what `{name}` publishes, but only afterwards");
+            Flaw::new(format!("steps.{at}.verify.data"), message)
+                .hint(format!("move `{check}` above `{name}`, or give it `needs` of its own"))
+        };
+        late.map(flaw).collect()
+    }
+
+    fn race(&self, first: (usize, &Publish), second: (usize, &Publish)) -> Option<Flaw> {
+        let clashes = |sink: &Destination| {
+            first.1.to.iter().any(|other| {
+                let partitions = (first.1.partition_of(other), second.1.partition_of(sink));
+                if other.name() == sink.name() {
+                    may_be_equal(&partitions.0, &partitions.1)
+                } else {
+                    partitions.0 == partitions.1 && is_one_place(other, sink)
+                }
+            })
+        };
+        let place = second.1.to.iter().position(clashes)?;
+        let follows = |a: usize, b: usize| self.with_ancestors(a).contains(&b);
+        if follows(first.0, second.0) || follows(second.0, first.0) {
+            return None;
+        }
+        let sink = &second.1.to[place];
+        let (one, other) = (&self.steps[first.0].name, &self.steps[second.0].name);
+        let message = format!(
+            "`{one}` and `{other}` could publish `{}` at once, and chance would pick what readers get",
+            sink.name()
+        );
+        let key = format!("steps.{}.publish.to.{place}.{}.name", second.0, sink.kind());
+        let hint = format!("publish to two places, or add `{one}` to the `needs` of `{other}`");
+        Some(Flaw::new(key, message).hint(hint))
+    }
+}
+
+/// For sinks of one partition, whose place does not go by their name.
+fn is_one_place(first: &Destination, second: &Destination) -> bool {
+    match (first, second) {
+        (Destination::File(a), Destination::File(b)) => a.connection == b.connection,
+        (Destination::Hive(a), Destination::Hive(b)) => a.table.eq_ignore_ascii_case(&b.table),
+        _ => false,
+    }
+}
+
+/// Whether some run could fill both in alike. Only what is written at their ends can rule that out.
+fn may_be_equal(first: &str, second: &str) -> bool {
+    let ends = |text: &str| {
+        let start = text.split('{').next().unwrap_or_default().to_owned();
+        (start, text.rsplit('}').next().unwrap_or_default().to_owned())
+    };
+    if !crate::is_template(first) && !crate::is_template(second) {
+        return first == second;
+    }
+    let ((first_start, first_end), (second_start, second_end)) = (ends(first), ends(second));
+    first_start.chars().zip(second_start.chars()).all(|(a, b)| a == b)
+        && first_end.chars().rev().zip(second_end.chars().rev()).all(|(a, b)| a == b)
+}

@@ -1,0 +1,97 @@
+//! Which `verify` steps guard a `publish`: those that read any of its files, however each names them.
+
+use howdah_client::Client;
+use howdah_common::{Result, StorePath};
+use howdah_pipeline::{Action, Pipeline, Scope, Usage};
+use serde::{Deserialize, Serialize};
+
+use crate::{State, StepRecord};
+
+/// The very files that were at a path at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Identity {
+    pub path: StorePath,
+    /// Empty in what version 0.1.0 recorded, which so matches nothing.
+    #[serde(default)]
+    pub digest: String,
+}
+
+impl Identity {
+    pub(crate) async fn take(gateway: &Client, path: &StorePath) -> Result<Self> {
+        Ok(Self { path: path.clone(), digest: gateway.identify(path).await? })
+    }
+
+    pub(crate) async fn is_current(&self, gateway: &Client) -> Result<bool> {
+        match Self::take(gateway, &self.path).await {
+            Err(gone) if gone.kind == howdah_common::Kind::NotFound => Ok(false),
+            now => Ok(now? == *self),
+        }
+    }
+}
+
+/// A run, as one of its `publish` steps sees it.
+pub(crate) struct RunData<'a> {
+    pub pipeline: &'a Pipeline,
+    pub scope: &'a Scope,
+    pub record: &'a (dyn Fn(&str) -> Option<&'a StepRecord> + Sync),
+}
+
+pub(crate) struct Guard<'a> {
+    pub position: usize,
+    pub name: &'a str,
+    pub record: Option<&'a StepRecord>,
+    /// What it reads, where that is known.
+    pub path: Option<StorePath>,
+}
+
+impl<'a> RunData<'a> {
+    /// Where the rows of a step's `data` are.
+    pub fn path_of(&self, data: &str) -> Option<StorePath> {
+        match self.scope.render(data, Usage::Data).ok()? {
+            path if path.starts_with('/') => path.parse().ok(),
+            step => Some((self.record)(&step)?.result()?.path.clone()),
+        }
+    }
+
+    /// Every `verify` of the pipeline: first those that guard the `publish` at `position`, whose
+    /// rows are at `published`, and then the others.
+    pub fn guards(
+        &self,
+        position: usize,
+        published: &StorePath,
+    ) -> (Vec<Guard<'a>>, Vec<Guard<'a>>) {
+        let tied_by_file = self.pipeline.checks_of(position);
+        let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
+            let Action::Verify(verify) = &step.action else { return None };
+            let (name, record) = (step.name.as_str(), (self.record)(&step.name));
+            let mut guard = Guard { position, name, record, path: None };
+            guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));
+            Some(guard)
+        });
+        all.partition(|guard| {
+            let reads_same = |path: &StorePath| {
+                path.overlaps(published)
+                    || self.copy(path, published).or(self.copy(published, path)).is_some()
+            };
+            tied_by_file.contains(&guard.position) || guard.path.as_ref().is_some_and(reads_same)
+        })
+    }
+
+    /// A step's `output` as it was written, if `result` is that step's result and `place` its copy.
+    pub fn copy(&self, result: &StorePath, place: &StorePath) -> Option<&'a Identity> {
+        let mut records = self.pipeline.steps.iter().filter_map(|step| (self.record)(&step.name));
+        let maker =
+            records.find(|it| it.result().is_some_and(|made| made.path.overlaps(result)))?;
+        maker.outcome.as_ref()?.output.as_ref().filter(|copy| copy.path.overlaps(place))
+    }
+}
+
+impl Guard<'_> {
+    /// The files on which it passed.
+    pub fn verified(&self) -> Option<Identity> {
+        let passed =
+            self.record.filter(|it| it.state == State::Succeeded && it.by_hand.is_none())?;
+        let details = passed.outcome.as_ref()?.details.clone();
+        serde_json::from_value::<super::Verified>(details).ok().map(|verified| verified.data)
+    }
+}

@@ -1,0 +1,34 @@
+//! An embedded `kv` or `index` lives in one home, so schedulers on other homes must leave it alone.
+
+use howdah_common::{Error, Result};
+use howdah_sinks::{State, Target};
+
+use super::Results;
+
+impl Results {
+    /// Whether this is an embedded sink whose versions some other home may hold.
+    pub(super) fn may_be_elsewhere(&self, target: &Target, state: &State) -> bool {
+        self.database.is_shared() && target.is_in_home() && *state == State::default()
+    }
+
+    /// Refuses to use the embedded sink `name` while a scheduler on another home has the database.
+    pub async fn require_one_home(&self, name: &str) -> Result<()> {
+        if self.has_other_homes().await? {
+            return Err(refusal(name, "several schedulers share this database"));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn has_other_homes(&self) -> Result<bool> {
+        Ok(self.database.is_shared() && self.lease.has_other_homes(&self.database).await?)
+    }
+}
+
+pub(super) fn kept_elsewhere(name: &str) -> Error {
+    refusal(name, "its versions are not in this scheduler's home")
+}
+
+fn refusal(name: &str, cause: &str) -> Error {
+    Error::invalid(format!("`{name}` is embedded, so it lives in one home, and {cause}"))
+        .hint("give the sink a `connection` to Redis or OpenSearch, or run schedulers on one home")
+}

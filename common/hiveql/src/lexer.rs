@@ -1,0 +1,202 @@
+//! Cuts a script into tokens.
+//!
+//! Invariant: the tokens of any text, end to end, are that text.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Space,
+    Comment,
+    /// A comment to the planner: `/*+ … */`.
+    Hint,
+    Word,
+    Number,
+    /// A string, with its quotes.
+    Text,
+    /// A name in backticks.
+    QuotedName,
+    /// An operator or a bracket.
+    Mark,
+    /// A semicolon that ends a statement.
+    End,
+    /// `\;`, which ends nothing.
+    EscapedSemicolon,
+    /// A quote or a comment that the script never closes, with all that follows it.
+    Unclosed,
+    /// A character that means nothing in SQL.
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    pub span: Range<usize>,
+}
+
+impl Token<'_> {
+    /// Whether this is the keyword or the mark, which is given in lower case.
+    pub fn is(&self, word: &str) -> bool {
+        matches!(self.kind, Kind::Word | Kind::Mark) && self.text.eq_ignore_ascii_case(word)
+    }
+
+    /// Whether it leaves the statement's meaning as it is.
+    pub fn is_blank(&self) -> bool {
+        matches!(self.kind, Kind::Space | Kind::Comment | Kind::Hint)
+    }
+
+    /// In lower case, if it is a word or a quoted name.
+    pub fn name(&self) -> Option<String> {
+        match self.kind {
+            Kind::Word => Some(self.text.to_lowercase()),
+            Kind::QuotedName => Some(crate::unquote_name(self.text).to_lowercase()),
+            _ => None,
+        }
+    }
+
+    /// Whether a statement that starts with this is not SQL. Its arguments are then plain text,
+    /// such as `/logs/*` or `it's`.
+    pub(crate) fn starts_command(&self) -> bool {
+        ["set", "add", "dfs"].iter().any(|word| self.is(word))
+    }
+}
+
+const MARKS: &[&str] = &[
+    "<=>", "<=", ">=", "<>", "!=", "==", "||", "<", ">", "=", "+", "-", "*", "/", "%", "&", "|",
+    "^", "~", "!", "(", ")", "[", "]", ",", ".", ":",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    BetweenStatements,
+    Sql,
+    Command,
+}
+
+pub fn tokens(script: &str) -> Vec<Token<'_>> {
+    let mut found: Vec<Token> = Vec::new();
+    let mut mode = Mode::BetweenStatements;
+    let mut at = 0;
+    while let Some(first) = script[at..].chars().next() {
+        let previous = found.last().map(|token| token.kind);
+        let (kind, length) = next(&script[at..], first, mode, previous);
+        let token = Token { kind, text: &script[at..at + length], span: at..at + length };
+        mode = match mode {
+            _ if kind == Kind::End => Mode::BetweenStatements,
+            Mode::BetweenStatements if token.starts_command() => Mode::Command,
+            Mode::BetweenStatements if !token.is_blank() => Mode::Sql,
+            unchanged => unchanged,
+        };
+        at += length;
+        found.push(token);
+    }
+    found
+}
+
+/// The kind and the length of what `text` starts with.
+fn next(text: &str, first: char, mode: Mode, previous: Option<Kind>) -> (Kind, usize) {
+    let run = |belongs: fn(char) -> bool| text.find(|c| !belongs(c)).unwrap_or(text.len());
+    let in_command = mode == Mode::Command;
+    match first {
+        ';' => (Kind::End, 1),
+        '\\' if text.starts_with("\\;") => (Kind::EscapedSemicolon, 2),
+        '-' if text.starts_with("--") && (!in_command || previous == Some(Kind::Space)) => {
+            (Kind::Comment, run(|c| c != '\n'))
+        }
+        '/' if text.starts_with("/*") && !in_command => match text[2..].find("*/") {
+            Some(end) if text.starts_with("/*+") => (Kind::Hint, end + 4),
+            Some(end) => (Kind::Comment, end + 4),
+            None => (Kind::Unclosed, text.len()),
+        },
+        '\'' | '"' | '`' => match quoted_length(text, first, in_command) {
+            Some(length) if first == '`' => (Kind::QuotedName, length),
+            Some(length) => (Kind::Text, length),
+            None if in_command => (Kind::Other, 1),
+            None => (Kind::Unclosed, text.len()),
+        },
+        '\u{feff}' if previous.is_none() => (Kind::Space, first.len_utf8()),
+        _ if first.is_whitespace() => (Kind::Space, run(char::is_whitespace)),
+        _ => {
+            // In `t.1st`, the dot starts no fraction.
+            let follows_name = matches!(previous, Some(Kind::Word | Kind::QuotedName));
+            if let Some(length) = number_length(text).filter(|_| !follows_name) {
+                (Kind::Number, length)
+            } else if is_word_char(first) {
+                (Kind::Word, run(is_word_char))
+            } else if let Some(mark) = MARKS.iter().find(|mark| text.starts_with(**mark)) {
+                (Kind::Mark, mark.len())
+            } else {
+                (Kind::Other, first.len_utf8())
+            }
+        }
+    }
+}
+
+pub(crate) fn is_word_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Names may start with digits, so `2nd` is not a number.
+fn number_length(text: &str) -> Option<usize> {
+    let digits_from = |at: usize| at + text[at..].bytes().take_while(u8::is_ascii_digit).count();
+    let mut end = digits_from(0);
+    if text[end..].starts_with('.') {
+        end = digits_from(end + 1);
+    }
+    if matches!(&text[..end], "" | ".") {
+        return None;
+    }
+    if text[end..].starts_with(['e', 'E']) {
+        let digits = end + 1 + usize::from(text[end + 1..].starts_with(['+', '-']));
+        if digits_from(digits) > digits {
+            end = digits_from(digits);
+        }
+    }
+    let suffix = text[end..].split(|c| !is_word_char(c)).next().unwrap_or_default();
+    let is_suffix = |known: &&str| known.eq_ignore_ascii_case(suffix);
+    ["", "y", "s", "l", "f", "d", "bd"].iter().any(is_suffix).then_some(end + suffix.len())
+}
+
+/// A backslash escapes in a string, and a doubled backtick in a name.
+fn quoted_length(text: &str, quote: char, on_one_line: bool) -> Option<usize> {
+    let mut chars = text.char_indices().skip(1).peekable();
+    let mut escaped = false;
+    while let Some((at, c)) = chars.next() {
+        if c == '\n' && on_one_line {
+            return None;
+        }
+        let closes = c == quote && !escaped;
+        if closes && (quote != '`' || chars.next_if(|(_, next)| *next == '`').is_none()) {
+            return Some(at + 1);
+        }
+        escaped = c == '\\' && quote != '`' && !escaped;
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn numbers_names_and_strings_are_told_apart() {
+        use Kind::*;
+        let found = tokens(r"1.5e-3BD 2nd t.1a `a``b` 'it\'s' <=> $");
+        let kinds: Vec<_> = found.iter().filter(|it| !it.is_blank()).map(|it| it.kind).collect();
+        assert_eq!(kinds, [Number, Word, Word, Mark, Word, QuotedName, Text, Mark, Other]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+        #[test]
+        fn tokens_hold_the_whole_text(script in "(set )?[a1.e;'\"`\\\\*/+\n é-]{0,20}") {
+            let found = tokens(&script);
+            prop_assert!(found.iter().all(|token| !token.text.is_empty()));
+            prop_assert_eq!(found.iter().map(|token| token.text).collect::<String>(), script.clone());
+        }
+    }
+}

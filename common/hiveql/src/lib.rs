@@ -1,0 +1,24 @@
+//! HiveQL as text. Splitting, quoting, templates and the embedded engine's parser all stand on one
+//! lexer, so they cannot disagree on where a string, a comment or a statement ends.
+//!
+//! Deliberately absent: a grammar. This must cope with any dialect that a cluster takes.
+
+mod description;
+mod fill;
+mod lexer;
+mod quote;
+mod reads;
+mod split;
+mod variables;
+mod words;
+mod writes;
+
+pub use description::Description;
+pub use fill::{fill, is_harmless};
+pub use lexer::{Kind, Token, tokens};
+pub use quote::{quote_name, quote_table, quote_text, unescape, unquote_name};
+pub use reads::tables_read;
+pub use split::{Statement, split};
+pub use variables::{substitute, variable_names};
+pub use words::RESERVED;
+pub use writes::{Effect, TableWrite, Write};

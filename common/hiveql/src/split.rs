@@ -1,0 +1,145 @@
+//! Cuts a script into statements, alike for both SQL engines.
+
+use howdah_common::{Error, Filled, Result};
+
+use crate::{Kind, Token, tokens};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Statement {
+    /// Without comments, but with their line breaks, so that Hive's line numbers stay true.
+    pub text: String,
+    /// Where in the script it starts.
+    pub line: usize,
+    /// Its first word or mark, in lower case.
+    first: String,
+}
+
+impl Statement {
+    /// Whether it looks like a query, whose rows Hive could write to a table.
+    pub fn is_query(&self) -> bool {
+        self.starts_with("select") || self.starts_with("with") || self.starts_with("(")
+    }
+
+    /// Whether this keyword, given in lower case, is its last word.
+    pub fn ends_with(&self, word: &str) -> bool {
+        tokens(&self.text).iter().rfind(|token| !token.is_blank()).is_some_and(|last| last.is(word))
+    }
+
+    pub fn starts_with(&self, token: &str) -> bool {
+        self.first == token
+    }
+}
+
+pub fn split(script: &str) -> Result<Vec<Statement>> {
+    let statements = split_filled(&Filled::written(script))?;
+    Ok(statements.into_iter().map(|(statement, _)| statement).collect())
+}
+
+/// Each statement, and its text again with the values that it holds.
+pub(crate) fn split_filled(script: &Filled) -> Result<Vec<(Statement, Filled)>> {
+    let mut statements = Vec::new();
+    let mut line = 1;
+    let breaks = |tokens: &[Token]| tokens.iter().map(line_breaks).sum::<usize>();
+    for piece in tokens(&script.text).split(|token| token.kind == Kind::End) {
+        let is_padding = |token: &&Token| matches!(token.kind, Kind::Space | Kind::Comment);
+        let (padding, piece) = piece.split_at(piece.iter().take_while(is_padding).count());
+        line += breaks(padding);
+        if let [before @ .., last] = piece
+            && last.kind == Kind::Unclosed
+        {
+            return Err(unclosed(last).context(format!("line {}", line + breaks(before))));
+        }
+        if let Some(first) = piece.iter().find(|token| !token.is_blank()).or(piece.first()) {
+            let filled = without_comments(script, piece);
+            let text = filled.text.trim_end().into();
+            statements.push((Statement { text, line, first: first.text.to_lowercase() }, filled));
+        }
+        line += breaks(piece);
+    }
+    Ok(statements)
+}
+
+fn without_comments(script: &Filled, tokens: &[Token]) -> Filled {
+    let mut text = Filled::default();
+    let is_replaced = |token: &Token| matches!(token.kind, Kind::Comment | Kind::EscapedSemicolon);
+    for run in tokens.chunk_by(|a, b| !is_replaced(a) && !is_replaced(b)) {
+        match (run[0].kind, line_breaks(&run[0])) {
+            (Kind::EscapedSemicolon, _) => text.text.push(';'),
+            (Kind::Comment, 0) => text.text.push(' '),
+            (Kind::Comment, breaks) => text.text.push_str(&"\n".repeat(breaks)),
+            _ => text.append(&script.slice(run[0].span.start..run[run.len() - 1].span.end)),
+        }
+    }
+    text
+}
+
+fn line_breaks(token: &Token) -> usize {
+    token.text.matches('\n').count()
+}
+
+pub(crate) fn unclosed(token: &Token) -> Error {
+    match &token.text[..1] {
+        "/" => Error::invalid("this comment is never closed"),
+        quote => Error::invalid(format!("this quote ({quote}) is never closed")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::{quote_name, quote_text};
+
+    fn texts(script: &str) -> Vec<String> {
+        split(script).unwrap().into_iter().map(|statement| statement.text).collect()
+    }
+
+    #[test]
+    fn only_a_bare_semicolon_ends_a_statement() {
+        let script = "\u{feff}-- it's; nightly\r\nselect ';', \"\\\";\", `a;b` /* ; */;;\n\
+                      select /*+ MAPJOIN(b) */ '--', 1 -- one; two\n+ 2";
+        assert_eq!(
+            texts(script),
+            ["select ';', \"\\\";\", `a;b`", "select /*+ MAPJOIN(b) */ '--', 1  \n+ 2"]
+        );
+        assert_eq!(split(script).unwrap().iter().map(|s| s.line).collect::<Vec<_>>(), [2, 3]);
+    }
+
+    #[test]
+    fn the_arguments_of_commands_are_plain_text() {
+        assert_eq!(
+            texts(
+                "SET a=/logs/*/x--y;\nset b=Bob's; -- why\nset c=1\\;2;\nset d='x;y';dfs -ls /a/*;"
+            ),
+            ["SET a=/logs/*/x--y", "set b=Bob's", "set c=1;2", "set d='x;y'", "dfs -ls /a/*"]
+        );
+    }
+
+    #[test]
+    fn an_unclosed_quote_is_refused_with_its_line() {
+        let error = split("select 1;\n\nselect 'a;\nselect 2").unwrap_err();
+        assert_eq!(error.message, "line 3: this quote (') is never closed");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn quoted_values_never_end_or_join_statements(
+            values in prop::collection::vec("[a;'\"`\\\\*/$\n é-]{0,8}", 1..4),
+        ) {
+            let select = |value: &String| format!("select {} {}", quote_text(value), quote_name(value));
+            let statements: Vec<_> = values.iter().map(select).collect();
+            prop_assert_eq!(texts(&statements.join(";\n")), statements);
+        }
+
+        #[test]
+        fn any_text_is_split_or_refused(script in "(set )?[a;'\"`\\\\*/+\n é-]{0,20}") {
+            for statement in split(&script).unwrap_or_default() {
+                prop_assert!(!statement.text.trim().is_empty());
+                prop_assert!(statement.line <= script.lines().count());
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Takes a statement that writes through the gate, since Hive itself destroys whatever it is told.
+
+mod catalog;
+mod tables;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use howdah_common::{Filled, Kind, Result, StorePath};
+use howdah_hiveql::{Statement, Write, quote_text, substitute, variable_names};
+use howdah_store::{Destroyer, find, glob};
+use uuid::Uuid;
+
+use crate::run::{Run, patiently};
+
+/// Any interval turns Hive's own use of the trash on. The gate expires what lands there.
+const USE_TRASH: &str = "fs.trash.interval=1440";
+
+/// What is done around one statement.
+#[derive(Default)]
+struct Plan {
+    /// What the metastore would delete, which takes no notice of a session's trash.
+    doomed: Vec<StorePath>,
+    /// Each folder that Hive writes in place of a `DIRECTORY`, and that directory.
+    drafts: Vec<(StorePath, StorePath)>,
+}
+
+/// Runs the statement and returns true, unless it writes nothing.
+pub async fn run_if_writing(run: &Run<'_>, statement: &Statement) -> Result<bool> {
+    // `SET` may name variables that have no value yet, and writes nothing.
+    if statement.starts_with("set") {
+        return Ok(false);
+    }
+    let filled = with_variables(run, &statement.text).await?;
+    let writes = Write::all_in(&filled);
+    if writes.is_empty() {
+        return Ok(false);
+    }
+    let job = run.job;
+    let locks = job.gate.lock_tables(written_tables(run, &writes).await?);
+    let _locks =
+        job.stop.run_until_cancelled(locks).await.ok_or_else(howdah_engine::Job::cancelled)??;
+
+    let (mut plan, mut text) = (Plan::default(), filled.clone());
+    // From the end, so that the places of those before stay true.
+    for write in writes.iter().rev().filter(|_| run.shares_store) {
+        match write {
+            Write::Table(write) => plan.doomed.extend(tables::check(run, write).await?),
+            Write::DropsDatabase(name) => {
+                let cascades = statement.ends_with("cascade");
+                plan.doomed.extend(tables::check_database(run, name, cascades).await?);
+            }
+            Write::Files(pattern) => check_files(run, pattern).await?,
+            Write::Directory(name, place) => {
+                let Some(folder) = in_store(run, name)? else { continue };
+                job.gate.check(&job.caller, &folder, &Destroyer::ByPath).await?;
+                let draft = job.scratch.join(&format!("directory-{}", Uuid::new_v4().simple()))?;
+                text.replace_range(place.clone(), &quote_text(&job.store.uri(&draft)));
+                plan.drafts.push((draft, folder));
+            }
+        }
+    }
+    if statement.ends_with("purge") {
+        plan.doomed.clear();
+    }
+    let text = if plan.drafts.is_empty() { &statement.text } else { &text };
+    plan.carry_out(run, text).await.map(|()| true)
+}
+
+impl Plan {
+    async fn carry_out(self, run: &Run<'_>, statement: &str) -> Result<()> {
+        let job = run.job;
+        // A caller with no home has no trash, and Hive then deletes as it always has.
+        let has_trash = run.shares_store && job.gate.trash().prepare(&job.caller).await.is_ok();
+        let mut trashed = Vec::new();
+        if has_trash && job.store.trash_interval(&job.caller).await?.is_zero() {
+            run.try_set(USE_TRASH).await?;
+            for path in self.doomed {
+                match job.gate.trash().take(&job.caller, &path, &path).await {
+                    Ok(place) => trashed.push((place, path)),
+                    Err(error) if error.kind == Kind::NotFound => {}
+                    Err(error) => job.log(format!("{path} cannot go to the trash: {error}")),
+                }
+            }
+        }
+        if let Err(refusal) = run.execute(statement).await? {
+            for (place, path) in trashed {
+                patiently(job, || job.store.rename(&job.caller, &place, &path, false)).await?;
+            }
+            return Err(refusal.into());
+        }
+        for (draft, folder) in self.drafts {
+            job.store.make_folders(&job.caller, &draft, None).await?;
+            job.gate.replace(&job.caller, &draft, &folder).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The statement as Hive will see it.
+async fn with_variables(run: &Run<'_>, statement: &str) -> Result<String> {
+    let mut values: BTreeMap<String, Option<String>> = BTreeMap::new();
+    let mut text = statement.to_owned();
+    loop {
+        let unknown = variable_names(&text).find(|name| !values.contains_key(*name));
+        let Some(name) = unknown.map(str::to_owned) else { return Ok(text) };
+        values.insert(name.clone(), value_of(run, &name).await?);
+        let look_up =
+            |name: &str| Ok(values.get(name).and_then(Option::as_deref).map(Filled::written));
+        text = substitute(Filled::written(statement), look_up)?.text;
+    }
+}
+
+async fn value_of(run: &Run<'_>, name: &str) -> Result<Option<String>> {
+    let name = if name.contains(':') { name.to_owned() } else { format!("hivevar:{name}") };
+    let Ok(lines) = run.try_ask(&format!("SET {name}")).await? else { return Ok(None) };
+    let answer = lines.concat().join("\n");
+    let bare = name.trim_start_matches("hiveconf:");
+    let value =
+        [&name, bare].into_iter().find_map(|key| answer.strip_prefix(key)?.strip_prefix('='));
+    Ok(value.map(Into::into))
+}
+
+/// Their names as locks.
+async fn written_tables(run: &Run<'_>, writes: &[Write]) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for write in writes {
+        if let Write::Table(write) = write {
+            names.insert(format!("hive.{}", catalog::full_name(run, &write.table).await?));
+        }
+    }
+    Ok(names)
+}
+
+async fn check_files(run: &Run<'_>, pattern: &str) -> Result<()> {
+    let job = run.job;
+    let Some(pattern) = in_store(run, pattern)? else { return Ok(()) };
+    let mut found = glob(&*job.store, &job.caller, pattern.as_str()).await?;
+    found.extend(find(&*job.store, &job.caller, &pattern).await?);
+    for file in found {
+        job.gate.check(&job.caller, &file.path, &Destroyer::ByPath).await?;
+    }
+    Ok(())
+}
+
+/// `None` for a place on another file system, which the gate does not cover.
+fn in_store(run: &Run<'_>, location: &str) -> Result<Option<StorePath>> {
+    let job = run.job;
+    if !location.starts_with('/') && !location.contains(":/") {
+        return StorePath::root().join(&format!("user/{}/{location}", job.caller.user)).map(Some);
+    }
+    StorePath::in_store(location, &job.store.uri(&StorePath::root())).transpose()
+}

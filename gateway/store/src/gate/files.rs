@@ -1,0 +1,193 @@
+//! The commands that may destroy a file or a folder, each by way of the gate.
+
+use futures::{TryStreamExt, stream};
+use howdah_common::{Caller, Error, FileStatus, Kind, Removal, Result, StorePath, versions};
+use uuid::Uuid;
+
+use super::{
+    Change, Destroyer, Gate,
+    rules::{check_unpublished, is_for_versions},
+};
+use crate::{
+    ByteStream, STAGED_PREFIX, Trash, WriteOptions, find,
+    tree::{PARALLEL_COPIES, begin_copy},
+};
+
+/// Where a store cannot give a file a second name, one up to this size is copied to the trash, so
+/// that it is replaced in one step. A larger one is moved, and is missing for an instant.
+const MAX_COPIED_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeleteOptions {
+    pub recursive: bool,
+    pub skip_trash: bool,
+}
+
+impl Gate {
+    pub async fn delete(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+        options: DeleteOptions,
+    ) -> Result<Removal> {
+        self.settle().await?;
+        let Some(found) = find(&*self.store, caller, path).await? else {
+            return Ok(Removal::Nothing);
+        };
+        self.check(caller, path, &Destroyer::ByPath).await?;
+        // A folder that goes without `recursive` is empty, and there is nothing to keep.
+        if options.skip_trash || Trash::holds(path) || found.is_folder() && !options.recursive {
+            let existed = self.store.delete(caller, path, options.recursive).await?;
+            return Ok(if existed { Removal::ForGood } else { Removal::Nothing });
+        }
+        self.trash.prepare(caller).await?;
+        match self.trash.take(caller, path, path).await {
+            Err(error) if error.kind == Kind::NotFound => Ok(Removal::Nothing),
+            place => place.map(Removal::Trashed),
+        }
+    }
+
+    /// As [`Store::rename`](crate::Store::rename). To move something away is to delete it there.
+    pub async fn rename(
+        &self,
+        caller: &Caller,
+        from: &StorePath,
+        to: &StorePath,
+        overwrite: bool,
+    ) -> Result<()> {
+        self.settle().await?;
+        self.store.status(caller, from).await?;
+        self.check(caller, from, &Destroyer::ByPath).await?;
+        self.put_in_place(caller, from, to, overwrite).await
+    }
+
+    /// As [`Store::write`](crate::Store::write).
+    pub async fn write(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+        content: ByteStream,
+        options: WriteOptions,
+    ) -> Result<()> {
+        let Some(folder) = path.parent().filter(|_| options.overwrite) else {
+            self.check_addition(caller, path).await?;
+            return self.store.write(caller, path, content, options).await;
+        };
+        // Asked first as well, or the refusal would come after all was sent.
+        self.check_write(caller, path).await?;
+        let draft = folder.join(&format!("{STAGED_PREFIX}{}", Uuid::new_v4().simple()))?;
+        let about_path = |error: Error| Error {
+            message: error.message.replace(draft.as_str(), path.as_str()),
+            ..error
+        };
+        self.store.write(caller, &draft, content, options).await.map_err(about_path)?;
+        // A task of its own, so that the draft is not left behind by a caller who has gone.
+        let (gate, caller, from, to) = (self.clone(), caller.clone(), draft.clone(), path.clone());
+        let placed = tokio::spawn(async move {
+            let placed = gate.put_in_place(&caller, &from, &to, true).await;
+            if placed.is_err() {
+                gate.store.delete(&caller, &from, false).await?;
+            }
+            placed
+        });
+        placed.await?.map_err(about_path)
+    }
+
+    /// Refuses a file at `path`, whether or not one is there already.
+    pub async fn check_write(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        match find(&*self.store, caller, path).await? {
+            Some(old) if old.is_folder() => {
+                Err(Error::new(Kind::IsADirectory, format!("`{path}` is a folder, not a file")))
+            }
+            Some(_) => self.check(caller, path, &Destroyer::ByPath).await,
+            None => self.check_addition(caller, path).await,
+        }
+    }
+
+    /// As [`copy`](crate::copy). A copy of a result's versions is not marked as that result's.
+    pub async fn copy(
+        &self,
+        caller: &Caller,
+        from: &StorePath,
+        to: &StorePath,
+        overwrite: bool,
+    ) -> Result<()> {
+        self.check_addition(caller, to).await?;
+        let mut files = begin_copy(&*self.store, caller, from, to).await?;
+        files.retain(|(source, _)| {
+            versions::owner_in(source.name()).is_none()
+                || !source.parent().is_some_and(|folder| is_for_versions(&folder))
+        });
+        let options = WriteOptions { overwrite, ..WriteOptions::default() };
+        let copy_file = |(source, target): (StorePath, StorePath)| async move {
+            let (_, content) = self.store.read(caller, &source, 0..u64::MAX).await?;
+            self.write(caller, &target, content, options).await
+        };
+        let files = stream::iter(files.into_iter().map(Ok));
+        files.try_for_each_concurrent(PARALLEL_COPIES, copy_file).await
+    }
+
+    /// Moves a step's draft, a file or a folder, over whatever is at `target`.
+    pub async fn replace(
+        &self,
+        caller: &Caller,
+        draft: &StorePath,
+        target: &StorePath,
+    ) -> Result<()> {
+        check_unpublished(&*self.store, caller, target).await?;
+        let is_folder = self.store.status(caller, draft).await?.is_folder();
+        let old = find(&*self.store, caller, target).await?;
+        if !is_folder && old.is_some_and(|old| !old.is_folder()) {
+            return self.put_in_place(caller, draft, target, true).await;
+        }
+        let mut change = Change::default();
+        change.replace(draft.clone(), target.clone(), Destroyer::ByPath);
+        self.commit(caller, change).await.map(drop)
+    }
+
+    /// Renames what needs no check of its own, such as an upload that is complete.
+    pub async fn put_in_place(
+        &self,
+        caller: &Caller,
+        from: &StorePath,
+        to: &StorePath,
+        overwrite: bool,
+    ) -> Result<()> {
+        self.check_addition(caller, to).await?;
+        match self.store.rename(caller, from, to, false).await {
+            Err(error) if error.kind == Kind::AlreadyExists && overwrite && from != to => {}
+            renamed => return renamed,
+        }
+        if let Some(old) = find(&*self.store, caller, to).await? {
+            self.check(caller, to, &Destroyer::ByPath).await?;
+            let is_new_file = !self.store.status(caller, from).await?.is_folder();
+            let is_lost = is_new_file && !old.is_folder() && !Trash::holds(to);
+            if is_lost && self.keep_in_trash(caller, &old).await?.is_none() {
+                let mut change = Change::default();
+                change.replace(from.clone(), to.clone(), Destroyer::ByPath);
+                return self.commit(caller, change).await.map(drop);
+            }
+        }
+        self.store.rename(caller, from, to, true).await
+    }
+
+    /// Puts a file in the trash and leaves it in its place too, if that is cheap.
+    async fn keep_in_trash(&self, caller: &Caller, old: &FileStatus) -> Result<Option<StorePath>> {
+        self.trash.prepare(caller).await?;
+        let keep = |place: StorePath| async move {
+            match self.store.link(caller, &old.path, &place).await {
+                Err(error) if error.kind == Kind::Unsupported && old.length <= MAX_COPIED_BYTES => {
+                    let (_, content) = self.store.read(caller, &old.path, 0..u64::MAX).await?;
+                    let permission = Some(old.permission);
+                    let options = WriteOptions { permission, ..WriteOptions::default() };
+                    self.store.write(caller, &place, content, options).await
+                }
+                linked => linked,
+            }
+        };
+        match self.trash.fill(caller, &old.path, keep).await {
+            Err(error) if error.kind == Kind::Unsupported => Ok(None),
+            place => place.map(Some),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Lets a reader learn that what it listed was changed meanwhile, without holding any writer up.
+//!
+//! A change writes its journal, adds its paths to a log, and only then renames. So one that was
+//! under way at any time during a watch has a journal when it starts, or a line after its place.
+
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::{Read, Seek, SeekFrom, Write},
+    os::unix::fs::MetadataExt,
+};
+
+use howdah_common::{Context, Result, StorePath, durable};
+
+use super::Gate;
+
+const MAX_LOG_BYTES: u64 = 4 << 20;
+
+pub struct Watch {
+    log: File,
+    start: u64,
+    unsettled: Vec<StorePath>,
+}
+
+impl Gate {
+    pub fn watch(&self) -> Result<Watch> {
+        let log = self.open_log()?;
+        let start = log.metadata()?.len();
+        Ok(Watch { log, start, unsettled: self.unsettled()? })
+    }
+
+    /// The caller holds the lock.
+    pub(super) fn announce(&self, paths: &[StorePath]) -> Result<()> {
+        if self.open_log()?.metadata()?.len() > MAX_LOG_BYTES {
+            durable::remove(&self.folder.join("changes.log"))?;
+        }
+        // The first line end closes a line that a full disk cut short.
+        let line = format!("\n{}\n", serde_json::to_string(paths)?);
+        Ok(self.open_log()?.write_all(line.as_bytes())?)
+    }
+
+    fn open_log(&self) -> Result<File> {
+        let path = self.folder.join("changes.log");
+        let log = File::options().read(true).append(true).create(true).open(&path);
+        log.context(|| format!("cannot open {}", path.display()))
+    }
+}
+
+impl Watch {
+    /// Whether any of `folders` may have been changed since the watch began.
+    pub fn saw_change(&self, folders: &BTreeSet<StorePath>) -> Result<bool> {
+        let mut log = &self.log;
+        let mut lines = Vec::new();
+        log.seek(SeekFrom::Start(self.start))?;
+        log.read_to_end(&mut lines)?;
+        if log.metadata()?.nlink() == 0 {
+            return Ok(!folders.is_empty());
+        }
+        // A line that is not whole belongs to a change that has renamed nothing.
+        let lines = lines.split(|byte| *byte == b'\n');
+        let logged = lines.filter_map(|line| serde_json::from_slice::<Vec<StorePath>>(line).ok());
+        let changed: BTreeSet<_> = logged.flatten().chain(self.unsettled.iter().cloned()).collect();
+        let any_within = |inner: &BTreeSet<StorePath>, outer: &BTreeSet<StorePath>| {
+            inner.iter().any(|path| path.ancestors().any(|above| outer.contains(&above)))
+        };
+        Ok(!changed.is_empty() && (any_within(&changed, folders) || any_within(folders, &changed)))
+    }
+}

@@ -1,0 +1,25 @@
+//! Tells a dataset's files from any others that take their place.
+
+use howdah_common::{Caller, Result, StorePath};
+use sha2::{Digest, Sha256};
+
+use crate::{Store, data_files};
+
+/// A digest that changes whenever a file that readers of `path` would read is added, removed,
+/// replaced or written to. It does not depend on how the path is spelt.
+pub async fn identify(store: &dyn Store, caller: &Caller, path: &StorePath) -> Result<String> {
+    let mut files = data_files(store, caller, path).await?;
+    files.sort_by_cached_key(|file| file.path.parent());
+    let mut digest = Sha256::new();
+    for siblings in files.chunk_by(|a, b| a.path.parent() == b.path.parent()) {
+        let first = &siblings[0].path;
+        let listed = first.parent().filter(|_| first != path).unwrap_or_else(|| path.clone());
+        let marks = store.change_marks(caller, &listed).await?;
+        for file in siblings {
+            let name = file.path.below(path).unwrap_or_default();
+            let mark = marks.get(&file.path);
+            digest.update(format!("{name}\0{} {} {mark:?}\0", file.length, file.modified));
+        }
+    }
+    Ok(hex::encode(digest.finalize()))
+}
