@@ -114,7 +114,9 @@ impl StorePath {
                 let host = |authority: &str| authority.trim_end_matches(HDFS_PORT).to_lowercase();
                 (authority.is_empty() || host(authority) == host(name_node)).then_some(path)?
             }
-            _ => location.strip_prefix(root).or(location.strip_prefix("hdfs://")).unwrap_or(location),
+            _ => {
+                location.strip_prefix(root).or(location.strip_prefix("hdfs://")).unwrap_or(location)
+            }
         };
         (path.is_empty() && !location.is_empty() || path.starts_with('/'))
             .then(|| Self::root().join(path))

@@ -48,7 +48,9 @@ async fn every_thrift_method_takes_a_token_with_its_role() {
         let starts = |verbs: &[&str]| verbs.iter().any(|verb| name.starts_with(verb));
         let needed = match () {
             () if name.contains("Token") => Role::Admin,
-            () if starts(&["get", "list", "glob", "read", "fetch", "find", "wait", "identify"]) => Role::Read,
+            () if starts(&["get", "list", "glob", "read", "fetch", "find", "wait", "identify"]) => {
+                Role::Read
+            }
             () if starts(&["submit", "kill"]) => Role::Jobs,
             () => Role::Write,
         };

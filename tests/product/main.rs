@@ -5,6 +5,7 @@
 
 mod access;
 mod console;
+mod destroying;
 mod files;
 mod fs;
 mod harness;

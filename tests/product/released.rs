@@ -57,6 +57,18 @@ fn assert_whole(sandbox: &Sandbox) {
     Output::of(as_alice.env("HOWDAH_TOKEN", sandbox.read("home/alice.token"))).expect_code(0);
 }
 
+#[tokio::test]
+async fn a_partitions_hold_becomes_its_results() {
+    let sandbox = unpacked(&repository("tests/released/0.1.0/sqlite-home.tar.gz"));
+    let file = sandbox.home().join("scheduler/state.db");
+    let mut database = SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
+    let hold = "UPDATE result_partitions SET held_by = 'alice' WHERE name = 'words'";
+    assert_eq!(sqlx::query(hold).execute(&mut database).await.unwrap().rows_affected(), 1);
+    database.close().await.unwrap();
+    let held = sandbox.run(&["pipeline", "trigger", "top-words", "--wait"]).expect_code(0);
+    held.expect_stderr("`words` is held by alice");
+}
+
 #[test]
 fn a_home_opens_whole() {
     for release in releases() {

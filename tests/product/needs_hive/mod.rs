@@ -1,11 +1,13 @@
 //! The product on a real HiveServer2.
 
 mod corpus;
+mod destroying;
 mod interchange;
 mod logins;
 mod pipelines;
 mod scripts;
 mod stops;
+mod tables;
 
 use crate::harness::{Sandbox, required};
 

@@ -111,3 +111,22 @@ fn change_is_measured_against_the_last_good_run_in_one_scan_and_kept_for_plots()
     let sums: Vec<_> = sums.iter().map(|finding| finding["value"].as_f64().unwrap()).collect();
     assert_eq!(sums, [109.0, 100.0, 150.0, 100.0]);
 }
+
+#[test]
+fn decimals_are_summed_and_compared_exactly() {
+    let site = Site::new(|_| String::new());
+    let run = |day: u32, last_digit: u32| {
+        let amounts = format!("array(0.1BD, 0.2BD, 12345678901234567890.0{last_digit}BD)");
+        let steps = format!(
+            "[{{name: a, sql: 'SELECT explode({amounts}) AS n'}}, \
+             {{name: sane, verify: {{data: a, change: {{sum: {{n: 0%}}}}}}}}]"
+        );
+        site.sandbox.write("p.yaml", format!("name: p\nsteps: {steps}"));
+        site.sandbox.run(&["run", "p.yaml", "--at", &format!("2024-01-0{day}")])
+    };
+    run(1, 1).expect_code(0);
+    run(2, 1).expect_code(0);
+    run(3, 2)
+        .expect_code(1)
+        .expect_stderr("12345678901234567890.32, after 12345678901234567890.31");
+}

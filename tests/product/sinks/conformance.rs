@@ -174,6 +174,15 @@ pub fn only_what_was_published_is_ever_deleted(rig: Rig<impl Subject>) {
     assert_eq!((rig.shown(), rig.copies()), (2, 1));
 }
 
+pub fn a_redone_publish_puts_back_what_was_deleted(rig: Rig<impl Subject>) {
+    (1..=2).for_each(|set| rig.site.publish(set));
+    rig.subject.wreck(&rig.site);
+    rig.site.sandbox.ok(&["redo", "p", "--from-step", "serve"]);
+    assert_eq!(rig.shown(), 2);
+    rig.site.result("rollback", &[]).expect_code(0);
+    assert_eq!(rig.shown(), 1);
+}
+
 /// For sinks that have keys.
 pub fn a_bad_key_is_named(rig: Rig<impl Subject>) {
     let site = &rig.site;

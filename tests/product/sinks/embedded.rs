@@ -43,6 +43,11 @@ impl Subject for Embedded {
         count_versions(files.unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()))
     }
 
+    fn wreck(&self, site: &Site) {
+        let live = site.sandbox.path(&format!("home/results/{}/v2", site.name));
+        if live.is_dir() { fs::remove_dir_all(live) } else { fs::remove_file(live) }.unwrap();
+    }
+
     fn plant(&self, site: &Site, place: Place) -> bool {
         site.sandbox.write(&planted(site, place), "theirs").exists()
     }

@@ -39,6 +39,10 @@ impl Subject for File {
         site.versions_in(&site.path("out/.howdah/rows.jsonl"))
     }
 
+    fn wreck(&self, site: &Site) {
+        site.sandbox.ok(&["fs", "rm", planted(site, Place::InTheWay).as_str()]);
+    }
+
     fn plant(&self, site: &Site, place: Place) -> bool {
         site.put(&planted(site, place), "theirs");
         true

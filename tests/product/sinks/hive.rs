@@ -46,6 +46,10 @@ impl Subject for Hive {
         site.versions_in(&site.path("table/_howdah/*"))
     }
 
+    fn wreck(&self, site: &Site) {
+        sql(site, format!("ALTER TABLE {} DROP PARTITION (part = 'b')", site.name));
+    }
+
     /// A partition that is there already is repointed, and its files are left.
     fn plant(&self, site: &Site, place: Place) -> bool {
         if place == Place::Beside {

@@ -3,11 +3,13 @@
 mod checks;
 mod conformance;
 mod connections;
+mod decisions;
 mod embedded;
 mod files;
 mod hive;
 mod opensearch;
 mod postgres;
+pub mod read_back;
 mod redis;
 mod relay;
 mod results;
@@ -23,7 +25,8 @@ macro_rules! suite {
             a_late_switch_changes_nothing,
             an_old_slot_a_failed_check_or_no_rows_replace_nothing_unless_forced,
             rollback_reaches_any_kept_version_and_a_hold_stops_runs,
-            only_what_was_published_is_ever_deleted
+            only_what_was_published_is_ever_deleted,
+            a_redone_publish_puts_back_what_was_deleted
             $(, $more)*);
     };
     (@cases $needs:tt $name:ident, $subject:expr, $($case:ident),*) => {

@@ -55,6 +55,10 @@ impl Subject for OpenSearch {
         Some(&self.0)
     }
 
+    fn wreck(&self, site: &Site) {
+        assert_eq!(http(request(Method::DELETE, &format!("{}@v2", site.name))).0, 200);
+    }
+
     fn plant(&self, site: &Site, place: Place) -> bool {
         let document = request(Method::PUT, &format!("{}/_doc/theirs", planted(site, place)));
         http(document.json(&json!({ "a": 1 }))).0 == 201

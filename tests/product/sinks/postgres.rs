@@ -51,6 +51,10 @@ impl Subject for Postgres {
         Some(&self.0)
     }
 
+    fn wreck(&self, site: &Site) {
+        sql(format!("DELETE FROM {0}; DROP VIEW {0}", site.name));
+    }
+
     fn plant(&self, site: &Site, place: Place) -> bool {
         sql(format!("CREATE TABLE {} AS SELECT 'theirs' AS a", planted(site, place)));
         true
@@ -89,6 +93,78 @@ mod needs_postgres {
         publish(r#"{"id":1,"b":"other"}"#).expect_code(0);
         assert_eq!(sql(format!("SET ROLE {name}; SELECT b FROM {name}")), ["other"]);
         assert_eq!(site.result("get", &["1"]).stdout.trim(), r#"{"id":1,"b":"other"}"#);
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL"]
+    fn a_views_options_outlive_a_switch_and_a_rollback_that_it_would_refuse_moves_no_sink() {
+        let Rig { site, subject } = Rig::new(Postgres::new());
+        let name = &site.name;
+        site.write_pipeline(
+            "",
+            &format!("{{kv: {{name: kv, key: id}}}}, {}", subject.entry(&site)),
+            "",
+        );
+        let publish = |row: &str| {
+            site.put(&site.path("in/1/rows.jsonl"), row);
+            site.run(1, &[]).expect_code(0)
+        };
+        publish(r#"{"id":1,"a":"old"}"#);
+        sql(format!(
+            "ALTER VIEW {name} SET (security_barrier = true); CREATE VIEW on_{name} AS SELECT a FROM {name}"
+        ));
+        publish(r#"{"id":1,"a":"new","b":2}"#);
+        let options = format!("SELECT reloptions::text FROM pg_class WHERE relname = '{name}'");
+        assert_eq!(sql(options), ["{security_barrier=true}"]);
+
+        site.result("rollback", &["--all-sinks"])
+            .expect_code(1)
+            .expect_stderr(&format!("on_{name}"));
+        assert_eq!(site.sandbox.json(&["result", "get", "kv", "1"])["a"], "new");
+        assert_eq!(sql(format!("SELECT a FROM on_{name}; DROP VIEW on_{name}")), ["new"]);
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL"]
+    fn a_readers_lock_delays_the_switch_and_nothing_is_loaded_again() {
+        let rig = Rig::new(Postgres::new());
+        let (site, url) = (&rig.site, required("HOWDAH_TEST_POSTGRES_URL"));
+        site.publish(1);
+        let mut reader =
+            RUNTIME.block_on(PgConnection::connect(&format!("{url}?sslmode=disable"))).unwrap();
+        let mut say = |script: String| {
+            RUNTIME.block_on(sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut reader)).unwrap();
+        };
+        say(format!("BEGIN; SELECT * FROM {}", site.name));
+        site.put_set(2);
+        let run = site.run(2, &["--detach"]).expect_code(0).stdout.trim().to_owned();
+        crate::harness::wait_for("the wait to show", || {
+            site.api(&format!("runs/{run}"))?.find("reader")
+        });
+        let staged = || sql(format!("SELECT '{}__v2'::regclass::oid::text", site.name));
+        let loaded = staged();
+        assert_eq!(rig.shown(), 1);
+        say("COMMIT".into());
+        site.expect_success(&run);
+        assert_eq!((rig.shown(), staged()), (2, loaded));
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL"]
+    fn an_embedded_sink_is_refused_once_a_second_home_shares_the_database() {
+        let database = new_database(&required("HOWDAH_TEST_POSTGRES_URL"));
+        let settings = format!("{database}\n[sinks]\nkv = 'embedded'");
+        let site = Site::new(|_| settings.clone());
+        site.write_pipeline("", "{kv: {name: r, key: id}}", "");
+        site.publish(1);
+        let other = Sandbox::with_settings(&settings);
+        other.write("home/token", site.sandbox.read("home/token"));
+        let _second = other.daemon(&["scheduler", "--gateway", site.gateway_address()]);
+        site.put_set(2);
+        for refused in [site.run(2, &[]), site.sandbox.run(&["pipeline", "apply", "p.yaml"])] {
+            refused.expect_code(1).expect_stderr("several schedulers");
+        }
+        assert_eq!(site.sandbox.json(&["result", "get", "r", "1"])["n"], 1);
     }
 
     #[test]

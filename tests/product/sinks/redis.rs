@@ -78,6 +78,10 @@ impl Subject for Redis {
         Some(&self.relay)
     }
 
+    fn wreck(&self, site: &Site) {
+        assert!(ask::<bool>(&["DEL", &self.planted(site, Place::InTheWay)]));
+    }
+
     fn plant(&self, site: &Site, place: Place) -> bool {
         ask(&["SETNX", &self.planted(site, place), "theirs"])
     }

@@ -46,6 +46,9 @@ pub trait Subject: Sync {
         None
     }
 
+    /// Deletes what readers read, behind Howdah's back.
+    fn wreck(&self, site: &Site);
+
     /// Makes a thing of somebody else's. Returns false if nothing can be in that place.
     fn plant(&self, site: &Site, place: Place) -> bool;
 

@@ -1,0 +1,156 @@
+//! Which data may go live, and which version a run or a rollback leaves there.
+
+use crate::harness::{Output, Sandbox};
+
+const KV: &str = "{kv: {name: r, key: k}}";
+
+fn write_pipeline(sandbox: &Sandbox, sinks: &str) {
+    let steps = format!(
+        "- {{name: a, sql: \"SELECT 1 AS k, '{{{{ params.v }}}}' AS v\"}}\n\
+         - {{name: b, publish: {{data: a, to: [{sinks}], keep: 9}}}}"
+    );
+    sandbox.write("p.yaml", format!("name: p\nparams: {{v: x}}\nsteps:\n{steps}"));
+}
+
+#[track_caller]
+fn publish(sandbox: &Sandbox, value: &str, more: &[&str]) -> Output {
+    sandbox.run(&[&["run", "p.yaml", "-p", &format!("v={value}")], more].concat()).expect_code(0)
+}
+
+fn live(sandbox: &Sandbox) -> String {
+    sandbox.json(&["result", "get", "r", "1"])["v"].as_str().unwrap().into()
+}
+
+fn run_steps(sandbox: &Sandbox, steps: &[&str]) -> Output {
+    sandbox.write("p.yaml", format!("name: p\nsteps: [{}]", steps.join(", ")));
+    sandbox.run(&["run", "p.yaml"])
+}
+
+#[test]
+fn a_rollback_passes_over_what_was_rolled_back_from() {
+    let sandbox = Sandbox::new();
+    write_pipeline(&sandbox, KV);
+    publish(&sandbox, "good", &[]);
+    for bad in ["bad", "worse"] {
+        publish(&sandbox, bad, &[]);
+        sandbox.ok(&["result", "rollback", "r"]);
+        assert_eq!(live(&sandbox), "good");
+    }
+    sandbox.run(&["result", "rollback", "r"]).expect_code(1);
+    sandbox.ok(&["result", "rollback", "r", "--to", "2"]);
+    assert_eq!(live(&sandbox), "bad");
+}
+
+#[test]
+fn a_hold_covers_later_partitions_and_their_runs_say_so() {
+    let sandbox = Sandbox::new();
+    write_pipeline(&sandbox, "{file: {name: r, path: '/f/{{ run.date }}.csv'}}");
+    for value in ["good", "bad"] {
+        publish(&sandbox, value, &["--at", "2024-03-01"]);
+    }
+    sandbox.ok(&["result", "rollback", "r", "--hold"]);
+    publish(&sandbox, "bad", &["--at", "2024-03-02"]).expect_stderr("succeeded (not published)");
+    sandbox.run(&["fs", "test", "-e", "/f/2024-03-02.csv"]).expect_code(1);
+    for shown in [sandbox.ok(&["status"]), sandbox.ok(&["status", "p"])] {
+        assert!(shown.contains("not published") && shown.contains("is held"), "{shown}");
+    }
+    assert_eq!(sandbox.json(&["status", "p", "--json"])["passed_over"], true);
+
+    sandbox.ok(&["result", "release", "r"]);
+    sandbox.ok(&["redo", "p", "--from-step", "b"]);
+    assert!(sandbox.ok(&["fs", "cat", "/f/2024-03-02.csv"]).contains("bad"));
+    assert_eq!(sandbox.json(&["status", "p", "--json"])["passed_over"], false);
+}
+
+#[test]
+fn a_slot_in_the_future_freezes_nothing_and_an_old_one_says_that_it_was_passed_over() {
+    let sandbox = Sandbox::new();
+    write_pipeline(&sandbox, KV);
+    publish(&sandbox, "typo", &["--at", "2262-01-01"]);
+    publish(&sandbox, "today", &[]);
+    assert_eq!(live(&sandbox), "today");
+    publish(&sandbox, "old", &["--at", "2024-01-01"]).expect_stderr("not published");
+    assert_eq!(live(&sandbox), "today");
+}
+
+#[test]
+fn a_switch_that_one_sink_would_refuse_moves_none() {
+    let sandbox = Sandbox::new();
+    write_pipeline(&sandbox, &format!("{KV}, {{file: {{name: f, path: /f.csv}}}}"));
+    for value in ["one", "two"] {
+        publish(&sandbox, value, &[]);
+    }
+    sandbox.write("home/files/f.csv", "somebody else's");
+    sandbox.run(&["result", "rollback", "r", "--all-sinks"]).expect_code(1).expect_stderr("f.csv");
+    sandbox.run(&["run", "p.yaml", "-p", "v=three"]).expect_code(1);
+    assert_eq!(live(&sandbox), "two");
+}
+
+#[test]
+fn a_failed_check_stops_its_files_under_any_spelling() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/files/data/rows.jsonl", r#"{"k":1,"v":null}"#);
+    sandbox.write("rows.jsonl", r#"{"k":1,"v":null}"#);
+    for (verified, published) in [
+        ("/data", "/data/"),
+        ("/data", "/data/rows.jsonl"),
+        ("a", "{{ steps.a.path }}"),
+        ("/copy", "a"),
+    ] {
+        let steps = [
+            "{name: a, upload: rows.jsonl, output: /copy}",
+            &format!("{{name: sane, verify: {{data: '{verified}', not_null: [v]}}}}"),
+            &format!("{{name: b, publish: {{data: '{published}', to: [{KV}]}}}}"),
+        ];
+        run_steps(&sandbox, &steps).expect_code(1).expect_stderr("not_null");
+        sandbox
+            .run(&["mark", "p", "sane", "succeeded"])
+            .expect_code(1)
+            .expect_stderr("not verified");
+    }
+    sandbox.run(&["result", "get", "r", "1"]).expect_code(1);
+}
+
+#[test]
+fn a_file_swapped_after_its_check_is_seen_though_its_length_and_time_are_kept() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("home/files/data/rows.jsonl", r#"{"k":1,"v":"ok"}"#);
+    let file = file.display();
+    let swap = format!("cp -p {file} was && sed s/ok/no/ was > {file} && touch -r was {file}");
+    let steps = [
+        "{name: sane, verify: {data: /data, allowed: {v: [ok]}}}",
+        &format!("{{name: swap, shell: '{swap}'}}"),
+        &format!("{{name: b, publish: {{data: /data/, to: [{KV}]}}}}"),
+    ];
+    run_steps(&sandbox, &steps).expect_code(1).expect_stderr("checked other files");
+}
+
+#[test]
+fn nan_is_in_no_range() {
+    let sandbox = Sandbox::new();
+    let values =
+        "{name: a, sql: \"SELECT explode(array(CAST(3 AS DOUBLE), CAST('NaN' AS DOUBLE))) AS x\"}";
+    for bound in ["min: 0", "max: 9"] {
+        let check = format!("{{name: b, verify: {{data: a, range: {{x: {{{bound}}}}}}}}}");
+        run_steps(&sandbox, &[values, &check]).expect_code(1).expect_stderr("NaN");
+    }
+}
+
+#[test]
+fn steps_that_could_race_for_a_name_are_refused() {
+    let sandbox = Sandbox::new();
+    let with_needs = |needs: &str| {
+        let publish = |name, needs| {
+            format!("{{name: {name}, needs: [{needs}], publish: {{data: a, to: [{KV}]}}}}")
+        };
+        let steps = format!(
+            "{{name: a, sql: SELECT 1 AS k}}, {}, {}",
+            publish("b", "a"),
+            publish("c", needs)
+        );
+        sandbox.write("p.yaml", format!("name: p\nsteps: [{steps}]"));
+        sandbox.run(&["check", "p.yaml"])
+    };
+    assert_ne!(with_needs("a").expect_stderr("`r`").code, Some(0));
+    with_needs("b").expect_code(0);
+}
