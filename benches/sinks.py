@@ -2,10 +2,13 @@
 """Times a publish beside each service's own bulk loader, and measures its memory at ten times the rows.
 
     tests/services/services install
-    HOWDAH_BIN=target/release/howdah benches/sinks.py [--quick] [redis postgres opensearch kv index file]
+    HOWDAH_BIN=target/release/howdah benches/sinks.py [--quick] [redis postgres opensearch kv index file hive]
 
 Howdah's time is a whole `howdah run`, which reads Parquet, loads, commits and switches. Each loader is
 given a file that is prepared beforehand, with the same rows. The services are started afresh.
+
+The two sinks that read a version back say what that costs. For `file` the time is from Howdah's log.
+For `hive`, on the embedded catalog, the peer is a plain INSERT of the same rows into the same table.
 """
 
 import argparse
@@ -36,6 +39,7 @@ SINKS = {
     "kv": {"kv": {"key": "id"}},
     "index": {"index": {"id": "id", "text": "title"}},
     "file": {"file": {"path": "/exports/rows.csv"}},
+    "hive": {"hive": {"table": "served", "partition": {"part": "published"}}},
 }
 
 
@@ -170,6 +174,7 @@ LOADERS: dict[str, type[Loader]] = {"redis": RedisPipe, "postgres": PsqlCopy, "o
 class Howdah:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.log = ""
         (folder / "home").mkdir()
 
     def run(self, step: dict[str, object]) -> tuple[float, float]:
@@ -177,13 +182,15 @@ class Howdah:
         file = self.folder / "pipeline.yaml"
         file.write_text(json.dumps({"name": "bench", "steps": [{"name": "only", **step}]}))
         command = [os.environ["HOWDAH_BIN"], "run", str(file), "--home", str(self.folder / "home")]
+        env = {**os.environ, "HOWDAH_LOG": "warn,howdah_sinks=debug"}
         with tempfile.TemporaryFile() as log:
             start = time.monotonic()
-            _, status, usage = os.wait4(subprocess.Popen(command, stdout=log, stderr=log).pid, 0)
+            _, status, usage = os.wait4(subprocess.Popen(command, stdout=log, stderr=log, env=env).pid, 0)
             seconds = time.monotonic() - start
             log.seek(0)
+            self.log = log.read().decode()
             if status:
-                raise SystemExit(log.read().decode())
+                raise SystemExit(self.log)
         return seconds, usage.ru_maxrss / 1024
 
     def upload(self, count: int) -> None:
@@ -214,10 +221,28 @@ def check(loader: Loader, name: str, expected: int) -> None:
         raise SystemExit(f"{name} holds {found} of {expected} rows")
 
 
+def measure_embedded(howdah: Howdah, sink: str, count: int) -> list[str]:
+    columns = "(id BIGINT, title STRING, total BIGINT, price DOUBLE)"
+    if sink == "hive":
+        howdah.run({"sql": f"""
+            CREATE EXTERNAL TABLE source {columns} STORED AS PARQUET LOCATION '/rows/{count}';
+            CREATE EXTERNAL TABLE served {columns} PARTITIONED BY (part STRING) STORED AS PARQUET"""})
+    insert = "INSERT OVERWRITE TABLE served PARTITION (part='plain') SELECT * FROM source"
+    ours, others = [], []
+    for _ in range(REPEATS):
+        ours.append(howdah.publish(sink, count)[0])
+        others += map(float, re.findall(r"read back in ([\d.]+) s", howdah.log))
+        if sink == "hive":
+            others.append(howdah.run({"sql": insert})[0])
+    title = {"file": "Of which reading back", "hive": "A plain `INSERT`"}.get(sink, "")
+    other = f"{statistics.median(others):.2f} s" if title else ""
+    peak = howdah.publish(sink, count * 10)[1]
+    return [f"{statistics.median(ours):.2f} s", title, other, "", f"{peak:.0f} MiB"]
+
+
 def measure(howdah: Howdah, sink: str, count: int) -> list[str]:
     if sink not in LOADERS:
-        own = statistics.median(howdah.publish(sink, count)[0] for _ in range(REPEATS))
-        return [f"{own:.2f} s", "", "", "", f"{howdah.publish(sink, count * 10)[1]:.0f} MiB"]
+        return measure_embedded(howdah, sink, count)
     with service(sink) as url:
         howdah.connect(url)
         loader = LOADERS[sink](url, howdah.folder, count)

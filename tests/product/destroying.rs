@@ -1,6 +1,6 @@
 //! The gate and the trash, as commands, steps and statements meet them, on each store and engine.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use crate::harness::{Output, Sandbox, required, wait_for};
 
@@ -91,7 +91,13 @@ impl Ground<'_> {
             }
             self.run(&["fs", "rm", "-r", path]).expect_stderr(cause);
         }
-        self.run_steps("{name: a, sql: SELECT 1, output: '@/pub/f.csv'}").expect_code(1);
+        for output in ["@/pub/f.csv", &format!("{home}/.Trash")] {
+            self.run_steps(&format!("{{name: a, sql: SELECT 1, output: '{output}'}}"))
+                .expect_code(1);
+        }
+        let load =
+            "CREATE TABLE l (s STRING) LOCATION '@/l'; LOAD DATA INPATH '@/pub/f.csv' INTO TABLE l";
+        self.run(&["sql", "-e", load]).expect_code(1).expect_stderr("the published file");
         assert_eq!(
             self.ok(&["fs", "cat", "@/pub/f.csv", "@/pub/.howdah/f.csv/v1"]),
             "k\n7\nk\n7\n"
@@ -194,6 +200,56 @@ fn a_redone_fs_step_repeats_no_change() {
 }
 
 #[test]
+fn an_fs_step_that_starts_afresh_repeats_only_what_has_a_new_source() {
+    on_local_store(|ground| {
+        for (path, text) in [("@/inbox/rows", "mail\n"), ("@/land/rows", "cargo\n")] {
+            ground.put(path, text);
+        }
+        let steps = "{name: a, sql: 'SELECT 1', output: '@/stage'}, {name: b, fs: [\
+            {copy: {from: '@/stage', to: '@/live'}}, \
+            {delete: '@/archive'}, {move: {from: '@/inbox', to: '@/archive'}}, {mkdir: '@/inbox'}, \
+            {delete: '@/backup'}, {copy: {from: '@/land', to: '@/backup'}}, {delete: '@/land'}]}";
+        ground.run_steps(steps).expect_code(0);
+        ground.put("@/stage/more", "");
+        ground.ok(&["redo", "p", "--from-step", "b"]);
+        ground.ok(&["fs", "test", "-e", "@/live/more"]);
+        ground.ok(&["redo", "p", "--all-steps"]);
+        assert_eq!(ground.ok(&["fs", "cat", "@/archive/*", "@/backup/*"]), "mail\ncargo\n");
+
+        ground.put("@/inbox/rows", "later\n");
+        ground.ok(&["redo", "p", "--all-steps"]);
+        assert_eq!(ground.ok(&["fs", "cat", "@/archive/*", "@/backup/*"]), "later\ncargo\n");
+    });
+}
+
+#[test]
+fn outputs_that_would_replace_each_other_are_refused() {
+    on_local_store(|ground| {
+        for (steps, cause) in [
+            (
+                "{name: a, sql: SELECT 1, for_each: [ab, ac], output: '/o/{{ item[0] }}'}",
+                "two items",
+            ),
+            (
+                "{name: a, sql: SELECT 1, for_each: [a/b, a-b, a], output: '/o/{{ item }}'}",
+                "two items",
+            ),
+            (
+                "{name: a, sql: SELECT 1, output: /o}, {name: b, needs: [], sql: SELECT 1, output: /o/b}",
+                "at once",
+            ),
+            (
+                "{name: a, sql: SELECT 1 k, output: /o}, {name: b, publish: {data: a, to: [{file: {name: f, path: /o/f.csv}}]}}",
+                "is published in /o",
+            ),
+        ] {
+            assert_ne!(ground.run_steps(steps).expect_stderr(cause).code, Some(0));
+        }
+        ground.run(&["fs", "test", "-e", "/o"]).expect_code(1);
+    });
+}
+
+#[test]
 fn a_kill_during_overwrites_leaves_one_whole_version() {
     let sandbox = Sandbox::new();
     let fill = |n: u32| {
@@ -229,8 +285,9 @@ fn a_shell_steps_howdah_reaches_the_runs_store_as_its_owner() {
     sandbox.ok(&["run", "p.yaml"]);
     let token = sandbox.ok(&["fs", "cat", "/token"]);
     assert_ne!(token.trim(), daemon.token);
-    let mut late: Command = sandbox.command(&["fs", "ls", "/", "--gateway", daemon.thrift()]);
-    Output::of(late.env("HOWDAH_TOKEN", token.trim())).expect_code(1).expect_stderr("token");
+    let mut late = sandbox.command(&["fs", "ls", "/", "--gateway", daemon.thrift()]);
+    late.env("HOWDAH_TOKEN", token.trim());
+    wait_for("the token to lapse", || Output::of(&mut late).stderr.find("a job which has ended"));
 }
 
 mod needs_hadoop {

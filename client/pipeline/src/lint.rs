@@ -1,6 +1,6 @@
 //! Checks that refuse a new version. A stored one is not held to them, so it always loads.
 
-use crate::{Action, Destination, Flaw, Pipeline, Publish};
+use crate::{Action, Destination, Flaw, Pipeline, Publish, ties::paths_overlap};
 
 impl Pipeline {
     pub fn lint(&self) -> Vec<Flaw> {
@@ -12,7 +12,61 @@ impl Pipeline {
             flaws.extend(earlier.iter().find_map(|other| self.race(*other, (at, publish))));
             earlier.push((at, publish));
         }
+        flaws.extend(self.clashing_outputs());
         flaws
+    }
+
+    fn have_an_order(&self, first: usize, second: usize) -> bool {
+        let follows = |a: usize, b: usize| self.with_ancestors(a).contains(&b);
+        follows(first, second) || follows(second, first)
+    }
+
+    fn clashing_outputs(&self) -> Vec<Flaw> {
+        // What names the step itself or its item differs from one step to the next.
+        let is_shared = |output: &&str| !output.contains("step.") && !output.contains("item");
+        let outputs = self.steps.iter().enumerate();
+        let outputs =
+            outputs.filter_map(|(at, step)| Some((at, step.output.as_deref().filter(is_shared)?)));
+        let (mut flaws, mut earlier) = (Vec::new(), Vec::<(usize, &str)>::new());
+        for (at, output) in outputs {
+            let (step, key) = (&self.steps[at], format!("steps.{at}.output"));
+            // Steps with a `when` may be branches, of which one runs.
+            let races = |(other, path): &&(usize, &str)| {
+                let is_branch = step.when.is_some() && self.steps[*other].when.is_some();
+                paths_overlap(output, path) && !is_branch && !self.have_an_order(at, *other)
+            };
+            if let Some((other, _)) = earlier.iter().find(races) {
+                let (one, other) = (&self.steps[*other].name, &step.name);
+                let message = format!(
+                    "`{one}` and `{other}` could write {output} at once, and chance would pick what stays"
+                );
+                flaws.push(Flaw::new(&key, message).hint("give each a folder of its own"));
+            }
+            if let Some(name) = self.file_published_in(output) {
+                let message = format!(
+                    "the result `{name}` is published in {output}, which this step replaces"
+                );
+                flaws
+                    .push(Flaw::new(&key, message).hint("write the output to a folder of its own"));
+            }
+            earlier.push((at, output));
+        }
+        flaws
+    }
+
+    fn file_published_in(&self, output: &str) -> Option<&str> {
+        let sinks = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Publish(publish) => Some(publish.to.iter()),
+            _ => None,
+        });
+        sinks.flatten().find_map(|sink| match sink {
+            Destination::File(file)
+                if file.connection.is_none() && paths_overlap(output, &file.path) =>
+            {
+                Some(sink.name())
+            }
+            _ => None,
+        })
     }
 
     fn late_checks(&self, publish: usize) -> Vec<Flaw> {
@@ -39,8 +93,7 @@ impl Pipeline {
             })
         };
         let place = second.1.to.iter().position(clashes)?;
-        let follows = |a: usize, b: usize| self.with_ancestors(a).contains(&b);
-        if follows(first.0, second.0) || follows(second.0, first.0) {
+        if self.have_an_order(first.0, second.0) {
             return None;
         }
         let sink = &second.1.to[place];

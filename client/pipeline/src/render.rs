@@ -90,7 +90,29 @@ impl Step {
             },
             _ => Ok(Vec::new()),
         };
-        list().map_err(|error| Flaw::from_error("for_each", error))
+        let items = list().map_err(|error| Flaw::from_error("for_each", error))?;
+        self.check_outputs_differ(scope, &items).map(|()| items)
+    }
+
+    fn check_outputs_differ(&self, scope: &Scope, items: &[Value]) -> Result<(), Flaw> {
+        let Some(output) = self.output.as_ref().filter(|_| self.has_output_per_part()) else {
+            return Ok(());
+        };
+        // One that cannot be filled in fails its own item.
+        let fill = |item: &Value| {
+            let scope = Scope { item: Some(item.clone()), ..scope.clone() };
+            scope.render(output, Usage::Path).ok()?.parse::<howdah_common::StorePath>().ok()
+        };
+        let mut paths: Vec<_> = items.iter().filter_map(fill).collect();
+        paths.sort_by(|a, b| a.parts().cmp(b.parts()));
+        match paths.windows(2).find(|pair| pair[0].overlaps(&pair[1])) {
+            Some(pair) => {
+                Err(Flaw::new("output", format!("two items would both write in {}", pair[0])).hint(
+                    "give each item a folder of its own, or leave `item` out to get all their rows",
+                ))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether each item or round has an `output` of its own, and not the step as a whole.

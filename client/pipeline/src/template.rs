@@ -122,14 +122,31 @@ impl Scope {
         let failed = |error| explain(&error, text);
         let template = ENVIRONMENT.template_from_str(text).map_err(failed)?;
         let (output, spans) = template.render_with_spans(self.context()).map_err(failed)?;
+        // An empty value leaves no trace in `'/logs/' ~ params.day`, so it is tried with a stand-in.
+        let traced = self
+            .with_empty_values_marked()
+            .and_then(|scope| template.render_with_spans(scope.context()).ok());
+        let is_same = |traced: &str| traced.replace(EMPTY, "") == output.replace(EMPTY, "");
+        let (output, spans) =
+            traced.filter(|(traced, _)| is_same(traced)).unwrap_or((output, spans));
         let mut filled = Filled::default();
         for span in spans.iter() {
             match (span.kind(), &output[span.output_range()]) {
                 (OutputSpanKind::Raw, written) => filled.text.push_str(written),
-                (_, value) => filled.push_value(&value.replace(EMPTY, "")),
+                (_, value) => push_value(&mut filled, value),
             }
         }
         Ok(filled)
+    }
+
+    /// `None` if it has no such value.
+    fn with_empty_values_marked(&self) -> Option<Self> {
+        let is_empty = |value: &serde_json::Value| value.as_str() == Some("");
+        self.params.values().chain(self.vars.values()).chain(&self.item).find(|it| is_empty(it))?;
+        let (mut scope, mut vars) = (self.clone(), Params::clone(&self.vars));
+        let values = scope.params.values_mut().chain(vars.values_mut()).chain(&mut scope.item);
+        values.filter(|value| is_empty(value)).for_each(|value| *value = EMPTY.into());
+        Some(Self { vars: vars.into(), ..scope })
     }
 
     pub(crate) fn evaluate(&self, text: &str) -> Result<Value> {
@@ -140,6 +157,17 @@ impl Scope {
             value if value.is_undefined() => Err(Error::invalid(format!("`{text}` has no value"))),
             value => Ok(value),
         }
+    }
+}
+
+/// An empty value that was joined to a slash stays a value of its own, for the rule of paths to see.
+fn push_value(filled: &mut Filled, value: &str) {
+    if value.strip_prefix(EMPTY).is_some_and(|rest| rest.starts_with('/')) {
+        filled.push_value("");
+    }
+    filled.push_value(&value.replace(EMPTY, ""));
+    if value.strip_suffix(EMPTY).is_some_and(|rest| rest.ends_with('/')) {
+        filled.push_value("");
     }
 }
 

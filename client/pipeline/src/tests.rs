@@ -171,6 +171,22 @@ fn no_path_of_any_step_takes_a_wildcard_a_way_up_or_a_gap() {
 }
 
 #[test]
+fn an_empty_value_is_seen_inside_an_expression() {
+    for (template, usage) in [
+        ("{{ '/logs/' ~ params.v }}", Usage::Path),
+        ("{{ params.v ~ '/logs' }}", Usage::Path),
+        ("{{ ['/logs', params.v] | join('/') }}", Usage::Path),
+        ("INSERT OVERWRITE DIRECTORY '{{ '/logs/' ~ params.v }}' SELECT 1", Usage::Sql),
+    ] {
+        assert!(render(template, usage, "").unwrap_err().message.contains("empty"), "{template}");
+        render(template, usage, "a").unwrap();
+    }
+    assert_eq!(render("{{ '/logs' ~ params.v }}", Usage::Path, "").unwrap(), "/logs");
+    assert_eq!(render("/{{ params.v or 'all' }}", Usage::Path, "").unwrap(), "/all");
+    assert_eq!(render("SELECT '{{ 'a/' ~ params.v }}'", Usage::Sql, "").unwrap(), "SELECT 'a/'");
+}
+
+#[test]
 fn a_value_stays_a_value() {
     let sql = |template, value| render(template, Usage::Sql, value);
     assert_eq!(sql("x = '{{ params.v }}'", "O'Neil\\").unwrap(), r"x = 'O\'Neil\\'");

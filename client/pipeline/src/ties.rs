@@ -1,7 +1,7 @@
 //! Ties each `publish` to the `verify` steps of its data, as far as the file alone shows them. The
 //! scheduler ties the rest, by the files that each has read.
 
-use crate::{Action, Pipeline, Step, graph, is_template, template::names_in};
+use crate::{Action, FromTo, FsOperation, Pipeline, Step, graph, is_template, template::names_in};
 
 /// Where rows are, whatever the spelling.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,12 +47,38 @@ fn share_rows(steps: &[Step], first: &[Place], second: &[Place]) -> bool {
 
 fn checks_of(steps: &[Step], position: usize) -> Vec<usize> {
     let Action::Publish(publish) = &steps[position].action else { return Vec::new() };
-    let published = Place::named_by(&publish.data);
+    let mut published = Place::named_by(&publish.data);
+    for FromTo { from, to } in routes_before(steps, position).into_iter().rev() {
+        if published.iter().any(|place| place.overlaps(&Place::path(to))) {
+            published.extend(Place::named_by(from));
+        }
+    }
     let checks_it = |at: &usize| match &steps[*at].action {
         Action::Verify(verify) => share_rows(steps, &published, &Place::named_by(&verify.data)),
         _ => false,
     };
     (0..steps.len()).filter(checks_it).collect()
+}
+
+/// The copies and moves of the `fs` steps that come before this one.
+fn routes_before(steps: &[Step], position: usize) -> Vec<&FromTo> {
+    let before = graph::with_ancestors(steps, position);
+    let plain = (0..steps.len()).filter(|at| before.contains(at) && steps[*at].for_each.is_none());
+    let changes = plain.filter_map(|at| match &steps[at].action {
+        Action::Fs(changes) => Some(changes.iter()),
+        _ => None,
+    });
+    changes.flatten().filter_map(FsOperation::route).collect()
+}
+
+impl FsOperation {
+    /// Where a copy or a move takes files from, and to.
+    pub fn route(&self) -> Option<&FromTo> {
+        match self {
+            Self::Copy(route) | Self::Move(route) => Some(route),
+            _ => None,
+        }
+    }
 }
 
 /// Makes each `publish` need its checks, but for those that already need it.
@@ -68,7 +94,18 @@ pub(crate) fn link(steps: &mut [Step]) {
     }
 }
 
+/// Whether one of these paths is the other or holds it, in every run.
+pub(crate) fn paths_overlap(first: &str, second: &str) -> bool {
+    Place::path(first).overlaps(&Place::path(second))
+}
+
 impl Pipeline {
+    pub fn publishes_checked_data(&self) -> bool {
+        let actions = || self.steps.iter().map(|step| &step.action);
+        actions().any(|it| matches!(it, Action::Verify(_)))
+            && actions().any(|it| matches!(it, Action::Publish(_)))
+    }
+
     /// The `verify` steps that check the data of the `publish` at `position` in every run.
     pub fn checks_of(&self, position: usize) -> Vec<usize> {
         checks_of(&self.steps, position)

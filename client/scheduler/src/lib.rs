@@ -26,7 +26,7 @@ mod views;
 
 pub use actions::*;
 pub use bundle::{Bundle, Content, MAX_BUNDLE_BYTES};
-pub use checks::{CheckQuery, Finding, Identity, Level, Measurement};
+pub use checks::{CheckQuery, Copied, Finding, Identity, Level, Measurement};
 pub use flow::{Activity, Attempt, Outcome, State, StepRecord, part_name};
 pub use logs::{LogPage, LogQuery};
 pub use remote::Remote;

@@ -31,6 +31,11 @@ pub trait Sink: Send + Sync {
     /// unless they would get these very rows.
     async fn stage(&self, version: u64, rows: &Rows) -> Result<u64>;
 
+    /// The rows that a version holds now, where others could have changed them unnoticed.
+    async fn count(&self, _version: u64) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// Finds what would stop a switch to a staged version, and changes nothing that readers see.
     async fn try_switch(&self, version: u64) -> Result<Trial> {
         self.state().await?.require(version).map(|()| Trial::Passed)

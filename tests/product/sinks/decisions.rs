@@ -126,6 +126,57 @@ fn a_file_swapped_after_its_check_is_seen_though_its_length_and_time_are_kept() 
 }
 
 #[test]
+fn a_check_follows_its_files_through_copies_and_moves() {
+    let sandbox = Sandbox::new();
+    let attempt = |value: &str, meanwhile: &str| {
+        sandbox.write("home/files/stage/day/rows.jsonl", format!(r#"{{"k":1,"v":"{value}"}}"#));
+        let steps = [
+            "{name: sane, verify: {data: /stage/day, allowed: {v: [ok]}}}",
+            &format!("{{name: meanwhile, shell: '{meanwhile}'}}"),
+            "{name: go, fs: [{delete: /held}, {move: {from: /stage, to: /held}}, {copy: {from: /held, to: /final}}]}",
+            &format!("{{name: b, publish: {{data: /final/day, to: [{KV}]}}}}"),
+        ];
+        run_steps(&sandbox, &steps)
+    };
+    attempt("ok", "true").expect_code(0);
+    let swap =
+        format!("sed -i s/ok/no/ {}", sandbox.path("home/files/stage/day/rows.jsonl").display());
+    attempt("ok", &swap).expect_code(1).expect_stderr("checked other files");
+
+    let beside = |value: &str| {
+        let steps = [
+            &format!("{{name: a, sql: \"SELECT 1 AS k, '{value}' AS v\", output: /made}}"),
+            "{name: copy, fs: {copy: {from: /made, to: /copy}}}",
+            "{name: sane, needs: [a], verify: {data: a, allowed: {v: [fine]}}}",
+            &format!("{{name: b, needs: [copy], publish: {{data: /copy, to: [{KV}]}}}}"),
+        ];
+        run_steps(&sandbox, &steps)
+    };
+    beside("bad").expect_code(1);
+    assert_eq!(live(&sandbox), "ok");
+    beside("fine").expect_code(0);
+    assert_eq!(live(&sandbox), "fine");
+}
+
+#[test]
+fn subfolders_are_published_in_their_files_format() {
+    let sandbox = Sandbox::new();
+    let steps = [
+        "{name: a, for_each: [1, 2], sql: \"SELECT {{ item }} AS k, 'x' AS v\", output: '/o/{{ item }}'}",
+        &format!("{{name: b, publish: {{data: /o, to: [{KV}]}}}}"),
+    ];
+    run_steps(&sandbox, &steps).expect_code(0);
+    assert_eq!(live(&sandbox), "x");
+}
+
+#[test]
+fn a_run_whose_only_publish_is_skipped_says_so() {
+    let publish = format!("{{name: b, when: 1 > 2, publish: {{data: a, to: [{KV}]}}}}");
+    let run = run_steps(&Sandbox::new(), &["{name: a, sql: SELECT 1 AS k}", &publish]);
+    run.expect_code(0).expect_stderr("not published: `b` was skipped");
+}
+
+#[test]
 fn nan_is_in_no_range() {
     let sandbox = Sandbox::new();
     let values =

@@ -126,6 +126,17 @@ mod needs_postgres {
 
     #[test]
     #[ignore = "needs PostgreSQL"]
+    fn a_version_that_has_lost_rows_is_not_rolled_back_to() {
+        let rig = Rig::new(Postgres::new());
+        rig.site.publish(1);
+        sql(format!("DELETE FROM {} WHERE id = 5", rig.site.name));
+        rig.site.publish(2);
+        rig.site.result("rollback", &[]).expect_code(1).expect_stderr("no longer holds");
+        assert_eq!(rig.shown(), 2);
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL"]
     fn a_readers_lock_delays_the_switch_and_nothing_is_loaded_again() {
         let rig = Rig::new(Postgres::new());
         let (site, url) = (&rig.site, required("HOWDAH_TEST_POSTGRES_URL"));
@@ -162,7 +173,7 @@ mod needs_postgres {
         let _second = other.daemon(&["scheduler", "--gateway", site.gateway_address()]);
         site.put_set(2);
         for refused in [site.run(2, &[]), site.sandbox.run(&["pipeline", "apply", "p.yaml"])] {
-            refused.expect_code(1).expect_stderr("several schedulers");
+            assert_ne!(refused.expect_stderr("several schedulers").code, Some(0));
         }
         assert_eq!(site.sandbox.json(&["result", "get", "r", "1"])["n"], 1);
     }

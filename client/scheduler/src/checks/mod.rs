@@ -11,7 +11,7 @@ pub use records::{CheckQuery, Measurement};
 pub(crate) use records::{baseline, measurements, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use ties::Identity;
+pub use ties::{Copied, CopySource, Identity};
 pub(crate) use ties::{Guard, RunData};
 
 /// What one check found.

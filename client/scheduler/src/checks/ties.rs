@@ -29,6 +29,52 @@ impl Identity {
     }
 }
 
+/// A copy or a move by an `fs` step, which carries its source's checks along.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Copied {
+    pub source: CopySource,
+    pub to: Identity,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct CopySource {
+    pub files: Identity,
+    /// What earlier steps had checked or put there, and was still as they left it.
+    pub intact: Vec<Identity>,
+}
+
+impl CopySource {
+    pub(crate) async fn take(
+        gateway: &Client,
+        path: &StorePath,
+        earlier: impl Iterator<Item = &StepRecord>,
+        own_copies: &[Copied],
+    ) -> Result<Self> {
+        let files = Identity::take(gateway, path).await?;
+        let mut known: Vec<_> = own_copies.iter().map(|copy| copy.to.clone()).collect();
+        for record in earlier {
+            known.extend(verified_by(record));
+            let Some(outcome) = &record.outcome else { continue };
+            known.extend(
+                outcome.output.iter().chain(outcome.copies.iter().map(|it| &it.to)).cloned(),
+            );
+        }
+        let mut intact = Vec::new();
+        for other in
+            known.into_iter().filter(|other| other.path.overlaps(path) && other.path != *path)
+        {
+            if other.is_current(gateway).await? {
+                intact.push(other);
+            }
+        }
+        Ok(Self { files, intact })
+    }
+
+    pub(crate) fn had(&self, files: &Identity) -> bool {
+        self.files == *files || self.intact.contains(files)
+    }
+}
+
 /// A run, as one of its `publish` steps sees it.
 pub(crate) struct RunData<'a> {
     pub pipeline: &'a Pipeline,
@@ -69,12 +115,34 @@ impl<'a> RunData<'a> {
             Some(guard)
         });
         all.partition(|guard| {
-            let reads_same = |path: &StorePath| {
-                path.overlaps(published)
-                    || self.copy(path, published).or(self.copy(published, path)).is_some()
-            };
+            let reads_same = |path: &StorePath| self.route(path, published).is_some();
             tied_by_file.contains(&guard.position) || guard.path.as_ref().is_some_and(reads_same)
         })
+    }
+
+    /// The copies and moves that brought the rows at `checked` to `published`, the last one first.
+    /// `None` if the two have no rows in common.
+    pub fn route(&self, checked: &StorePath, published: &StorePath) -> Option<Vec<&'a Copied>> {
+        let shares_rows = |place: &StorePath| {
+            checked.overlaps(place)
+                || self.copy(checked, place).or(self.copy(place, checked)).is_some()
+        };
+        let records = self.pipeline.steps.iter().filter_map(|step| (self.record)(&step.name));
+        let mut records: Vec<_> = records.collect();
+        records.sort_by_key(|record| record.finished_at);
+        let copies: Vec<_> = records
+            .into_iter()
+            .filter_map(|it| it.outcome.as_ref())
+            .flat_map(|it| &it.copies)
+            .collect();
+        let mut routes = vec![(published, Vec::new())];
+        for copy in copies.into_iter().rev() {
+            if let Some((_, route)) = routes.iter().find(|(place, _)| copy.to.path.overlaps(place))
+            {
+                routes.push((&copy.source.files.path, [&route[..], &[copy]].concat()));
+            }
+        }
+        routes.into_iter().find(|(place, _)| shares_rows(place)).map(|(_, route)| route)
     }
 
     /// A step's `output` as it was written, if `result` is that step's result and `place` its copy.
@@ -89,9 +157,12 @@ impl<'a> RunData<'a> {
 impl Guard<'_> {
     /// The files on which it passed.
     pub fn verified(&self) -> Option<Identity> {
-        let passed =
-            self.record.filter(|it| it.state == State::Succeeded && it.by_hand.is_none())?;
-        let details = passed.outcome.as_ref()?.details.clone();
-        serde_json::from_value::<super::Verified>(details).ok().map(|verified| verified.data)
+        verified_by(self.record?)
     }
+}
+
+fn verified_by(record: &StepRecord) -> Option<Identity> {
+    let has_passed = record.state == State::Succeeded && record.by_hand.is_none();
+    let details = record.outcome.as_ref().filter(|_| has_passed)?.details.clone();
+    serde_json::from_value::<super::Verified>(details).ok().map(|verified| verified.data)
 }

@@ -155,13 +155,19 @@ impl Scheduler {
 fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
     let steps = flow.plan.pipeline.steps.iter().enumerate();
     let publishing = steps.filter(|(_, step)| matches!(step.action, Action::Publish(_)));
+    let publishing: Vec<_> =
+        publishing.map(|(position, _)| flow.get(Unit::whole(position))).collect();
+    // One that is skipped beside another that runs is only a branch not taken.
+    let are_all_skipped =
+        publishing.iter().all(|step| step.state == State::Skipped && !step.blocked);
     let mut causes: Vec<_> = publishing
-        .map(|(position, _)| flow.get(Unit::whole(position)))
+        .into_iter()
         .filter_map(|step| match &step.by_hand {
             Some(by) => Some(format!("`{}` was marked {} by {by}", step.name, step.state)),
             None if run.details.withhold_results => {
                 Some("the stored pipeline owns its results, and `--publish` was not given".into())
             }
+            None if are_all_skipped => Some(format!("`{}` was skipped", step.name)),
             None => step.outcome.as_ref()?.passed_over.clone(),
         })
         .collect();

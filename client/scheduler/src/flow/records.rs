@@ -109,6 +109,9 @@ pub struct Outcome {
     /// The copy that the step's `output` got.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Identity>,
+    /// What an `fs` step's copies and moves brought where, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<crate::Copied>,
     /// Which of a `publish` step's results readers did not get, and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passed_over: Option<String>,

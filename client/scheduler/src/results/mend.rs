@@ -144,7 +144,10 @@ impl Results {
         }
         let sink = self.sink(&to.details.target, &result.owner)?;
         let state = sink.state().await?;
-        if !state.versions.contains(&(to.number as u64)) {
+        let number = to.number as u64;
+        if !state.versions.contains(&number)
+            || sink.count(number).await?.is_some_and(|rows| rows != to.details.rows)
+        {
             let message = format!(
                 "{} no longer holds the whole of version {}",
                 to.details.location, to.number

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{Context, Dataset, Error, Format, Result, StorePath};
+use howdah_common::{Context, Dataset, Error, FileStatus, Format, Result, StorePath};
 use howdah_hiveql::tables_read;
 use howdah_pipeline::{PREVIOUS, did_you_mean};
 
@@ -61,14 +61,10 @@ impl TaskContext {
 
     /// The format goes by the files' suffix, or else by their first bytes.
     async fn dataset_at(&self, path: StorePath) -> Result<Dataset> {
-        let files = self
-            .gateway
-            .list_page(&path, "", 1000)
-            .await
-            .context(|| format!("cannot read {path}"))?;
-        let mut files = files.entries.iter().filter(|file| !file.is_folder() && file.length > 0);
         let mut format = Format::Text;
-        if let Some(file) = files.find(|file| file.path == path || !file.path.is_hidden()) {
+        if let Some(file) =
+            self.first_file(&path).await.context(|| format!("cannot read {path}"))?
+        {
             format = match format_by_suffix(file.path.name()) {
                 Some(format) => format,
                 None => match &self.gateway.read_file(&file.path, 0, 4).await?[..] {
@@ -81,6 +77,22 @@ impl TaskContext {
             };
         }
         Ok(Dataset { path, format, columns: Vec::new() })
+    }
+
+    /// One that readers of `path` would read, at any depth, and that is not empty.
+    async fn first_file(&self, path: &StorePath) -> Result<Option<FileStatus>> {
+        let mut pending = vec![path.clone()];
+        while let Some(folder) = pending.pop() {
+            let mut entries = self.gateway.list_page(&folder, "", 1000).await?.entries;
+            entries.retain(|entry| entry.path == *path || !entry.path.is_hidden());
+            let (folders, files): (Vec<_>, Vec<_>) =
+                entries.into_iter().partition(FileStatus::is_folder);
+            if let Some(file) = files.into_iter().find(|file| file.length > 0) {
+                return Ok(Some(file));
+            }
+            pending.extend(folders.into_iter().rev().map(|folder| folder.path));
+        }
+        Ok(None)
     }
 }
 

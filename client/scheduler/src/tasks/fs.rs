@@ -6,9 +6,10 @@ use howdah_pipeline::{FromTo, FsOperation, List};
 
 use super::{
     Task, TaskContext, count,
-    fs_progress::{LastAttempt, START, Start, done_label, log_line},
+    fs_plan::plan,
+    fs_progress::{START, Start, copied_label, done_label, log_line},
 };
-use crate::{Outcome, db::new_id};
+use crate::{Copied, Identity, Outcome, checks::CopySource, db::new_id};
 
 #[async_trait]
 impl Task for List<FsOperation> {
@@ -18,17 +19,17 @@ impl Task for List<FsOperation> {
             None => plan(context, self).await?,
         };
         context.remember(START, &start).await?;
-        let Start { changes, .. } = start;
+        let Start { changes, copies, .. } = start;
+        let mut all_copies = Vec::new();
         for (at, (operation, (change, is_made))) in self.iter().zip(&changes).enumerate() {
             if *is_made {
                 context
                     .note(format!("An earlier attempt did this: {}", log_line(at, change)))
                     .await?;
-            } else if context.recall::<bool>(&done_label(at))?.is_none() {
-                context.check_stop()?;
-                context.note(log_line(at, change)).await?;
-                apply(context, operation).await.context(|| format!("cannot {change}"))?;
-                context.remember(&done_label(at), &true).await?;
+                all_copies.extend(copies.get(change).cloned());
+            } else {
+                let made = make_once(context, at, operation, change, &all_copies).await;
+                all_copies.extend(made.context(|| format!("cannot {change}"))?);
             }
         }
         let mut summary = count(self.len() as u64, "change");
@@ -36,51 +37,52 @@ impl Task for List<FsOperation> {
         if taken_over > 0 {
             summary += &format!(", {taken_over} made by an earlier attempt");
         }
-        Ok(Outcome { summary: Some(summary), ..Default::default() })
+        Ok(Outcome { summary: Some(summary), copies: all_copies, ..Default::default() })
     }
 }
 
-/// An attempt goes on where the last one stopped. After a success, or a redo of an earlier step, it
-/// starts again, but never from before a `move` whose source has not come back.
-async fn plan(context: &TaskContext, operations: &[FsOperation]) -> Result<Start> {
-    let LastAttempt { mut made, cut_off, can_be_continued } = context.last_fs_attempt().await?;
-    let mut changes = Vec::new();
-    let mut first_to_repeat = 0;
-    for (at, operation) in operations.iter().enumerate() {
-        let change = describe(operation);
-        let earlier = made.iter().position(|other| *other == change);
-        let mut is_made = earlier.map(|at| made.remove(at)).is_some();
-        if let FsOperation::Move(FromTo { from, to }) = operation
-            && (is_made || cut_off.as_ref() == Some(&change))
-            && !is_refilled(&operations[..at], &from.parse()?)
-            && has_moved(context, &from.parse()?, &to.parse()?).await?
-        {
-            is_made = true;
-            first_to_repeat = at + 1;
-        }
-        changes.push((change, is_made));
+/// Returns what a copy or a move brought where, if a `publish` may need to know.
+async fn make_once(
+    context: &TaskContext,
+    at: usize,
+    operation: &FsOperation,
+    change: &str,
+    copies_so_far: &[Copied],
+) -> Result<Option<Copied>> {
+    if context.recall::<bool>(&done_label(at))?.is_some() {
+        return context.recall(&copied_label(at));
     }
-    if !can_be_continued {
-        changes[first_to_repeat..].iter_mut().for_each(|(_, is_made)| *is_made = false);
+    context.check_stop()?;
+    context.note(log_line(at, change)).await?;
+    let route = operation.route().filter(|_| context.pipeline.publishes_checked_data());
+    let source_label = format!("source-{at}");
+    let mut source: Option<CopySource> = context.recall(&source_label)?;
+    if let Some(FromTo { from, .. }) = route.filter(|_| source.is_none()) {
+        let records = context.earlier.values();
+        let found =
+            CopySource::take(&context.gateway, &from.parse()?, records, copies_so_far).await?;
+        context.remember(&source_label, &found).await?;
+        source = Some(found);
     }
-    Ok(Start { earlier_attempts: context.earlier_attempts(), changes })
+    apply(context, operation).await?;
+    let mut copied = None;
+    if let (Some(FromTo { to, .. }), Some(source)) = (route, source) {
+        let copy = Copied { source, to: Identity::take(&context.gateway, &to.parse()?).await? };
+        context.remember(&copied_label(at), &copy).await?;
+        copied = Some(copy);
+    }
+    context.remember(&done_label(at), &true).await.map(|()| copied)
 }
 
-/// Whether one of `operations` makes `path` afresh, as when a copy is made and then moved into place.
-fn is_refilled(operations: &[FsOperation], path: &StorePath) -> bool {
-    operations.iter().any(|operation| match operation {
-        FsOperation::Copy(FromTo { to, .. }) => {
-            to.parse().is_ok_and(|to| path.below(&to).is_some())
-        }
-        _ => false,
-    })
-}
-
-async fn has_moved(context: &TaskContext, from: &StorePath, to: &StorePath) -> Result<bool> {
+pub(super) async fn has_moved(
+    context: &TaskContext,
+    from: &StorePath,
+    to: &StorePath,
+) -> Result<bool> {
     Ok(!exists(context, from).await? && exists(context, to).await?)
 }
 
-fn describe(operation: &FsOperation) -> String {
+pub(super) fn describe(operation: &FsOperation) -> String {
     match operation {
         FsOperation::Mkdir(path) => format!("make {path}"),
         FsOperation::Delete(path) => format!("delete {path}"),

@@ -3,11 +3,16 @@
 //!
 //! An attempt's journal has a line for each change that it begins, and a mark for each that it ends.
 
+use std::collections::BTreeMap;
+
 use howdah_common::Result;
 use serde::{Deserialize, Serialize};
 
 use super::TaskContext;
-use crate::db::{AttemptId, Entry, EntryKind};
+use crate::{
+    Copied,
+    db::{AttemptId, Entry, EntryKind},
+};
 
 pub(super) const START: &str = "start";
 
@@ -18,6 +23,8 @@ pub(super) struct Start {
     pub earlier_attempts: u32,
     /// Each of its changes in words, and whether an earlier attempt has made it.
     pub changes: Vec<(String, bool)>,
+    /// What earlier attempts' copies and moves brought, by those words.
+    pub copies: BTreeMap<String, Copied>,
 }
 
 /// What the last attempt that began did.
@@ -29,10 +36,15 @@ pub(super) struct LastAttempt {
     pub cut_off: Option<String>,
     /// It left changes unmade, and no step before it has been redone since.
     pub can_be_continued: bool,
+    pub copies: BTreeMap<String, Copied>,
 }
 
 pub(super) fn done_label(position: usize) -> String {
     format!("done-{position}")
+}
+
+pub(super) fn copied_label(position: usize) -> String {
+    format!("copied-{position}")
 }
 
 pub(super) fn log_line(position: usize, change: &str) -> String {
@@ -62,7 +74,7 @@ fn read(journal: &[Entry], earlier_attempts: u32) -> Result<LastAttempt> {
         None => Start { earlier_attempts, ..Start::default() },
     };
     let taken_over = start.changes.iter().filter(|(_, is_made)| *is_made);
-    let mut last = LastAttempt::default();
+    let mut last = LastAttempt { copies: start.copies.clone(), ..LastAttempt::default() };
     last.made.extend(taken_over.map(|(change, _)| change.clone()));
     for note in journal.iter().filter(|entry| entry.kind == EntryKind::Note) {
         let line: String = serde_json::from_str(&note.body)?;
@@ -70,6 +82,9 @@ fn read(journal: &[Entry], earlier_attempts: u32) -> Result<LastAttempt> {
         let Ok(number @ 1..) = number.parse::<usize>() else { continue };
         if journal.iter().any(|entry| entry.label == done_label(number - 1)) {
             last.made.push(change.into());
+            if let Some(copy) = journal.iter().find(|it| it.label == copied_label(number - 1)) {
+                last.copies.insert(change.into(), serde_json::from_str(&copy.body)?);
+            }
         } else {
             last.cut_off = Some(change.into());
         }

@@ -3,6 +3,7 @@
 mod context;
 mod data;
 mod fs;
+mod fs_plan;
 mod fs_progress;
 mod gather;
 mod jobs;

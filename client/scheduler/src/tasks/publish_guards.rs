@@ -32,17 +32,24 @@ pub(super) async fn require_checks(
         };
         let other_files =
             || unverified(context, data, &guard, "checked other files than are there now");
+        let route = run.route(&verified.path, &published.path).unwrap_or_default();
+        let origin = route.last().map_or(&published.path, |copy| &copy.source.files.path);
         // Where one reads a step's result and the other its `output`, that must still be the copy.
-        let files = match run.copy(&published.path, &verified.path) {
+        let mut files = match run.copy(origin, &verified.path) {
             Some(copy) if *copy == verified => Vec::new(),
             Some(copy) => vec![copy.clone(), verified],
-            None => run
-                .copy(&verified.path, &published.path)
-                .cloned()
-                .into_iter()
-                .chain([verified])
-                .collect(),
+            None => {
+                run.copy(&verified.path, origin).cloned().into_iter().chain([verified]).collect()
+            }
         };
+        // What a copy did not find as it was checked must be shown to be so now, with its source.
+        for copy in route.into_iter().rev() {
+            files.retain(|files| !copy.source.had(files));
+            if files.iter().any(|files| files.path.overlaps(&copy.source.files.path)) {
+                files.push(copy.source.files.clone());
+            }
+            files.push(copy.to.clone());
+        }
         for files in files.into_iter().filter(|files| files != published) {
             if !files.is_current(&context.gateway).await? {
                 return Err(other_files());

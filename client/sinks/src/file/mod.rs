@@ -144,7 +144,9 @@ impl Sink for FileSink {
         let meant = writer.await?;
         let count = meant.rows;
         if self.file.format() != Some(FileFormat::Parquet) {
+            let started = std::time::Instant::now();
             read_back::check(&self.file, self.files.read(&partial).await?, meant).await?;
+            tracing::debug!("read back in {:.3} s", started.elapsed().as_secs_f64());
         }
         self.ledger.finish(version).await.map(|()| count)
     }

@@ -280,6 +280,11 @@ impl Sink for OpenSearch {
         Ok(count)
     }
 
+    async fn count(&self, version: u64) -> Result<Option<u64>> {
+        Ok(self.call(Method::GET, &[&self.index_of(version), "_count"], None).await?["count"]
+            .as_u64())
+    }
+
     async fn try_switch(&self, version: u64) -> Result<Trial> {
         let state = self.state().await?;
         state.require(version)?;

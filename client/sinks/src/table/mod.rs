@@ -282,6 +282,13 @@ impl Sink for Postgres {
         Ok(count)
     }
 
+    async fn count(&self, version: u64) -> Result<Option<u64>> {
+        let count = AssertSqlSafe(format!("SELECT count(*) FROM {}", self.table_of(version)));
+        let rows: Result<i64, _> =
+            sqlx::query_scalar(count).fetch_one(&mut self.connect().await?).await;
+        Ok(Some(rows.map_err(|error| self.failed(error))?.cast_unsigned()))
+    }
+
     async fn try_switch(&self, version: u64) -> Result<Trial> {
         let mut database = self.connect().await?;
         self.state_in(&mut database).await?.require(version)?;

@@ -137,7 +137,7 @@ async fn check_files(run: &Run<'_>, pattern: &str) -> Result<()> {
     let mut found = glob(&*job.store, &job.caller, pattern.as_str()).await?;
     found.extend(find(&*job.store, &job.caller, &pattern).await?);
     for file in found {
-        job.gate.check(&job.caller, &file.path, &Destroyer::ByPath).await?;
+        job.gate.check_loading(&job.caller, &file.path).await?;
     }
     Ok(())
 }

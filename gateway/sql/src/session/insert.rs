@@ -137,7 +137,7 @@ impl Session<'_> {
             if old.remove(&source) {
                 continue;
             }
-            gate.check(caller, &source, &Destroyer::ByPath).await?;
+            gate.check_loading(caller, &source).await?;
             let mut place = target.join(source.name())?;
             if !taken.insert(place.clone()) {
                 place =

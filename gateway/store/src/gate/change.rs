@@ -10,7 +10,7 @@ use super::{
     journal::Move,
     rules::{Rules, check_addition},
 };
-use crate::{Trash, find};
+use crate::find;
 
 #[derive(Default)]
 pub struct Change {
@@ -132,9 +132,7 @@ impl Gate {
     }
 
     async fn is_worthless(&self, caller: &Caller, old: &FileStatus) -> Result<bool> {
-        Ok(Trash::holds(&old.path)
-            || old.is_folder()
-                && self.store.list(caller, &old.path, "", 1).await?.entries.is_empty())
+        Ok(old.is_folder() && self.store.list(caller, &old.path, "", 1).await?.entries.is_empty())
     }
 
     /// Those of `folders`, and of the folders above them, that do not exist. Upper ones come first.

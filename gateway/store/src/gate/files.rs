@@ -34,7 +34,7 @@ impl Gate {
         let Some(found) = find(&*self.store, caller, path).await? else {
             return Ok(Removal::Nothing);
         };
-        self.check(caller, path, &Destroyer::ByPath).await?;
+        self.check_taking(caller, path).await?;
         // A folder that goes without `recursive` is empty, and there is nothing to keep.
         if options.skip_trash || Trash::holds(path) || found.is_folder() && !options.recursive {
             let existed = self.store.delete(caller, path, options.recursive).await?;
@@ -57,8 +57,19 @@ impl Gate {
     ) -> Result<()> {
         self.settle().await?;
         self.store.status(caller, from).await?;
-        self.check(caller, from, &Destroyer::ByPath).await?;
+        self.check_taking(caller, from).await?;
         self.put_in_place(caller, from, to, overwrite).await
+    }
+
+    /// What is in the trash may be deleted or moved out by name, and in no other way.
+    async fn check_taking(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        if Trash::holds(path) { Ok(()) } else { self.check(caller, path, &Destroyer::ByPath).await }
+    }
+
+    /// Refuses to let a statement such as `LOAD DATA` take `path` away.
+    pub async fn check_loading(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        check_unpublished(&*self.store, caller, path).await?;
+        self.check_taking(caller, path).await
     }
 
     /// As [`Store::write`](crate::Store::write).
@@ -161,7 +172,7 @@ impl Gate {
         if let Some(old) = find(&*self.store, caller, to).await? {
             self.check(caller, to, &Destroyer::ByPath).await?;
             let is_new_file = !self.store.status(caller, from).await?.is_folder();
-            let is_lost = is_new_file && !old.is_folder() && !Trash::holds(to);
+            let is_lost = is_new_file && !old.is_folder();
             if is_lost && self.keep_in_trash(caller, &old).await?.is_none() {
                 let mut change = Change::default();
                 change.replace(from.clone(), to.clone(), Destroyer::ByPath);

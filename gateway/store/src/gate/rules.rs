@@ -58,8 +58,12 @@ pub(super) struct Rules<'a> {
 
 impl Rules<'_> {
     pub async fn check(&self, path: &StorePath, by: &Destroyer) -> Result<()> {
-        if *by == Destroyer::Unchecked || Trash::holds(path) {
+        if *by == Destroyer::Unchecked {
             return Ok(());
+        }
+        if Trash::holds(path) {
+            return Err(refusal(path, "is in the trash, from where there is no way back")
+                .hint("name another place; `howdah fs rm` deletes from the trash"));
         }
         self.check_landmarks(path, by)?;
         for pattern in &self.places.own {
@@ -229,7 +233,7 @@ pub fn foreign_table(path: &StorePath, table: &str, by: &Destroyer) -> Error {
     let hint = match by {
         Destroyer::ByPath => "change a table through SQL, or drop it first",
         _ => {
-            "give each table a folder of its own; to drop one and leave the files, first \
+            "give each table a folder of its own, or drop the other; to drop one and leave the files, first \
              ALTER TABLE … SET TBLPROPERTIES ('EXTERNAL'='TRUE', 'external.table.purge'='false')"
         }
     };
@@ -237,8 +241,10 @@ pub fn foreign_table(path: &StorePath, table: &str, by: &Destroyer) -> Error {
 }
 
 fn kept_versions(path: &StorePath, relation: &str, result: &str) -> Error {
-    refusal(path, format!("{relation} the kept versions of the result `{result}`"))
-        .hint(format!("only `publish` changes them; `howdah result versions {result}` lists them"))
+    refusal(path, format!("{relation} the kept versions of the result `{result}`")).hint(
+        "name another folder, since only `publish` changes them; those of a result that is retired \
+         can be deleted through WebHDFS or `hadoop fs`",
+    )
 }
 
 fn is_or_holds(path: &StorePath, place: &StorePath) -> String {
