@@ -231,14 +231,19 @@ impl Sink for Hive {
         self.gateway.touch(&table.ledger.work(version, &format!("{STAGING_JOB}{job}"))?).await?;
         let (staging, like) = (self.staging_table(&job), quote_table(&self.hive.table));
         let read_back = ReadBack::new(&table.description, rows.columns());
+        let queries = read_back.queries(SOURCE, &staging, &self.partition_filter());
         let script = format!(
             "CREATE EXTERNAL TABLE {staging} LIKE {like} LOCATION {} {properties};\n\
              INSERT OVERWRITE TABLE {staging} {} SELECT {selected} FROM {SOURCE};\n{}",
             table.location_of(&folder),
             self.partition_clause(table),
-            read_back.query(SOURCE, &staging, &self.partition_filter()),
+            queries[0],
         );
-        let count = read_back.judge(&self.run(&job, script, Some(rows.data())).await?)?;
+        let mut figures = self.run(&job, script, Some(rows.data())).await?;
+        for query in queries.into_iter().skip(1) {
+            figures.extend(self.run(&nonce(), query, Some(rows.data())).await?);
+        }
+        let count = read_back.judge(&figures)?;
         let shape = serde_json::to_vec(&Shape::of(&table.description))?;
         self.gateway.write_file(&table.ledger.work(version, SHAPE)?, shape, true).await?;
         crate::stall("loading").await;

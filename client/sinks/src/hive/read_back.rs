@@ -87,26 +87,26 @@ impl ReadBack {
         self.probe(scan, column, &format!("{view}_item"), item);
     }
 
-    /// Gives a row for each scan of each side: its place, and its figures with commas between.
-    pub fn query(&self, source: &str, staged: &str, filter: &str) -> String {
-        let mut selects = Vec::new();
-        for Scan { lateral_views, probes } in &self.scans {
-            let digests = probes.iter().map(|(_, text)| {
+    /// One for each scan, since Tez limits what a statement may count. Each gives a row for each
+    /// side: its place among all of them, and its figures with commas between.
+    pub fn queries(&self, source: &str, staged: &str, filter: &str) -> Vec<String> {
+        let query = |(at, Scan { lateral_views, probes }): (usize, &Scan)| {
+            let digest = |(_, text): &(String, String)| {
                 format!(", CAST(coalesce(sum(crc32(concat('v', {text}))), 0) AS STRING)")
-            });
-            let figures =
-                format!("concat_ws(',', CAST(count(*) AS STRING){})", digests.collect::<String>());
-            for from in [
-                format!("{source} t{lateral_views}"),
-                format!("{staged} t{lateral_views} WHERE {filter}"),
-            ] {
-                selects.push(format!(
-                    "SELECT {} AS place, {figures} AS figures FROM {from}",
-                    selects.len()
-                ));
-            }
-        }
-        format!("SELECT place, figures FROM ({}) compared", selects.join("\nUNION ALL "))
+            };
+            let digests: String = probes.iter().map(digest).collect();
+            let select = |place: usize, table: &str| {
+                format!(
+                    "SELECT {place} AS place, concat_ws(',', CAST(count(*) AS STRING){digests}) AS figures \
+                     FROM {table} t{lateral_views}"
+                )
+            };
+            let (written, read) = (select(2 * at, source), select(2 * at + 1, staged));
+            format!(
+                "SELECT place, figures FROM ({written} UNION ALL {read} WHERE {filter}) compared"
+            )
+        };
+        self.scans.iter().enumerate().map(query).collect()
     }
 
     /// The number of rows, if both sides agree.

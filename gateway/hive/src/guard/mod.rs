@@ -14,6 +14,7 @@ use crate::run::{Run, patiently};
 
 /// Any interval turns Hive's own use of the trash on. The gate expires what lands there.
 const USE_TRASH: &str = "fs.trash.interval=1440";
+const ACTS_AS_CALLER: &str = "hiveconf:hive.server2.enable.doAs";
 
 /// What is done around one statement.
 #[derive(Default)]
@@ -40,11 +41,12 @@ pub async fn run_if_writing(run: &Run<'_>, statement: &Statement) -> Result<bool
     let _locks =
         job.stop.run_until_cancelled(locks).await.ok_or_else(howdah_engine::Job::cancelled)??;
 
+    let purges = statement.ends_with("purge");
     let (mut plan, mut text) = (Plan::default(), filled.clone());
     // From the end, so that the places of those before stay true.
     for write in writes.iter().rev().filter(|_| run.shares_store) {
         match write {
-            Write::Table(write) => plan.doomed.extend(tables::check(run, write).await?),
+            Write::Table(write) => plan.doomed.extend(tables::check(run, write, purges).await?),
             Write::DropsDatabase(name) => {
                 let cascades = statement.ends_with("cascade");
                 plan.doomed.extend(tables::check_database(run, name, cascades).await?);
@@ -59,9 +61,6 @@ pub async fn run_if_writing(run: &Run<'_>, statement: &Statement) -> Result<bool
             }
         }
     }
-    if statement.ends_with("purge") {
-        plan.doomed.clear();
-    }
     let text = if plan.drafts.is_empty() { &statement.text } else { &text };
     plan.carry_out(run, text).await.map(|()| true)
 }
@@ -69,11 +68,17 @@ pub async fn run_if_writing(run: &Run<'_>, statement: &Statement) -> Result<bool
 impl Plan {
     async fn carry_out(self, run: &Run<'_>, statement: &str) -> Result<()> {
         let job = run.job;
-        // A caller with no home has no trash, and Hive then deletes as it always has.
+        // Where files are known to be lost, a trash has been required already.
         let has_trash = run.shares_store && job.gate.trash().prepare(&job.caller).await.is_ok();
         let mut trashed = Vec::new();
         if has_trash && job.store.trash_interval(&job.caller).await?.is_zero() {
-            run.try_set(USE_TRASH).await?;
+            // Otherwise Hive would fill its own account's trash, which nothing here empties.
+            if value_of(run, ACTS_AS_CALLER)
+                .await?
+                .is_some_and(|it| it.eq_ignore_ascii_case("true"))
+            {
+                run.try_set(USE_TRASH).await?;
+            }
             for path in self.doomed {
                 match job.gate.trash().take(&job.caller, &path, &path).await {
                     Ok(place) => trashed.push((place, path)),

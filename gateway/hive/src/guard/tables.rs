@@ -11,7 +11,7 @@ use crate::run::Run;
 const HIVES_OWN: [&str; 5] = ["HIVE_UNION_SUBDIR", "base_", "delta_", "delete_delta_", "-ext-"];
 
 /// Returns what the metastore will delete, where that is certain.
-pub async fn check(run: &Run<'_>, write: &TableWrite) -> Result<Vec<StorePath>> {
+pub async fn check(run: &Run<'_>, write: &TableWrite, purges: bool) -> Result<Vec<StorePath>> {
     if write.effect == Effect::Defines {
         return Ok(Vec::new());
     }
@@ -43,7 +43,11 @@ pub async fn check(run: &Run<'_>, write: &TableWrite) -> Result<Vec<StorePath>> 
 
     let skips_trash =
         ["auto.purge", "skip.trash", "transactional"].iter().any(|it| table.is_set(it));
-    if is_insert || skips_trash || !write.is_exact {
+    if purges || skips_trash || write.effect == Effect::Appends || hit.is_empty() {
+        return Ok(Vec::new());
+    }
+    job.gate.trash().prepare(&job.caller).await?;
+    if is_insert || !write.is_exact {
         return Ok(Vec::new());
     }
     if write.effect != Effect::Truncates {
@@ -120,7 +124,7 @@ pub async fn check_database(run: &Run<'_>, name: &str, cascades: bool) -> Result
     for table in tables {
         let drop =
             TableWrite { table, partition: Vec::new(), is_exact: true, effect: Effect::DropsTable };
-        doomed.extend(check(run, &drop).await?);
+        doomed.extend(check(run, &drop, false).await?);
     }
     let location = rows.first().and_then(|row| row.get(2)).filter(|it| !it.is_empty());
     let Some(folder) = location.map(|it| in_store(run, it)).transpose()?.flatten() else {
