@@ -1,6 +1,6 @@
 """A pipeline's whole life, with no file touched: made in the forms, run, mended, redone, rolled back."""
 
-from driver import browser
+from driver import browser, howdah
 from playwright.sync_api import expect
 
 QUERY = "SELECT city, visits * {{ params.weight }} AS score FROM visits"
@@ -86,9 +86,17 @@ with browser() as console:
 
     console.click("Roll back to this")
     console.look("rollback")
+    console.dialog.get_by_label("Hold the result").check()
     console.confirm("Roll back")
     expect(page.locator(".rows td")).to_have_text(["Oslo", "7"])
     assert console.api("results/city-scores/row?key=Oslo") == {"city": "Oslo", "score": 7}
+    expect(page.locator("tr", has_text="Rolled back")).to_have_count(1)
+
+    howdah("pipeline", "trigger", "cities", "--wait")
+    console.visit("/runs/cities")
+    expect(page.locator(".page-head")).to_contain_text("Not published")
+    console.visit("/")
+    expect(page.locator(".strip .warned")).to_have_count(1)
 
     console.visit("/pipelines/cities?tab=versions")
     expect(page.locator("del")).to_contain_text(QUERY)
