@@ -32,7 +32,7 @@ REPEATS = 3
 BULK_ROWS = 5000
 BULKS_AT_ONCE = 3
 
-SINKS = {
+SINKS: dict[str, dict[str, dict[str, object]]] = {
     "redis": {"kv": {"key": "id", "connection": "service"}},
     "postgres": {"table": {"key": "id", "connection": "service"}},
     "opensearch": {"index": {"id": "id", "text": "title", "connection": "service"}},
@@ -228,7 +228,8 @@ def measure_embedded(howdah: Howdah, sink: str, count: int) -> list[str]:
             CREATE EXTERNAL TABLE source {columns} STORED AS PARQUET LOCATION '/rows/{count}';
             CREATE EXTERNAL TABLE served {columns} PARTITIONED BY (part STRING) STORED AS PARQUET"""})
     insert = "INSERT OVERWRITE TABLE served PARTITION (part='plain') SELECT * FROM source"
-    ours, others = [], []
+    ours: list[float] = []
+    others: list[float] = []
     for _ in range(REPEATS):
         ours.append(howdah.publish(sink, count)[0])
         others += map(float, re.findall(r"read back in ([\d.]+) s", howdah.log))
