@@ -123,6 +123,8 @@ def leftovers(world, names):
     yield from (f"litter: {path}" for path in (world.home / "gateway/jobs").iterdir())
     stored = world.howdah("fs", "ls", "-R", "-C", "/").splitlines()
     yield from (f"litter: {path}" for path in stored if "/jobs/job-" in path or "draft" in path)
+    # A note of the copy that was shown counts as its version, so one that outlives that is litter.
+    in_store = sorted({re.sub(r"\.shown-[\d-]+$", "", path) for path in stored})
     with redis.Redis("127.0.0.1", world.redis_port, decode_responses=True) as server:
         hashes = [key for key in server.scan_iter() if server.type(key) == "hash" and server.hexists(key, "k0")]
     for name in names:
@@ -131,7 +133,7 @@ def leftovers(world, names):
             "PostgreSQL": query(
                 world, "SELECT tablename FROM pg_tables WHERE tablename ~ %s", f"^{name}_table_"
             ),
-            "the store": [path for path in stored if re.search(rf"/\.howdah/{name}\.csv/v[^/]+$", path)],
+            "the store": [path for path in in_store if re.search(rf"/\.howdah/{name}\.csv/v[^/]+$", path)],
         }
         yield from (
             f"litter in {where}: {kept}" for where, kept in versions.items() if len(kept) > KEPT_VERSIONS
