@@ -34,17 +34,20 @@ impl Client {
     ) -> Result<JobStatus> {
         let request =
             idl::SubmitRequest::new(key.into(), job.clone().into(), registry_id.map(String::from));
-        self.call(SUBMIT_JOB, request).await?.try_into()
+        self.call_about_job(SUBMIT_JOB, request).await?.try_into()
     }
 
     pub async fn job(&self, id: &str) -> Result<JobStatus> {
-        self.call(GET_JOB, idl::JobRequest::new(id.into())).await?.try_into()
+        self.call_about_job(GET_JOB, idl::JobRequest::new(id.into())).await?.try_into()
     }
 
     pub async fn find_job(&self, key: &str, registry_id: Option<&str>) -> Result<JobStatus> {
-        self.call(FIND_JOB, idl::KeyRequest::new(key.into(), registry_id.map(String::from)))
-            .await?
-            .try_into()
+        self.call_about_job(
+            FIND_JOB,
+            idl::KeyRequest::new(key.into(), registry_id.map(String::from)),
+        )
+        .await?
+        .try_into()
     }
 
     /// Returns when the job has ended, its version is no longer `seen_version`, or `limit` (a
@@ -57,7 +60,7 @@ impl Client {
     ) -> Result<JobStatus> {
         let request =
             idl::WaitRequest::new(id.into(), millis(limit), seen_version.map(u64::cast_signed));
-        self.call(WAIT_JOB, request).await?.try_into()
+        self.call_about_job(WAIT_JOB, request).await?.try_into()
     }
 
     /// A job that failed is still `Ok`: see its `state` and `error`.
@@ -87,7 +90,7 @@ impl Client {
     /// ```
     pub async fn read_log(&self, id: &str, offset: i64, wait: Duration) -> Result<LogChunk> {
         let chunk = self
-            .call(READ_JOB_LOG, idl::ReadLogRequest::new(id.into(), offset, millis(wait)))
+            .call_about_job(READ_JOB_LOG, idl::ReadLogRequest::new(id.into(), offset, millis(wait)))
             .await?;
         Ok(LogChunk {
             bytes: chunk.data,
@@ -111,12 +114,12 @@ impl Client {
 
     /// Asks for the kill. The job becomes `Cancelled` only once it is known to be dead.
     pub async fn kill(&self, id: &str) -> Result<JobStatus> {
-        self.call(KILL_JOB, idl::JobRequest::new(id.into())).await?.try_into()
+        self.call_about_job(KILL_JOB, idl::JobRequest::new(id.into())).await?.try_into()
     }
 
     /// Like [`Self::kill`]. An unused key is recorded as cancelled, so a late submit starts nothing.
     pub async fn kill_by_key(&self, key: &str, registry_id: Option<&str>) -> Result<JobStatus> {
         let request = idl::KeyRequest::new(key.into(), registry_id.map(String::from));
-        self.call(KILL_JOB_BY_KEY, request).await?.try_into()
+        self.call_about_job(KILL_JOB_BY_KEY, request).await?.try_into()
     }
 }

@@ -32,7 +32,7 @@ use std::{sync::Arc, time::Duration};
 pub use howdah_common as common;
 use howdah_common::{
     Caller, Error, Kind, Result,
-    listen::{Connector, use_ring},
+    listen::{Connector, Mismatch, use_ring},
 };
 use howdah_thrift::{Channel, Method, idl, methods::GET_INFO};
 pub use jobs::JobQuery;
@@ -46,6 +46,10 @@ pub use transfer::{Download, ResumableUpload};
 ///
 /// A call that fails with [`common::Kind::Unavailable`] is not repeated, and may or may not have
 /// been carried out. Reads and [`Client::submit`] are always safe to repeat.
+///
+/// A refused certificate, or a peer that is no gateway, is `Internal`, as waiting will not mend it.
+/// But once the gateway has answered, calls about a job report that too as `Unavailable`, since the
+/// job may be running.
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
@@ -127,6 +131,14 @@ impl Client {
         self.shared.channel.call(method, &self.credentials, request).await
     }
 
+    async fn call_about_job<Q: TSerializable, R: TSerializable>(
+        &self,
+        method: Method<Q, R>,
+        request: Q,
+    ) -> Result<R> {
+        self.shared.channel.call_about_job(method, &self.credentials, request).await
+    }
+
     /// A request to the HTTP listener, with this client's credentials. `route` starts with `/`.
     async fn request(
         &self,
@@ -173,9 +185,14 @@ pub async fn checked(response: reqwest::Response) -> Result<reqwest::Response> {
         return Ok(response);
     }
     // The answer to HEAD has no body, and a proxy's is not ours.
-    let kinds = [Kind::Unauthenticated, Kind::PermissionDenied, Kind::NotFound, Kind::Unavailable];
-    let kind = kinds.into_iter().find(|kind| kind.http_status() == status.as_u16());
-    let bare = Error::new(kind.unwrap_or(Kind::Internal), format!("the server answered {status}"));
+    let kind = match status.as_u16() {
+        401 => Kind::Unauthenticated,
+        403 => Kind::PermissionDenied,
+        404 => Kind::NotFound,
+        502..=504 => Kind::Unavailable,
+        _ => Kind::Internal,
+    };
+    let bare = Error::new(kind, format!("the server answered {status}"));
     Err(response.json().await.unwrap_or(bare))
 }
 
@@ -189,8 +206,14 @@ pub fn http_error(error: reqwest::Error) -> Error {
         }
         cause = deeper;
     }
-    Error::unavailable(format!(
-        "the request to {} broke off: {cause}",
-        server.as_deref().unwrap_or("the server")
-    ))
+    let server = server.as_deref().unwrap_or("the server");
+    let Some(mismatch) = Mismatch::behind(&error) else {
+        return Error::unavailable(format!("the request to {server} broke off: {cause}"));
+    };
+    let next_step = match mismatch {
+        Mismatch::Certificate => "renew it, or name its authority in SSL_CERT_FILE",
+        Mismatch::Tls | Mismatch::Protocol => "check the port, and whether it takes http or https",
+    };
+    Error::internal(format!("cannot reach {server}: {} ({cause})", mismatch.describe("Howdah")))
+        .lasting(next_step)
 }

@@ -108,6 +108,12 @@ impl Error {
         self
     }
 
+    /// The hint of a fault that might be taken for an outage.
+    #[must_use]
+    pub fn lasting(self, next_step: impl fmt::Display) -> Self {
+        self.hint(format!("this will not pass by waiting: {next_step}"))
+    }
+
     #[must_use]
     pub fn details(mut self, details: impl Into<String>) -> Self {
         self.details = Some(details.into()).filter(|text| !text.trim().is_empty());

@@ -1,8 +1,13 @@
 //! The calling side: a pool of connections to one server.
 
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
 use howdah_common::{
-    Error, Result,
-    listen::{Connector, Stream},
+    Error, Kind, Result,
+    listen::{Connector, Mismatch, Stream},
 };
 use thrift::protocol::{TMessageIdentifier, TMessageType, TSerializable};
 use tokio::{
@@ -24,12 +29,26 @@ const MAX_IDLE: usize = 32;
 pub struct Channel {
     connector: Connector,
     idle: Mutex<Vec<Stream>>,
+    has_answered: AtomicBool,
+}
+
+/// Why a call got no reply.
+struct Failure {
+    cause: String,
+    /// `None` for an outage.
+    mismatch: Option<Mismatch>,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self { cause: error.to_string(), mismatch: Mismatch::behind(&error) }
+    }
 }
 
 impl Channel {
     /// Connects on first use.
     pub fn new(connector: Connector) -> Self {
-        Self { connector, idle: Mutex::default() }
+        Self { connector, idle: Mutex::default(), has_answered: AtomicBool::new(false) }
     }
 
     pub async fn call<Q: TSerializable, R: TSerializable>(
@@ -40,18 +59,53 @@ impl Channel {
     ) -> Result<R> {
         let bytes = encode_call(TRANSPORT, method.name, credentials, &request)?;
         drop(request);
-        let reply = self.exchange(&bytes).await.map_err(|error| {
-            Error::unavailable(format!("cannot reach the gateway at {}: {error}", self.connector))
-                .hint("check that it is running, and that this is its Thrift address")
-        })?;
-        decode_reply(&reply)
+        decode_reply(&self.exchange(&bytes).await.map_err(|failure| self.explain(failure))?)
     }
 
-    async fn exchange(&self, call: &[u8]) -> Result<Message> {
+    /// For a call about a job. A gateway that has once answered may be running that job, whatever
+    /// is at its address now, so every failure to reach it is then an outage.
+    pub async fn call_about_job<Q: TSerializable, R: TSerializable>(
+        &self,
+        method: Method<Q, R>,
+        credentials: &Credentials,
+        request: Q,
+    ) -> Result<R> {
+        let bytes = encode_call(TRANSPORT, method.name, credentials, &request)?;
+        match self.exchange(&bytes).await.map_err(|failure| self.explain(failure)) {
+            Ok(reply) => decode_reply(&reply),
+            Err(error) if self.has_answered.load(Ordering::Relaxed) => {
+                Err(Error { kind: Kind::Unavailable, ..error })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn explain(&self, Failure { cause, mismatch }: Failure) -> Error {
+        let doing = format!("cannot reach the gateway at {}", self.connector);
+        let Some(mismatch) = mismatch else {
+            return Error::unavailable(format!("{doing}: {cause}"))
+                .hint("check that it is running, and that this is its Thrift address");
+        };
+        let next_step = match mismatch {
+            Mismatch::Certificate => "renew it, or name its authority in SSL_CERT_FILE",
+            Mismatch::Tls | Mismatch::Protocol => {
+                "give its Thrift address, with `tls://` if and only if it has `[tls]`"
+            }
+        };
+        // Any other kind would read as the gateway's own refusal, and so as "no job has started".
+        Error::internal(format!("{doing}: {} ({cause})", mismatch.describe("a gateway")))
+            .lasting(next_step)
+    }
+
+    async fn exchange(&self, call: &[u8]) -> Result<Message, Failure> {
         let mut stream = self.connection().await?;
         stream.write_all(call).await?;
         stream.flush().await?;
-        let reply = Inbox::default().receive(&mut stream).await?;
+        let reply = Inbox::default().receive(&mut stream).await.map_err(|error| {
+            let is_foreign = matches!(error.kind, Kind::InvalidArgument | Kind::LimitExceeded);
+            Failure { cause: error.message, mismatch: is_foreign.then_some(Mismatch::Protocol) }
+        })?;
+        self.has_answered.store(true, Ordering::Relaxed);
         let mut idle = self.idle.lock().await;
         if idle.len() < MAX_IDLE {
             idle.push(stream);
@@ -59,7 +113,7 @@ impl Channel {
         Ok(reply)
     }
 
-    async fn connection(&self) -> Result<Stream> {
+    async fn connection(&self) -> io::Result<Stream> {
         loop {
             let Some(mut stream) = self.idle.lock().await.pop() else {
                 return self.connector.connect().await;

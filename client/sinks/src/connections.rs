@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use howdah_common::{Context, Error, Kind, Result};
+use howdah_common::{Context, Error, Kind, Result, listen::Mismatch};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use url::Url;
@@ -100,10 +100,42 @@ impl Connection {
     pub fn error(&self, kind: Kind, cause: impl fmt::Display) -> Error {
         let error = Error::new(kind, format!("connection `{}`: {cause}", self.name));
         match kind {
-            Kind::Unavailable | Kind::PermissionDenied => error
-                .hint(format!("check the service, and [connections.{}] in howdah.toml", self.name)),
+            Kind::Unavailable => error.hint(format!("check the service, and {}", self.place())),
+            Kind::PermissionDenied => error.lasting(format!(
+                "check the user, its password and its rights, in the service and in {}",
+                self.place()
+            )),
             _ => error,
         }
+    }
+
+    /// A failure that lasts until `setting` is put right.
+    pub fn misconfigured(&self, kind: Kind, cause: impl fmt::Display, setting: &str) -> Error {
+        self.error(kind, cause).lasting(format!("check {setting} under {}", self.place()))
+    }
+
+    /// A failure to talk to `service` at all. With no `mismatch`, it is an outage.
+    pub fn unreachable(
+        &self,
+        service: &str,
+        mismatch: Option<Mismatch>,
+        cause: impl fmt::Display,
+    ) -> Error {
+        let Some(mismatch) = mismatch else { return self.error(Kind::Unavailable, cause) };
+        let (kind, setting) = match mismatch {
+            Mismatch::Certificate => {
+                (Kind::PermissionDenied, "the certificate's dates and names, and `ca_file`")
+            }
+            Mismatch::Tls => {
+                (Kind::Unsupported, "that the port takes TLS, and the URL and `ca_file`")
+            }
+            Mismatch::Protocol => (Kind::Unsupported, "the URL's scheme, host and port"),
+        };
+        self.misconfigured(kind, format!("{} ({cause})", mismatch.describe(service)), setting)
+    }
+
+    fn place(&self) -> String {
+        format!("[connections.{}] in howdah.toml", self.name)
     }
 }
 

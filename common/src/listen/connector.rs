@@ -1,6 +1,6 @@
 //! The other end of a listener.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, io, sync::Arc, time::Duration};
 
 use rustls::pki_types::ServerName;
 use rustls_platform_verifier::ConfigVerifierExt;
@@ -53,7 +53,7 @@ impl Connector {
         format!("{}://{}:{port}", if self.is_tls() { "https" } else { "http" }, self.host)
     }
 
-    pub async fn connect(&self) -> Result<Stream> {
+    pub async fn connect(&self) -> io::Result<Stream> {
         let connect = async {
             let socket = TcpStream::connect(self.to_string()).await?;
             socket.set_nodelay(true)?;
@@ -69,7 +69,7 @@ impl Connector {
         };
         timeout(CONNECT_TIME, connect)
             .await
-            .unwrap_or_else(|_| Err(Error::unavailable("no answer in 10 s")))
+            .unwrap_or_else(|_| Err(io::Error::new(io::ErrorKind::TimedOut, "no answer in 10 s")))
     }
 }
 

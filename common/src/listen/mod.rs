@@ -1,6 +1,7 @@
 //! Listening and connecting, in plain text or over TLS.
 
 mod connector;
+mod mismatch;
 mod tls;
 
 use std::{
@@ -13,6 +14,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+pub use mismatch::Mismatch;
 use serde::{Deserialize, Serialize};
 pub use tls::{Tls, TlsSettings, use_ring};
 use tokio::{

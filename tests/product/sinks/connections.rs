@@ -12,11 +12,11 @@ use super::{
 };
 use crate::harness::{Output, Sandbox, required, wait_for};
 
-const KV: &str = "{kv: {name: NAME, key: id, connection: service}}";
-const INDEX: &str = "{index: {name: NAME, id: id, connection: service}}";
-const TABLE: &str = "{table: {name: NAME, key: id, connection: service}}";
+pub const KV: &str = "{kv: {name: NAME, key: id, connection: service}}";
+pub const INDEX: &str = "{index: {name: NAME, id: id, connection: service}}";
+pub const TABLE: &str = "{table: {name: NAME, key: id, connection: service}}";
 
-fn site_with(settings: &str, sink: &str) -> Site {
+pub fn site_with(settings: &str, sink: &str) -> Site {
     let site = Site::new(|_| settings.into());
     site.write_pipeline("", &sink.replace("NAME", &site.name), "");
     site.put_set(1);
@@ -122,7 +122,7 @@ fn tls_is_verified(service: &str, url: &str, sink: &str) {
     let site = site_with(&settings, sink);
     let trust = |of| fs::copy(file_of(service, of), site.sandbox.path("home/ca.pem")).unwrap();
     trust("other-cert.pem");
-    site.run(1, &[]).expect_code(1).expect_stderr("certificate");
+    site.run(1, &[]).expect_code(1).expect_stderr("certificate is refused");
     trust("cert.pem");
     site.run(1, &[]).expect_code(0);
     assert_eq!(site.result("get", &["5"]).stdout, "{\"id\":5,\"n\":1}\n");

@@ -7,11 +7,12 @@ mod decisions;
 mod embedded;
 mod files;
 mod hive;
+mod lasting;
 mod opensearch;
 mod postgres;
 pub mod read_back;
 mod redis;
-mod relay;
+pub mod relay;
 mod results;
 mod rig;
 

@@ -2,13 +2,14 @@
 
 use std::{error::Error as _, time::Duration};
 
-use howdah_common::{Kind, Result};
+use howdah_common::{Kind, Result, listen::Mismatch};
 use reqwest::{Certificate, Client, Method, RequestBuilder, redirect::Policy};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::connections::Connection;
 
+const SERVICE: &str = "OpenSearch";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -45,30 +46,28 @@ impl Service {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let unreachable = |error| {
-            let cause = causes(error);
-            let untrusted = cause.contains("certificate");
-            self.connection
-                .error(if untrusted { Kind::PermissionDenied } else { Kind::Unavailable }, cause)
+        let unreachable = |error: reqwest::Error| {
+            self.connection.unreachable(SERVICE, Mismatch::behind(&error), causes(error))
         };
+        let foreign = |cause| self.connection.unreachable(SERVICE, Some(Mismatch::Protocol), cause);
         let response = request.send().await.map_err(unreachable)?;
         let status = response.status();
         let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(|error| {
-                self.connection
-                    .error(Kind::Internal, format!("the reply is not OpenSearch's: {error}"))
-            });
+            return serde_json::from_slice(&body).map_err(|error| foreign(error.to_string()));
         }
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let kind = match status.as_u16() {
-            400 | 413 => Kind::InvalidArgument,
+            // A proxy may give these too, with a body of its own.
             401 | 403 => Kind::PermissionDenied,
-            404 => Kind::NotFound,
+            413 => Kind::InvalidArgument,
             429 => Kind::LimitExceeded,
-            502..=504 => Kind::Unavailable,
+            408 | 502..=504 => Kind::Unavailable,
+            _ if body.is_null() => return Err(foreign(status.to_string())),
+            400 => Kind::InvalidArgument,
+            404 => Kind::NotFound,
             _ => Kind::Internal,
         };
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         Err(self
             .connection
             .error(kind, reason(&body["error"]).unwrap_or_else(|| status.to_string())))

@@ -6,11 +6,11 @@ use std::{sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use howdah_common::{Column, Error, Kind, Result, durable::check_version};
+use howdah_common::{Column, Error, Kind, Result, durable::check_version, listen::Mismatch};
 use howdah_pipeline::{KvDestination, KvLayout};
 use redis::{
-    AsyncConnectionConfig, Client, Cmd, ErrorKind, RedisError, Script, TlsCertificates,
-    aio::MultiplexedConnection,
+    AsyncConnectionConfig, Client, Cmd, ErrorKind, RedisError, Script, ServerErrorKind,
+    TlsCertificates, aio::MultiplexedConnection,
 };
 
 use crate::{
@@ -63,22 +63,35 @@ impl Redis {
             .set_connection_timeout(Some(CONNECT_TIMEOUT))
             .set_response_timeout(Some(REPLY_TIMEOUT));
         let connecting = self.client.get_multiplexed_async_connection_with_config(&config);
-        connecting.await.map_err(|error| self.failed(&error))
+        connecting.await.map_err(|error| match error.kind() {
+            ErrorKind::Parse => {
+                let cause = "its greeting cannot be read";
+                self.connection.unreachable("Redis", Some(Mismatch::Protocol), cause)
+            }
+            ErrorKind::Server(ServerErrorKind::ResponseError) if !is_full(&error) => {
+                self.connection.misconfigured(Kind::InvalidArgument, error, "the URL's database")
+            }
+            _ => self.failed(&error),
+        })
     }
 
     fn failed(&self, error: &RedisError) -> Error {
         let kind = match (error.kind(), error.code()) {
+            _ if is_full(error) => Kind::Unavailable,
+            (_, Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS")) => {
+                Kind::Unavailable
+            }
             (ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "NOPERM" | "WRONGPASS")) => {
                 Kind::PermissionDenied
             }
-            (_, Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN")) => Kind::Unavailable,
             (_, Some("OOM")) => Kind::NoSpace,
             (_, Some("CROSSSLOT" | "MOVED")) => {
                 return self.connection.error(Kind::Unsupported, "Redis Cluster is not supported");
             }
-            // TLS reports this as an I/O error, but waiting will not mend it.
-            _ if error.to_string().contains("certificate") => Kind::PermissionDenied,
-            _ if error.is_io_error() || error.is_connection_dropped() => Kind::Unavailable,
+            // After a sound greeting, a reply that cannot be parsed is one that was cut short.
+            (ErrorKind::Io | ErrorKind::Parse, _) => {
+                return self.connection.unreachable("Redis", Mismatch::behind(error), error);
+            }
             _ => Kind::Internal,
         };
         self.connection.error(kind, error)
@@ -226,4 +239,9 @@ impl Sink for Redis {
 
 fn number(text: &str) -> Result<u64> {
     text.parse().map_err(|_| Error::internal(format!("Redis gave `{text}` for a number")))
+}
+
+/// Redis gives this no code of its own, so only its words can tell.
+fn is_full(error: &RedisError) -> bool {
+    error.detail().is_some_and(|detail| detail.starts_with("max number of clients"))
 }

@@ -5,11 +5,11 @@
 
 mod copy;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, io, time::Duration};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use howdah_common::{Column, Error, Kind, Result, durable::check_version};
+use howdah_common::{Column, Error, Kind, Result, durable::check_version, listen::Mismatch};
 use howdah_pipeline::TableDestination;
 use serde::{Deserialize, Serialize};
 use sqlx::{
@@ -33,6 +33,7 @@ const VERSION_SUFFIX_BYTES: usize = "__v9999999".len();
 const OVERTAKEN: &str = "HW001";
 const TRIAL_PASSED: &str = "HW002";
 const LOCK_NOT_AVAILABLE: &str = "55P03";
+const NO_SUCH_DATABASE: &str = "3D000";
 const UNIQUE_VIOLATION: &str = "23505";
 
 /// Each relation whose name starts with the view's, its comment, and whether the view reads it.
@@ -97,17 +98,19 @@ impl Postgres {
     }
 
     fn failed(&self, error: sqlx::Error) -> Error {
-        let Some(refusal) = refusal(&error) else {
-            let untrusted =
-                matches!(error, sqlx::Error::Tls(_)) || error.to_string().contains("certificate");
-            return self
-                .connection
-                .error(if untrusted { Kind::PermissionDenied } else { Kind::Unavailable }, error);
-        };
+        let Some(refusal) = refusal(&error) else { return self.unanswered(&error) };
         let kind = match refusal.code() {
+            NO_SUCH_DATABASE => {
+                let setting = "that it was created, and its name in the URL";
+                return self.connection.misconfigured(
+                    Kind::InvalidArgument,
+                    refusal.message(),
+                    setting,
+                );
+            }
             "42501" | "28000" | "28P01" => Kind::PermissionDenied,
             "53100" => Kind::NoSpace,
-            "40001" | "40P01" | "53300" | "55P03" | "57P01" | "57P02" | "57P03" => {
+            "40001" | "40P01" | "53300" | "55P03" | "57P01" | "57P02" | "57P03" | "57P05" => {
                 Kind::Unavailable
             }
             code if code.starts_with("08") => Kind::Unavailable,
@@ -124,6 +127,29 @@ impl Postgres {
             _ => refusal.message().into(),
         };
         self.connection.error(kind, cause).details(refusal.detail().unwrap_or_default())
+    }
+
+    /// A failure that is not the server's own refusal.
+    fn unanswered(&self, error: &sqlx::Error) -> Error {
+        let mismatch = match error {
+            sqlx::Error::Io(cause) if self.is_missing_file(cause) => {
+                let cause = format!("a file for TLS cannot be read: {cause}");
+                let setting = "the URL's `sslrootcert`, `sslcert` and `sslkey`";
+                return self.connection.misconfigured(Kind::InvalidArgument, cause, setting);
+            }
+            sqlx::Error::Io(cause) => Mismatch::behind(cause),
+            sqlx::Error::Tls(_) => Mismatch::behind(error).or(Some(Mismatch::Tls)),
+            sqlx::Error::Protocol(_) => Some(Mismatch::Protocol),
+            _ => return self.connection.error(Kind::Internal, error),
+        };
+        self.connection.unreachable("PostgreSQL", mismatch, error)
+    }
+
+    /// A Unix socket's file is missing whenever its server is down, so that does not count.
+    fn is_missing_file(&self, error: &io::Error) -> bool {
+        let is_tcp =
+            self.options.get_socket().is_none() && !self.options.get_host().starts_with('/');
+        is_tcp && error.kind() == io::ErrorKind::NotFound
     }
 
     fn qualified(&self, name: &str) -> String {

@@ -149,7 +149,7 @@ impl Wire {
                 .is_some_and(|&byte| byte != THRIFT_MARK)
             {
                 return Err(Error::invalid("it does not speak NOSASL")
-                    .hint("remove `;auth=noSasl` from `[hive] url`, and check the port"));
+                    .lasting("remove `;auth=noSasl` from `[hive] url`, and check the port"));
             }
         }
         read_reply(&mut self.stream, method)

@@ -61,7 +61,7 @@ pub fn gssapi(
         .find(|level| *level >= least && offered & *level as u8 != 0)
         .ok_or_else(|| {
             Error::new(Kind::PermissionDenied, "it offers less protection than `saslQop` asks for")
-                .hint("make `saslQop` in `[hive] url` agree with `hive.server2.thrift.sasl.qop`")
+                .lasting("make `saslQop` in `[hive] url` agree with `hive.server2.thrift.sasl.qop`")
         })?;
     // The choice, then the largest frame that we take, which must be 0 where none is sealed.
     let size = if chosen == Protection::LoginOnly { 0 } else { 0xff };
@@ -82,13 +82,13 @@ fn receive(stream: &mut impl Read, advice: &str) -> Result<Vec<u8>> {
     let length = u32::from_be_bytes(length);
     if !(OK..=COMPLETE).contains(&status) || length > MAX_MESSAGE_BYTES {
         return Err(Error::invalid("its answer is not SASL")
-            .hint("`[hive] url` needs the port of Hive's binary transport, 10000 by default"));
+            .lasting("`[hive] url` needs the port of Hive's binary transport, 10000 by default"));
     }
     let mut payload = vec![0; length as usize];
     stream.read_exact(&mut payload).map_err(lost)?;
     if matches!(status, BAD | ERROR) {
         let refusal = format!("it refused the login: {}", String::from_utf8_lossy(&payload));
-        return Err(Error::new(Kind::PermissionDenied, refusal).hint(advice));
+        return Err(Error::new(Kind::PermissionDenied, refusal).lasting(advice));
     }
     Ok(payload)
 }
