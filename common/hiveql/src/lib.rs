@@ -5,6 +5,7 @@
 
 mod description;
 mod fill;
+mod footprint;
 mod lexer;
 mod quote;
 mod reads;
@@ -15,6 +16,7 @@ mod writes;
 
 pub use description::Description;
 pub use fill::{fill, is_harmless};
+pub use footprint::Footprint;
 pub use lexer::{Kind, Token, tokens};
 pub use quote::{quote_name, quote_table, quote_text, unescape, unquote_name};
 pub use reads::tables_read;

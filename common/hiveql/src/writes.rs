@@ -90,15 +90,15 @@ fn files_of_command(command: &str) -> Vec<Write> {
 }
 
 /// Holds the tokens that are still to be read.
-struct Reader<'a>(&'a [Token<'a>]);
+pub(crate) struct Reader<'a>(pub &'a [Token<'a>]);
 
 impl Reader<'_> {
-    fn sees(&self, phrase: &str) -> bool {
+    pub fn sees(&self, phrase: &str) -> bool {
         let mut ahead = self.0.iter();
         phrase.split(' ').all(|word| ahead.next().is_some_and(|token| token.is(word)))
     }
 
-    fn eat(&mut self, phrase: &str) -> bool {
+    pub fn eat(&mut self, phrase: &str) -> bool {
         let is_seen = self.sees(phrase);
         if is_seen {
             self.skip(phrase.split(' ').count());
@@ -110,7 +110,7 @@ impl Reader<'_> {
         self.0 = self.0.get(count..).unwrap_or_default();
     }
 
-    fn name(&mut self) -> Option<String> {
+    pub fn name(&mut self) -> Option<String> {
         self.0.first()?.name().inspect(|_| self.skip(1))
     }
 
@@ -123,7 +123,7 @@ impl Reader<'_> {
         whole
     }
 
-    fn table_name(&mut self) -> Option<String> {
+    pub fn table_name(&mut self) -> Option<String> {
         let first = self.name()?;
         if self.eat(".") { Some(format!("{first}.{}", self.name()?)) } else { Some(first) }
     }

@@ -1,14 +1,15 @@
 //! The engine: readies a session, runs the script in it, and records how far it got.
+//!
+//! Invariant: a script that was cut off is run again only if it had changed nothing.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use howdah_common::{Caller, Context, Error, JobResult, Kind, Result, SqlJob, Work, durable};
+use howdah_common::{Caller, Context, Error, JobResult, Kind, Result, SqlJob, Work};
 use howdah_engine::{Engine, Job, Rows, Tables};
-use howdah_hiveql::{Statement, Write};
+use howdah_hiveql::{Footprint, Statement, Write};
 use howdah_kerberos::Login;
-use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use crate::{
@@ -16,12 +17,14 @@ use crate::{
     client::Session,
     guard,
     inputs::{self, Input},
+    record::Record,
     result,
     run::{Run, patiently},
     settings::Server,
 };
 
-const RECORD_VERSION: u64 = 1;
+/// Of a script that loses its session each time, as when its query brings HiveServer2 down.
+const MAX_TRIES: u32 = 3;
 /// How long HiveServer2 gets to confirm a cancel.
 const STOP_TIME: Duration = Duration::from_secs(120);
 /// Of a statement that is not the last.
@@ -33,15 +36,6 @@ pub struct HiveEngine {
     server: Server,
     tables: Arc<dyn Tables>,
     shares_store: bool,
-}
-
-/// Saved in the job's folder before each statement, and at the end.
-#[derive(Serialize, Deserialize)]
-struct Record {
-    version: u64,
-    /// Which statement was last sent, in words.
-    reached: String,
-    outcome: Option<Result<JobResult>>,
 }
 
 /// A session that has run nothing of the script yet.
@@ -117,56 +111,90 @@ impl Engine for HiveEngine {
     }
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
-        if let Some(record) = durable::read_json::<Record>(&record_path(job))? {
-            durable::check_version("the record of this Hive job", record.version, RECORD_VERSION)?;
-            return record
-                .outcome
-                .unwrap_or_else(|| Err(cut_off(&record.reached, "the gateway stopped")));
+        if let Some(record) = Record::read(job)? {
+            if let Some(outcome) = record.outcome {
+                return outcome;
+            }
+            if let Some(result) = result::find_delivered(job, &record).await? {
+                return Ok(result);
+            }
+            if !record.is_repeatable {
+                return Err(record.cut_off("the gateway stopped"));
+            }
         }
         let sql = sql_of(&job.work)?;
         let statements = statements(sql)?;
-        let ready = job.stop.run_until_cancelled(patiently(job, || self.get_ready(job, sql)));
-        let mut ready = ready.await.ok_or_else(Job::cancelled)??;
-
-        let mut reached = String::new();
-        let unconfirmed = async {
-            job.stop.cancelled().await;
-            sleep(STOP_TIME).await;
-        };
-        let outcome = tokio::select! {
-            outcome = ready.run_script(&statements, &mut reached) => outcome,
-            () = unconfirmed => Err(Error::unavailable("HiveServer2 did not confirm the cancel")),
-        };
-        let outcome = outcome.map_err(|error| match error.kind {
-            Kind::Unavailable => cut_off(&reached, &error.message),
-            Kind::Cancelled => error,
-            _ => error.context(&reached),
-        });
-        save(job, reached, Some(outcome.clone()))?;
-        ready.run.session.close().await.ok();
-        job.note(None);
-        outcome
+        let mut tries = 0;
+        loop {
+            let ready = job.stop.run_until_cancelled(patiently(job, || self.get_ready(job, sql)));
+            let mut ready = ready.await.ok_or_else(Job::cancelled)??;
+            let mut record = Record::at_start();
+            let outcome = ready.run_unless_stuck(&statements, &mut record).await;
+            tries += 1;
+            let outcome = match outcome {
+                Ok(result) => Ok(result),
+                Err(error) if error.kind == Kind::Cancelled => Err(error),
+                Err(error) if error.kind != Kind::Unavailable => {
+                    Err(error.context(&record.reached))
+                }
+                Err(outage) if !record.is_repeatable || job.stop.is_cancelled() => {
+                    Err(record.cut_off(&outage.message))
+                }
+                Err(outage) if tries == MAX_TRIES => Err(gave_up(&record, &outage)),
+                Err(outage) => {
+                    job.log(format!("The script had changed nothing, and starts again: {outage}"));
+                    continue;
+                }
+            };
+            record.outcome = Some(outcome.clone());
+            record.save(job)?;
+            ready.run.session.close().await.ok();
+            job.note(None);
+            return outcome;
+        }
     }
 }
 
 impl Ready<'_> {
+    async fn run_unless_stuck(
+        &mut self,
+        statements: &[Statement],
+        record: &mut Record,
+    ) -> Result<JobResult> {
+        let job = self.run.job;
+        let unconfirmed = async {
+            job.stop.cancelled().await;
+            sleep(STOP_TIME).await;
+        };
+        tokio::select! {
+            outcome = self.run_script(statements, record) => outcome,
+            () = unconfirmed => Err(Error::unavailable("HiveServer2 did not confirm the cancel")),
+        }
+    }
+
     async fn run_script(
         &mut self,
         statements: &[Statement],
-        reached: &mut String,
+        record: &mut Record,
     ) -> Result<JobResult> {
         let Self { run, inputs, databases } = self;
+        let mut footprint = Footprint::default();
         for (number, statement) in (1..).zip(statements) {
-            *reached =
+            record.reached =
                 format!("statement {number} of {} (line {})", statements.len(), statement.line);
-            save(run.job, reached.clone(), None)?;
-            run.job.note(Some(reached.clone()));
-            run.job.log(format!("Running {reached}"));
-            if guard::run_if_writing(run, statement).await? {
+            let filled = guard::as_hive_sees(run, statement).await?;
+            footprint.add(&filled);
+            if footprint.has_changes() {
+                record.is_repeatable = false;
+                record.save(run.job)?;
+            }
+            run.job.note(Some(record.reached.clone()));
+            run.job.log(format!("Running {}", record.reached));
+            if guard::run_if_writing(run, statement, &filled).await? {
                 continue;
             }
             if number == statements.len() {
-                return result::produce(run, statement).await;
+                return result::produce(run, statement, record).await;
             }
             if let Some(rows) = run.execute(&statement.text).await?? {
                 log_rows(run, rows).await?;
@@ -226,18 +254,12 @@ fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
     Ok(statements)
 }
 
-fn cut_off(reached: &str, cause: &str) -> Error {
-    Error::new(
-        Kind::OutcomeUnknown,
-        format!("{reached} was cut off, and may or may not have taken effect: {cause}"),
+fn gave_up(record: &Record, outage: &Error) -> Error {
+    let message = format!(
+        "the script was cut off {MAX_TRIES} times, the last at {}: {outage}",
+        record.reached
+    );
+    Error::new(Kind::JobFailed, message).hint(
+        "it has changed nothing; see in HiveServer2's log whether it is what stops the server",
     )
-    .hint("look at the tables that the script writes, then run it again if that is safe")
-}
-
-fn record_path(job: &Job) -> PathBuf {
-    job.dir.join("hive.json")
-}
-
-fn save(job: &Job, reached: String, outcome: Option<Result<JobResult>>) -> Result<()> {
-    durable::write_json(&record_path(job), &Record { version: RECORD_VERSION, reached, outcome })
 }

@@ -12,6 +12,7 @@ mod engine;
 mod guard;
 mod inputs;
 mod parquet_file;
+mod record;
 mod result;
 mod run;
 mod settings;

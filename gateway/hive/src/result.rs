@@ -7,9 +7,11 @@ use howdah_common::{Column, Dataset, Error, Format, JobResult, Kind, Result, Sto
 use howdah_engine::Job;
 use howdah_hiveql::{Statement, quote_text};
 use howdah_store::{find, list_all};
+use uuid::Uuid;
 
 use crate::{
     parquet_file,
+    record::Record,
     run::{Run, patiently},
 };
 
@@ -24,35 +26,60 @@ const PLAIN_FETCH: [&str; 2] = [
 ];
 
 pub async fn check_output_is_free(job: &Job) -> Result<()> {
+    if has_output(job).await? {
+        let message = format!("the output {} already exists", job.output);
+        return Err(Error::new(Kind::AlreadyExists, message)
+            .hint("choose another place, or remove it first"));
+    }
+    Ok(())
+}
+
+async fn has_output(job: &Job) -> Result<bool> {
     match list_all(&*job.store, &job.caller, &job.output).await {
-        Ok(entries) if !entries.is_empty() => Err(Error::new(
-            Kind::AlreadyExists,
-            format!("the output {} already exists", job.output),
-        )
-        .hint("choose another place, or remove it first")),
-        Err(error) if error.kind != Kind::NotFound => Err(error),
-        _ => Ok(()),
+        Ok(entries) => Ok(!entries.is_empty()),
+        Err(error) if error.kind == Kind::NotFound => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// The result, if it was in place before the job was cut off.
+pub async fn find_delivered(job: &Job, record: &Record) -> Result<Option<JobResult>> {
+    match &record.delivering {
+        Some(columns) if has_output(job).await? => describe(job, columns).await.map(Some),
+        _ => Ok(None),
     }
 }
 
 /// `last` changes no table and no folder.
-pub async fn produce(run: &Run<'_>, last: &Statement) -> Result<JobResult> {
+pub async fn produce(run: &Run<'_>, last: &Statement, record: &mut Record) -> Result<JobResult> {
+    let Some((staged, columns)) = stage(run, last).await? else { return Ok(JobResult::default()) };
     let job = run.job;
-    let written = job.scratch.join("written")?;
+    patiently(job, || check_output_is_free(job)).await?;
+    record.delivering = Some(columns.clone());
+    record.save(job)?;
+    patiently(job, || deliver(job, &staged, &columns)).await
+}
+
+/// A scratch folder with the statement's rows, if it has any, and their columns.
+async fn stage(run: &Run<'_>, last: &Statement) -> Result<Option<(StorePath, Vec<Column>)>> {
+    let job = run.job;
+    // A new one each time, since a session that was cut off may still write or delete its own.
+    let folder = job.scratch.join(&format!("result-{}", Uuid::new_v4().simple()))?;
+    let written = folder.join("written")?;
     if last.is_query()
         && run.shares_store
         && let Some(columns) = have_hive_write(run, &last.text, &written).await?
     {
-        return patiently(job, || deliver(job, &written, &columns)).await;
+        return Ok(Some((written, columns)));
     }
     // `SET` alone would list these.
     if !last.starts_with("set") {
         set_all(run, PLAIN_FETCH).await?;
     }
-    let Some(rows) = run.execute(&last.text).await?? else { return Ok(JobResult::default()) };
-    let (fetched, columns) = (job.scratch.join("fetched")?, run.tables.columns(&rows.schema)?);
+    let Some(rows) = run.execute(&last.text).await?? else { return Ok(None) };
+    let (fetched, columns) = (folder.join("fetched")?, run.tables.columns(&rows.schema)?);
     parquet_file::write(job, &fetched, rows).await?;
-    patiently(job, || deliver(job, &fetched, &columns)).await
+    Ok(Some((fetched, columns)))
 }
 
 async fn set_all(run: &Run<'_>, [first, second]: [&str; 2]) -> Result<bool> {
@@ -100,6 +127,10 @@ async fn deliver(job: &Job, staged: &StorePath, columns: &[Column]) -> Result<Jo
             .await?;
         store.rename(caller, staged, &job.output, true).await?;
     }
+    describe(job, columns).await
+}
+
+async fn describe(job: &Job, columns: &[Column]) -> Result<JobResult> {
     let rows = parquet_file::count_rows(job, &job.output).await?;
     let data =
         Dataset { path: job.output.clone(), format: Format::Parquet, columns: columns.into() };

@@ -9,8 +9,12 @@ use std::{
 use howdah_client::Client;
 use howdah_common::{JobSpec, JobState, Kind, SqlJob, Work};
 
-use super::Hive;
-use crate::needs_hadoop::site::{eventually, finish, submit};
+use super::{Hive, on_cluster};
+use crate::{
+    harness::required,
+    needs_hadoop::site::{eventually, finish, submit},
+    sinks::relay::Relay,
+};
 
 /// A script whose task connects here, and inserts what it is sent once the connection closes.
 pub struct Gate(TcpListener);
@@ -24,21 +28,31 @@ impl Gate {
 
     /// Returns the job's id, and the connection of its running task.
     pub async fn start(&self, gateway: &Client) -> (String, TcpStream) {
-        let script = format!(
-            "CREATE TABLE IF NOT EXISTS notes (note STRING);\n\
-             INSERT INTO notes SELECT TRANSFORM (1) USING 'bash -c \"cat </dev/tcp/127.0.0.1/{}\"' \
-             AS note",
+        let script = "CREATE TABLE IF NOT EXISTS notes (note STRING);\nINSERT INTO notes GATED";
+        self.start_script(gateway, script).await
+    }
+
+    /// `GATED` stands for the query whose task connects.
+    async fn start_script(&self, gateway: &Client, script: &str) -> (String, TcpStream) {
+        let query = format!(
+            "SELECT TRANSFORM (1) USING 'bash -c \"cat </dev/tcp/127.0.0.1/{}\"' AS note",
             self.0.local_addr().unwrap().port()
         );
+        let script = script.replace("GATED", &query);
         let work = Work::Sql(SqlJob { script, ..Default::default() });
         let id = submit(gateway, &JobSpec::new("gated", work)).await;
+        let task = self.next_task(gateway, &id).await;
+        (id, task)
+    }
+
+    async fn next_task(&self, gateway: &Client, id: &str) -> TcpStream {
         let (task, _) = eventually("the task to start", async || {
-            let job = gateway.job(&id).await.unwrap();
+            let job = gateway.job(id).await.unwrap();
             assert!(!job.state.is_finished(), "{job:#?}");
             self.0.accept().ok()
         })
         .await;
-        (id, task)
+        task
     }
 }
 
@@ -82,4 +96,50 @@ async fn a_statement_that_a_crash_cuts_off_is_unknown_and_not_repeated() {
     assert_eq!(error.kind, Kind::OutcomeUnknown);
     assert!(error.message.contains("statement 2 of 2 (line 2)"), "{error}");
     assert!(gate.0.accept().is_err());
+}
+
+async fn rows_of(gateway: &Client, id: &str) -> Vec<Vec<Option<String>>> {
+    let job = finish(gateway, id).await;
+    assert_eq!(job.state, JobState::Succeeded, "{job:#?}");
+    gateway.fetch_rows(&job.result.data.unwrap(), 0, 10).await.unwrap().rows
+}
+
+#[tokio::test]
+#[ignore = "needs Hive"]
+async fn a_script_that_changed_nothing_runs_again_after_a_crash() {
+    let (hive, gate) = (Hive::new(), Gate::new());
+    let daemon = hive.daemon(&["gateway"]);
+    let file = format!("{}/n/a.txt", hive.folder).parse().unwrap();
+    daemon.client().write_file(&file, b"a\n".to_vec(), true).await.unwrap();
+    let script = format!(
+        "SET hivevar:t=n; CREATE TEMPORARY EXTERNAL TABLE ${{t}} (s STRING) LOCATION '{}/n';\n\
+         CREATE TEMPORARY TABLE own (s STRING); GATED FROM n",
+        hive.folder
+    );
+    let (id, _task) = gate.start_script(&daemon.client(), &script).await;
+    drop(daemon);
+
+    let daemon = hive.daemon(&["gateway"]);
+    let gateway = daemon.client();
+    release(gate.next_task(&gateway, &id).await, "again");
+    assert_eq!(rows_of(&gateway, &id).await, [[Some("again".to_owned())]]);
+}
+
+#[tokio::test]
+#[ignore = "needs Hive"]
+async fn a_query_runs_again_when_its_session_is_lost() {
+    let url = required("HOWDAH_TEST_HIVE_URL");
+    let relay = Relay::to(url.trim_start_matches("jdbc:"), None);
+    let (sandbox, gate) = (on_cluster(&format!("jdbc:{}", relay.url)), Gate::new());
+    let daemon = sandbox.daemon(&["gateway"]);
+    let gateway = daemon.client();
+    let (id, _task) = gate.start_script(&gateway, "GATED").await;
+    relay.set_broken(true);
+    eventually("the job to wait for Hive", async || {
+        gateway.job(&id).await.unwrap().progress.note.filter(|note| note.starts_with("waiting"))
+    })
+    .await;
+    relay.set_broken(false);
+    release(gate.next_task(&gateway, &id).await, "again");
+    assert_eq!(rows_of(&gateway, &id).await, [[Some("again".to_owned())]]);
 }

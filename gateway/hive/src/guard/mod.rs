@@ -25,14 +25,9 @@ struct Plan {
     drafts: Vec<(StorePath, StorePath)>,
 }
 
-/// Runs the statement and returns true, unless it writes nothing.
-pub async fn run_if_writing(run: &Run<'_>, statement: &Statement) -> Result<bool> {
-    // `SET` may name variables that have no value yet, and writes nothing.
-    if statement.starts_with("set") {
-        return Ok(false);
-    }
-    let filled = with_variables(run, &statement.text).await?;
-    let writes = Write::all_in(&filled);
+/// Runs the statement and returns true, unless it writes nothing. `filled` is from [`as_hive_sees`].
+pub async fn run_if_writing(run: &Run<'_>, statement: &Statement, filled: &str) -> Result<bool> {
+    let writes = Write::all_in(filled);
     if writes.is_empty() {
         return Ok(false);
     }
@@ -42,7 +37,7 @@ pub async fn run_if_writing(run: &Run<'_>, statement: &Statement) -> Result<bool
         job.stop.run_until_cancelled(locks).await.ok_or_else(howdah_engine::Job::cancelled)??;
 
     let purges = statement.ends_with("purge");
-    let (mut plan, mut text) = (Plan::default(), filled.clone());
+    let (mut plan, mut text) = (Plan::default(), filled.to_owned());
     // From the end, so that the places of those before stay true.
     for write in writes.iter().rev().filter(|_| run.shares_store) {
         match write {
@@ -101,8 +96,13 @@ impl Plan {
     }
 }
 
-/// The statement as Hive will see it.
-async fn with_variables(run: &Run<'_>, statement: &str) -> Result<String> {
+/// The statement with its variables filled in.
+pub async fn as_hive_sees(run: &Run<'_>, statement: &Statement) -> Result<String> {
+    // `SET` may name variables that have no value yet, and writes nothing.
+    if statement.starts_with("set") {
+        return Ok(statement.text.clone());
+    }
+    let statement = &statement.text;
     let mut values: BTreeMap<String, Option<String>> = BTreeMap::new();
     let mut text = statement.to_owned();
     loop {

@@ -23,6 +23,7 @@ use datafusion::{
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, JobResult, Kind, Result, Role, SqlJob, durable};
 use howdah_engine::Job;
+use howdah_hiveql::Footprint;
 use reads::Reads;
 use serde::{Deserialize, Serialize};
 use settings::Settings;
@@ -63,6 +64,7 @@ pub struct Session<'a> {
     inputs: BTreeMap<String, Scan>,
     temporary: BTreeMap<FullName, Table>,
     reads: Reads,
+    footprint: Footprint,
 }
 
 struct Rows {
@@ -70,7 +72,8 @@ struct Rows {
     batches: Batches,
 }
 
-/// Saved in the job's folder before each statement that changes something, and at the end.
+/// Saved in the job's folder before each statement from the first that changes something, and at
+/// the end.
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u64,
@@ -98,6 +101,7 @@ impl<'a> Session<'a> {
             inputs: BTreeMap::new(),
             temporary: BTreeMap::new(),
             reads: Reads::default(),
+            footprint: Footprint::default(),
         };
         unless_stopped(job, session.open_inputs(&sql.tables)).await?;
         let mut result = JobResult::default();
@@ -135,9 +139,12 @@ impl<'a> Session<'a> {
         }
         let mut parsed = parse_statement(&text, statement.line)?;
         let mut locks = Vec::new();
-        if self.changes_something(&parsed) {
+        if self.needs_write_role(&parsed) {
             self.job.caller.require(Role::Write)?;
             locks.extend(self.lock_tables(&parsed).await?);
+        }
+        self.footprint.add(&text);
+        if self.footprint.has_changes() {
             self.record(statement.line, None)?;
         }
         let mut tries = 0;
@@ -203,7 +210,7 @@ impl<'a> Session<'a> {
         Ok(None)
     }
 
-    fn changes_something(&self, statement: &Statement) -> bool {
+    fn needs_write_role(&self, statement: &Statement) -> bool {
         match statement {
             Statement::Query(_)
             | Statement::Show(_)

@@ -114,6 +114,37 @@ async fn a_script_that_changed_something_is_never_run_twice() {
     assert_eq!(site.run("SELECT * FROM t").await, ["1", "2"]);
 }
 
+#[tokio::test]
+async fn a_script_that_changed_only_its_session_is_run_again() {
+    let site = Site::new();
+    let mut job = site.job(
+        "SET hivevar:t=copy; USE default;
+         CREATE TEMPORARY EXTERNAL TABLE n (s STRING) LOCATION '/n';
+         CREATE TEMPORARY TABLE ${t} AS SELECT * FROM n;
+         INSERT INTO ${t} VALUES ('b'); DROP TABLE n;
+         SELECT assert_true(count(*) = 2) FROM copy;
+         SELECT * FROM copy",
+    );
+    site.answer(&job).await.unwrap_err();
+    site.put("/n/a.txt", "a\n");
+    job.resumed = true;
+    assert_eq!(site.answer(&job).await.unwrap().rows.len(), 2);
+    // As after a crash between writing the result and recording the job's end.
+    assert_eq!(site.answer(&job).await.unwrap().rows.len(), 2);
+}
+
+#[tokio::test]
+async fn a_write_through_a_temporary_table_is_never_run_twice() {
+    let site = Site::new();
+    let mut job = site.job(
+        "CREATE TEMPORARY EXTERNAL TABLE n (s STRING) LOCATION '/n';
+         INSERT INTO n VALUES ('a'); SELECT assert_true(false)",
+    );
+    site.answer(&job).await.unwrap_err();
+    job.resumed = true;
+    assert_eq!(site.answer(&job).await.unwrap_err().kind, Kind::OutcomeUnknown);
+}
+
 const PIECES: &[&str] = &[
     "select",
     "from",
