@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 use howdah_common::{
     Caller, Context, Error, FileSource, JobFile, Kind, Progress, Result, StorePath, Work,
 };
-use howdah_store::{Gate, Store};
+use howdah_store::{Gate, Store, walk};
 use tokio::{fs, io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::CancellationToken;
 
@@ -73,8 +73,9 @@ impl Job {
         Error::new(Kind::Cancelled, "the job was killed")
     }
 
-    /// Makes the local `folder` and puts `files` in it, executable as Hadoop has them. Files that
-    /// an earlier call put there are left alone, since a program may be running from them.
+    /// Makes the local `folder` and puts `files` in it, executable as Hadoop has them. A store
+    /// path may name a folder. What an earlier call put there is left alone, since a program may be
+    /// running from it.
     pub async fn localize(&self, files: &[JobFile], folder: &Path) -> Result<()> {
         fs::create_dir_all(folder).await.context(|| format!("cannot make {}", folder.display()))?;
         for file in files {
@@ -84,26 +85,50 @@ impl Job {
         Ok(())
     }
 
+    /// Each appears whole or not at all, so that a crash leaves no half of one.
     async fn fetch(&self, file: &JobFile, folder: &Path) -> Result<()> {
         let (target, partial) = (folder.join(&file.name), folder.join(".howdah-partial"));
         if fs::try_exists(&target).await? {
             return Ok(());
         }
-        let mut options = fs::OpenOptions::new();
-        let mut out =
-            options.create(true).write(true).truncate(true).mode(0o755).open(&partial).await?;
-        match &file.source {
-            FileSource::Inline(bytes) => out.write_all(bytes).await?,
-            FileSource::Store(path) => {
-                let (_, mut content) = self.store.read(&self.caller, path, 0..u64::MAX).await?;
-                while let Some(chunk) = content.try_next().await? {
-                    out.write_all(&chunk).await?;
-                }
-            }
+        match fs::symlink_metadata(&partial).await {
+            Ok(left) if left.is_dir() => fs::remove_dir_all(&partial).await?,
+            Ok(_) => fs::remove_file(&partial).await?,
+            Err(_) => {}
         }
-        out.flush().await?;
+        match &file.source {
+            FileSource::Inline(bytes) => {
+                let mut out = create_executable(&partial).await?;
+                out.write_all(bytes).await?;
+                out.flush().await?;
+            }
+            FileSource::Store(path) => self.download(path, &partial).await?,
+        }
         Ok(fs::rename(partial, target).await?)
     }
+
+    /// Copies a file of the store, or a folder with all that it holds, as YARN does.
+    async fn download(&self, source: &StorePath, target: &Path) -> Result<()> {
+        for entry in walk(&*self.store, &self.caller, source, |_| true).await? {
+            let mut local = target.to_owned();
+            local.extend(entry.path.parts().skip(source.parts().count()));
+            if entry.is_folder() {
+                fs::create_dir(&local).await?;
+                continue;
+            }
+            let mut out = create_executable(&local).await?;
+            let (_, mut content) = self.store.read(&self.caller, &entry.path, 0..u64::MAX).await?;
+            while let Some(chunk) = content.try_next().await? {
+                out.write_all(&chunk).await?;
+            }
+            out.flush().await?;
+        }
+        Ok(())
+    }
+}
+
+async fn create_executable(path: &Path) -> Result<fs::File> {
+    Ok(fs::OpenOptions::new().create_new(true).write(true).mode(0o755).open(path).await?)
 }
 
 /// The last lines of a local file, for an error's details. Empty if it cannot be read.

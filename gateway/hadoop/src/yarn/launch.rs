@@ -142,11 +142,14 @@ fn one_glob(input: &str) -> String {
 async fn jar_arguments(job: &Job, work: &JarJob) -> Result<Vec<String>> {
     let folder = job.dir.join("jar");
     job.localize(std::slice::from_ref(&work.jar), &folder).await?;
+    // The program itself runs here, and finds its files as its tasks do.
+    job.localize(&work.files, &job.dir.join("work")).await?;
     let jar = text(&folder.join(&work.jar.name));
     Ok([jar].into_iter().chain(work.main_class.clone()).chain(work.args.clone()).collect())
 }
 
-/// Sets what `-files`, `-archives` and `-libjars` set. YARN fetches store files for itself.
+/// Sets what `-files`, `-archives` and `-libjars` set. YARN fetches store files and folders
+/// for itself.
 async fn ship(
     yarn: &Yarn,
     job: &Job,
