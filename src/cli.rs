@@ -98,8 +98,8 @@ impl Command {
         match self {
             Self::Init(command) => command.run(),
             Self::Run(command) => command.run(context).await,
-            Self::Check(command) => command.run(context),
-            Self::Render(command) => command.run(context),
+            Self::Check(command) => command.run(context).await,
+            Self::Render(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
             Self::Logs(command) => command.run(context).await,
             Self::Cancel(command) => command.run(context).await,

@@ -1,7 +1,7 @@
 //! What every command starts from: the home, its settings, and the way to a gateway.
 
 use howdah_client::Client;
-use howdah_common::{Error, Kind, Result, listen::Listener};
+use howdah_common::{Context as _, Error, Kind, Result, listen::Listener};
 use howdah_gateway::Gateway;
 use howdah_scheduler::{Mode, Remote, Scheduler, api, db};
 use tokio::sync::OnceCell;
@@ -109,6 +109,16 @@ impl Context {
         Ok(self.own_scheduler.get_or_try_init(start).await?.1.clone())
     }
 
+    /// The `vars` and `pools` of the scheduler that a flag names, or else the home's settings. It
+    /// starts nothing.
+    pub async fn settings_to_check_with(&self) -> Result<howdah_scheduler::Settings> {
+        let Some(address) = &self.named_scheduler else {
+            return Ok(self.settings.scheduler_settings(&self.home.path));
+        };
+        let me = Remote::new(address, &self.token()?)?.get(&["me"], &()).await;
+        Ok(settings_of(&me.context(|| format!("cannot get the settings of {address}"))?))
+    }
+
     pub async fn start_scheduler(&self, gateway: Client, mode: Mode) -> Result<Scheduler> {
         let (home, settings) =
             (self.home.path.clone(), self.settings.scheduler_settings(&self.home.path));
@@ -133,6 +143,15 @@ impl Context {
         if let Some(gateway) = self.own_gateway.into_inner() {
             gateway.stop().await;
         }
+    }
+}
+
+/// As much of a scheduler's settings as filling in a pipeline's steps takes.
+pub fn settings_of(scheduler: &api::Me) -> howdah_scheduler::Settings {
+    howdah_scheduler::Settings {
+        vars: scheduler.vars.clone().into(),
+        pools: scheduler.pools.clone(),
+        ..Default::default()
     }
 }
 

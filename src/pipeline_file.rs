@@ -3,11 +3,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use clap::Args;
-use console::style;
+use console::{StyledObject, style};
 use howdah_common::{Context as _, Error, Kind, Result, StorePath};
 use howdah_pipeline::{Action, Flaw, Params, Pipeline, Problem, Problems, Rehearsed};
 use howdah_scheduler::{
@@ -18,7 +17,11 @@ use howdah_scheduler::{
 };
 use indicatif::{HumanBytes, ProgressBar};
 
-use crate::{context::Context, output::plain, signals::Interrupts};
+use crate::{
+    context::{Context, settings_of},
+    output::plain,
+    signals::Interrupts,
+};
 
 /// The largest upload source that `apply` keeps a copy of.
 const SMALL_SOURCE_BYTES: u64 = 16 << 20;
@@ -41,7 +44,10 @@ impl PipelineFile {
     pub fn read(path: &Path) -> Result<Self> {
         let mut bundle = Bundle::read(path)?;
         match bundle.gather() {
-            Ok(pipeline) => Ok(Self { path: path.into(), bundle, pipeline }),
+            Ok(pipeline) => {
+                print_warnings(path, &bundle.source, &pipeline.warnings());
+                Ok(Self { path: path.into(), bundle, pipeline })
+            }
             Err(problems) => Err(refuse(path, &bundle.source, &problems)),
         }
     }
@@ -137,14 +143,17 @@ fn refuse(path: &Path, source: &str, problems: &Problems) -> Error {
 }
 
 pub fn print_problems(path: &Path, source: &str, problems: &Problems) {
+    print_located(path, source, problems, &style("error:").for_stderr().red().bold());
+}
+
+pub fn print_warnings(path: &Path, source: &str, warnings: &Problems) {
+    print_located(path, source, warnings, &style("warning:").for_stderr().yellow().bold());
+}
+
+fn print_located(path: &Path, source: &str, problems: &Problems, label: &StyledObject<&str>) {
     const WIDEST_SHOWN: usize = 200;
     for Problem { line, column, message, hint, .. } in &problems.0 {
-        errln!(
-            "{}:{line}:{column}: {} {}",
-            path.display(),
-            style("error:").for_stderr().red().bold(),
-            plain(message)
-        );
+        errln!("{}:{line}:{column}: {label} {}", path.display(), plain(message));
         let text = source.trim_start_matches('\u{feff}').lines().nth(*line as usize - 1);
         if let Some(text) = text.filter(|text| !text.trim().is_empty() && text.len() < WIDEST_SHOWN)
         {
@@ -174,9 +183,10 @@ fn split_param(text: &str) -> Result<(String, String), &'static str> {
 
 impl ParamOptions {
     pub fn for_pipeline(&self, pipeline: &Pipeline) -> Result<Params> {
-        self.with_paths(
-            &pipeline.steps.iter().filter_map(|step| step.leading_param()).collect::<Vec<_>>(),
-        )
+        let paths: Vec<_> = pipeline.steps.iter().filter_map(|step| step.leading_param()).collect();
+        let params = self.with_paths(&paths)?;
+        pipeline.check_params(&params)?;
+        Ok(params)
     }
 
     /// The parameters named in `paths` are local paths, relative to the working folder.
@@ -187,7 +197,11 @@ impl ParamOptions {
                 true => std::path::absolute(value)?.to_string_lossy().into(),
                 false => value.clone(),
             };
-            params.insert(name.clone(), value.into());
+            let earlier = params.insert(name.clone(), value.as_str().into());
+            if earlier.is_some_and(|earlier| earlier != value) {
+                return Err(Error::invalid(format!("parameter `{name}` is given two values"))
+                    .hint(format!("give it once; a list is written `-p {name}=a,b`")));
+            }
         }
         Ok(params)
     }
@@ -207,7 +221,7 @@ type Sources = BTreeMap<String, StorePath>;
 impl<'a> Uploader<'a> {
     pub async fn new(context: &'a Context, scheduler: &Remote) -> Result<Self> {
         let me: Me = scheduler.get(&["me"], &()).await?;
-        let settings = Settings { vars: Arc::new(me.vars), pools: me.pools, ..Default::default() };
+        let settings = settings_of(&me);
         Ok(Self { context, folder: me.upload_folder, user: me.caller.user, settings })
     }
 

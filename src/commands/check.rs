@@ -1,9 +1,10 @@
-//! `check` and `render`, which need no daemon and change nothing.
+//! `check` and `render`, which change nothing, and need no daemon unless one is named.
 
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use howdah_common::Result;
+use howdah_pipeline::Problems;
 use howdah_scheduler::{part_name, slot_at};
 use serde_json::json;
 
@@ -22,34 +23,42 @@ pub struct CheckCommand {
     /// Print the JSON Schema of pipeline files, for editors
     #[arg(long, conflicts_with = "files")]
     schema: bool,
-    /// Print each file's problems as JSON
+    /// Print each file's problems and warnings as JSON
     #[arg(long)]
     json: bool,
 }
 
 impl CheckCommand {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
         if self.schema {
             return print_json(&howdah_pipeline::json_schema()).map(|()| ExitCode::SUCCESS);
         }
-        let settings = context.settings.scheduler_settings(&context.home.path);
+        let settings = context.settings_to_check_with().await?;
         let (mut reports, mut invalid) = (Vec::new(), 0);
         for path in &self.files {
             let mut bundle = howdah_scheduler::Bundle::read(path)?;
+            let mut warnings = Problems(Vec::new());
             let checked = match bundle.gather() {
                 Ok(pipeline) => {
+                    warnings = pipeline.warnings();
                     let params = pipeline.params_with(&self.params.for_pipeline(&pipeline)?)?;
                     settings.rehearse_ahead(&pipeline, params).map(|_| pipeline)
                 }
                 Err(problems) => Err(problems),
             };
             invalid += usize::from(checked.is_err());
+            if !self.json {
+                pipeline_file::print_warnings(path, &bundle.source, &warnings);
+            }
             match checked {
                 _ if self.json => {
                     let problems = checked.err().map(|problems| problems.0).unwrap_or_default();
-                    reports.push(
-                        json!({ "file": path, "valid": problems.is_empty(), "problems": problems }),
-                    );
+                    reports.push(json!({
+                        "file": path,
+                        "valid": problems.is_empty(),
+                        "problems": problems,
+                        "warnings": warnings.0,
+                    }));
                 }
                 Ok(pipeline) => {
                     outln!("{}: pipeline `{}` is valid", path.display(), pipeline.name())
@@ -78,12 +87,12 @@ pub struct RenderCommand {
 }
 
 impl RenderCommand {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let file = PipelineFile::read(&self.file)?;
         let pipeline = &file.pipeline;
         let slot = slot_at(pipeline, self.at.as_deref())?;
         let params = pipeline.params_with(&self.params.for_pipeline(pipeline)?)?;
-        let settings = context.settings.scheduler_settings(&context.home.path);
+        let settings = context.settings_to_check_with().await?;
         let mut steps = Vec::new();
         for rehearsed in file.rehearse(&settings, params.clone(), slot)? {
             let written = &pipeline.steps[rehearsed.position];

@@ -5,6 +5,7 @@
 mod compile;
 mod cron;
 mod destination;
+mod exact_params;
 mod file;
 mod graph;
 mod kinds;
@@ -22,14 +23,15 @@ mod ties;
 pub mod time;
 mod values;
 mod verify;
+mod warnings;
 mod yaml;
 
 pub use compile::{Pipeline, Step};
 pub use destination::*;
 pub use file::*;
 pub use kinds::*;
-pub use params::{Params, param_text};
-pub use problem::{Flaw, Problem, Problems, did_you_mean};
+pub use params::{Params, param_text, param_variable};
+pub use problem::{Flaw, Problem, Problems, RESTART_HINT, did_you_mean};
 pub use publish::*;
 pub use render::{MAX_ITEMS, Rehearsed};
 pub use schedule::{Missed, Overlap, Schedule, ScheduleKeys};

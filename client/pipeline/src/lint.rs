@@ -13,6 +13,24 @@ impl Pipeline {
             earlier.push((at, publish));
         }
         flaws.extend(self.clashing_outputs());
+        flaws.extend(self.param_flaws());
+        flaws.extend(self.unusable_file_names());
+        flaws
+    }
+
+    fn unusable_file_names(&self) -> Vec<Flaw> {
+        let mut flaws = Vec::new();
+        for (at, step) in self.steps.iter().enumerate() {
+            for (key, file) in step.action.files() {
+                let has_slash = file.name.contains('/') && !crate::is_template(file.name);
+                if has_slash || matches!(file.name, "" | "." | "..") {
+                    let key = format!("steps.{at}.{}.{key}", step.action.name());
+                    let message = format!("`{}` cannot be a name in the working folder", file.name);
+                    let hint = format!("write `{}#NAME`, with no `/` in NAME", file.path);
+                    flaws.push(Flaw::new(key, message).hint(hint));
+                }
+            }
+        }
         flaws
     }
 

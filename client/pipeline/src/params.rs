@@ -10,6 +10,8 @@ pub type Params = IndexMap<String, Value>;
 
 impl Pipeline {
     /// The defaults, overlaid with `given`. Text takes the type of the default that it replaces.
+    ///
+    /// It takes all that any release has stored. New values pass [`Self::check_params`] first.
     pub fn params_with(&self, given: &Params) -> Result<Params> {
         let mut params = self.file.params.clone();
         for (name, value) in given {
@@ -30,7 +32,7 @@ impl Pipeline {
     }
 }
 
-fn typed_like(default: &Value, text: &str) -> Result<Value, &'static str> {
+pub(crate) fn typed_like(default: &Value, text: &str) -> Result<Value, &'static str> {
     let json = serde_json::from_str::<Value>(text).ok();
     Ok(match default {
         Value::Bool(_) => text.to_lowercase().parse::<bool>().or(Err("true or false"))?.into(),
@@ -48,5 +50,17 @@ fn typed_like(default: &Value, text: &str) -> Result<Value, &'static str> {
 
 /// A value as programs get it in their environment: text as it is, and the rest as JSON.
 pub fn param_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    match value {
+        Value::String(text) => text.clone(),
+        // JSON would write 0.0000001 as 1e-7, which a template does not.
+        Value::Number(number) if number.is_f64() => {
+            minijinja::Value::from(number.as_f64()).to_string()
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// The variable in which programs find a parameter.
+pub fn param_variable(name: &str) -> String {
+    format!("HOWDAH_PARAM_{}", name.to_uppercase())
 }

@@ -5,6 +5,9 @@ use std::fmt;
 use howdah_common::Error;
 use serde::{Deserialize, Serialize};
 
+/// Belongs in each hint that asks for a change to `howdah.toml`, which is read only at the start.
+pub const RESTART_HINT: &str = "restart the scheduler if it is running";
+
 /// A fault in one key, before its position is looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flaw {

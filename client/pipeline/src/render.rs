@@ -168,7 +168,10 @@ fn flaw_of(scope: &Scope, key: &str, text: &str, error: Error) -> Flaw {
         Some(name) => {
             let nearest = did_you_mean(name, scope.vars.keys().map(String::as_str));
             Flaw::new(key, format!("`vars.{name}` is not set"))
-                .hint(format!("set it under [vars] in howdah.toml; {nearest}"))
+                .hint(format!(
+                    "set it under [vars] in howdah.toml, and {}; {nearest}",
+                    crate::RESTART_HINT
+                ))
                 .at(&format!("vars.{name}"))
         }
         None => Flaw::from_error(key, error),

@@ -4,12 +4,14 @@ use std::{collections::HashMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
-    de::{DeserializeSeed, MapAccess, SeqAccess, Visitor},
+    de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
+use serde_json::{Value, json};
 use serde_saphyr::{Location, MessageFormatter, Options, Spanned, UserMessageFormatter};
 
 use crate::{
-    Flaw, PipelineFile, Problem, Problems, did_you_mean, problem::join_keys, spelling::Respell,
+    Flaw, PipelineFile, Problem, Problems, did_you_mean, param_text, problem::join_keys,
+    spelling::Respell,
 };
 
 const MAX_SOURCE_BYTES: usize = 1 << 20;
@@ -40,7 +42,7 @@ pub(crate) fn parse(source: &str) -> Result<PipelineFile, Problems> {
         .map_err(|error| Problems(vec![explain(&error, source)]))
 }
 
-pub(crate) fn untyped(source: &str) -> Option<serde_json::Value> {
+pub(crate) fn untyped(source: &str) -> Option<Value> {
     let source = Some(source).filter(|source| source.len() <= MAX_SOURCE_BYTES)?;
     let mut keys = serde_saphyr::from_str_with_options(source, options()).ok()?;
     serde_saphyr::with_deserializer_from_str_with_options(source, options(), |yaml| {
@@ -50,7 +52,79 @@ pub(crate) fn untyped(source: &str) -> Option<serde_json::Value> {
     Some(keys)
 }
 
-pub fn to_yaml(value: &serde_json::Value) -> howdah_common::Result<String> {
+/// A scalar that YAML reads as something other than what is written, such as `1.10` or `0x1F`.
+pub(crate) struct Respelt {
+    pub key: String,
+    pub written: String,
+    pub read: Value,
+}
+
+/// Those among the defaults and the `for_each` items, where the spelling decides the type.
+pub(crate) fn respelt(source: &str) -> Vec<Respelt> {
+    let mut found = Vec::new();
+    if let Ok(file) = parse(source) {
+        let steps = file.steps.iter().map(|step| json!({ "for_each": step.for_each }));
+        let value = json!({ "params": file.params, "steps": steps.collect::<Value>() });
+        let search = FindRespelt { key: String::new(), value: &value, found: &mut found };
+        // The same text has just been read without a fault.
+        let _ = serde_saphyr::with_deserializer_from_str_with_options(source, options(), |yaml| {
+            search.deserialize(yaml)
+        });
+    }
+    found
+}
+
+/// Reads the YAML of `value` a second time, with each scalar as text.
+struct FindRespelt<'a> {
+    key: String,
+    value: &'a Value,
+    found: &'a mut Vec<Respelt>,
+}
+
+impl<'de> DeserializeSeed<'de> for FindRespelt<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<(), D::Error> {
+        match self.value {
+            Value::Array(_) | Value::Object(_) => yaml.deserialize_any(self),
+            Value::Null | Value::Bool(_) => IgnoredAny::deserialize(yaml).map(drop),
+            Value::Number(_) | Value::String(_) => {
+                let written = String::deserialize(yaml)?;
+                if written != param_text(self.value) {
+                    self.found.push(Respelt { key: self.key, written, read: self.value.clone() });
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for FindRespelt<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list or a map")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        for (at, value) in self.value.as_array().into_iter().flatten().enumerate() {
+            let key = join_keys(&self.key, &at.to_string());
+            items.next_element_seed(FindRespelt { key, value, found: self.found })?;
+        }
+        items.next_element::<IgnoredAny>().map(drop)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while let Some(name) = entries.next_key::<String>()? {
+            let key = join_keys(&self.key, &name);
+            let value = &self.value[&name];
+            entries.next_value_seed(FindRespelt { key, value, found: self.found })?;
+        }
+        Ok(())
+    }
+}
+
+pub fn to_yaml(value: &Value) -> howdah_common::Result<String> {
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     serde_saphyr::to_string_with_options(value, options).map_err(howdah_common::Error::internal)
 }
@@ -90,6 +164,8 @@ fn syntax_hint(line: &str) -> Option<String> {
         "put quotes around a value that starts with `{{`"
     } else if value.starts_with(['*', '@']) || value.contains(": ") && !value.starts_with('{') {
         "put quotes around the value"
+    } else if value.len() >= 19 && value.bytes().all(|byte| byte.is_ascii_digit()) {
+        "put quotes around so long a number, to keep it as text"
     } else {
         return None;
     };

@@ -12,7 +12,8 @@ use crate::{
     yaml::{or_string, string_or_map},
 };
 
-/// An entry of `files`: a local path, or `store:` and a store path. `#name` renames it.
+/// An entry of `files`: a file or a folder, by its local path, or by `store:` and its store path.
+/// `#name` renames it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileEntry<'a> {
     pub path: &'a str,
@@ -23,7 +24,7 @@ pub struct FileEntry<'a> {
 
 impl<'a> FileEntry<'a> {
     pub fn parse(entry: &'a str) -> Self {
-        let last_part = entry.rsplit('/').next().unwrap_or(entry);
+        let last_part = entry.trim_end_matches('/').rsplit('/').next().unwrap_or(entry);
         let (path, name) = entry.rsplit_once('#').unwrap_or((entry, last_part));
         let in_store = path.strip_prefix("store:");
         Self { path: in_store.unwrap_or(path), in_store: in_store.is_some(), name }
@@ -52,7 +53,7 @@ pub struct MapReduce {
     /// The output's tab-separated columns, which make the result a table.
     #[serde(default)]
     pub columns: Columns,
-    /// Files for the programs' working folder.
+    /// Files and folders for the programs' working folder.
     #[serde(default)]
     pub files: List<String>,
     /// Archives, unpacked in the working folder.
@@ -232,7 +233,7 @@ impl Kind for Jar {
 pub struct Shell {
     /// The script. It is not a template.
     pub run: String,
-    /// Files for its working folder.
+    /// Files and folders for its working folder.
     #[serde(default)]
     pub files: List<String>,
     /// The same as the step's `env`.

@@ -1,8 +1,8 @@
 //! Checks a pipeline against this scheduler's settings and its caller's rights.
 
-use howdah_common::{Caller, EngineChoice, Result, Role};
+use howdah_common::{Caller, EngineChoice, Error, Result, Role};
 use howdah_pipeline::{
-    Action, Flaw, Params, Pipeline, Problem, Problems, Rehearsed, did_you_mean, time,
+    Action, Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean, time,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,10 @@ pub struct Checked {
     /// Each has `line`, `column`, `key`, `message` and `hint`. None means that it is valid.
     #[schemars(with = "Vec<serde_json::Value>")]
     pub problems: Vec<Problem>,
+    /// What is valid, but unlikely to be meant. They have the same keys as problems.
+    #[serde(default)]
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub warnings: Vec<Problem>,
     /// The file's keys as JSON, if it could be read at all.
     pub file: Option<serde_json::Value>,
     pub steps: Vec<StepOutline>,
@@ -48,7 +52,9 @@ impl Settings {
             let pool = step.pool.as_ref().filter(|pool| !self.pools.contains_key(*pool))?;
             let nearest = did_you_mean(pool, self.pools.keys().map(String::as_str));
             let flaw = Flaw::new(format!("steps.{at}.pool"), format!("there is no pool `{pool}`"));
-            Some(flaw.hint(format!("add `{pool} = 2` under [pools] in howdah.toml; {nearest}")))
+            Some(flaw.hint(format!(
+                "add `{pool} = 2` under [pools] in howdah.toml, and {RESTART_HINT}; {nearest}"
+            )))
         };
         let flaws: Vec<_> = pipeline.steps.iter().enumerate().filter_map(unknown_pool).collect();
         if !flaws.is_empty() {
@@ -81,7 +87,7 @@ impl Settings {
             for (place, sink) in publish.to.iter().enumerate() {
                 let key = format!("steps.{at}.publish.to.{place}.{}", sink.kind());
                 flaws.extend(
-                    self.sinks.check(sink, owner).err().map(|error| Flaw::from_error(key, error)),
+                    self.sinks.check(sink, owner).err().map(|error| connection_flaw(key, error)),
                 );
             }
         }
@@ -94,14 +100,21 @@ impl Settings {
             });
             for (key, checked) in webhook.chain(email) {
                 flaws.extend(
-                    checked
-                        .err()
-                        .map(|error| Flaw::from_error(format!("alerts.{at}.{key}"), error)),
+                    checked.err().map(|error| connection_flaw(format!("alerts.{at}.{key}"), error)),
                 );
             }
         }
         if flaws.is_empty() { Ok(()) } else { Err(pipeline.locate(flaws)) }
     }
+}
+
+/// The sinks say what to change in `howdah.toml`, and do not know when it is read.
+fn connection_flaw(key: String, error: Error) -> Flaw {
+    let mut flaw = Flaw::from_error(key, error);
+    if let Some(hint) = flaw.hint.as_mut().filter(|hint| hint.contains("howdah.toml")) {
+        hint.push_str(&format!("; after a change to that file, {RESTART_HINT}"));
+    }
+    flaw
 }
 
 impl Scheduler {
@@ -113,14 +126,18 @@ impl Scheduler {
                 return Ok(Checked { problems: problems.0, file, ..Default::default() });
             }
         };
-        let rehearsed =
-            self.settings.rehearse_ahead(&pipeline, pipeline.params_with(&request.params)?);
-        let problems = rehearsed
+        let params = pipeline.params_with(&request.params)?;
+        // A problem and no error, so that the editor opens a version that has such a value stored.
+        let problems = pipeline
+            .check_params(&request.params)
+            .map_err(|error| pipeline.locate(vec![Flaw::from_error("params", error)]))
+            .and_then(|()| self.settings.rehearse_ahead(&pipeline, params))
             .and_then(|steps| self.check_uploads(&pipeline, &request.bundle, steps))
             .and_then(|()| self.settings.check_connections(&pipeline, &caller.user))
             .err();
         Ok(Checked {
             problems: problems.map(|problems| problems.0).unwrap_or_default(),
+            warnings: pipeline.warnings().0,
             steps: outline(&pipeline),
             next_slots: coming_slots(&pipeline, &SlotQuery::default())?,
             file,

@@ -10,7 +10,7 @@ export const isMap = (value) => value?.constructor === Object;
 export class Draft {
   file = null;
   /** The answer of /check. */
-  checked = { problems: [], steps: [], next_slots: [] };
+  checked = { problems: [], warnings: [], steps: [], next_slots: [] };
   /** Why the latest edit could not be checked. */
   error = null;
   isChanged = false;

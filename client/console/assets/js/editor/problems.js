@@ -1,8 +1,8 @@
-// Shows each problem beside the field that it is about.
+// Shows each problem and warning beside the field that it is about.
 
 import { fill, h, newId } from "../dom.js";
 import { capital } from "../format.js";
-import { prose } from "../ui/notices.js";
+import { prose, warning } from "../ui/notices.js";
 
 const spots = new WeakMap();
 
@@ -27,10 +27,10 @@ function missingSpot({ key, message }, all) {
   return name && [...keys, name].map((key) => all.find(isIt(key))).find(Boolean);
 }
 
-export function placeProblems(form, problems) {
+export function placeProblems(form, problems, warnings = []) {
   const all = [...form.querySelectorAll(".problems")].map((element) => {
     const spot = spots.get(element);
-    return { ...spot, element, key: spot.place.key(), found: [] };
+    return { ...spot, element, key: spot.place.key(), found: [], warned: [] };
   });
   all.sort((a, b) => b.key.length - a.key.length);
   for (const problem of problems) {
@@ -38,10 +38,12 @@ export function placeProblems(form, problems) {
     const spot = missing ?? all.find(({ key }) => isWithin(problem.key, key));
     spot?.found.push(missing ? { message: "this is needed" } : problem);
   }
-  for (const { element, control, found } of all) {
+  for (const one of warnings) all.find(({ key }) => isWithin(one.key, key))?.warned.push(one);
+  for (const { element, control, found, warned } of all) {
     fill(
       element,
       found.map((problem) => h("p", problemText(problem))),
+      warned.map((one) => warning(problemText(one))),
     );
     if (control) control.ariaInvalid = found.length ? "true" : null;
   }

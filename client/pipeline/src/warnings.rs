@@ -1,0 +1,141 @@
+//! What is valid in a pipeline file, but unlikely to be meant. A warning refuses nothing.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::{Action, Flaw, Pipeline, Problems, Step, param_variable};
+
+const MOST_WARNINGS: usize = 100;
+
+/// A template's tag, and what it holds.
+static TAG: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\{\{-?([^{}]*?)-?\}\}|\{%([^{}]*?)%\}").ok());
+
+/// A name that only a template would use. Go's `.Id` and awk's `print` are not among them.
+static TEMPLATE_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"(^|[^\w.$])(params|vars|run|steps|step|previous)(\.[A-Za-z_]|\[['"])"#).ok()
+});
+
+impl Pipeline {
+    pub fn warnings(&self) -> Problems {
+        let mut flaws = Vec::new();
+        for (at, step) in self.steps.iter().enumerate() {
+            for (key, command) in commands(&step.action) {
+                let found = self.templates_in(step, key, command);
+                let found = found.take(MOST_WARNINGS - flaws.len());
+                flaws.extend(found.map(|flaw| flaw.under(&format!("steps.{at}"))));
+            }
+        }
+        if flaws.is_empty() { Problems(Vec::new()) } else { self.locate(flaws) }
+    }
+
+    fn templates_in(&self, step: &Step, key: &str, command: &str) -> impl Iterator<Item = Flaw> {
+        TAG.iter().flat_map(|tag| tag.captures_iter(command)).filter_map(move |found| {
+            let tag = found.get(0)?.as_str();
+            let inside = found.get(1).or(found.get(2))?.as_str().trim();
+            if !self.is_meant_as_template(step, inside) {
+                return None;
+            }
+            let (what, read) = match step.action {
+                Action::Shell(_) => ("shell text", "use $"),
+                _ => ("a command", "have the program read the variable "),
+            };
+            let hint = match self.variable_for(inside) {
+                Some(variable) => format!("{read}{variable}"),
+                None => format!("put the template in the step's `env` as NAME, and {read}NAME"),
+            };
+            let message = format!("{what} is not a template, so `{tag}` stays as it is written");
+            Some(Flaw::new(key, message).hint(hint).at(tag.lines().next()?))
+        })
+    }
+
+    fn is_meant_as_template(&self, step: &Step, inside: &str) -> bool {
+        let first = inside.split(['|', '.', '[']).next().unwrap_or_default().trim();
+        TEMPLATE_NAME.as_ref().is_some_and(|name| name.is_match(inside))
+            || (first == "item" && step.for_each.is_some())
+            || (first == "round" && step.repeat.is_some())
+            || self.file.params.contains_key(inside)
+    }
+
+    /// The variable in which programs get the value that templates call `name`.
+    fn variable_for(&self, name: &str) -> Option<String> {
+        let own = match name {
+            "run.date" => "RUN_DATE",
+            "run.time" => "RUN_TIME",
+            "run.id" => "RUN_ID",
+            "run.pipeline" => "PIPELINE",
+            "run.period.start" => "PERIOD_START",
+            "run.period.end" => "PERIOD_END",
+            "step.name" => "STEP",
+            "step.attempt" => "ATTEMPT",
+            "item" => "ITEM",
+            "round" => "ROUND",
+            _ => {
+                let param = name.strip_prefix("params.").unwrap_or(name);
+                return self.file.params.contains_key(param).then(|| param_variable(param));
+            }
+        };
+        Some(format!("HOWDAH_{own}"))
+    }
+}
+
+/// The texts that a step runs as they are written, by their keys below the step.
+fn commands(action: &Action) -> Vec<(&'static str, &str)> {
+    match action {
+        Action::Shell(shell) => vec![("shell.run", &shell.run)],
+        Action::MapReduce(job) => {
+            let all = [
+                ("mapreduce.mapper", &job.mapper),
+                ("mapreduce.reducer", &job.reducer),
+                ("mapreduce.combiner", &job.combiner),
+            ];
+            all.into_iter().filter_map(|(key, text)| Some((key, text.as_deref()?))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Pipeline, Problem};
+
+    fn warnings(step: &str) -> Vec<Problem> {
+        let source = format!("name: p\nparams: {{day: x}}\nsteps:\n  - name: a\n    {step}");
+        Pipeline::compile(&source, |_| unreachable!()).unwrap().warnings().0
+    }
+
+    #[test]
+    fn a_template_in_a_command_is_warned_of_with_the_variable_to_use() {
+        for (step, at, hint) in [
+            ("shell: echo /d/{{ run.date }}", (5, 20), "use $HOWDAH_RUN_DATE"),
+            ("shell: |\n      true\n      echo {{params.day}}", (7, 12), "$HOWDAH_PARAM_DAY"),
+            ("shell: {run: 'echo {{ day }}'}", (5, 24), "$HOWDAH_PARAM_DAY"),
+            ("shell: echo {{ run.date | shift('-1d') }}", (5, 17), "`env`"),
+            ("shell: echo {{ vars.root }}", (5, 17), "`env`"),
+            ("shell: echo {% if params.day %}x{% endif %}", (5, 17), "`env`"),
+            ("shell: echo {{ item }}\n    for_each: [a]", (5, 17), "$HOWDAH_ITEM"),
+            (
+                "mapreduce: {input: /i, combiner: 'c {{ run.id }}'}",
+                (5, 41),
+                "variable HOWDAH_RUN_ID",
+            ),
+        ] {
+            let [warning] = &warnings(step)[..] else { panic!("{step}: {:?}", warnings(step)) };
+            assert_eq!((warning.line, warning.column), at, "{step}");
+            assert!(warning.hint.as_ref().unwrap().contains(hint), "{warning:?}");
+        }
+    }
+
+    #[test]
+    fn other_programs_braces_are_left_alone() {
+        for script in [
+            "docker inspect -f '{{.Id}} {{ .run.date }} {{json .params.x}}' x",
+            "awk '{{print}} {{ n[$1]++ }}'",
+            "echo {{ item }} ${params%.x} {{a,b},c}",
+            r#"python3 -c 'print(f"{{ {run.date} }}")'"#,
+        ] {
+            assert_eq!(warnings(&format!("shell: |\n      {script}")), []);
+        }
+    }
+}
