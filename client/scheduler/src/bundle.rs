@@ -1,8 +1,9 @@
 //! A pipeline's text together with the local files that it needs.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
+    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -11,11 +12,15 @@ use howdah_common::{Context, Error, Kind, Result};
 use howdah_pipeline::{Action, Flaw, Pipeline, Problems};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use walkdir::WalkDir;
 
-use crate::local;
+use crate::local::{self, LocalFile};
 
 /// The most that one version's files may come to.
 pub const MAX_BUNDLE_BYTES: usize = 64 << 20;
+
+/// The most files and subfolders in one folder of `files`. Empty ones add nothing to the bytes.
+const MAX_FOLDER_ENTRIES: usize = 10_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bundle {
@@ -23,7 +28,8 @@ pub struct Bundle {
     pub source: String,
     /// The absolute path of the file that it came from, if any.
     pub origin: Option<String>,
-    /// By path, relative to the pipeline file. Contents are in Base64.
+    /// By path, relative to the pipeline file. A folder's files each have their own. Contents are
+    /// in Base64.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub files: BTreeMap<String, Content>,
@@ -63,22 +69,41 @@ impl Bundle {
     /// Checks the pipeline, and reads its scripts and other files from this machine.
     pub fn gather(&mut self) -> Result<Pipeline, Problems> {
         let folder = self.folder();
-        let read = |path: &str| {
-            read_limited(&folder.join(path)).map_err(|error| {
-                let hint = format!("paths are relative to {}", folder.display());
-                let error = error.context(format!("cannot read `{path}`"));
-                if error.hint.is_some() { error } else { error.hint(hint) }
-            })
+        let explain = |path: &str, error: Error| {
+            let hint = format!("paths are relative to {}", folder.display());
+            let error = error.context(format!("cannot read `{path}`"));
+            if error.hint.is_some() { error } else { error.hint(hint) }
         };
-        let pipeline = Pipeline::compile(&self.source, |path| read(path).and_then(into_text))?;
+        let pipeline = Pipeline::compile(&self.source, |path| {
+            read_limited(&folder.join(path)).map_err(|e| explain(path, e)).and_then(into_text)
+        })?;
         let mut flaws = pipeline.lint();
-        for (key, path) in local_files(&pipeline) {
-            match read(path) {
-                Ok(content) => _ = self.files.insert(file_key(path), Content(content)),
-                Err(error) => flaws.push(Flaw::from_error(key, error)),
+        let mut added = BTreeSet::new();
+        for entry in local_entries(&pipeline) {
+            if added.contains(&(entry.path, entry.may_be_folder)) {
+                continue;
+            }
+            match self.add(&folder, &entry) {
+                Ok(()) => _ = added.insert((entry.path, entry.may_be_folder)),
+                Err(error) => flaws.push(Flaw::from_error(entry.key, explain(entry.path, error))),
             }
         }
         if flaws.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(flaws)) }
+    }
+
+    /// All of an entry is measured before any of it is read.
+    fn add(&mut self, folder: &Path, entry: &LocalEntry) -> Result<()> {
+        let mut files = entry.list(folder)?;
+        files.retain(|file| !self.files.contains_key(&file.name));
+        let bytes: u64 = files.iter().map(|file| file.length).sum();
+        if bytes + self.size() as u64 > MAX_BUNDLE_BYTES as u64 {
+            return Err(too_large());
+        }
+        for file in files {
+            let content = read_limited(&file.path).context(|| file.path.display().to_string())?;
+            self.files.insert(file.name, Content(content));
+        }
+        Ok(())
     }
 
     /// Checks the pipeline, and that the bundle holds every file that it names.
@@ -89,10 +114,22 @@ impl Bundle {
             self.files.get(&file_key(path)).ok_or_else(|| missing().hint("add it to its files"))
         };
         let pipeline = Pipeline::compile(&self.source, |path| into_text(content(path)?.0.clone()))?;
-        let missing = |(key, path)| Some(Flaw::from_error(key, content(path).err()?));
         let mut flaws = pipeline.lint();
-        flaws.extend(local_files(&pipeline).filter_map(missing));
+        for entry in local_entries(&pipeline) {
+            if !(entry.may_be_folder && self.has_folder(entry.path))
+                && let Err(error) = content(entry.path)
+            {
+                flaws.push(Flaw::from_error(entry.key, error));
+            }
+        }
         if flaws.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(flaws)) }
+    }
+
+    fn has_folder(&self, path: &str) -> bool {
+        folder_prefix(path).is_some_and(|prefix| {
+            let first = self.files.range(prefix.clone()..).next();
+            first.is_some_and(|(key, _)| key.starts_with(&prefix))
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -109,20 +146,106 @@ pub(crate) fn file_key(path: &str) -> String {
     local::tidy(Path::new(path)).to_string_lossy().into()
 }
 
-/// Each local file that the steps name, with its key in the pipeline file.
-fn local_files(pipeline: &Pipeline) -> impl Iterator<Item = (String, &str)> {
+/// What the keys of the files in the folder at `path` start with. `.` and `..` have no such start.
+pub(crate) fn folder_prefix(path: &str) -> Option<String> {
+    let key = file_key(path);
+    Path::new(&key).file_name().map(|_| format!("{key}/"))
+}
+
+/// A local path that a step names.
+struct LocalEntry<'a> {
+    /// Its key in the pipeline file.
+    key: String,
+    path: &'a str,
+    may_be_folder: bool,
+}
+
+fn local_entries(pipeline: &Pipeline) -> impl Iterator<Item = LocalEntry<'_>> {
     pipeline.steps.iter().enumerate().flat_map(|(at, step)| {
         let (kind, files) = (step.action.name(), Action::files(&step.action).into_iter());
-        let local = files.filter(|(_, file)| !file.in_store);
-        local.map(move |(key, file)| (format!("steps.{at}.{kind}.{key}"), file.path))
+        files.filter(|(_, file)| !file.in_store).map(move |(key, file)| LocalEntry {
+            may_be_folder: key.starts_with("files."),
+            key: format!("steps.{at}.{kind}.{key}"),
+            path: file.path,
+        })
     })
 }
 
+impl LocalEntry<'_> {
+    /// Its files, each named by its key in the bundle.
+    fn list(&self, folder: &Path) -> Result<Vec<LocalFile>> {
+        let path = folder.join(self.path);
+        let metadata = fs::metadata(&path)?;
+        if !metadata.is_dir() {
+            return Ok(vec![LocalFile { path, name: file_key(self.path), length: metadata.len() }]);
+        }
+        if !self.may_be_folder {
+            return Err(Error::invalid("it is a folder").hint("only `files` takes a folder"));
+        }
+        let prefix = folder_prefix(self.path).ok_or_else(|| {
+            Error::invalid("it holds the pipeline file itself")
+                .hint("name the files and folders in it that the step needs")
+        })?;
+        list_folder(&path, &prefix)
+    }
+}
+
+/// Links are followed, and no name is left out: a Python package needs its `__init__.py`.
+fn list_folder(root: &Path, prefix: &str) -> Result<Vec<LocalFile>> {
+    let mut files = Vec::new();
+    let mut bytes = 0;
+    for (seen, entry) in WalkDir::new(root).follow_links(true).min_depth(1).into_iter().enumerate()
+    {
+        if seen == MAX_FOLDER_ENTRIES {
+            let message = format!("it holds over {MAX_FOLDER_ENTRIES} files and folders");
+            return Err(Error::new(Kind::LimitExceeded, message)
+                .hint("pack it into a zip or tar file; `archives` unpacks one"));
+        }
+        let entry = entry.map_err(unwalkable)?;
+        if entry.file_type().is_dir() {
+            continue;
+        }
+        let refuse = |fault: &str| {
+            Error::invalid(format!("{} {fault}", entry.path().display()))
+                .hint("move it out of the folder")
+        };
+        if !entry.file_type().is_file() {
+            return Err(refuse("is neither a file nor a folder"));
+        }
+        let below = entry.path().strip_prefix(root).ok().and_then(Path::to_str);
+        let below = below.ok_or_else(|| refuse("has a name that is not UTF-8"))?;
+        let length = entry.metadata().map_err(unwalkable)?.len();
+        bytes += length;
+        if bytes > MAX_BUNDLE_BYTES as u64 {
+            return Err(too_large());
+        }
+        files.push(LocalFile { name: format!("{prefix}{below}"), path: entry.into_path(), length });
+    }
+    if files.is_empty() {
+        return Err(Error::invalid("the folder holds no files").hint("take it out of `files`"));
+    }
+    Ok(files)
+}
+
+fn unwalkable(error: walkdir::Error) -> Error {
+    let place = error.path().map(|path| path.display().to_string()).unwrap_or_default();
+    match error.into_io_error() {
+        Some(cause) => {
+            Error::from(cause).context(place).hint("mend it, or move it out of the folder")
+        }
+        None => Error::invalid(format!("the link {place} loops")).hint("remove the link"),
+    }
+}
+
 fn read_limited(path: &Path) -> Result<Vec<u8>> {
-    if fs::metadata(path)?.len() > MAX_BUNDLE_BYTES as u64 {
+    let file = fs::File::open(path)?;
+    if file.metadata()?.len() > MAX_BUNDLE_BYTES as u64 {
         return Err(too_large());
     }
-    Ok(fs::read(path)?)
+    // A pipe or a device tells no length.
+    let mut bytes = Vec::new();
+    file.take(MAX_BUNDLE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BUNDLE_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
 pub(crate) fn into_text(bytes: Vec<u8>) -> Result<String> {

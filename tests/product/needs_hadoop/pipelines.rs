@@ -54,3 +54,38 @@ steps:
     assert!(listed.contains("drwxr-x---") && listed.contains("/archive/done"), "{listed}");
     assert!(!listed.contains("/sorted"), "{listed}");
 }
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_folder_in_files_reaches_the_tasks_on_yarn() {
+    let site = Site::shared();
+    let Bench { sandbox, root, .. } = Bench::new(&site, "");
+    sandbox.write("in.txt", "line\n");
+    sandbox.write("lib/__init__.py", "");
+    sandbox.write("lib/sub/__init__.py", "WORD = 'imported'\n");
+    let mapper = "import sys, lib.sub, other.sub
+for line in sys.stdin:
+    print(line.strip(), lib.sub.WORD, other.sub.WORD, open('shared/_x').read().strip())
+";
+    sandbox.write("map.py", mapper);
+    sandbox.write("_x", "stored\n");
+    sandbox.ok(&["fs", "mkdir", "-p", &format!("{root}/shared")]);
+    sandbox.ok(&["fs", "put", "_x", &format!("{root}/shared/_x")]);
+    let steps = format!(
+        "name: p
+steps:
+  - {{name: lines, upload: in.txt}}
+  - name: job
+    output: {root}/out
+    mapreduce:
+      input: lines
+      mapper: python3 map.py
+      reducers: 0
+      files: [map.py, lib/, 'lib#other', 'store:{root}/shared']"
+    );
+    sandbox.write("p.yaml", steps);
+    sandbox.ok(&["run", "p.yaml"]);
+    let written = sandbox.ok(&["fs", "cat", &format!("{root}/out/part-*")]);
+    assert_eq!(written.trim(), "line imported imported stored");
+    assert!(sandbox.ok(&["logs", "p", "job"]).contains("application_"));
+}

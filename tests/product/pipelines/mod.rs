@@ -21,6 +21,7 @@ macro_rules! on_both_databases {
 
 mod alerts;
 mod api;
+mod checking;
 mod example;
 mod failover;
 mod runs;

@@ -177,3 +177,40 @@ fn a_stored_pipeline_uploads_only_its_own_copy_or_from_an_import_folder() {
     }
     assert_eq!(sandbox.stored_lines("/out"), ["imported"]);
 }
+
+#[test]
+fn a_folder_in_files_arrives_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lib/__init__.py", "top\n");
+    sandbox.write("lib/.hidden", "hidden\n");
+    sandbox.write("lib/sub/a b#%.py", "deep\n");
+    sandbox.write("lib/sub/large", "x".repeat(2 << 20));
+    sandbox.write("library", "no part of it\n");
+    std::os::unix::fs::symlink("sub", sandbox.path("lib/link")).unwrap();
+    sandbox.write("home/files/shared/_sub/_x", "stored\n");
+    sandbox.write("home/files/in", "line\n");
+    let steps = r#"steps:
+  - name: script
+    for_each: [1, 2, 3]
+    shell:
+      run: diff -r lib @/lib && diff -r other @/lib && diff -r shared @/home/files/shared
+      files: [lib/, "./lib#other", "store:/shared/"]
+  - name: job
+    output: /out
+    mapreduce:
+      input: /in
+      mapper: sh -c 'cat - lib/__init__.py lib/link/a* s/_sub/_x; echo $PYTHONPATH'
+      reducers: 0
+      properties: {mapreduce.job.maps: 1}
+      files: [lib, "store:/shared#s"]"#;
+    sandbox.pipeline("p", steps);
+    sandbox.ok(&["run", "p.yaml"]);
+    assert_eq!(sandbox.stored_lines("/out").concat(), ".\tdeep\tline\tstored\ttop\t");
+
+    // A stored version keeps its own copy.
+    sandbox
+        .store("kept", "steps: [{name: a, shell: {run: cp lib/__init__.py @/seen, files: lib}}]");
+    std::fs::remove_dir_all(sandbox.path("lib")).unwrap();
+    sandbox.ok(&["pipeline", "trigger", "kept"]);
+    assert_eq!(sandbox.read("seen"), "top\n");
+}

@@ -3,17 +3,25 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{
     Dataset, FileSource, Format, JarJob, JobFile, Kind, Result, ShellJob, StorePath, StreamingJob,
     Work,
 };
-use howdah_pipeline::{FileEntry, Jar, MapReduce, Shell, param_text, time};
+use howdah_pipeline::{FileEntry, Jar, MapReduce, Shell, param_text, param_variable, time};
 
 use super::{Task, TaskContext, outcome_of};
-use crate::{Outcome, versions::read_file};
+use crate::{
+    Outcome,
+    bundle::{file_key, folder_prefix},
+    db::new_id,
+    local,
+    versions::read_file,
+};
 
 /// A larger file goes to the run's folder, instead of travelling inside the job.
 const MAX_INLINE_BYTES: usize = 64 << 10;
+const WRITES_AT_ONCE: usize = 8;
 
 #[async_trait]
 impl Task for MapReduce {
@@ -34,6 +42,11 @@ impl Task for MapReduce {
             libjars: job_files(context, &self.libjars).await?,
             ..Default::default()
         };
+        // On YARN a script is a link into a cache folder of its own, and Python looks for imports
+        // there. A package in the working folder would be found only by the embedded engine.
+        if has_local_folder(context, &self.files).await? {
+            job.env.entry("PYTHONPATH".into()).or_insert_with(|| ".".into());
+        }
         for input in self.input.iter().map(|input| context.resolve(input)) {
             if input.starts_with('/') {
                 job.inputs.push(input.into());
@@ -99,8 +112,7 @@ fn environment(context: &TaskContext) -> BTreeMap<String, String> {
     ];
     let own = own.into_iter().filter_map(|(name, value)| Some((format!("HOWDAH_{name}"), value?)));
     let params = scope.params.iter();
-    let params = params
-        .map(|(name, value)| (format!("HOWDAH_PARAM_{}", name.to_uppercase()), param_text(value)));
+    let params = params.map(|(name, value)| (param_variable(name), param_text(value)));
     let given = context.step.env.iter().map(|(name, value)| (name.clone(), value.0.clone()));
     own.chain(params).chain(given).collect()
 }
@@ -121,19 +133,81 @@ async fn job_file(context: &TaskContext, entry: &str) -> Result<JobFile> {
             source: FileSource::Store(StorePath::parse(path)?),
         });
     }
+    let members = folder_members(context, path).await?;
+    if !members.is_empty() {
+        let place = place_of(context, name)?;
+        context.unless_stopped(write_folder(context, &members, &place)).await?;
+        return Ok(JobFile { name: name.into(), source: FileSource::Store(place) });
+    }
     let content =
         read_file(context.scheduler.database.pool(), &context.run.version_id, path).await?;
     if content.len() <= MAX_INLINE_BYTES {
         return Ok(JobFile { name: name.into(), source: FileSource::Inline(content) });
     }
-    // YARN refuses a file that changes after a job has named it, so each is written once.
-    let place = format!("{}/files-{}/{name}", context.step.name, context.run.version_id);
-    let place = context.run.folder()?.join(&place)?;
+    let place = place_of(context, name)?;
     if !super::fs::exists(context, &place).await? {
-        match crate::local::write(&context.gateway, &place, content, false).await {
+        match local::write(&context.gateway, &place, content, false).await {
             Err(error) if error.kind != Kind::AlreadyExists => return Err(error),
             _ => {}
         }
     }
     Ok(JobFile { name: name.into(), source: FileSource::Store(place) })
+}
+
+/// YARN refuses a file that changes after a job has named it, so each place is written once.
+fn place_of(context: &TaskContext, name: &str) -> Result<StorePath> {
+    let place = format!("{}/files-{}/{name}", context.step.name, context.run.version_id);
+    context.run.folder()?.join(&place)
+}
+
+/// A file of the version that lies in a folder of `files`.
+struct Member {
+    key: String,
+    /// Its path below that folder.
+    below: String,
+}
+
+/// Empty if `path` is no folder.
+async fn folder_members(context: &TaskContext, path: &str) -> Result<Vec<Member>> {
+    let version = context.scheduler.version(&context.run.version_id).await?;
+    let keys = version.file_paths(context.scheduler.database.pool()).await?;
+    let Some(prefix) = folder_prefix(path).filter(|_| !keys.contains(&file_key(path))) else {
+        return Ok(Vec::new());
+    };
+    let member = |key: String| Some(Member { below: key.strip_prefix(&prefix)?.into(), key });
+    Ok(keys.into_iter().filter_map(member).collect())
+}
+
+async fn has_local_folder(context: &TaskContext, entries: &[String]) -> Result<bool> {
+    for entry in entries {
+        let entry = FileEntry::parse(entry);
+        if !entry.in_store && !folder_members(context, entry.path).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The folder appears whole, so neither a crash nor another item of the step finds half of it.
+async fn write_folder(context: &TaskContext, members: &[Member], place: &StorePath) -> Result<()> {
+    if super::fs::exists(context, place).await? {
+        return Ok(());
+    }
+    let draft = context.scratch(&format!("files-{}", new_id()))?;
+    let writes: Vec<_> =
+        members.iter().map(|member| write_member(context, member, &draft)).collect();
+    stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
+    super::fs::make_parent(context, place).await?;
+    match context.gateway.rename(&draft, place, false).await {
+        Err(error) if error.kind == Kind::AlreadyExists => {
+            context.gateway.delete(&draft, true).await.map(drop)
+        }
+        renamed => renamed,
+    }
+}
+
+async fn write_member(context: &TaskContext, member: &Member, folder: &StorePath) -> Result<()> {
+    let database = context.scheduler.database.pool();
+    let content = read_file(database, &context.run.version_id, &member.key).await?;
+    local::write(&context.gateway, &folder.join(&member.below)?, content, true).await
 }
