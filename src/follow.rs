@@ -5,10 +5,8 @@ use std::{collections::HashMap, process::ExitCode, time::Duration};
 use clap::Args;
 use console::style;
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::time;
 use howdah_scheduler::{Remote, RunView, State, StepView, Time, api::RunWait};
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::{
@@ -49,7 +47,7 @@ impl FollowOptions {
             let mut runs = Vec::new();
             for id in ids {
                 match (self.detach, self.json) {
-                    (false, _) => runs.push(follow(scheduler, id, ids.len() > 1).await?),
+                    (false, _) => runs.push(follow(scheduler, id, ids.len() > 1, &runs).await?),
                     (true, true) => runs.push(scheduler.get(&["runs", id], &()).await?),
                     (true, false) => outln!("{id}"),
                 }
@@ -120,7 +118,13 @@ pub async fn wait_for_end(scheduler: &Remote, id: &str) -> Result<RunView> {
     }
 }
 
-async fn follow(scheduler: &Remote, id: &str, one_of_many: bool) -> Result<RunView> {
+/// It is not followed if it comes after one of the `earlier` runs, and that did not succeed.
+async fn follow(
+    scheduler: &Remote,
+    id: &str,
+    one_of_many: bool,
+    earlier: &[RunView],
+) -> Result<RunView> {
     let mut display = Display::new();
     let mut wait_ms = 0;
     let view = loop {
@@ -130,8 +134,17 @@ async fn follow(scheduler: &Remote, id: &str, one_of_many: bool) -> Result<RunVi
         if wait_ms == 0 {
             let pipeline = style(&view.run.pipeline).for_stderr().bold();
             let slot =
-                if one_of_many { format!(", for {}", slot_of(&view)) } else { String::new() };
+                if one_of_many { format!(", for {}", view.run.slot_text()) } else { String::new() };
             display.say(&format!("Run {id} of {pipeline}{slot}"));
+        }
+        if let Some(first) = earlier.iter().find(|it| view.after_runs.contains(&it.run.id)) {
+            display.bar.finish_and_clear();
+            errln!(
+                "{} It goes on once run {} has succeeded.",
+                symbol(view.run.state),
+                first.run.id
+            );
+            return Ok(view);
         }
         display.update(&view);
         if view.run.has_ended() {
@@ -161,13 +174,12 @@ fn print_tally(runs: &[RunView]) {
         runs.iter().filter(|view| view.run.state != State::Succeeded || view.run.passed_over)
     {
         let (id, verdict) = (&view.run.id, view.run.verdict());
-        errln!("{} {} {verdict}: see `howdah status {id}`", symbol(view.run.state), slot_of(view));
+        errln!(
+            "{} {} {verdict}: see `howdah status {id}`",
+            symbol(view.run.state),
+            view.run.slot_text()
+        );
     }
-}
-
-pub fn slot_of(view: &RunView) -> String {
-    let zone = TimeZone::get(&view.timezone).unwrap_or(TimeZone::UTC);
-    time::format(view.run.slot.timestamp(), &zone)
 }
 
 /// Steps get a line as they end. What is under way shows below them, on a terminal in place.
@@ -291,6 +303,11 @@ pub fn print_advice(view: &RunView) {
         run.error.iter().for_each(print_error);
         return;
     }
+    if let Some(other) = view.outdated_by.first() {
+        errln!("\nIt read {}, which has been redone since.", plain(other));
+        next.push((format!("howdah redo {id} --all-steps"), "read it again"));
+    }
+    run.error.iter().filter(|_| failed.is_empty()).for_each(print_error);
     for step in &failed {
         errln!("");
         step.error

@@ -10,6 +10,7 @@ mod follow;
 mod home;
 mod logging;
 mod pipeline_file;
+mod preview;
 mod settings;
 mod signals;
 

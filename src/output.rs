@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Write};
 
 use console::{Alignment, measure_text_width, pad_str, style};
 use howdah_common::{Error, Result};
+use howdah_scheduler::Time;
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
@@ -77,6 +78,11 @@ pub fn print_table<const N: usize>(header: [&str; N], rows: impl IntoIterator<It
 
 pub fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+}
+
+/// With the offset of the named zone, or else of this machine's, so that it can be typed back in.
+pub fn slot_text(slot: Time, zone: Option<&str>) -> String {
+    slot.in_zone(&zone.and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system))
 }
 
 /// Such as `850ms`, `4.2s` or `3m 5s`.

@@ -90,6 +90,12 @@ impl PipelineFile {
         })
     }
 
+    /// What each upload's files are like now, by step. One whose files have gone is left out.
+    pub fn source_marks(&self, steps: &[Rehearsed]) -> Result<BTreeMap<String, String>> {
+        let mark = |upload: Upload| Some((upload.name, upload.source.mark().ok()?));
+        Ok(self.uploads(steps)?.into_iter().filter_map(mark).collect())
+    }
+
     /// Adds to the bundle each small source that lies in the file's folder, and says which.
     pub fn keep_small_sources(
         &mut self,

@@ -18,6 +18,7 @@ use crate::{
     follow::{FollowOptions, wait_for_end},
     output::print_json,
     pipeline_file::{PipelineFile, Uploader},
+    preview::{self, PreviewOptions},
     signals::Interrupts,
 };
 
@@ -25,15 +26,19 @@ use crate::{
 pub struct RedoCommand {
     /// A run's id, NAME@SLOT, or a pipeline's name for its latest run
     run: String,
-    /// Also run this step again, and all that follow it
+    /// Also run this step again, or one item as in 'load[2]', and all that follow it
     #[arg(long, value_name = "STEP")]
     from_step: Option<String>,
     /// Run every step again
     #[arg(long, conflicts_with = "from_step")]
     all_steps: bool,
-    /// Use the pipeline and scripts as they are now, not as the run had them
+    /// Use the pipeline and scripts as they are now, as a stored pipeline does anyway where more is
+    /// redone than what failed
     #[arg(long)]
     current_version: bool,
+    /// Keep each run's own version, even one that has been replaced
+    #[arg(long, conflicts_with = "current_version")]
+    own_version: bool,
     /// With a pipeline's name: redo its slots from this time or day
     #[arg(long, value_name = "TIME", requires = "to")]
     from: Option<String>,
@@ -43,15 +48,14 @@ pub struct RedoCommand {
     /// How many runs of the range go at once [default: the schedule's max_active]
     #[arg(long, value_name = "N", requires = "from", value_parser = clap::value_parser!(u32).range(1..))]
     concurrency: Option<u32>,
-    /// Also redo the runs of pipelines that depend on it
+    /// Also redo the runs that waited for it or were started by it
     #[arg(long)]
     downstream: bool,
     /// Let its results replace those of a later slot
     #[arg(long)]
     force: bool,
-    /// Only show what would be redone
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    preview: PreviewOptions,
     /// Do not ask before redoing other pipelines' runs
     #[arg(long, short)]
     yes: bool,
@@ -67,6 +71,8 @@ impl RedoCommand {
             from_step: self.from_step.clone(),
             all_steps: self.all_steps,
             current_version: self.current_version,
+            own_version: self.own_version,
+            plan_id: self.preview.plan_id.clone(),
             downstream: self.downstream,
             force: self.force,
             dry_run: true,
@@ -84,25 +90,34 @@ impl RedoCommand {
         let path = of_own_file.and_then(|run| run.origin.as_deref()).map(Path::new);
         let file = path.filter(|_| self.current_version).map(PipelineFile::read).transpose()?;
         request.bundle = file.as_ref().map(|file| file.bundle.clone());
+        let mut steps = Vec::new();
+        if let Some((file, run)) = file.as_ref().zip(of_own_file) {
+            let mut params = file.pipeline.file.params.clone();
+            params.extend(run.given_params.clone());
+            steps = file.rehearse(&uploader.settings, params, run.run.slot)?;
+            request.source_marks = file.source_marks(&steps)?;
+        }
 
         let preview = self.send(&scheduler, target, &request).await?;
-        if self.dry_run {
-            return self.show_dry_run(&preview);
+        if self.preview.dry_run {
+            return self.preview.print_runs(&preview, self.follow.json).map(|()| ExitCode::SUCCESS);
         }
+        let Some(first) = preview.first() else {
+            errln!(
+                "No run in that range has failed. `--all-steps` or `--from-step` runs steps again."
+            );
+            return self.follow.run(&scheduler, &[], Interrupts::catch()?).await;
+        };
         self.confirm(&preview)?;
         if let Some(path) = path.filter(|_| !self.current_version) {
             say_if_changed(&scheduler, target, path).await?;
         }
         let mut interrupts = Interrupts::catch()?;
-        if let Some((file, run)) = file.as_ref().zip(of_own_file) {
-            let mut params = file.pipeline.file.params.clone();
-            params.extend(run.given_params.clone());
-            let mut steps = file.rehearse(&uploader.settings, params, run.run.slot)?;
-            let will_run = |name| preview.first().is_some_and(|redone| redone.steps.contains(name));
-            steps.retain(|step| will_run(&file.pipeline.steps[step.position].name));
+        if let Some(file) = &file {
+            steps.retain(|step| first.steps.contains(&file.pipeline.steps[step.position].name));
             request.sources = uploader.send(file, &steps, &mut interrupts).await?;
         }
-        request.dry_run = false;
+        (request.dry_run, request.plan_id) = (false, Some(first.plan_id.clone()));
         let redone = self.send(&scheduler, target, &request).await;
         let redone = uploader.take_back_if_refused(&request.sources, redone).await?;
         let ids: Vec<_> = redone.into_iter().map(|redone| redone.id).collect();
@@ -123,28 +138,8 @@ impl RedoCommand {
         scheduler.post(&["pipelines", target, "redo"], &request).await
     }
 
-    fn show_dry_run(&self, preview: &[Redone]) -> Result<ExitCode> {
-        if self.follow.json {
-            print_json(&preview)?;
-        } else {
-            preview.iter().for_each(|redone| outln!("{}", describe(redone)));
-            errln!("Runs that would be redone: {}.", preview.len());
-        }
-        Ok(ExitCode::SUCCESS)
-    }
-
     fn confirm(&self, preview: &[Redone]) -> Result<()> {
-        preview.iter().for_each(|redone| errln!("Redoing {}", describe(redone)));
-        if preview.is_empty() {
-            errln!(
-                "No run in that range has failed. `--all-steps` or `--from-step` runs steps again."
-            );
-        }
-        if let Some(newer) = preview.iter().find_map(|redone| redone.newer_version) {
-            errln!(
-                "The run keeps its own version. A newer one exists (version {newer}); `--current-version` uses it."
-            );
-        }
+        preview::announce(preview);
         if self.downstream && preview.len() > 1 && !self.yes && stdin().is_terminal() {
             errln!("Redo these {} runs? [y/N]", preview.len());
             let answer = stdin().lines().next().transpose()?.unwrap_or_default();
@@ -154,12 +149,6 @@ impl RedoCommand {
         }
         Ok(())
     }
-}
-
-fn describe(Redone { id, pipeline, slot, steps, .. }: &Redone) -> String {
-    const MOST_NAMED: usize = 10;
-    let more = if steps.len() > MOST_NAMED { ", …" } else { "" };
-    format!("{slot} {pipeline} {id}: {}{more}", steps[..steps.len().min(MOST_NAMED)].join(", "))
 }
 
 async fn say_if_changed(scheduler: &Remote, id: &str, path: &Path) -> Result<()> {
@@ -221,9 +210,8 @@ pub struct MarkCommand {
     /// Why, for the record
     #[arg(long, default_value = "", hide_default_value = true)]
     note: String,
-    /// Only show the steps that would then run
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    preview: PreviewOptions,
     #[command(flatten)]
     follow: FollowOptions,
 }
@@ -243,10 +231,13 @@ impl MarkCommand {
             Mark::Succeeded => State::Succeeded,
         };
         let interrupts = Interrupts::catch()?;
-        let request = MarkRequest { state, note: self.note, dry_run: self.dry_run };
+        let (dry_run, plan_id) = (self.preview.dry_run, self.preview.plan_id.clone());
+        let request = MarkRequest { state, note: self.note, dry_run, plan_id };
         let marked: Marked =
             scheduler.post(&["runs", &self.run, "steps", &self.step, "mark"], &request).await?;
-        match (self.dry_run, self.follow.json) {
+        preview::print_steps(&marked.planned_steps, &marked.notes);
+        self.preview.print_id(&marked.plan_id);
+        match (dry_run, self.follow.json) {
             (false, _) => return self.follow.run(&scheduler, &[marked.run], interrupts).await,
             (true, true) => print_json(&marked)?,
             (true, false) => marked.steps.iter().for_each(|step| outln!("{step}")),

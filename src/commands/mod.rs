@@ -1,5 +1,6 @@
 //! One module for each command, or family of commands.
 
+mod apply;
 pub mod check;
 pub mod daemon;
 pub mod doctor;

@@ -1,27 +1,26 @@
 //! `pipeline`: stored, versioned pipelines.
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::Path, process::ExitCode, time::Duration};
 
 use clap::{Args, Subcommand};
-use howdah_common::Result;
+use howdah_common::{Kind, Result};
 use howdah_pipeline::param_text;
 use howdah_scheduler::{
-    Applied, ApplyRequest, BackfillRequest, BackfillSlot, Page, PipelineQuery, PipelineSummary,
-    PipelineView, Remote, ResumeRequest, Resumed, RunOptions, RunQuery, RunSummary, RunView,
-    SlotPlan, SlotQuery, VersionView, coming_slots, db::StoredPipeline,
+    BackfillRequest, BackfillSlot, Page, PipelineQuery, PipelineSummary, PipelineView, Remote,
+    ResumeRequest, Resumed, RunOptions, RunQuery, RunSummary, RunView, SlotPlan, SlotQuery,
+    VersionView, coming_slots,
+    db::{StoredPipeline, new_id},
 };
 use serde_json::json;
 
-use super::{run::RunFlags, status::print_runs};
+use super::{apply::Apply, run::RunFlags, status::print_runs};
 use crate::{
     context::Context,
     follow::FollowOptions,
     home::Part,
-    output::{local_time, plain, print_json, print_table},
-    pipeline_file::{ParamOptions, PipelineFile, Uploader},
+    output::{plain, print_json, print_table, slot_text},
+    pipeline_file::PipelineFile,
+    preview::PreviewOptions,
     signals::Interrupts,
 };
 
@@ -52,6 +51,9 @@ enum Action {
         name: String,
         #[command(flatten)]
         run: RunFlags,
+        /// Any text; a repeat with the same key gets the first run, and starts no other
+        #[arg(long, value_name = "KEY")]
+        request_key: Option<String>,
         #[command(flatten)]
         wait: Wait,
     },
@@ -60,9 +62,8 @@ enum Action {
     /// Restart its schedule, and say what it will catch up
     Resume {
         name: String,
-        /// Only say what it would catch up
-        #[arg(long)]
-        dry_run: bool,
+        #[command(flatten)]
+        preview: PreviewOptions,
     },
     /// Delete it, and cancel its runs; its history and results stay
     Delete { name: String },
@@ -79,20 +80,6 @@ enum Action {
         #[arg(short = 'n', long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
         count: u32,
     },
-}
-
-#[derive(Args)]
-struct Apply {
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
-    #[command(flatten)]
-    params: ParamOptions,
-    /// Store it paused
-    #[arg(long)]
-    paused: bool,
-    /// Only say what would change
-    #[arg(long)]
-    dry_run: bool,
 }
 
 #[derive(Args)]
@@ -113,9 +100,8 @@ struct Backfill {
     /// Let its results replace those of a later slot
     #[arg(long)]
     force: bool,
-    /// Only list the slots that would run
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    preview: PreviewOptions,
     #[command(flatten)]
     wait: Wait,
 }
@@ -146,11 +132,12 @@ impl Command {
             Action::Apply(apply) => apply.run(context, json).await?,
             Action::List => list(&scheduler().await?, json).await?,
             Action::Show { name, number } => show(&scheduler().await?, &name, number, json).await?,
-            Action::Trigger { name, run, wait } => {
+            Action::Trigger { name, run, request_key, wait } => {
                 return trigger(
                     &scheduler().await?,
                     &name,
                     run,
+                    request_key,
                     wait.options(context, json).await?,
                 )
                 .await;
@@ -160,8 +147,8 @@ impl Command {
                     scheduler().await?.post(&["pipelines", &name, "pause"], &json!({})).await?;
                 if json { print_json(&paused)? } else { outln!("Paused {name}.") }
             }
-            Action::Resume { name, dry_run } => {
-                resume(&scheduler().await?, &name, dry_run, json).await?
+            Action::Resume { name, preview } => {
+                resume(&scheduler().await?, &name, &preview, json).await?
             }
             Action::Delete { name } => {
                 let deleted: StoredPipeline =
@@ -194,70 +181,6 @@ impl Command {
     }
 }
 
-impl Apply {
-    /// Every file is checked before any is stored.
-    async fn run(self, context: &Context, json: bool) -> Result<()> {
-        let files: Vec<_> =
-            self.files.iter().map(|path| PipelineFile::read(path)).collect::<Result<_>>()?;
-        let scheduler = context.scheduler().await?;
-        let settings = Uploader::new(context, &scheduler).await?.settings;
-        let mut requests = Vec::new();
-        for mut file in files {
-            let params = self.params.for_pipeline(&file.pipeline)?;
-            let notes = file.keep_small_sources(&settings, &params)?;
-            let request = ApplyRequest {
-                bundle: file.bundle,
-                params,
-                paused: self.paused,
-                base_version: None,
-                dry_run: true,
-            };
-            let preview = scheduler.post::<Applied>(&["pipelines"], &request).await;
-            requests.push((
-                preview.map_err(|error| error.context(file.path.display()))?,
-                request,
-                notes,
-            ));
-        }
-        let mut results = Vec::new();
-        for (mut applied, request, notes) in requests {
-            if !self.dry_run {
-                applied = scheduler
-                    .post(&["pipelines"], &ApplyRequest { dry_run: false, ..request })
-                    .await?;
-            }
-            if !json {
-                let stored = &applied.pipeline;
-                let next = match applied.next_slots.first() {
-                    _ if stored.paused => "; it is paused".into(),
-                    Some(slot) => format!("; its next slot is {slot}"),
-                    None => String::new(),
-                };
-                let would = if self.dry_run { "would be " } else { "" };
-                outln!(
-                    "{}: {would}{} (version {}){next}",
-                    stored.name,
-                    applied.change,
-                    stored.version
-                );
-            }
-            notes.iter().for_each(|note| errln!("  {}", plain(note)));
-            results.push(applied);
-        }
-        let is_due =
-            |applied: &Applied| !applied.pipeline.paused && applied.pipeline.next_slot.is_some();
-        if !self.dry_run
-            && results.iter().any(is_due)
-            && context.daemon(Part::Scheduler).await?.is_none()
-        {
-            errln!(
-                "No scheduler is running on this home. Start `howdah serve`, so that slots fire."
-            );
-        }
-        if json { print_json(&results) } else { Ok(()) }
-    }
-}
-
 async fn list(scheduler: &Remote, json: bool) -> Result<()> {
     let (mut query, mut all) =
         (PipelineQuery { limit: Some(1000), ..Default::default() }, Vec::new());
@@ -269,10 +192,9 @@ async fn list(scheduler: &Remote, json: bool) -> Result<()> {
             break;
         }
     }
-    let row = |PipelineSummary { pipeline, recent_runs }: &PipelineSummary| {
-        let last = recent_runs
-            .first()
-            .map(|run| format!("{} {}", run.verdict(), local_time(run.slot.timestamp())));
+    let row = |PipelineSummary { pipeline, recent_runs, failed_run }: &PipelineSummary| {
+        let last = recent_runs.first().map(|run| format!("{} {}", run.verdict(), run.slot_text()));
+        let failing = failed_run.as_ref().map(|run| format!("failing at {}", run.slot_text()));
         let version = pipeline.version.to_string();
         [
             pipeline.name.clone(),
@@ -281,6 +203,7 @@ async fn list(scheduler: &Remote, json: bool) -> Result<()> {
             next_of(pipeline),
             last.unwrap_or_default(),
             pipeline.owner.clone(),
+            failing.unwrap_or_default(),
         ]
     };
     match json {
@@ -289,7 +212,7 @@ async fn list(scheduler: &Remote, json: bool) -> Result<()> {
             errln!("No pipeline is stored. Store one with `howdah pipeline apply FILE`.")
         }
         false => print_table(
-            ["NAME", "VERSION", "SCHEDULE", "NEXT", "LAST RUN", "OWNER"],
+            ["NAME", "VERSION", "SCHEDULE", "NEXT", "LAST RUN", "OWNER", ""],
             all.iter().map(row),
         ),
     }
@@ -298,14 +221,26 @@ async fn list(scheduler: &Remote, json: bool) -> Result<()> {
 
 fn schedule_of(pipeline: &StoredPipeline) -> String {
     let details = &pipeline.details;
-    let cron = details.cron.iter().map(|cron| format!("{cron} {}", details.timezone));
-    let parts: Vec<_> =
-        cron.chain(details.after.iter().map(|other| format!("after {other}"))).collect();
+    let every = details.every.iter().map(|every| format!("every {every}"));
+    let pace = details.cron.iter().cloned().chain(every);
+    let mut parts: Vec<_> = pace.map(|pace| format!("{pace} {}", details.timezone)).collect();
+    if !details.after.is_empty() {
+        parts.push(format!(
+            "after {}",
+            details.after.join(if details.after_any { " or " } else { " and " })
+        ));
+    }
+    if pipeline.delay_ms > 0 {
+        let delay = Duration::from_millis(pipeline.delay_ms.unsigned_abs());
+        parts.push(format!("{} later", humantime::format_duration(delay)));
+    }
     if parts.is_empty() { "by hand".into() } else { parts.join(", ") }
 }
 
 fn next_of(pipeline: &StoredPipeline) -> String {
-    let next = pipeline.next_slot.map_or("-".into(), |slot| local_time(slot.timestamp()));
+    let next = pipeline
+        .next_slot
+        .map_or("-".into(), |slot| slot_text(slot, Some(&pipeline.details.timezone)));
     if pipeline.paused { "paused".into() } else { next }
 }
 
@@ -351,43 +286,82 @@ async fn trigger(
     scheduler: &Remote,
     name: &str,
     flags: RunFlags,
+    request_key: Option<String>,
     follow: FollowOptions,
 ) -> Result<ExitCode> {
     let view: PipelineView = scheduler.get(&["pipelines", name], &()).await?;
     let params = flags.params.with_paths(&view.path_params)?;
-    let options = RunOptions { params, at: flags.at, until: flags.until, force: flags.force };
+    let options = RunOptions {
+        params,
+        at: flags.at,
+        until: flags.until,
+        force: flags.force,
+        request_key: Some(request_key.unwrap_or_else(new_id)),
+    };
     let interrupts = Interrupts::catch()?;
-    let run: RunView = scheduler.post(&["pipelines", name, "trigger"], &options).await?;
+    let send = async || scheduler.post::<RunView>(&["pipelines", name, "trigger"], &options).await;
+    let mut answer = send().await;
+    // The reply may have been lost, and the key makes it safe to ask again.
+    for pause in [200, 1000, 3000].map(Duration::from_millis) {
+        if answer.as_ref().is_err_and(|error| error.kind == Kind::Unavailable) {
+            tokio::time::sleep(pause).await;
+            answer = send().await;
+        }
+    }
+    let run = answer.map_err(|error| match (error.kind, &options.request_key) {
+        (Kind::Unavailable, Some(key)) => error.hint(format!(
+            "the run may have started; repeat the command with `--request-key {}`",
+            plain(key)
+        )),
+        _ => error,
+    })?;
     follow.run(scheduler, &[run.run.id], interrupts).await
 }
 
-async fn resume(scheduler: &Remote, name: &str, dry_run: bool, json: bool) -> Result<()> {
-    let resumed: Resumed =
-        scheduler.post(&["pipelines", name, "resume"], &ResumeRequest { dry_run }).await?;
+async fn resume(
+    scheduler: &Remote,
+    name: &str,
+    preview: &PreviewOptions,
+    json: bool,
+) -> Result<()> {
+    let request = ResumeRequest { dry_run: preview.dry_run, plan_id: preview.plan_id.clone() };
+    let resumed: Resumed = scheduler.post(&["pipelines", name, "resume"], &request).await?;
     if json {
         return print_json(&resumed);
     }
-    let opening =
-        if dry_run { format!("Once resumed, {name}") } else { format!("Resumed {name}. It") };
-    let catching_up = match &resumed.catch_up[..] {
-        [] => "has nothing to catch up".into(),
-        [only] => format!("will catch up 1 missed slot, {only}"),
-        [first, .., last] => {
-            format!("will catch up {} missed slots, from {first} to {last}", resumed.catch_up.len())
-        }
+    let opening = if preview.dry_run {
+        format!("Once resumed, {name}")
+    } else {
+        format!("Resumed {name}. It")
     };
+    let catching_up =
+        match (resumed.catch_up.first().zip(resumed.catch_up_until), resumed.catch_up_count) {
+            (None, _) => "has nothing to catch up".into(),
+            (Some((only, _)), 1) => format!("will catch up 1 missed slot, {only}"),
+            (Some((first, last)), count) => {
+                format!("will catch up {count} missed slots, from {first} to {last}")
+            }
+        };
     let skipping = (resumed.skipped > 0)
         .then(|| format!(", and its `missed` policy skips {}", resumed.skipped));
     outln!("{opening} {catching_up}{}.", skipping.unwrap_or_default());
+    if let Some(first) = resumed.queued.first() {
+        outln!(
+            "Runs that were queued already, and will start: {}, from {first}.",
+            resumed.queued_count
+        );
+    }
+    preview.print_id(&resumed.plan_id);
     Ok(())
 }
 
 impl Backfill {
     async fn run(self, context: &Context, json: bool) -> Result<ExitCode> {
         let follow = self.wait.options(context, false).await?;
-        let Self { name, from, to, concurrency, rerun, force, dry_run, .. } = self;
+        let Self { name, from, to, concurrency, rerun, force, preview, .. } = self;
+        let (dry_run, plan_id) = (preview.dry_run, preview.plan_id.clone());
         let (scheduler, interrupts) = (context.scheduler().await?, Interrupts::catch()?);
-        let request = BackfillRequest { from, to, concurrency, rerun, force, dry_run };
+        let request = BackfillRequest { from, to, concurrency, rerun, force, dry_run, plan_id };
         let slots: Vec<BackfillSlot> =
             scheduler.post(&["pipelines", &name, "backfill"], &request).await?;
         let running: Vec<_> = slots.iter().filter(|slot| slot.plan.runs()).collect();
@@ -413,6 +387,7 @@ impl Backfill {
                 errln!("Left out: {count}, as {why}.");
             }
         }
+        slots.iter().take(1).for_each(|slot| preview.print_id(&slot.plan_id));
         if dry_run || follow.detach {
             return Ok(ExitCode::SUCCESS);
         }

@@ -15,7 +15,8 @@ use serde_json::value::RawValue;
 use crate::{
     context::Context,
     follow::FollowOptions,
-    output::{local_time, plain, print_json, print_table},
+    output::{local_time, plain, print_json, print_table, slot_text},
+    preview::{self, PreviewOptions},
     signals::Interrupts,
 };
 
@@ -60,16 +61,23 @@ pub enum Command {
         /// Keep later runs from switching any partition, until `howdah result release`
         #[arg(long)]
         hold: bool,
+        #[command(flatten)]
+        preview: PreviewOptions,
     },
-    /// Let runs switch a held result again
+    /// Let runs switch a held result again, and those that were held along with it
     Release(Named),
     /// Publish a run's results although a check or a later slot held them back
     Force {
         /// An id, NAME@SLOT, or a pipeline's name for its latest run
         run: String,
         /// Why; it is kept on record, with your name
+        #[arg(long, required_unless_present = "dry_run")]
+        reason: Option<String>,
+        /// Also replace the results of a later slot
         #[arg(long)]
-        reason: String,
+        replace_later: bool,
+        #[command(flatten)]
+        preview: PreviewOptions,
         #[command(flatten)]
         follow: FollowOptions,
     },
@@ -128,21 +136,37 @@ impl Command {
                     api.get(&["results", &name, "versions"], &InPartition { partition }).await?;
                 if json { print_json(&versions)? } else { print_versions(versions) }
             }
-            Self::Rollback { result: Named { name, partition, json }, to, all_sinks, hold } => {
-                let request = Rollback { partition, to, all_sinks, hold };
+            Self::Rollback {
+                result: Named { name, partition, json },
+                to,
+                all_sinks,
+                hold,
+                preview,
+            } => {
+                let (dry_run, plan_id) = (preview.dry_run, preview.plan_id.clone());
+                let request = Rollback { partition, to, all_sinks, hold, dry_run, plan_id };
                 let done: RolledBack = api.post(&["results", &name, "rollback"], &request).await?;
-                if json { print_json(&done)? } else { report_rollback(&done) }
+                if json { print_json(&done)? } else { report_rollback(&done, &preview) }
             }
             Self::Release(Named { name, partition, json }) => {
                 let versions: Vec<ResultVersion> =
                     api.post(&["results", &name, "release"], &InPartition { partition }).await?;
                 if json { print_json(&versions)? } else { report_release(&name, &versions) }
             }
-            Self::Force { run, reason, follow } => {
+            Self::Force { run, reason, replace_later, preview, follow } => {
                 follow.check(context).await?;
                 let interrupts = Interrupts::catch()?;
-                let redone: Vec<Redone> =
-                    api.post(&["runs", &run, "force"], &ForceRequest { reason }).await?;
+                let request = ForceRequest {
+                    reason: reason.unwrap_or_default(),
+                    replace_later,
+                    dry_run: preview.dry_run,
+                    plan_id: preview.plan_id.clone(),
+                };
+                let redone: Vec<Redone> = api.post(&["runs", &run, "force"], &request).await?;
+                if preview.dry_run {
+                    return preview.print_runs(&redone, follow.json).map(|()| ExitCode::SUCCESS);
+                }
+                preview::announce(&redone);
                 let ids: Vec<_> = redone.into_iter().map(|redone| redone.id).collect();
                 return follow.run(&api, &ids, interrupts).await;
             }
@@ -205,7 +229,7 @@ fn print_versions(versions: Vec<ResultVersion>) {
             (false, Some(_)) => "kept",
             (false, None) => "never live",
         };
-        let (note, slot) = (note(&version), local_time(version.slot.timestamp()));
+        let (note, slot) = (note(&version), slot_text(version.slot, None));
         let partition = version.partition.unwrap_or_else(|| "-".into());
         [
             version.version.to_string(),
@@ -240,7 +264,7 @@ fn print_checks(found: Vec<Measurement>) {
             (false, Level::Fail) => "failed",
         };
         [
-            local_time(slot.timestamp()),
+            slot_text(slot, None),
             run_id,
             step,
             finding.name,
@@ -252,10 +276,12 @@ fn print_checks(found: Vec<Measurement>) {
     print_table(["SLOT", "RUN", "STEP", "CHECK", "RESULT", "EXPECTED", "FOUND"], rows);
 }
 
-fn report_rollback(RolledBack { live, unchanged }: &RolledBack) {
+fn report_rollback(RolledBack { live, unchanged, plan_id }: &RolledBack, preview: &PreviewOptions) {
+    let shows = if preview.dry_run { "would show" } else { "now shows" };
     for ResultVersion { name, version, run_id, location, held_by, .. } in live {
-        errln!("`{name}` now shows version {version}, from run {run_id}, in {}.", plain(location));
+        errln!("`{name}` {shows} version {version}, from run {run_id}, in {}.", plain(location));
         match held_by {
+            _ if preview.dry_run => {}
             Some(_) => errln!(
                 "  Runs will not switch it, in any partition, until `howdah result release {name}`."
             ),
@@ -263,12 +289,19 @@ fn report_rollback(RolledBack { live, unchanged }: &RolledBack) {
         }
     }
     unchanged.iter().for_each(|reason| errln!("Left as it was: {}.", plain(reason)));
+    preview.print_id(plan_id);
 }
 
 fn report_release(name: &str, versions: &[ResultVersion]) {
     if versions.is_empty() {
         return errln!("`{name}` was not held.");
     }
+    versions.chunk_by(|a, b| a.name == b.name).for_each(report_released);
+}
+
+/// `versions` are those of one result.
+fn report_released(versions: &[ResultVersion]) {
+    let name = &versions[0].name;
     errln!("Runs may switch `{name}` again.");
     let newest = versions.chunk_by(|a, b| a.partition == b.partition).map(|versions| &versions[0]);
     for ResultVersion { version, partition, .. } in newest.filter(|it| it.live_at.is_none()) {

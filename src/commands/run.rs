@@ -30,7 +30,7 @@ pub struct Command {
 pub struct RunFlags {
     #[command(flatten)]
     pub params: ParamOptions,
-    /// The run's slot, in the pipeline's zone unless it says otherwise [default: now]
+    /// The run's slot, in the pipeline's zone unless it says otherwise; a date is that day's slot [default: now]
     #[arg(long, value_name = "TIME")]
     pub at: Option<String>,
     /// Run only this step and those that it needs
@@ -57,9 +57,22 @@ impl Command {
         let mut steps = file.rehearse(&uploader.settings, params, slot)?;
         steps.retain(|step| wanted.as_ref().is_none_or(|wanted| wanted.contains(&step.position)));
         let mut interrupts = Interrupts::catch()?;
+        let source_marks = file.source_marks(&steps)?;
         let sources = uploader.send(&file, &steps, &mut interrupts).await?;
-        let options = RunOptions { params: given, at: Some(slot.to_string()), until, force };
-        let request = RunRequest { bundle: file.bundle, options, publish: self.publish, sources };
+        let options = RunOptions {
+            params: given,
+            at: Some(slot.to_string()),
+            until,
+            force,
+            request_key: None,
+        };
+        let request = RunRequest {
+            bundle: file.bundle,
+            options,
+            publish: self.publish,
+            sources,
+            source_marks,
+        };
         let started = scheduler.post::<RunView>(&["runs"], &request).await;
         let run = uploader.take_back_if_refused(&request.sources, started).await?;
         self.follow.run(&scheduler, &[run.run.id], interrupts).await

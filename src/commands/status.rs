@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 
 use crate::{
     context::Context,
-    follow::{elapsed, look_at, note_on, print_advice, slot_of},
+    follow::{elapsed, look_at, note_on, print_advice},
     output::{self, local_time, plain, print_error, print_json, print_table},
 };
 
@@ -106,7 +106,7 @@ pub fn print_runs(runs: &[RunSummary]) {
         [
             run.id.clone(),
             run.pipeline.clone(),
-            local_time(run.slot.timestamp()),
+            run.slot_text(),
             run.verdict(),
             elapsed(run.started_at.filter(|_| !run.interrupted), run.finished_at),
             console::truncate_str(note.map_or("", String::as_str), 70, "…").into(),
@@ -121,7 +121,7 @@ fn print_run(view: &RunView) {
     outln!("Run {} of {}{version}: {}", run.id, style(&run.pipeline).bold(), run.verdict());
     let params = view.params.iter().map(|(name, value)| format!("{name}={}", param_text(value)));
     let facts = [
-        ("Slot", Some(format!("{} ({})", slot_of(view), run.cause))),
+        ("Slot", Some(format!("{} ({})", run.slot_text(), run.cause))),
         ("Owner", Some(run.owner.clone())),
         ("Params", Some(params.collect::<Vec<_>>().join(" ")).filter(|params| !params.is_empty())),
         ("Folder", view.folder.as_ref().map(ToString::to_string)),

@@ -66,8 +66,8 @@ with browser() as console:
         "SELECT city, sum(visits) * {{ params.weight }} AS score FROM visits GROUP BY city"
     )
     console.click("Save")
-    expect(console.dialog.get_by_label("Use the current version")).to_be_checked()
-    expect(console.dialog.get_by_label("Steps to redo")).to_have_value("scores")
+    expect(console.dialog.get_by_label("Version")).to_have_value("current")
+    expect(console.dialog).to_contain_text("scores runs: it has been edited")
     expect(console.dialog).to_contain_text("3 steps will run")
     console.look("redo")
     console.confirm("Redo")

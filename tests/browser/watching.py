@@ -56,15 +56,22 @@ with browser() as console:
     console.expect_state("Cancelled")
 
     console.click("Redo")
-    expect(console.dialog.locator(".chips")).to_have_text(["arriveflakyeach", "talk"])
+    expect(console.dialog.locator(".plan li")).to_have_text(
+        ["arrive runs: it was cancelled", "flaky runs: it follows arrive", "each runs: it follows flaky"]
+    )
+    expect(console.dialog.locator(".chips")).to_have_text(["talk"])
     console.confirm("Redo")
-    console.expect_state("Running")
+    expect(step.locator(".notice")).to_contain_text("/never")
+    console.expect_state("Waiting")
     console.click("Skip")
-    expect(console.dialog.locator(".chips").last).to_have_text("flakyeach")
+    expect(console.dialog.locator(".plan li > code:first-child")).to_have_text(["flaky", "each"])
     console.confirm("Skip step")
     console.expect_state("Failed")
     console.visit(f"/runs/{run}")
     expect(step.get_by_role("heading", name="each[2]")).to_be_visible()
+    console.click("Redo from here")
+    expect(console.dialog.locator(".plan li > code:first-child")).to_have_text(["each", "each[2]"])
+    console.click("Close")
     page.locator(".node", has_text="flaky").click()
     expect(log).to_contain_text("attempt 2")
     step.get_by_role("link", name="Attempt 1").click()
@@ -93,7 +100,7 @@ with browser() as console:
         "steps: [{name: a, wait: {path: /never}}]"
     )
     console.follow("Overview")
-    for region, text in [("Failing", "gated"), ("Running", "slow"), ("Late", "slow"), ("Next", "slow")]:
+    for region, text in [("Failing", "gated"), ("Waiting", "slow"), ("Late", "slow"), ("Next", "slow")]:
         expect(console.region(region)).to_contain_text(text)
     console.look("overview-busy")
     names = page.locator("td strong")

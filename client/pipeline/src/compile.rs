@@ -6,8 +6,8 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use crate::{
-    Action, Field, Flaw, MAX_ITEMS, PipelineFile, Problems, Schedule, StepKeys, Usage, graph,
-    is_template, kinds::store_path_flaw, names, ties, yaml,
+    Action, Field, Flaw, MAX_ITEMS, PipelineFile, Problems, Schedule, StepKeys, Timeout, Usage,
+    graph, is_template, kinds::store_path_flaw, names, ties, yaml,
 };
 
 /// A pipeline whose keys, names and order have been checked.
@@ -115,6 +115,19 @@ impl Pipeline {
         })
     }
 
+    /// The pipelines that it waits for or follows, each with its key in the file.
+    pub fn upstreams(&self) -> Vec<(String, &str)> {
+        let after = self.schedule.after.names();
+        let mut found: Vec<_> = after.map(|name| ("schedule.after".to_owned(), &**name)).collect();
+        for (at, step) in self.steps.iter().enumerate() {
+            if let Action::Wait(wait) = &step.action {
+                let key = format!("steps.{at}.wait.pipeline");
+                found.extend(wait.pipeline.iter().map(|name| (key.clone(), &**name)));
+            }
+        }
+        found
+    }
+
     /// Gives flaws, whose keys start at the top of the file, their lines and columns.
     pub fn locate(&self, flaws: Vec<Flaw>) -> Problems {
         yaml::locate(&self.source, flaws)
@@ -142,7 +155,12 @@ fn file_flaws(file: &PipelineFile) -> Vec<Flaw> {
         let message = format!("`{name}` cannot name a parameter");
         refuse(&format!("params.{name}"), message, "use letters, digits and `_`");
     }
-    if file.schedule.as_ref().is_some_and(|schedule| schedule.after.contains(&file.name)) {
+    let schedule = file.schedule.clone().unwrap_or_default();
+    if file.deadline.zip(schedule.delay).is_some_and(|(deadline, delay)| deadline <= delay) {
+        let hint = "`deadline` counts from the slot, so make it longer than `delay`";
+        refuse("deadline", "every run would be late before it starts".into(), hint);
+    }
+    if schedule.after.names().any(|name| *name == file.name) {
         let hint = "`wait: { previous: true }` waits for the slot before";
         refuse("schedule.after", "a pipeline cannot start itself".into(), hint);
     }
@@ -232,8 +250,8 @@ impl Step {
         if self.output.is_some() && !self.action.leaves_result() {
             refuse("output", no_result.clone(), "remove `output`");
         }
-        if self.timeout.is_some_and(|timeout| timeout.millis() == 0) {
-            refuse("timeout", "the step would have no time".into(), "leave out `timeout` for none");
+        if matches!(self.timeout, Some(Timeout::After(limit)) if limit.millis() == 0) {
+            refuse("timeout", "the step would have no time".into(), "write `none` for no limit");
         }
         match &self.for_each {
             None | Some(Value::String(_)) => {}

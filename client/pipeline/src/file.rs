@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Duration, FsOperation, Jar, List, Literal, MapReduce, Params, Publish, ScheduleKeys, Shell,
-    Sql, Upload, Verify, Wait,
+    Sql, Timeout, Upload, Verify, Wait,
 };
 
 /// A Howdah pipeline.
@@ -76,8 +76,8 @@ pub struct StepKeys {
     pub retry_delay: Option<Duration>,
     /// The longest pause between attempts. The default is 10m.
     pub max_retry_delay: Option<Duration>,
-    /// For each attempt. The default is 24h for `wait`, and none for other kinds.
-    pub timeout: Option<Duration>,
+    /// For each attempt, or `none`. The default is 24h for `wait`, and none for other kinds.
+    pub timeout: Option<Timeout>,
     /// A pool in `howdah.toml`, which limits how many of its steps run at once.
     pub pool: Option<String>,
     pub engine: Option<EngineChoice>,

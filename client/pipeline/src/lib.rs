@@ -2,12 +2,14 @@
 //!
 //! Nothing here touches a clock, a disk or a socket.
 
+mod after;
 mod compile;
 mod cron;
 mod destination;
 mod exact_params;
 mod file;
 mod graph;
+mod interval;
 mod kinds;
 mod lint;
 mod names;
@@ -22,10 +24,12 @@ mod template;
 mod ties;
 pub mod time;
 mod values;
+mod values_used;
 mod verify;
 mod warnings;
 mod yaml;
 
+pub use after::After;
 pub use compile::{Pipeline, Step};
 pub use destination::*;
 pub use file::*;
@@ -37,7 +41,7 @@ pub use render::{MAX_ITEMS, Rehearsed};
 pub use schedule::{Missed, Overlap, Schedule, ScheduleKeys};
 pub use shorthand::{List, Literal};
 pub use template::{Scope, StepFacts, is_template};
-pub use time::Duration;
+pub use time::{Duration, Timeout};
 pub use verify::*;
 pub use yaml::to_yaml;
 

@@ -38,7 +38,11 @@ impl Step {
                 variables.insert(name.to_owned(), filled);
             }
         }
+        if let Action::Wait(wait) = &step.action {
+            wait.slots_awaited(scope).map_err(|error| Flaw::from_error("wait.range", error))?;
+        }
         if let Action::Wait(wait) = &mut step.action
+            && !wait.path.is_empty()
             && let Some(range) = wait.range.take()
         {
             let times = range.times(scope).map_err(|e| Flaw::from_error("wait.range", e))?;
@@ -113,6 +117,11 @@ impl Step {
             }
             None => Ok(()),
         }
+    }
+
+    /// Whether it runs as items or rounds.
+    pub fn has_parts(&self) -> bool {
+        self.for_each.is_some() || self.repeat.is_some()
     }
 
     /// Whether each item or round has an `output` of its own, and not the step as a whole.
@@ -218,6 +227,13 @@ impl Pipeline {
             }
         }
         if flaws.is_empty() { Ok(rehearsed) } else { Err(self.locate(flaws)) }
+    }
+
+    /// One step as it would run: once, for each of its items, or not at all.
+    pub fn rehearse_one(&self, position: usize, scope: &Scope) -> Result<Vec<Step>, Flaw> {
+        let mut rehearsed = Vec::new();
+        self.rehearse_step(position, scope.clone(), &mut rehearsed)?;
+        Ok(rehearsed.into_iter().filter_map(|rehearsed| rehearsed.step).collect())
     }
 
     fn rehearse_step(

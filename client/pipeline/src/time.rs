@@ -65,6 +65,45 @@ impl JsonSchema for Duration {
     }
 }
 
+/// How long an attempt may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Timeout {
+    Never,
+    After(Duration),
+}
+
+impl TryFrom<String> for Timeout {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        if text.eq_ignore_ascii_case("none") {
+            return Ok(Self::Never);
+        }
+        let limit = text.parse::<Duration>();
+        limit.map(Self::After).map_err(|error| Error::invalid(format!("{error}, nor `none`")))
+    }
+}
+
+impl From<Timeout> for String {
+    fn from(timeout: Timeout) -> Self {
+        match timeout {
+            Timeout::Never => "none".into(),
+            Timeout::After(limit) => limit.to_string(),
+        }
+    }
+}
+
+impl JsonSchema for Timeout {
+    fn schema_name() -> Cow<'static, str> {
+        "Timeout".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "examples": ["30s", "10m", "7d", "none"] })
+    }
+}
+
 /// The first and last instants that `text` names: a bare date is that whole day.
 pub fn parse_range(text: &str, zone: &TimeZone) -> Result<(Timestamp, Timestamp)> {
     let text = text.trim();

@@ -52,33 +52,39 @@ struct Notice {
     url: Option<String>,
 }
 
+/// A run's failure is told once, however often a redo fails again, and so is its recovery.
 pub(crate) async fn queue_for_ending(
     scheduler: &Scheduler,
     transaction: &mut Transaction,
     run: &Run,
-    pipeline: &Pipeline,
 ) -> Result<()> {
-    let event = match run.state {
-        _ if pipeline.file.alerts.is_empty() => return Ok(()),
-        State::Failed => AlertEvent::Failure,
-        State::Succeeded
-            if run.details.has_failed || follows_a_failure(transaction, run).await? =>
-        {
-            AlertEvent::Recovery
+    let (event, sql) = match run.state {
+        State::Failed => {
+            (AlertEvent::Failure, "UPDATE runs SET is_alerted = 1 WHERE id = $1 AND is_alerted = 0")
         }
+        State::Succeeded if run.is_partial => (
+            AlertEvent::Recovery,
+            "UPDATE runs SET is_alerted = 0 WHERE id = $1 AND is_alerted = 1",
+        ),
+        State::Succeeded => (AlertEvent::Recovery, END_FAILURES),
         _ => return Ok(()),
     };
-    queue(scheduler, transaction, run, pipeline, event).await
+    let told = sqlx::query(sql).bind(&run.id).execute(&mut **transaction).await.db()?;
+    if told.rows_affected() == 0 {
+        return Ok(());
+    }
+    let version = scheduler.versions.get(transaction, &run.version_id).await?;
+    queue(scheduler, transaction, run, &version.pipeline, event).await
 }
 
-async fn follows_a_failure(transaction: &mut Transaction, run: &Run) -> Result<bool> {
-    let sql = "SELECT state FROM runs WHERE pipeline = $1 AND slot <= $2 AND id <> $3 \
-               AND is_stored = 1 AND state IN ('succeeded', 'failed') \
-               ORDER BY slot DESC, created_at DESC LIMIT 1";
-    let query =
-        sqlx::query_scalar::<_, String>(sql).bind(&run.pipeline).bind(run.slot).bind(&run.id);
-    Ok(query.fetch_optional(&mut **transaction).await.db()?.is_some_and(|state| state == "failed"))
-}
+/// A success ends its own failure, and those of the slots since the last success before it.
+const END_FAILURES: &str = "UPDATE runs SET is_alerted = 0 WHERE id IN (\
+    SELECT failed.id FROM runs own JOIN runs failed ON failed.pipeline = own.pipeline \
+    WHERE own.id = $1 AND failed.is_alerted = 1 \
+    AND failed.is_stored = 1 AND failed.slot <= own.slot AND failed.slot >= COALESCE((\
+        SELECT slot FROM runs good WHERE good.pipeline = own.pipeline AND good.slot < own.slot \
+        AND good.verdict IS NOT NULL AND good.verdict = 'succeeded' \
+        ORDER BY slot DESC LIMIT 1), failed.slot))";
 
 pub(crate) async fn queue_missed_deadlines(scheduler: &Scheduler) -> Result<()> {
     let late =
@@ -184,6 +190,7 @@ async fn try_once(scheduler: &Scheduler, id: String, tries: i64, delivery: Deliv
                 .await
                 .map(drop);
         }
+        tracing::error!(run = delivery.notice.run, "giving up on an alert, after a week of tries");
     }
     sqlx::query("DELETE FROM alerts WHERE id = $1").bind(&id).execute(writer).await.db().map(drop)
 }

@@ -92,6 +92,15 @@ impl Source {
         Ok(files)
     }
 
+    /// Text that changes when its files do. Their contents are not read, since they may be large.
+    pub fn mark(&self) -> Result<String> {
+        let describe = |file: LocalFile| {
+            let modified = std::fs::metadata(&file.path)?.modified()?;
+            Ok((file.name, file.length, modified))
+        };
+        Ok(crate::digest(&self.list()?.into_iter().map(describe).collect::<Result<Vec<_>>>()?))
+    }
+
     fn unreadable(&self, error: walkdir::Error) -> Error {
         let doing = format!("cannot read {}", error.path().unwrap_or(&self.root).display());
         let cause =
@@ -130,6 +139,18 @@ pub(crate) async fn write(
         ..=SMALL_BYTES => gateway.write_file(path, content, overwrite).await,
         _ => gateway.upload(path, stream::iter([Ok(content.into())]), overwrite).await,
     }
+}
+
+/// Those of a version's files that an upload's `from` names, each with its name in the store.
+pub(crate) fn kept_files<'a>(
+    origin: Option<&str>,
+    paths: impl Iterator<Item = &'a String>,
+    from: &str,
+) -> Result<Vec<(String, String)>> {
+    let folder = folder_of(origin);
+    let source = Source::new(&folder, from)?;
+    let named = |path: &String| Some((path.clone(), source.name_of(&tidy(&folder.join(path)))?));
+    Ok(paths.filter_map(named).collect())
 }
 
 pub(crate) fn folder_of(origin: Option<&str>) -> PathBuf {

@@ -110,7 +110,7 @@ async fn remove_history(scheduler: &Scheduler, before: Time) -> Result<usize> {
         let delete = format!("DELETE FROM runs WHERE id = $2 AND {due} RETURNING version_id");
         let delete = sqlx::query_scalar::<_, String>(AssertSqlSafe(delete)).bind(before).bind(id);
         let Some(version) = delete.fetch_all(&mut *transaction).await.db()?.pop() else { continue };
-        for table in ["steps", "attempts", "journal", "actions"] {
+        for table in ["steps", "attempts", "journal", "actions", "run_order"] {
             let delete =
                 sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE run_id = $1")));
             delete.bind(id).execute(&mut *transaction).await.db()?;

@@ -13,13 +13,13 @@ use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Settings, Time, alerts,
+    Settings, StepRecord, Time, alerts,
     api::Identities,
     db::{Database, DbResult, Run, load_steps},
     engine::{self, Lease},
     flow::{Flow, Plan},
     results::Results,
-    retention,
+    retention, stand_in,
     versions::{Version, Versions},
 };
 
@@ -74,14 +74,27 @@ impl Deref for Scheduler {
 }
 
 impl Scheduler {
-    pub async fn start(Config { home, settings, gateway, mode }: Config) -> Result<Self> {
+    pub async fn start(config: Config) -> Result<Self> {
+        let scheduler = Self::open(config).await?;
+        scheduler.spawn(engine::keep_lease(scheduler.clone()));
+        scheduler.spawn(engine::main_loop(scheduler.clone()));
+        if scheduler.is_daemon() {
+            scheduler.spawn(alerts::deliver_forever(scheduler.clone()));
+            scheduler.spawn(Results(scheduler.clone()).tidy_forever());
+            scheduler.spawn(retention::sweep_forever(scheduler.clone()));
+        }
+        Ok(scheduler)
+    }
+
+    /// One that does nothing by itself.
+    pub(crate) async fn open(Config { home, settings, gateway, mode }: Config) -> Result<Self> {
         settings.scheduler.work_folder("user")?;
         let folder = home.join(crate::db::FOLDER);
         std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
         let database = Database::open(&settings, &folder).await?;
         let lease = Lease::take(&database, &folder, settings.scheduler.lease).await?;
         lease.reap(&database).await?;
-        let scheduler = Self(Arc::new(Shared {
+        Ok(Self(Arc::new(Shared {
             home,
             settings,
             database,
@@ -98,15 +111,7 @@ impl Scheduler {
             last_tick: AtomicI64::new(Time::now().0),
             stopping: CancellationToken::new(),
             background: TaskTracker::new(),
-        }));
-        scheduler.spawn(engine::keep_lease(scheduler.clone()));
-        scheduler.spawn(engine::main_loop(scheduler.clone()));
-        if scheduler.is_daemon() {
-            scheduler.spawn(alerts::deliver_forever(scheduler.clone()));
-            scheduler.spawn(Results(scheduler.clone()).tidy_forever());
-            scheduler.spawn(retention::sweep_forever(scheduler.clone()));
-        }
-        Ok(scheduler)
+        })))
     }
 
     /// Hands its runs to whichever scheduler comes next. Their jobs go on.
@@ -157,13 +162,18 @@ impl Scheduler {
     }
 
     pub(crate) async fn load_flow(&self, db: &mut AnyConnection, run: &Run) -> Result<Flow> {
+        let records = load_steps(&mut *db, &run.id).await?;
+        self.flow_of(db, run, records).await
+    }
+
+    pub(crate) async fn flow_of(
+        &self,
+        db: &mut AnyConnection,
+        run: &Run,
+        records: Vec<StepRecord>,
+    ) -> Result<Flow> {
         let version = self.versions.get(db, &run.version_id).await?;
-        let (params, vars) =
-            (version.params_with(&run.details.params)?, self.settings.vars.clone());
-        let mut scope = version.pipeline.scope(&run.id, run.slot.timestamp(), params, vars);
-        scope.period_start = run.period_start.timestamp();
-        let (until, publish) = (run.details.until.as_deref(), !run.details.withhold_results);
-        let plan = Plan::new(version.pipeline.clone(), scope, until, publish);
-        Ok(Flow::new(plan.into(), load_steps(db, &run.id).await?))
+        let version = stand_in::for_run(version, run, &records)?;
+        Ok(Flow::new(Plan::new(version, run, &self.settings.vars)?.into(), records))
     }
 }

@@ -1,130 +1,224 @@
-//! Decides which due slots run, from the schedule and the time.
+//! Decides which due slots run, from the schedule and the time. Its cost does not grow with their
+//! number.
 
 use howdah_pipeline::{Missed, Overlap, Schedule};
 
-use crate::Time;
+use crate::{Time, db::StoredPipeline};
 
-/// The most slots recorded in one go, so that a long outage holds no lock for long.
-const BATCH: usize = 500;
+/// Consecutive slots that share a fate. Both ends count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub(crate) struct Stretch {
+    pub first: Time,
+    pub last: Time,
+    /// Of the first slot.
+    pub period_start: Time,
+    pub fate: SlotFate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub(crate) enum SlotFate {
+    OnTime,
+    /// It runs, whatever `overlap` says.
+    CaughtUp,
+    Dropped(&'static str),
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Firing {
-    /// Each due slot, with the reason if it is dropped.
-    pub slots: Vec<(Time, Option<&'static str>)>,
-    /// How many of the oldest active runs give way.
+    pub stretches: Vec<Stretch>,
+    /// How many of the oldest replaceable runs give way.
     pub replaced: usize,
-    pub next_slot: Option<Time>,
+    pub next: Option<Pending>,
+}
+
+/// The first slot that has no run yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pending {
+    pub slot: Time,
+    /// Set if an edit of the schedule has moved it from the slot before.
+    pub period_start: Option<Time>,
+}
+
+/// What a slot that is on time meets.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Meets {
+    /// The schedule's runs that have not ended, and those of them that were not caught up.
+    Runs { active: usize, replaceable: usize },
+    /// A person has been told that it will run.
+    Nothing,
+}
+
+impl StoredPipeline {
+    pub(crate) fn pending(&self) -> Option<Pending> {
+        self.next_slot.map(|slot| Pending { slot, period_start: self.period_start })
+    }
+
+    pub(crate) fn set_pending(&mut self, pending: Option<Pending>) {
+        self.next_slot = pending.map(|pending| pending.slot);
+        self.period_start = pending.and_then(|pending| pending.period_start);
+    }
+}
+
+impl Pending {
+    /// The first slot that is not due at `now`.
+    pub fn first_after(schedule: &Schedule, now: Time) -> Option<Self> {
+        Self::after_slot(schedule, due_until(schedule, now))
+    }
+
+    pub fn after_slot(schedule: &Schedule, slot: Time) -> Option<Self> {
+        let next = schedule.next_after(slot.timestamp())?;
+        Some(Self { slot: next.into(), period_start: None })
+    }
+
+    pub fn period_start(self, schedule: &Schedule) -> Time {
+        self.period_start.unwrap_or_else(|| schedule.period_start(self.slot.timestamp()).into())
+    }
+}
+
+/// Slots up to this time are due.
+pub(crate) fn due_until(schedule: &Schedule, now: Time) -> Time {
+    now + -schedule.delay.millis()
 }
 
 /// A slot is missed once the next one is due too, or it is more than `grace` late.
-///
-/// `overlap` looks only at the `active` runs that were there before: slots that are caught up
-/// together queue behind each other.
 pub(crate) fn fire(
     schedule: &Schedule,
-    first: Time,
+    pending: Pending,
     now: Time,
     grace: i64,
-    active: usize,
+    meets: Meets,
 ) -> Firing {
-    let full = active >= schedule.max_active as usize;
-    let mut firing = Firing { slots: Vec::new(), replaced: 0, next_slot: Some(first) };
-    while let Some(slot) =
-        firing.next_slot.filter(|slot| *slot <= now && firing.slots.len() < BATCH)
-    {
-        firing.next_slot = schedule.next_after(slot.timestamp()).map(Time::from);
-        let dropped =
-            dropped_as_missed(schedule, slot, firing.next_slot, now, grace).or_else(|| {
-                (full && schedule.overlap == Overlap::Skip).then_some(
-                    "an earlier run was still active, and the schedule has `overlap: skip`",
-                )
-            });
-        if dropped.is_none() && full && schedule.overlap == Overlap::Replace {
-            firing.replaced = active + 1 - schedule.max_active as usize;
-        }
-        firing.slots.push((slot, dropped));
+    let due = due_until(schedule, now);
+    if pending.slot > due {
+        return Firing { stretches: Vec::new(), replaced: 0, next: Some(pending) };
     }
-    firing
+    let latest = schedule.last_until(due.timestamp()).map_or(pending.slot, Time::from);
+    let latest = latest.max(pending.slot);
+    let mut period_start = pending.period_start(schedule);
+    let mut stretches = Vec::new();
+    if pending.slot < latest {
+        let last = Time::from(schedule.period_start(latest.timestamp())).max(pending.slot);
+        let fate = match schedule.missed {
+            Missed::All => SlotFate::CaughtUp,
+            Missed::Latest => SlotFate::Dropped(MISSED_LATEST),
+            Missed::Skip => SlotFate::Dropped(MISSED_SKIP),
+        };
+        stretches.push(Stretch { first: pending.slot, last, period_start, fate });
+        period_start = last;
+    }
+    let (fate, replaced) = fate_of_latest(schedule, latest + grace < due, meets);
+    stretches.push(Stretch { first: latest, last: latest, period_start, fate });
+    Firing { stretches, replaced, next: Pending::after_slot(schedule, latest) }
 }
 
-pub(crate) fn dropped_as_missed(
-    schedule: &Schedule,
-    slot: Time,
-    next: Option<Time>,
-    now: Time,
-    grace: i64,
-) -> Option<&'static str> {
-    let overtaken = next.is_some_and(|next| next <= now);
-    match schedule.missed {
-        Missed::Latest if overtaken => Some("it was missed, and the schedule has `missed: latest`"),
-        Missed::Skip if overtaken || slot + grace < now => {
-            Some("it was missed, and the schedule has `missed: skip`")
+const MISSED_LATEST: &str = "it was missed, and the schedule has `missed: latest`";
+const MISSED_SKIP: &str = "it was missed, and the schedule has `missed: skip`";
+const OVERLAPS: &str = "an earlier run was still active, and the schedule has `overlap: skip`";
+
+/// With the number of runs that give way to it.
+fn fate_of_latest(schedule: &Schedule, is_late: bool, meets: Meets) -> (SlotFate, usize) {
+    let limit = schedule.max_active as usize;
+    match (meets, schedule.overlap) {
+        _ if is_late && schedule.missed == Missed::Skip => (SlotFate::Dropped(MISSED_SKIP), 0),
+        _ if is_late => (SlotFate::CaughtUp, 0),
+        (Meets::Nothing, _) => (SlotFate::CaughtUp, 0),
+        (Meets::Runs { active, .. }, Overlap::Skip) if active >= limit => {
+            (SlotFate::Dropped(OVERLAPS), 0)
         }
-        _ => None,
+        (Meets::Runs { replaceable, .. }, Overlap::Replace) => {
+            (SlotFate::OnTime, (replaceable + 1).saturating_sub(limit))
+        }
+        (Meets::Runs { .. }, _) => (SlotFate::OnTime, 0),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use howdah_pipeline::ScheduleKeys;
     use rand::{RngExt, SeedableRng, rngs::StdRng};
+    use serde_json::json;
 
     use super::*;
 
     const MINUTE: i64 = 60_000;
     const HOUR: i64 = 60 * MINUTE;
+    const IDLE: Meets = Meets::Runs { active: 0, replaceable: 0 };
 
-    fn hourly(missed: Missed, overlap: Overlap) -> Schedule {
-        let cron = Some("0 * * * *".into());
-        Schedule::new(&ScheduleKeys { cron, missed, overlap, ..Default::default() }).unwrap()
+    fn hourly(mut keys: serde_json::Value) -> Schedule {
+        keys["cron"] = "0 * * * *".into();
+        Schedule::new(&serde_json::from_value(keys).unwrap()).unwrap()
+    }
+
+    fn at_hour(hour: i64) -> Pending {
+        Pending { slot: Time(hour * HOUR), period_start: None }
+    }
+
+    fn hours(firing: &Firing, is_wanted: fn(SlotFate) -> bool) -> Vec<i64> {
+        let wanted = firing.stretches.iter().filter(|stretch| is_wanted(stretch.fate));
+        wanted.flat_map(|stretch| stretch.first.0 / HOUR..=stretch.last.0 / HOUR).collect()
     }
 
     fn hours_run(firing: &Firing) -> Vec<i64> {
-        firing.slots.iter().filter(|slot| slot.1.is_none()).map(|slot| slot.0.0 / HOUR).collect()
+        hours(firing, |fate| !matches!(fate, SlotFate::Dropped(_)))
     }
 
     #[test]
-    fn an_outage_is_caught_up_by_the_missed_policy_under_the_slots_own_times() {
+    fn an_outage_is_caught_up_by_the_missed_policy_whatever_overlap_says() {
         for (missed, expected) in
-            [(Missed::All, vec![10, 11, 12]), (Missed::Latest, vec![12]), (Missed::Skip, vec![])]
+            [("all", vec![10, 11, 12]), ("latest", vec![12]), ("skip", vec![])]
         {
-            let schedule = hourly(missed, Overlap::Skip);
-            let firing = fire(&schedule, Time(10 * HOUR), Time(12 * HOUR + 20 * MINUTE), MINUTE, 0);
+            let schedule = hourly(json!({"missed": missed, "overlap": "skip"}));
+            let busy = Meets::Runs { active: 1, replaceable: 1 };
+            let firing = fire(&schedule, at_hour(10), Time(12 * HOUR + 20 * MINUTE), MINUTE, busy);
             assert_eq!(hours_run(&firing), expected);
-            assert_eq!((firing.slots.len(), firing.next_slot), (3, Some(Time(13 * HOUR))));
+            assert_eq!(
+                (hours(&firing, |_| true), firing.next),
+                (vec![10, 11, 12], Some(at_hour(13)))
+            );
         }
     }
 
     #[test]
     fn a_slot_that_meets_an_active_run_follows_the_overlap_policy() {
-        for (overlap, expected) in [
-            (Overlap::Queue, (vec![1], 0)),
-            (Overlap::Skip, (vec![], 0)),
-            (Overlap::Replace, (vec![1], 1)),
+        for (overlap, replaceable, expected) in [
+            ("queue", 1, (vec![1], 0)),
+            ("skip", 1, (vec![], 0)),
+            ("replace", 1, (vec![1], 1)),
+            ("replace", 0, (vec![1], 0)),
         ] {
-            let firing =
-                fire(&hourly(Missed::Skip, overlap), Time(HOUR), Time(HOUR + 5), MINUTE, 1);
+            let schedule = hourly(json!({"missed": "skip", "overlap": overlap}));
+            let meets = Meets::Runs { active: 1, replaceable };
+            let firing = fire(&schedule, at_hour(1), Time(HOUR + 5), MINUTE, meets);
             assert_eq!((hours_run(&firing), firing.replaced), expected);
         }
+    }
+
+    #[test]
+    fn a_delayed_slot_is_neither_due_nor_late_before_its_delay() {
+        let schedule = hourly(json!({"missed": "skip", "delay": "2h"}));
+        let run_at = |now| hours_run(&fire(&schedule, at_hour(1), Time(now), MINUTE, IDLE));
+        assert_eq!([run_at(3 * HOUR - 1), run_at(3 * HOUR)], [vec![], vec![1]]);
+        assert_eq!(Pending::first_after(&schedule, Time(2 * HOUR + 1)), Some(at_hour(1)));
     }
 
     #[test]
     fn through_crashes_and_clock_jumps_each_slot_is_recorded_once_and_never_early() {
         for seed in 0..1000 {
             let mut random = StdRng::seed_from_u64(seed);
-            let missed = [Missed::All, Missed::Latest, Missed::Skip][seed as usize % 3];
-            let schedule = hourly(missed, Overlap::Queue);
-            let (mut now, mut next_slot, mut recorded) = (Time(0), Time(HOUR), Vec::new());
+            let missed = ["all", "latest", "skip"][seed as usize % 3];
+            let schedule = hourly(json!({"missed": missed}));
+            let (mut now, mut pending, mut recorded) = (Time(0), at_hour(1), Vec::new());
             let mut latest_saved = now;
             for _ in 0..15 {
                 now = now + random.random_range(-2 * HOUR..3 * HOUR);
-                let firing = fire(&schedule, next_slot, now, MINUTE, 0);
-                assert!(firing.slots.iter().all(|slot| slot.0 <= now));
-                assert!(missed == Missed::All || hours_run(&firing).len() <= 1);
+                let firing = fire(&schedule, pending, now, MINUTE, IDLE);
+                for stretch in &firing.stretches {
+                    assert!(stretch.last <= now && stretch.period_start + HOUR == stretch.first);
+                }
+                assert!(missed == "all" || hours_run(&firing).len() <= 1);
                 let crashed = random.random_bool(0.3);
                 if !crashed {
-                    recorded.extend(firing.slots.iter().map(|slot| slot.0.0 / HOUR));
-                    (next_slot, latest_saved) = (firing.next_slot.unwrap(), latest_saved.max(now));
+                    recorded.extend(hours(&firing, |_| true));
+                    (pending, latest_saved) = (firing.next.unwrap(), latest_saved.max(now));
                 }
             }
             assert_eq!(recorded, (1..=latest_saved.0 / HOUR).collect::<Vec<_>>(), "seed {seed}");

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, ops::Add};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -11,9 +11,24 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[sqlx(transparent, no_pg_array)]
 pub struct Time(pub i64);
 
+#[cfg(test)]
+thread_local! {
+    /// The model's clock.
+    pub(crate) static FAKE_NOW: std::cell::Cell<Option<Time>> = const { std::cell::Cell::new(None) };
+}
+
 impl Time {
     pub fn now() -> Self {
+        #[cfg(test)]
+        if let Some(now) = FAKE_NOW.get() {
+            return now;
+        }
         Timestamp::now().into()
+    }
+
+    /// As slots are printed, and as they are accepted: RFC 3339, with the zone's offset.
+    pub fn in_zone(self, zone: &TimeZone) -> String {
+        howdah_pipeline::time::format(self.timestamp(), zone)
     }
 
     pub fn timestamp(self) -> Timestamp {

@@ -1,24 +1,26 @@
 //! Versions of pipelines. A version never changes, so each is compiled once.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, PoisonError},
 };
 
-use howdah_common::{Error, Result};
-use howdah_pipeline::{Params, Pipeline};
+use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::{Params, Pipeline, Scope};
 use sqlx::{AnyConnection, Row};
 
 use crate::{
     Bundle, Content, Time,
     bundle::{file_key, into_text},
-    db::{Db, DbResult, Transaction, json_column, new_id, to_json},
+    db::{Db, DbResult, Run, Transaction, json_column, new_id, to_json},
+    digest::of_bytes,
+    stand_in,
 };
 
 /// Bounds the cache, by the length of the sources in it.
 const CACHED_BYTES: usize = 1 << 20;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Version {
     pub id: String,
     pub number: Option<i64>,
@@ -26,11 +28,20 @@ pub(crate) struct Version {
     pub origin: Option<String>,
     /// Values given with `apply`, over the file's defaults.
     pub params: Params,
+    /// By path.
+    pub file_digests: BTreeMap<String, String>,
+    /// Why it no longer compiles. Its `pipeline` is then a [`stand_in`].
+    pub problem: Option<Error>,
 }
 
 impl Version {
     pub fn new(pipeline: Pipeline, bundle: &Bundle, number: Option<i64>, params: Params) -> Self {
+        let files = bundle.files.iter();
         Self {
+            file_digests: files
+                .map(|(path, content)| (path.clone(), of_bytes(&content.0)))
+                .collect(),
+            problem: None,
             id: new_id(),
             number,
             pipeline: pipeline.into(),
@@ -42,9 +53,23 @@ impl Version {
     /// The parameters of a run that was given `given`. Those the version lacks are dropped.
     pub fn params_with(&self, given: &Params) -> Result<Params> {
         let known = given.iter().filter(|(name, _)| self.pipeline.file.params.contains_key(*name));
-        let all =
-            self.params.iter().chain(known).map(|(name, value)| (name.clone(), value.clone()));
+        let own = self.params.iter().filter(|_| self.problem.is_none());
+        let all = own.chain(known).map(|(name, value)| (name.clone(), value.clone()));
         self.pipeline.params_with(&all.collect())
+    }
+
+    /// `vars` stand in for those of a run that has not fixed its own.
+    pub fn scope_of(&self, run: &Run, vars: &Arc<Params>) -> Result<Scope> {
+        let params = self.params_with(&run.details.params)?;
+        let vars = run.details.vars.as_ref().unwrap_or(vars).clone();
+        let mut scope = self.pipeline.scope(&run.id, run.slot.timestamp(), params, vars);
+        scope.period_start = run.period_start.timestamp();
+        Ok(scope)
+    }
+
+    /// For whatever would start work on it.
+    pub fn require_loaded(&self) -> Result<()> {
+        self.problem.clone().map_or(Ok(()), Err)
     }
 
     pub async fn insert(
@@ -59,8 +84,10 @@ impl Version {
         let query = query.bind(author).bind(Time::now()).bind(&bundle.source).bind(&self.origin);
         query.bind(to_json(&self.params)?).execute(&mut **transaction).await.db()?;
         for (path, content) in &bundle.files {
-            let sql = "INSERT INTO version_files (version_id, path, content) VALUES ($1, $2, $3)";
+            let sql = "INSERT INTO version_files (version_id, path, content, digest) \
+                       VALUES ($1, $2, $3, $4)";
             let query = sqlx::query(sql).bind(&self.id).bind(path).bind(&content.0);
+            let query = query.bind(self.file_digests.get(path).cloned());
             query.execute(&mut **transaction).await.db()?;
         }
         Ok(())
@@ -74,9 +101,8 @@ impl Version {
         Ok(Bundle { source: self.pipeline.source.clone(), origin: self.origin.clone(), files })
     }
 
-    pub async fn file_paths(&self, db: impl Db<'_>) -> Result<Vec<String>> {
-        let sql = "SELECT path FROM version_files WHERE version_id = $1 ORDER BY path";
-        sqlx::query_scalar(sql).bind(&self.id).fetch_all(db).await.db()
+    pub fn file_paths(&self) -> Vec<String> {
+        self.file_digests.keys().cloned().collect()
     }
 }
 
@@ -87,6 +113,20 @@ pub(crate) async fn read_file(db: impl Db<'_>, version_id: &str, path: &str) -> 
         .await
         .db()?
         .ok_or_else(|| Error::not_found(format!("the pipeline has no file `{path}`")))
+}
+
+async fn file_digests(db: &mut AnyConnection, id: &str) -> Result<BTreeMap<String, String>> {
+    let query = sqlx::query_as("SELECT path, digest FROM version_files WHERE version_id = $1");
+    let files: Vec<(String, Option<String>)> = query.bind(id).fetch_all(&mut *db).await.db()?;
+    let mut digests = BTreeMap::new();
+    for (path, stored) in files {
+        let digest = match stored {
+            Some(digest) => digest,
+            None => of_bytes(&read_file(&mut *db, id, &path).await?),
+        };
+        digests.insert(path, digest);
+    }
+    Ok(digests)
 }
 
 #[derive(Default)]
@@ -117,13 +157,29 @@ impl Versions {
         let source: String = row.try_get("source").db()?;
         let mut queries = HashMap::new();
         for path in Pipeline::sql_files(&source) {
-            queries.insert(path.clone(), into_text(read_file(&mut *db, id, &path).await?)?);
+            match read_file(&mut *db, id, &path).await.and_then(into_text) {
+                Err(outage) if outage.kind == Kind::Unavailable => return Err(outage),
+                text => queries.insert(path, text),
+            };
         }
-        let read = |path: &str| queries.get(path).cloned().ok_or_else(|| Error::not_found(path));
+        let read =
+            |path: &str| queries.get(path).cloned().unwrap_or_else(|| Err(Error::not_found(path)));
+        let name: String = row.try_get("pipeline").db()?;
+        let number = row.try_get("number").db()?;
+        let (pipeline, problem) = match Pipeline::compile(&source, read) {
+            Ok(pipeline) => (pipeline, None),
+            Err(problems) => {
+                let problem = stand_in::problem(&name, number, &problems);
+                tracing::error!(pipeline = name, %problem, "a stored version cannot run");
+                (stand_in::pipeline(&name, &source, [stand_in::STEP])?, Some(problem))
+            }
+        };
         let version = Arc::new(Version {
             id: id.into(),
-            number: row.try_get("number").db()?,
-            pipeline: Pipeline::compile(&source, read)?.into(),
+            number,
+            problem,
+            pipeline: pipeline.into(),
+            file_digests: file_digests(db, id).await?,
             origin: row.try_get("origin").db()?,
             params: json_column(&row, "params").db()?,
         });

@@ -22,6 +22,15 @@ export function dateTime(time, zone = LOCAL_ZONE) {
   }
 }
 
+/** A slot, with its zone's offset, as Howdah takes it back: `2026-01-31 02:00+08:00`. */
+export function slotTime(time, zone = LOCAL_ZONE) {
+  const local = dateTime(time, zone);
+  if (local === time) return time;
+  const minutes = Math.round((Date.parse(`${local.replace(" ", "T")}Z`) - Date.parse(time)) / 60_000);
+  const [hh, mm] = [Math.abs(minutes) / 60, Math.abs(minutes) % 60].map((part) => `${Math.floor(part)}`.padStart(2, 0));
+  return minutes ? `${local}${minutes < 0 ? "-" : "+"}${hh}:${mm}` : `${local}Z`;
+}
+
 export function duration(millis) {
   if (millis < 1000) return `${Math.max(0, Math.round(millis))} ms`;
   if (millis < 59_950) return `${(millis / 1000).toFixed(1)} s`;

@@ -40,6 +40,11 @@ impl Action {
         matches!(self, Self::Upload(_) | Self::MapReduce(_) | Self::Jar(_) | Self::Sql(_))
     }
 
+    /// Whether it runs users' programs, which get every parameter in their environment.
+    pub fn runs_programs(&self) -> bool {
+        matches!(self, Self::MapReduce(_) | Self::Jar(_) | Self::Shell(_))
+    }
+
     /// The files that the step's programs bring along, by key.
     pub fn files(&self) -> Vec<(String, FileEntry<'_>)> {
         let lists: &[(&str, &[String])] = match self {

@@ -1,7 +1,7 @@
 //! The keys of a `wait` step.
 
 use howdah_common::{Error, Result};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,8 @@ pub struct Wait {
     pub path: List<String>,
     /// A file that each path must hold, such as `_SUCCESS`.
     pub flag: Option<String>,
-    /// Fills in `path` once for each `time` of a range.
+    /// Fills in `path` once for each `time` of a range. With no `path`, it is the time that
+    /// `pipeline` must have covered, in place of the run's period.
     pub range: Option<Range>,
     /// A query that must return a row.
     pub query: Option<String>,
@@ -28,12 +29,12 @@ pub struct Wait {
     pub poll: Option<Duration>,
 }
 
-/// Evenly spaced times, from the first up to but not including `to`.
+/// Times from the first up to but not including `to`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Range {
-    /// The space between times, such as `1h`.
-    pub every: String,
+    /// The space between times, such as `1h`. Only a `path` needs it.
+    pub every: Option<String>,
     /// How far before `to` the range starts, such as `24h`.
     pub last: Option<String>,
     /// The default is the start of the run's period.
@@ -45,7 +46,7 @@ pub struct Range {
 const MAX_TIMES: usize = 10_000;
 
 impl Range {
-    pub(crate) fn times(&self, scope: &Scope) -> Result<Vec<Timestamp>> {
+    fn ends(&self, scope: &Scope) -> Result<(Timestamp, Timestamp)> {
         let zone = &scope.zone;
         let to = self.to.as_deref().map_or(Ok(scope.slot), |to| time::parse(to, zone))?;
         let from = match (&self.from, &self.last) {
@@ -53,20 +54,37 @@ impl Range {
             (None, Some(last)) => time::shift(to, time::parse_span(last)?.abs().negate(), zone)?,
             (None, None) => scope.period_start,
         };
-        let every = time::parse_span(&self.every)?;
+        if from >= to {
+            return Err(Error::invalid("the range is empty").hint("put `from` before `to`"));
+        }
+        Ok((from, to))
+    }
+
+    pub(crate) fn times(&self, scope: &Scope) -> Result<Vec<Timestamp>> {
+        let (from, to) = self.ends(scope)?;
+        let every = time::parse_span(self.every.as_deref().unwrap_or_default())?;
         let mut times = Vec::new();
         while times.len() <= MAX_TIMES {
             let offset = every.checked_mul(times.len() as i64).map_err(Error::internal)?;
-            match time::shift(from, offset, zone)? {
+            match time::shift(from, offset, &scope.zone)? {
                 time if time < to => times.push(time),
-                _ if times.is_empty() => {
-                    return Err(Error::invalid("the range is empty").hint("put `from` before `to`"));
-                }
                 _ => return Ok(times),
             }
         }
         Err(Error::invalid(format!("the range has more than {MAX_TIMES} times"))
             .hint("make `every` longer, or the range shorter"))
+    }
+}
+
+impl Wait {
+    /// The first and last instants at which a slot of `pipeline` is waited for. It must be rendered.
+    pub fn slots_awaited(&self, scope: &Scope) -> Result<(Timestamp, Timestamp)> {
+        let (from, to) = match self.range.as_ref().filter(|_| self.path.is_empty()) {
+            Some(range) => range.ends(scope)?,
+            None => (scope.period_start, scope.slot),
+        };
+        // A slot ends its period, so the one at `from` has nothing of the range.
+        Ok((from + SignedDuration::from_millis(1), to))
     }
 }
 
@@ -86,8 +104,14 @@ impl Kind for Wait {
         let paths = self.path.iter().enumerate();
         let mut flaws: Vec<_> =
             paths.filter_map(|(at, path)| store_path_flaw(&format!("path.{at}"), path)).collect();
-        if self.path.is_empty() && (self.flag.is_some() || self.range.is_some()) {
-            flaws.push(Flaw::new("", "`flag` and `range` need a `path`").hint("add `path`"));
+        if self.path.is_empty() && self.flag.is_some() {
+            flaws.push(Flaw::new("", "`flag` needs a `path`").hint("add `path`"));
+        } else if self.path.is_empty() && self.pipeline.is_empty() && self.range.is_some() {
+            flaws.push(Flaw::new("", "`range` needs a `path` or a `pipeline`").hint("add one"));
+        } else if !self.path.is_empty() && self.range.as_ref().is_some_and(|it| it.every.is_none())
+        {
+            let flaw = Flaw::new("range", "a range of paths needs `every`");
+            flaws.push(flaw.hint("add the space between them, as in `every: 1h`"));
         } else if self.path.is_empty()
             && self.query.is_none()
             && !self.previous

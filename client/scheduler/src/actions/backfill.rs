@@ -1,14 +1,18 @@
 //! Runs past slots of a stored pipeline.
 
-use howdah_common::{Caller, Error, Kind, Result};
+use std::collections::HashMap;
+
+use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{Schedule, time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_RUNS, redo::Again};
+use super::{Access, redo::redo_action};
 use crate::{
-    Scheduler, Time,
+    Scheduler, SlotPlan, Time,
     db::{Action, Cause, Run, StoredPipeline, new_id},
+    flow::Reason,
+    plans::{BackfillState, Lane, PlannedSlot, Redo, plan_backfill, plan_id},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +30,8 @@ pub struct BackfillRequest {
     pub force: bool,
     #[serde(default)]
     pub dry_run: bool,
+    /// That of a dry run. The request is refused unless its plan is still the same.
+    pub plan_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,27 +41,8 @@ pub struct BackfillSlot {
     pub plan: SlotPlan,
     /// None for a new run in a dry run, and for a slot that is still to come.
     pub run: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum SlotPlan {
-    /// It gets its first run.
-    Run,
-    /// Its run starts over, on the current version.
-    Rerun,
-    /// Left alone, since it has succeeded.
-    Succeeded,
-    /// Left alone, since its run is waiting or running.
-    Active,
-    /// Left for the schedule.
-    Future,
-}
-
-impl SlotPlan {
-    pub fn runs(self) -> bool {
-        matches!(self, Self::Run | Self::Rerun)
-    }
+    /// The same for every slot of the list.
+    pub plan_id: String,
 }
 
 pub(super) fn parse_ends(from: &str, to: &str, schedule: &Schedule) -> Result<(Time, Time)> {
@@ -76,71 +63,80 @@ impl Scheduler {
         stored: &StoredPipeline,
         request: BackfillRequest,
     ) -> Result<Vec<BackfillSlot>> {
-        let version = self.version(&stored.version_id).await?;
+        let mut access = self.access(request.dry_run).await?;
+        let stored = access.same_pipeline(stored).await?;
+        let version = self.versions.get(access.db(), &stored.version_id).await?;
         let schedule = &version.pipeline.schedule;
+        version.require_loaded()?;
         self.check_rights(caller, &version.pipeline).await?;
         if !schedule.has_slots() {
-            return Err(Error::invalid(format!(
-                "pipeline `{}` has no `cron`, and so no slots",
-                stored.name
-            ))
-            .hint("`howdah pipeline trigger --at TIME` runs it for any time"));
+            let message =
+                format!("pipeline `{}` has no `cron` or `every`, and so no slots", stored.name);
+            return Err(Error::invalid(message)
+                .hint("`howdah pipeline trigger --at TIME` runs it for any time"));
         }
         let (from, to) = parse_ends(&request.from, &request.to, schedule)?;
-        let slots: Vec<_> =
-            schedule.slots_between(from.timestamp(), to.timestamp()).take(MAX_RUNS + 1).collect();
-        if slots.len() > MAX_RUNS {
-            let message = format!("the range has more than {MAX_RUNS} slots");
-            return Err(Error::new(Kind::LimitExceeded, message).hint("backfill it in parts"));
-        }
-        let lane = (new_id(), request.concurrency.unwrap_or(schedule.max_active).max(1));
+        let earliest = schedule.period_start(from.timestamp()).into();
+        let latest =
+            Run::first_slot_from(access.db(), &stored.name, to).await?.map_or(to, |it| it.0);
+        let runs = Run::between(access.db(), &stored.name, earliest, latest).await?;
+        let state = BackfillState { version: &version, pending: stored.pending(), runs: &runs };
+        let slots = plan_backfill(&state, (from, to), request.rerun, Time::now())?;
 
-        let mut transaction = self.database.begin().await?;
-        let locked = StoredPipeline::lock(&mut transaction, &stored.name).await?;
-        locked
-            .filter(|now| now.created_at == stored.created_at)
-            .ok_or_else(|| StoredPipeline::missing(&stored.name))?;
-        let existing = Run::between(&mut *transaction, &stored.name, from, to).await?;
-        let mut planned = Vec::new();
-        for slot in slots {
-            let existing = existing.get(&slot.into());
-            let plan = match existing {
-                None if Time::from(slot) > Time::now() => SlotPlan::Future,
-                None => SlotPlan::Run,
-                Some(run) if !run.state.is_finished() => SlotPlan::Active,
-                Some(run) if run.is_whole_success() && !request.rerun => SlotPlan::Succeeded,
-                Some(_) => SlotPlan::Rerun,
-            };
-            let mut id = existing.map(|run| run.id.clone());
-            match (&id, plan.runs() && !request.dry_run) {
-                (_, false) => {}
-                (Some(id), true) => {
-                    let (version, lane) = (Some(version.clone()), Some(lane.clone()));
-                    let again = Again {
-                        all_steps: true,
-                        version,
-                        lane,
-                        force: request.force,
-                        ..Default::default()
-                    };
-                    self.redo_within(&mut transaction, caller, id, again).await?;
-                }
-                (None, true) => {
-                    let mut run =
-                        self.new_run(&version, &stored.owner, slot.into(), Cause::Backfill)?;
-                    (run.lane, run.details.lane_limit) = (lane.0.clone(), Some(lane.1));
-                    run.details.requested_by = Some(caller.user.clone());
-                    run.details.forced_by = request.force.then(|| caller.user.clone());
-                    id = run.insert(&mut *transaction).await?.then_some(run.id);
+        let limit = request.concurrency.unwrap_or(schedule.max_active).max(1);
+        let lane = Lane { name: new_id(), limit };
+        let forced_by = request.force.then(|| caller.user.clone());
+        let redo = Redo {
+            all_steps: Some(Reason::Asked),
+            version: Some(version.clone()),
+            lane: Some(lane.clone()),
+            forced_by: forced_by.clone(),
+            drops_given_values: true,
+            ..Redo::default()
+        };
+        let mut reruns = Vec::new();
+        for run in slots.iter().filter(|it| it.plan == SlotPlan::Rerun).filter_map(|it| it.run) {
+            let state = self.run_state(&mut access, &run.id).await?;
+            reruns.extend(state.plan_redo(&redo, &self.settings, Time::now())?);
+        }
+        let first_runs = || slots.iter().filter(|it| it.plan == SlotPlan::Run);
+        let changes = (
+            (&stored.name, stored.version, request.force),
+            first_runs().map(|it| (it.period_start, it.slot)).collect::<Vec<_>>(),
+            reruns.iter().map(|plan| plan.changes()).collect::<Vec<_>>(),
+        );
+        let id = plan_id(&changes, request.plan_id.as_deref())?;
+
+        let mut made = HashMap::new();
+        if let Access::Change(mut transaction) = access {
+            for PlannedSlot { slot, period_start, .. } in first_runs() {
+                let mut run = self.new_run(&version, &stored.owner, *slot, Cause::Backfill)?;
+                run.period_start = *period_start;
+                (run.lane, run.details.lane_limit) = (lane.name.clone(), Some(lane.limit));
+                run.details.requested_by = Some(caller.user.clone());
+                run.details.forced_by.clone_from(&forced_by);
+                if run.insert(&mut *transaction).await? {
+                    made.insert(*slot, run.id);
                 }
             }
-            planned.push(BackfillSlot { slot: time::format(slot, &schedule.zone), plan, run: id });
+            for plan in reruns {
+                plan.run.stop_waiting_for_failures(&mut *transaction).await?;
+                let action = redo_action(caller, &plan);
+                self.carry_out(&mut transaction, plan, action).await?;
+            }
+            let action = Action::on_pipeline(caller, "backfill", &stored);
+            action
+                .detail(format!("{} to {}", request.from, request.to))
+                .record(&mut *transaction)
+                .await?;
+            self.finish(transaction).await?;
         }
-        let action = Action::on_pipeline(caller, "backfill", stored);
-        action
-            .detail(format!("{} to {}", request.from, request.to))
-            .record_unless(request.dry_run, &mut *transaction)
-            .await?;
-        self.finish(transaction, request.dry_run).await.map(|()| planned)
+        let describe = |planned: &PlannedSlot<'_>| BackfillSlot {
+            slot: planned.slot.in_zone(&schedule.zone),
+            plan: planned.plan,
+            run: planned.run.map(|run| &run.id).or(made.get(&planned.slot)).cloned(),
+            plan_id: id.clone(),
+        };
+        Ok(slots.iter().map(describe).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use howdah_common::{Caller, EngineChoice, Error, Result, Role};
 use howdah_pipeline::{
-    Action, Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean, time,
+    Action, Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,9 +34,9 @@ pub struct Checked {
     pub next_slots: Vec<String>,
 }
 
-/// A run's slot: `at` in the pipeline's zone, or else now.
+/// A run's slot: `at` in the pipeline's zone, or else now. A bare date is that day's slot.
 pub fn slot_at(pipeline: &Pipeline, at: Option<&str>) -> Result<Time> {
-    let at = at.map(|at| time::parse(at, &pipeline.schedule.zone)).transpose()?;
+    let at = at.map(|at| pipeline.schedule.slot_named(at)).transpose()?;
     Ok(at.map_or_else(Time::now, Into::into).whole_second())
 }
 
@@ -48,6 +48,11 @@ impl Settings {
         params: Params,
         slot: Time,
     ) -> Result<Vec<Rehearsed>, Problems> {
+        self.check_pools(pipeline)?;
+        pipeline.rehearse(&pipeline.scope("RUN", slot.timestamp(), params, self.vars.clone()))
+    }
+
+    fn check_pools(&self, pipeline: &Pipeline) -> Result<(), Problems> {
         let unknown_pool = |(at, step): (usize, &howdah_pipeline::Step)| {
             let pool = step.pool.as_ref().filter(|pool| !self.pools.contains_key(*pool))?;
             let nearest = did_you_mean(pool, self.pools.keys().map(String::as_str));
@@ -57,10 +62,7 @@ impl Settings {
             )))
         };
         let flaws: Vec<_> = pipeline.steps.iter().enumerate().filter_map(unknown_pool).collect();
-        if !flaws.is_empty() {
-            return Err(pipeline.locate(flaws));
-        }
-        pipeline.rehearse(&pipeline.scope("RUN", slot.timestamp(), params, self.vars.clone()))
+        if flaws.is_empty() { Ok(()) } else { Err(pipeline.locate(flaws)) }
     }
 
     /// As [`Self::rehearse`], for a pipeline whose runs may yet be given the values that it lacks.
@@ -70,7 +72,7 @@ impl Settings {
         params: Params,
     ) -> Result<Vec<Rehearsed>, Problems> {
         if params.values().any(|value| value.is_null()) {
-            return Ok(Vec::new());
+            return self.check_pools(pipeline).map(|()| Vec::new());
         }
         self.rehearse(pipeline, params, Time::now().whole_second())
     }
@@ -118,12 +120,29 @@ fn connection_flaw(key: String, error: Error) -> Flaw {
 }
 
 impl Scheduler {
-    pub fn check(&self, caller: &Caller, request: &CheckRequest) -> Result<Checked> {
+    pub async fn check(&self, caller: Caller, request: CheckRequest) -> Result<Checked> {
+        let (scheduler, user) = (self.clone(), caller.clone());
+        let check = move || scheduler.check_file(&user, &request);
+        let (mut checked, pipeline) = tokio::task::spawn_blocking(check).await??;
+        if let Some(pipeline) = pipeline {
+            checked
+                .problems
+                .extend(pipeline.locate(self.check_upstreams(&caller, &pipeline, &[]).await?).0);
+        }
+        Ok(checked)
+    }
+
+    /// With the pipeline, if it compiles.
+    fn check_file(
+        &self,
+        caller: &Caller,
+        request: &CheckRequest,
+    ) -> Result<(Checked, Option<Pipeline>)> {
         let file = Pipeline::read_keys(&request.bundle.source);
         let pipeline = match request.bundle.compile() {
             Ok(pipeline) => pipeline,
             Err(problems) => {
-                return Ok(Checked { problems: problems.0, file, ..Default::default() });
+                return Ok((Checked { problems: problems.0, file, ..Default::default() }, None));
             }
         };
         let params = pipeline.params_with(&request.params)?;
@@ -135,13 +154,14 @@ impl Scheduler {
             .and_then(|steps| self.check_uploads(&pipeline, &request.bundle, steps))
             .and_then(|()| self.settings.check_connections(&pipeline, &caller.user))
             .err();
-        Ok(Checked {
+        let checked = Checked {
             problems: problems.map(|problems| problems.0).unwrap_or_default(),
             warnings: pipeline.warnings().0,
             steps: outline(&pipeline),
             next_slots: coming_slots(&pipeline, &SlotQuery::default())?,
             file,
-        })
+        };
+        Ok((checked, Some(pipeline)))
     }
 
     /// A run acts as its owner, whose other tokens may allow more than the one in hand. So the

@@ -1,18 +1,21 @@
 //! Publishing a run's results in spite of what held them back, on a person's word.
 
+use std::collections::BTreeSet;
+
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
 use howdah_pipeline::Action as StepAction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
-use super::redo::{Again, Redone};
+use super::{Access, Redone, redo::redo_action};
 use crate::{
     Identity, Scheduler, State, StepRecord, Time,
     checks::RunData,
     db::{Action, DbResult, Run, json_column, to_json},
     flow::{Flow, Unit},
-    results::Forced,
+    plans::plan_id,
+    results::{Forced, Results},
 };
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -21,7 +24,17 @@ const MAX_REASON_BYTES: usize = 2000;
 #[serde(deny_unknown_fields)]
 pub struct ForceRequest {
     /// Kept with the versions that it lets through.
+    #[serde(default)]
     pub reason: String,
+    /// Also lets its results replace those of a later slot. A run that only a later slot has held
+    /// back does not need it.
+    #[serde(default)]
+    pub replace_later: bool,
+    /// Changes nothing, needs no reason, and says what would be done.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// That of a dry run. The request is refused unless its plan is still the same.
+    pub plan_id: Option<String>,
 }
 
 /// A person's word, and the files that it was given for.
@@ -35,7 +48,7 @@ struct Override {
 
 /// A `publish` step that has not put all its results live.
 struct HeldBack {
-    step: String,
+    step: Unit,
     data: StorePath,
     /// The `verify` steps of its data that failed.
     failed_checks: Vec<Unit>,
@@ -45,7 +58,7 @@ struct HeldBack {
 
 impl Scheduler {
     /// Overrules only what has held a step back: a run that is forced past its checks still leaves
-    /// a later slot's results alone, until it is forced again.
+    /// a later slot's results alone, unless it is told otherwise or is forced again.
     pub async fn force(
         &self,
         caller: &Caller,
@@ -53,20 +66,22 @@ impl Scheduler {
         request: ForceRequest,
     ) -> Result<Vec<Redone>> {
         let reason = request.reason.trim();
-        if !(1..=MAX_REASON_BYTES).contains(&reason.len()) || reason.contains('\0') {
+        let is_fit = (1..=MAX_REASON_BYTES).contains(&reason.len()) && !reason.contains('\0');
+        if !is_fit && !request.dry_run {
             return Err(Error::invalid(format!(
                 "give a reason of up to {MAX_REASON_BYTES} bytes, for the record"
             )));
         }
-        let mut transaction = self.database.begin().await?;
-        let mut run = Run::lock(&mut transaction, &run.id).await?;
+        self.check_rights(caller, &self.version(&run.version_id).await?.pipeline).await?;
+        let mut access = self.access(request.dry_run).await?;
+        let state = self.run_state(&mut access, &run.id).await?;
+        let run = &state.run;
         if !run.state.is_finished() {
             let message = format!("run {} has not ended, so its checks may yet pass", run.id);
             return Err(Error::new(Kind::Conflict, message)
                 .hint("wait for it, or redo it if it was interrupted"));
         }
-        let mut flow = self.load_flow(&mut transaction, &run).await?;
-        let held_back = held_back(&flow);
+        let held_back = held_back(&state.flow);
         if held_back.is_empty() || run.details.withhold_results {
             let message = format!(
                 "run {} has no finished data that a check or a later slot holds back",
@@ -75,7 +90,30 @@ impl Scheduler {
             return Err(Error::new(Kind::Conflict, message)
                 .hint(format!("`howdah status {}` shows how it ended", run.id)));
         }
-        for HeldBack { data, failed_checks, .. } in &held_back {
+        let checks: BTreeSet<_> =
+            held_back.iter().flat_map(|it| &it.failed_checks).copied().collect();
+        let publishes: Vec<_> = held_back.iter().map(|it| it.step).collect();
+        let replaces_later = request.replace_later
+            || run.details.forced_by.is_some()
+            || held_back.iter().any(|step| step.outdated);
+        let mut plan = state.plan_force(
+            &Vec::from_iter(checks),
+            &publishes,
+            &caller.user,
+            replaces_later,
+            Time::now(),
+        )?;
+        for publish in publishes {
+            let (pipeline, scope) = (&state.flow.plan.pipeline, &state.flow.plan.scope);
+            for step in pipeline.rehearse_one(publish.position, scope).unwrap_or_default() {
+                let StepAction::Publish(publish) = &step.action else { continue };
+                plan.notes.extend(Results::obstacles(access.db(), &plan.run, publish).await?);
+            }
+        }
+        let redone =
+            vec![Redone::of(&plan, None, &plan_id(&plan.changes(), request.plan_id.as_deref())?)];
+        let Access::Change(mut transaction) = access else { return Ok(redone) };
+        for HeldBack { data, .. } in &held_back {
             let forced = Forced { by: caller.user.clone(), reason: reason.into() };
             let digest = self.gateway_for(&run.owner).identify(data).await?;
             let sql = "INSERT INTO check_overrides (run_id, data, details) VALUES ($1, $2, $3) \
@@ -85,25 +123,11 @@ impl Scheduler {
                 .bind(data.as_str())
                 .bind(to_json(&Override { forced, digest })?);
             query.execute(&mut *transaction).await.db()?;
-            for &check in failed_checks {
-                if flow.get(check).state == State::Failed {
-                    flow.mark(check, State::Skipped, &caller.user, Time::now())?;
-                }
-            }
         }
-        if flow.has_changes() {
-            self.save_edit(&mut transaction, &mut run, &mut flow).await?;
-        }
-        Action::on_run(caller, "force", &run).detail(reason).record(&mut *transaction).await?;
-
-        let force = run.details.forced_by.is_some() || held_back.iter().any(|step| step.outdated);
-        let mut redone = None;
-        for HeldBack { step, .. } in held_back {
-            let again = Again { from_step: Some(step), force, ..Default::default() };
-            redone = self.redo_within(&mut transaction, caller, &run.id, again).await?.or(redone);
-        }
-        self.finish(transaction, false).await?;
-        Ok(redone.into_iter().map(|(_, entry)| entry).collect())
+        Action::on_run(caller, "force", run).detail(reason).record(&mut *transaction).await?;
+        let action = redo_action(caller, &plan);
+        self.carry_out(&mut transaction, plan, action).await?;
+        self.finish(transaction).await.map(|()| redone)
     }
 
     /// Who, if anyone, has let this run publish this very data.
@@ -145,7 +169,7 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
         // One that never ran, since another failed before it, still gets its turn.
         let failed_checks = guards.filter(|at| record(*at).state == State::Failed);
         Some(HeldBack {
-            step: step.name.clone(),
+            step: Unit::whole(position),
             data,
             failed_checks: failed_checks.map(Unit::whole).collect(),
             outdated,

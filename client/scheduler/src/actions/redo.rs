@@ -1,42 +1,48 @@
-//! Redoing a run, a range of slots, and the runs of other pipelines that depended on them.
+//! Redoing a run, a range of slots, and the runs that read them.
 
-use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
-    sync::Arc,
-};
+use std::{collections::{BTreeMap, HashSet}, sync::Arc};
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
-use howdah_pipeline::time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::MAX_RUNS;
+use super::{Access, backfill::parse_ends, redo_batch::Batch};
 use crate::{
-    Bundle, Scheduler, State, Time,
-    db::{Action, DbResult, Files, Run, StoredPipeline, Transaction, new_id},
-    flow::Unit,
-    versions::{Version, delete_if_unused},
+    Bundle, PlannedStep, Scheduler, State,
+    db::{Action, Run, StoredPipeline, new_id},
+    dependencies::Readers,
+    flow::Reason,
+    plans::{Lane, Redo, RunPlan, plan_id},
+    versions::Version,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RedoRequest {
-    /// Also runs this step again, and all that follow it, even if they succeeded.
+    /// Also runs this step again, and all that follow it, even if they succeeded. `load[2]` names
+    /// one item.
     pub from_step: Option<String>,
     /// Runs every step again.
     pub all_steps: bool,
-    /// Uses the pipeline's current version, and not the run's own.
+    /// Uses the pipeline's current version. That is the default for a stored pipeline where more is
+    /// redone than what failed.
     pub current_version: bool,
+    /// Keeps each run's own version, even one that has been replaced.
+    pub own_version: bool,
     /// The current version, for a run of a file.
     pub bundle: Option<Bundle>,
     /// As when the run was started.
     pub sources: BTreeMap<String, StorePath>,
-    /// Also redoes the runs of other pipelines that waited for it or were started by it.
+    /// As when the run was started.
+    pub source_marks: BTreeMap<String, String>,
+    /// Also redoes the runs that waited for it or were started by it.
     pub downstream: bool,
     /// Lets its results replace those of a later slot.
     pub force: bool,
     /// Changes nothing, and says what would be redone.
     pub dry_run: bool,
+    /// That of a dry run. The request is refused unless its plan is still the same.
+    pub plan_id: Option<String>,
 }
 
 /// Redoes a range of a stored pipeline's slots.
@@ -60,22 +66,40 @@ pub struct Redone {
     pub slot: String,
     /// The steps that will run.
     pub steps: Vec<String>,
+    /// Those, and the steps that will not, each with its reason. What is not listed is kept.
+    pub planned_steps: Vec<PlannedStep>,
+    /// The version that it runs on; none for a run of a file.
+    pub version: Option<i64>,
+    /// The version that it leaves, if it moves to another.
+    pub older_version: Option<i64>,
     /// The pipeline's current version, if the run keeps an older one.
     pub newer_version: Option<i64>,
+    /// The runs of this list that must succeed before it starts.
+    pub after_runs: Vec<String>,
+    /// What else follows from it.
+    pub notes: Vec<String>,
+    /// The same for every run of the list.
+    pub plan_id: String,
 }
 
-/// How one run is redone.
-#[derive(Clone, Default)]
-pub(super) struct Again {
-    pub from_step: Option<String>,
-    pub all_steps: bool,
-    pub version: Option<Arc<Version>>,
-    /// A lane of its own, and that lane's limit.
-    pub lane: Option<(String, u32)>,
-    pub after_run: Option<String>,
-    pub sources: BTreeMap<String, StorePath>,
-    pub force: bool,
-    pub dry_run: bool,
+impl Redone {
+    /// `current` is the stored pipeline's version, if there is one.
+    pub(super) fn of(plan: &RunPlan, current: Option<i64>, plan_id: &str) -> Self {
+        let run = &plan.run;
+        Self {
+            id: run.id.clone(),
+            pipeline: run.pipeline.clone(),
+            slot: run.slot.in_zone(&plan.flow.plan.scope.zone),
+            steps: plan.step_names(),
+            planned_steps: plan.steps.clone(),
+            version: run.version,
+            older_version: plan.old_version.number.filter(|old| Some(*old) != run.version),
+            newer_version: current.filter(|current| Some(*current) > run.version),
+            after_runs: Vec::new(),
+            notes: plan.notes.clone(),
+            plan_id: plan_id.into(),
+        }
+    }
 }
 
 impl Scheduler {
@@ -86,26 +110,21 @@ impl Scheduler {
         request: RedoRequest,
     ) -> Result<Vec<Redone>> {
         self.check_sources(&run.owner, &request.sources)?;
-        let version = match (&request.bundle, request.current_version) {
-            (_, false) => None,
-            (Some(bundle), true) if !run.is_stored => {
-                bundle.check_size()?;
-                Some(Version::new(bundle.compile()?, bundle, None, Default::default()).into())
-            }
-            (_, true) if run.is_stored => Some(
-                self.version(&self.find_pipeline(caller, &run.pipeline).await?.version_id).await?,
-            ),
-            _ => {
-                return Err(Error::invalid(
-                    "this run came from a file, which the scheduler cannot read",
-                )
-                .hint("use `howdah redo --current-version` where the file is"));
-            }
-        };
+        let mut of_file = None;
+        if request.current_version && !run.is_stored {
+            let bundle = request.bundle.as_ref().ok_or_else(|| {
+                Error::invalid("this run came from a file, which the scheduler cannot read")
+                    .hint("use `howdah redo --current-version` where the file is")
+            })?;
+            bundle.check_size()?;
+            of_file =
+                Some(Version::new(bundle.compile()?, bundle, None, Default::default()).into());
+        }
         let redone =
-            self.redo_all(caller, std::slice::from_ref(run), version, None, request).await?;
+            self.redo_all(caller, std::slice::from_ref(&run.id), of_file, None, request).await?;
         if redone.is_empty() {
-            let message = format!("run {} has nothing to redo: no step has failed", run.id);
+            let message =
+                format!("run {} has nothing to redo: no step has failed or changed", run.id);
             return Err(
                 Error::new(Kind::Conflict, message).hint("`--from-step STEP` runs steps again")
             );
@@ -121,224 +140,85 @@ impl Scheduler {
     ) -> Result<Vec<Redone>> {
         let version = self.version(&stored.version_id).await?;
         let schedule = &version.pipeline.schedule;
-        let (from, to) = super::backfill::parse_ends(&request.from, &request.to, schedule)?;
-        let runs = Run::between(self.database.pool(), &stored.name, from, to).await?;
+        let (from, to) = parse_ends(&request.from, &request.to, schedule)?;
+        let runs = Run::between(self.database.pool(), &stored.name, from, to).await?.into_values();
         // A slot that the schedule dropped never ran, and is for a backfill to fill.
-        let runs: Vec<_> = runs
-            .into_values()
-            .filter(|run| !matches!(run.state, State::Skipped | State::Waiting))
-            .collect();
-        let lane = Some((new_id(), request.concurrency.unwrap_or(schedule.max_active).max(1)));
-        let redo = RedoRequest { bundle: None, sources: BTreeMap::new(), ..request.redo };
-        self.redo_all(caller, &runs, redo.current_version.then_some(version), lane, redo).await
+        let runs = runs.filter(|run| !matches!(run.state, State::Skipped | State::Waiting));
+        let ids: Vec<_> = runs.map(|run| run.id).collect();
+        let limit = request.concurrency.unwrap_or(schedule.max_active).max(1);
+        let redo = RedoRequest {
+            bundle: None,
+            sources: BTreeMap::new(),
+            source_marks: BTreeMap::new(),
+            ..request.redo
+        };
+        self.redo_all(caller, &ids, None, Some(Lane { name: new_id(), limit }), redo).await
     }
 
     async fn redo_all(
         &self,
         caller: &Caller,
-        runs: &[Run],
-        version: Option<Arc<Version>>,
-        lane: Option<(String, u32)>,
+        ids: &[String],
+        of_file: Option<Arc<Version>>,
+        lane: Option<Lane>,
         request: RedoRequest,
     ) -> Result<Vec<Redone>> {
-        let RedoRequest { from_step, all_steps, sources, force, dry_run, .. } = request;
-        let again =
-            Again { from_step, all_steps, version, lane, after_run: None, sources, force, dry_run };
-        let mut transaction = self.database.begin().await?;
-        if let (Some(version), Some(bundle)) = (&again.version, &request.bundle)
-            && version.number.is_none()
+        if request.current_version && request.own_version {
+            return Err(Error::invalid(
+                "a run cannot use both its own version and the current one",
+            ));
+        }
+        let redo = Redo {
+            from_step: request.from_step.clone(),
+            all_steps: request.all_steps.then_some(Reason::Asked),
+            version: of_file.clone(),
+            lane,
+            sources: request.sources.clone(),
+            source_marks: request.source_marks.clone(),
+            forced_by: request.force.then(|| caller.user.clone()),
+            drops_given_values: false,
+        };
+        let mut readers = request.downstream.then(|| Readers::new(self));
+        let mut batch = Batch::new(self, caller, &request);
+        if let Some(readers) = readers.as_mut().filter(|_| !request.dry_run) {
+            // What is slow to find out about readers is found out before anything is locked.
+            batch.plan(&mut self.access(true).await?, ids, &redo, Some(readers)).await?;
+        }
+        let mut access = self.access(request.dry_run).await?;
+        let planned = batch.plan(&mut access, ids, &redo, readers.as_mut()).await?;
+        let changes: Vec<_> =
+            planned.iter().map(|it| (it.plan.changes(), &it.after_runs)).collect();
+        let id = plan_id(&changes, request.plan_id.as_deref())?;
+        let redone = planned.iter().map(|planned| Redone {
+            after_runs: planned.after_runs.clone(),
+            ..Redone::of(&planned.plan, planned.current_version, &id)
+        });
+        let redone = redone.collect();
+        let Access::Change(mut transaction) = access else { return Ok(redone) };
+        if let Some((version, bundle)) =
+            of_file.zip(request.bundle.as_ref()).filter(|_| !planned.is_empty())
         {
             version.insert(&mut transaction, bundle, &caller.user).await?;
-            self.versions.keep(version.clone());
+            self.versions.keep(version);
         }
-        let mut seen: HashSet<_> = runs.iter().map(|run| run.id.clone()).collect();
-        let mut pending: VecDeque<_> =
-            runs.iter().map(|run| (run.id.clone(), again.clone())).collect();
-        let mut redone = Vec::new();
-        while let Some((id, again)) = pending.pop_front() {
-            if seen.len() > MAX_RUNS {
-                let message = format!("that would redo more than {MAX_RUNS} runs");
-                return Err(Error::new(Kind::LimitExceeded, message).hint("take a shorter range"));
+        let named: HashSet<_> = ids.iter().collect();
+        for mut planned in planned {
+            let run = &mut planned.plan.run;
+            if named.contains(&run.id) {
+                run.stop_waiting_for_failures(&mut *transaction).await?;
             }
-            let Some((run, entry)) = self.redo_within(&mut transaction, caller, &id, again).await?
-            else {
-                continue;
-            };
-            redone.push(entry);
-            if request.downstream && run.is_stored {
-                for (dependent, is_triggered) in dependents(&mut transaction, &run).await? {
-                    if seen.insert(dependent.id.clone()) {
-                        let version = match request.current_version {
-                            true => {
-                                self.current_version(&mut transaction, &dependent.pipeline).await?
-                            }
-                            false => None,
-                        };
-                        let after_run = is_triggered.then(|| run.id.clone());
-                        let again = Again {
-                            all_steps: true,
-                            version,
-                            after_run,
-                            force,
-                            dry_run,
-                            ..Default::default()
-                        };
-                        pending.push_back((dependent.id, again));
-                    }
-                }
+            for first in &planned.after_runs {
+                Run::put_after(&mut *transaction, &run.id, first).await?;
+                run.details.gives_way = run.state == State::Running;
             }
+            let action = redo_action(caller, &planned.plan);
+            self.carry_out(&mut transaction, planned.plan, action).await?;
         }
-        self.finish(transaction, request.dry_run).await.map(|()| redone)
-    }
-
-    async fn current_version(
-        &self,
-        transaction: &mut Transaction,
-        name: &str,
-    ) -> Result<Option<Arc<Version>>> {
-        let Some(stored) = StoredPipeline::load(&mut **transaction, name).await? else {
-            return Ok(None);
-        };
-        self.versions.get(transaction, &stored.version_id).await.map(Some)
-    }
-
-    /// `None` if the run has nothing to redo.
-    pub(super) async fn redo_within(
-        &self,
-        transaction: &mut Transaction,
-        caller: &Caller,
-        id: &str,
-        again: Again,
-    ) -> Result<Option<(Run, Redone)>> {
-        let mut run = Run::lock(transaction, id).await?;
-        if !caller.owns(&run.owner) {
-            let message =
-                format!("pipeline `{}` depends on it, and is another user's", run.pipeline);
-            return Err(Error::new(Kind::PermissionDenied, message)
-                .hint("leave out `--downstream`, or ask an admin"));
-        }
-        check_not_being_cleared(&run)?;
-        let before = self.load_flow(transaction, &run).await?;
-        let old_version = run.version_id.clone();
-        let mut flow = match again.version.filter(|version| version.id != old_version) {
-            Some(version) => {
-                self.check_fits(&run, &before, &version)?;
-                (run.version_id, run.version) = (version.id.clone(), version.number);
-                let mut flow = self.load_flow(transaction, &run).await?;
-                flow.restart_unfinished();
-                flow
-            }
-            None => before.clone(),
-        };
-        let pipeline = flow.plan.pipeline.clone();
-        self.check_rights(caller, &pipeline).await?;
-        let named = again.from_step.as_deref().map(|step| pipeline.find(step)).transpose()?;
-        let is_new = |at: usize| before.plan.pipeline.position(&pipeline.steps[at].name).is_none();
-        let has_failed = flow
-            .units()
-            .any(|unit| matches!(flow.get(unit).state, State::Failed | State::Cancelled));
-        let lost_results = run.files == Files::Removed && (has_failed || named.is_some());
-        let is_lost = |at: usize| lost_results && pipeline.steps[at].action.leaves_result();
-        let afresh =
-            |at: &usize| again.all_steps || named == Some(*at) || is_new(*at) || is_lost(*at);
-        let from: Vec<_> = (0..pipeline.steps.len()).filter(afresh).collect();
-
-        let is_live = run.state == State::Running && run.is_held(&mut **transaction).await?;
-        let will_run = flow.redo(&from);
-        if will_run.is_empty() || is_live && !flow.has_changes() {
-            return Ok(None);
-        }
-        if !is_live {
-            flow.resume_or_redo();
-        }
-        if let Some((lane, limit)) = again.lane.filter(|_| run.state != State::Running) {
-            (run.lane, run.details.lane_limit) = (lane, Some(limit));
-        }
-        if again.all_steps {
-            run.details.until = None;
-        }
-        (run.after_run, run.files, run.details.cancelling) = (again.after_run, Files::Kept, false);
-        run.details.sources.extend(again.sources);
-        run.details.forced_by = again.force.then(|| caller.user.clone());
-        run.details.reason = None;
-        self.save_edit(transaction, &mut run, &mut flow).await?;
-        delete_if_unused(transaction, &old_version).await?;
-
-        let steps: Vec<_> =
-            will_run.into_iter().map(|at| flow.get(Unit::whole(at)).name.clone()).collect();
-        let action = if again.force { "force_redo" } else { "redo" };
-        Action::on_run(caller, action, &run)
-            .detail(steps.join(", "))
-            .record_unless(again.dry_run, &mut **transaction)
-            .await?;
-        let current = StoredPipeline::load(&mut **transaction, &run.pipeline)
-            .await?
-            .map(|stored| stored.version);
-        let redone = Redone {
-            id: run.id.clone(),
-            pipeline: run.pipeline.clone(),
-            slot: time::format(run.slot.timestamp(), &pipeline.schedule.zone),
-            newer_version: current.filter(|current| run.is_stored && Some(*current) > run.version),
-            steps,
-        };
-        Ok(Some((run, redone)))
-    }
-
-    /// Whether a run can move to `version`.
-    fn check_fits(&self, run: &Run, flow: &crate::flow::Flow, version: &Version) -> Result<()> {
-        let pipeline = &version.pipeline;
-        if pipeline.name() != run.pipeline {
-            return Err(Error::invalid(format!(
-                "the file is now pipeline `{}`, not `{}`",
-                pipeline.name(),
-                run.pipeline
-            ))
-            .hint("start a new run of it"));
-        }
-        self.settings.rehearse(pipeline, version.params_with(&run.details.params)?, run.slot)?;
-        let mut running = flow.running().map(|unit| &flow.plan.pipeline.steps[unit.position].name);
-        match running.find(|name| pipeline.position(name).is_none()) {
-            Some(name) => Err(Error::new(
-                Kind::Conflict,
-                format!("step `{name}` is under way, and the current version lacks it"),
-            )
-            .hint("cancel the run first")),
-            None => Ok(()),
-        }
+        self.finish(transaction).await.map(|()| redone)
     }
 }
 
-pub(super) fn check_not_being_cleared(run: &Run) -> Result<()> {
-    match run.files {
-        Files::Removing => {
-            Err(Error::new(Kind::Conflict, "retention is removing this run's folder")
-                .hint("try again in a moment"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// The runs whose period holds `run`'s slot, and whether `run` is what starts each.
-async fn dependents(transaction: &mut Transaction, run: &Run) -> Result<Vec<(Run, bool)>> {
-    let sql = "SELECT runs.*, links.triggers FROM links JOIN runs ON runs.pipeline = links.pipeline \
-               WHERE links.upstream = $1 AND runs.is_stored = 1 AND runs.state <> 'skipped' \
-               AND runs.slot >= $2 AND (runs.slot = $2 OR links.triggers = 0 \
-                   AND (runs.period_start < $2 OR runs.slot < $3)) ORDER BY runs.slot";
-    // A pipeline that runs more often waits for the latest slot before its own.
-    let next =
-        "SELECT MIN(slot) FROM runs WHERE pipeline = $1 AND slot > $2 AND sole_slot IS NOT NULL";
-    let next = sqlx::query_scalar::<_, Option<Time>>(next).bind(&run.pipeline).bind(run.slot);
-    let next = next.fetch_one(&mut **transaction).await.db()?;
-    let next = next.unwrap_or(run.slot + (run.slot.0 - run.period_start.0));
-    let rows = sqlx::query(sql)
-        .bind(&run.pipeline)
-        .bind(run.slot)
-        .bind(next)
-        .fetch_all(&mut **transaction)
-        .await
-        .db()?;
-    let read = |row| {
-        Ok((sqlx::FromRow::from_row(row)?, sqlx::Row::try_get::<i64, _>(row, "triggers")? != 0))
-    };
-    rows.iter().map(read).collect::<sqlx::Result<_>>().db()
+pub(super) fn redo_action(caller: &Caller, plan: &RunPlan) -> Action {
+    let action = if plan.run.details.forced_by.is_some() { "force_redo" } else { "redo" };
+    Action::on_run(caller, action, &plan.run).detail(plan.step_names().join(", "))
 }

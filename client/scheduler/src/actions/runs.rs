@@ -1,19 +1,21 @@
-//! Starting a run, cancelling it, and setting one of its steps by hand.
+//! Starting a run, and cancelling it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use howdah_common::{Caller, Error, Kind, Result, Role, StorePath};
-use howdah_pipeline::{Params, did_you_mean};
+use howdah_pipeline::Params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bundle, Scheduler, State, Time,
-    db::{Action, Cause, Run, StoredPipeline},
-    flow::{Flow, Unit},
-    slot_at,
+    Bundle, Scheduler, Time,
+    db::{Action, Cause, Run, StoredPipeline, Transaction},
+    digest,
     versions::Version,
 };
+
+/// For this long, a request for a slot that is just like one under way is taken for its repeat.
+const REPEAT_MILLIS: i64 = 60_000;
 
 /// How one run differs from the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -21,12 +23,15 @@ use crate::{
 pub struct RunOptions {
     /// Text takes the type of the parameter's default.
     pub params: Params,
-    /// The slot, in the pipeline's zone unless it says otherwise. The default is now.
+    /// The slot, in the pipeline's zone unless it says otherwise. A bare date is that day's slot.
+    /// The default is now.
     pub at: Option<String>,
     /// Runs only this step and those that it needs.
     pub until: Option<String>,
     /// Lets its results replace those of a later slot.
     pub force: bool,
+    /// Any text. A request that repeats it gets the first one's run, and starts no other.
+    pub request_key: Option<String>,
 }
 
 /// Runs a pipeline once, without storing it.
@@ -41,32 +46,17 @@ pub struct RunRequest {
     /// For each upload step, the folder under the caller's `upload_folder` that holds its files.
     #[serde(default)]
     pub sources: BTreeMap<String, StorePath>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct MarkRequest {
-    /// `skipped` or `succeeded`.
-    pub state: State,
-    /// Why, for the record.
+    /// For each upload step, any text that changes when its local files do.
     #[serde(default)]
-    pub note: String,
-    #[serde(default)]
-    pub dry_run: bool,
-}
-
-/// What setting a step by hand does.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Marked {
-    pub run: String,
-    /// The steps that have yet to run.
-    pub steps: Vec<String>,
+    pub source_marks: BTreeMap<String, String>,
 }
 
 impl Scheduler {
     pub async fn start_run(&self, caller: &Caller, request: RunRequest) -> Result<Run> {
         request.bundle.check_size()?;
         let version = Version::new(request.bundle.compile()?, &request.bundle, None, Params::new());
-        let mut run = self.requested_run(caller, &version, &caller.user, request.options).await?;
+        let version = Arc::new(version);
+        let mut run = self.requested_run(caller, &version, &caller.user, &request.options).await?;
         self.check_sources(&run.owner, &request.sources)?;
         let stored = StoredPipeline::load(self.database.pool(), &run.pipeline).await?;
         if let Some(stored) =
@@ -79,13 +69,16 @@ impl Scheduler {
         run.lane = run.id.clone();
         run.details.withhold_results = stored.is_some() && !request.publish;
         run.details.sources = request.sources;
+        run.details.source_marks = request.source_marks;
 
         let mut transaction = self.database.begin().await?;
+        if let Some(first) = insert_once(&mut transaction, &run, &request.options).await? {
+            return Ok(first);
+        }
         version.insert(&mut transaction, &request.bundle, &caller.user).await?;
-        self.versions.keep(version.into());
-        run.insert(&mut *transaction).await?;
+        self.versions.keep(version);
         Action::on_run(caller, "run", &run).record(&mut *transaction).await?;
-        self.finish(transaction, false).await.map(|()| run)
+        self.finish(transaction).await.map(|()| run)
     }
 
     pub async fn trigger(
@@ -95,32 +88,74 @@ impl Scheduler {
         options: RunOptions,
     ) -> Result<Run> {
         let version = self.version(&stored.version_id).await?;
-        let run = self.requested_run(caller, &version, &stored.owner, options).await?;
+        let mut run = self.requested_run(caller, &version, &stored.owner, &options).await?;
         let mut transaction = self.database.begin().await?;
-        let locked = StoredPipeline::lock(&mut transaction, &stored.name).await?;
-        locked
+        let stored = StoredPipeline::lock(&mut transaction, &stored.name)
+            .await?
             .filter(|now| now.created_at == stored.created_at)
             .ok_or_else(|| StoredPipeline::missing(&stored.name))?;
-        run.insert(&mut *transaction).await?;
+        // After an edit of the schedule, a slot's period is not always that of its calendar.
+        let recorded = Run::first_slot_from(&mut *transaction, &stored.name, run.slot).await?;
+        let known = [recorded, stored.next_slot.zip(stored.period_start)].into_iter().flatten();
+        if let Some((_, period_start)) = known.into_iter().find(|(slot, _)| *slot == run.slot) {
+            run.period_start = period_start;
+        }
+        if options.at.is_some()
+            && options.request_key.is_none()
+            && let Some(first) = self.just_requested(&mut transaction, &run).await?
+        {
+            return Ok(first);
+        }
+        if let Some(first) = insert_once(&mut transaction, &run, &options).await? {
+            return Ok(first);
+        }
         Action::on_run(caller, "trigger", &run).record(&mut *transaction).await?;
-        self.finish(transaction, false).await.map(|()| run)
+        self.finish(transaction).await.map(|()| run)
+    }
+
+    /// The run under way that the same person asked for a moment ago, in the same words.
+    async fn just_requested(
+        &self,
+        transaction: &mut Transaction,
+        run: &Run,
+    ) -> Result<Option<Run>> {
+        let first = Run::of_slot(&mut **transaction, &run.pipeline, run.slot).await?;
+        let Some(first) = first.filter(|first| {
+            first.cause == Cause::Manual
+                && !first.state.is_finished()
+                && !first.details.cancelling
+                && first.created_at + REPEAT_MILLIS > run.created_at
+                && first.version_id == run.version_id
+                && is_same_request(first, run)
+        }) else {
+            return Ok(None);
+        };
+        Ok((self.is_daemon() || first.is_held(&mut **transaction).await?).then_some(first))
     }
 
     async fn requested_run(
         &self,
         caller: &Caller,
-        version: &Version,
+        version: &Arc<Version>,
         owner: &str,
-        options: RunOptions,
+        options: &RunOptions,
     ) -> Result<Run> {
         let pipeline = &version.pipeline;
+        version.require_loaded()?;
         self.check_rights(caller, pipeline).await?;
-        pipeline.params_with(&options.params)?;
+        pipeline.check_params(&options.params)?;
         options.until.as_deref().map(|step| pipeline.find(step)).transpose()?;
-        let slot = slot_at(pipeline, options.at.as_deref())?;
+        let calendar = self.calendar(&mut *self.connection().await?, version).await?;
+        let slot = options.at.as_deref().map(|at| calendar.slot_named(at)).transpose()?;
+        let slot = slot.unwrap_or_else(|| Time::now().whole_second());
         self.settings.rehearse(pipeline, version.params_with(&options.params)?, slot)?;
         let mut run = self.new_run(version, owner, slot, Cause::Manual)?;
-        (run.details.params, run.details.until) = (options.params, options.until);
+        run.period_start = calendar.period_start(slot);
+        run.is_partial = options.until.is_some();
+        run.request_key =
+            options.request_key.as_ref().map(|key| digest(&(&caller.user, pipeline.name(), key)));
+        run.details.params.clone_from(&options.params);
+        run.details.until.clone_from(&options.until);
         run.details.requested_by = Some(caller.user.clone());
         run.details.forced_by = options.force.then(|| caller.user.clone());
         Ok(run)
@@ -154,48 +189,31 @@ impl Scheduler {
             .cancel_within(&mut transaction, &run.id, format!("cancelled by {}", caller.user))
             .await?;
         Action::on_run(caller, "cancel", &run).record(&mut *transaction).await?;
-        self.finish(transaction, false).await.map(|()| run)
-    }
-
-    /// Skips a step or calls it succeeded. The steps that it held up then run.
-    pub async fn mark(
-        &self,
-        caller: &Caller,
-        run: &Run,
-        step: &str,
-        request: MarkRequest,
-    ) -> Result<Marked> {
-        let action = match request.state {
-            State::Skipped => "skip",
-            State::Succeeded => "succeed",
-            other => {
-                return Err(Error::invalid(format!(
-                    "a step can be marked skipped or succeeded, not {other}"
-                )));
-            }
-        };
-        self.check_rights(caller, &self.version(&run.version_id).await?.pipeline).await?;
-        let mut transaction = self.database.begin().await?;
-        let mut run = Run::lock(&mut transaction, &run.id).await?;
-        super::redo::check_not_being_cleared(&run)?;
-        let mut flow = self.load_flow(&mut transaction, &run).await?;
-        flow.mark(find_unit(&flow, step)?, request.state, &caller.user, Time::now())?;
-        let pending = flow.units().filter(|unit| unit.part.is_none()).map(|unit| flow.get(unit));
-        let pending = pending.filter(|record| !record.state.is_finished() && record.name != step);
-        let steps = pending.map(|record| record.name.clone()).collect();
-        self.save_edit(&mut transaction, &mut run, &mut flow).await?;
-        let detail = format!("{step} {}", request.note.replace('\0', ""));
-        Action::on_run(caller, action, &run)
-            .detail(detail.trim_end())
-            .record_unless(request.dry_run, &mut *transaction)
-            .await?;
-        self.finish(transaction, request.dry_run).await.map(|()| Marked { run: run.id, steps })
+        self.finish(transaction).await.map(|()| run)
     }
 }
 
-pub(crate) fn find_unit(flow: &Flow, step: &str) -> Result<Unit> {
-    flow.find(step).ok_or_else(|| {
-        let known = flow.units().map(|unit| flow.get(unit).name.as_str());
-        Error::not_found(format!("the run has no step `{step}`")).hint(did_you_mean(step, known))
-    })
+/// Inserts `run`, unless its request key has a run already, which it then gives.
+async fn insert_once(
+    transaction: &mut Transaction,
+    run: &Run,
+    options: &RunOptions,
+) -> Result<Option<Run>> {
+    if run.insert(&mut **transaction).await? {
+        return Ok(None);
+    }
+    let first =
+        Run::of_request(&mut **transaction, run.request_key.as_deref().unwrap_or("")).await?;
+    let first = first.ok_or_else(|| Error::internal("the run's id is taken"))?;
+    if !is_same_request(&first, run) || options.at.is_some() && first.slot != run.slot {
+        let message = format!("that request key started run {}, with other values", first.id);
+        return Err(Error::new(Kind::Conflict, message).hint("give each request a key of its own"));
+    }
+    Ok(Some(first))
+}
+
+fn is_same_request(first: &Run, second: &Run) -> bool {
+    let (a, b) = (&first.details, &second.details);
+    (&a.requested_by, &a.params, &a.until, &a.forced_by)
+        == (&b.requested_by, &b.params, &b.until, &b.forced_by)
 }

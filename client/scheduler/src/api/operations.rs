@@ -76,7 +76,7 @@ pub(super) async fn metrics(State(scheduler): State<Scheduler>) -> Result<impl I
         gauge(name, help, counts.into_iter().map(sample).collect());
     }
     let sql = "SELECT (SELECT COUNT(*) FROM schedulers), (SELECT COUNT(*) FROM alerts), \
-               (SELECT MIN(next_slot) FROM pipelines WHERE paused = 0)";
+               (SELECT MIN(next_slot + delay) FROM pipelines WHERE paused = 0)";
     let (schedulers, alerts, next_slot): (i64, i64, Option<Time>) =
         sqlx::query_as(sql).fetch_one(pool).await.db()?;
     let lag = next_slot.map_or(0, |slot| (Time::now().0 - slot.0).max(0));

@@ -10,9 +10,12 @@ use sqlx::{AssertSqlSafe, Row};
 
 use super::{Path, Query, Routes, User};
 use crate::{
-    Page, PageQuery, RunQuery, RunSummary, Scheduler,
+    Page, PageQuery, RunQuery, RunSummary, Scheduler, State as RunState,
     db::DbResult,
-    views::{Filter, LATEST_STATE_IS},
+    views::{
+        Filter,
+        states::{pipeline_is, run_is},
+    },
 };
 
 const MAX_GRID_RUNS: u32 = 50;
@@ -20,10 +23,12 @@ const MAX_GRID_RUNS: u32 = 50;
 #[derive(Serialize, JsonSchema)]
 struct Counts {
     pipelines: i64,
-    /// Pipelines whose latest run failed.
+    /// Pipelines whose latest slot to have failed or wholly succeeded has failed.
     failing: i64,
-    /// Runs under way.
+    /// Runs with a step at work.
     running: i64,
+    /// Runs that have not ended, and have no step at work.
+    waiting: i64,
     /// Runs that are past their deadline, and have not ended.
     late: i64,
 }
@@ -45,19 +50,18 @@ pub(super) fn add(routes: &mut Routes) {
 }
 
 async fn counts(State(app): State<Scheduler>, User(caller): User) -> Result<Json<Counts>> {
-    let count = async |table: &str, condition: &'static str, state: Option<&str>| -> Result<i64> {
+    let count = async |table: &str, condition: &str| -> Result<i64> {
         let mut filter = Filter::owned_by(&caller);
-        filter.and(condition, state.map(|state| state.to_owned().into()));
+        filter.and(condition, []);
         let rows = filter.fetch(&app, &format!("SELECT COUNT(*) FROM {table}"), "").await?;
         rows.first().map_or(Ok(0), |row| row.try_get(0)).db()
     };
-    let is_running =
-        "state = 'running' AND EXISTS (SELECT 1 FROM schedulers WHERE schedulers.id = runs.holder)";
     Ok(Json(Counts {
-        pipelines: count("pipelines", "1 = 1", None).await?,
-        failing: count("pipelines", LATEST_STATE_IS, Some("failed")).await?,
-        running: count("runs", is_running, None).await?,
-        late: count("runs", "state IN ('waiting', 'running') AND is_late = 1", None).await?,
+        pipelines: count("pipelines", "1 = 1").await?,
+        failing: count("pipelines", &pipeline_is(RunState::Failed)).await?,
+        running: count("runs", &run_is(RunState::Running)).await?,
+        waiting: count("runs", &run_is(RunState::Waiting)).await?,
+        late: count("runs", "state IN ('waiting', 'running') AND is_late = 1").await?,
     }))
 }
 

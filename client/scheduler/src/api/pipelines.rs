@@ -66,7 +66,7 @@ async fn check(
     User(caller): User,
     Body(request): Body<CheckRequest>,
 ) -> Result<Json<Checked>> {
-    tokio::task::spawn_blocking(move || app.check(&caller, &request)).await?.map(Json)
+    app.check(caller, request).await.map(Json)
 }
 
 async fn list(

@@ -12,9 +12,9 @@ use super::{Body, Path, Query, Routes, User, jobs::log_file};
 use crate::{
     ActionQuery, Attempt, LogPage, LogQuery, MarkRequest, Marked, Page, RedoRequest, Redone,
     RunQuery, RunRequest, RunSummary, RunView, Scheduler, Time, VersionView,
-    actions::find_unit,
     db::{Action, Run, load_attempts},
     page_size,
+    plans::find_unit,
 };
 
 type App = State<Scheduler>;

@@ -52,11 +52,6 @@ impl Action {
         Self { detail: detail.into(), ..self }
     }
 
-    /// A dry run is rolled back, but its line in the audit log would stay.
-    pub async fn record_unless(self, dry_run: bool, db: impl Db<'_>) -> Result<()> {
-        if dry_run { Ok(()) } else { self.record(db).await }
-    }
-
     /// Call it in the transaction that does the deed.
     pub async fn record(self, db: impl Db<'_>) -> Result<()> {
         let Self { id, taken_at, taken_by, owner, pipeline, run_id, action, detail } = self;

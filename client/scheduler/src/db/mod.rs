@@ -4,8 +4,10 @@
 //! SQLite has one writer: never wait for a second [`Database::begin`] while holding the first.
 
 mod actions;
+mod backlog;
 mod journal;
 mod migrate;
+mod order;
 mod pipelines;
 mod runs;
 mod steps;
@@ -13,8 +15,10 @@ mod steps;
 use std::{path::Path, time::Duration};
 
 pub use actions::Action;
+pub(crate) use backlog::Backlog;
 use howdah_common::{Context, Error, Kind, Result};
 pub(crate) use journal::{AttemptId, Entry, EntryKind};
+pub(crate) use order::FROM_HOLDING_BACK;
 pub use pipelines::{PipelineDetails, StoredPipeline};
 pub(crate) use runs::HELD;
 pub use runs::{Cause, Files, Run, RunDetails};

@@ -19,6 +19,12 @@ pub struct StoredPipeline {
     pub paused: bool,
     /// The first slot that has no run yet.
     pub next_slot: Option<Time>,
+    /// How many milliseconds after its slot a run starts.
+    #[serde(default)]
+    pub delay_ms: i64,
+    /// Where the period of `next_slot` starts, if an edit of the schedule has moved that.
+    #[serde(skip)]
+    pub period_start: Option<Time>,
     pub created_at: Time,
     pub updated_at: Time,
     #[serde(flatten)]
@@ -31,9 +37,13 @@ pub struct StoredPipeline {
 pub struct PipelineDetails {
     pub description: Option<String>,
     pub cron: Option<String>,
+    /// The interval between slots, in place of `cron`.
+    pub every: Option<String>,
     pub timezone: String,
     /// The pipelines whose success starts it.
     pub after: Vec<String>,
+    /// Any one of them starts it, and not only all.
+    pub after_any: bool,
 }
 
 impl FromRow<'_, AnyRow> for StoredPipeline {
@@ -45,6 +55,8 @@ impl FromRow<'_, AnyRow> for StoredPipeline {
             version: row.try_get("version")?,
             paused: row.try_get::<i64, _>("paused")? != 0,
             next_slot: row.try_get("next_slot")?,
+            delay_ms: row.try_get("delay")?,
+            period_start: row.try_get("period_start")?,
             created_at: row.try_get("created_at")?,
             updated_at: row.try_get("updated_at")?,
             details: json_column(row, "details")?,
@@ -72,10 +84,12 @@ impl StoredPipeline {
     /// False if a new pipeline's name was taken meanwhile.
     pub(crate) async fn save(&self, transaction: &mut Transaction) -> Result<bool> {
         let sql = "INSERT INTO pipelines \
-                   (name, owner, version_id, version, paused, next_slot, created_at, updated_at, details) \
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (name) DO UPDATE \
+                   (name, owner, version_id, version, paused, next_slot, created_at, updated_at, \
+                   details, delay, period_start) \
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) \
+                   ON CONFLICT (name) DO UPDATE \
                    SET version_id = $3, version = $4, paused = $5, next_slot = $6, \
-                   updated_at = $8, details = $9 \
+                   updated_at = $8, details = $9, delay = $10, period_start = $11 \
                    WHERE pipelines.owner = $2 AND pipelines.created_at = $7";
         let query = sqlx::query(sql)
             .bind(&self.name)
@@ -86,7 +100,9 @@ impl StoredPipeline {
             .bind(self.next_slot)
             .bind(self.created_at)
             .bind(self.updated_at)
-            .bind(to_json(&self.details)?);
+            .bind(to_json(&self.details)?)
+            .bind(self.delay_ms)
+            .bind(self.period_start);
         Ok(query.execute(&mut **transaction).await.db()?.rows_affected() == 1)
     }
 }

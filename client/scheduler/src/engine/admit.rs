@@ -6,7 +6,9 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
     Scheduler, Time,
-    db::{DbResult, HELD, Run, StoredPipeline},
+    actions::IS_HELD_BY_PAUSE,
+    db::{Cause, DbResult, FROM_HOLDING_BACK, HELD, Run, StoredPipeline},
+    slots::due_until,
 };
 
 /// Which waiting runs this scheduler may take. A command reserves its own by holding them.
@@ -39,7 +41,7 @@ async fn admit(scheduler: &Scheduler, pipeline: &str, lane: &str) -> Result<()> 
     StoredPipeline::lock(&mut transaction, pipeline).await?;
     for run in admissible(scheduler, &mut transaction, pipeline, lane).await? {
         let sql = "UPDATE runs SET state = 'running', holder = $3, epoch = epoch + 1, \
-                   revision = revision + 1, started_at = $4, updated_at = $4, after_run = NULL \
+                   revision = revision + 1, started_at = $4, updated_at = $4, idle_reason = NULL \
                    WHERE id = $1 AND revision = $2";
         let query = sqlx::query(sql).bind(&run.id).bind(run.revision).bind(&scheduler.lease.id);
         query.bind(Time::now()).execute(&mut *transaction).await.db()?;
@@ -57,14 +59,13 @@ async fn admissible(
 ) -> Result<Vec<Run>> {
     let stored = StoredPipeline::load(&mut *db, pipeline).await?;
     // A pause holds back what started by itself, and nothing that a person asked for.
-    let asked_for = match stored.as_ref().is_some_and(|stored| stored.paused) && lane.is_empty() {
-        true => "AND (cause = 'manual' OR epoch > 0)",
-        false => "",
+    let asked_for = match stored.as_ref().is_some_and(|stored| stored.paused) {
+        true => format!("AND NOT ({IS_HELD_BY_PAUSE})"),
+        false => String::new(),
     };
     let sql = format!(
-        "SELECT * FROM runs WHERE {} AND pipeline = $2 AND lane = $3 {asked_for} AND NOT EXISTS \
-         (SELECT 1 FROM runs first WHERE first.id = runs.after_run AND first.state <> 'succeeded') \
-         ORDER BY slot LIMIT 64",
+        "SELECT * FROM runs WHERE {} AND pipeline = $2 AND lane = $3 {asked_for} \
+         AND NOT EXISTS (SELECT 1 {FROM_HOLDING_BACK}) ORDER BY slot LIMIT 64",
         ours(scheduler)
     );
     let waiting = sqlx::query_as(AssertSqlSafe(sql)).bind(&scheduler.lease.id).bind(pipeline);
@@ -91,5 +92,11 @@ async fn admissible(
         running.push(run.slot);
         ahead < limit
     };
-    Ok(waiting.into_iter().take_while(has_room).collect())
+    let schedule = &version.pipeline.schedule;
+    let is_delayed = |run: &Run| {
+        run.cause == Cause::Upstream
+            && schedule.delay.millis() > 0
+            && run.slot > due_until(schedule, Time::now())
+    };
+    Ok(waiting.into_iter().filter(|run| !is_delayed(run)).take_while(has_room).collect())
 }

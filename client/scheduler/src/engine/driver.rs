@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use howdah_common::{Kind, Result};
+use howdah_common::{Error, Kind, Result};
 use sqlx::{AnyConnection, AssertSqlSafe};
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,8 @@ use crate::{
 const POOL_POLL: Duration = Duration::from_millis(500);
 /// Timers are set again this often, in case the wall clock has jumped.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// After this many errors in a row that are no outage, the run fails.
+const MOST_LASTING_ERRORS: u32 = 8;
 
 /// The main loop's end of a driver.
 #[derive(Default)]
@@ -53,18 +55,29 @@ impl Handle {
 }
 
 pub(super) fn start(scheduler: &Scheduler, id: &str, epoch: i64) -> Arc<Handle> {
-    let handle = Arc::new(Handle { revision: i64::MAX.into(), ..Default::default() });
-    let driver = Driver {
-        scheduler: scheduler.clone(),
-        id: id.into(),
-        epoch,
-        handle: handle.clone(),
-        attempts: JoinSet::new(),
-        stops: HashMap::new(),
-        reports: Vec::new(),
-    };
+    let driver = Driver::new(scheduler, id, epoch);
+    let handle = driver.handle.clone();
     scheduler.spawn(driver.drive().instrument(tracing::info_span!("run", run = id)));
     handle
+}
+
+/// One turn of a run's driver, for a caller that sees to the attempts itself.
+#[cfg(test)]
+pub(crate) async fn turn_by_hand(
+    scheduler: &Scheduler,
+    run: &mut Run,
+    flow: &mut Flow,
+    reports: Vec<Report>,
+) -> Result<()> {
+    let mut driver = Driver::new(scheduler, &run.id, run.epoch);
+    driver.reports = reports;
+    driver.turn(run, flow).await?.map(drop).ok_or_else(|| Error::internal("the run had changed"))
+}
+
+/// Why a driver has stopped driving the run as it loaded it.
+enum Halted {
+    RunChanged,
+    NoLongerOurs,
 }
 
 struct Driver {
@@ -89,29 +102,59 @@ impl Drop for Driver {
 }
 
 impl Driver {
-    async fn drive(mut self) {
-        let mut pause = Duration::from_millis(100);
-        loop {
-            match self.drive_as_loaded().await {
-                Ok(true) => {}
-                Ok(false) => return,
-                Err(error) => {
-                    if error.kind != Kind::Unavailable {
-                        tracing::error!(%error, "cannot save the run; trying again");
-                    }
-                    tokio::time::sleep(pause).await;
-                    pause = (pause * 2).min(Duration::from_secs(2));
-                }
-            }
+    fn new(scheduler: &Scheduler, id: &str, epoch: i64) -> Self {
+        Self {
+            scheduler: scheduler.clone(),
+            id: id.into(),
+            epoch,
+            handle: Arc::new(Handle { revision: i64::MAX.into(), ..Default::default() }),
+            attempts: JoinSet::new(),
+            stops: HashMap::new(),
+            reports: Vec::new(),
         }
     }
 
-    /// Returns true when the run must be loaded again, and false when it is no longer ours.
-    async fn drive_as_loaded(&mut self) -> Result<bool> {
+    async fn drive(mut self) {
+        let mut pause = Duration::from_millis(100);
+        let mut lasting_errors = 0;
+        loop {
+            let error = match self.drive_as_loaded().await {
+                Ok(Halted::NoLongerOurs) => return,
+                Ok(Halted::RunChanged) => {
+                    lasting_errors = 0;
+                    continue;
+                }
+                Err(error) => error,
+            };
+            if error.kind != Kind::Unavailable {
+                tracing::error!(%error, "cannot load or save the run");
+                lasting_errors += 1;
+            }
+            if lasting_errors >= MOST_LASTING_ERRORS && self.give_up(error).await.is_ok() {
+                return;
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    async fn give_up(&self, cause: Error) -> Result<()> {
+        let mut transaction = self.scheduler.database.begin().await?;
+        let mut run = Run::lock(&mut transaction, &self.id).await?;
+        if run.state == State::Running && run.epoch == self.epoch {
+            let message = format!("the scheduler has given up on this run: {cause}");
+            let hint = "its jobs may still be running; mend the cause, and redo it";
+            run.details.error = Some(Error::new(Kind::OutcomeUnknown, message).hint(hint));
+            self.scheduler.end_run(&mut transaction, &mut run, State::Failed, Time::now()).await?;
+        }
+        transaction.commit().await.db()
+    }
+
+    async fn drive_as_loaded(&mut self) -> Result<Halted> {
         let mut connection = self.scheduler.connection().await?;
         let mut run = Run::load(&mut *connection, &self.id).await?;
         if run.state != State::Running || run.epoch != self.epoch {
-            return Ok(false);
+            return Ok(Halted::NoLongerOurs);
         }
         let mut flow = self.scheduler.load_flow(&mut connection, &run).await?;
         drop(connection);
@@ -120,11 +163,13 @@ impl Driver {
         loop {
             self.handle.revision.store(run.revision, Relaxed);
             let Some((pause, fresh)) = self.turn(&mut run, &mut flow).await? else {
-                return Ok(true);
+                return Ok(Halted::RunChanged);
             };
             if run.state.is_finished() {
                 tracing::info!(pipeline = run.pipeline, state = %run.state, "the run has ended");
-                return Ok(false);
+            }
+            if run.state != State::Running {
+                return Ok(Halted::NoLongerOurs);
             }
             self.act(&loaded, &flow, &fresh);
             let longest = if pause.pools.is_empty() { LONGEST_SLEEP } else { POOL_POLL };
@@ -133,7 +178,7 @@ impl Driver {
                 Some(report) = self.attempts.join_next() => self.reports.extend(report),
                 () = self.handle.look_again.notified() => {
                     if self.is_behind(&run).await? {
-                        return Ok(true);
+                        return Ok(Halted::RunChanged);
                     }
                 }
                 _ = freed.changed(), if !pause.pools.is_empty() => {}
@@ -166,9 +211,14 @@ impl Driver {
         if run.details.cancelling {
             flow.cancel(now);
         }
-        let mut pause = flow.advance(now, &mut Places::new());
+        let mut pause = Pause::default();
+        if !run.details.gives_way {
+            pause = flow.advance(now, &mut Places::new());
+        }
         let must_write = flow.has_changes()
             || flow.verdict().is_some()
+            || run.details.gives_way
+            || run.idle_reason != flow.idle_reason()
             || !pause.pools.is_empty() && {
                 let places =
                     free_places(scheduler, &mut *scheduler.connection().await?, &pause.pools)
@@ -189,9 +239,7 @@ impl Driver {
                 pause = flow.advance(Time::now(), &mut places);
                 save(&mut transaction, run, flow, &mut started).await?;
             }
-            if let Some(verdict) = flow.verdict() {
-                scheduler.conclude(&mut transaction, run, flow, verdict, now).await?;
-            }
+            scheduler.save_progress(&mut transaction, run, flow, now).await?;
             transaction.commit().await.db()?;
             self.handle.revision.store(run.revision, Relaxed);
             scheduler.changed.send_replace(());

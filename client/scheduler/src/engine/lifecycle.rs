@@ -4,29 +4,25 @@ use howdah_common::Result;
 use howdah_pipeline::Action;
 
 use crate::{
-    Mode, Scheduler, State, Time, alerts,
-    db::{
-        Cause, DbResult, Files, Run, RunDetails, StoredPipeline, Transaction, new_id, save_changes,
-    },
+    Mode, Scheduler, SchedulerSettings, State, Time, alerts,
+    db::{Cause, Files, Run, RunDetails, Transaction, new_id, save_changes},
     flow::{Flow, Unit},
     versions::Version,
 };
 
-impl Scheduler {
-    /// A waiting run in the schedule's lane, not yet inserted.
-    pub(crate) fn new_run(
-        &self,
+impl Run {
+    pub(crate) fn new(
         version: &Version,
+        settings: &SchedulerSettings,
         owner: &str,
         slot: Time,
         cause: Cause,
-    ) -> Result<Run> {
+    ) -> Result<Self> {
         let (id, pipeline) = (new_id(), &version.pipeline);
-        let folder = self.settings.scheduler.runs_folder(owner)?;
+        let folder = settings.runs_folder(owner)?;
         let folder = folder.join(&format!("{}/{id}", pipeline.name()))?;
-        let by_itself = matches!(cause, Cause::Schedule | Cause::Upstream);
-        let deadline = pipeline.file.deadline.filter(|_| by_itself);
-        Ok(Run {
+        let deadline = pipeline.file.deadline.filter(|_| cause.is_automatic());
+        Ok(Self {
             id,
             pipeline: pipeline.name().into(),
             owner: owner.into(),
@@ -38,7 +34,7 @@ impl Scheduler {
             cause,
             state: State::Waiting,
             lane: String::new(),
-            holder: self.reservation().filter(|_| !by_itself),
+            holder: None,
             epoch: 0,
             revision: 0,
             created_at: Time::now(),
@@ -46,10 +42,33 @@ impl Scheduler {
             finished_at: None,
             deadline_at: deadline.map(|deadline| slot + deadline.millis()),
             is_late: false,
-            after_run: None,
+            is_partial: false,
+            verdict: None,
+            is_caught_up: false,
+            idle_reason: None,
+            request_key: None,
             files: Files::Kept,
-            details: RunDetails { folder: Some(folder), ..Default::default() },
+            details: RunDetails {
+                folder: Some(folder),
+                timezone: pipeline.schedule.zone.iana_name().map(Into::into),
+                ..Default::default()
+            },
         })
+    }
+}
+
+impl Scheduler {
+    /// A waiting run in the schedule's lane, not yet inserted.
+    pub(crate) fn new_run(
+        &self,
+        version: &Version,
+        owner: &str,
+        slot: Time,
+        cause: Cause,
+    ) -> Result<Run> {
+        let mut run = Run::new(version, &self.settings.scheduler, owner, slot, cause)?;
+        run.holder = self.reservation().filter(|_| !cause.is_automatic());
+        Ok(run)
     }
 
     /// A command keeps the runs that it is asked for; a daemon leaves them to whoever is first.
@@ -73,7 +92,6 @@ impl Scheduler {
             return self.conclude(transaction, run, flow, verdict, now).await;
         }
         if run.state.is_finished() {
-            run.details.has_failed |= run.state == State::Failed;
             (run.state, run.finished_at) = (State::Waiting, None);
             (run.details.error, run.details.reason) = (None, None);
             run.details.passed_over = None;
@@ -83,6 +101,34 @@ impl Scheduler {
             run.epoch += 1;
         }
         run.save(transaction, now).await
+    }
+
+    /// Saves what a driver's turn has made of the run itself, if anything.
+    pub(super) async fn save_progress(
+        &self,
+        transaction: &mut Transaction,
+        run: &mut Run,
+        flow: &Flow,
+        now: Time,
+    ) -> Result<()> {
+        if let Some(verdict) = flow.verdict() {
+            return self.conclude(transaction, run, flow, verdict, now).await;
+        }
+        if run.details.gives_way && flow.running().next().is_none() {
+            run.details.gives_way = false;
+            (run.state, run.holder, run.idle_reason) = (State::Waiting, self.reservation(), None);
+            return run.save(transaction, now).await;
+        }
+        let idle_reason = flow.idle_reason();
+        let fixes_vars = run.details.vars.is_none() && flow.plan.pipeline.may_use_vars();
+        if fixes_vars {
+            run.details.vars = Some(flow.plan.scope.vars.clone());
+        }
+        if fixes_vars || run.idle_reason != idle_reason {
+            run.idle_reason = idle_reason;
+            run.save(transaction, now).await?;
+        }
+        Ok(())
     }
 
     /// The run becomes `cancelled` once each of its attempts is known to be dead.
@@ -102,50 +148,48 @@ impl Scheduler {
         Ok(run)
     }
 
-    /// Ends a locked run. Its alerts and the runs that it triggers are part of the same write.
-    pub(crate) async fn conclude(
+    async fn conclude(
         &self,
         transaction: &mut Transaction,
         run: &mut Run,
         flow: &Flow,
-        verdict: State,
+        state: State,
         now: Time,
     ) -> Result<()> {
-        let is_news = run.state != verdict;
-        run.details.has_failed |= run.state == State::Failed;
         run.details.error = flow.first_failure().and_then(|step| {
             step.error.clone().map(|error| error.context(format!("step `{}`", step.name)))
         });
-        run.details.reason.take_if(|_| verdict != State::Cancelled);
-        run.details.cancelling = false;
         run.details.passed_over = passed_over(run, flow);
-        (run.state, run.finished_at, run.holder) = (verdict, Some(now), None);
-        run.save(transaction, now).await?;
-        if is_news && run.is_stored {
-            alerts::queue_for_ending(self, transaction, run, &flow.plan.pipeline).await?;
-            if run.is_whole_success() {
-                self.trigger_followers(transaction, run).await?;
-            }
-        }
-        Ok(())
+        run.is_partial = run.details.until.is_some() || flow.starved_publishes().next().is_some();
+        self.end_run(transaction, run, state, now).await
     }
 
-    async fn trigger_followers(&self, transaction: &mut Transaction, upstream: &Run) -> Result<()> {
-        let sql = "SELECT pipelines.* FROM links JOIN pipelines ON pipelines.name = links.pipeline \
-                   WHERE links.upstream = $1 AND links.triggers = 1";
-        let followers = sqlx::query_as(sql).bind(&upstream.pipeline).fetch_all(&mut **transaction);
-        let followers: Vec<StoredPipeline> = followers.await.db()?;
-        for follower in followers {
-            let version = self.versions.get(transaction, &follower.version_id).await?;
-            let schedule = &version.pipeline.schedule;
-            if schedule.covers(upstream.slot.timestamp()) {
-                let mut run =
-                    self.new_run(&version, &follower.owner, upstream.slot, Cause::Upstream)?;
-                if !schedule.has_slots() {
-                    run.period_start = upstream.period_start;
-                }
-                run.insert(&mut **transaction).await?;
-            }
+    /// Ends a locked run. Its alerts and the runs that it triggers are part of the same write.
+    pub(super) async fn end_run(
+        &self,
+        transaction: &mut Transaction,
+        run: &mut Run,
+        state: State,
+        now: Time,
+    ) -> Result<()> {
+        run.details.reason.take_if(|_| state != State::Cancelled);
+        (run.details.cancelling, run.details.gives_way, run.details.vars) = (false, false, None);
+        let is_news = run.state != state;
+        if is_news {
+            run.finished_at = Some(now);
+        }
+        (run.state, run.holder, run.idle_reason) = (state, None, None);
+        run.verdict = match state {
+            State::Succeeded if run.is_partial => None,
+            State::Succeeded | State::Failed => Some(state),
+            _ => run.verdict,
+        };
+        run.save(transaction, now).await?;
+        if run.is_stored && is_news {
+            alerts::queue_for_ending(self, transaction, run).await?;
+        }
+        if run.is_stored && run.is_whole_success() {
+            self.trigger_followers(transaction, run).await?;
         }
         Ok(())
     }
@@ -156,19 +200,20 @@ fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
     let steps = flow.plan.pipeline.steps.iter().enumerate();
     let publishing = steps.filter(|(_, step)| matches!(step.action, Action::Publish(_)));
     let publishing: Vec<_> =
-        publishing.map(|(position, _)| flow.get(Unit::whole(position))).collect();
+        publishing.map(|(position, _)| (position, flow.get(Unit::whole(position)))).collect();
     // One that is skipped beside another that runs is only a branch not taken.
     let are_all_skipped =
-        publishing.iter().all(|step| step.state == State::Skipped && !step.blocked);
+        publishing.iter().all(|(_, step)| step.state == State::Skipped && !step.blocked);
     let mut causes: Vec<_> = publishing
         .into_iter()
-        .filter_map(|step| match &step.by_hand {
-            Some(by) => Some(format!("`{}` was marked {} by {by}", step.name, step.state)),
-            None if run.details.withhold_results => {
+        .filter_map(|(position, step)| match (&step.by_hand, flow.starved_by_mark(position)) {
+            (Some(by), _) => Some(format!("`{}` was marked {} by {by}", step.name, step.state)),
+            _ if run.details.withhold_results => {
                 Some("the stored pipeline owns its results, and `--publish` was not given".into())
             }
-            None if are_all_skipped => Some(format!("`{}` was skipped", step.name)),
-            None => step.outcome.as_ref()?.passed_over.clone(),
+            (_, Some(marked)) => Some(format!("`{}` was skipped with `{marked}`", step.name)),
+            _ if are_all_skipped => Some(format!("`{}` was skipped", step.name)),
+            _ => step.outcome.as_ref()?.passed_over.clone(),
         })
         .collect();
     causes.dedup();

@@ -4,6 +4,7 @@
 //! the next tick.
 
 mod admit;
+mod clock;
 mod driver;
 mod fire;
 mod lease;
@@ -16,7 +17,10 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use clock::Watch;
 use driver::Handle;
+#[cfg(test)]
+pub(crate) use driver::turn_by_hand;
 use howdah_common::Result;
 pub(crate) use lease::{Lease, keep_lease};
 
@@ -28,12 +32,15 @@ use crate::{
 const IDLE_TICK: Duration = Duration::from_secs(1);
 /// While it holds runs, a cancel from another process should not be kept waiting.
 const BUSY_TICK: Duration = Duration::from_millis(250);
+/// Between two batches of a backlog, for others to write in.
+const BACKLOG_PAUSE_MILLIS: i64 = 50;
 
 pub(crate) async fn main_loop(scheduler: Scheduler) {
     let mut drivers = HashMap::new();
+    let mut clock = Watch::default();
     let mut last_error = None;
     loop {
-        let ticked = tick(&scheduler, &mut drivers).await;
+        let ticked = tick(&scheduler, &mut clock, &mut drivers).await;
         let pause = if drivers.is_empty() { IDLE_TICK } else { BUSY_TICK };
         let pause = match ticked {
             Ok(next_slot) => {
@@ -52,20 +59,34 @@ pub(crate) async fn main_loop(scheduler: Scheduler) {
     }
 }
 
-/// Gives the time of the next slot.
+/// Gives the time at which more is due.
 async fn tick(
     scheduler: &Scheduler,
+    clock: &mut Watch,
     drivers: &mut HashMap<String, Arc<Handle>>,
+) -> Result<Option<Time>> {
+    let next_slot = start_what_is_due(scheduler, clock).await?;
+    match_drivers(scheduler, drivers).await?;
+    if scheduler.is_daemon() && fire::backlog(scheduler).await? {
+        return Ok(Some(Time::now() + BACKLOG_PAUSE_MILLIS));
+    }
+    Ok(next_slot)
+}
+
+/// Gives the time at which the next slot is due.
+pub(crate) async fn start_what_is_due(
+    scheduler: &Scheduler,
+    clock: &mut Watch,
 ) -> Result<Option<Time>> {
     let mut next_slot = None;
     scheduler.lease.reap(&scheduler.database).await?;
     if scheduler.is_daemon() {
+        clock.look(scheduler).await?;
         next_slot = fire::due_slots(scheduler).await?;
         adopt_orphans(scheduler).await?;
         alerts::queue_missed_deadlines(scheduler).await?;
     }
     admit::waiting_runs(scheduler).await?;
-    match_drivers(scheduler, drivers).await?;
     Ok(next_slot)
 }
 

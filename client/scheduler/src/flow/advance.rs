@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::{Action, Duration, RunIf, Step};
+use howdah_pipeline::{Action, Duration, Step, Timeout};
 use serde_json::Value;
 
-use super::{Activity, Attempt, Flow, Outcome, State, StepRecord, Stop, Unit, part_name};
+use super::{
+    Activity, Attempt, Flow, Outcome, State, StepRecord, Stop, Unit,
+    clearance::{Clearance, Halt, Trail},
+    part_name,
+};
 use crate::Time;
 
 const MAX_PARALLEL: u32 = 16;
@@ -54,16 +58,16 @@ impl Pass<'_> {
 }
 
 fn timeout(step: &Step) -> Option<Duration> {
-    step.timeout.or(matches!(step.action, Action::Wait(_)).then_some(WAIT_TIMEOUT))
-}
-
-fn has_parts(step: &Step) -> bool {
-    step.for_each.is_some() || step.repeat.is_some()
+    match step.timeout {
+        Some(Timeout::After(limit)) => Some(limit),
+        Some(Timeout::Never) => None,
+        None => matches!(step.action, Action::Wait(_)).then_some(WAIT_TIMEOUT),
+    }
 }
 
 /// Waiting, and gathering a step's parts, hold no turn and no place in a pool.
 fn does_work(step: &Step, unit: Unit) -> bool {
-    !matches!(step.action, Action::Wait(_)) && has_parts(step) == unit.part.is_some()
+    !matches!(step.action, Action::Wait(_)) && step.has_parts() == unit.part.is_some()
 }
 
 impl Flow {
@@ -75,30 +79,24 @@ impl Flow {
         let turns = plan.pipeline.file.max_parallel.unwrap_or(MAX_PARALLEL);
         let turns = turns.saturating_sub(working as u32);
         let mut pass = Pass { now, places, turns, pause: Pause::default() };
-        // For each step: whether it and all before it have ended, and which of them failed.
-        let mut settled = vec![false; steps.len()];
-        let mut failure = vec![None; steps.len()];
+        let mut trail = Trail::new(self);
         for &position in &plan.order {
-            let step = &steps[position];
-            let ready = step.after.iter().all(|before| settled[*before]);
-            let failed_before = step.after.iter().find_map(|before| failure[*before]);
-            if ready && self.steps[position].state == State::Waiting {
+            let is_ready = trail.unsettled_before(self, position).is_none();
+            if is_ready && self.steps[position].state == State::Waiting {
                 if !self.steps[position].cleared && !self.is_busy(position) {
-                    self.clear(position, failed_before, now);
+                    self.clear(position, trail.halt_before(self, position), now);
                 }
                 if self.steps[position].cleared {
                     self.proceed(position, &mut pass);
                 }
             }
             self.time_out(position, &mut pass);
-            let state = self.steps[position].state;
-            settled[position] = ready && state.is_finished() && !self.is_busy(position);
-            failure[position] = if state == State::Failed { Some(position) } else { failed_before };
+            trail.pass(self, position);
         }
         pass.pause
     }
 
-    fn is_busy(&self, position: usize) -> bool {
+    pub(super) fn is_busy(&self, position: usize) -> bool {
         self.parts_of(position).any(|part| self.get(part).state == State::Running)
     }
 
@@ -115,65 +113,48 @@ impl Flow {
     }
 
     /// Decides whether a step whose needs have ended runs at all, and with which parts.
-    fn clear(&mut self, position: usize, failed_before: Option<usize>, now: Time) {
-        let plan = self.plan.clone();
-        let (step, unit) = (&plan.pipeline.steps[position], Unit::whole(position));
-        let decide = || -> Result<Result<Vec<Value>, String>> {
-            if let Some(reason) = self.reason_to_skip(position, failed_before) {
-                return Ok(Err(reason));
-            }
-            if step.when.is_none() && step.for_each.is_none() {
-                return Ok(Ok(Vec::new()));
-            }
-            let scope = self.scope(position);
-            if !step.is_wanted(&scope)? {
-                return Ok(Err("its `when` is false".into()));
-            }
-            let items = step.items(&scope)?;
-            let empty = step.for_each.is_some() && items.is_empty();
-            Ok(if empty { Err("its `for_each` list is empty".into()) } else { Ok(items) })
-        };
-        match decide() {
-            Ok(Ok(items)) => {
-                // Rounds that succeeded before a redo stand.
-                let done = |part: &Unit| self.get(*part).state == State::Succeeded;
-                let rounds = self.parts_of(position).take_while(done);
-                let rounds = rounds.take_while(|part| self.get(*part).item.is_none()).count();
-                let record = self.edit(unit);
-                record.cleared = true;
-                record.started_at = has_parts(step).then_some(now);
-                record.parts = if step.repeat.is_some() { rounds } else { 0 };
-                items.into_iter().for_each(|item| self.add_part(position, Some(item)));
-            }
-            Ok(Err(reason)) => {
+    pub(super) fn clear(&mut self, position: usize, halt: Option<Halt>, now: Time) {
+        let unit = Unit::whole(position);
+        let record = match self.clearance(position, halt) {
+            Ok(Clearance::Run { items }) => return self.lay_out_parts(position, items, now),
+            Ok(Clearance::Skip { reason }) => {
                 let record = self.end(unit, State::Skipped, now);
-                (record.reason, record.blocked) = (Some(reason), failed_before.is_some());
-                record.parts = 0;
+                (record.reason, record.blocked) = (Some(reason), halt.is_some());
+                record
+            }
+            Ok(Clearance::Hold { reason }) => {
+                let record = self.end(unit, State::Cancelled, now);
+                record.reason = Some(reason);
+                record
             }
             Err(error) => {
                 let record = self.end(unit, State::Failed, now);
-                (record.error, record.parts) = (Some(error), 0);
+                record.error = Some(error);
+                record
             }
-        }
+        };
+        record.parts = 0;
     }
 
-    fn reason_to_skip(&self, position: usize, failed_before: Option<usize>) -> Option<String> {
+    fn lay_out_parts(&mut self, position: usize, items: Vec<Value>, now: Time) {
         let step = &self.plan.pipeline.steps[position];
-        let mut read = step.reads.iter().map(|read| &self.steps[*read]);
-        self.plan.left_out[position].clone().or_else(|| {
-            match (step.run_if.unwrap_or_default(), failed_before) {
-                (RunIf::Success, Some(failed)) => {
-                    Some(format!("`{}` failed", self.steps[failed].name))
-                }
-                (RunIf::Failure, None) => Some("nothing failed".into()),
-                _ => read
-                    .find(|read| read.state != State::Succeeded)
-                    .map(|read| format!("`{}` left no result to read", read.name)),
-            }
-        })
+        let most_rounds = step.repeat.as_ref().map_or(0, |repeat| repeat.max as usize);
+        let rounds = self.parts_of(position).take(most_rounds);
+        let rounds = rounds.take_while(|round| self.stands(*round, None)).count();
+        let started_at = step.has_parts().then_some(now);
+        let record = self.edit(Unit::whole(position));
+        (record.cleared, record.started_at, record.parts) = (true, started_at, rounds);
+        items.into_iter().for_each(|item| self.add_part(position, Some(item)));
     }
 
-    /// An item that succeeded before a redo stands, if it is still the same item.
+    /// Whether what a part did before a redo still counts.
+    fn stands(&self, part: Unit, item: Option<&Value>) -> bool {
+        let record = self.get(part);
+        (record.state == State::Succeeded || record.by_hand.is_some())
+            && record.item.as_ref() == item
+            && self.change_of(part).is_none()
+    }
+
     fn add_part(&mut self, position: usize, item: Option<Value>) {
         let part = self.steps[position].parts;
         self.edit(Unit::whole(position)).parts += 1;
@@ -182,9 +163,7 @@ impl Flow {
             self.parts[position].push(StepRecord { name, ..Default::default() });
         }
         let unit = Unit { position, part: Some(part) };
-        let record = self.get(unit);
-        let stands = record.state == State::Succeeded || record.by_hand.is_some();
-        if !(stands && item.is_some() && record.item == item) {
+        if item.is_none() || !self.stands(unit, item.as_ref()) {
             self.reset(unit).item = item;
         }
     }
@@ -218,10 +197,10 @@ impl Flow {
             return;
         }
         let mut parts = self.parts_of(position).map(|part| self.get(part));
-        match parts.find(|part| part.state == State::Failed) {
-            Some(failed) => {
-                let error = failed.error.clone().map(|error| error.context(&failed.name));
-                self.end(whole, State::Failed, pass.now).error = error;
+        match parts.find(|part| part.is_unfinished()) {
+            Some(part) => {
+                let error = part.error.clone().map(|error| error.context(&part.name));
+                self.end(whole, part.state, pass.now).error = error;
             }
             None => self.start(whole, pass),
         }
@@ -249,7 +228,9 @@ impl Flow {
             }
             pass.turns -= 1;
         }
+        let fingerprint = self.fingerprint(unit);
         let record = self.edit(unit);
+        record.fingerprint = Some(fingerprint);
         record.state = State::Running;
         record.attempts += 1;
         record.started_at.get_or_insert(pass.now);

@@ -1,4 +1,4 @@
-//! What people do to a run: cancel it, redo it, and set a step's state by hand.
+//! What people do to single steps: cancel them, set them by hand, and start them over.
 
 use howdah_common::{Error, Kind, Result};
 
@@ -24,35 +24,6 @@ impl Flow {
         }
     }
 
-    /// Makes ready to run again: all that failed or was cancelled, the steps at `from`, and all
-    /// that follows those. Gives the positions of the steps that will now run.
-    pub fn redo(&mut self, from: &[usize]) -> Vec<usize> {
-        let plan = self.plan.clone();
-        let mut redone = vec![false; self.steps.len()];
-        for &position in &plan.order {
-            let follows = plan.pipeline.steps[position].after.iter().any(|before| redone[*before]);
-            let afresh = follows || from.contains(&position);
-            for unit in self.units_of(position) {
-                let record = self.get(unit);
-                let unfinished = matches!(record.state, State::Failed | State::Cancelled)
-                    || record.blocked
-                    || record.stop == Some(Stop::Cancel);
-                // A part that failed stays so, once a person has settled its step.
-                let settled = unit.part.is_some() && self.steps[position].by_hand.is_some();
-                if afresh || unfinished && !settled {
-                    self.restart(unit);
-                    redone[position] = true;
-                }
-            }
-            if afresh {
-                self.forget_parts(position);
-            }
-        }
-        let will_run =
-            |position: &usize| redone[*position] || !self.steps[*position].state.is_finished();
-        (0..self.steps.len()).filter(will_run).collect()
-    }
-
     /// For a run whose holder died: attempts that were running are looked for again, and get a
     /// successor if they turn out to have failed.
     pub fn resume_or_redo(&mut self) {
@@ -61,28 +32,22 @@ impl Flow {
         }
     }
 
-    /// For a run that has moved to another version: nothing under way may go on as it was.
-    pub fn restart_unfinished(&mut self) {
-        for unit in self.units().collect::<Vec<_>>() {
-            if !self.get(unit).state.is_finished() {
-                self.restart(unit);
-            }
-        }
-    }
-
-    /// Skips a step or calls it succeeded, and lets all that it held up go on.
+    /// Skips a step or calls it succeeded. [`Self::replan`] then lets go what it held up.
     pub fn mark(&mut self, unit: Unit, state: State, by: &str, now: Time) -> Result<()> {
         let record = self.get(unit);
-        if record.state == State::Succeeded || record.state == state && !record.blocked {
-            let message = format!("step `{}` has already {}", record.name, past(record.state));
+        let is_held_up = record.blocked || self.starved_by_mark(unit.position).is_some();
+        if record.state == State::Succeeded || record.state == state && !is_held_up {
+            let past = if record.state == State::Skipped { "been skipped" } else { "succeeded" };
+            let message = format!("step `{}` has already {past}", record.name);
             return Err(Error::new(Kind::Conflict, message));
         }
-        let whole = Unit::whole(unit.position);
-        if unit.part.is_some() && self.get(whole).state != State::Waiting {
-            self.restart(whole);
-        }
         let parts = self.parts_of(unit.position).filter(|_| unit.part.is_none());
-        for target in parts.chain([unit]) {
+        let targets: Vec<_> = parts.chain([unit]).collect();
+        if targets.iter().any(|it| self.get(*it).stop == Some(Stop::Restart)) {
+            let message = format!("step `{}` is being stopped for a redo", record.name);
+            return Err(Error::new(Kind::Conflict, message).hint("try again in a moment"));
+        }
+        for target in targets {
             match self.get(target).state {
                 State::Running => {
                     self.edit(target).stop = Some(Stop::Mark { state, by: by.into() })
@@ -91,40 +56,31 @@ impl Flow {
                 _ => self.set_by_hand(target, state, by, now),
             }
         }
-        let plan = self.plan.clone();
-        let mut released = vec![false; self.steps.len()];
-        released[unit.position] = true;
-        for &position in &plan.order {
-            let follows =
-                plan.pipeline.steps[position].after.iter().any(|before| released[*before]);
-            released[position] |= follows;
-            // What another person has settled stays settled.
-            if follows && self.steps[position].by_hand.is_none() {
-                self.units_of(position).for_each(|unit| self.restart(unit));
-                self.forget_parts(position);
-            }
-        }
         Ok(())
     }
 
     pub(super) fn set_by_hand(&mut self, unit: Unit, state: State, by: &str, now: Time) {
-        let record = self.end(unit, state, now);
+        let fingerprint = self.fingerprint(unit);
+        let ended_at = self.get(unit).finished_at.unwrap_or(now);
+        let record = self.end(unit, state, ended_at);
         record.reason = Some(format!("marked {state} by {by}"));
+        record.fingerprint = Some(fingerprint);
         (record.by_hand, record.blocked, record.error) = (Some(by.into()), false, None);
     }
 
-    fn restart(&mut self, unit: Unit) {
+    pub(super) fn restart(&mut self, unit: Unit) {
         match self.get(unit).state {
             State::Running => self.edit(unit).stop = Some(Stop::Restart),
             _ => _ = self.reset(unit),
         }
     }
 
-    /// Keeps parts that no longer count from being taken for done, should they count again.
-    fn forget_parts(&mut self, position: usize) {
-        for part in self.steps[position].parts..self.parts[position].len() {
-            self.reset(Unit { position, part: Some(part) });
+    /// Also the parts that no longer count, lest they be taken for done when they count again.
+    pub(super) fn restart_with_parts(&mut self, position: usize) {
+        for part in 0..self.parts[position].len() {
+            self.restart(Unit { position, part: Some(part) });
         }
+        self.restart(Unit::whole(position));
     }
 
     pub(super) fn reset(&mut self, unit: Unit) -> &mut StepRecord {
@@ -133,8 +89,4 @@ impl Flow {
         *record = StepRecord { name, attempts, parts, item, ..Default::default() };
         record
     }
-}
-
-fn past(state: State) -> &'static str {
-    if state == State::Skipped { "been skipped" } else { "succeeded" }
 }

@@ -11,45 +11,79 @@
 //! an attempt of its own, which makes one result of theirs.
 
 mod advance;
+mod clearance;
+mod fingerprint;
+mod forecast;
 mod mend;
+mod reason;
 mod records;
+mod replan;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 pub(crate) use advance::{Pause, Places, Report};
-use howdah_pipeline::{Action, Pipeline, Scope, StepFacts};
+pub(crate) use forecast::Forecast;
+pub use forecast::{Outlook, PlannedStep};
+use howdah_pipeline::{Action, Params, Pipeline, Scope, StepFacts};
+pub(crate) use reason::Reason;
 pub use records::{Activity, Attempt, Outcome, State, StepRecord, Stop};
+pub(crate) use replan::{Intent, Reasons};
+
+use crate::{db::Run, versions::Version};
 
 /// What a run is to do.
 #[derive(Debug)]
 pub(crate) struct Plan {
+    pub version: Arc<Version>,
     pub pipeline: Arc<Pipeline>,
     pub scope: Scope,
+    /// What the local files of each upload were like when a command sent them.
+    source_marks: BTreeMap<String, String>,
     order: Vec<usize>,
     /// For each step, why this run does without it.
     left_out: Vec<Option<String>>,
 }
 
 impl Plan {
-    pub fn new(pipeline: Arc<Pipeline>, scope: Scope, until: Option<&str>, publish: bool) -> Self {
+    /// `vars` stand in for those of a run that has not fixed its own.
+    pub fn new(
+        version: Arc<Version>,
+        run: &Run,
+        vars: &Arc<Params>,
+    ) -> howdah_common::Result<Self> {
+        let (pipeline, details) = (version.pipeline.clone(), &run.details);
+        let until = details.until.as_deref();
         let wanted = until.and_then(|step| pipeline.position(step));
         let wanted = wanted.map(|position| pipeline.with_ancestors(position));
         let left_out = (0..pipeline.steps.len()).map(|position| {
             if wanted.as_ref().is_some_and(|wanted| !wanted.contains(&position)) {
                 return until.map(|until| format!("the run ends at `{until}`"));
             }
-            (!publish && matches!(pipeline.steps[position].action, Action::Publish(_))).then(|| {
+            let publishes = matches!(pipeline.steps[position].action, Action::Publish(_));
+            (details.withhold_results && publishes).then(|| {
                 "a stored pipeline has this name; pass --publish to switch its results".into()
             })
         });
-        Self { left_out: left_out.collect(), order: pipeline.order(), pipeline, scope }
+        Ok(Self {
+            scope: version.scope_of(run, vars)?,
+            source_marks: details.source_marks.clone(),
+            left_out: left_out.collect(),
+            order: pipeline.order(),
+            pipeline,
+            version,
+        })
+    }
+
+    /// Whether another step reads the result of the one at `position`.
+    pub fn is_read(&self, position: usize) -> bool {
+        self.pipeline.steps.iter().any(|step| step.reads.contains(&position))
     }
 }
 
@@ -99,6 +133,17 @@ impl Flow {
             parts.push((1..).map_while(|n| records.remove(&part_name(&step.name, n))).collect());
         }
         Self { plan, steps, parts, changed: BTreeSet::new(), attempts: Vec::new() }
+    }
+
+    /// The same run on another plan. `records` are all that are stored, without unsaved changes.
+    pub fn moved_to(mut self, plan: Arc<Plan>, records: Vec<StepRecord>) -> Self {
+        let mut moved = Self::new(plan, records);
+        for record in self.take_changes().steps {
+            if let Some(unit) = moved.find(&record.name) {
+                *moved.edit(unit) = record;
+            }
+        }
+        moved
     }
 
     pub fn get(&self, unit: Unit) -> &StepRecord {
@@ -174,6 +219,24 @@ impl Flow {
         }
     }
 
+    /// Why none of the run's steps is at work, if that is so.
+    pub fn idle_reason(&self) -> Option<String> {
+        let steps = &self.plan.pipeline.steps;
+        let only_waits = |unit: &Unit| matches!(steps[unit.position].action, Action::Wait(_));
+        if !self.running().all(|unit| only_waits(&unit)) {
+            return None;
+        }
+        if let Some(wait) = self.running().next() {
+            return Some(format!("waits in step `{}`", self.get(wait).name));
+        }
+        let next = self.units().find(|unit| {
+            let whole = &self.steps[unit.position];
+            let gathers = unit.part.is_none() && whole.parts > 0;
+            self.get(*unit).state == State::Waiting && whole.cleared && !gathers
+        })?;
+        Some(format!("step `{}` {}", self.get(next).name, self.waits_for(next)))
+    }
+
     /// What a waiting step waits for.
     pub fn waits_for(&self, unit: Unit) -> String {
         let (record, step) = (self.get(unit), &self.plan.pipeline.steps[unit.position]);
@@ -183,7 +246,9 @@ impl Flow {
         match (record.not_before, &step.pool) {
             _ if !names.is_empty() => format!("waits for {}", names.join(", ")),
             _ if !record.cleared && unit.part.is_none() => "waits for the steps before it".into(),
-            (Some(due), _) => format!("retries at {}", due.whole_second().timestamp()),
+            (Some(due), _) => {
+                format!("retries at {}", due.whole_second().in_zone(&self.plan.scope.zone))
+            }
             (None, Some(pool)) => format!("waits for a place in pool `{pool}`"),
             (None, None) => "waits for a turn, under `max_parallel`".into(),
         }

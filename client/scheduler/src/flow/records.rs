@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
+use super::fingerprint::Fingerprint;
 use crate::{Identity, Time};
 
 /// The state of a run, a step or an attempt.
@@ -76,9 +77,18 @@ pub struct StepRecord {
     pub by_hand: Option<String>,
     pub error: Option<Error>,
     pub outcome: Option<Outcome>,
+    /// What its latest attempt was given, or what it was like when it was marked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
 }
 
 impl StepRecord {
+    /// True only of what version 0.1.0 recorded.
+    pub(crate) fn lacks_fingerprint(&self) -> bool {
+        let counts = matches!(self.state, State::Succeeded | State::Running);
+        self.fingerprint.is_none() && (counts || self.by_hand.is_some())
+    }
+
     pub fn result(&self) -> Option<&Dataset> {
         self.outcome.as_ref()?.result.as_ref()
     }

@@ -104,10 +104,11 @@ impl World {
         let unit = *units.choose(&mut self.random).unwrap();
         match self.random.random_range(0..4) {
             0 => self.cancelling = true,
-            1 => _ = self.flow.mark(unit, State::Skipped, "ann", self.now),
+            1 if self.cancelling => {}
+            1 => _ = self.flow.mark_and_go_on(unit, State::Skipped, self.now),
             choice => {
                 self.cancelling = false;
-                self.flow.redo(&[unit.position][..choice - 2]);
+                self.flow.redo(&[unit.position][..choice - 2], self.now);
             }
         }
         self.save();
@@ -163,7 +164,7 @@ fn no_history_doubles_an_attempt_orphans_one_or_gets_stuck() {
                 }
                 verdicts.insert(world.settle());
                 world.cancelling = false;
-                world.flow.redo(&[]);
+                world.flow.redo(&[], world.now);
                 assert_eq!(world.settle(), State::Succeeded, "a redo did not mend the run");
             }));
             assert!(history.is_ok(), "seed {seed} of:\n{}", plan.pipeline.source);

@@ -3,14 +3,27 @@
 use howdah_common::{Error, Kind, Result};
 
 use super::*;
-use crate::Time;
+use crate::{Bundle, Time, db::Cause};
 
 pub(super) fn plan(steps: &str) -> Arc<Plan> {
     let source = format!("name: p\nparams: {{yes: true, list: [x, y]}}\n{steps}");
-    let pipeline = Arc::new(Pipeline::compile(&source, |_| Ok(String::new())).unwrap());
-    let params = pipeline.file.params.clone();
-    let scope = pipeline.scope("1", Time(0).timestamp(), params, Arc::default());
-    Plan::new(pipeline, scope, None, true).into()
+    let pipeline = Pipeline::compile(&source, |_| Ok(String::new())).unwrap();
+    let version = Version::new(pipeline, &Bundle::default(), None, Params::new());
+    let run = Run::new(&version, &Default::default(), "ann", Time(0), Cause::Manual).unwrap();
+    Plan::new(version.into(), &run, &Arc::default()).unwrap().into()
+}
+
+impl Flow {
+    pub(super) fn redo(&mut self, from: &[usize], now: Time) {
+        let asked = from.iter().map(|position| (Unit::whole(*position), Reason::Asked)).collect();
+        self.replan(&Intent { asked, is_redo: true, ..Intent::default() }, now);
+    }
+
+    pub(super) fn mark_and_go_on(&mut self, unit: Unit, state: State, now: Time) -> Result<()> {
+        self.mark(unit, state, "ann", now)?;
+        self.replan(&Intent { marked: vec![unit], ..Intent::default() }, now);
+        Ok(())
+    }
 }
 
 struct Script {
@@ -53,7 +66,7 @@ impl Script {
     }
 
     fn redo(&mut self, from: &[usize]) -> &mut Self {
-        self.flow.redo(from);
+        self.flow.redo(from, self.now);
         self.pass(0)
     }
 
@@ -149,10 +162,89 @@ fn rounds_go_on_until_one_converges_or_the_limit() {
 #[test]
 fn a_step_marked_by_hand_releases_its_followers_but_keeps_their_order() {
     let mut run = Script::new(&["a, shell: x", "b, shell: x", "c, shell: x"]);
-    run.flow.mark(Unit::whole(1), State::Skipped, "ann", run.now).unwrap();
+    run.flow.mark_and_go_on(Unit::whole(1), State::Skipped, run.now).unwrap();
     run.pass(0).is("a:running1 b:skipped0 c:waiting0");
     run.fail("a", Kind::JobFailed).is("a:failed1 b:skipped0 c:skipped0");
-    run.flow.mark(Unit::whole(0), State::Succeeded, "ann", run.now).unwrap();
+    run.flow.mark_and_go_on(Unit::whole(0), State::Succeeded, run.now).unwrap();
     run.pass(0).is("a:succeeded1 b:skipped0 c:running1");
     assert_eq!(run.step("a").by_hand.as_deref(), Some("ann"));
+}
+
+#[test]
+fn a_skip_lets_nothing_run_past_a_cancelled_step() {
+    let chain = ["load, shell: x", "tell, shell: x", "purge, shell: x, run_if: always"];
+    let join = [
+        "load, shell: x",
+        "tell, needs: [], wait: {path: /x}",
+        "purge, needs: [load, tell], shell: x",
+    ];
+    for (steps, expected) in [(chain, "tell:skipped0"), (join, "tell:skipped1")] {
+        let mut run = Script::new(&steps);
+        run.flow.cancel(run.now);
+        run.fail("load", Kind::Cancelled).fail("tell", Kind::Cancelled);
+        run.flow.mark_and_go_on(Unit::whole(1), State::Skipped, run.now).unwrap();
+        run.pass(0).is(&format!("load:cancelled1 {expected} purge:cancelled0"));
+    }
+}
+
+#[test]
+fn marking_one_item_runs_no_other_again() {
+    let mut run = Script::new(&["a, shell: x, for_each: params.list", "b, shell: x"]);
+    run.fail("a[1]", Kind::JobFailed).fail("a[2]", Kind::OutcomeUnknown);
+    for (part, expected) in [
+        (0, "a:failed0 a[1]:skipped1 a[2]:failed1 b:skipped0"),
+        (1, "a:running1 a[1]:skipped1 a[2]:skipped1 b:waiting0"),
+    ] {
+        run.flow
+            .mark_and_go_on(Unit { position: 0, part: Some(part) }, State::Skipped, run.now)
+            .unwrap();
+        run.pass(0).is(expected);
+    }
+}
+
+#[test]
+fn a_wait_with_no_timeout_waits_on() {
+    let mut run = Script::new(&["w, wait: {path: /x}, timeout: none"]);
+    assert_eq!(run.pass(1000 * 86_400).step("w").stop, None);
+}
+
+#[test]
+fn another_version_reruns_what_it_changes_and_says_why() {
+    let same = "{name: b, sql: SELECT 2}";
+    for (then, now, expected) in [
+        ("sql: SELECT 1", "sql: SELECT 1, retries: 3, description: x, timeout: 1h", ""),
+        ("sql: SELECT 1", "sql: SELECT 9", "a: it has been edited; b: it follows `a`"),
+        (
+            "sql: SELECT 1",
+            "sql: SELECT 1, when: false",
+            "a: its conditions no longer hold; b: it follows `a`",
+        ),
+        (
+            "sql: x, when: false",
+            "sql: x",
+            "a: what had it skipped no longer holds; b: it follows `a`",
+        ),
+        (
+            "sql: x, for_each: [1, 2]",
+            "sql: x, for_each: [1, 3]",
+            "a: its items have changed; a[2]: its items have changed; b: it follows `a`",
+        ),
+        (
+            "sql: x, repeat: {max: 2}",
+            "sql: x, repeat: {max: 3}",
+            "a: what it has to make has changed; b: it follows `a`",
+        ),
+    ] {
+        let version = |step: &str| plan(&format!("steps: [{{name: a, {step}}}, {same}]"));
+        let mut run = Script { flow: Flow::new(version(then), Vec::new()), now: Time(0) };
+        while run.pass(0).flow.verdict().is_none() {
+            let next = run.flow.get(run.flow.running().next().unwrap()).name.clone();
+            run.ok(&next);
+        }
+        let mut moved = Flow::new(version(now), run.flow.take_changes().steps);
+        let reasons = moved.replan(&Intent { is_redo: true, ..Intent::default() }, Time(0));
+        let reasons =
+            reasons.iter().map(|(unit, reason)| format!("{}: {reason}", moved.get(*unit).name));
+        assert_eq!(reasons.collect::<Vec<_>>().join("; "), expected, "{now}");
+    }
 }

@@ -12,7 +12,10 @@ use super::{
     records::{Owned, Place, Stage, Version},
     trial,
 };
-use crate::db::{Action, DbResult};
+use crate::{
+    db::{Action, DbResult, new_id},
+    plans::plan_id,
+};
 
 /// How long a rollback waits for readers to let go of a lock.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -30,14 +33,19 @@ pub struct Rollback {
     pub all_sinks: bool,
     /// Keeps later runs from switching any partition of the result, until released.
     pub hold: bool,
+    /// Changes nothing, and says what would be live.
+    pub dry_run: bool,
+    /// That of a dry run. The request is refused unless its plan is still the same.
+    pub plan_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RolledBack {
-    /// The versions that are live now.
+    /// The versions that are live now, or in a dry run, that would be.
     pub live: Vec<ResultVersion>,
     /// Why each of the run's other sinks was left as it was.
     pub unchanged: Vec<String>,
+    pub plan_id: String,
 }
 
 /// A switch that has been checked against its sink.
@@ -84,6 +92,21 @@ impl Results {
             }
         }
         moves.sort_by(|a, b| a.to.place.cmp(&b.to.place));
+        let changes = moves.iter().map(|it| (it.to.place.to_string(), it.to.number, it.fence));
+        let changes = (changes.collect::<Vec<_>>(), request.hold);
+        let plan_id = plan_id(&changes, request.plan_id.as_deref())?;
+        if request.dry_run {
+            let mut live = Vec::new();
+            for Move { to, .. } in &moves {
+                let kept = self.versions(caller, &to.place.name, Some(&to.place.part)).await?;
+                let is_chosen = |it: &ResultVersion| {
+                    it.version == to.number
+                        && it.partition.as_deref().unwrap_or("") == to.place.part
+                };
+                live.extend(kept.into_iter().find(is_chosen));
+            }
+            return Ok(RolledBack { live, unchanged, plan_id });
+        }
         try_moves(&moves).await.context(|| "no sink was rolled back".into())?;
         self.decide(caller, &mut moves, request.hold).await?;
 
@@ -96,7 +119,7 @@ impl Results {
         });
         let live =
             futures::future::join_all(switches).await.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(RolledBack { live: live.concat(), unchanged })
+        Ok(RolledBack { live: live.concat(), unchanged, plan_id })
     }
 
     /// Fails with [`Kind::Conflict`] if there is no version to go back to.
@@ -110,27 +133,7 @@ impl Results {
         let kept = place.kept(pool).await?;
         let hint = format!("`howdah result versions {}` lists those that are kept", place.name);
         let shown = kept.iter().find(|version| Some(version.number) == live);
-        let is_way_back = |version: &&Version| {
-            let is_shown =
-                shown.is_some_and(|it| it.number == version.number || it.repeats(version));
-            version.live_at.is_some() && !version.rolled_back && !is_shown
-        };
-        let found = match wanted {
-            Some(number) => kept
-                .iter()
-                .find(|version| version.number == number)
-                .ok_or_else(|| Error::not_found(format!("{place} keeps no version {number}"))),
-            None => kept
-                .iter()
-                .filter(is_way_back).max_by_key(|version| (version.live_at, version.number))
-                .ok_or_else(|| {
-                    Error::new(
-                        Kind::Conflict,
-                        format!("{place} keeps no version from before the live one, but for any that were rolled back from"),
-                    )
-                }),
-        };
-        let to = found.map_err(|error| error.hint(&hint))?.clone();
+        let to = version_to_show(place, &kept, shown, wanted).map_err(|it| it.hint(&hint))?.clone();
         if let Some(shown) =
             shown.filter(|shown| !shown.details.target.shares_readers_with(&to.details.target))
         {
@@ -159,6 +162,7 @@ impl Results {
 
     async fn decide(&self, caller: &Caller, moves: &mut [Move], hold: bool) -> Result<()> {
         let mut transaction = self.database.begin().await?;
+        let hold_id = new_id();
         for Move { result, to, fence, sink_fence, .. } in moves {
             let held_by = Owned::lock_hold(&mut transaction, &result.name).await?;
             let mut partition = to.place.lock(&mut transaction).await?;
@@ -169,8 +173,9 @@ impl Results {
                 )
                 .hint("look at its versions, and roll back again"));
             }
-            if hold && held_by.is_none() {
-                Owned::set_hold(&mut transaction, &result.name, Some(&caller.user)).await?;
+            if hold {
+                let by = held_by.as_ref().unwrap_or(&caller.user);
+                Owned::hold(&mut transaction, &result.name, by, &hold_id).await?;
             }
             for mut passed in to.place.kept(&mut *transaction).await? {
                 if passed.number > to.number && passed.live_at.is_some() {
@@ -190,25 +195,29 @@ impl Results {
         transaction.commit().await.db()
     }
 
-    /// Lets runs switch the result again. If it was held, returns the versions of `partition`, or of all.
+    /// Lets runs switch the result again, and those that were held along with it, so that they agree.
+    /// If it was held, returns its versions, of `partition` or of all, and then those of the others.
     pub async fn release(
         &self,
         caller: &Caller,
         name: &str,
         partition: Option<&str>,
     ) -> Result<Vec<ResultVersion>> {
-        let (result, _) = self.locate(caller, name, partition).await?;
+        self.locate(caller, name, partition).await?;
         let mut transaction = self.database.begin().await?;
-        if Owned::lock_hold(&mut transaction, name).await?.is_none() {
-            return Ok(Vec::new());
+        let mut released = Owned::release(&mut transaction, name).await?;
+        released.sort_by_key(|result| (result.name != name, result.name.clone()));
+        for result in &released {
+            let detail = format!("`{}`", result.name);
+            action(caller, "release", result).detail(detail).record(&mut *transaction).await?;
         }
-        Owned::set_hold(&mut transaction, name, None).await?;
-        action(caller, "release", &result)
-            .detail(format!("`{name}`"))
-            .record(&mut *transaction)
-            .await?;
         transaction.commit().await.db()?;
-        self.versions(caller, name, partition).await
+        let mut versions = Vec::new();
+        for result in &released {
+            let partition = partition.filter(|_| result.name == name);
+            versions.extend(self.versions(caller, &result.name, partition).await?);
+        }
+        Ok(versions)
     }
 
     /// Lets another of the owner's pipelines publish under this name, in place of the first.
@@ -225,6 +234,30 @@ impl Results {
             .await?;
         transaction.commit().await.db()
     }
+}
+
+/// The `wanted` one, or else the one that was live before `shown` and was never rolled back from.
+fn version_to_show<'a>(
+    place: &Place,
+    kept: &'a [Version],
+    shown: Option<&Version>,
+    wanted: Option<i64>,
+) -> Result<&'a Version> {
+    if let Some(number) = wanted {
+        let found = kept.iter().find(|version| version.number == number);
+        return found.ok_or_else(|| Error::not_found(format!("{place} keeps no version {number}")));
+    }
+    let is_way_back = |version: &&Version| {
+        let is_shown = shown.is_some_and(|it| it.number == version.number || it.repeats(version));
+        version.live_at.is_some() && !version.rolled_back && !is_shown
+    };
+    let found = kept.iter().filter(is_way_back).max_by_key(|it| (it.live_at, it.number));
+    found.ok_or_else(|| {
+        let message = format!(
+            "{place} keeps no version from before the live one, but for any that were rolled back from"
+        );
+        Error::new(Kind::Conflict, message)
+    })
 }
 
 async fn try_moves(moves: &[Move]) -> Result<()> {

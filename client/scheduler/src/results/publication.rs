@@ -1,7 +1,9 @@
 //! One attempt's way from verified rows to live versions.
 
 use howdah_common::{Context, Error, Kind, Result};
+use howdah_pipeline::Publish;
 use howdah_sinks::{Rows, Sink, Target};
+use sqlx::AnyConnection;
 
 use super::{
     Results,
@@ -60,6 +62,29 @@ pub(crate) enum Fate {
 }
 
 impl Results {
+    /// Why any of the results of `publish` would not go live, were `run` to publish them now.
+    pub async fn obstacles(
+        db: &mut AnyConnection,
+        run: &Run,
+        publish: &Publish,
+    ) -> Result<Vec<String>> {
+        let mut obstacles = Vec::new();
+        for sink in publish.to.iter() {
+            let place = Place { name: sink.name().into(), part: publish.partition_of(sink) };
+            if let Some(later) = place.later_slot(db, run).await? {
+                obstacles.push(format!(
+                    "{place} will not go live: readers have the later slot {}, which only `--replace-later` replaces.",
+                    later.in_zone(&run.zone())
+                ));
+            } else if let Some(by) =
+                Owned::load(&mut *db, &place.name).await?.and_then(|it| it.held_by)
+            {
+                obstacles.push(format!("{place} will not go live: {by} holds it."));
+            }
+        }
+        Ok(obstacles)
+    }
+
     pub fn publication(&self, source: Source, targets: Vec<Target>) -> Result<Publication> {
         let outputs = targets.into_iter().map(|target| {
             let place =
@@ -142,7 +167,7 @@ impl Publication {
             };
             result.claim(&mut transaction).await?;
             let mut partition = place.lock(&mut transaction).await?;
-            match source.later_slot(place, &mut transaction).await? {
+            match place.later_slot(&mut transaction, &source.run).await? {
                 Some(later) => output.fate = Fate::Outdated { by: later },
                 None => {
                     // The sink may know versions that a restored database has forgotten.
@@ -180,7 +205,8 @@ impl Publication {
             let held_by = Owned::lock_hold(&mut transaction, &output.place.name).await?;
             let mut partition = output.place.lock(&mut transaction).await?;
             output.fate =
-                match (self.source.later_slot(&output.place, &mut transaction).await?, held_by) {
+                match (output.place.later_slot(&mut transaction, &self.source.run).await?, held_by)
+                {
                     (Some(later), _) => {
                         version.advance(&mut *transaction, Stage::Discarding).await?;
                         Fate::Outdated { by: later }
@@ -255,25 +281,6 @@ impl Output {
 }
 
 impl Source {
-    /// The slot that readers have, if it is later than this run's. One that is still to come may be a
-    /// slip of the hand, and would stop every run until then, so the latest before it stands in.
-    async fn later_slot(
-        &self,
-        place: &Place,
-        transaction: &mut Transaction,
-    ) -> Result<Option<Time>> {
-        let Some(shown) = place.live(&mut **transaction).await? else { return Ok(None) };
-        let now = Time::now();
-        let standing = if shown.slot <= now {
-            Some(shown.slot)
-        } else {
-            let kept = place.kept(&mut **transaction).await?.into_iter();
-            let shown_before = kept.filter(|it| it.live_at.is_some() && !it.rolled_back);
-            shown_before.map(|version| version.slot).filter(|slot| *slot <= now).max()
-        };
-        Ok(standing.filter(|slot| *slot > self.run.slot && self.run.details.forced_by.is_none()))
-    }
-
     fn version(&self, output: &Output, number: i64) -> Version {
         Version {
             place: output.place.clone(),

@@ -6,7 +6,7 @@ use howdah_sinks::Target;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{
-    Any, FromRow, Row,
+    Any, AnyConnection, FromRow, Row,
     any::{AnyArguments, AnyRow},
     query::Query,
 };
@@ -14,7 +14,7 @@ use strum::{Display, EnumString};
 
 use crate::{
     Time,
-    db::{Db, DbResult, Transaction, json_column, named_column, to_json},
+    db::{Db, DbResult, Run, Transaction, json_column, named_column, to_json},
 };
 
 #[derive(Clone, Debug, FromRow)]
@@ -144,13 +144,22 @@ impl Owned {
         sqlx::query_scalar(sql).bind(name).fetch_one(&mut **transaction).await.db()
     }
 
-    pub async fn set_hold(
+    /// Results that are given one `hold_id` are released together.
+    pub async fn hold(
         transaction: &mut Transaction,
         name: &str,
-        by: Option<&str>,
+        by: &str,
+        hold_id: &str,
     ) -> Result<()> {
-        let query = sqlx::query("UPDATE results SET held_by = $2 WHERE name = $1").bind(name);
-        query.bind(by.map(String::from)).execute(&mut **transaction).await.db().map(drop)
+        let query = sqlx::query("UPDATE results SET held_by = $2, hold_id = $3 WHERE name = $1");
+        query.bind(name).bind(by).bind(hold_id).execute(&mut **transaction).await.db().map(drop)
+    }
+
+    /// Gives the results that were held: this one, and those that were held along with it.
+    pub async fn release(transaction: &mut Transaction, name: &str) -> Result<Vec<Self>> {
+        let sql = "UPDATE results SET held_by = NULL, hold_id = NULL WHERE held_by IS NOT NULL \
+                   AND (name = $1 OR hold_id = (SELECT hold_id FROM results WHERE name = $1)) RETURNING *";
+        sqlx::query_as(sql).bind(name).fetch_all(&mut **transaction).await.db()
     }
 
     /// Takes the name, unless another pipeline has published under it.
@@ -212,6 +221,21 @@ impl Place {
     pub async fn kept(&self, db: impl Db<'_>) -> Result<Vec<Version>> {
         let sql = "SELECT * FROM result_versions WHERE name = $1 AND part = $2 AND state = 'kept' ORDER BY number DESC";
         self.query(sql).try_map(|row| Version::from_row(&row)).fetch_all(db).await.db()
+    }
+
+    /// The slot that readers have, if it keeps `run` from publishing. One that is still to come may be
+    /// a slip of the hand, and would stop every run until then, so the latest before it stands in.
+    pub async fn later_slot(&self, db: &mut AnyConnection, run: &Run) -> Result<Option<Time>> {
+        let Some(shown) = self.live(&mut *db).await? else { return Ok(None) };
+        let now = Time::now();
+        let standing = if shown.slot <= now {
+            Some(shown.slot)
+        } else {
+            let kept = self.kept(db).await?.into_iter();
+            let shown_before = kept.filter(|it| it.live_at.is_some() && !it.rolled_back);
+            shown_before.map(|version| version.slot).filter(|slot| *slot <= now).max()
+        };
+        Ok(standing.filter(|slot| *slot > run.slot && run.details.forced_by.is_none()))
     }
 
     pub async fn live(&self, db: impl Db<'_>) -> Result<Option<Version>> {

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Activity, Attempt, Scheduler, StepRecord,
     db::{AttemptId, DbResult, Entry, EntryKind, Run, Transaction, save_activity, to_json},
-    flow::{Flow, Unit, facts},
+    flow::{Flow, Plan, Unit, facts},
 };
 
 pub(crate) struct TaskContext {
@@ -22,6 +22,7 @@ pub(crate) struct TaskContext {
     /// Acts as the run's owner.
     pub gateway: Client,
     pub run: Arc<Run>,
+    pub plan: Arc<Plan>,
     pub pipeline: Arc<Pipeline>,
     pub id: AttemptId,
     /// The step with its templates filled in.
@@ -34,7 +35,7 @@ pub(crate) struct TaskContext {
     pub(super) unit: Unit,
     /// The step's items or rounds, for the attempt that gathers them.
     pub(super) parts: Vec<StepRecord>,
-    /// Why the templates could not be filled in.
+    /// Why the version could not be loaded, or the templates filled in.
     pub(super) flaw: Option<Error>,
     memory: Mutex<Memory>,
 }
@@ -84,7 +85,7 @@ impl TaskContext {
         let gathers = unit.part.is_none() && record.parts > 0;
         let rendered = if gathers { written.render_output(&scope) } else { written.render(&scope) };
         let (step, flaw) = match rendered {
-            Ok(step) => (step, None),
+            Ok(step) => (step, flow.plan.version.problem.clone()),
             Err(flaw) => (written.clone(), Some(flaw.into())),
         };
         let memory = Memory {
@@ -105,6 +106,7 @@ impl TaskContext {
             },
             parts: parts().filter(|_| gathers).cloned().collect(),
             memory: memory.into(),
+            plan: flow.plan.clone(),
             pipeline,
             step,
             scope,

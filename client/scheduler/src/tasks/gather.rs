@@ -15,9 +15,8 @@ pub(super) async fn run(context: &TaskContext) -> Result<Outcome> {
         let summary = Some(format!("{}{ending}", count(parts, "round")));
         return Ok(Outcome { summary, next_commands: Vec::new(), ..last });
     }
-    let position = context.unit.position;
     let is_wanted = context.step.output.is_some() && !context.written().has_output_per_part()
-        || context.pipeline.steps.iter().any(|step| step.reads.contains(&position));
+        || context.plan.is_read(context.unit.position);
     Ok(Outcome {
         result: if is_wanted { join_results(context).await? } else { None },
         rows: outcomes().map(|outcome| outcome.rows).sum(),

@@ -27,6 +27,10 @@ impl TaskContext {
     /// `label` names it within the attempt. If it was saved before, `work` is ignored and that
     /// job is found again. A job that does not succeed is an error.
     pub async fn run_job(&self, label: &str, work: Work) -> Result<JobStatus> {
+        #[cfg(test)]
+        if crate::time::FAKE_NOW.get().is_some() {
+            return Ok(crate::model::gateway::run_job(self, &work));
+        }
         let saved = match self.recall(label)? {
             Some(saved) => saved,
             None => {

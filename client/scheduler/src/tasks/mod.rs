@@ -20,6 +20,8 @@ pub(crate) use context::TaskContext;
 use howdah_common::{JobStatus, Result, StorePath};
 use howdah_pipeline::Action;
 pub(crate) use upload::find_source;
+#[cfg(test)]
+pub(crate) use wait::missing_run;
 
 use crate::{Identity, Outcome};
 

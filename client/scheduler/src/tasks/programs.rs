@@ -133,7 +133,7 @@ async fn job_file(context: &TaskContext, entry: &str) -> Result<JobFile> {
             source: FileSource::Store(StorePath::parse(path)?),
         });
     }
-    let members = folder_members(context, path).await?;
+    let members = folder_members(context, path);
     if !members.is_empty() {
         let place = place_of(context, name)?;
         context.unless_stopped(write_folder(context, &members, &place)).await?;
@@ -168,20 +168,19 @@ struct Member {
 }
 
 /// Empty if `path` is no folder.
-async fn folder_members(context: &TaskContext, path: &str) -> Result<Vec<Member>> {
-    let version = context.scheduler.version(&context.run.version_id).await?;
-    let keys = version.file_paths(context.scheduler.database.pool()).await?;
+fn folder_members(context: &TaskContext, path: &str) -> Vec<Member> {
+    let keys = context.plan.version.file_paths();
     let Some(prefix) = folder_prefix(path).filter(|_| !keys.contains(&file_key(path))) else {
-        return Ok(Vec::new());
+        return Vec::new();
     };
     let member = |key: String| Some(Member { below: key.strip_prefix(&prefix)?.into(), key });
-    Ok(keys.into_iter().filter_map(member).collect())
+    keys.into_iter().filter_map(member).collect()
 }
 
 async fn has_local_folder(context: &TaskContext, entries: &[String]) -> Result<bool> {
     for entry in entries {
         let entry = FileEntry::parse(entry);
-        if !entry.in_store && !folder_members(context, entry.path).await?.is_empty() {
+        if !entry.in_store && !folder_members(context, entry.path).is_empty() {
             return Ok(true);
         }
     }

@@ -161,7 +161,7 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
                 ("held", Some(version), format!("{name} held"), line)
             }
             Fate::Outdated { by } => {
-                let later = by.whole_second().timestamp();
+                let later = by.in_zone(&context.scope.zone);
                 let line = format!(
                     "not replaced, as the later slot {later} has been published; `howdah result force {run} --reason TEXT` would"
                 );

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use howdah_common::{Dataset, Error, FileStatus, Format, ImportJob, Kind, Result, StorePath, Work};
-use howdah_pipeline::Upload;
+use howdah_pipeline::{RESTART_HINT, Upload};
 
 use super::{
     Task, TaskContext, count,
@@ -73,8 +73,8 @@ async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
         }
         return Ok(kept);
     }
-    let version = scheduler.version(&run.version_id).await?;
-    let paths = version.file_paths(scheduler.database.pool()).await?;
+    let version = &context.plan.version;
+    let paths = version.file_paths();
     let settings = &scheduler.settings.scheduler;
     // A folder for each try, since files may have come and gone since one that broke off.
     let folder = context.scratch(&format!("source-{}", crate::db::new_id()))?;
@@ -112,14 +112,11 @@ pub(crate) fn find_source(
     kept: &[String],
     from: &str,
 ) -> Result<Found> {
-    let folder = folder_of(origin);
-    let source = Source::new(&folder, from)?;
-    let named =
-        |path: &String| Some((path.clone(), source.name_of(&local::tidy(&folder.join(path)))?));
-    let kept: Vec<_> = kept.iter().filter_map(named).collect();
+    let kept = local::kept_files(origin, kept.iter(), from)?;
     if !kept.is_empty() {
         return Ok(Found::Kept(kept));
     }
+    let source = Source::new(&folder_of(origin), from)?;
     check_importable(&settings.import_dirs, &source.root).map(|()| Found::Importable(source))
 }
 
@@ -131,8 +128,8 @@ fn check_importable(import_dirs: &[PathBuf], path: &Path) -> Result<()> {
         return Ok(());
     }
     let message = format!("{} is in none of the scheduler's import folders", path.display());
-    Err(Error::new(Kind::PermissionDenied, message).hint(
-        "add its folder to `import_dirs` under [scheduler] in howdah.toml; \
+    Err(Error::new(Kind::PermissionDenied, message).hint(format!(
+        "add its folder to `import_dirs` under [scheduler] in howdah.toml, and {RESTART_HINT}; \
          `apply` keeps a copy of a small source that lies beside the pipeline file",
-    ))
+    )))
 }

@@ -4,13 +4,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use howdah_common::{Result, SqlJob, StorePath};
-use howdah_pipeline::{Wait, time};
+use howdah_pipeline::Wait;
 
 use super::{Task, TaskContext, fs::exists, sql::first_row};
-use crate::{
-    Outcome, Time,
-    db::{DbResult, Run, StoredPipeline},
-};
+use crate::{Outcome, dependencies::Awaited};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const DEFAULT_POLL: Duration = Duration::from_secs(30);
@@ -21,13 +18,7 @@ const RUNS_POLL: Duration = Duration::from_secs(2);
 impl Task for Wait {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let longest = self.poll.map_or(DEFAULT_POLL, |poll| poll.0).max(FIRST_PAUSE);
-        let mut ended = context.scheduler.run_ended.subscribe();
-        while let Some(missing) = missing_run(self, context).await? {
-            let pause = tokio::time::timeout(RUNS_POLL.min(longest), ended.changed());
-            wait_for(context, missing, async { _ = pause.await }).await?;
-            // Many runs may be ending, and each look costs a few queries.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
+        wait_for_runs(self, context, longest).await?;
         let mut pause = FIRST_PAUSE;
         let mut next_pause = || {
             let this = pause;
@@ -53,9 +44,24 @@ impl Task for Wait {
                 wait_for(context, "the query to return a row".into(), next_pause()).await?;
             }
         }
+        if !self.path.is_empty() || self.query.is_some() {
+            // One of them may have been redone meanwhile.
+            wait_for_runs(self, context, longest).await?;
+        }
         context.set_activity(|activity| activity.waiting_for = None);
         Ok(Outcome::default())
     }
+}
+
+async fn wait_for_runs(wait: &Wait, context: &TaskContext, longest: Duration) -> Result<()> {
+    let mut ended = context.scheduler.run_ended.subscribe();
+    while let Some(missing) = missing_run(wait, context).await? {
+        let pause = tokio::time::timeout(RUNS_POLL.min(longest), ended.changed());
+        wait_for(context, missing, async { _ = pause.await }).await?;
+        // Many runs may be ending, and each look costs a few queries.
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
 }
 
 async fn wait_for(
@@ -84,60 +90,12 @@ async fn has_a_row(context: &TaskContext, query: &str, number: usize) -> Result<
 }
 
 /// The first run that has yet to succeed, in words.
-async fn missing_run(wait: &Wait, context: &TaskContext) -> Result<Option<String>> {
-    let (pool, run) = (context.scheduler.database.pool(), &context.run);
-    if wait.previous {
-        let sql = "SELECT * FROM runs WHERE pipeline = $1 AND slot < $2 AND is_stored = 1 \
-                   AND state <> 'skipped' AND (cause <> 'manual' OR slot = $3 OR $4 = 1) \
-                   ORDER BY slot DESC, created_at DESC LIMIT 1";
-        // Between two slots, a run that a person started is not "the slot before".
-        let all_count = i64::from(!context.pipeline.schedule.has_slots());
-        let query = sqlx::query_as::<_, Run>(sql).bind(&run.pipeline).bind(run.slot);
-        let previous =
-            query.bind(run.period_start).bind(all_count).fetch_optional(pool).await.db()?;
-        if let Some(previous) = previous.filter(|previous| !previous.is_whole_success()) {
-            return Ok(Some(describe(context, &run.pipeline, previous.slot, Some(&previous))));
-        }
+pub(crate) async fn missing_run(wait: &Wait, context: &TaskContext) -> Result<Option<String>> {
+    if !wait.previous && wait.pipeline.is_empty() {
+        return Ok(None);
     }
-    for name in wait.pipeline.iter() {
-        if let Some(missing) = missing_run_of(context, name).await? {
-            return Ok(Some(missing));
-        }
-    }
-    Ok(None)
-}
-
-/// The other pipeline's slots after this run's period starts and up to its end cover that period.
-async fn missing_run_of(context: &TaskContext, name: &str) -> Result<Option<String>> {
-    let (pool, run) = (context.scheduler.database.pool(), &context.run);
-    let other =
-        StoredPipeline::load(pool, name).await?.ok_or_else(|| StoredPipeline::missing(name))?;
-    let version = context.scheduler.version(&other.version_id).await?;
-    let (schedule, start) = (&version.pipeline.schedule, run.period_start + 1);
-    let slots = schedule.slots_between(start.timestamp(), run.slot.timestamp());
-    let mut slots: Vec<Time> = slots.map(Into::into).collect();
-    if slots.is_empty() {
-        slots.extend(schedule.latest(run.slot.timestamp()).map(Time::from));
-    }
-    let runs =
-        Run::between(pool, name, slots.first().map_or(start, |first| *first), run.slot).await?;
-    if !schedule.has_slots() {
-        slots.extend(runs.keys());
-    }
-    let is_missing = |slot: &&Time| runs.get(slot).is_none_or(|run| !run.is_whole_success());
-    let missing: Vec<_> = slots.iter().filter(is_missing).collect();
-    Ok(match missing[..] {
-        [] if slots.is_empty() => Some(format!("a run of `{name}` in this run's period")),
-        [] => None,
-        [slot] => Some(describe(context, name, *slot, runs.get(slot))),
-        [slot, ..] => {
-            let first = describe(context, name, *slot, runs.get(slot));
-            Some(format!("{first} and {} more of its runs", missing.len() - 1))
-        }
-    })
-}
-
-fn describe(context: &TaskContext, pipeline: &str, slot: Time, run: Option<&Run>) -> String {
-    let state = run.map_or("no run yet".into(), |run| run.state.to_string());
-    format!("{pipeline}@{} ({state})", time::format(slot.timestamp(), &context.scope.zone))
+    let TaskContext { scheduler, run, scope, .. } = context;
+    let awaited =
+        scheduler.awaited_by(&mut *scheduler.connection().await?, run, wait, scope).await?;
+    Ok(awaited.iter().find_map(Awaited::missing))
 }

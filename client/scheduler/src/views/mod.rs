@@ -2,6 +2,7 @@
 
 mod pipelines;
 mod runs;
+pub(crate) mod states;
 
 use howdah_common::{Caller, Error, Result, Role};
 pub use pipelines::*;
@@ -69,7 +70,7 @@ impl Filter {
     }
 
     /// Each `?` in `condition` stands for the next of `values`.
-    pub fn and(&mut self, condition: &'static str, values: impl IntoIterator<Item = Value>) {
+    pub fn and(&mut self, condition: &str, values: impl IntoIterator<Item = Value>) {
         let mut condition = condition.to_owned();
         for value in values {
             self.values.push(value);

@@ -6,18 +6,14 @@ use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{Params, Pipeline, time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, FromRow};
+use sqlx::{AssertSqlSafe, FromRow, Row};
 
-use super::{Filter, NEWEST_FIRST, Page, RunSummary, page_size, summary_columns};
+use super::{Filter, NEWEST_FIRST, Page, RunSummary, page_size, states, summary_columns};
 use crate::{
     Bundle, Scheduler, Time,
     db::{DbResult, StoredPipeline},
+    slots::due_until,
 };
-
-/// The state of a pipeline's latest run that was not skipped.
-pub(crate) const LATEST_STATE_IS: &str = "(SELECT state FROM runs \
-    WHERE runs.pipeline = pipelines.name AND is_stored = 1 AND state <> 'skipped' \
-    ORDER BY created_at DESC, slot DESC, id DESC LIMIT 1) = ?";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PipelineSummary {
@@ -25,6 +21,9 @@ pub struct PipelineSummary {
     pub pipeline: StoredPipeline,
     /// Newest first.
     pub recent_runs: Vec<RunSummary>,
+    /// Set if it is failing: the run of its latest slot to have failed or wholly succeeded has failed.
+    /// A redo of that run may be under way.
+    pub failed_run: Option<RunSummary>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +84,8 @@ pub struct PipelineQuery {
     /// Part of the name, in any letter case.
     pub search: Option<String>,
     pub paused: Option<bool>,
-    /// Only those whose latest run that was not skipped is in this state.
+    /// `failed` and `succeeded` go by its latest slot to have done either. `waiting` and `running`
+    /// list those that have such a run.
     pub state: Option<crate::State>,
     /// Lists those with a coming slot, soonest first, on one page. The default is by name.
     pub upcoming: bool,
@@ -116,7 +116,8 @@ pub fn coming_slots(pipeline: &Pipeline, query: &SlotQuery) -> Result<Vec<String
     let schedule = &pipeline.schedule;
     let after =
         query.after.as_deref().map(|after| time::parse(after, &schedule.zone)).transpose()?;
-    let slots = schedule.slots_after(after.unwrap_or_else(jiff::Timestamp::now));
+    let slots =
+        schedule.slots_after(after.unwrap_or_else(|| due_until(schedule, Time::now()).timestamp()));
     let slots = slots.take(query.count.unwrap_or(5).min(1000) as usize);
     Ok(slots.map(|slot| time::format(slot, &schedule.zone)).collect())
 }
@@ -142,7 +143,9 @@ impl Scheduler {
         filter.maybe("LOWER(name) LIKE ? ESCAPE '!'", query.search.map(pattern));
         filter.maybe("paused = ?", query.paused.map(|paused| super::Value::Number(paused.into())));
         filter.maybe("name > ?", query.cursor);
-        filter.maybe(LATEST_STATE_IS, query.state.map(|state| state.to_string()));
+        if let Some(state) = query.state {
+            filter.and(&states::pipeline_is(state), []);
+        }
         if query.upcoming {
             filter.and("paused = 0 AND next_slot IS NOT NULL", []);
         }
@@ -150,12 +153,22 @@ impl Scheduler {
             true => format!("ORDER BY next_slot LIMIT {limit}"),
             false => format!("ORDER BY name LIMIT {}", limit + 1),
         };
-        let rows = filter.fetch(self, "SELECT * FROM pipelines", &rest).await?;
+        let failed = states::last_word("CASE WHEN verdict = 'failed' THEN id END");
+        let select = format!("SELECT pipelines.*, {failed} AS failed_run FROM pipelines");
+        let rows = filter.fetch(self, &select, &rest).await?;
+        let mut failed = HashMap::new();
+        for row in &rows {
+            if let Some(id) = row.try_get::<Option<String>, _>("failed_run").db()? {
+                let (_, run) = self.summarize(&id).await?;
+                failed.insert(run.pipeline.clone(), run);
+            }
+        }
         let pipelines: Vec<_> =
             rows.iter().map(StoredPipeline::from_row).collect::<Result<_, _>>().db()?;
         let mut runs = self.recent_runs(&pipelines, query.runs.unwrap_or(1).min(30)).await?;
         let summary = |pipeline: StoredPipeline| PipelineSummary {
             recent_runs: runs.remove(&pipeline.name).unwrap_or_default(),
+            failed_run: failed.remove(&pipeline.name),
             pipeline,
         };
         Ok(Page::of(pipelines.into_iter().map(summary).collect(), limit, |last| {
@@ -198,7 +211,7 @@ impl Scheduler {
             pipeline: stored,
             source: version.pipeline.source.clone(),
             origin: version.origin.clone(),
-            files: version.file_paths(self.database.pool()).await?,
+            files: version.file_paths(),
             params: version.params_with(&Params::new())?,
             path_params: version
                 .pipeline

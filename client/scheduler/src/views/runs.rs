@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
 use howdah_pipeline::{Params, time};
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{FromRow, Row, any::AnyRow};
+use sqlx::{AssertSqlSafe, FromRow, Row, any::AnyRow};
 
-use super::{ActionQuery, Filter, Page, cursor_values, page_size};
+use super::{ActionQuery, Filter, Page, cursor_values, page_size, states};
 use crate::{
     Activity, Outcome, Scheduler, State, Time,
-    db::{Action, Cause, DbResult, Files, HELD, Run, StoredPipeline, load_attempts},
+    db::{Action, Cause, DbResult, Files, HELD, Run, StoredPipeline, load_attempts, named_column},
     flow::{Flow, Stop, Unit},
 };
 
@@ -28,6 +29,9 @@ pub struct RunSummary {
     pub error: Option<Error>,
     /// Its process died and nothing is running it. A redo, or a daemon, picks it up.
     pub interrupted: bool,
+    /// It has started, and none of its steps is at work just now. It is listed as waiting.
+    #[serde(default)]
+    pub idle: bool,
     /// It is past its deadline, and has not ended.
     pub late: bool,
     pub owner: String,
@@ -36,6 +40,8 @@ pub struct RunSummary {
     pub cause: Cause,
     pub requested_by: Option<String>,
     pub slot: Time,
+    /// Its pipeline's zone, in which its slot is shown.
+    pub timezone: String,
     pub created_at: Time,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
@@ -47,7 +53,6 @@ pub struct RunSummary {
 pub struct RunView {
     #[serde(flatten)]
     pub run: RunSummary,
-    pub timezone: String,
     pub period_start: Time,
     pub params: Params,
     /// Those of them that were given when it was started.
@@ -56,6 +61,10 @@ pub struct RunView {
     pub origin: Option<String>,
     /// The stored pipeline's current version, if the run's is older.
     pub newer_version: Option<i64>,
+    /// The runs that must stand as successes before it starts, and do not.
+    pub after_runs: Vec<String>,
+    /// Runs that it read and that have been redone since, as `NAME@SLOT`. Only once it has ended.
+    pub outdated_by: Vec<String>,
     /// Where its results are; none once retention has removed them.
     pub folder: Option<StorePath>,
     /// As written, each followed by its items or rounds.
@@ -109,28 +118,34 @@ pub(crate) const NEWEST_FIRST: &str = "ORDER BY created_at DESC, slot DESC, id D
 
 /// The columns that [`RunSummary::from_row`] reads.
 pub(crate) fn summary_columns() -> String {
-    format!("runs.*, CAST(CASE WHEN {HELD} THEN 1 ELSE 0 END AS BIGINT) AS is_held")
+    format!(
+        "runs.*, CAST(CASE WHEN {HELD} THEN 1 ELSE 0 END AS BIGINT) AS is_held, \
+         {} AS listed_state, {} AS obstacle",
+        states::listed_state(),
+        states::start_obstacle()
+    )
 }
 
 impl RunSummary {
-    pub(crate) fn new(run: &Run, is_held: bool) -> Self {
+    /// `row` has [`summary_columns`].
+    fn new(run: &Run, row: &AnyRow) -> Result<Self> {
+        let is_held = row.try_get::<i64, _>("is_held").db()? != 0;
+        let listed: State = named_column(row, "listed_state").db()?;
         let interrupted = run.state == State::Running && !is_held;
-        let (mut state, mut error) = (run.state, run.details.error.clone());
+        let state = if interrupted { listed } else { run.state };
+        let mut error = run.details.error.clone();
         let mut reason = run.details.reason.clone().or_else(|| run.details.passed_over.clone());
         if interrupted && run.is_stored {
-            state = State::Waiting;
             reason = Some("its scheduler has stopped; it waits for another".into());
         } else if interrupted {
-            state = State::Failed;
             error = Some(interruption(run));
-        } else if state == State::Waiting {
-            reason = Some(match (&run.after_run, run.lane.is_empty()) {
-                (Some(first), _) => format!("waits for run {first} to succeed"),
-                (None, true) => "waits for a scheduler, and a turn under `max_active`".into(),
-                (None, false) => "waits for a scheduler, and its turn".into(),
-            });
+        } else if listed == State::Waiting {
+            let obstacle: Option<String> = row.try_get("obstacle").db()?;
+            let turn = if run.lane.is_empty() { "a turn under `max_active`" } else { "its turn" };
+            reason = obstacle.or_else(|| run.idle_reason.clone());
+            reason.get_or_insert_with(|| format!("waits for a scheduler, and {turn}"));
         }
-        Self {
+        Ok(Self {
             id: run.id.clone(),
             pipeline: run.pipeline.clone(),
             late: run.is_late && !run.state.is_finished(),
@@ -148,17 +163,25 @@ impl RunSummary {
             reason,
             error,
             interrupted,
-        }
+            idle: state == State::Running && listed == State::Waiting,
+            timezone: run.details.timezone.clone().unwrap_or_else(|| "UTC".into()),
+        })
     }
 
     pub(crate) fn from_row(row: &AnyRow) -> Result<Self> {
-        Ok(Self::new(&Run::from_row(row).db()?, row.try_get::<i64, _>("is_held").db()? != 0))
+        Self::new(&Run::from_row(row).db()?, row)
+    }
+
+    /// In RFC 3339, with the offset of its pipeline's zone.
+    pub fn slot_text(&self) -> String {
+        self.slot.in_zone(&TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC))
     }
 
     /// Its state in words, which never pass for more than happened.
     pub fn verdict(&self) -> String {
         match self.state {
             State::Succeeded if self.passed_over => "succeeded (not published)".into(),
+            State::Running if self.idle => State::Waiting.to_string(),
             state => state.to_string(),
         }
     }
@@ -185,19 +208,8 @@ impl Scheduler {
         if query.late {
             filter.and("state IN ('waiting', 'running') AND is_late = 1", []);
         }
-        match query.state {
-            // An interrupted run shows as one of these.
-            Some(State::Failed) => filter.and("state IN ('failed', 'running')", []),
-            Some(State::Waiting) => filter.and("state IN ('waiting', 'running')", []),
-            // Most runs succeed, so the newest are found sooner by age than by the index of states.
-            Some(State::Succeeded) => filter.and("state || '' = 'succeeded'", []),
-            state => filter.maybe("state = ?", state.map(|state| state.to_string())),
-        }
-        if let Some(state @ (State::Failed | State::Waiting | State::Running)) = query.state {
-            let shown = "(CASE WHEN state <> 'running' OR EXISTS \
-                (SELECT 1 FROM schedulers WHERE schedulers.id = runs.holder) THEN state \
-                WHEN is_stored = 1 THEN 'waiting' ELSE 'failed' END) = ?";
-            filter.maybe(shown, Some(state.to_string()));
+        if let Some(state) = query.state {
+            filter.and(&states::run_is(state), []);
         }
         if let Some(cursor) = query.cursor {
             filter.and("(created_at, slot, id) < (?, ?, ?)", cursor_values(&cursor, 2)?);
@@ -238,7 +250,11 @@ impl Scheduler {
         let rows = filter
             .fetch(self, "SELECT * FROM runs", &format!("{NEWEST_FIRST} LIMIT {limit}"))
             .await?;
-        let runs: Vec<_> = rows.iter().map(Run::from_row).collect::<Result<_, _>>().db()?;
+        let mut runs: Vec<_> = rows.iter().map(Run::from_row).collect::<Result<_, _>>().db()?;
+        // A day means its own slot, and not a time between slots at which someone started a run.
+        let own = runs.iter().filter(|run| run.cause != Cause::Manual);
+        let own: Vec<_> = own.map(|run| run.slot).collect();
+        runs.retain(|run| own.is_empty() || own.contains(&run.slot));
         if runs.iter().any(|run| run.slot != runs[0].slot) {
             return Err(Error::invalid(format!("`{name}` names more than one slot"))
                 .hint("add the time, as in NAME@2025-03-31T02:00"));
@@ -246,21 +262,32 @@ impl Scheduler {
         runs.into_iter().next().ok_or_else(|| Run::missing(name))
     }
 
+    /// The run as it is now.
+    pub(super) async fn summarize(&self, id: &str) -> Result<(Run, RunSummary)> {
+        let sql = AssertSqlSafe(format!("SELECT {} FROM runs WHERE id = $1", summary_columns()));
+        let row = sqlx::query(sql).bind(id).fetch_optional(self.database.pool()).await.db()?;
+        let row = row.ok_or_else(|| Run::missing(id))?;
+        let run = Run::from_row(&row).db()?;
+        RunSummary::new(&run, &row).map(|summary| (run, summary))
+    }
+
     pub async fn view_run(&self, caller: &Caller, run: &Run) -> Result<RunView> {
+        let (run, mut summary) = self.summarize(&run.id).await?;
+        let run = &run;
         let version = self.version(&run.version_id).await?;
         let query =
             ActionQuery { run: Some(run.id.clone()), limit: Some(100), ..Default::default() };
         let actions = self.list_actions(caller, query).await?.items.into_iter().rev().collect();
         let db = &mut *self.connection().await?;
         let flow = self.load_flow(db, run).await?;
-        let mut summary = RunSummary::new(run, run.is_held(&mut *db).await?);
+        summary.timezone = flow.plan.scope.zone.iana_name().unwrap_or("UTC").into();
         let stored = StoredPipeline::load(&mut *db, &run.pipeline).await?.filter(|_| run.is_stored);
-        let by_itself = matches!(run.cause, Cause::Schedule | Cause::Upstream) && run.epoch == 0;
-        if run.state == State::Waiting
-            && by_itself
-            && stored.as_ref().is_some_and(|stored| stored.paused)
-        {
-            summary.reason = Some("waits for its pipeline to be resumed".into());
+        let (mut after_runs, mut outdated_by) = (Vec::new(), Vec::new());
+        if run.state == State::Waiting {
+            after_runs = run.firsts(&mut *db).await?;
+            after_runs.retain(|first| !first.is_whole_success());
+        } else if run.state.is_finished() {
+            outdated_by = self.redone_reads(db, run, &flow).await?;
         }
         let running = load_attempts(&mut *db, &run.id, None).await?.into_iter();
         let mut activities: HashMap<_, _> =
@@ -277,7 +304,8 @@ impl Scheduler {
         Ok(RunView {
             steps: steps.collect(),
             run: summary,
-            timezone: flow.plan.scope.zone.iana_name().unwrap_or("UTC").into(),
+            after_runs: after_runs.into_iter().map(|first| first.id).collect(),
+            outdated_by: outdated_by.into_iter().map(|read| read.run).collect(),
             period_start: run.period_start,
             params: flow.plan.scope.params.clone(),
             given_params: flow

@@ -43,16 +43,6 @@ export class Draft {
     return (this.fitsForms && this.file.steps) || [];
   }
 
-  /** A function that later names the first step whose keys or files differ from now. */
-  watchSteps() {
-    const [steps, files] = [new Set(this.steps.map((step) => JSON.stringify(step))), new Map(this.files)];
-    return () => {
-      const edited = [...this.files.keys()].filter((path) => this.files.get(path) !== files.get(path));
-      const differs = (text) => !steps.has(text) || edited.some((path) => text.includes(path));
-      return this.steps.find((step) => differs(JSON.stringify(step)))?.name;
-    };
-  }
-
   setFile(file) {
     // A new top-level key reads better above the steps than below them.
     const { steps, ...others } = file;

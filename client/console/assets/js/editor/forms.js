@@ -1,7 +1,7 @@
 // The editor's forms: a menu of the pipeline's parts, and the form of the chosen one.
 
 import { fill, h, patch, reveal } from "../dom.js";
-import { dateTime, plain } from "../format.js";
+import { slotTime, plain } from "../format.js";
 import { here, query } from "../links.js";
 import { button } from "../ui/controls.js";
 import { affected } from "../ui/dialog.js";
@@ -42,7 +42,7 @@ function outcome(part, draft) {
   if (part === "schedule")
     return affected(
       `Coming slots (${zone})`,
-      draft.checked.next_slots.map((slot) => dateTime(slot, zone)),
+      draft.checked.next_slots.map((slot) => slotTime(slot, zone)),
     );
   const given = Object.entries(draft.params).map(([name, value]) => `${name} = ${plain(value)}`);
   function drop() {
@@ -98,7 +98,7 @@ export function formsView(draft, shape) {
     patch(links, menu(draft, part));
     fill(lists, datalists(draft));
     patch(follows, outcome(part, draft));
-    placeProblems(form, draft.checked.problems);
+    placeProblems(form, draft.checked.problems, draft.checked.warnings);
     if (!isRevealed) reveal(links, links.querySelector("[aria-current]"));
     isRevealed = links.isConnected;
   }

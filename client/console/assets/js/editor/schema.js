@@ -10,7 +10,7 @@ const FIRST = {
   Wait: ["path", "flag", "query", "pipeline", "previous"],
   Verify: ["data", "rows", "unique", "not_null", "assert"],
   Publish: ["data", "to"],
-  Schedule: ["cron", "timezone", "after"],
+  Schedule: ["cron", "timezone", "after", "delay"],
   KvDestination: ["name", "key"],
   IndexDestination: ["name", "id", "text"],
   FileDestination: ["name", "path"],
@@ -18,7 +18,7 @@ const FIRST = {
 };
 
 /** The key that a map's text form stands for. */
-const MAIN = { Upload: "from", Sql: "query", Shell: "run", Schedule: "cron" };
+const MAIN = { Upload: "from", Sql: "query", Shell: "run", Schedule: "cron", After: "all" };
 
 /**
  * Gives `{ form, help, … }`, where `form` is one of: text, number, scalar, flag, any; choice, with

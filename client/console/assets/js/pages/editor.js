@@ -45,8 +45,7 @@ function nodes(draft) {
   }));
 }
 
-function problemList(draft, view) {
-  const { problems } = draft.checked;
+function problemList(draft, view, { problems, tone, label }) {
   function entry(problem) {
     const part = partOf(problem);
     const where = view.goTo
@@ -59,7 +58,7 @@ function problemList(draft, view) {
   }
   const rest = problems.length - MOST_PROBLEMS_LISTED;
   const entries = [problems.slice(0, MOST_PROBLEMS_LISTED).map(entry), rest > 0 && h("li", `and ${rest} more`)];
-  return problems.length > 0 && h("ul.notice.bad", { "aria-label": "Problems" }, entries);
+  return problems.length > 0 && h(`ul.notice.${tone}`, { "aria-label": label }, entries);
 }
 
 export default async function editor(page, name) {
@@ -71,7 +70,6 @@ export default async function editor(page, name) {
   const [shape, draft] = [describe(schema, schema.$defs), new Draft(version)];
   await draft.settle();
   if (draft.error) throw draft.error;
-  const firstChangedStep = draft.watchSteps();
 
   const [status, tabs, body, problems] = [h("span", { role: "status" }), h("div"), h("div"), h("div.problem-bar")];
   const graph = stepGraph("Steps");
@@ -87,7 +85,12 @@ export default async function editor(page, name) {
       tabs,
       choiceLinks("tabs", "Views", "view", { "": "Forms", yaml: "YAML", files: `Files (${draft.files.size})` }),
     );
-    patch(problems, error && errorBox(error), !isUnstarted() && problemList(draft, view));
+    patch(
+      problems,
+      error && errorBox(error),
+      !isUnstarted() && problemList(draft, view, { problems: draft.checked.problems, tone: "bad", label: "Problems" }),
+      problemList(draft, view, { problems: draft.checked.warnings, tone: "warn", label: "Warnings" }),
+    );
     if (draft.fitsForms) {
       graph.element.hidden = !draft.steps.length;
       graph.show(nodes(draft));
@@ -125,7 +128,7 @@ export default async function editor(page, name) {
     toast(saved.change === "unchanged" ? "Nothing had changed." : `Saved version ${saved.version}.`);
     const isMending = query().run && saved.name === name;
     await go(
-      isMending ? to.run(query().run, { redo: "current", changed: firstChangedStep() }) : to.pipeline(saved.name),
+      isMending ? to.run(query().run, { redo: "current" }) : to.pipeline(saved.name),
     );
   }
 

@@ -13,20 +13,35 @@ import { mark, strip } from "../ui/states.js";
 
 const IN_A_PANEL = 4;
 const IN_A_STRIP = 15;
-const FILTERS = { "": "All", failed: "Failing", running: "Running", succeeded: "Succeeded", paused: "Paused" };
+const FILTERS = {
+  "": "All",
+  failed: "Failing",
+  running: "Running",
+  waiting: "Waiting",
+  succeeded: "Succeeded",
+  paused: "Paused",
+};
 
 const latestRun = (pipeline) => pipeline.recent_runs.find((run) => run.state !== "skipped");
 
 async function loadPanels() {
   const limit = IN_A_PANEL;
-  const [counts, failing, running, late, next] = await Promise.all([
+  const [counts, failing, running, waiting, late, next] = await Promise.all([
     get("/counts"),
-    get("/pipelines", { state: "failed", runs: IN_A_STRIP, limit }),
+    get("/pipelines", { state: "failed", runs: 0, limit }),
     get("/runs", { state: "running", limit }),
+    get("/runs", { state: "waiting", limit }),
     get("/runs", { late: true, limit }),
     get("/pipelines", { upcoming: true, runs: 0, limit }),
   ]);
-  return { counts, failing: failing.items, running: running.items, late: late.items, next: next.items };
+  return {
+    counts,
+    failing: failing.items.map((one) => one.failed_run).filter(Boolean),
+    running: running.items,
+    waiting: waiting.items,
+    late: late.items,
+    next: next.items,
+  };
 }
 
 function loadList() {
@@ -48,17 +63,16 @@ function panel({ title, state, total, href, entries, none }) {
   );
 }
 
-function panels({ counts, failing, running, late, next }) {
+function panels({ counts, failing, running, waiting, late, next }) {
   const ofRun = (run) =>
     entry(to.run(run.id), run.pipeline, run.finished_at ?? run.started_at ?? run.slot, runNote(run));
-  const ofFailing = (one) => (latestRun(one) ? ofRun(latestRun(one)) : entry(to.pipeline(one.name), one.name));
   return [
     panel({
       title: "Failing",
       state: "failed",
       total: counts.failing,
       href: "/?show=failed",
-      entries: failing.map(ofFailing),
+      entries: failing.map(ofRun),
       none: "Nothing is failing.",
     }),
     panel({
@@ -68,6 +82,14 @@ function panels({ counts, failing, running, late, next }) {
       href: to.runs({ state: "running" }),
       entries: running.map(ofRun),
       none: "Nothing is running.",
+    }),
+    panel({
+      title: "Waiting",
+      state: "waiting",
+      total: counts.waiting,
+      href: to.runs({ state: "waiting" }),
+      entries: waiting.map(ofRun),
+      none: "Nothing is waiting.",
     }),
     panel({
       title: "Late",
@@ -86,14 +108,19 @@ function panels({ counts, failing, running, late, next }) {
   ];
 }
 
-function schedule({ cron, after }) {
+function schedule({ cron, every, after, after_any }) {
   if (cron) return h("code", cron);
-  return muted(after.length ? `After ${after.join(", ")}` : "By hand");
+  if (every) return `Every ${every}`;
+  return muted(after.length ? `After ${after.join(after_any ? " or " : " and ")}` : "By hand");
 }
 
 function list({ items, next }) {
   const name = (one) => [
-    link(to.pipeline(one.name), h("strong", one.name)),
+    h(
+      "span.row",
+      link(to.pipeline(one.name), h("strong", one.name)),
+      one.failed_run && link(to.run(one.failed_run.id), tag("Failing", "warn")),
+    ),
     one.description && h("small.line.muted", one.description),
   ];
   const columns = [
@@ -134,7 +161,7 @@ export default async function overview(page) {
   const greeting = welcome();
   function showPanels(loaded) {
     const isEmpty = loaded.counts.pipelines === 0;
-    [greeting.hidden, pipelines.hidden, top.hidden] = [!isEmpty, isEmpty, isEmpty && !loaded.running.length];
+    [greeting.hidden, pipelines.hidden, top.hidden] = [!isEmpty, isEmpty, isEmpty && !loaded.running.length && !loaded.waiting.length];
     patch(top, panels(loaded));
   }
   function showList(loaded) {

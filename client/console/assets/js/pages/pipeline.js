@@ -3,6 +3,7 @@
 import { get, path } from "../api.js";
 import { fill, h, patch } from "../dom.js";
 import { capital } from "../format.js";
+import { duration } from "../format.js";
 import { query, to } from "../links.js";
 import { live } from "../live.js";
 import { pipelineActions } from "../pipeline/actions.js";
@@ -45,8 +46,10 @@ function head(pipeline, refresh) {
     }),
     pipeline.description && h("p.muted", pipeline.description),
     facts({
-      Schedule: pipeline.cron ? h("code", pipeline.cron) : !pipeline.after.length && "By hand",
-      "Starts after":
+      Schedule: pipeline.cron ? h("code", pipeline.cron) : !pipeline.every && !pipeline.after.length && "By hand",
+      Every: pipeline.every,
+      Delay: pipeline.delay_ms > 0 && duration(pipeline.delay_ms),
+      [pipeline.after_any ? "Starts after any of" : "Starts after"]:
         pipeline.after.length > 0 &&
         h(
           "span.row",

@@ -2,7 +2,7 @@
 
 import { get, path, post } from "../api.js";
 import { fill, h, patch } from "../dom.js";
-import { count, dateTime, number } from "../format.js";
+import { count, number, slotTime } from "../format.js";
 import { here, query, to } from "../links.js";
 import { live } from "../live.js";
 import { checkCharts } from "../pipeline/checks.js";
@@ -16,26 +16,41 @@ import { badge } from "../ui/states.js";
 
 const MOST_HITS = 50;
 
+const versionName = ({ name, partition, version }) => `${name}${partition ? ` (${partition})` : ""} version ${version}`;
+
 async function switchTo(version, current, refresh) {
   const { name, partition } = version;
+  const send = ({ all_sinks, hold }, how) =>
+    post(path`/results/${name}/rollback`, {
+      partition,
+      to: version.version,
+      all_sinks: !!all_sinks,
+      hold: !!hold,
+      ...how,
+    });
+  async function preview(values, plan) {
+    const { live, unchanged, plan_id } = await send(values, { dry_run: true });
+    plan.id = plan_id;
+    return [affected("Will be live", live.map(versionName)), affected("Left as they are", unchanged)];
+  }
   const done = await ask({
     title: `Switch ${name} to version ${version.version}`,
     body: [
       h(
         "p",
         current.live && `Readers now get version ${current.version}, with ${count(current.rows, "row")}. `,
-        `They will get version ${version.version}, with ${count(version.rows, "row")}, for the slot ${dateTime(version.slot)}.`,
+        `They will get version ${version.version}, with ${count(version.rows, "row")}, for the slot ${slotTime(version.slot)}.`,
       ),
       checkbox("Also switch the other results of that run", { name: "all_sinks" }),
       checkbox("Hold the result: later runs switch none of its partitions until it is released", { name: "hold" }),
     ],
     confirm: version.version < current.version ? "Roll back" : "Switch",
     danger: true,
-    act: ({ all_sinks, hold }) =>
-      post(path`/results/${name}/rollback`, { partition, to: version.version, all_sinks: !!all_sinks, hold: !!hold }),
+    preview,
+    act: (values, plan) => send(values, { plan_id: plan.id }),
   });
   if (!done) return;
-  toast(`Live now: ${done.live.map((one) => `${one.name} version ${one.version}`).join(", ")}.`);
+  toast(`Live now: ${done.live.map(versionName).join(", ")}.`);
   if (done.unchanged.length) toast(h("div.notice.warn", affected("Left as they were", done.unchanged)));
   await refresh();
 }
@@ -54,7 +69,7 @@ function versionTable(versions, current, refresh) {
   }
   const columns = [
     ["Version", (one) => h("span.row.unbroken", h("strong", one.version), state(one))],
-    ["Slot", (one) => dateTime(one.slot), "unbroken"],
+    ["Slot", (one) => slotTime(one.slot), "unbroken"],
     ["Rows", (one) => number(one.rows), "right"],
     ["Made by run", (one) => link(to.run(one.run_id, { step: one.step }), h("code", one.run_id)), "unbroken"],
     ["Made", (one) => ago(one.created_at), "unbroken"],
@@ -97,7 +112,8 @@ function readers({ name, kind }) {
 
 function head({ name, kind, pipeline }, current, refresh) {
   async function release() {
-    await post(path`/results/${name}/release`, { partition: current.partition });
+    const versions = await post(path`/results/${name}/release`, { partition: current.partition });
+    if (versions.length) toast(`Released ${[...new Set(versions.map((one) => one.name))].join(", ")}.`);
     await refresh();
   }
   const isInStore = kind === "file" && current.location === current.partition;

@@ -2,7 +2,7 @@
 
 import { get, path } from "../api.js";
 import { fill, h, patch, reveal } from "../dom.js";
-import { capital, dateTime, plain, took } from "../format.js";
+import { capital, plain, slotTime, took } from "../format.js";
 import { here, query, to } from "../links.js";
 import { live } from "../live.js";
 import { redo, runActions } from "../run/actions.js";
@@ -10,7 +10,7 @@ import { stepPanel } from "../run/step.js";
 import { showTimeline } from "../run/timeline.js";
 import { whatWasDone } from "../ui/activity.js";
 import { stepGraph } from "../ui/graph.js";
-import { errorBox, note, prose } from "../ui/notices.js";
+import { errorBox, note, prose, warning } from "../ui/notices.js";
 import { ago, card, facts, link, muted, pageHead } from "../ui/parts.js";
 import { runState, startedBy } from "../ui/run-table.js";
 import { isActive } from "../ui/states.js";
@@ -37,7 +37,7 @@ function head(run, refresh) {
   return [
     pageHead({
       trail: [link("/runs", "Runs"), pipeline],
-      title: `${run.pipeline} · ${dateTime(run.slot, run.timezone)}`,
+      title: `${run.pipeline} · ${slotTime(run.slot, run.timezone)}`,
       beside: runState(run),
       actions: runActions(run, refresh),
     }),
@@ -56,7 +56,8 @@ function head(run, refresh) {
       Parameters: params.length > 0 && h("span.row", params),
     }),
     run.error && !isExplainedByAStep && errorBox(run.error),
-    run.reason && note(prose(capital(run.reason))),
+    run.reason && !run.idle && note(prose(capital(run.reason))),
+    run.outdated_by.length > 0 && warning(`It read ${run.outdated_by[0]}, which has been redone since.`),
   ];
 }
 
@@ -107,15 +108,13 @@ export default async function runPage(page, name) {
   // A name may come to mean a later run, so the first answer fixes which one this is.
   const load = () => get(path`/runs/${run?.id ?? name}`);
   const refresh = await live(page.signal, load, show, (run) => (isActive(run) ? 500 + run.steps.length : 4000));
-  page.title = `${run.pipeline} ${dateTime(run.slot, run.timezone)}`;
+  page.title = `${run.pipeline} ${slotTime(run.slot, run.timezone)}`;
   page.onQuery = () => show();
   page.onShown = () => {
     revealChosen();
     if (!query().redo) return;
-    // A step that had succeeded does not run again unless it is named.
-    const changed = run.steps.find(({ name, state }) => name === query().changed && state === "succeeded");
-    history.replaceState(null, "", here({ redo: null, changed: null }));
-    redo(run, refresh, { onCurrentVersion: true, fromStep: changed?.name });
+    history.replaceState(null, "", here({ redo: null }));
+    redo(run, refresh, { onCurrentVersion: true });
   };
   fill(page.root, top, graph.element, h("div.split", h("div.stack", card("Timeline", bars), actions), panel.element));
 }

@@ -2,7 +2,7 @@
 
 import { path, post, remove } from "../api.js";
 import { h } from "../dom.js";
-import { count, dateTime, plain } from "../format.js";
+import { count, dateTime, plain, slotTime } from "../format.js";
 import { to } from "../links.js";
 import { go } from "../router.js";
 import { button, buttonLink, checkbox, labelled, select } from "../ui/controls.js";
@@ -26,17 +26,22 @@ async function trigger({ name, params, steps, timezone }) {
     input: h("input", { value: shown(value), required: value === null }),
   }));
   const lastSteps = [["", "Every step"], ...steps.map((step) => [step.name, `Up to ${step.name}`])];
+  let last = {};
   function act({ at, until }) {
     const changed = inputs.filter(({ input, initial }) => input.value !== initial);
     const given = Object.fromEntries(changed.map(({ param, input }) => [param, input.value]));
-    return post(path`/pipelines/${name}/trigger`, { params: given, at: at.trim() || null, until: until || null });
+    const options = { params: given, at: at.trim() || null, until: until || null };
+    // The same request again, as after a lost reply, keeps its key and so starts no second run.
+    const text = JSON.stringify(options);
+    if (last.text !== text) last = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    return post(path`/pipelines/${name}/trigger`, { ...options, request_key: last.key });
   }
   const body = [
     inputs.map(({ param, input }) => labelled(h("code", param), input)),
     labelled(
       "Slot",
       h("input", { name: "at", placeholder: "Now" }),
-      `A date or time in ${timezone}, such as 2026-01-31 02:00.`,
+      `A time in ${timezone}, such as 2026-01-31 02:00, or a date for that day's slot.`,
     ),
     labelled("Steps", select(lastSteps, { name: "until" })),
   ];
@@ -46,18 +51,19 @@ async function trigger({ name, params, steps, timezone }) {
 
 async function backfill({ name, timezone }) {
   const daysAgo = (days) => dateTime(Date.now() - days * DAY, timezone).slice(0, 10);
-  const send = ({ from, to, concurrency, rerun }, dry_run) =>
+  const send = ({ from, to, concurrency, rerun }, how) =>
     post(path`/pipelines/${name}/backfill`, {
       from,
       to,
       concurrency: Number(concurrency) || null,
       rerun: !!rerun,
-      dry_run,
+      ...how,
     });
   const starting = (slots) => slots.filter(({ plan }) => plan === "run" || plan === "rerun").length;
-  async function preview(values) {
-    const slots = await send(values, true);
-    const times = (wanted) => slots.filter(({ plan }) => plan === wanted).map(({ slot }) => dateTime(slot, timezone));
+  async function preview(values, shown) {
+    const slots = await send(values, { dry_run: true });
+    shown.id = slots[0]?.plan_id;
+    const times = (wanted) => slots.filter(({ plan }) => plan === wanted).map(({ slot }) => slotTime(slot, timezone));
     const groups = Object.entries(PLANS).map(([plan, label]) => affected(label, times(plan)));
     return [
       h("p", `${count(starting(slots), "run")} will start, of ${count(slots.length, "slot")} in that range.`),
@@ -83,24 +89,24 @@ async function backfill({ name, timezone }) {
     preview,
     wide: true,
     confirm: "Start backfill",
-    act: (values) => send(values, false),
+    act: (values, shown) => send(values, { plan_id: shown.id }),
   });
   if (slots) toast(`Queued ${count(starting(slots), "run")}.`);
 }
 
 function resume({ name, timezone }) {
-  const send = (dry_run) => post(path`/pipelines/${name}/resume`, { dry_run });
-  async function preview() {
-    const { catch_up, skipped } = await send(true);
+  const send = (how) => post(path`/pipelines/${name}/resume`, how);
+  const times = (slots) => slots.map((slot) => slotTime(slot, timezone));
+  async function preview(_, plan) {
+    const { catch_up, catch_up_count, queued, queued_count, skipped, plan_id } = await send({ dry_run: true });
+    plan.id = plan_id;
     return [
-      affected(
-        "It will catch up on",
-        catch_up.map((slot) => dateTime(slot, timezone)),
-      ) ?? h("p", "It has nothing to catch up on."),
+      affected("Queued already, and will start", times(queued), queued_count),
+      affected("It will catch up on", times(catch_up), catch_up_count) ?? h("p", "It has nothing to catch up on."),
       skipped > 0 && h("p", `${count(skipped, "missed slot")} will be skipped.`),
     ];
   }
-  return ask({ title: `Resume ${name}`, preview, confirm: "Resume", act: () => send(false) });
+  return ask({ title: `Resume ${name}`, preview, confirm: "Resume", act: (_, plan) => send({ plan_id: plan.id }) });
 }
 
 async function pause({ name }) {
@@ -123,7 +129,7 @@ export function pipelineActions(pipeline, refresh) {
   return [
     button("Delete", () => forget(pipeline), { class: "quiet", needs }),
     button(pipeline.paused ? "Resume" : "Pause", toggle, { needs }),
-    pipeline.cron && button("Backfill", () => backfill(pipeline), { needs }),
+    (pipeline.cron || pipeline.every) && button("Backfill", () => backfill(pipeline), { needs }),
     buttonLink("Edit", to.editor(pipeline.name), { needs }),
     button("Run now", () => trigger(pipeline), { class: "primary", needs }),
   ];

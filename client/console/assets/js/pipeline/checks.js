@@ -2,7 +2,7 @@
 
 import { parseExactly } from "../api.js";
 import { h } from "../dom.js";
-import { dateTime, number } from "../format.js";
+import { slotTime, number } from "../format.js";
 import { to } from "../links.js";
 import { chart } from "../ui/chart.js";
 import { card, muted, table } from "../ui/parts.js";
@@ -34,7 +34,7 @@ export function checkCharts(measurements) {
   const point = (found) => ({
     value: found.value,
     state: stateOf(found),
-    label: dateTime(found.slot),
+    label: slotTime(found.slot),
     href: to.run(found.run_id, { step: found.step, attempt: found.attempt }),
   });
   const figure = (found) =>

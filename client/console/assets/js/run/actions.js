@@ -2,10 +2,10 @@
 
 import { path, post } from "../api.js";
 import { h } from "../dom.js";
-import { count } from "../format.js";
 import { to } from "../links.js";
 import { button, buttonLink, checkbox, labelled, select } from "../ui/controls.js";
 import { affected, ask } from "../ui/dialog.js";
+import { plannedSteps, versionNote } from "../ui/plan.js";
 import { isActive } from "../ui/states.js";
 
 const needs = "jobs";
@@ -15,48 +15,51 @@ const hasFailure = (run) => run.steps.some(({ state }) => state === "failed" || 
 const wholeSteps = (run) => run.steps.filter((step) => !step.parent);
 
 export async function redo(run, refresh, { fromStep, onCurrentVersion } = {}) {
-  const send = ({ from, current_version, downstream }, dry_run) =>
+  const send = ({ from, version, downstream }, how) =>
     post(path`/runs/${run.id}/redo`, {
       from_step: from === WHAT_FAILED || from === EVERY_STEP ? null : from,
       all_steps: from === EVERY_STEP,
-      current_version: !!current_version,
+      current_version: version === "current",
+      own_version: version === "own",
       downstream: !!downstream,
-      dry_run,
+      ...how,
     });
-  async function preview(values) {
-    const [own, ...others] = await send(values, true);
-    const kept = wholeSteps(run).filter((step) => step.state === "succeeded" && !own.steps.includes(step.name));
+  async function preview(values, plan) {
+    const runs = await send(values, { dry_run: true });
+    const own = runs.find(({ id }) => id === run.id);
+    const isKept = ({ name, state }) => state === "succeeded" && !own.planned_steps.some(({ step }) => step === name);
+    const other = ({ pipeline, slot, version }) => `${pipeline}@${slot}, on version ${version}`;
+    plan.id = own.plan_id;
     return [
-      affected(`${count(own.steps.length, "step")} will run`, own.steps),
+      versionNote(own),
+      plannedSteps(own),
       affected(
         "Kept as they are",
-        kept.map((step) => step.name),
+        wholeSteps(run)
+          .filter(isKept)
+          .map((step) => step.name),
       ),
-      affected(
-        "Other runs that start over",
-        others.map((other) => `${other.pipeline} ${other.slot}`),
-      ),
+      affected("Other runs that start over", runs.filter((one) => one !== own).map(other)),
     ];
   }
   const scopes = [
-    ...(hasFailure(run) ? [[WHAT_FAILED, "What failed, and all that follows it"]] : []),
+    ...(hasFailure(run) || onCurrentVersion ? [[WHAT_FAILED, "What failed or changed, and all that follows it"]] : []),
     [EVERY_STEP, "Every step"],
-    ...wholeSteps(run).map(({ name }) => [name, `From ${name}`]),
+    ...run.steps.filter(({ name, parent }) => !parent || name === fromStep).map(({ name }) => [name, `From ${name}`]),
   ];
-  const newer = checkbox(
-    `Use the current version, ${run.newer_version}, in place of this run's version ${run.version}`,
-    {
-      name: "current_version",
-      checked: onCurrentVersion,
-    },
-  );
+  const versions = [
+    ["", "Its own for what failed, and the current one for more"],
+    ["current", `The current version, ${run.newer_version}`],
+    ["own", `Its own version, ${run.version}`],
+  ];
   const body = [
     labelled("Steps to redo", select(scopes, { name: "from", value: fromStep ?? scopes[0][0] })),
-    run.newer_version && h("div.notice.warn", newer),
-    run.version && checkbox("Also redo the runs of pipelines that depend on it", { name: "downstream" }),
+    run.newer_version &&
+      labelled("Version", select(versions, { name: "version", value: onCurrentVersion ? "current" : "" })),
+    run.version && checkbox("Also redo the runs that read it", { name: "downstream" }),
   ];
-  if (await ask({ title: "Redo this run", body, preview, confirm: "Redo", act: (values) => send(values, false) }))
-    await refresh();
+  const act = (values, plan) => send(values, { plan_id: plan.id });
+  if (await ask({ title: "Redo this run", body, preview, confirm: "Redo", act })) await refresh();
 }
 
 async function cancel(run, refresh) {
@@ -71,16 +74,21 @@ async function cancel(run, refresh) {
 }
 
 async function settle(run, step, state, refresh) {
-  const send = ({ note }, dry_run) => post(path`/runs/${run.id}/steps/${step.name}/mark`, { state, note, dry_run });
-  const preview = async (values) => [
-    step.state === "running" && affected("Will be stopped", [step.name]),
-    affected("The run then goes on to", (await send(values, true)).steps) ?? h("p", "No other step is left to run."),
-    h("p", "It leaves no result for other steps to read."),
-  ];
+  const send = ({ note }, how) => post(path`/runs/${run.id}/steps/${step.name}/mark`, { state, note, ...how });
+  async function preview(values, plan) {
+    const marked = await send(values, { dry_run: true });
+    plan.id = marked.plan_id;
+    return [
+      step.state === "running" && affected("Will be stopped", [step.name]),
+      plannedSteps(marked),
+      h("p", "It leaves no result for other steps to read."),
+    ];
+  }
+  const act = (values, plan) => send(values, { plan_id: plan.id });
   const [title, confirm] =
     state === "skipped" ? [`Skip ${step.name}`, "Skip step"] : [`Mark ${step.name} as succeeded`, "Mark succeeded"];
   const body = labelled("Note", h("input", { name: "note" }), "Why, for the record.");
-  if (await ask({ title, body, preview, confirm, act: (values) => send(values, false) })) await refresh();
+  if (await ask({ title, body, preview, confirm, act })) await refresh();
 }
 
 async function force(run, refresh) {
@@ -91,9 +99,17 @@ async function force(run, refresh) {
       h("input", { name: "reason", required: true }),
       "It is kept with the versions that it lets through.",
     ),
+    checkbox("Also replace the results of a later slot", { name: "replace_later" }),
   ];
-  const act = ({ reason }) => post(path`/runs/${run.id}/force`, { reason });
-  if (await ask({ title: "Publish past the checks", body, confirm: "Publish anyway", danger: true, act }))
+  const send = ({ reason, replace_later }, how) =>
+    post(path`/runs/${run.id}/force`, { reason, replace_later: !!replace_later, ...how });
+  async function preview(values, plan) {
+    const [forced] = await send(values, { dry_run: true });
+    plan.id = forced.plan_id;
+    return plannedSteps(forced);
+  }
+  const act = (values, plan) => send(values, { plan_id: plan.id });
+  if (await ask({ title: "Publish past the checks", body, preview, confirm: "Publish anyway", danger: true, act }))
     await refresh();
 }
 
@@ -118,6 +134,6 @@ export function stepActions(run, step, refresh) {
       small("Publish anyway", () => force(run, refresh)),
     isOpen && small("Skip", () => settle(run, step, "skipped", refresh)),
     isOpen && small("Mark succeeded", () => settle(run, step, "succeeded", refresh)),
-    !isActive(step) && small("Redo from here", () => redo(run, refresh, { fromStep: step.parent ?? step.name })),
+    !isActive(step) && small("Redo from here", () => redo(run, refresh, { fromStep: step.name })),
   ];
 }

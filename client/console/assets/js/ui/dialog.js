@@ -8,9 +8,9 @@ import { errorBox } from "./notices.js";
 const MOST_NAMED = 60;
 
 /**
- * `preview(values)` and `act(values)` get the named controls in `body`. The preview follows every
- * change, and nothing can be confirmed until it has shown. Resolves to `act`'s result, or to null
- * if the dialog was dismissed.
+ * `preview(values, plan)` and `act(values, plan)` get the named controls in `body`. The preview
+ * follows every change, and nothing can be confirmed until it has shown. It may set `plan.id`, so that
+ * `act` does what was shown or nothing. Resolves to `act`'s result, or to null if it was dismissed.
  */
 export function ask({ title, body, preview, confirm, danger, wide, act }) {
   const { promise, resolve } = Promise.withResolvers();
@@ -22,14 +22,16 @@ export function ask({ title, body, preview, confirm, danger, wide, act }) {
   const dialog = h("dialog", { class: wide && "wide", "aria-labelledby": titleId }, form);
   const values = () => Object.fromEntries(new FormData(form));
   let turn = 0;
+  let shown = {};
 
   async function showEffects() {
-    const mine = turn;
-    const outcome = await Promise.resolve(preview(values())).then(
+    const [mine, plan] = [turn, {}];
+    const outcome = await Promise.resolve(preview(values(), plan)).then(
       (content) => ({ content, isPossible: true }),
       (error) => ({ content: errorBox(error) }),
     );
     if (mine !== turn) return;
+    shown = plan;
     fill(effects, outcome.content);
     submit.disabled = !outcome.isPossible;
   }
@@ -45,11 +47,12 @@ export function ask({ title, body, preview, confirm, danger, wide, act }) {
     event.preventDefault();
     submit.disabled = true;
     try {
-      resolve((await act(values())) ?? true);
+      resolve((await act(values(), shown)) ?? true);
       dialog.close();
     } catch (error) {
       fill(problem, errorBox(error));
-      submit.disabled = false;
+      if (preview && error.kind === "conflict") await showEffects();
+      else submit.disabled = false;
     }
   };
   dialog.onclose = () => {
@@ -62,10 +65,10 @@ export function ask({ title, body, preview, confirm, danger, wide, act }) {
   return promise;
 }
 
-/** A heading, and the names that it applies to. Nothing if there are none. */
-export function affected(heading, names) {
+/** A heading, and the names that it applies to, of `total` in all. Nothing if there are none. */
+export function affected(heading, names, total = names.length) {
   if (!names.length) return null;
   const chips = names.slice(0, MOST_NAMED).map((name) => h("li", name));
-  const rest = names.length - chips.length;
+  const rest = total - chips.length;
   return h("div", h("strong", heading), h("ul.chips", chips, rest > 0 && h("li", `and ${rest} more`)));
 }

@@ -1,7 +1,7 @@
 // A list of runs.
 
 import { h } from "../dom.js";
-import { dateTime, took } from "../format.js";
+import { slotTime, took } from "../format.js";
 import { to } from "../links.js";
 import { prose } from "./notices.js";
 import { ago, link, table, tag } from "./parts.js";
@@ -14,7 +14,7 @@ export const startedBy = (run) => (run.cause === "manual" && run.requested_by) |
 export const runState = (run) =>
   h(
     "span.row.unbroken",
-    badge(run.state),
+    badge(run.idle ? "waiting" : run.state),
     run.late && tag("Late", "warn"),
     run.passed_over && tag("Not published", "warn"),
   );
@@ -32,7 +32,7 @@ export function runTable(runs, zone) {
     ["Run", (run) => link(to.run(run.id), h("code", run.id))],
     ["State", runState],
     !zone && ["Pipeline", pipeline, "unbroken"],
-    [zone ? `Slot (${zone})` : "Slot", (run) => dateTime(run.slot, zone), "unbroken"],
+    [zone ? `Slot (${zone})` : "Slot", (run) => slotTime(run.slot, zone ?? run.timezone), "unbroken"],
     ["Started by", startedBy, "unbroken"],
     ["Started", (run) => ago(run.started_at), "unbroken"],
     ["Took", took, "right unbroken"],

@@ -1,0 +1,52 @@
+//! The values of a run that a step can see.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{Action, Pipeline, Scope, Step, template::names_in, time};
+
+impl Step {
+    /// The parameters and variables that its templates name, or that its programs are given, as
+    /// `params.NAME` and `vars.NAME`. Those of `when` and `for_each` only decide whether it runs.
+    pub fn values_used(&self, scope: &Scope) -> BTreeMap<String, Value> {
+        let mut names = Vec::new();
+        for field in self.clone().fields() {
+            names.extend(names_in(field.text).unwrap_or_default());
+        }
+        let mut used = BTreeMap::new();
+        // What a program reads of its environment cannot be known.
+        if self.action.runs_programs() {
+            names.push("params".into());
+            used.insert("run.time".into(), time::format(scope.slot, &scope.zone).into());
+        }
+        for (root, values) in [("params", &scope.params), ("vars", &*scope.vars)] {
+            let is_named = |key: &str| {
+                names.iter().any(|name| {
+                    let mut parts = name.split('.');
+                    parts.next() == Some(root) && parts.next().is_none_or(|part| part == key)
+                })
+            };
+            let named = values.iter().filter(|(key, _)| is_named(key));
+            used.extend(named.map(|(key, value)| (format!("{root}.{key}"), value.clone())));
+        }
+        used
+    }
+
+    /// Whether its `when` or `for_each` goes by what other steps have left.
+    pub fn is_decided_by_steps(&self) -> bool {
+        let list = self.for_each.as_ref().map(Value::to_string);
+        self.when.as_deref().into_iter().chain(list.as_deref()).any(|text| text.contains("steps"))
+    }
+}
+
+impl Pipeline {
+    /// False only if no template can name a variable.
+    pub fn may_use_vars(&self) -> bool {
+        let in_sql_file = |step: &Step| match &step.action {
+            Action::Sql(sql) => sql.query.as_ref().is_some_and(|query| query.contains("vars")),
+            _ => false,
+        };
+        self.source.contains("vars") || self.steps.iter().any(in_sql_file)
+    }
+}

@@ -1,0 +1,167 @@
+//! Plans a redo of several runs at once: those that are named, and then those that read them.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use howdah_common::{Caller, Context, Error, Kind, Result};
+
+use super::{Access, MAX_RUNS, RedoRequest};
+use crate::{
+    Scheduler, Time,
+    db::StoredPipeline,
+    dependencies::Readers,
+    flow::Reason,
+    plans::{Redo, RunPlan},
+    safeguard::Safeguard,
+    versions::Version,
+};
+
+pub(super) struct Planned {
+    pub plan: RunPlan,
+    /// The number of the stored pipeline's current version.
+    pub current_version: Option<i64>,
+    /// The runs of the batch that it read.
+    pub after_runs: Vec<String>,
+    reruns_all: bool,
+}
+
+pub(super) struct Batch<'a> {
+    scheduler: &'a Scheduler,
+    caller: &'a Caller,
+    request: &'a RedoRequest,
+    /// The versions whose steps the caller is known to be allowed.
+    allowed: HashSet<String>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(scheduler: &'a Scheduler, caller: &'a Caller, request: &'a RedoRequest) -> Self {
+        Self { scheduler, caller, request, allowed: HashSet::new() }
+    }
+
+    /// Each run comes after those that it read. One with nothing to redo is left out.
+    pub async fn plan(
+        &mut self,
+        access: &mut Access,
+        ids: &[String],
+        redo: &Redo,
+        readers: Option<&mut Readers<'_>>,
+    ) -> Result<Vec<Planned>> {
+        let mut planned = Vec::new();
+        for id in ids {
+            planned.extend(self.plan_one(access, id, redo.clone()).await?);
+            if planned.len() > MAX_RUNS {
+                return Err(too_many_runs());
+            }
+        }
+        let Some(readers) = readers else { return Ok(planned) };
+        readers.refresh(access.db()).await?;
+        let mut places: HashMap<_, _> = planned.iter().map(id_of).zip(0..).collect();
+        let mut pending: VecDeque<_> = (0..planned.len()).collect();
+        while let Some(source) = pending.pop_front() {
+            let plan = &planned[source].plan;
+            let (source_id, label) = (plan.run.id.clone(), plan.run.label());
+            for id in readers.of(access.db(), &plan.run, &plan.flow.plan, &plan.positions()).await?
+            {
+                let known = places.get(&id).copied();
+                let place = known.unwrap_or(planned.len());
+                if !known.is_some_and(|place| planned[place].reruns_all) {
+                    let all_steps = Some(Reason::ReadsRedone(label.clone()));
+                    let lane = redo.lane.clone().filter(|_| known.is_some());
+                    let forced_by = redo.forced_by.clone();
+                    let as_reader = Redo { all_steps, lane, forced_by, ..Redo::default() };
+                    let Some(reader) = self.plan_one(access, &id, as_reader).await? else {
+                        continue;
+                    };
+                    planned.splice(place..planned.len().min(place + 1), [reader]);
+                    places.insert(id, place);
+                    pending.push_back(place);
+                }
+                let after_runs = &mut planned[place].after_runs;
+                if !after_runs.contains(&source_id) && Safeguard::ReadersStartLater.holds() {
+                    after_runs.push(source_id.clone());
+                }
+                if planned.len() > MAX_RUNS {
+                    return Err(too_many_runs());
+                }
+            }
+        }
+        Ok(in_order(planned, &places))
+    }
+
+    async fn plan_one(
+        &mut self,
+        access: &mut Access,
+        id: &str,
+        mut redo: Redo,
+    ) -> Result<Option<Planned>> {
+        let (scheduler, request) = (self.scheduler, self.request);
+        let state = scheduler.run_state(access, id).await?;
+        let run = &state.run;
+        if !self.caller.owns(&run.owner) {
+            let message =
+                format!("pipeline `{}` depends on it, and is another user's", run.pipeline);
+            return Err(Error::new(Kind::PermissionDenied, message)
+                .hint("leave out `--downstream`, or ask an admin"));
+        }
+        let stored =
+            StoredPipeline::load(access.db(), &run.pipeline).await?.filter(|_| run.is_stored);
+        let moves = request.current_version || !request.own_version && state.is_for_new_data(&redo);
+        if let Some(stored) = stored.as_ref().filter(|_| moves) {
+            redo.version = Some(scheduler.versions.get(access.db(), &stored.version_id).await?);
+        }
+        let plan = state.plan_redo(&redo, &scheduler.settings, Time::now());
+        let Some(plan) = plan.context(|| format!("cannot redo {}", run.label()))? else {
+            return Ok(None);
+        };
+        self.check_rights(&plan.flow.plan.version).await?;
+        Ok(Some(Planned {
+            plan,
+            current_version: stored.map(|stored| stored.version),
+            after_runs: Vec::new(),
+            reruns_all: redo.all_steps.is_some(),
+        }))
+    }
+
+    async fn check_rights(&mut self, version: &Arc<Version>) -> Result<()> {
+        if !self.allowed.contains(&version.id) {
+            self.scheduler.check_rights(self.caller, &version.pipeline).await?;
+            self.allowed.insert(version.id.clone());
+        }
+        Ok(())
+    }
+}
+
+fn too_many_runs() -> Error {
+    Error::new(Kind::LimitExceeded, format!("that would redo more than {MAX_RUNS} runs"))
+        .hint("take a shorter range")
+}
+
+fn id_of(planned: &Planned) -> String {
+    planned.plan.run.id.clone()
+}
+
+/// Where runs read each other in a circle, the one that was found first goes first.
+fn in_order(planned: Vec<Planned>, places: &HashMap<String, usize>) -> Vec<Planned> {
+    let mut unmet: Vec<_> = planned.iter().map(|it| it.after_runs.len()).collect();
+    let mut followers = vec![Vec::new(); planned.len()];
+    for (place, it) in planned.iter().enumerate() {
+        it.after_runs.iter().for_each(|first| followers[places[first]].push(place));
+    }
+    let mut ready: BTreeSet<_> = (0..planned.len()).filter(|place| unmet[*place] == 0).collect();
+    let mut left: Vec<_> = planned.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
+    while let Some(place) = ready.pop_first().or_else(|| left.iter().position(Option::is_some)) {
+        let Some(mut next) = left[place].take() else { continue };
+        next.after_runs.retain(|first| left[places[first]].is_none());
+        ordered.push(next);
+        for &follower in &followers[place] {
+            unmet[follower] -= 1;
+            if unmet[follower] == 0 {
+                ready.insert(follower);
+            }
+        }
+    }
+    ordered
+}

@@ -1,0 +1,218 @@
+//! Finds the runs that read a run: through `after`, or through any kind of wait.
+//!
+//! Each is judged by its own version, since that is what it waited for.
+
+use std::{
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use howdah_common::Result;
+use howdah_pipeline::{Action, Pipeline, Wait};
+use sqlx::AnyConnection;
+
+use super::{
+    Window,
+    traces::{self, Dated, Sought, Trace},
+};
+use crate::{
+    Scheduler, State, Time,
+    db::{Cause, DbResult, Run},
+    flow::Plan,
+    versions::Version,
+};
+
+/// It remembers what it has loaded, so it serves one plan.
+pub(crate) struct Readers<'a> {
+    scheduler: &'a Scheduler,
+    /// The versions that wait or follow, by pipeline.
+    versions: BTreeMap<String, Vec<Arc<Version>>>,
+    /// By pipeline: the earliest slot loaded, and the runs that stand for their slots from there on.
+    runs: HashMap<String, (Time, Vec<Run>)>,
+    /// By run.
+    waits: HashMap<String, Waits>,
+}
+
+/// All that one run waits for, with its templates filled in.
+#[derive(Default)]
+struct Waits {
+    runs: Vec<(String, Window)>,
+    follows: Vec<String>,
+    previous: bool,
+    sought: Vec<Dated<Sought>>,
+}
+
+/// A run that is redone, as others see it.
+struct Source<'a> {
+    run: &'a Run,
+    /// False of a run that a person started between two slots.
+    is_slot: bool,
+    next_slot: Option<Time>,
+    /// The next slot that was not skipped and has a run.
+    next_run: Option<Time>,
+    traces: Vec<Dated<Trace>>,
+}
+
+impl<'a> Readers<'a> {
+    pub fn new(scheduler: &'a Scheduler) -> Self {
+        Self { scheduler, versions: BTreeMap::new(), runs: HashMap::new(), waits: HashMap::new() }
+    }
+
+    /// Looks at which runs there are now. What was costly to work out of each is kept.
+    pub async fn refresh(&mut self, db: &mut AnyConnection) -> Result<()> {
+        let sql = "SELECT id FROM versions WHERE number IS NOT NULL \
+                   AND (source LIKE '%wait%' OR source LIKE '%after%') \
+                   AND EXISTS (SELECT 1 FROM runs WHERE version_id = versions.id)";
+        let ids: Vec<String> = sqlx::query_scalar(sql).fetch_all(&mut *db).await.db()?;
+        self.versions.clear();
+        self.runs.clear();
+        for id in ids {
+            let version = self.scheduler.versions.get(db, &id).await?;
+            self.versions.entry(version.pipeline.name().into()).or_default().push(version);
+        }
+        Ok(())
+    }
+
+    /// The ids of those that read `run`, whose steps at `positions` of `plan` run again.
+    pub async fn of(
+        &mut self,
+        db: &mut AnyConnection,
+        run: &Run,
+        plan: &Plan,
+        positions: &[usize],
+    ) -> Result<Vec<String>> {
+        if !run.is_stored {
+            return Ok(Vec::new());
+        }
+        let source = self.source(db, run, plan, positions).await?;
+        let mut found = Vec::new();
+        for (name, versions) in &self.versions {
+            let earliest = versions.iter().filter_map(|it| source.earliest_reader(&it.pipeline));
+            let Some(earliest) = earliest.min() else { continue };
+            if self.runs.get(name).is_none_or(|(loaded, _)| *loaded > earliest) {
+                let runs = Run::between(&mut *db, name, earliest, Time(i64::MAX)).await?;
+                self.runs.insert(name.clone(), (earliest, runs.into_values().collect()));
+            }
+            for reader in self.runs.get(name).into_iter().flat_map(|(_, runs)| runs) {
+                let version = versions.iter().find(|version| version.id == reader.version_id);
+                let Some(version) = version.filter(|_| may_have_read(reader)) else { continue };
+                let waits = match self.waits.entry(reader.id.clone()) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(Waits::of(self.scheduler, version, reader)?),
+                };
+                if reader.id != run.id && waits.include(reader, &source) {
+                    found.push(reader.id.clone());
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    async fn source<'r>(
+        &self,
+        db: &mut AnyConnection,
+        run: &'r Run,
+        plan: &Plan,
+        positions: &[usize],
+    ) -> Result<Source<'r>> {
+        let calendar = self.scheduler.calendar(db, &plan.version).await?;
+        let sql = "SELECT slot FROM runs WHERE pipeline = $1 AND slot > $2 AND is_stored = 1 \
+                   AND state <> 'skipped' AND (sole_slot IS NOT NULL OR $3 = 0) ORDER BY slot LIMIT 1";
+        let query = sqlx::query_scalar(sql).bind(&run.pipeline).bind(run.slot);
+        let next_run =
+            query.bind(i64::from(calendar.has_slots())).fetch_optional(&mut *db).await.db()?;
+        // The schedule may have been another then.
+        let next_slot = match Run::first_slot_from(db, &run.pipeline, run.slot + 1).await? {
+            Some((slot, period_start)) if period_start == run.slot => Some(slot),
+            _ => calendar.next(run.slot),
+        };
+        let traces = positions.iter();
+        let traces =
+            traces.flat_map(|at| traces::dated(&plan.pipeline, *at, &plan.scope, traces::traces));
+        Ok(Source {
+            run,
+            is_slot: run.cause != Cause::Manual
+                || !calendar.has_slots()
+                || calendar.is_slot(run.slot),
+            next_slot,
+            next_run,
+            traces: traces.collect(),
+        })
+    }
+}
+
+fn may_have_read(run: &Run) -> bool {
+    !run.state.is_finished() || run.state != State::Skipped && run.started_at.is_some()
+}
+
+fn waits_of(pipeline: &Pipeline) -> impl Iterator<Item = (usize, &Wait)> {
+    pipeline.steps.iter().enumerate().filter_map(|(position, step)| match &step.action {
+        Action::Wait(wait) => Some((position, &**wait)),
+        _ => None,
+    })
+}
+
+impl Source<'_> {
+    /// The earliest slot of `pipeline` that could read it, if any could.
+    fn earliest_reader(&self, pipeline: &Pipeline) -> Option<Time> {
+        let (name, slot) = (&self.run.pipeline, self.run.slot);
+        let by_waits = waits_of(pipeline).filter_map(|(_, wait)| {
+            let names_it = wait.pipeline.contains(name);
+            let may_seek = self.traces.iter().any(|trace| trace.what.may_be_sought_by(wait));
+            if may_seek || names_it && wait.range.is_some() {
+                return Some(Time(i64::MIN));
+            }
+            (names_it || wait.previous && pipeline.name() == name).then_some(slot)
+        });
+        let follows = pipeline.schedule.after.names().any(|upstream| upstream == name);
+        by_waits.chain(follows.then_some(slot)).min()
+    }
+}
+
+impl Waits {
+    fn of(scheduler: &Scheduler, version: &Version, run: &Run) -> Result<Self> {
+        let (pipeline, scope) =
+            (&version.pipeline, version.scope_of(run, &scheduler.settings.vars)?);
+        let after = &pipeline.schedule.after;
+        let mut waits = Self { follows: after.names().cloned().collect(), ..Self::default() };
+        if after.joins() {
+            waits.runs.extend(after.names().map(|name| (name.clone(), Window::period_of(run))));
+        }
+        for (position, written) in waits_of(pipeline) {
+            if !written.path.is_empty() || written.query.is_some() {
+                waits.sought.extend(traces::dated(pipeline, position, &scope, traces::sought));
+            }
+            if written.pipeline.is_empty() && !written.previous {
+                continue;
+            }
+            for step in pipeline.rehearse_one(position, &scope).unwrap_or_default() {
+                let Action::Wait(wait) = &step.action else { continue };
+                let window = Window::from(wait.slots_awaited(&scope)?);
+                waits.runs.extend(wait.pipeline.iter().map(|name| (name.clone(), window)));
+                waits.previous |= wait.previous;
+            }
+        }
+        Ok(waits)
+    }
+
+    fn include(&self, reader: &Run, source: &Source<'_>) -> bool {
+        let Run { pipeline, slot, .. } = source.run;
+        let covers = |window: Window| source.is_slot && window.needs(*slot, source.next_slot);
+        let is_next = reader.pipeline == *pipeline
+            && source.is_slot
+            && reader.slot > *slot
+            && source.next_run.is_none_or(|next| reader.slot <= next);
+        let sees = |trace: &Dated<Trace>, sought: &Dated<Sought>| {
+            match trace.what.is_seen_by(&sought.what) {
+                Some(agree) if trace.is_dated && sought.is_dated => agree,
+                // A name with no date in it leaves the period to say which runs are meant.
+                Some(_) => Window::period_of(reader).needs(*slot, source.next_slot),
+                None => false,
+            }
+        };
+        self.follows.contains(pipeline) && reader.slot == *slot
+            || self.runs.iter().any(|(name, window)| name == pipeline && covers(*window))
+            || self.previous && is_next
+            || source.traces.iter().any(|trace| self.sought.iter().any(|it| sees(trace, it)))
+    }
+}

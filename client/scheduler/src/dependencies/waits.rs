@@ -1,0 +1,97 @@
+//! The runs that a `wait` is for, and whether they still stand once it has passed.
+
+use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::{Action, Scope, Wait};
+use sqlx::AnyConnection;
+
+use crate::{
+    Scheduler, Time,
+    db::{Run, StoredPipeline},
+    dependencies::Awaited,
+    flow::{Flow, Unit},
+};
+
+impl Scheduler {
+    /// `wait` has its templates filled in.
+    pub(crate) async fn awaited_by(
+        &self,
+        db: &mut AnyConnection,
+        run: &Run,
+        wait: &Wait,
+        scope: &Scope,
+    ) -> Result<Vec<Awaited>> {
+        let mut all = Vec::new();
+        if wait.previous {
+            all.extend(self.previous_of(db, run).await?);
+        }
+        for name in wait.pipeline.iter() {
+            let other = self.calendar_of(db, name).await?;
+            let other = other.ok_or_else(|| StoredPipeline::missing(name))?;
+            let awaited = Awaited::within(db, other, wait.slots_awaited(scope)?.into()).await?;
+            if awaited.runs().any(|other| other.id == run.id) {
+                return Err(Error::invalid("the step waits for the very run that it is part of")
+                    .hint("use `previous: true`, or a `range` that ends before the run's slot"));
+            }
+            all.push(awaited);
+        }
+        Ok(all)
+    }
+}
+
+/// Another run that has been redone since this one read it.
+#[derive(Clone, Debug)]
+pub(crate) struct RedoneRead {
+    /// As `NAME@SLOT`.
+    pub run: String,
+    /// The step that waited for it. With none, the whole run came after it.
+    step: Option<String>,
+}
+
+impl RedoneRead {
+    pub fn concerns(&self, step: &str) -> bool {
+        self.step.as_deref().is_none_or(|own| own == step)
+    }
+}
+
+impl Scheduler {
+    pub(crate) async fn redone_reads(
+        &self,
+        db: &mut AnyConnection,
+        run: &Run,
+        flow: &Flow,
+    ) -> Result<Vec<RedoneRead>> {
+        let is_newer = |other: &Run, than: Time| other.finished_at.is_none_or(|ended| ended > than);
+        let mut found = Vec::new();
+        let done =
+            flow.units().map(|unit| flow.get(unit)).filter(|record| record.outcome.is_some());
+        let Some(began) = done.filter_map(|record| record.attempt_started_at).min() else {
+            return Ok(found);
+        };
+        if run.is_stored {
+            for first in run.firsts(&mut *db).await? {
+                let standing = Run::of_slot(&mut *db, &first.pipeline, first.slot).await?;
+                if standing.is_some_and(|standing| is_newer(&standing, began)) {
+                    found.push(RedoneRead { run: first.label(), step: None });
+                }
+            }
+        }
+        for (position, step) in flow.plan.pipeline.steps.iter().enumerate() {
+            let record = flow.get(Unit::whole(position));
+            let passed_at = record.finished_at.filter(|_| record.outcome.is_some());
+            let (Action::Wait(_), Some(passed_at)) = (&step.action, passed_at) else { continue };
+            let scope = &flow.plan.scope;
+            for rendered in flow.plan.pipeline.rehearse_one(position, scope).unwrap_or_default() {
+                let Action::Wait(wait) = &rendered.action else { continue };
+                let awaited = match self.awaited_by(db, run, wait, scope).await {
+                    Err(gone) if gone.kind != Kind::Unavailable => Vec::new(),
+                    awaited => awaited?,
+                };
+                let mut others = awaited.iter().flat_map(Awaited::runs);
+                let redone = others.find(|other| is_newer(other, passed_at));
+                let step = Some(step.name.clone());
+                found.extend(redone.map(|other| RedoneRead { run: other.label(), step }));
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,180 @@
+//! What a step's result was made from. The result stands only while that is still so.
+//!
+//! Deliberately absent: the contents of store paths and tables, which only a person knows to have
+//! changed, and the keys that decide whether and when a step runs, but not what it makes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use howdah_common::StorePath;
+use howdah_pipeline::{Action, Scope, Step, StepFacts};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Flow, Reason, State, Unit};
+use crate::{
+    Time,
+    bundle::{file_key, folder_prefix},
+    digest, local,
+    safeguard::Safeguard,
+};
+
+/// Every value is a digest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fingerprint {
+    written: String,
+    rendered: String,
+    /// By the path that the step gives.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    files: BTreeMap<String, String>,
+    /// By the name that a template would give.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    values: BTreeMap<String, String>,
+    /// The attempts that it came after.
+    inputs: String,
+}
+
+impl Fingerprint {
+    /// A change to the step itself, whatever has become of those before it.
+    fn own_change(&self, now: &Self) -> Option<Reason> {
+        if self.written != now.written {
+            return Some(Reason::Edited);
+        }
+        let value = first_difference(&self.values, &now.values).map(Reason::ValueChanged);
+        value.or_else(|| first_difference(&self.files, &now.files).map(Reason::FileChanged))
+    }
+
+    fn change(&self, now: &Self) -> Option<Reason> {
+        self.own_change(now)
+            .or_else(|| (self.inputs != now.inputs).then_some(Reason::InputsChanged))
+            .or_else(|| (self.rendered != now.rendered).then_some(Reason::RendersOtherwise))
+    }
+}
+
+fn first_difference(
+    then: &BTreeMap<String, String>,
+    now: &BTreeMap<String, String>,
+) -> Option<String> {
+    then.keys().chain(now.keys()).find(|key| then.get(*key) != now.get(*key)).cloned()
+}
+
+impl Flow {
+    /// Why what `unit` has done, or is doing, no longer stands.
+    pub(super) fn change_of(&self, unit: Unit) -> Option<Reason> {
+        let record = self.get(unit);
+        let change = match &record.fingerprint {
+            None => Some(Reason::Unrecorded),
+            Some(then) if record.by_hand.is_some() => then.own_change(&self.fingerprint(unit)),
+            Some(then) => then.change(&self.fingerprint(unit)),
+        };
+        change.filter(|_| Safeguard::Fingerprints.holds())
+    }
+
+    pub(super) fn fingerprint(&self, unit: Unit) -> Fingerprint {
+        let step = &self.plan.pipeline.steps[unit.position];
+        let scope = self.scope_of_any_attempt(unit);
+        let gathers = unit.part.is_none() && step.has_parts();
+        let rendered = if gathers { step.render_output(&scope) } else { step.render(&scope) };
+        let rendered = rendered.as_ref().unwrap_or(step);
+        let gathering = gathers.then(|| (self.plan.is_read(unit.position), &step.repeat));
+        let values = step.values_used(&scope).into_iter();
+        Fingerprint {
+            written: digest(&definition(step)),
+            rendered: digest(&(definition(rendered), &scope.item, gathering)),
+            files: self.file_digests(unit, rendered),
+            values: values.map(|(name, value)| (name, digest(&value))).collect(),
+            inputs: digest(&self.attempts_before(unit.position)),
+        }
+    }
+
+    /// With stand-ins for what differs from one attempt to the next.
+    fn scope_of_any_attempt(&self, unit: Unit) -> Scope {
+        let stand_in = StorePath::parse("/attempt").ok();
+        let mut scope = self.scope(unit.position);
+        scope.item.clone_from(&self.get(unit).item);
+        scope.output.clone_from(&stand_in);
+        if self.plan.pipeline.steps[unit.position].repeat.is_some() {
+            scope.round = unit.part.map(|round| round as u32 + 1);
+            scope.previous =
+                Some(StepFacts { state: String::new(), path: stand_in, rows: Some(0) });
+        }
+        scope
+    }
+
+    fn file_digests(&self, unit: Unit, rendered: &Step) -> BTreeMap<String, String> {
+        let stored = &self.plan.version.file_digests;
+        let mut digests = BTreeMap::new();
+        for (_, file) in rendered.action.files().into_iter().filter(|(_, file)| !file.in_store) {
+            let (key, folder) = (file_key(file.path), folder_prefix(file.path));
+            let is_part =
+                |path: &str| path == key || folder.as_ref().is_some_and(|it| path.starts_with(it));
+            let own: Vec<_> =
+                stored.range(key.clone()..).filter(|(path, _)| is_part(path)).collect();
+            digests.insert(file.path.into(), digest(&own));
+        }
+        if let Action::Upload(upload) = &rendered.action {
+            let origin = self.plan.version.origin.as_deref();
+            let kept = local::kept_files(origin, stored.keys(), &upload.from).unwrap_or_default();
+            let kept: Vec<_> = kept.iter().map(|(path, name)| (name, stored.get(path))).collect();
+            let sent = self.plan.source_marks.get(&self.get(unit).name);
+            digests.insert(upload.from.clone(), digest(&(kept, sent)));
+        }
+        digests
+    }
+
+    /// The nearest attempt on each way back, and how the steps on that way ended.
+    fn attempts_before(&self, position: usize) -> BTreeMap<&str, (State, Option<u32>)> {
+        let steps = &self.plan.pipeline.steps;
+        let mut found = BTreeMap::new();
+        let mut seen = BTreeSet::new();
+        let mut pending = steps[position].after.clone();
+        while let Some(before) = pending.pop() {
+            if !seen.insert(before) {
+                continue;
+            }
+            let record = &self.steps[before];
+            let attempt = record.outcome.as_ref().map(|_| record.attempts);
+            if attempt.is_none() {
+                pending.extend(&steps[before].after);
+            }
+            found.insert(record.name.as_str(), (record.state, attempt));
+        }
+        found
+    }
+
+    /// Gives fingerprints to the steps of a run that was stored without them, where it is certain
+    /// what they ran on: the run has had its version `since` then, and no variable is involved.
+    pub fn infer_fingerprints(&mut self, since: Option<Time>) {
+        for unit in self.units().collect::<Vec<_>>() {
+            let record = self.get(unit);
+            if !record.lacks_fingerprint() {
+                continue;
+            }
+            let fingerprint = self.fingerprint(unit);
+            let uses_vars = fingerprint.values.keys().any(|name| name.starts_with("vars."));
+            if record.by_hand.is_some() || record.attempt_started_at >= since && !uses_vars {
+                self.edit(unit).fingerprint = Some(fingerprint);
+            }
+        }
+    }
+}
+
+/// The keys that decide what a step makes.
+fn definition(step: &Step) -> Value {
+    let rounds = step.repeat.as_ref().map(|repeat| (&repeat.from, &repeat.until));
+    let mut keys = json!([step.action, step.env, step.output, step.engine, rounds]);
+    drop_nulls(&mut keys);
+    keys
+}
+
+/// So that a key which a later release adds changes no fingerprint.
+fn drop_nulls(json: &mut Value) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(keys) => {
+            keys.retain(|_, value| !value.is_null());
+            keys.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
+}

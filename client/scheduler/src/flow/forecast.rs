@@ -1,0 +1,162 @@
+//! What a run will do from here on, if every attempt succeeds. It goes by the rules that then decide.
+
+use howdah_pipeline::Action;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Flow, Reasons, State, Stop, Unit,
+    clearance::{Halt, Trail},
+};
+use crate::Time;
+
+/// A step that a plan changes, or that has yet to end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedStep {
+    /// `load`, or `load[2]` where only some of a step's items or rounds run.
+    pub step: String,
+    pub outlook: Outlook,
+    /// Why it runs, or why it does not.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Outlook {
+    #[strum(to_string = "runs")]
+    Runs,
+    /// Its `when` or `for_each` goes by a step that has yet to run.
+    #[strum(to_string = "may run")]
+    MayRun,
+    #[strum(to_string = "is skipped")]
+    Skipped,
+    /// It stays cancelled.
+    #[strum(to_string = "stays cancelled")]
+    Held,
+    #[strum(to_string = "fails")]
+    Fails,
+}
+
+impl Outlook {
+    pub fn runs(self) -> bool {
+        matches!(self, Self::Runs | Self::MayRun)
+    }
+}
+
+pub(crate) struct Forecast {
+    pub steps: Vec<PlannedStep>,
+    /// The run as it would end.
+    pub ending: Flow,
+}
+
+impl Flow {
+    /// `is_overruled` says that a person has let the run publish past its checks.
+    pub fn forecast(&self, reasons: &Reasons, is_overruled: bool, now: Time) -> Forecast {
+        let mut ending = self.clone();
+        let mut steps = Vec::new();
+        let mut trail = Trail::new(self);
+        let mut outlooks = vec![None; self.steps.len()];
+        for &position in &self.plan.order {
+            let whole = Unit::whole(position);
+            ending.end_stopped_attempts(position, now);
+            if !ending.get(whole).state.is_finished() || reasons.contains_key(&whole) {
+                let step = &self.plan.pipeline.steps[position];
+                let is_open = |before: &usize| outlooks[*before].is_some_and(Outlook::runs);
+                let may_not_run = |read: &usize| outlooks[*read] == Some(Outlook::MayRun);
+                let is_uncertain = step.is_decided_by_steps() && step.after.iter().any(is_open)
+                    || step.reads.iter().any(may_not_run);
+                let halt = trail.halt_before(&ending, position);
+                let planned = ending.foresee(position, halt, is_uncertain, is_overruled, now);
+                outlooks[position] = Some(planned.0);
+                steps.extend(ending.describe(position, planned, reasons));
+                ending.assume_success(position);
+            }
+            trail.pass(&ending, position);
+        }
+        Forecast { steps, ending }
+    }
+
+    fn end_stopped_attempts(&mut self, position: usize, now: Time) {
+        for unit in self.units_of(position) {
+            match self.edit(unit).stop.take() {
+                Some(Stop::Restart) => _ = self.reset(unit),
+                Some(Stop::Mark { state, by }) => self.set_by_hand(unit, state, &by, now),
+                Some(Stop::Cancel | Stop::Timeout) | None => {}
+            }
+        }
+    }
+
+    /// Clears the step as the run would. Gives the reason too, if the step does not run.
+    fn foresee(
+        &mut self,
+        position: usize,
+        halt: Option<Halt>,
+        is_uncertain: bool,
+        is_overruled: bool,
+        now: Time,
+    ) -> (Outlook, Option<String>) {
+        let record = &self.steps[position];
+        if record.state == State::Waiting && !record.cleared {
+            if is_uncertain && matches!(self.stop_by_earlier_steps(position, halt), Ok(None)) {
+                return (Outlook::MayRun, None);
+            }
+            self.clear(position, halt, now);
+        }
+        let record = &self.steps[position];
+        match record.state {
+            State::Skipped => (Outlook::Skipped, record.reason.clone()),
+            State::Cancelled => (Outlook::Held, record.reason.clone()),
+            State::Failed => (Outlook::Fails, record.error.as_ref().map(|it| it.message.clone())),
+            _ => match self.sure_failure(position, is_overruled) {
+                Some(reason) => {
+                    self.end(Unit::whole(position), State::Failed, now);
+                    (Outlook::Fails, Some(reason))
+                }
+                None => (Outlook::Runs, None),
+            },
+        }
+    }
+
+    fn sure_failure(&self, position: usize, is_overruled: bool) -> Option<String> {
+        let pipeline = &self.plan.pipeline;
+        let mut parts = self.parts_of(position).map(|part| self.get(part));
+        if let Some(part) = parts.find(|part| part.is_unfinished()) {
+            return Some(format!("`{}` did not succeed", part.name));
+        }
+        if is_overruled || !matches!(pipeline.steps[position].action, Action::Publish(_)) {
+            return None;
+        }
+        let mut checks = pipeline.checks_of(position).into_iter().map(|check| &self.steps[check]);
+        let unpassed = checks.find(|it| it.state != State::Succeeded || it.by_hand.is_some())?;
+        Some(format!("it cannot publish, since the check `{}` has not passed", unpassed.name))
+    }
+
+    fn describe(
+        &self,
+        position: usize,
+        (outlook, reason): (Outlook, Option<String>),
+        reasons: &Reasons,
+    ) -> Vec<PlannedStep> {
+        let planned = |unit: Unit, reason: Option<String>| {
+            let record = self.get(unit);
+            let reason = reason.or_else(|| reasons.get(&unit).map(ToString::to_string));
+            let reason = reason.unwrap_or_else(|| "it has yet to end".into());
+            PlannedStep { step: record.name.clone(), outlook, reason }
+        };
+        let mut steps = vec![planned(Unit::whole(position), reason)];
+        let is_kept = |part: &Unit| self.get(*part).state.is_finished();
+        if outlook == Outlook::Runs && self.parts_of(position).any(|part| is_kept(&part)) {
+            let open = self.parts_of(position).filter(|part| !is_kept(part));
+            steps.extend(open.map(|part| planned(part, None)));
+        }
+        steps
+    }
+
+    fn assume_success(&mut self, position: usize) {
+        for unit in self.units_of(position) {
+            if !self.get(unit).state.is_finished() {
+                self.edit(unit).state = State::Succeeded;
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Stands in for the main loop's timers: it gives drivers their turns, and ends attempts.
+
+use std::sync::Arc;
+
+use howdah_common::{Error, Kind};
+use howdah_pipeline::Action;
+use rand::RngExt;
+use tokio_util::sync::CancellationToken;
+
+use super::{Luck, world::World};
+use crate::{
+    Outcome, State,
+    db::Run,
+    engine::{start_what_is_due, turn_by_hand},
+    flow::{Flow, Report, Stop, Unit},
+    tasks::{self, TaskContext},
+};
+
+impl World<'_> {
+    /// Says whether anything happened in the last round.
+    pub async fn work(&mut self, rounds: usize, luck: Luck) -> bool {
+        let mut has_moved = false;
+        for _ in 0..rounds {
+            self.pass(1);
+            start_what_is_due(&self.scheduler(), &mut self.clock).await.unwrap();
+            has_moved = false;
+            for run in self.runs("state = 'running'").await {
+                has_moved |= self.drive(run, luck).await;
+            }
+        }
+        has_moved
+    }
+
+    /// Until only what needs a person is left.
+    pub async fn settle(&mut self) {
+        self.transcript.push("all is left to settle".into());
+        for _ in 0..100 {
+            if !self.work(1, Luck::Good).await {
+                return;
+            }
+        }
+        panic!("{}", "the runs never settle");
+    }
+
+    async fn drive(&mut self, mut run: Run, luck: Luck) -> bool {
+        let scheduler = self.scheduler();
+        let mut flow =
+            scheduler.load_flow(&mut scheduler.connection().await.unwrap(), &run).await.unwrap();
+        let first_revision = run.revision;
+        let mut reports = Vec::new();
+        loop {
+            self.pass(1);
+            turn_by_hand(&scheduler, &mut run, &mut flow, reports).await.unwrap();
+            if run.state != State::Running {
+                self.check_ending(&run, &flow);
+                return true;
+            }
+            reports = Vec::new();
+            for unit in flow.running().collect::<Vec<_>>() {
+                reports.extend(self.see_to(&run, &flow, unit, luck).await);
+            }
+            if reports.is_empty() {
+                return run.revision != first_revision;
+            }
+        }
+    }
+
+    /// An attempt takes what it needs when it starts, as under a driver, and may end much later.
+    async fn see_to(&mut self, run: &Run, flow: &Flow, unit: Unit, luck: Luck) -> Option<Report> {
+        let record = flow.get(unit);
+        let key = (run.id.clone(), record.name.clone(), record.attempts);
+        if !self.attempts.contains_key(&key) {
+            self.check_start(run, flow, unit).await;
+            let (run, stop) = (Arc::new(run.clone()), CancellationToken::new());
+            self.attempts.insert(
+                key.clone(),
+                TaskContext::new(&self.scheduler(), &run, flow, unit, stop, false),
+            );
+        }
+        let chance = if luck == Luck::Good { 99 } else { self.random.random_range(0..100) };
+        let context = self.attempts.get_mut(&key).unwrap();
+        context.scheduler = self.home.scheduler.clone();
+        let result = match (&record.stop, &context.step.action) {
+            _ if chance < 15 => return None,
+            // A job that is told to stop may have ended already.
+            (Some(stop), action)
+                if chance > 40
+                    || matches!(stop, Stop::Mark { .. })
+                    || matches!(action, Action::Wait(_)) =>
+            {
+                Err(Error::new(Kind::Cancelled, "it was stopped"))
+            }
+            (_, Action::Wait(wait)) => {
+                if tasks::missing_run(wait, context).await.unwrap().is_some() {
+                    return None;
+                }
+                self.check_wait(run).await;
+                Ok(Outcome::default())
+            }
+            _ if chance < 25 => Err(Error::new(Kind::JobFailed, "it broke")),
+            _ => Ok(tasks::run(context).await.unwrap()),
+        };
+        self.attempts.remove(&key);
+        let ending = result.as_ref().map_or_else(ToString::to_string, |_| "done".into());
+        self.transcript.push(format!("    {} {}: {ending}", run.label(), record.name));
+        Some(Report { step: key.1, attempt: key.2, result, activity: Default::default() })
+    }
+}

@@ -1,0 +1,111 @@
+//! Which slots of a range a backfill runs.
+
+use std::collections::BTreeMap;
+
+use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::Params;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Time,
+    actions::MAX_RUNS,
+    db::{Cause, Run},
+    slots::{Pending, due_until},
+    versions::Version,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SlotPlan {
+    /// It gets its first run.
+    Run,
+    /// Its run starts over, on the current version and with that version's values.
+    Rerun,
+    /// Left alone, since it has succeeded, or runs of an earlier schedule have covered its period.
+    Succeeded,
+    /// Left alone, since its run is waiting or running.
+    Active,
+    /// Left for the schedule.
+    Future,
+}
+
+impl SlotPlan {
+    pub fn runs(self) -> bool {
+        matches!(self, Self::Run | Self::Rerun)
+    }
+}
+
+pub(crate) struct BackfillState<'a> {
+    pub version: &'a Version,
+    pub pending: Option<Pending>,
+    /// The run that stands for each slot, from the start of the range's first period to the first
+    /// slot after the range.
+    pub runs: &'a BTreeMap<Time, Run>,
+}
+
+pub(crate) struct PlannedSlot<'a> {
+    pub slot: Time,
+    pub period_start: Time,
+    pub plan: SlotPlan,
+    pub run: Option<&'a Run>,
+}
+
+pub(crate) fn plan_backfill<'a>(
+    state: &BackfillState<'a>,
+    (from, to): (Time, Time),
+    rerun: bool,
+    now: Time,
+) -> Result<Vec<PlannedSlot<'a>>> {
+    let schedule = &state.version.pipeline.schedule;
+    let count = schedule.count_between(from.timestamp(), to.timestamp());
+    if count > MAX_RUNS as u64 {
+        let message = format!("the range has {count} slots, and a backfill takes up to {MAX_RUNS}");
+        return Err(Error::new(Kind::LimitExceeded, message).hint("backfill it in parts"));
+    }
+    let own_values = state.version.params_with(&Params::new())?;
+    let is_done = |run: &Run| {
+        let values = || state.version.params_with(&run.details.params);
+        !rerun && run.is_whole_success() && values().is_ok_and(|values| values == own_values)
+    };
+    let plan_slot = |slot: Time| {
+        let pending = state.pending.filter(|pending| pending.slot == slot);
+        let pending = pending.unwrap_or(Pending { slot, period_start: None });
+        let mut period_start = pending.period_start(schedule);
+        let run = state.runs.get(&slot);
+        let plan = match run {
+            Some(run) if !run.state.is_finished() => SlotPlan::Active,
+            Some(run) if is_done(run) => SlotPlan::Succeeded,
+            Some(_) => SlotPlan::Rerun,
+            None if slot > due_until(schedule, now) => SlotPlan::Future,
+            None => {
+                period_start = covered_until(state.runs, period_start, slot, is_done);
+                if period_start < slot { SlotPlan::Run } else { SlotPlan::Succeeded }
+            }
+        };
+        PlannedSlot { slot, period_start, plan, run }
+    };
+    Ok(schedule
+        .slots_between(from.timestamp(), to.timestamp())
+        .map(Time::from)
+        .map(plan_slot)
+        .collect())
+}
+
+/// How far from `start` the runs of an earlier schedule reach towards `end` with no gap.
+fn covered_until(
+    runs: &BTreeMap<Time, Run>,
+    start: Time,
+    end: Time,
+    is_done: impl Fn(&Run) -> bool,
+) -> Time {
+    let mut reached = start;
+    for run in runs.range(start + 1..).map(|(_, run)| run).filter(|run| run.cause != Cause::Manual)
+    {
+        if reached >= end || run.period_start > reached || !is_done(run) {
+            break;
+        }
+        reached = run.slot;
+    }
+    reached
+}
