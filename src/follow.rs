@@ -118,7 +118,20 @@ pub async fn wait_for_end(scheduler: &Remote, id: &str) -> Result<RunView> {
     }
 }
 
-/// It is not followed if it comes after one of the `earlier` runs, and that did not succeed.
+/// A run that it comes after, and that will not succeed unless a person acts.
+async fn stuck_behind<'a>(scheduler: &Remote, view: &'a RunView, earlier: &[RunView]) -> Option<&'a String> {
+    for id in &view.after_runs {
+        let is_given_up = earlier.iter().any(|other| other.run.id == *id);
+        let has_failed = |first: RunView| matches!(first.run.state, State::Failed | State::Cancelled);
+        // Another user's run cannot be looked at, and is waited for.
+        if is_given_up || scheduler.get(&["runs", id], &()).await.is_ok_and(has_failed) {
+            return Some(id);
+        }
+    }
+    None
+}
+
+/// `earlier` are the runs that have been followed before it.
 async fn follow(
     scheduler: &Remote,
     id: &str,
@@ -137,13 +150,9 @@ async fn follow(
                 if one_of_many { format!(", for {}", view.run.slot_text()) } else { String::new() };
             display.say(&format!("Run {id} of {pipeline}{slot}"));
         }
-        if let Some(first) = earlier.iter().find(|it| view.after_runs.contains(&it.run.id)) {
+        if let Some(first) = stuck_behind(scheduler, &view, earlier).await {
             display.bar.finish_and_clear();
-            errln!(
-                "{} It goes on once run {} has succeeded.",
-                symbol(view.run.state),
-                first.run.id
-            );
+            errln!("{} It goes on once run {first} has succeeded.", symbol(view.run.state));
             return Ok(view);
         }
         display.update(&view);

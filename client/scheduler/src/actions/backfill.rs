@@ -120,7 +120,6 @@ impl Scheduler {
                 }
             }
             for plan in reruns {
-                plan.run.stop_waiting_for_failures(&mut *transaction).await?;
                 let action = redo_action(caller, &plan);
                 self.carry_out(&mut transaction, plan, action).await?;
             }

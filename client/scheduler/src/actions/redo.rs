@@ -1,6 +1,6 @@
 //! Redoing a run, a range of slots, and the runs that read them.
 
-use std::{collections::{BTreeMap, HashSet}, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
 use schemars::JsonSchema;
@@ -201,12 +201,8 @@ impl Scheduler {
             version.insert(&mut transaction, bundle, &caller.user).await?;
             self.versions.keep(version);
         }
-        let named: HashSet<_> = ids.iter().collect();
         for mut planned in planned {
             let run = &mut planned.plan.run;
-            if named.contains(&run.id) {
-                run.stop_waiting_for_failures(&mut *transaction).await?;
-            }
             for first in &planned.after_runs {
                 Run::put_after(&mut *transaction, &run.id, first).await?;
                 run.details.gives_way = run.state == State::Running;

@@ -27,6 +27,7 @@ impl Scheduler {
         }
         Ok(RunState {
             is_live: run.state == State::Running && run.is_held(&mut *db).await?,
+            held_back_by: run.held_back_by(&mut *db).await?,
             redone_reads: self.redone_reads(db, &run, &flow).await?,
             run,
             flow,

@@ -5,10 +5,15 @@ use sqlx::AssertSqlSafe;
 
 use super::{Db, DbResult, Run};
 
-/// Ends a query over the runs that hold back a row of `runs`, which it calls `first`.
+/// Ends a query over the runs that hold back a row of `runs`, which it calls `first`. A later
+/// success in the same slot stands in for one that has failed.
 pub(crate) const FROM_HOLDING_BACK: &str = "FROM run_order \
     JOIN runs first ON first.id = run_order.first_id \
-    WHERE run_order.run_id = runs.id AND (first.state <> 'succeeded' OR first.is_partial = 1)";
+    WHERE run_order.run_id = runs.id AND first.is_stored = 1 \
+    AND (first.state <> 'succeeded' OR first.is_partial = 1) \
+    AND NOT EXISTS (SELECT 1 FROM runs other WHERE other.pipeline = first.pipeline \
+        AND other.slot = first.slot AND other.is_stored = 1 AND other.verdict = 'succeeded' \
+        AND other.finished_at > first.finished_at)";
 
 impl Run {
     pub(crate) async fn put_after(db: impl Db<'_>, id: &str, first: &str) -> Result<()> {
@@ -23,13 +28,12 @@ impl Run {
         sqlx::query_as(sql).bind(&self.id).fetch_all(db).await.db()
     }
 
-    /// For a run that a person names: only runs that are still under way go on holding it back.
-    pub(crate) async fn stop_waiting_for_failures(&self, db: impl Db<'_>) -> Result<()> {
+    /// Those of them that keep it from starting.
+    pub(crate) async fn held_back_by(&self, db: impl Db<'_>) -> Result<Vec<Self>> {
         let sql = format!(
-            "DELETE FROM run_order WHERE run_id = $1 AND first_id IN (SELECT first.id FROM runs, \
-             {} AND runs.id = $1 AND first.finished_at IS NOT NULL)",
-            FROM_HOLDING_BACK.trim_start_matches("FROM")
+            "SELECT first.* {} ORDER BY first.slot, first.pipeline",
+            FROM_HOLDING_BACK.replace("runs.id", "$1")
         );
-        sqlx::query(AssertSqlSafe(sql)).bind(&self.id).execute(db).await.db().map(drop)
+        sqlx::query_as(AssertSqlSafe(sql)).bind(&self.id).fetch_all(db).await.db()
     }
 }

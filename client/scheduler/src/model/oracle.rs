@@ -157,7 +157,13 @@ impl World<'_> {
             assert!(is_shown, "not as previewed: `{name}` of {} ran", run.label());
         }
         for first in self.must_follow.remove(&run.id).unwrap_or_default() {
-            let first = Run::load(self.scheduler().database.pool(), &first).await.unwrap();
+            let pool = self.home.scheduler.database.pool();
+            let mut first = Run::load(pool, &first).await.unwrap();
+            if first.state.is_finished() && first.state != State::Succeeded {
+                let of_slot = format!("pipeline = '{}' AND slot = {} AND state = 'succeeded'", first.pipeline, first.slot.0);
+                let is_later = |other: &Run| other.finished_at > first.finished_at;
+                first = self.runs(&of_slot).await.into_iter().find(is_later).unwrap_or(first);
+            }
             assert!(
                 first.state == State::Succeeded,
                 "started before {}: {}",

@@ -140,7 +140,6 @@ impl World<'_> {
         };
         let redone = self.preview_and_do(send, |it| it[0].plan_id.clone()).await?;
         self.check_readers(run, &redone, &readers);
-        self.must_follow.remove(&run.id);
         for (reader, first) in readers {
             self.must_follow.entry(reader).or_default().push(first);
         }
@@ -235,7 +234,6 @@ impl World<'_> {
             if slot.plan == SlotPlan::Rerun {
                 self.given_rates.remove(&id);
                 self.shown.remove(&id);
-                self.must_follow.remove(&id);
             }
         }
     }

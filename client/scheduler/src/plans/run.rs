@@ -26,6 +26,7 @@ pub(crate) struct RunState {
     /// A living scheduler is driving it.
     pub is_live: bool,
     pub redone_reads: Vec<RedoneRead>,
+    pub held_back_by: Vec<Run>,
 }
 
 /// Runs of one lane share a limit.
@@ -232,6 +233,10 @@ impl RunState {
                 "{} cannot publish, so pipelines that follow this one, or wait for it, do not go on.",
                 starved.join(", ")
             ));
+        }
+        let ended = self.held_back_by.iter().filter(|first| first.state.is_finished());
+        for first in ended.filter(|_| run.state != State::Running) {
+            notes.push(format!("It starts only once {} has succeeded.", first.label()));
         }
         run.details.plans += 1;
         run.is_partial = run.details.until.is_some();

@@ -284,8 +284,7 @@ impl Scheduler {
         let stored = StoredPipeline::load(&mut *db, &run.pipeline).await?.filter(|_| run.is_stored);
         let (mut after_runs, mut outdated_by) = (Vec::new(), Vec::new());
         if run.state == State::Waiting {
-            after_runs = run.firsts(&mut *db).await?;
-            after_runs.retain(|first| !first.is_whole_success());
+            after_runs = run.held_back_by(&mut *db).await?;
         } else if run.state.is_finished() {
             outdated_by = self.redone_reads(db, run, &flow).await?;
         }
