@@ -119,10 +119,15 @@ pub async fn wait_for_end(scheduler: &Remote, id: &str) -> Result<RunView> {
 }
 
 /// A run that it comes after, and that will not succeed unless a person acts.
-async fn stuck_behind<'a>(scheduler: &Remote, view: &'a RunView, earlier: &[RunView]) -> Option<&'a String> {
+async fn stuck_behind<'a>(
+    scheduler: &Remote,
+    view: &'a RunView,
+    earlier: &[RunView],
+) -> Option<&'a String> {
     for id in &view.after_runs {
         let is_given_up = earlier.iter().any(|other| other.run.id == *id);
-        let has_failed = |first: RunView| matches!(first.run.state, State::Failed | State::Cancelled);
+        let has_failed =
+            |first: RunView| matches!(first.run.state, State::Failed | State::Cancelled);
         // Another user's run cannot be looked at, and is waited for.
         if is_given_up || scheduler.get(&["runs", id], &()).await.is_ok_and(has_failed) {
             return Some(id);

@@ -69,6 +69,26 @@ async fn a_partitions_hold_becomes_its_results() {
     held.expect_stderr("`words` is held by alice");
 }
 
+#[tokio::test]
+async fn a_run_with_no_fingerprints_is_redone_rightly() {
+    let sandbox = unpacked(&repository("tests/released/0.1.0/sqlite-home.tar.gz"));
+    let redone = |more: &[&str]| {
+        let redo = ["redo", "top-words@2026-01-03", "--dry-run", "--json"];
+        sandbox.json(&[&redo, more].concat())[0]["planned_steps"][0].clone()
+    };
+    assert_eq!(redone(&[])["reason"], "it failed");
+
+    // As if an earlier redo had moved it to its version, and kept what an older one had made.
+    let file = sandbox.home().join("scheduler/state.db");
+    let mut database = SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
+    let moved = "UPDATE versions SET created_at = created_at + 9000000; \
+        INSERT INTO actions SELECT 'x' || id, finished_at + 9000000, owner, owner, pipeline, id, 'redo', '' \
+        FROM runs WHERE state = 'failed'";
+    sqlx::raw_sql(moved).execute(&mut database).await.unwrap();
+    database.close().await.unwrap();
+    assert_eq!(redone(&[])["reason"], "nothing records what its result was made from");
+}
+
 #[test]
 fn a_home_opens_whole() {
     for release in releases() {

@@ -79,7 +79,15 @@ async fn remove_folders(scheduler: &Scheduler, before: Time) -> Result<usize> {
             continue;
         }
         match delete_files(scheduler, &run).await {
-            Err(error) if error.kind == Kind::Unavailable => return Err(error),
+            // These are the gateway's trouble, and say nothing of the folder.
+            Err(error)
+                if matches!(
+                    error.kind,
+                    Kind::Unavailable | Kind::Unauthenticated | Kind::Internal
+                ) =>
+            {
+                return Err(error);
+            }
             Err(error) => {
                 tracing::warn!(run = run.id, %error, "leaving a folder that cannot be removed")
             }

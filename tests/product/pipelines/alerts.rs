@@ -102,9 +102,20 @@ fn failure_and_recovery_are_delivered_across_a_restart(database: Database) {
     inbox.refuses.store(false, Ordering::SeqCst);
     let _daemon = sandbox.daemon(&["serve"]);
     inbox.wait_for(&["200 ", r#""event":"failure""#, r#""pipeline":"p""#]);
+    sandbox.run(&["redo", "p"]).expect_code(1);
     sandbox.write("flag", "");
     sandbox.ok(&["redo", "p"]);
+    sandbox.ok(&["redo", "p", "--all-steps"]);
+    sandbox.ok(&["pipeline", "trigger", "p", "--wait"]);
+    std::fs::remove_file(sandbox.path("flag")).unwrap();
+    let last = sandbox.run(&["pipeline", "trigger", "p", "--wait", "--json"]).expect_code(1).stdout;
+    let last: serde_json::Value = serde_json::from_str(&last).unwrap();
     inbox.wait_for(&["200 ", r#""event":"recovery""#]);
+    inbox.wait_for(&["200 ", last["id"].as_str().unwrap()]);
+    let messages = inbox.messages.lock().unwrap();
+    let count =
+        |event| messages.iter().filter(|it| it.starts_with("200 ") && it.contains(event)).count();
+    assert_eq!([count(r#""failure""#), count(r#""recovery""#)], [2, 1]);
 }
 
 fn a_missed_deadline_is_told_while_the_run_goes_on(database: Database) {

@@ -24,6 +24,8 @@ mod api;
 mod checking;
 mod example;
 mod failover;
+mod periods;
+mod redo;
 mod runs;
 mod schedules;
 mod steps;

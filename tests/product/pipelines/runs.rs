@@ -132,7 +132,7 @@ fn a_step_marked_by_hand_lets_the_run_go_on_and_is_on_record(database: Database)
   - {name: tidy, run_if: failure, shell: echo tidied >> @/trace}";
     sandbox.pipeline("p", steps);
     sandbox.run(&["run", "p.yaml"]).expect_code(1);
-    assert_eq!(sandbox.ok(&["mark", "p", "a", "skipped", "--dry-run"]), "b\ntidy\n");
+    assert_eq!(sandbox.ok(&["mark", "p", "a", "skipped", "--dry-run"]), "b\n");
     assert_eq!(sandbox.steps("p"), "a:failed1 b:skipped0 tidy:succeeded1");
     sandbox.ok(&["mark", "p", "a", "succeeded", "--note", "done by hand"]);
     assert_eq!(sandbox.steps("p"), "a:succeeded1 b:succeeded1 tidy:skipped1");

@@ -19,17 +19,21 @@ on_both_databases!(
 /// Every second, which only a test would want.
 pub(super) const OFTEN: &str = "cron: '* * * * * ?'";
 /// Slots to backfill, with none to fire while a test runs.
-const PAST: &str = "end: 2024-12-31";
+pub(super) const PAST: &str = "end: 2024-12-31";
 
 pub(super) fn second_of(run: &Value) -> i64 {
     text(&run["slot"]).parse::<Timestamp>().unwrap().as_second()
 }
 
-fn states(runs: &[Value]) -> Vec<&str> {
+pub(super) fn states(runs: &[Value]) -> Vec<&str> {
     runs.iter().map(|run| text(&run["state"])).collect()
 }
 
-fn wait_for_runs(sandbox: &Sandbox, pipeline: &str, holds: impl Fn(&[&str]) -> bool) -> Vec<Value> {
+pub(super) fn wait_for_runs(
+    sandbox: &Sandbox,
+    pipeline: &str,
+    holds: impl Fn(&[&str]) -> bool,
+) -> Vec<Value> {
     wait_for(&format!("the runs of {pipeline}"), || {
         std::thread::sleep(std::time::Duration::from_millis(100));
         Some(sandbox.runs(pipeline)).filter(|runs| holds(&states(runs)))
@@ -173,7 +177,8 @@ fn pipelines_wait_for_and_trigger_each_other_and_are_redone_together(database: D
         "--wait",
     ]);
     sandbox.wait_until("day", "day to lack one run", |run| {
-        run["steps"][0]["reason"] == "waits for part@2024-01-02T00:00:00Z (no run yet)"
+        text(&run["steps"][0]["reason"])
+            .starts_with("waits for part@2024-01-02T00:00:00Z (no run yet);")
     });
     sandbox.ok(&["pipeline", "trigger", "part", "--at", "2024-01-02"]);
     sandbox.wait_for_state("report@2024-01-02", "succeeded");

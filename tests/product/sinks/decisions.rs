@@ -205,3 +205,36 @@ fn steps_that_could_race_for_a_name_are_refused() {
     assert_ne!(with_needs("a").expect_stderr("`r`").code, Some(0));
     with_needs("b").expect_code(0);
 }
+
+#[test]
+fn results_that_were_held_together_are_released_together() {
+    let sandbox = Sandbox::new();
+    write_pipeline(&sandbox, &format!("{KV}, {{kv: {{name: other, key: k}}}}"));
+    for value in ["good", "bad"] {
+        publish(&sandbox, value, &[]);
+    }
+    sandbox.ok(&["result", "rollback", "r", "--all-sinks", "--hold"]);
+    sandbox.run(&["result", "release", "r"]).expect_code(0).expect_stderr("switch `other` again");
+    publish(&sandbox, "mended", &[]);
+    assert_eq!(sandbox.json(&["result", "get", "other", "1"])["v"], live(&sandbox));
+}
+
+#[test]
+fn forcing_an_earlier_slot_says_first_that_it_will_not_go_live() {
+    let sandbox = Sandbox::new();
+    let steps = format!(
+        "- {{name: a, sql: \"SELECT 1 AS k, '{{{{ params.v }}}}' AS v\"}}\n\
+         - {{name: check, verify: {{data: a, accepted: {{v: [later]}}}}}}\n\
+         - {{name: b, publish: {{data: a, to: [{KV}]}}}}"
+    );
+    sandbox.write("p.yaml", format!("name: p\nparams: {{v: x}}\nsteps:\n{steps}"));
+    publish(&sandbox, "later", &["--at", "2024-03-02"]);
+    sandbox.run(&["run", "p.yaml", "-p", "v=odd", "--at", "2024-03-01"]).expect_code(1);
+    let force =
+        |more: &[&str]| sandbox.run(&[&["result", "force", "p"], more].concat()).expect_code(0);
+    force(&["--dry-run"])
+        .expect_stderr("`r` will not go live: readers have the later slot 2024-03-02");
+    assert_eq!(sandbox.json(&["status", "p", "--json"])["state"], "failed");
+    assert!(!force(&["--reason", "x", "--replace-later"]).stderr.contains("will not go live"));
+    assert_eq!(live(&sandbox), "odd");
+}

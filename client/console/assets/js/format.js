@@ -31,6 +31,10 @@ export function slotTime(time, zone = LOCAL_ZONE) {
   return minutes ? `${local}${minutes < 0 ? "-" : "+"}${hh}:${mm}` : `${local}Z`;
 }
 
+/** When a pipeline's next run starts, if it has one. */
+export const nextStart = ({ next_slot, delay_ms }) =>
+  next_slot && new Date(Date.parse(next_slot) + delay_ms).toISOString();
+
 export function duration(millis) {
   if (millis < 1000) return `${Math.max(0, Math.round(millis))} ms`;
   if (millis < 59_950) return `${(millis / 1000).toFixed(1)} s`;

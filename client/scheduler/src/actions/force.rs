@@ -24,13 +24,12 @@ const MAX_REASON_BYTES: usize = 2000;
 #[serde(deny_unknown_fields)]
 pub struct ForceRequest {
     /// Kept with the versions that it lets through.
-    #[serde(default)]
     pub reason: String,
     /// Also lets its results replace those of a later slot. A run that only a later slot has held
     /// back does not need it.
     #[serde(default)]
     pub replace_later: bool,
-    /// Changes nothing, needs no reason, and says what would be done.
+    /// Changes nothing, takes an empty reason, and says what would be done.
     #[serde(default)]
     pub dry_run: bool,
     /// That of a dry run. The request is refused unless its plan is still the same.

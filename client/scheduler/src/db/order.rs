@@ -12,8 +12,8 @@ pub(crate) const FROM_HOLDING_BACK: &str = "FROM run_order \
     WHERE run_order.run_id = runs.id AND first.is_stored = 1 \
     AND (first.state <> 'succeeded' OR first.is_partial = 1) \
     AND NOT EXISTS (SELECT 1 FROM runs other WHERE other.pipeline = first.pipeline \
-        AND other.slot = first.slot AND other.is_stored = 1 AND other.verdict = 'succeeded' \
-        AND other.finished_at > first.finished_at)";
+        AND other.slot = first.slot AND other.is_stored = 1 AND other.state = 'succeeded' \
+        AND other.is_partial = 0 AND other.finished_at > first.finished_at)";
 
 impl Run {
     pub(crate) async fn put_after(db: impl Db<'_>, id: &str, first: &str) -> Result<()> {

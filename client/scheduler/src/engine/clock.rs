@@ -137,3 +137,41 @@ async fn set_early_runs_aside(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{State, Time, engine::start_what_is_due, model::Home, time::FAKE_NOW};
+
+    const HOUR: i64 = 3_600_000;
+
+    /// The hours of the slots that the schedule has, after its clock has shown each of `hours`.
+    async fn slots_after(hours: &[f64]) -> Vec<i64> {
+        let set = |hour: f64| FAKE_NOW.set(Some(Time((hour * HOUR as f64) as i64)));
+        set(hours[0]);
+        let home = Home::new().await;
+        let mut request = crate::ApplyRequest::default();
+        request.bundle.source =
+            "{name: p, schedule: '@hourly', steps: [{name: a, shell: x}]}".into();
+        home.scheduler.apply(&home.caller(), request).await.unwrap();
+        let mut watch = super::Watch::default();
+        for hour in hours {
+            set(*hour);
+            start_what_is_due(&home.scheduler, &mut watch).await.unwrap();
+        }
+        let sql = "SELECT slot FROM runs WHERE is_stored = 1 AND state <> $1 ORDER BY slot";
+        let query = sqlx::query_scalar::<_, Time>(sql).bind(State::Cancelled.to_string());
+        let slots = query.fetch_all(home.scheduler.database.pool()).await.unwrap();
+        slots.into_iter().map(|slot| slot.0 / HOUR).collect()
+    }
+
+    #[tokio::test]
+    async fn slots_that_a_jump_made_due_early_come_again_at_their_time() {
+        assert_eq!(slots_after(&[100.5, 124.5, 100.51]).await, [0; 0]);
+        assert_eq!(slots_after(&[100.5, 124.5, 100.51, 102.0]).await, [101, 102]);
+    }
+
+    #[tokio::test]
+    async fn a_clock_that_jumps_back_and_returns_fires_nothing_twice() {
+        assert_eq!(slots_after(&[100.99, 101.0, 77.0, 78.0, 101.01, 102.0]).await, [101, 102]);
+    }
+}

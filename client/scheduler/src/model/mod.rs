@@ -17,7 +17,8 @@ use std::{ops::Range, panic::AssertUnwindSafe};
 use futures::FutureExt;
 
 use crate::safeguard::{Safeguard, TAKEN_OUT};
-use world::{Home, World};
+pub(crate) use world::Home;
+use world::World;
 
 const HISTORIES: u64 = 200;
 const ACTIONS: usize = 10;

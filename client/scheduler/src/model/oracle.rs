@@ -160,7 +160,10 @@ impl World<'_> {
             let pool = self.home.scheduler.database.pool();
             let mut first = Run::load(pool, &first).await.unwrap();
             if first.state.is_finished() && first.state != State::Succeeded {
-                let of_slot = format!("pipeline = '{}' AND slot = {} AND state = 'succeeded'", first.pipeline, first.slot.0);
+                let of_slot = format!(
+                    "pipeline = '{}' AND slot = {} AND state = 'succeeded'",
+                    first.pipeline, first.slot.0
+                );
                 let is_later = |other: &Run| other.finished_at > first.finished_at;
                 first = self.runs(&of_slot).await.into_iter().find(is_later).unwrap_or(first);
             }

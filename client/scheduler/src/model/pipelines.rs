@@ -130,7 +130,9 @@ impl Spec {
         };
         let mut steps: Vec<_> = self.steps.iter().map(|step| self.keys_of(step)).collect();
         if self.name == "day" {
-            let range = self.has_range.then(|| json!({ "last": "24h", "to": "{{ run.time | shift('-12h') }}" }));
+            let range = self
+                .has_range
+                .then(|| json!({ "last": "24h", "to": "{{ run.time | shift('-12h') }}" }));
             let wait = json!({ "pipeline": "raw", "previous": self.looks_back, "range": range });
             steps.insert(0, json!({ "name": WAIT, "wait": wait, "timeout": "none" }));
         }

@@ -25,7 +25,7 @@ pub(super) const DAY_ONE: Time = Time(1_709_251_200_000);
 pub(super) const REGIONS: [&str; 2] = ["north", "south"];
 
 /// A database that one history after another uses.
-pub(super) struct Home {
+pub(crate) struct Home {
     folder: TempDir,
     pub scheduler: Scheduler,
     region: usize,
@@ -37,6 +37,10 @@ impl Home {
         // In memory where it can be, since every commit is synced.
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         Self { scheduler: open(&folder, 0).await, folder, region: 0 }
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller { user: "ann".into(), roles: [Role::Admin].into() }
     }
 
     pub async fn restart_with_other_vars(&mut self) {
@@ -110,7 +114,7 @@ impl<'a> World<'a> {
                 .into_iter()
                 .map(|name| (name, vec![Spec::new(name, &mut random)]))
                 .collect(),
-            caller: Caller { user: "ann".into(), roles: [Role::Admin].into() },
+            caller: home.caller(),
             home,
             random,
             clock: Watch::default(),

@@ -150,7 +150,7 @@ impl Scheduler {
             filter.and("paused = 0 AND next_slot IS NOT NULL", []);
         }
         let rest = match query.upcoming {
-            true => format!("ORDER BY next_slot LIMIT {limit}"),
+            true => format!("ORDER BY next_slot + delay LIMIT {limit}"),
             false => format!("ORDER BY name LIMIT {}", limit + 1),
         };
         let failed = states::last_word("CASE WHEN verdict = 'failed' THEN id END");

@@ -1,7 +1,7 @@
 // The editor's forms: a menu of the pipeline's parts, and the form of the chosen one.
 
 import { fill, h, patch, reveal } from "../dom.js";
-import { slotTime, plain } from "../format.js";
+import { plain, slotTime } from "../format.js";
 import { here, query } from "../links.js";
 import { button } from "../ui/controls.js";
 import { affected } from "../ui/dialog.js";

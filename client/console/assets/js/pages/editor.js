@@ -127,9 +127,7 @@ export default async function editor(page, name) {
     draft.isChanged = false;
     toast(saved.change === "unchanged" ? "Nothing had changed." : `Saved version ${saved.version}.`);
     const isMending = query().run && saved.name === name;
-    await go(
-      isMending ? to.run(query().run, { redo: "current" }) : to.pipeline(saved.name),
-    );
+    await go(isMending ? to.run(query().run, { redo: "current" }) : to.pipeline(saved.name));
   }
 
   await showView();

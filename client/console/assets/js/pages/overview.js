@@ -2,7 +2,7 @@
 
 import { get, post } from "../api.js";
 import { fill, h, patch } from "../dom.js";
-import { number } from "../format.js";
+import { nextStart, number } from "../format.js";
 import { query, to } from "../links.js";
 import { live } from "../live.js";
 import { go } from "../router.js";
@@ -102,7 +102,7 @@ function panels({ counts, failing, running, waiting, late, next }) {
     panel({
       title: "Next",
       state: "waiting",
-      entries: next.map((one) => entry(to.pipeline(one.name), one.name, one.next_slot)),
+      entries: next.map((one) => entry(to.pipeline(one.name), one.name, nextStart(one))),
       none: "Nothing is scheduled.",
     }),
   ];
@@ -128,7 +128,7 @@ function list({ items, next }) {
     ["Latest run", (one) => (latestRun(one) ? runState(latestRun(one)) : muted("None"))],
     ["Recent runs", (one) => strip(one.recent_runs, one.timezone)],
     ["Schedule", schedule, "unbroken"],
-    ["Next", (one) => (one.paused ? tag("Paused", "warn") : ago(one.next_slot)), "unbroken"],
+    ["Next", (one) => (one.paused ? tag("Paused", "warn") : ago(nextStart(one))), "unbroken"],
     ["Owner", (one) => muted(one.owner)],
   ];
   return [table(columns, items, "No pipeline matches"), pager(next)];
@@ -161,7 +161,11 @@ export default async function overview(page) {
   const greeting = welcome();
   function showPanels(loaded) {
     const isEmpty = loaded.counts.pipelines === 0;
-    [greeting.hidden, pipelines.hidden, top.hidden] = [!isEmpty, isEmpty, isEmpty && !loaded.running.length && !loaded.waiting.length];
+    [greeting.hidden, pipelines.hidden, top.hidden] = [
+      !isEmpty,
+      isEmpty,
+      isEmpty && !loaded.running.length && !loaded.waiting.length,
+    ];
     patch(top, panels(loaded));
   }
   function showList(loaded) {

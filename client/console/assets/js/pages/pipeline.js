@@ -2,8 +2,7 @@
 
 import { get, path } from "../api.js";
 import { fill, h, patch } from "../dom.js";
-import { capital } from "../format.js";
-import { duration } from "../format.js";
+import { capital, duration } from "../format.js";
 import { query, to } from "../links.js";
 import { live } from "../live.js";
 import { pipelineActions } from "../pipeline/actions.js";
@@ -56,7 +55,7 @@ function head(pipeline, refresh) {
           pipeline.after.map((name) => link(to.pipeline(name), name)),
         ),
       "Time zone": pipeline.timezone,
-      Next: !pipeline.paused && ago(pipeline.next_slot),
+      Next: !pipeline.paused && ago(nextStart(pipeline)),
       Version: [`${pipeline.version}, saved `, ago(pipeline.updated_at)],
       Owner: pipeline.owner,
     }),

@@ -2,7 +2,7 @@
 
 import { parseExactly } from "../api.js";
 import { h } from "../dom.js";
-import { slotTime, number } from "../format.js";
+import { number, slotTime } from "../format.js";
 import { to } from "../links.js";
 import { chart } from "../ui/chart.js";
 import { card, muted, table } from "../ui/parts.js";
