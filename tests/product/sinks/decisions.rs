@@ -224,7 +224,7 @@ fn forcing_an_earlier_slot_says_first_that_it_will_not_go_live() {
     let sandbox = Sandbox::new();
     let steps = format!(
         "- {{name: a, sql: \"SELECT 1 AS k, '{{{{ params.v }}}}' AS v\"}}\n\
-         - {{name: check, verify: {{data: a, accepted: {{v: [later]}}}}}}\n\
+         - {{name: check, verify: {{data: a, allowed: {{v: [later]}}}}}}\n\
          - {{name: b, publish: {{data: a, to: [{KV}]}}}}"
     );
     sandbox.write("p.yaml", format!("name: p\nparams: {{v: x}}\nsteps:\n{steps}"));

@@ -2,7 +2,7 @@
 
 import { get, path } from "../api.js";
 import { fill, h, patch } from "../dom.js";
-import { capital, duration } from "../format.js";
+import { capital, duration, nextStart } from "../format.js";
 import { query, to } from "../links.js";
 import { live } from "../live.js";
 import { pipelineActions } from "../pipeline/actions.js";
