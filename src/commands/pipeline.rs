@@ -150,15 +150,7 @@ impl Command {
             Action::Resume { name, preview } => {
                 resume(&scheduler().await?, &name, &preview, json).await?
             }
-            Action::Delete { name } => {
-                let deleted: StoredPipeline =
-                    scheduler().await?.delete(&["pipelines", &name]).await?;
-                if json {
-                    print_json(&deleted)?
-                } else {
-                    outln!("Deleted {name}. Its history and results stay.")
-                }
-            }
+            Action::Delete { name } => delete(&scheduler().await?, &name, json).await?,
             Action::Backfill(backfill) => return backfill.run(context, json).await,
             Action::Next { pipeline, after, count } => {
                 let query = SlotQuery { after, count: Some(count) };
@@ -279,6 +271,23 @@ async fn show(scheduler: &Remote, name: &str, number: Option<u32>, json: bool) -
         print_runs(&runs.items);
     }
     outln!("\n{}", plain(&view.source.replace("\r\n", "\n")).trim_end());
+    Ok(())
+}
+
+async fn delete(scheduler: &Remote, name: &str, json: bool) -> Result<()> {
+    let view: PipelineView = scheduler.get(&["pipelines", name], &()).await?;
+    let deleted: StoredPipeline = scheduler.delete(&["pipelines", name]).await?;
+    if !view.dependents.is_empty() {
+        errln!(
+            "These wait for it or follow it, and cannot run as they are: {}.",
+            view.dependents.join(", ")
+        );
+    }
+    if json {
+        print_json(&deleted)?
+    } else {
+        outln!("Deleted {name}. Its history and results stay.")
+    }
     Ok(())
 }
 

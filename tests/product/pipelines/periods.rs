@@ -95,6 +95,10 @@ fn apply_refuses_a_missing_upstream_and_two_files_of_one_name() {
     apply(&["refine.yaml", "copy.yaml"]).expect_code(2).expect_stderr("both pipeline `refine`");
     assert_eq!(sandbox.json(&["pipeline", "list", "--json"]), serde_json::json!([]));
     apply(&["report.yaml", "refine.yaml"]).expect_code(0);
+    sandbox
+        .run(&["pipeline", "delete", "refine"])
+        .expect_code(0)
+        .expect_stderr("as they are: report");
 }
 
 fn a_delayed_run_starts_after_its_slot_and_keeps_its_period(database: Database) {

@@ -14,6 +14,8 @@ on_both_databases!(
     a_repeated_request_makes_one_run,
 );
 
+const EMBEDDED_KV: &str = "[sinks]\nkv = 'embedded'";
+
 /// Each planned step as `step outlook: reason`.
 fn planned(plan: &Value) -> Vec<String> {
     let line = |it: &Value| {
@@ -33,7 +35,7 @@ impl Sandbox {
 }
 
 fn a_redo_reruns_what_a_new_value_or_file_has_changed_and_nothing_else(database: Database) {
-    let sandbox = database.sandbox("");
+    let sandbox = database.sandbox(EMBEDDED_KV);
     let store = |rate: u32, last: &str| {
         let steps = format!(
             "params: {{rate: {rate}}}
@@ -132,7 +134,7 @@ fn late_data_is_redone_on_the_current_version_unless_asked(database: Database) {
 }
 
 fn a_plan_is_carried_out_once_and_not_when_stale(database: Database) {
-    let sandbox = database.sandbox("");
+    let sandbox = database.sandbox(EMBEDDED_KV);
     let store = |n: u32| {
         let steps = format!(
             "steps: [{{name: a, sql: SELECT {n} AS k}}, {{name: b, publish: {{data: a, to: {{kv: {{name: r, key: k}}}}}}}}]"

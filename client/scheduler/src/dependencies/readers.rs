@@ -22,13 +22,15 @@ use crate::{
     versions::Version,
 };
 
+const FOR_EVER: Time = Time(i64::MAX);
+
 /// It remembers what it has loaded, so it serves one plan.
 pub(crate) struct Readers<'a> {
     scheduler: &'a Scheduler,
     /// The versions that wait or follow, by pipeline.
     versions: BTreeMap<String, Vec<Arc<Version>>>,
     /// By pipeline: the earliest slot loaded, and the runs that stand for their slots from there on.
-    runs: HashMap<String, (Time, Vec<Run>)>,
+    runs: HashMap<String, (Time, BTreeMap<Time, Run>)>,
     /// By run.
     waits: HashMap<String, Waits>,
 }
@@ -87,13 +89,14 @@ impl<'a> Readers<'a> {
         let source = self.source(db, run, plan, positions).await?;
         let mut found = Vec::new();
         for (name, versions) in &self.versions {
-            let earliest = versions.iter().filter_map(|it| source.earliest_reader(&it.pipeline));
-            let Some(earliest) = earliest.min() else { continue };
+            let spans = versions.iter().flat_map(|it| source.slots_that_may_read(&it.pipeline));
+            let widest = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+            let Some((earliest, latest)) = widest else { continue };
             if self.runs.get(name).is_none_or(|(loaded, _)| *loaded > earliest) {
-                let runs = Run::between(&mut *db, name, earliest, Time(i64::MAX)).await?;
-                self.runs.insert(name.clone(), (earliest, runs.into_values().collect()));
+                let runs = Run::between(&mut *db, name, earliest, FOR_EVER).await?;
+                self.runs.insert(name.clone(), (earliest, runs));
             }
-            for reader in self.runs.get(name).into_iter().flat_map(|(_, runs)| runs) {
+            for reader in self.runs[name].1.range(earliest..=latest).map(|(_, reader)| reader) {
                 let version = versions.iter().find(|version| version.id == reader.version_id);
                 let Some(version) = version.filter(|_| may_have_read(reader)) else { continue };
                 let waits = match self.waits.entry(reader.id.clone()) {
@@ -153,19 +156,26 @@ fn waits_of(pipeline: &Pipeline) -> impl Iterator<Item = (usize, &Wait)> {
 }
 
 impl Source<'_> {
-    /// The earliest slot of `pipeline` that could read it, if any could.
-    fn earliest_reader(&self, pipeline: &Pipeline) -> Option<Time> {
+    /// The first and last slots of `pipeline` that could read it, for each way in which any could.
+    fn slots_that_may_read(&self, pipeline: &Pipeline) -> Vec<(Time, Time)> {
         let (name, slot) = (&self.run.pipeline, self.run.slot);
-        let by_waits = waits_of(pipeline).filter_map(|(_, wait)| {
+        let mut spans = Vec::new();
+        for (_, wait) in waits_of(pipeline) {
             let names_it = wait.pipeline.contains(name);
             let may_seek = self.traces.iter().any(|trace| trace.what.may_be_sought_by(wait));
             if may_seek || names_it && wait.range.is_some() {
-                return Some(Time(i64::MIN));
+                spans.push((Time(i64::MIN), FOR_EVER));
+            } else if names_it {
+                spans.push((slot, FOR_EVER));
+            } else if wait.previous && pipeline.name() == name {
+                spans.push((slot, self.next_run.unwrap_or(FOR_EVER)));
             }
-            (names_it || wait.previous && pipeline.name() == name).then_some(slot)
-        });
-        let follows = pipeline.schedule.after.names().any(|upstream| upstream == name);
-        by_waits.chain(follows.then_some(slot)).min()
+        }
+        let after = &pipeline.schedule.after;
+        if after.names().any(|upstream| upstream == name) {
+            spans.push((slot, if after.joins() { FOR_EVER } else { slot }));
+        }
+        spans
     }
 }
 

@@ -40,6 +40,8 @@ pub struct PipelineView {
     /// The parameters that are local paths.
     pub path_params: Vec<String>,
     pub steps: Vec<StepOutline>,
+    /// Its owner's other pipelines that wait for it or follow it.
+    pub dependents: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -207,7 +209,12 @@ impl Scheduler {
 
     pub async fn view_pipeline(&self, stored: StoredPipeline) -> Result<PipelineView> {
         let version = self.version(&stored.version_id).await?;
+        let sql = "SELECT name FROM links JOIN pipelines ON pipelines.name = links.pipeline \
+                   WHERE upstream = $1 AND name <> $1 AND owner = $2 ORDER BY name";
+        let dependents = sqlx::query_scalar(sql).bind(&stored.name).bind(&stored.owner);
+        let dependents = dependents.fetch_all(self.database.pool()).await.db()?;
         Ok(PipelineView {
+            dependents,
             pipeline: stored,
             source: version.pipeline.source.clone(),
             origin: version.origin.clone(),

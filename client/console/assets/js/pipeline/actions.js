@@ -114,11 +114,14 @@ async function pause({ name }) {
   toast("Paused. Runs that are under way go on.");
 }
 
-async function forget({ name }) {
-  const body = h(
-    "p",
-    "Its runs are cancelled, and its versions and files are forgotten for good. Its history and its results stay.",
-  );
+async function forget({ name, dependents }) {
+  const body = [
+    h(
+      "p",
+      "Its runs are cancelled, and its versions and files are forgotten for good. Its history and its results stay.",
+    ),
+    affected("These wait for it or follow it, and cannot run without it", dependents),
+  ];
   const act = () => remove(path`/pipelines/${name}`);
   if (await ask({ title: `Delete ${name}`, body, confirm: "Delete pipeline", danger: true, act })) await go("/");
 }
