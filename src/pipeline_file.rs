@@ -61,7 +61,7 @@ impl PipelineFile {
         settings.rehearse(&self.pipeline, params, slot).map_err(|problems| self.refuse(&problems))
     }
 
-    fn refuse(&self, problems: &Problems) -> Error {
+    pub fn refuse(&self, problems: &Problems) -> Error {
         refuse(&self.path, &self.bundle.source, problems)
     }
 

@@ -1,6 +1,6 @@
 //! `pipeline apply`: storing pipelines.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use clap::Args;
 use howdah_common::{Error, Kind, Result};
@@ -33,6 +33,7 @@ impl Apply {
         let files: Vec<_> =
             self.files.iter().map(|path| PipelineFile::read(path)).collect::<Result<_>>()?;
         require_distinct_names(&files)?;
+        require_zones(&files)?;
         let names: Vec<_> = files.iter().map(|file| file.pipeline.name().to_owned()).collect();
         let scheduler = context.scheduler().await?;
         let settings = Uploader::new(context, &scheduler).await?.settings;
@@ -66,7 +67,7 @@ impl Apply {
             if !json {
                 self.report(&applied);
             }
-            notes.iter().for_each(|note| errln!("  {}", plain(note)));
+            notes.iter().chain(&applied.notes).for_each(|note| errln!("  {}", plain(note)));
             results.push(applied);
         }
         self.preview.print_id(&plan_id);
@@ -113,8 +114,22 @@ impl Apply {
     }
 }
 
+/// The scheduler can tell only of upstreams that are stored already.
+fn require_zones(files: &[PipelineFile]) -> Result<()> {
+    for file in files {
+        let flaw = |other: &PipelineFile| {
+            file.pipeline
+                .zone_flaw(other.pipeline.name(), other.pipeline.schedule.zone.iana_name()?)
+        };
+        if let Some(flaw) = files.iter().find_map(flaw) {
+            return Err(file.refuse(&file.pipeline.locate(vec![flaw])));
+        }
+    }
+    Ok(())
+}
+
 fn require_distinct_names(files: &[PipelineFile]) -> Result<()> {
-    let mut seen = std::collections::HashMap::new();
+    let mut seen = HashMap::new();
     for file in files {
         if let Some(first) = seen.insert(file.pipeline.name(), file.path.display()) {
             let (name, second) = (file.pipeline.name(), file.path.display());

@@ -235,13 +235,15 @@ impl MarkCommand {
         let request = MarkRequest { state, note: self.note, dry_run, plan_id };
         let marked: Marked =
             scheduler.post(&["runs", &self.run, "steps", &self.step, "mark"], &request).await?;
+        if dry_run && self.follow.json {
+            return print_json(&marked).map(|()| ExitCode::SUCCESS);
+        }
+        marked.steps.iter().filter(|_| dry_run).for_each(|step| outln!("{step}"));
         preview::print_steps(&marked.planned_steps, &marked.notes);
         self.preview.print_id(&marked.plan_id);
-        match (dry_run, self.follow.json) {
-            (false, _) => return self.follow.run(&scheduler, &[marked.run], interrupts).await,
-            (true, true) => print_json(&marked)?,
-            (true, false) => marked.steps.iter().for_each(|step| outln!("{step}")),
+        if dry_run {
+            return Ok(ExitCode::SUCCESS);
         }
-        Ok(ExitCode::SUCCESS)
+        self.follow.run(&scheduler, &[marked.run], interrupts).await
     }
 }

@@ -304,13 +304,18 @@ fn report_released(versions: &[ResultVersion]) {
     let name = &versions[0].name;
     errln!("Runs may switch `{name}` again.");
     let newest = versions.chunk_by(|a, b| a.partition == b.partition).map(|versions| &versions[0]);
-    for ResultVersion { version, partition, .. } in newest.filter(|it| it.live_at.is_none()) {
+    for ResultVersion { version, partition, run_id, step, .. } in
+        newest.filter(|it| it.live_at.is_none())
+    {
         let partition = partition.as_deref().and_then(|partition| shlex::try_quote(partition).ok());
         let partition =
             partition.map(|partition| format!(" --partition {partition}")).unwrap_or_default();
         errln!(
             "Version {version} was made meanwhile. To show it now: howdah result rollback {name} --to {version}{}",
             plain(&partition)
+        );
+        errln!(
+            "To also let the pipelines that depend on it go on: howdah redo {run_id} --from-step {step}"
         );
     }
 }

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 SOURCE = """\
 # Kept by the forms.
 name: kinds
-params: { id: 9007199254740993, rate: 1.10 }
+params: { id: 9007199254740993, rate: 1.0 }
 steps:
   # This too.
   - { name: first, shell: echo one }

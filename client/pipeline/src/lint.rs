@@ -34,6 +34,20 @@ impl Pipeline {
         flaws
     }
 
+    /// A follower has its upstream's slots, and in another zone would take them for other dates.
+    pub fn zone_flaw(&self, upstream: &str, its_zone: &str) -> Option<Flaw> {
+        let keys = self.file.schedule.as_ref()?;
+        let follows = keys.after.names().any(|name| name == upstream);
+        (follows && keys.timezone.is_none() && its_zone != "UTC").then(|| {
+            let message = format!(
+                "`{upstream}` has its slots in {its_zone}, and this schedule names no zone"
+            );
+            Flaw::new("schedule.after", message).hint(format!(
+                "add `timezone: {its_zone}` for the same `run.date`, or else `timezone: UTC`"
+            ))
+        })
+    }
+
     fn have_an_order(&self, first: usize, second: usize) -> bool {
         let follows = |a: usize, b: usize| self.with_ancestors(a).contains(&b);
         follows(first, second) || follows(second, first)

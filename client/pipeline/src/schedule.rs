@@ -216,8 +216,11 @@ impl Schedule {
     /// The slot that a person means by `text`. A bare date is that day's slot.
     pub fn slot_named(&self, text: &str) -> howdah_common::Result<Timestamp> {
         let (first, last) = time::parse_range(text, &self.zone)?;
-        if first == last || !self.has_slots() {
+        if !self.has_slots() {
             return Ok(first);
+        }
+        if first == last {
+            return Ok(self.slot_for_skipped_time(text, first).unwrap_or(first));
         }
         let on_the_day = |after| self.grid_after(after).filter(|slot| *slot <= last);
         let refuse = |how_many: &str, slot: Option<Timestamp>| {
@@ -230,6 +233,14 @@ impl Schedule {
             Some(slot) if slot == first || on_the_day(slot).is_none() => Ok(slot),
             Some(slot) => Err(refuse("several slots", Some(slot))),
         }
+    }
+
+    /// A time that a clock change skips is read as an hour later, and its slot falls before that.
+    fn slot_for_skipped_time(&self, text: &str, read_as: Timestamp) -> Option<Timestamp> {
+        let typed: civil::DateTime = text.trim().parse().ok()?;
+        let is_skipped =
+            text.parse::<Timestamp>().is_err() && self.zone.to_datetime(read_as) != typed;
+        self.latest(read_as).filter(|slot| is_skipped && self.zone.to_datetime(*slot) > typed)
     }
 
     /// Orders schedules by how seldom their slots fall, and then by how late in their cycle.
@@ -333,6 +344,13 @@ mod tests {
             "the schedule has several slots on 2024-03-02"
         );
         assert_eq!(named("0 2 * * MON", "2024-03-02"), "the schedule has no slot on 2024-03-02");
+    }
+
+    #[test]
+    fn a_time_in_a_skipped_hour_is_the_slot_at_its_end() {
+        let schedule =
+            schedule(serde_json::json!({"cron": "30 2 * * *", "timezone": "Europe/Berlin"}));
+        assert_eq!(schedule.slot_named("2026-03-29T02:30"), Ok(at("2026-03-29T03:00+02:00")));
     }
 
     proptest! {

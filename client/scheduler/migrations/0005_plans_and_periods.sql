@@ -37,7 +37,7 @@ CREATE TABLE run_order (
 INSERT INTO run_order SELECT id, after_run FROM runs WHERE after_run IS NOT NULL;
 ALTER TABLE runs DROP COLUMN after_run;
 
--- It stops early, or a mark has kept it from publishing, so its success does not stand for its slot.
+-- It stops early, or was kept from publishing, so its success does not stand for its slot.
 ALTER TABLE runs ADD COLUMN is_partial BIGINT NOT NULL DEFAULT 0;
 UPDATE runs SET is_partial = 1 WHERE details LIKE '%,"until":"%","withhold_results":%';
 

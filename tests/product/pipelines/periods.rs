@@ -101,6 +101,17 @@ fn apply_refuses_a_missing_upstream_and_two_files_of_one_name() {
         .expect_stderr("as they are: report");
 }
 
+#[test]
+fn a_follower_is_refused_in_another_time_zone_than_its_upstream() {
+    let sandbox = Sandbox::new();
+    sandbox.pipeline("east", &format!("schedule: {{timezone: Asia/Tokyo}}\n{SUCCEEDS}"));
+    sandbox.pipeline("next", &format!("schedule: {{after: east}}\n{SUCCEEDS}"));
+    let apply = |files: &[&str]| sandbox.run(&[&["pipeline", "apply"], files].concat());
+    apply(&["east.yaml", "next.yaml"]).expect_code(2).expect_stderr("timezone: Asia/Tokyo");
+    apply(&["east.yaml"]).expect_code(0);
+    apply(&["next.yaml"]).expect_code(2).expect_stderr("timezone: Asia/Tokyo");
+}
+
 fn a_delayed_run_starts_after_its_slot_and_keeps_its_period(database: Database) {
     let sandbox = database.sandbox("");
     let _daemon = sandbox.daemon(&["serve"]);
@@ -138,8 +149,11 @@ fn the_runs_of_an_earlier_schedule_serve_waits_and_backfills() {
     store(5);
     sandbox.store("down", "steps: [{name: w, wait: {pipeline: up}, timeout: 20s}]");
     sandbox.ok(&["pipeline", "trigger", "down", "--at", "2024-03-02T06:00"]);
-    sandbox.backfill("up", "2024-03-01", "2024-03-03");
-    assert_eq!(slots(&sandbox.runs("up")), ["03-01T02", "03-02T02", "03-03T02", "03-03T05"]);
+    sandbox.backfill("up", "2024-02-29", "2024-03-03");
+    assert_eq!(
+        slots(&sandbox.runs("up")),
+        ["02-29T02", "03-01T02", "03-02T02", "03-03T02", "03-03T05"]
+    );
     assert_eq!(sandbox.status("up")["period_start"], "2024-03-03T02:00:00.000Z");
 }
 

@@ -262,8 +262,130 @@ fn a_repeated_request_makes_one_run(database: Database) {
     trigger(&["--request-key", "k", "-p", "n=2"]).expect_code(1).expect_stderr("other values");
     assert_eq!(sandbox.runs("p").len(), 1);
 
-    trigger(&["--at", "2024-03-02"]).expect_code(0);
+    let [first, second] = [(); 2].map(|()| trigger(&["--at", "2024-03-02"]).expect_code(0).stdout);
+    assert_eq!(first, second);
     let listed = sandbox.ok(&["status", "--pipeline", "p"]);
     assert!(listed.contains("2024-03-02T02:00:00+08:00"), "{listed}");
     sandbox.status("p@2024-03-02T02:00:00+08:00");
+}
+
+#[test]
+fn a_range_keeps_the_order_that_its_waits_give() {
+    let sandbox = Sandbox::new();
+    let script = "n=$(cat @/sum); sleep 0.3; echo $((n + 1)) > @/sum";
+    let steps =
+        format!("steps: [{{name: w, wait: {{previous: true}}}}, {{name: x, shell: '{script}'}}]");
+    sandbox.store("p", &format!("schedule: {{cron: 0 2 * * *, max_active: 3, {PAST}}}\n{steps}"));
+    sandbox.write("sum", "0");
+    sandbox.backfill("p", "2024-03-01", "2024-03-03");
+    sandbox.ok(&["redo", "p", "--from", "2024-03-01", "--to", "2024-03-03", "--from-step", "x"]);
+    assert_eq!(
+        (sandbox.read("sum"), sandbox.steps("p@2024-03-02")),
+        ("6\n".into(), "w:succeeded2 x:succeeded2".into())
+    );
+}
+
+#[test]
+fn a_publish_of_an_output_takes_only_its_own_runs_copy_and_a_hold_starts_no_follower() {
+    let sandbox = Sandbox::new();
+    let steps = "params: {n: '1'}
+steps:
+  - {name: a, sql: 'SELECT {{ params.n }} AS k', output: /shared}
+  - {name: serve, publish: {data: /shared, to: {kv: {name: r, key: k}}}}";
+    sandbox.store("p", steps);
+    let trigger =
+        |day: &str, n: &str| sandbox.run(&["pipeline", "trigger", "p", "--at", day, "-p", n]);
+    trigger("2024-03-01", "n=1").expect_code(0);
+    trigger("2024-03-02", "n=2").expect_code(0);
+    let redo = sandbox.run(&["redo", "p@2024-03-01", "--from-step", "serve", "--force"]);
+    redo.expect_code(1).expect_stderr("/shared has been changed since the step `a`");
+    trigger("2024-03-03", "n=nothing").expect_code(1);
+    sandbox
+        .run(&["mark", "p", "a", "skipped"])
+        .expect_code(1)
+        .expect_stderr("holds nothing of this run");
+
+    sandbox.store("next", "schedule: {after: p}\nsteps: [{name: a, shell: 'true'}]");
+    sandbox.ok(&["result", "rollback", "r", "--hold"]);
+    trigger("2024-03-04", "n=4").expect_code(0);
+    assert!(sandbox.runs("next").is_empty());
+    sandbox.ok(&["result", "release", "r"]);
+    sandbox.ok(&["redo", "p", "--from-step", "serve"]);
+    assert_eq!(sandbox.runs("next").len(), 1);
+}
+
+#[test]
+fn an_fs_step_that_is_named_copies_again() {
+    let sandbox = Sandbox::new();
+    let put = |text: &str, path: &str| {
+        sandbox.write("in", text);
+        sandbox.ok(&["fs", "put", "-f", "in", path]);
+    };
+    put("old", "/now");
+    sandbox.store(
+        "p",
+        "steps: [{name: a, fs: [{copy: {from: /now, to: /copy}}, {move: {from: /x, to: /y}}]}]",
+    );
+    sandbox.run(&["pipeline", "trigger", "p"]).expect_code(1);
+    put("new", "/now");
+    put("", "/x");
+    sandbox.ok(&["redo", "p", "--from-step", "a"]);
+    assert_eq!(sandbox.stored("/copy"), "new");
+}
+
+#[test]
+fn a_plan_for_a_file_is_stale_once_the_file_changes() {
+    let sandbox = Sandbox::new();
+    let write = |n: &str| sandbox.pipeline("p", &format!("steps: [{{name: a, sql: SELECT {n}}}]"));
+    write("nothing");
+    sandbox.run(&["run", "p.yaml"]).expect_code(1);
+    write("1");
+    let preview = sandbox.preview(&["redo", "p", "--current-version"]);
+    write("2");
+    let redo = ["redo", "p", "--current-version", "--plan", text(&preview[0]["plan_id"])];
+    sandbox.run(&redo).expect_code(1).expect_stderr("since that plan");
+}
+
+#[test]
+fn what_a_new_version_takes_away_is_said() {
+    let sandbox = Sandbox::new();
+    let write = |items: &str| {
+        sandbox.pipeline(
+            "p",
+            &format!(
+                "params: {{env: dev}}\nsteps: [{{name: a, for_each: {items}, sql: SELECT 1}}]"
+            ),
+        );
+    };
+    write("[x, y]");
+    sandbox.ok(&["pipeline", "apply", "p.yaml", "-p", "env=prod"]);
+    sandbox.ok(&["pipeline", "trigger", "p"]);
+    write("[x]");
+    sandbox
+        .run(&["pipeline", "apply", "p.yaml"])
+        .expect_code(0)
+        .expect_stderr("no longer get `-p env=prod`");
+    sandbox
+        .run(&["redo", "p", "--from-step", "a[2]"])
+        .expect_code(2)
+        .expect_stderr("has no `a[2]`");
+    let notes = &sandbox.preview(&["redo", "p", "--all-steps"])[0]["notes"];
+    assert_eq!(notes[0], r#"`env` was "prod", and is now "dev"."#);
+}
+
+#[test]
+fn a_when_that_compares_text_with_a_number_is_refused() {
+    let sandbox = Sandbox::new();
+    for (when, code) in
+        [("params.least < 1", 2), ("params.least | int < 1", 0), ("params.least == '0'", 0)]
+    {
+        sandbox.pipeline(
+            "p",
+            &format!(
+                "params: {{least: null}}\nsteps: [{{name: a, when: \"{when}\", sql: SELECT 1}}]"
+            ),
+        );
+        sandbox.run(&["run", "p.yaml", "-p", "least=0"]).expect_code(code);
+    }
+    assert_eq!(sandbox.steps("p"), "a:succeeded1");
 }

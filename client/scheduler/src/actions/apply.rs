@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use howdah_common::{Caller, Error, Kind, Result};
-use howdah_pipeline::{Flaw, Params, Pipeline, Problems, Rehearsed, did_you_mean};
+use howdah_pipeline::{Flaw, Params, Pipeline, Problems, Rehearsed, did_you_mean, param_text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
@@ -49,6 +49,8 @@ pub struct Applied {
     pub caught_up: u64,
     /// How many of them are recorded as skipped.
     pub skipped: u64,
+    /// The values that were given with an earlier `apply`, and that its runs no longer get.
+    pub notes: Vec<String>,
     pub plan_id: String,
 }
 
@@ -84,12 +86,21 @@ impl Scheduler {
         let mut flaws = Vec::new();
         for (key, name) in pipeline.upstreams() {
             let is_coming = name == pipeline.name() || alongside.iter().any(|other| other == name);
-            if !is_coming && StoredPipeline::load(pool, name).await?.is_none() {
-                let own = sqlx::query_scalar("SELECT name FROM pipelines WHERE owner = $1");
-                let own: Vec<String> = own.bind(&caller.user).fetch_all(pool).await.db()?;
-                let nearest = did_you_mean(name, own.iter().chain(alongside).map(String::as_str));
-                let flaw = Flaw::new(key, format!("there is no stored pipeline `{name}`"));
-                flaws.push(flaw.hint(format!("apply it first, or in the same command; {nearest}")));
+            match StoredPipeline::load(pool, name).await? {
+                Some(upstream) => {
+                    flaws.extend(pipeline.zone_flaw(name, &upstream.details.timezone))
+                }
+                None if is_coming => {}
+                None => {
+                    let own = sqlx::query_scalar("SELECT name FROM pipelines WHERE owner = $1");
+                    let own: Vec<String> = own.bind(&caller.user).fetch_all(pool).await.db()?;
+                    let nearest =
+                        did_you_mean(name, own.iter().chain(alongside).map(String::as_str));
+                    let flaw = Flaw::new(key, format!("there is no stored pipeline `{name}`"));
+                    flaws.push(
+                        flaw.hint(format!("apply it first, or in the same command; {nearest}")),
+                    );
+                }
             }
         }
         Ok(flaws)
@@ -131,6 +142,10 @@ impl Scheduler {
             next_slots,
             caught_up,
             skipped,
+            notes: current
+                .iter()
+                .flat_map(|it| dropped_values(&it.version, &plan.version))
+                .collect(),
         };
         if let Access::Change(mut transaction) = access {
             self.store(&mut transaction, caller, current, plan, &request.bundle).await?;
@@ -281,6 +296,17 @@ fn plan_apply(
         }
     };
     ApplyPlan { stored, change, version, missed }
+}
+
+fn dropped_values(old: &Version, new: &Version) -> Vec<String> {
+    let dropped = old.params.iter().filter(|(name, _)| !new.params.contains_key(*name));
+    let describe = |(name, value)| {
+        format!(
+            "Its runs no longer get `-p {name}={}`, which the last version had.",
+            param_text(value)
+        )
+    };
+    dropped.map(describe).collect()
 }
 
 fn check_base(caller: &Caller, existing: Option<&StoredPipeline>, base: Option<i64>) -> Result<()> {

@@ -106,7 +106,7 @@ impl Scheduler {
             let (pipeline, scope) = (&state.flow.plan.pipeline, &state.flow.plan.scope);
             for step in pipeline.rehearse_one(publish.position, scope).unwrap_or_default() {
                 let StepAction::Publish(publish) = &step.action else { continue };
-                plan.notes.extend(Results::obstacles(access.db(), &plan.run, publish).await?);
+                plan.notes.extend(Results::cautions(access.db(), &plan.run, publish).await?);
             }
         }
         let redone =
@@ -152,11 +152,8 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
     let describe = |position: usize| {
         let step = &pipeline.steps[position];
         let StepAction::Publish(publish) = &step.action else { return None };
-        let results = record(position)
-            .outcome
-            .as_ref()
-            .and_then(|outcome| outcome.details["results"].as_array());
-        let outdated = results.into_iter().flatten().any(|result| result["state"] == "outdated");
+        let outcome = record(position).outcome.as_ref();
+        let outdated = outcome.is_some_and(|outcome| outcome.has_result_that_is("outdated"));
         let StepRecord { state, blocked, .. } = record(position);
         if !(outdated || *blocked || *state == State::Failed) {
             return None;

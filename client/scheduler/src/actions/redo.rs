@@ -123,10 +123,9 @@ impl Scheduler {
         let redone =
             self.redo_all(caller, std::slice::from_ref(&run.id), of_file, None, request).await?;
         if redone.is_empty() {
-            let message =
-                format!("run {} has nothing to redo: no step has failed or changed", run.id);
+            let message = format!("run {} has nothing to redo: no step has failed", run.id);
             return Err(
-                Error::new(Kind::Conflict, message).hint("`--from-step STEP` runs steps again")
+                Error::new(Kind::Conflict, message).hint("`--from-step STEP` runs steps again, and `--current-version` those that have changed")
             );
         }
         Ok(redone)

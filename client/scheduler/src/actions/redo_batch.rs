@@ -33,11 +33,13 @@ pub(super) struct Batch<'a> {
     request: &'a RedoRequest,
     /// The versions whose steps the caller is known to be allowed.
     allowed: HashSet<String>,
+    /// The runs planned so far. A later slot that waited for one of them must wait again.
+    redone: HashSet<String>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(scheduler: &'a Scheduler, caller: &'a Caller, request: &'a RedoRequest) -> Self {
-        Self { scheduler, caller, request, allowed: HashSet::new() }
+        Self { scheduler, caller, request, allowed: HashSet::new(), redone: HashSet::new() }
     }
 
     /// Each run comes after those that it read. One with nothing to redo is left out.
@@ -48,6 +50,7 @@ impl<'a> Batch<'a> {
         redo: &Redo,
         readers: Option<&mut Readers<'_>>,
     ) -> Result<Vec<Planned>> {
+        self.redone.clear();
         let mut planned = Vec::new();
         for id in ids {
             planned.extend(self.plan_one(access, id, redo.clone()).await?);
@@ -97,7 +100,7 @@ impl<'a> Batch<'a> {
         mut redo: Redo,
     ) -> Result<Option<Planned>> {
         let (scheduler, request) = (self.scheduler, self.request);
-        let state = scheduler.run_state(access, id).await?;
+        let state = scheduler.run_state_after(access, id, &self.redone).await?;
         let run = &state.run;
         if !self.caller.owns(&run.owner) {
             let message =
@@ -116,6 +119,7 @@ impl<'a> Batch<'a> {
             return Ok(None);
         };
         self.check_rights(&plan.flow.plan.version).await?;
+        self.redone.insert(id.into());
         Ok(Some(Planned {
             plan,
             current_version: stored.map(|stored| stored.version),

@@ -1,5 +1,7 @@
 //! Loads what a run's plan goes by, and carries the plan out.
 
+use std::collections::HashSet;
+
 use howdah_common::{Error, Kind, Result};
 use sqlx::AnyConnection;
 
@@ -13,6 +15,16 @@ use crate::{
 
 impl Scheduler {
     pub(super) async fn run_state(&self, access: &mut Access, id: &str) -> Result<RunState> {
+        self.run_state_after(access, id, &HashSet::new()).await
+    }
+
+    /// As it will be once the runs in `redone` have been set going again.
+    pub(super) async fn run_state_after(
+        &self,
+        access: &mut Access,
+        id: &str,
+        redone: &HashSet<String>,
+    ) -> Result<RunState> {
         let run = access.run(id).await?;
         if run.files == Files::Removing {
             return Err(Error::new(Kind::Conflict, "retention is removing this run's folder")
@@ -28,7 +40,7 @@ impl Scheduler {
         Ok(RunState {
             is_live: run.state == State::Running && run.is_held(&mut *db).await?,
             held_back_by: run.held_back_by(&mut *db).await?,
-            redone_reads: self.redone_reads(db, &run, &flow).await?,
+            redone_reads: self.redone_reads(db, &run, &flow, redone).await?,
             run,
             flow,
             records,

@@ -101,7 +101,6 @@ impl Scheduler {
             run.period_start = period_start;
         }
         if options.at.is_some()
-            && options.request_key.is_none()
             && let Some(first) = self.just_requested(&mut transaction, &run).await?
         {
             return Ok(first);

@@ -38,7 +38,7 @@ pub struct Run {
     pub finished_at: Option<Time>,
     pub deadline_at: Option<Time>,
     pub is_late: bool,
-    /// It stops early, or a mark has kept it from publishing.
+    /// It stops early, or a mark or a hold has kept it from publishing.
     pub is_partial: bool,
     /// `Failed` or `Succeeded`: the last word on its slot, which stays while it is redone.
     pub verdict: Option<State>,

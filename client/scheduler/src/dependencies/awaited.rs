@@ -111,7 +111,7 @@ impl Awaited {
                 "it ran only up to `{step}`, and `howdah redo {id} --all-steps` runs it all"
             )),
             (State::Succeeded, None) => {
-                Some(format!("a mark kept it from publishing, as `howdah status {id}` shows"))
+                Some(format!("it has not published, and `howdah status {id}` says why"))
             }
             (State::Waiting, _) if self.stored.paused && run.epoch == 0 => {
                 Some(self.how_to_resume())

@@ -13,7 +13,7 @@ use sqlx::AnyConnection;
 
 use super::{
     Window,
-    traces::{self, Dated, Sought, Trace},
+    traces::{self, Dated, Sighting, Sought, Trace},
 };
 use crate::{
     Scheduler, State, Time,
@@ -214,7 +214,11 @@ impl Waits {
             && source.next_run.is_none_or(|next| reader.slot <= next);
         let sees = |trace: &Dated<Trace>, sought: &Dated<Sought>| {
             match trace.what.is_seen_by(&sought.what) {
-                Some(agree) if trace.is_dated && sought.is_dated => agree,
+                Some(sighting) if trace.is_dated && sought.is_dated => match sighting {
+                    Sighting::Same => true,
+                    Sighting::Other => false,
+                    Sighting::Possible => reader.slot >= *slot,
+                },
                 // A name with no date in it leaves the period to say which runs are meant.
                 Some(_) => Window::period_of(reader).needs(*slot, source.next_slot),
                 None => false,

@@ -29,6 +29,16 @@ pub(super) enum Sought {
     Query(String),
 }
 
+/// How a wait that names a path or table stands to what a run wrote there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sighting {
+    Same,
+    /// It is for another partition.
+    Other,
+    /// Its text cannot rule that partition out.
+    Possible,
+}
+
 /// With whether it differs from slot to slot. What does not says nothing of a period.
 pub(super) struct Dated<T> {
     pub what: T,
@@ -120,22 +130,50 @@ impl Trace {
         }
     }
 
-    /// `None` if not. Otherwise whether they agree on all that the trace names, its date included.
-    pub fn is_seen_by(&self, sought: &Sought) -> Option<bool> {
+    pub fn is_seen_by(&self, sought: &Sought) -> Option<Sighting> {
         match (self, sought) {
             (Self::Path(path) | Self::Folder(path), Sought::Pattern(pattern)) => {
                 let agree =
                     path.parts().zip(pattern.parts()).all(|(name, glob)| matches(glob, name));
                 let is_inside = path.parts().count() >= pattern.parts().count();
-                (agree && (is_inside || matches!(self, Self::Path(_)))).then_some(true)
+                (agree && (is_inside || matches!(self, Self::Path(_)))).then_some(Sighting::Same)
             }
             (Self::Table { name, partition }, Sought::Query(query)) => {
-                let mut words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
-                let names_partition = partition.iter().all(|value| query.contains(value));
-                words.any(|word| word == name).then_some(names_partition)
+                words(query).any(|word| word == name).then(|| sighting(query, partition))
             }
             _ => None,
         }
+    }
+}
+
+fn words(query: &str) -> impl Iterator<Item = &str> {
+    query.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
+/// Only a query that picks its partitions by equality is sure to leave any of them out.
+fn sighting(query: &str, partition: &[String]) -> Sighting {
+    let (code, literals) = (query.split('\'').step_by(2), query.split('\'').skip(1).step_by(2));
+    let outside = code.collect::<Vec<_>>().join(" ");
+    let mut called = outside.split('(').rev().skip(1).filter_map(|before| words(before).last());
+    let is_on_dates =
+        |function: &str| ["date", "month", "unix"].iter().any(|it| function.contains(it));
+    let moves_dates = called.any(is_on_dates) || words(&outside).any(|it| it == "interval");
+    if moves_dates {
+        return Sighting::Possible;
+    }
+    if partition.iter().all(|value| query.contains(value)) {
+        return Sighting::Same;
+    }
+    let has_range = outside.contains(['<', '>', '!'])
+        || words(&outside).any(|word| matches!(word, "between" | "like" | "rlike" | "not"));
+    let starts_later = |value: &String| {
+        let first = literals.clone().filter(|literal| literal.len() == value.len()).min();
+        first.is_some_and(|first| first > value.as_str()) && !outside.contains('<')
+    };
+    if has_range && !partition.iter().any(starts_later) {
+        Sighting::Possible
+    } else {
+        Sighting::Other
     }
 }
 
@@ -143,4 +181,25 @@ fn matches(glob: &str, name: &str) -> bool {
     glob == name
         || glob.contains(['*', '?', '[', '{'])
             && Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_leaves_a_partition_out_only_where_its_text_makes_that_sure() {
+        for (condition, expected) in [
+            ("day = '2024-03-02'", Sighting::Same),
+            ("day = '2024-03-03' and kind in ('a > b')", Sighting::Other),
+            ("day between '2024-03-01' and '2024-03-03'", Sighting::Possible),
+            ("day between '2024-03-03' and '2024-03-05'", Sighting::Other),
+            ("day >= '2024-03-01'", Sighting::Possible),
+            ("day < '2024-03-03'", Sighting::Possible),
+            ("day = date_sub('2024-03-03', 1)", Sighting::Possible),
+        ] {
+            let query = format!("select 1 from sales where {condition}");
+            assert_eq!(sighting(&query, &["2024-03-02".into()]), expected, "{condition}");
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! The runs that a `wait` is for, and whether they still stand once it has passed.
 
+use std::collections::HashSet;
+
 use howdah_common::{Error, Kind, Result};
 use howdah_pipeline::{Action, Scope, Wait};
 use sqlx::AnyConnection;
@@ -54,13 +56,17 @@ impl RedoneRead {
 }
 
 impl Scheduler {
+    /// The runs with the ids in `about_to_be` count as redone too.
     pub(crate) async fn redone_reads(
         &self,
         db: &mut AnyConnection,
         run: &Run,
         flow: &Flow,
+        about_to_be: &HashSet<String>,
     ) -> Result<Vec<RedoneRead>> {
-        let is_newer = |other: &Run, than: Time| other.finished_at.is_none_or(|ended| ended > than);
+        let is_newer = |other: &Run, than: Time| {
+            about_to_be.contains(&other.id) || other.finished_at.is_none_or(|ended| ended > than)
+        };
         let mut found = Vec::new();
         let done =
             flow.units().map(|unit| flow.get(unit)).filter(|record| record.outcome.is_some());

@@ -160,7 +160,10 @@ impl Scheduler {
             step.error.clone().map(|error| error.context(format!("step `{}`", step.name)))
         });
         run.details.passed_over = passed_over(run, flow);
-        run.is_partial = run.details.until.is_some() || flow.starved_publishes().next().is_some();
+        let mut outcomes = flow.units().filter_map(|unit| flow.get(unit).outcome.as_ref());
+        run.is_partial = run.details.until.is_some()
+            || flow.starved_publishes().next().is_some()
+            || outcomes.any(|outcome| outcome.has_result_that_is("held"));
         self.end_run(transaction, run, state, now).await
     }
 

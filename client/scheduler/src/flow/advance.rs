@@ -259,6 +259,7 @@ impl Flow {
         let record = self.edit(unit);
         let (stop, again) = (record.stop.take(), std::mem::take(&mut record.again));
         record.pool = None;
+        record.starts_afresh &= stop == Some(Stop::Restart);
 
         let unknown = result.as_ref().is_err_and(|error| error.kind == Kind::OutcomeUnknown);
         if let (Err(error), Some(Stop::Timeout), Some(limit)) = (&mut result, &stop, timeout(step))

@@ -76,10 +76,10 @@ impl Flow {
         let gathers = unit.part.is_none() && step.has_parts();
         let rendered = if gathers { step.render_output(&scope) } else { step.render(&scope) };
         let rendered = rendered.as_ref().unwrap_or(step);
-        let gathering = gathers.then(|| (self.plan.is_read(unit.position), &step.repeat));
+        let gathering = gathers.then(|| self.plan.is_read(unit.position));
         let values = step.values_used(&scope).into_iter();
         Fingerprint {
-            written: digest(&definition(step)),
+            written: digest(&(definition(step), step.repeat.as_ref().filter(|_| gathers))),
             rendered: digest(&(definition(rendered), &scope.item, gathering)),
             files: self.file_digests(unit, rendered),
             values: values.map(|(name, value)| (name, digest(&value))).collect(),

@@ -68,7 +68,11 @@ impl Flow {
                 let halt = trail.halt_before(&ending, position);
                 let planned = ending.foresee(position, halt, is_uncertain, is_overruled, now);
                 outlooks[position] = Some(planned.0);
+                let first = steps.len();
                 steps.extend(ending.describe(position, planned, reasons));
+                if self.units_of(position).any(|unit| self.get(unit).stop == Some(Stop::Restart)) {
+                    steps[first].reason += "; what it is doing now is stopped first";
+                }
                 ending.assume_success(position);
             }
             trail.pass(&ending, position);

@@ -85,8 +85,8 @@ impl Flow {
 
     pub(super) fn reset(&mut self, unit: Unit) -> &mut StepRecord {
         let record = self.edit(unit);
-        let StepRecord { name, attempts, parts, item, .. } = std::mem::take(record);
-        *record = StepRecord { name, attempts, parts, item, ..Default::default() };
+        let StepRecord { name, attempts, parts, item, starts_afresh, .. } = std::mem::take(record);
+        *record = StepRecord { name, attempts, parts, item, starts_afresh, ..Default::default() };
         record
     }
 }

@@ -38,7 +38,9 @@ impl fmt::Display for Reason {
             Self::ValueChanged(name) => write!(f, "`{name}` has changed"),
             Self::FileChanged(path) => write!(f, "the file `{path}` has changed"),
             Self::InputsChanged => f.write_str("the steps before it have changed"),
-            Self::RendersOtherwise => f.write_str("what it has to make has changed"),
+            Self::RendersOtherwise => {
+                f.write_str("what it is given, or must make for others, has changed")
+            }
             Self::ItemsChanged => f.write_str("its items have changed"),
             Self::PartsRun => f.write_str("some of its items or rounds run again"),
             Self::NowWanted => f.write_str("what had it skipped no longer holds"),

@@ -69,6 +69,8 @@ pub struct StepRecord {
     pub stop: Option<Stop>,
     /// A person has asked for another attempt, should the running one fail.
     pub again: bool,
+    /// Its next attempt takes over nothing that an earlier one did.
+    pub starts_afresh: bool,
     /// It was skipped only because a step before it failed.
     pub blocked: bool,
     /// Why it was skipped.
@@ -127,6 +129,13 @@ pub struct Outcome {
     pub passed_over: Option<String>,
     /// Whether a round met its `until`.
     pub converged: bool,
+}
+
+impl Outcome {
+    /// Whether a `publish` left any of its results in this state, such as `held`.
+    pub(crate) fn has_result_that_is(&self, state: &str) -> bool {
+        self.details["results"].as_array().into_iter().flatten().any(|it| it["state"] == state)
+    }
 }
 
 /// How a running attempt is getting on, or how it last was.

@@ -48,6 +48,10 @@ impl Flow {
             if !own.is_empty() {
                 self.end_if_not_wanted(position, &trail, now);
             }
+            for (unit, _) in own.iter().filter(|(unit, _)| intent.asked.contains_key(unit)) {
+                let parts = self.parts_of(position).filter(|_| unit.part.is_none());
+                parts.chain([*unit]).for_each(|unit| self.edit(unit).starts_afresh = true);
+            }
             reasons.extend(own);
             trail.pass(self, position);
         }

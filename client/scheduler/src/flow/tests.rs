@@ -232,7 +232,7 @@ fn another_version_reruns_what_it_changes_and_says_why() {
         (
             "sql: x, repeat: {max: 2}",
             "sql: x, repeat: {max: 3}",
-            "a: what it has to make has changed; b: it follows `a`",
+            "a: it has been edited; b: it follows `a`",
         ),
     ] {
         let version = |step: &str| plan(&format!("steps: [{{name: a, {step}}}, {same}]"));

@@ -72,6 +72,7 @@ pub(crate) fn plan_backfill<'a>(
         let pending = state.pending.filter(|pending| pending.slot == slot);
         let pending = pending.unwrap_or(Pending { slot, period_start: None });
         let mut period_start = pending.period_start(schedule);
+        let slot = end_before_covered(state.runs, period_start, slot, is_done);
         let run = state.runs.get(&slot);
         let plan = match run {
             Some(run) if !run.state.is_finished() => SlotPlan::Active,
@@ -90,6 +91,21 @@ pub(crate) fn plan_backfill<'a>(
         .map(Time::from)
         .map(plan_slot)
         .collect())
+}
+
+/// A period that runs into one of an earlier schedule ends where that starts.
+fn end_before_covered(
+    runs: &BTreeMap<Time, Run>,
+    start: Time,
+    end: Time,
+    is_done: impl Fn(&Run) -> bool,
+) -> Time {
+    let next = runs
+        .range(end..)
+        .map(|(_, run)| run)
+        .find(|run| run.slot == end || run.cause != Cause::Manual);
+    let covering = next.filter(|run| run.slot > end && is_done(run)).map(|run| run.period_start);
+    covering.filter(|covered| (start + 1..end).contains(covered)).unwrap_or(end)
 }
 
 /// How far from `start` the runs of an earlier schedule reach towards `end` with no gap.

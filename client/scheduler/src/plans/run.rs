@@ -106,7 +106,7 @@ impl RunState {
         if let Some(lane) = redo.lane.as_ref().filter(|_| run.state != State::Running) {
             (run.lane, run.details.lane_limit) = (lane.name.clone(), Some(lane.limit));
         }
-        let mut plan = self.plan(run, flow, intent, now);
+        let mut plan = self.plan(run, flow, intent, now)?;
         let is_as_it_was = match self.run.state {
             State::Waiting => false,
             State::Running => self.is_live && !has_moved,
@@ -119,6 +119,7 @@ impl RunState {
             plan.flow.resume_or_redo();
         }
         plan.take_sources(&redo.sources, has_moved);
+        plan.notes.extend(self.changed_values(&plan.flow));
         Ok(Some(plan))
     }
 
@@ -137,7 +138,7 @@ impl RunState {
             flow,
             Intent { marked: vec![unit], ..Intent::default() },
             now,
-        );
+        )?;
         if unit.part.is_some() && self.flow.plan.is_read(unit.position) {
             plan.notes.push(format!("The steps that read its result get no rows from `{step}`."));
         }
@@ -160,7 +161,25 @@ impl RunState {
         run.details.is_overruled = true;
         run.details.forced_by = replaces_later.then(|| by.into());
         let asked = publishes.iter().map(|publish| (*publish, Reason::Asked)).collect();
-        Ok(self.plan(run, flow, Intent { asked, marked: checks.into(), is_redo: true }, now))
+        let mut plan =
+            self.plan(run, flow, Intent { asked, marked: checks.into(), is_redo: true }, now)?;
+        let overrules = |check: &Unit| {
+            format!("It overrules the failed check `{}`.", self.flow.get(*check).name)
+        };
+        plan.notes.extend(checks.iter().map(overrules));
+        Ok(plan)
+    }
+
+    fn changed_values(&self, flow: &Flow) -> Vec<String> {
+        let now = &flow.plan.scope.params;
+        let describe = |(name, then): (&String, &Value)| match now.get(name) {
+            Some(now) if now == then => None,
+            Some(now) => Some(format!("`{name}` was {then}, and is now {now}.")),
+            None => (self.run.details.params.contains_key(name)).then(|| {
+                format!("`{name}` was given as {then}, and this version has no such parameter.")
+            }),
+        };
+        self.flow.plan.scope.params.iter().filter_map(describe).collect()
     }
 
     fn run_for(&self, redo: &Redo, version: &Version, settings: &Settings) -> Run {
@@ -215,7 +234,7 @@ impl RunState {
         intent
     }
 
-    fn plan(&self, mut run: Run, mut flow: Flow, mut intent: Intent, now: Time) -> RunPlan {
+    fn plan(&self, mut run: Run, mut flow: Flow, mut intent: Intent, now: Time) -> Result<RunPlan> {
         if run.files == Files::Removed {
             let mut trial = flow.clone();
             trial.replan(&intent, now);
@@ -226,6 +245,17 @@ impl RunState {
         }
         let reasons = flow.replan(&intent, now);
         let Forecast { steps, ending } = flow.forecast(&reasons, run.details.is_overruled, now);
+        for unit in intent.asked.keys() {
+            let whole = ending.get(Unit::whole(unit.position));
+            let is_item = flow.plan.pipeline.steps[unit.position].for_each.is_some();
+            if is_item && whole.cleared && unit.part.is_some_and(|part| part >= whole.parts) {
+                let message =
+                    format!("the version that it would run on has no `{}`", flow.get(*unit).name);
+                return Err(
+                    Error::invalid(message).hint("name the whole step, or add `--own-version`")
+                );
+            }
+        }
         let starved: Vec<_> = ending.starved_publishes().map(|step| format!("`{step}`")).collect();
         let mut notes = Vec::new();
         if !starved.is_empty() {
@@ -240,7 +270,14 @@ impl RunState {
         }
         run.details.plans += 1;
         run.is_partial = run.details.until.is_some();
-        RunPlan { run, flow, old_version: self.flow.plan.version.clone(), steps, notes, reasons }
+        Ok(RunPlan {
+            run,
+            flow,
+            old_version: self.flow.plan.version.clone(),
+            steps,
+            notes,
+            reasons,
+        })
     }
 }
 
@@ -273,10 +310,17 @@ impl RunPlan {
             reasons.map(|(unit, reason)| (&self.flow.get(*unit).name, reason.to_string()));
         let details = &self.run.details;
         let reasons: Vec<_> = reasons.collect();
+        let version = &self.flow.plan.version;
+        // The version of a file has no number to go by.
+        let file = version
+            .number
+            .is_none()
+            .then(|| (&version.pipeline.source, &version.file_digests, &details.source_marks));
         json!([
             self.run.id,
             details.plans,
             self.run.version,
+            file,
             details.forced_by,
             reasons,
             self.notes

@@ -62,27 +62,27 @@ pub(crate) enum Fate {
 }
 
 impl Results {
-    /// Why any of the results of `publish` would not go live, were `run` to publish them now.
-    pub async fn obstacles(
+    /// What a person should know before `run` publishes these results now.
+    pub async fn cautions(
         db: &mut AnyConnection,
         run: &Run,
         publish: &Publish,
     ) -> Result<Vec<String>> {
-        let mut obstacles = Vec::new();
+        let mut cautions = Vec::new();
         for sink in publish.to.iter() {
             let place = Place { name: sink.name().into(), part: publish.partition_of(sink) };
-            if let Some(later) = place.later_slot(db, run).await? {
-                obstacles.push(format!(
-                    "{place} will not go live: readers have the later slot {}, which only `--replace-later` replaces.",
-                    later.in_zone(&run.zone())
-                ));
-            } else if let Some(by) =
-                Owned::load(&mut *db, &place.name).await?.and_then(|it| it.held_by)
-            {
-                obstacles.push(format!("{place} will not go live: {by} holds it."));
-            }
+            let held_by = Owned::load(&mut *db, &place.name).await?.and_then(|it| it.held_by);
+            let later = place.later_slot(db, run.slot).await?.map(|it| it.in_zone(&run.zone()));
+            cautions.extend(match (later, held_by) {
+                (Some(later), _) if run.details.forced_by.is_none() => Some(format!(
+                    "{place} will not go live: readers have the later slot {later}, which only `--replace-later` replaces."
+                )),
+                (_, Some(by)) => Some(format!("{place} will not go live: {by} holds it.")),
+                (Some(later), None) => Some(format!("{place} replaces the later slot {later}.")),
+                (None, None) => None,
+            });
         }
-        Ok(obstacles)
+        Ok(cautions)
     }
 
     pub fn publication(&self, source: Source, targets: Vec<Target>) -> Result<Publication> {
@@ -167,7 +167,7 @@ impl Publication {
             };
             result.claim(&mut transaction).await?;
             let mut partition = place.lock(&mut transaction).await?;
-            match place.later_slot(&mut transaction, &source.run).await? {
+            match source.later_slot(place, &mut transaction).await? {
                 Some(later) => output.fate = Fate::Outdated { by: later },
                 None => {
                     // The sink may know versions that a restored database has forgotten.
@@ -205,8 +205,7 @@ impl Publication {
             let held_by = Owned::lock_hold(&mut transaction, &output.place.name).await?;
             let mut partition = output.place.lock(&mut transaction).await?;
             output.fate =
-                match (output.place.later_slot(&mut transaction, &self.source.run).await?, held_by)
-                {
+                match (self.source.later_slot(&output.place, &mut transaction).await?, held_by) {
                     (Some(later), _) => {
                         version.advance(&mut *transaction, Stage::Discarding).await?;
                         Fate::Outdated { by: later }
@@ -281,6 +280,12 @@ impl Output {
 }
 
 impl Source {
+    /// The slot that keeps it from publishing there, if any.
+    async fn later_slot(&self, place: &Place, db: &mut AnyConnection) -> Result<Option<Time>> {
+        let later = place.later_slot(db, self.run.slot).await?;
+        Ok(later.filter(|_| self.run.details.forced_by.is_none()))
+    }
+
     fn version(&self, output: &Output, number: i64) -> Version {
         Version {
             place: output.place.clone(),

@@ -14,7 +14,7 @@ use strum::{Display, EnumString};
 
 use crate::{
     Time,
-    db::{Db, DbResult, Run, Transaction, json_column, named_column, to_json},
+    db::{Db, DbResult, Transaction, json_column, named_column, to_json},
 };
 
 #[derive(Clone, Debug, FromRow)]
@@ -223,9 +223,9 @@ impl Place {
         self.query(sql).try_map(|row| Version::from_row(&row)).fetch_all(db).await.db()
     }
 
-    /// The slot that readers have, if it keeps `run` from publishing. One that is still to come may be
+    /// The slot that readers have, if it is later than `own`. One that is still to come may be
     /// a slip of the hand, and would stop every run until then, so the latest before it stands in.
-    pub async fn later_slot(&self, db: &mut AnyConnection, run: &Run) -> Result<Option<Time>> {
+    pub async fn later_slot(&self, db: &mut AnyConnection, own: Time) -> Result<Option<Time>> {
         let Some(shown) = self.live(&mut *db).await? else { return Ok(None) };
         let now = Time::now();
         let standing = if shown.slot <= now {
@@ -235,7 +235,7 @@ impl Place {
             let shown_before = kept.filter(|it| it.live_at.is_some() && !it.rolled_back);
             shown_before.map(|version| version.slot).filter(|slot| *slot <= now).max()
         };
-        Ok(standing.filter(|slot| *slot > run.slot && run.details.forced_by.is_none()))
+        Ok(standing.filter(|slot| *slot > own))
     }
 
     pub async fn live(&self, db: impl Db<'_>) -> Result<Option<Version>> {

@@ -33,6 +33,8 @@ pub(crate) struct TaskContext {
     /// Cancelled when the attempt is to stop: at a cancel, a timeout, a skip or a redo.
     pub stop: CancellationToken,
     pub(super) unit: Unit,
+    /// A person has asked for the step from its start.
+    pub(super) starts_afresh: bool,
     /// The step's items or rounds, for the attempt that gathers them.
     pub(super) parts: Vec<StepRecord>,
     /// Why the version could not be loaded, or the templates filled in.
@@ -105,6 +107,7 @@ impl TaskContext {
                 number: record.attempts,
             },
             parts: parts().filter(|_| gathers).cloned().collect(),
+            starts_afresh: record.starts_afresh,
             memory: memory.into(),
             plan: flow.plan.clone(),
             pipeline,

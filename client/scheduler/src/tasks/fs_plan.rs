@@ -9,8 +9,8 @@ use super::{
     fs_progress::{LastAttempt, Start},
 };
 
-/// An attempt goes on where the last one stopped. After a success, or a redo of an earlier step, it
-/// starts again, but for what could only undo a copy or a move whose source is used up.
+/// An attempt goes on where the last one stopped. After a success, or a redo that names it or an
+/// earlier step, it starts again, but for what could only undo a copy or a move whose source is used up.
 pub(super) async fn plan(context: &TaskContext, operations: &[FsOperation]) -> Result<Start> {
     let LastAttempt { mut made, cut_off, can_be_continued, copies } =
         context.last_fs_attempt().await?;
@@ -26,7 +26,7 @@ pub(super) async fn plan(context: &TaskContext, operations: &[FsOperation]) -> R
         }
         changes.push((change, is_made));
     }
-    if !can_be_continued && changes.iter().any(|(_, is_made)| *is_made) {
+    if (context.starts_afresh || !can_be_continued) && changes.iter().any(|(_, is_made)| *is_made) {
         let made: Vec<_> = changes.iter().map(|(_, is_made)| *is_made).collect();
         let settled = settled_places(context, operations, &made).await?;
         for (operation, (_, is_made)) in operations.iter().zip(&mut changes) {

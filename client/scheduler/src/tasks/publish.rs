@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     Task, TaskContext, count,
-    publish_guards::{require_checks, require_unchanged},
+    publish_guards::{require_checks, require_own_output, require_unchanged},
     shell_word,
 };
 use crate::{
@@ -65,7 +65,11 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
                     context.note(format!("forced by {by}: {reason}")).await?;
                     Vec::new()
                 }
-                None => require_checks(context, &step.data, &identity).await?,
+                None => {
+                    let relied_on = require_checks(context, &step.data, &identity).await?;
+                    require_own_output(context, &identity).await?;
+                    relied_on
+                }
             };
             relied_on.push(identity.clone());
             publication.reserve().await?;

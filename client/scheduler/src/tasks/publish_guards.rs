@@ -1,6 +1,8 @@
-//! Lets a `publish` go ahead only on the very files that its checks passed on.
+//! Lets a `publish` go ahead only on the very files that its run made, and its checks passed on.
 
-use howdah_common::{Error, Kind, Result};
+use howdah_common::{Error, Kind, Result, StorePath};
+use howdah_hiveql::{Footprint, split};
+use howdah_pipeline::{Action, Step, Usage};
 
 use super::TaskContext;
 use crate::{
@@ -88,4 +90,54 @@ pub(super) async fn require_unchanged(context: &TaskContext, all: Vec<Identity>)
         }
     }
     Ok(())
+}
+
+/// A path that is an earlier step's `output` must still hold this run's copy, and not another slot's.
+pub(super) async fn require_own_output(context: &TaskContext, published: &Identity) -> Result<()> {
+    let pipeline = &context.pipeline;
+    for step in pipeline.order().into_iter().rev().map(|position| &pipeline.steps[position]) {
+        let Some(record) = context.earlier.get(&step.name) else { continue };
+        let copy = record.outcome.as_ref().and_then(|outcome| outcome.output.as_ref());
+        let fault = match copy {
+            Some(copy) if copy.path.overlaps(&published.path) => {
+                if copy.is_current(&context.gateway).await? {
+                    return Ok(());
+                }
+                "has been changed since"
+            }
+            _ if record.by_hand.is_some() && writes_to(context, step, &published.path) => {
+                "holds nothing of this run, since a person marked"
+            }
+            // It may have changed the copy on purpose.
+            _ if record.outcome.is_some() && may_change_files(step) => return Ok(()),
+            _ => continue,
+        };
+        let (path, name, run) = (&published.path, &step.name, &context.run.id);
+        return Err(Error::new(Kind::Conflict, format!("{path} {fault} the step `{name}`")).hint(
+            format!("publish `{name}` by its name, or run `howdah redo {run} --from-step {name}`"),
+        ));
+    }
+    Ok(())
+}
+
+fn writes_to(context: &TaskContext, step: &Step, path: &StorePath) -> bool {
+    let output = step.output.as_deref().and_then(|it| context.scope.render(it, Usage::Path).ok());
+    output.and_then(|it| it.parse::<StorePath>().ok()).is_some_and(|it| it.overlaps(path))
+}
+
+fn may_change_files(step: &Step) -> bool {
+    match &step.action {
+        Action::Fs(_) | Action::Shell(_) | Action::Jar(_) => true,
+        Action::Sql(sql) => {
+            let mut footprint = Footprint::default();
+            let statements = split(sql.query.as_deref().unwrap_or_default());
+            statements.iter().flatten().for_each(|statement| footprint.add(&statement.text));
+            statements.is_err() || footprint.has_changes()
+        }
+        Action::Upload(_)
+        | Action::MapReduce(_)
+        | Action::Wait(_)
+        | Action::Verify(_)
+        | Action::Publish(_) => false,
+    }
 }

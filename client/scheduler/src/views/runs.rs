@@ -1,6 +1,6 @@
 //! Runs and their steps, as people see them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
 use howdah_pipeline::{Params, time};
@@ -143,7 +143,7 @@ impl RunSummary {
             let obstacle: Option<String> = row.try_get("obstacle").db()?;
             let turn = if run.lane.is_empty() { "a turn under `max_active`" } else { "its turn" };
             reason = obstacle.or_else(|| run.idle_reason.clone());
-            reason.get_or_insert_with(|| format!("waits for a scheduler, and {turn}"));
+            reason.get_or_insert_with(|| format!("waits for {turn}, or for a scheduler to start"));
         }
         Ok(Self {
             id: run.id.clone(),
@@ -286,7 +286,7 @@ impl Scheduler {
         if run.state == State::Waiting {
             after_runs = run.held_back_by(&mut *db).await?;
         } else if run.state.is_finished() {
-            outdated_by = self.redone_reads(db, run, &flow).await?;
+            outdated_by = self.redone_reads(db, run, &flow, &HashSet::new()).await?;
         }
         let running = load_attempts(&mut *db, &run.id, None).await?.into_iter();
         let mut activities: HashMap<_, _> =
