@@ -162,7 +162,7 @@ def copy_history(database: Path, runs_each: int) -> None:
                 period_start, cause, state, lane, epoch, revision, created_at, started_at,
                 finished_at, updated_at, files, details)
             SELECT '1' || lower(hex(randomblob(8))), p.name, p.owner, 1, p.version_id, 1,
-                slot - n * 86400000, period_start, cause, state, '', 1, 1,
+                slot - n * 86400000, r.period_start, cause, state, '', 1, 1,
                 r.created_at - n * 86400000, started_at, finished_at,
                 r.updated_at - n * 86400000, files, r.details
             FROM pipelines p, days, runs r WHERE r.id = ?""",
