@@ -4,6 +4,7 @@
 
 mod after;
 mod compile;
+mod condition;
 mod cron;
 mod destination;
 mod exact_params;

@@ -68,28 +68,6 @@ impl Step {
         Ok(step)
     }
 
-    /// Whether its `when`, if any, holds.
-    pub fn is_wanted(&self, scope: &Scope) -> Result<bool, Flaw> {
-        let Some(when) = self.when.as_deref() else { return Ok(true) };
-        let holds = |scope: &Scope| {
-            let value = scope.evaluate(when).map_err(|error| Flaw::from_error("when", error))?;
-            // Any text but the empty one is true to MiniJinja, and nobody means that of "false".
-            let says_false = value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"));
-            Ok(value.is_true() && !says_false)
-        };
-        let answer = holds(scope)?;
-        // To MiniJinja any text is above any number. With no text in sight, that is not meant.
-        let as_numbers = scope.with_numbers_for_text().filter(|_| !when.contains(['\'', '"']));
-        if as_numbers.is_some_and(|scope| holds(&scope) == Ok(!answer)) {
-            let message =
-                "the answer depends on whether a parameter is text, as it is, or a number";
-            return Err(Flaw::new("when", message).hint(
-                "write `params.NAME | int` or `| float`, or give it a number as its default",
-            ));
-        }
-        Ok(answer)
-    }
-
     /// The items of its `for_each`.
     pub fn items(&self, scope: &Scope) -> Result<Vec<Value>, Flaw> {
         let list = || match &self.for_each {

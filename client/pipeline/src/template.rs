@@ -139,19 +139,6 @@ impl Scope {
         Ok(filled)
     }
 
-    /// With a number for each parameter whose text spells one. `None` if there is none.
-    pub(crate) fn with_numbers_for_text(&self) -> Option<Self> {
-        let number = |value: &serde_json::Value| value.as_str()?.parse::<serde_json::Number>().ok();
-        self.params.values().find_map(number)?;
-        let mut scope = self.clone();
-        for value in scope.params.values_mut() {
-            if let Some(number) = number(value) {
-                *value = number.into();
-            }
-        }
-        Some(scope)
-    }
-
     /// `None` if it has no such value.
     fn with_empty_values_marked(&self) -> Option<Self> {
         let is_empty = |value: &serde_json::Value| value.as_str() == Some("");

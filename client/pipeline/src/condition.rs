@@ -1,0 +1,151 @@
+//! A step's `when`.
+//!
+//! To MiniJinja any text is above any number, and any text but the empty one is true. Where that
+//! decides the answer for a parameter such as "5" or "no", the step fails.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde_json::{Number, Value};
+
+use crate::{Flaw, Scope, Step};
+
+static BETWEEN_CLAUSES: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\s(?:and|or)\s").ok());
+
+static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\w+").ok());
+
+/// What a parameter's text may have been meant as.
+struct Reading {
+    read: fn(&str) -> Option<Value>,
+    what: &'static str,
+    hint: &'static str,
+}
+
+const READINGS: [Reading; 2] = [
+    Reading {
+        read: as_number,
+        what: "a number",
+        hint: "write `params.NAME | int` or `| float`, or give it a number as its default",
+    },
+    Reading {
+        read: as_yes_or_no,
+        what: "a yes or a no",
+        hint: "compare it with text, as in `params.NAME == 'yes'`, or give it `false` as its default",
+    },
+];
+
+fn as_number(text: &str) -> Option<Value> {
+    text.parse::<Number>().ok().map(Value::from)
+}
+
+fn as_yes_or_no(text: &str) -> Option<Value> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" => Some(true.into()),
+        "false" | "no" | "n" | "off" => Some(false.into()),
+        _ => None,
+    }
+}
+
+impl Step {
+    /// Whether its `when`, if any, holds.
+    pub fn is_wanted(&self, scope: &Scope) -> Result<bool, Flaw> {
+        let Some(when) = self.when.as_deref() else { return Ok(true) };
+        let answer = holds(when, scope)?;
+        for Reading { read, what, hint } in READINGS {
+            let mut meant = scope.clone();
+            let values = meant.params.iter_mut().chain(Arc::make_mut(&mut meant.vars));
+            for (_, value) in values.filter(|(name, _)| !is_beside_text(name, when)) {
+                reread(value, read);
+            }
+            if holds(when, &meant) == Ok(!answer) {
+                let message = format!(
+                    "the answer depends on whether a parameter is text, as it is, or {what}"
+                );
+                return Err(Flaw::new("when", message).hint(hint));
+            }
+        }
+        Ok(answer)
+    }
+}
+
+fn holds(when: &str, scope: &Scope) -> Result<bool, Flaw> {
+    let value = scope.evaluate(when).map_err(|error| Flaw::from_error("when", error))?;
+    let says_false = value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"));
+    Ok(value.is_true() && !says_false)
+}
+
+fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| reread(item, read)),
+        Value::Object(keys) => keys.values_mut().for_each(|item| reread(item, read)),
+        _ => {
+            if let Some(meant) = value.as_str().and_then(read) {
+                *value = meant;
+            }
+        }
+    }
+}
+
+/// Whether a clause that names `param` also has quotes, which shows that it is meant as text.
+fn is_beside_text(param: &str, when: &str) -> bool {
+    let clauses = BETWEEN_CLAUSES.iter().flat_map(|between| between.split(when));
+    clauses
+        .filter(|clause| clause.contains(['\'', '"']))
+        .flat_map(|clause| NAME.iter().flat_map(|name| name.find_iter(clause)))
+        .any(|name| name.as_str() == param)
+}
+
+#[cfg(test)]
+mod tests {
+    use howdah_common::Error;
+    use jiff::Timestamp;
+
+    use crate::Pipeline;
+
+    fn answer(when: &str, value: &str) -> Result<bool, String> {
+        let source = format!(
+            "name: p\nparams: {{ v: \"{value}\", env: prod, codes: [\"NO\", \"1\"] }}\n\
+             steps: [{{ name: s, shell: x, when: \"{when}\" }}]"
+        );
+        let pipeline = Pipeline::compile(&source, |path| Err(Error::not_found(path))).unwrap();
+        let params = pipeline.params_with(&Default::default()).unwrap();
+        let scope = pipeline.scope("run", Timestamp::UNIX_EPOCH, params, Default::default());
+        pipeline.steps[0].is_wanted(&scope).map_err(|flaw| flaw.message)
+    }
+
+    #[test]
+    fn text_that_would_decide_the_answer_by_being_text_is_refused() {
+        for (when, value, what) in [
+            ("params.v > 10", "5", "a number"),
+            ("params.v", "0", "a number"),
+            ("params.env == 'prod' and params.v > 10", "5", "a number"),
+            ("params.v", "no", "a yes or a no"),
+            ("params.v", "OFF", "a yes or a no"),
+            ("not params.v", "false", "a yes or a no"),
+            ("params.v == true", "true", "a yes or a no"),
+            ("params.v and params.env == 'prod'", "false", "a yes or a no"),
+        ] {
+            assert!(answer(when, value).is_err_and(|it| it.ends_with(what)), "{when}, {value}");
+        }
+    }
+
+    #[test]
+    fn text_that_has_one_meaning_is_answered() {
+        for (when, value, expected) in [
+            ("params.v", "yes", true),
+            ("params.v", "False", false),
+            ("params.v", "north", true),
+            ("params.v", "", false),
+            ("params.v | int > 10", "5", false),
+            ("params.v == 'no'", "no", true),
+            ("params.v != ''", "NO", true),
+            ("params.v in params.codes", "NO", true),
+            ("params.v in params.codes", "1", true),
+            ("params.v in ['1', '2'] and params.env == 'prod'", "2", true),
+            ("params.v and params.v == 'NO'", "NO", true),
+        ] {
+            assert_eq!(answer(when, value), Ok(expected), "{when}, {value}");
+        }
+    }
+}
