@@ -120,7 +120,7 @@ impl Scheduler {
             return run.save(transaction, now).await;
         }
         let idle_reason = flow.idle_reason();
-        let fixes_vars = run.details.vars.is_none() && flow.plan.pipeline.may_use_vars();
+        let fixes_vars = run.details.vars.is_none() && flow.plan.may_use_vars;
         if fixes_vars {
             run.details.vars = Some(flow.plan.scope.vars.clone());
         }

@@ -44,6 +44,8 @@ pub(crate) struct Plan {
     pub version: Arc<Version>,
     pub pipeline: Arc<Pipeline>,
     pub scope: Scope,
+    /// Kept, since finding out reads the whole source and a driver asks at each turn.
+    pub may_use_vars: bool,
     /// What the local files of each upload were like when a command sent them.
     source_marks: BTreeMap<String, String>,
     order: Vec<usize>,
@@ -73,6 +75,7 @@ impl Plan {
         });
         Ok(Self {
             scope: version.scope_of(run, vars)?,
+            may_use_vars: pipeline.may_use_vars(),
             source_marks: details.source_marks.clone(),
             left_out: left_out.collect(),
             order: pipeline.order(),
