@@ -107,8 +107,7 @@ impl Trash {
                 may_be_taken =
                     found.as_ref().is_some_and(|it| it.is_folder()) && parts.peek().is_some();
                 if found.is_some() && !may_be_taken {
-                    let name = &name[..name.floor_char_boundary(MAX_NUMBERED_NAME_BYTES)];
-                    next = place.join(&format!("{name}{}", Timestamp::now().as_millisecond()))?;
+                    next = self.numbered(caller, &place, name, Timestamp::now()).await?;
                 }
             }
             if parts.peek().is_none() {
@@ -117,6 +116,25 @@ impl Trash {
             place = next;
         }
         Ok(place)
+    }
+
+    /// Counts on from `time` until the name is free, since deletes can share a millisecond.
+    pub(crate) async fn numbered(
+        &self,
+        caller: &Caller,
+        folder: &StorePath,
+        name: &str,
+        time: Timestamp,
+    ) -> Result<StorePath> {
+        let name = &name[..name.floor_char_boundary(MAX_NUMBERED_NAME_BYTES)];
+        let mut number = time.as_millisecond();
+        loop {
+            let place = folder.join(&format!("{name}{number}"))?;
+            if find(&*self.store, caller, &place).await?.is_none() {
+                return Ok(place);
+            }
+            number += 1;
+        }
     }
 
     /// Deletes the checkpoints that have expired, and makes one of what has been deleted since.

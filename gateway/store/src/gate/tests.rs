@@ -264,6 +264,14 @@ async fn names_that_meet_in_the_trash_all_stay() {
 }
 
 #[tokio::test]
+async fn deletes_of_one_millisecond_get_names_of_their_own() {
+    let it = Scene::with(&["/taken/a7", "/taken/a8"]);
+    let time = Timestamp::from_millisecond(7).unwrap();
+    let place = it.gate.trash().numbered(&it.ann, &path("/taken"), "a", time).await;
+    assert_eq!(place, Ok(path("/taken/a9")));
+}
+
+#[tokio::test]
 async fn a_day_on_the_trash_drops_only_what_has_expired() {
     let checkpoint = |hours: i64| {
         let made =
