@@ -192,9 +192,14 @@ enum Format {
   TSV = 2
   /** RFC 4180, with a header. */
   CSV = 3
+  /** JSON objects: one on each line, or all in one array. */
   JSONL = 4
   PARQUET = 5
   ORC = 6
+  /** A sheet of an Excel workbook. */
+  XLSX = 7
+  /** Whatever the files' first bytes and suffixes say. No result has this format. */
+  AUTO = 8
 }
 
 struct Column {
@@ -298,6 +303,12 @@ struct ShellJob {
   3: optional list<JobFile> files
 }
 
+/** What becomes of a row whose fields are all empty. */
+enum BlankRows {
+  SKIP = 1
+  KEEP = 2
+}
+
 /**
  * Rewrites files as people save them into clean Parquet. Options that are left out are worked out,
  * or the job fails and names the one to give.
@@ -319,6 +330,13 @@ struct ImportJob {
   /** The decimal mark. */
   10: optional string decimal
   11: optional string encoding
+  /** The quote character, or `none`. */
+  12: optional string quote
+  13: optional BlankRows blank_rows
+  /** The name of a workbook's sheet. */
+  14: optional string sheet
+  /** Where times that stand for an instant are read off the clock. */
+  15: optional string timezone
 }
 
 union Work {

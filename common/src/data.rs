@@ -30,9 +30,20 @@ pub enum Format {
     Tsv,
     /// RFC 4180, with a header.
     Csv,
+    /// JSON objects: one on each line, or all in one array.
     Jsonl,
     Parquet,
     Orc,
+    /// A sheet of an Excel workbook.
+    Xlsx,
+    /// Whatever the files' first bytes and suffixes say. A `.tsv` file then has a header.
+    Auto,
+}
+
+impl Format {
+    pub fn is_binary(self) -> bool {
+        matches!(self, Self::Parquet | Self::Orc | Self::Xlsx)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

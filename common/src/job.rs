@@ -144,7 +144,7 @@ pub struct ImportJob {
     pub output: Option<StorePath>,
 }
 
-/// How delimited text is written. What is left out is worked out, or refused as ambiguous.
+/// How users' files are written. What is left out is worked out, or refused as ambiguous.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ImportOptions {
@@ -160,6 +160,25 @@ pub struct ImportOptions {
     pub decimal: Option<String>,
     /// Such as `windows-1252`. The default is UTF-8, or what a byte-order mark says.
     pub encoding: Option<String>,
+    /// The quote character, or `none`.
+    pub quote: Option<String>,
+    pub blank_rows: Option<BlankRows>,
+    /// The name of a workbook's sheet.
+    pub sheet: Option<String>,
+    /// Where times that stand for an instant are read off the clock. The default is UTC.
+    pub timezone: Option<String>,
+}
+
+/// What becomes of a row whose fields are all empty.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum BlankRows {
+    Skip,
+    /// It is a row of missing values.
+    Keep,
 }
 
 /// A file that is put in the job's working folder.

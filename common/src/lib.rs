@@ -12,7 +12,9 @@ mod http;
 mod job;
 pub mod listen;
 mod path;
+pub mod signatures;
 mod status;
+pub mod table_logs;
 pub mod versions;
 
 pub use caller::{Caller, Role, check_user_name, os_user};
@@ -21,8 +23,8 @@ pub use error::{Context, Error, Kind, Result};
 pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, Summary, TrashUsage};
 pub use filled::{Filled, PathKind};
 pub use job::{
-    EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec, ShellJob, SqlJob,
-    StreamingJob, Work,
+    BlankRows, EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec,
+    ShellJob, SqlJob, StreamingJob, Work,
 };
 pub use path::StorePath;
 pub use status::{Application, JobResult, JobState, JobStatus, LogChunk, Progress, TaskCount};

@@ -1,11 +1,17 @@
 //! The local files that an `upload` step names.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Component, Path, PathBuf},
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use globset::{GlobBuilder, GlobMatcher};
 use howdah_client::Client;
-use howdah_common::{Context, Error, Result, StorePath};
+use howdah_common::{
+    Context, Error, Result, StorePath,
+    table_logs::{LOG_FOLDERS, LoggedTable, may_lie_in_table},
+};
 use tokio_util::io::ReaderStream;
 use walkdir::WalkDir;
 
@@ -83,6 +89,7 @@ impl Source {
                 files.push(LocalFile { path: entry.into_path(), name, length });
             }
         }
+        self.check_for_logs(&files)?;
         if files.is_empty() {
             let pattern = self.pattern.as_ref().map_or("", |pattern| pattern.glob().glob());
             let place = self.root.join(pattern);
@@ -90,6 +97,31 @@ impl Source {
                 .hint("names that start with `.` or `_` are left out"));
         }
         Ok(files)
+    }
+
+    /// A table's log is hidden, or not among the files, so the gateway would never see it.
+    fn check_for_logs(&self, files: &[LocalFile]) -> Result<()> {
+        let mut folders = BTreeSet::new();
+        for file in files.iter().filter(|file| file.path != self.root) {
+            for folder in file.path.ancestors().skip(1) {
+                let name = folder.file_name().unwrap_or_default().to_string_lossy();
+                let is_below_root = folder.starts_with(&self.root) && folder != self.root;
+                if !folders.insert(folder) || !is_below_root && !may_lie_in_table(&name) {
+                    break;
+                }
+            }
+        }
+        for folder in folders {
+            let logs = LOG_FOLDERS.iter().filter_map(|name| folder.join(name).read_dir().ok());
+            let entries = logs.flatten().flatten().map(|entry| entry.path());
+            let mut signs = entries.chain([folder.join("")]);
+            if let Some(table) =
+                signs.find_map(|path| LoggedTable::shown_by(&path.to_string_lossy()))
+            {
+                return Err(table.refusal(folder.display()));
+            }
+        }
+        Ok(())
     }
 
     /// Text that changes when its files do. Their contents are not read, since they may be large.

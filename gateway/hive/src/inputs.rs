@@ -32,12 +32,14 @@ impl Input {
         let is_folder = job.store.status(&job.caller, &data.path).await?.is_folder();
         let rows = tables.read(&job.caller, data).await?;
         let columns = tables.columns(&rows.schema)?;
-        let storage = match data.format {
-            Format::Text => Some(LINES),
-            Format::Tsv => Some(if data.columns.is_empty() { LINES } else { TABS }),
-            Format::Parquet if columns.iter().all(has_plain_name) => Some("STORED AS PARQUET"),
-            Format::Orc => Some("STORED AS ORC"),
-            Format::Parquet | Format::Csv | Format::Jsonl => None,
+        let storage = match tables.format_for_hive(&job.caller, data).await? {
+            Some(Format::Text) => Some(LINES),
+            Some(Format::Tsv) => Some(TABS),
+            Some(Format::Parquet) if columns.iter().all(has_plain_name) => {
+                Some("STORED AS PARQUET")
+            }
+            Some(Format::Orc) => Some("STORED AS ORC"),
+            _ => None,
         };
         let definition = match storage.filter(|_| is_folder && is_plain_path(&data.path)) {
             Some(storage) => define(job, &columns, storage, &data.path),

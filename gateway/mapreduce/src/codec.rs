@@ -2,7 +2,10 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use howdah_common::{Result, StorePath};
+use howdah_common::{
+    Result, StorePath,
+    signatures::{Content, Packing},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::config::needs_java;
@@ -37,12 +40,17 @@ impl Codec {
 
     /// Hadoop goes by the suffix alone.
     pub fn of_file(path: &StorePath) -> Result<Option<Self>> {
-        let name = path.name().to_lowercase();
-        if name.ends_with(".snappy") || name.ends_with(".lz4") {
-            return Err(needs_java(format!("the compression of `{path}`")));
+        let Some(content) = Content::of_name(path.name()) else { return Ok(None) };
+        match content {
+            Content::Packed(Packing::Deflate) => Ok(Some(Self::Deflate)),
+            Content::Packed(Packing::Gzip) => Ok(Some(Self::Gzip)),
+            Content::Packed(Packing::Bzip2) => Ok(Some(Self::Bzip2)),
+            Content::Packed(Packing::Zstd) => Ok(Some(Self::Zstd)),
+            Content::Packed(Packing::Xz | Packing::Zip) | Content::ClusterCodec(_) => {
+                Err(needs_java(format!("the compression of `{path}`")))
+            }
+            Content::Rows(_) | Content::Foreign(_) => Ok(None),
         }
-        let all = [Self::Deflate, Self::Gzip, Self::Bzip2, Self::Zstd];
-        Ok(all.into_iter().find(|codec| name.ends_with(codec.suffix())))
     }
 
     pub fn suffix(self) -> &'static str {

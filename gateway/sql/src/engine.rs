@@ -121,17 +121,43 @@ async fn run_import(job: &Job, import: &ImportJob) -> Result<JobResult> {
         format: import.format,
         columns: import.columns.clone(),
     };
-    let source = unless_stopped(job, Source::survey(&files, &data, &import.options)).await?;
-    let (columns, batches) = source.cleaned(&files, &data)?;
+    let source = unless_stopped(job, Source::import(&files, &data, &import.options)).await?;
+    let is_text = source.format == Format::Text;
+    if is_text && import.format == Format::Auto && import.options.encoding.is_none() {
+        // Text is kept as it is.
+        return Ok(JobResult { data: Some(Dataset { format: Format::Text, ..data }), rows: None });
+    }
+    let columns = source.tidy_columns()?;
     source.notes.iter().for_each(|note| job.log(note));
     let described: Vec<_> = columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
     job.log(format!("Columns: {}", described.join(", ")));
-    write_result(job, columns, batches).await
+    if is_text && import.options.encoding.is_some() && !source.has_folder_columns {
+        let layout = Layout::new(FileFormat::Lines, columns);
+        let data = Dataset { path: job.output.clone(), format: Format::Text, columns: Vec::new() };
+        return write(job, "part-00000", &layout, data, source.batches(&files)).await;
+    }
+    write_result(job, columns, source.batches(&files)).await
 }
 
-/// Writes the job's result as one Parquet file, so that a repeat after a crash replaces it.
-pub async fn write_result(job: &Job, columns: Columns, mut batches: Batches) -> Result<JobResult> {
-    let (files, path) = (files_of(job), job.output.join("part-00000.parquet")?);
+pub async fn write_result(job: &Job, columns: Columns, batches: Batches) -> Result<JobResult> {
+    let data = Dataset {
+        path: job.output.clone(),
+        format: Format::Parquet,
+        columns: to_declared(&columns),
+    };
+    write(job, "part-00000.parquet", &Layout::new(FileFormat::Parquet, columns), data, batches)
+        .await
+}
+
+/// Writes the job's result as one file, so that a repeat after a crash replaces it.
+async fn write(
+    job: &Job,
+    name: &str,
+    layout: &Layout,
+    data: Dataset,
+    mut batches: Batches,
+) -> Result<JobResult> {
+    let (files, path) = (files_of(job), job.output.join(name)?);
     if files.find(&job.output).await?.is_some()
         && files.visible(&job.output).await?.iter().any(|entry| entry.path != path || !job.resumed)
     {
@@ -141,13 +167,7 @@ pub async fn write_result(job: &Job, columns: Columns, mut batches: Batches) -> 
         )
         .hint("choose another place, or remove it first"));
     }
-    let data = Dataset {
-        path: job.output.clone(),
-        format: Format::Parquet,
-        columns: to_declared(&columns),
-    };
-    let mut writer =
-        FileWriter::create(&files, path, &Layout::new(FileFormat::Parquet, columns)).await?;
+    let mut writer = FileWriter::create(&files, path, layout).await?;
     let mut rows = 0;
     while let Some(batch) = unless_stopped(job, batches.try_next()).await? {
         rows += batch.num_rows() as u64;

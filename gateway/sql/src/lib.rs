@@ -6,6 +6,7 @@
 mod catalog;
 mod engine;
 mod error;
+mod formats;
 mod functions;
 mod import;
 mod memory;

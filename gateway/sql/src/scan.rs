@@ -95,6 +95,9 @@ impl Scan {
             let passes = filter.evaluate(&self.partition_values)?.into_array(wanted.len())?;
             wanted = passes.as_boolean().iter().map(|passes| passes == Some(true)).collect();
         }
+        if let Some(folder) = self.folders.first() {
+            self.files.check_above(folder).await.map_err(into_datafusion)?;
+        }
         let mut found = Vec::new();
         for (partition, folder) in self.folders.iter().enumerate().filter(|(at, _)| wanted[*at]) {
             let files = self.files_in(folder).await.map_err(into_datafusion)?;

@@ -1,17 +1,17 @@
 //! Reads any dataset for the rest of the gateway.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use howdah_common::{Caller, Column, Dataset, Result, StorePath};
+use howdah_common::{Caller, Column, Context, Dataset, Error, Format, Result, StorePath};
 use howdah_engine::{Rows, Tables};
 use howdah_store::Store;
 
 use crate::{
-    import::Source,
-    storage::{FileFormat, FileWriter, Files, Layout, recast},
+    import::{Input, Source},
+    storage::{Delimiters, FileFormat, FileWriter, Files, Layout, blocking, recast},
     types::{Type, columns_of, schema_of, to_declared},
     value::{Cells, Value, conform},
 };
@@ -48,8 +48,15 @@ impl Tables for StoreTables {
 
     async fn write_lines(&self, caller: &Caller, data: &Dataset, folder: &StorePath) -> Result<()> {
         let files = self.files(caller);
+        if matches!(data.format, Format::Text | Format::Tsv)
+            && are_lines(&files, &data.path).await?
+        {
+            return Ok(());
+        }
         let source = Source::open(&files, data).await?;
-        let layout = Layout::new(FileFormat::MapperLines, source.layout.columns.clone());
+        let format =
+            if source.format == Format::Text { FileFormat::Lines } else { FileFormat::MapperLines };
+        let layout = Layout::new(format, source.layout.columns.clone());
         let part = |number: usize| folder.join(&format!("part-{number:05}"));
         let (mut writer, mut rows) = (FileWriter::create(&files, part(0)?, &layout).await?, 0);
         let mut batches = source.batches(&files);
@@ -64,6 +71,54 @@ impl Tables for StoreTables {
         writer.finish().await
     }
 
+    async fn check_lines(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        let files = self.files(caller);
+        let mut found = files.data_files(path).await?;
+        // One file stands for those of its suffix, since there may be thousands.
+        let mut suffixes = HashSet::new();
+        found.retain(|file| {
+            file.length > 0
+                && suffixes.insert(file.path.name().rsplit_once('.').map(|it| it.1.to_owned()))
+        });
+        let check = |input: Input| {
+            input.check_is_text()?;
+            if input.is_same_to_hadoop() {
+                return Ok(());
+            }
+            Err(Error::unsupported("Hadoop would not unpack or decode it").hint(
+                "give the mapper an `upload` step of it, or use UTF-8 in a .gz, .bz2 or .zst",
+            ))
+        };
+        blocking(move |_| {
+            for file in &found {
+                // Whether such a codec is there is for the engine to say.
+                let checked = Input::all_in(&files, file).and_then(|inputs| {
+                    inputs
+                        .into_iter()
+                        .filter(|input| !input.has_cluster_codec())
+                        .try_for_each(check)
+                });
+                checked.context(|| format!("a mapper cannot read {}", file.path))?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn format_for_hive(&self, caller: &Caller, data: &Dataset) -> Result<Option<Format>> {
+        let files = self.files(caller);
+        let source = Source::open(&files, data).await?;
+        let is_same = match source.format {
+            _ if !source.is_plain || source.has_folder_columns => false,
+            Format::Text | Format::Parquet | Format::Orc => true,
+            Format::Tsv => {
+                data.format == Format::Tsv && reads_alike_in_hive(&source, &files).await?
+            }
+            Format::Csv | Format::Jsonl | Format::Xlsx | Format::Auto => false,
+        };
+        Ok(is_same.then_some(source.format))
+    }
+
     fn to_text(&self, batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
         to_text(batch)
     }
@@ -71,6 +126,33 @@ impl Tables for StoreTables {
     fn columns(&self, schema: &SchemaRef) -> Result<Vec<Column>> {
         Ok(to_declared(&columns_of(schema.fields())?))
     }
+}
+
+/// Whether Hadoop would give a mapper the files' own lines.
+async fn are_lines(files: &Files, path: &StorePath) -> Result<bool> {
+    let (files, found) = (files.clone(), files.data_files(path).await?);
+    blocking(move |_| {
+        for file in &found {
+            if !Input::all_in(&files, file)?.iter().all(Input::is_same_to_hadoop) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    })
+    .await
+}
+
+/// Hive makes NULL of what it cannot parse and knows no escapes, so every row is read both ways.
+async fn reads_alike_in_hive(source: &Source, files: &Files) -> Result<bool> {
+    let as_hive =
+        Layout::new(FileFormat::Delimited(Delimiters::tabs()), source.layout.columns.clone());
+    let mut pairs = source.batches(files).zip(Source::batches_as(&as_hive, &source.files, files));
+    while let Some((exact, as_hive)) = pairs.next().await {
+        if as_hive.ok() != Some(exact?) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Each row's values as Hive prints them; `None` is NULL.

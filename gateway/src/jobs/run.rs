@@ -185,20 +185,31 @@ impl Jobs {
             self.make_user_folder(&job.caller).await?;
         }
         if let Work::Streaming(streaming) = &mut job.work {
+            let (store, caller) = (&*job.store, &job.caller);
+            if is_new && streaming.input_format.is_none() {
+                for pattern in &streaming.inputs {
+                    // An input that is missing is for the engine to report, in Hadoop's words.
+                    for found in
+                        howdah_store::glob(store, caller, pattern).await.unwrap_or_default()
+                    {
+                        if !found.path.is_hidden() {
+                            self.parts.tables.check_lines(caller, &found.path).await?;
+                        }
+                    }
+                }
+            }
             let mut inputs = Vec::new();
             for (index, table) in streaming.tables.iter().enumerate() {
-                let is_lines = matches!(table.format, Format::Text | Format::Tsv);
-                let lines = if is_lines {
-                    table.path.clone()
-                } else {
-                    job.scratch.join(&format!("input-{index}"))?
-                };
-                if is_new && !is_lines {
-                    job.store.delete(&job.caller, &lines, true).await?;
-                    let writing = self.parts.tables.write_lines(&job.caller, table, &lines);
+                let lines = job.scratch.join(&format!("input-{index}"))?;
+                let is_for_program =
+                    streaming.input_format.is_some() && table.format == Format::Text;
+                if is_new && !is_for_program {
+                    store.delete(caller, &lines, true).await?;
+                    let writing = self.parts.tables.write_lines(caller, table, &lines);
                     job.stop.run_until_cancelled(writing).await.ok_or_else(Job::cancelled)??;
                 }
-                inputs.push(escape_glob(lines.as_str()));
+                let was_written = howdah_store::find(store, caller, &lines).await?.is_some();
+                inputs.push(escape_glob(if was_written { &lines } else { &table.path }.as_str()));
             }
             streaming.inputs.extend(inputs);
             streaming.tables.clear();

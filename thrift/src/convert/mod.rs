@@ -56,7 +56,10 @@ macro_rules! enum_conversions {
     };
 }
 
-enum_conversions!(Format { Text = TEXT, Tsv = TSV, Csv = CSV, Jsonl = JSONL, Parquet = PARQUET, Orc = ORC });
+enum_conversions!(Format {
+    Text = TEXT, Tsv = TSV, Csv = CSV, Jsonl = JSONL, Parquet = PARQUET, Orc = ORC, Xlsx = XLSX, Auto = AUTO
+});
+enum_conversions!(BlankRows { Skip = SKIP, Keep = KEEP });
 enum_conversions!(EngineChoice { Auto = AUTO, Embedded = EMBEDDED, Cluster = CLUSTER });
 enum_conversions!(JobState {
     Waiting = WAITING, Running = RUNNING, Succeeded = SUCCEEDED, Failed = FAILED, Cancelled = CANCELLED

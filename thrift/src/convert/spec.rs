@@ -82,6 +82,10 @@ impl From<Work> for idl::Work {
                 date_format: job.options.date_format,
                 decimal: job.options.decimal,
                 encoding: job.options.encoding,
+                quote: job.options.quote,
+                blank_rows: job.options.blank_rows.map(Into::into),
+                sheet: job.options.sheet,
+                timezone: job.options.timezone,
             }),
         }
     }
@@ -146,6 +150,10 @@ impl TryFrom<idl::Work> for Work {
                     date_format: job.date_format,
                     decimal: job.decimal,
                     encoding: job.encoding,
+                    quote: job.quote,
+                    blank_rows: try_some(job.blank_rows)?,
+                    sheet: job.sheet,
+                    timezone: job.timezone,
                 },
             }),
         })

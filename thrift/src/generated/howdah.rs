@@ -36,9 +36,14 @@ impl Format {
   pub const TSV: Format = Format(2);
   /// RFC 4180, with a header.
   pub const CSV: Format = Format(3);
+  /// JSON objects: one on each line, or all in one array.
   pub const JSONL: Format = Format(4);
   pub const PARQUET: Format = Format(5);
   pub const ORC: Format = Format(6);
+  /// A sheet of an Excel workbook.
+  pub const XLSX: Format = Format(7);
+  /// Whatever the files' first bytes and suffixes say. No result has this format.
+  pub const AUTO: Format = Format(8);
   pub const ENUM_VALUES: &'static [Self] = &[
     Self::TEXT,
     Self::TSV,
@@ -46,6 +51,8 @@ impl Format {
     Self::JSONL,
     Self::PARQUET,
     Self::ORC,
+    Self::XLSX,
+    Self::AUTO,
   ];
 }
 
@@ -69,6 +76,8 @@ impl From<i32> for Format {
       4 => Format::JSONL,
       5 => Format::PARQUET,
       6 => Format::ORC,
+      7 => Format::XLSX,
+      8 => Format::AUTO,
       _ => Format(i)
     }
   }
@@ -88,6 +97,58 @@ impl From<Format> for i32 {
 
 impl From<&Format> for i32 {
   fn from(e: &Format) -> i32 {
+    e.0
+  }
+}
+
+/// What becomes of a row whose fields are all empty.
+#[derive(Copy, Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct BlankRows(pub i32);
+
+impl BlankRows {
+  pub const SKIP: BlankRows = BlankRows(1);
+  pub const KEEP: BlankRows = BlankRows(2);
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::SKIP,
+    Self::KEEP,
+  ];
+}
+
+impl TSerializable for BlankRows {
+  #[allow(clippy::trivially_copy_pass_by_ref)]
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    o_prot.write_i32(self.0)
+  }
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<BlankRows> {
+    let enum_value = i_prot.read_i32()?;
+    Ok(BlankRows::from(enum_value))
+  }
+}
+
+impl From<i32> for BlankRows {
+  fn from(i: i32) -> Self {
+    match i {
+      1 => BlankRows::SKIP,
+      2 => BlankRows::KEEP,
+      _ => BlankRows(i)
+    }
+  }
+}
+
+impl From<&i32> for BlankRows {
+  fn from(i: &i32) -> Self {
+    BlankRows::from(*i)
+  }
+}
+
+impl From<BlankRows> for i32 {
+  fn from(e: BlankRows) -> i32 {
+    e.0
+  }
+}
+
+impl From<&BlankRows> for i32 {
+  fn from(e: &BlankRows) -> i32 {
     e.0
   }
 }
@@ -3712,10 +3773,17 @@ pub struct ImportJob {
   /// The decimal mark.
   pub decimal: Option<String>,
   pub encoding: Option<String>,
+  /// The quote character, or `none`.
+  pub quote: Option<String>,
+  pub blank_rows: Option<BlankRows>,
+  /// The name of a workbook's sheet.
+  pub sheet: Option<String>,
+  /// Where times that stand for an instant are read off the clock.
+  pub timezone: Option<String>,
 }
 
 impl ImportJob {
-  pub fn new<F3, F4, F5, F6, F7, F8, F9, F10, F11>(source: String, format: Format, columns: F3, output: F4, delimiter: F5, header: F6, skip_lines: F7, nulls: F8, date_format: F9, decimal: F10, encoding: F11) -> ImportJob where F3: Into<Option<Vec<Column>>>, F4: Into<Option<String>>, F5: Into<Option<String>>, F6: Into<Option<bool>>, F7: Into<Option<i32>>, F8: Into<Option<Vec<String>>>, F9: Into<Option<String>>, F10: Into<Option<String>>, F11: Into<Option<String>> {
+  pub fn new<F3, F4, F5, F6, F7, F8, F9, F10, F11, F12, F13, F14, F15>(source: String, format: Format, columns: F3, output: F4, delimiter: F5, header: F6, skip_lines: F7, nulls: F8, date_format: F9, decimal: F10, encoding: F11, quote: F12, blank_rows: F13, sheet: F14, timezone: F15) -> ImportJob where F3: Into<Option<Vec<Column>>>, F4: Into<Option<String>>, F5: Into<Option<String>>, F6: Into<Option<bool>>, F7: Into<Option<i32>>, F8: Into<Option<Vec<String>>>, F9: Into<Option<String>>, F10: Into<Option<String>>, F11: Into<Option<String>>, F12: Into<Option<String>>, F13: Into<Option<BlankRows>>, F14: Into<Option<String>>, F15: Into<Option<String>> {
     ImportJob {
       source,
       format,
@@ -3728,6 +3796,10 @@ impl ImportJob {
       date_format: date_format.into(),
       decimal: decimal.into(),
       encoding: encoding.into(),
+      quote: quote.into(),
+      blank_rows: blank_rows.into(),
+      sheet: sheet.into(),
+      timezone: timezone.into(),
     }
   }
 }
@@ -3746,6 +3818,10 @@ impl TSerializable for ImportJob {
     let mut f_9: Option<String> = None;
     let mut f_10: Option<String> = None;
     let mut f_11: Option<String> = None;
+    let mut f_12: Option<String> = None;
+    let mut f_13: Option<BlankRows> = None;
+    let mut f_14: Option<String> = None;
+    let mut f_15: Option<String> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -3809,6 +3885,22 @@ impl TSerializable for ImportJob {
           let val = i_prot.read_string()?;
           f_11 = Some(val);
         },
+        12 => {
+          let val = i_prot.read_string()?;
+          f_12 = Some(val);
+        },
+        13 => {
+          let val = BlankRows::read_from_in_protocol(i_prot)?;
+          f_13 = Some(val);
+        },
+        14 => {
+          let val = i_prot.read_string()?;
+          f_14 = Some(val);
+        },
+        15 => {
+          let val = i_prot.read_string()?;
+          f_15 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -3830,6 +3922,10 @@ impl TSerializable for ImportJob {
       date_format: f_9,
       decimal: f_10,
       encoding: f_11,
+      quote: f_12,
+      blank_rows: f_13,
+      sheet: f_14,
+      timezone: f_15,
     };
     Ok(ret)
   }
@@ -3892,6 +3988,26 @@ impl TSerializable for ImportJob {
     }
     if let Some(ref fld_var) = self.encoding {
       o_prot.write_field_begin(&TFieldIdentifier::new("encoding", TType::String, 11))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.quote {
+      o_prot.write_field_begin(&TFieldIdentifier::new("quote", TType::String, 12))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.blank_rows {
+      o_prot.write_field_begin(&TFieldIdentifier::new("blank_rows", TType::I32, 13))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.sheet {
+      o_prot.write_field_begin(&TFieldIdentifier::new("sheet", TType::String, 14))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.timezone {
+      o_prot.write_field_begin(&TFieldIdentifier::new("timezone", TType::String, 15))?;
       o_prot.write_string(fld_var)?;
       o_prot.write_field_end()?
     }

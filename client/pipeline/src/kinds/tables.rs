@@ -1,6 +1,6 @@
 //! The keys of `upload` and `sql` steps.
 
-use howdah_common::{Column, ColumnType, Format, ImportOptions};
+use howdah_common::{BlankRows, Column, ColumnType, Format, ImportOptions};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ impl Columns {
 pub struct Upload {
     /// A file, a folder, or a pattern such as `logs/*.csv`.
     pub from: String,
-    /// The default goes by the files' suffix.
+    /// The default goes by the files' first bytes and suffix.
     pub format: Option<Format>,
     /// Types for the columns, and their names too if the files have no header.
     #[serde(default)]
@@ -50,6 +50,18 @@ pub struct Upload {
     pub decimal: Option<String>,
     /// Such as `windows-1252`. The default is UTF-8.
     pub encoding: Option<String>,
+    /// The quote character, or `none`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    /// What becomes of a row whose fields are all empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blank_rows: Option<BlankRows>,
+    /// The name of a workbook's sheet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<Literal>,
+    /// Where times that stand for an instant are read off the clock. The default is UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
     /// The same as the step's `output`.
     pub output: Option<String>,
 }
@@ -69,6 +81,10 @@ impl Upload {
             date_format: self.date_format.clone(),
             decimal: self.decimal.clone(),
             encoding: self.encoding.clone(),
+            quote: self.quote.clone(),
+            blank_rows: self.blank_rows,
+            sheet: self.sheet.as_ref().map(|sheet| sheet.0.clone()),
+            timezone: self.timezone.clone(),
         }
     }
 }

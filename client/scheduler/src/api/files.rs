@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::TryStreamExt;
-use howdah_common::{Dataset, Error, FileStatus, Format, Kind, Result, StorePath};
+use howdah_common::{Dataset, Error, FileStatus, Kind, Result, StorePath, signatures::Content};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -103,11 +103,9 @@ async fn preview(
     Query(FileQuery { path }): Query<FileQuery>,
 ) -> Result<Json<Preview>> {
     let start = gateway.read_file(&path, 0, PREVIEW_BYTES + 1).await?;
-    let is_binary = start.contains(&0);
-    let format = match start.as_slice() {
-        [b'P', b'A', b'R', b'1', ..] if is_binary => Format::Parquet,
-        [b'O', b'R', b'C', ..] if is_binary => Format::Orc,
-        _ if is_binary => return Ok(Json(Preview::Binary)),
+    let format = match Content::of(path.name(), &start) {
+        Some(Content::Rows(format)) if format.is_binary() && start.contains(&0) => format,
+        _ if start.contains(&0) => return Ok(Json(Preview::Binary)),
         _ => {
             let has_more = start.len() > PREVIEW_BYTES as usize;
             let end = if has_more { whole_characters(&start) } else { start.len() };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{Context, Dataset, Error, FileStatus, Format, Result, StorePath};
+use howdah_common::{Context, Dataset, Error, Format, Result, StorePath};
 use howdah_hiveql::tables_read;
 use howdah_pipeline::{PREVIOUS, did_you_mean};
 
@@ -59,52 +59,8 @@ impl TaskContext {
         Ok(tables)
     }
 
-    /// The format goes by the files' suffix, or else by their first bytes.
     async fn dataset_at(&self, path: StorePath) -> Result<Dataset> {
-        let mut format = Format::Text;
-        if let Some(file) =
-            self.first_file(&path).await.context(|| format!("cannot read {path}"))?
-        {
-            format = match format_by_suffix(file.path.name()) {
-                Some(format) => format,
-                None => match &self.gateway.read_file(&file.path, 0, 4).await?[..] {
-                    b"PAR1" => Format::Parquet,
-                    [b'O', b'R', b'C', next] if !next.is_ascii_graphic() && *next != b' ' => {
-                        Format::Orc
-                    }
-                    _ => Format::Text,
-                },
-            };
-        }
-        Ok(Dataset { path, format, columns: Vec::new() })
-    }
-
-    /// One that readers of `path` would read, at any depth, and that is not empty.
-    async fn first_file(&self, path: &StorePath) -> Result<Option<FileStatus>> {
-        let mut pending = vec![path.clone()];
-        while let Some(folder) = pending.pop() {
-            let mut entries = self.gateway.list_page(&folder, "", 1000).await?.entries;
-            entries.retain(|entry| entry.path == *path || !entry.path.is_hidden());
-            let (folders, files): (Vec<_>, Vec<_>) =
-                entries.into_iter().partition(FileStatus::is_folder);
-            if let Some(file) = files.into_iter().find(|file| file.length > 0) {
-                return Ok(Some(file));
-            }
-            pending.extend(folders.into_iter().rev().map(|folder| folder.path));
-        }
-        Ok(None)
-    }
-}
-
-pub(super) fn format_by_suffix(name: &str) -> Option<Format> {
-    let name = name.to_lowercase();
-    let mut suffixes =
-        name.rsplit('.').skip_while(|suffix| matches!(*suffix, "gz" | "bz2" | "zst"));
-    let suffix = suffixes.next().filter(|_| suffixes.next().is_some())?;
-    match suffix {
-        "ndjson" | "json" => Some(Format::Jsonl),
-        "tab" => Some(Format::Tsv),
-        "txt" | "log" => Some(Format::Text),
-        other => other.parse().ok(),
+        self.gateway.file_status(&path).await.context(|| format!("cannot read {path}"))?;
+        Ok(Dataset { path, format: Format::Auto, columns: Vec::new() })
     }
 }

@@ -42,7 +42,10 @@ async fn join_results(context: &TaskContext) -> Result<Option<Dataset>> {
         for file in gateway.list(&result.path).await? {
             context.check_stop()?;
             if !file.path.is_hidden() {
-                let copy = output.join(&format!("item-{:04}-{}", at + 1, file.path.name()))?;
+                // A name that starts with an escaped `key=value` folder must keep that key.
+                let joint = if file.path.name().contains("%2F") { "%2F" } else { "-" };
+                let copy =
+                    output.join(&format!("item-{:04}{joint}{}", at + 1, file.path.name()))?;
                 gateway.copy(&file.path, &copy, true).await?;
             }
         }

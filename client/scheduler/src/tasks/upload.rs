@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use howdah_common::{Dataset, Error, FileStatus, Format, ImportJob, Kind, Result, StorePath, Work};
+use howdah_common::{
+    Dataset, Error, Format, ImportJob, ImportOptions, Kind, Result, StorePath, Work,
+};
 use howdah_pipeline::{RESTART_HINT, Upload};
 
 use super::{
     Task, TaskContext, count,
-    data::format_by_suffix,
     fs::{exists, make_parent},
     outcome_of,
 };
@@ -29,34 +30,24 @@ impl Task for Upload {
                 source
             }
         };
-        let files = context.gateway.list(&source).await?;
-        let format = self.format.map_or_else(|| common_format(&files), Ok)?;
-        let columns = self.columns.parse()?;
-        if format == Format::Text {
-            if !columns.is_empty() {
-                return Err(Error::invalid("plain text has no `columns`")
-                    .hint("say `format: csv` or `format: tsv`"));
-            }
-            let summary = Some(count(files.len() as u64, "file"));
-            let result = Some(Dataset { path: source, format, columns });
-            return Ok(Outcome { result, summary, ..Default::default() });
-        }
+        let (format, columns) = (self.format.unwrap_or(Format::Auto), self.columns.parse()?);
         let (options, output) = (self.import_options(), Some(context.output()?.clone()));
-        let job = ImportJob { source, format, columns, options, output };
-        Ok(outcome_of(context.run_job("import", Work::Import(job)).await?))
-    }
-}
-
-fn common_format(files: &[FileStatus]) -> Result<Format> {
-    let format = |file: &FileStatus| format_by_suffix(file.path.name()).unwrap_or(Format::Text);
-    let Some(first) = files.first() else { return Ok(Format::Text) };
-    match files.iter().find(|file| format(file) != format(first)) {
-        None => Ok(format(first)),
-        Some(other) => {
-            let (first, other) = (first.path.name(), other.path.name());
-            Err(Error::invalid(format!("`{first}` and `{other}` are not of one format"))
-                .hint("narrow `from` with a pattern such as data/*.csv, or give `format`"))
+        // Said outright, `text` takes any files as they are, for a program to read.
+        let mut outcome = if format == Format::Text
+            && columns.is_empty()
+            && options == ImportOptions::default()
+        {
+            let result = Some(Dataset { path: source.clone(), format, columns });
+            Outcome { result, ..Default::default() }
+        } else {
+            let job = ImportJob { source: source.clone(), format, columns, options, output };
+            outcome_of(context.run_job("import", Work::Import(job)).await?)
+        };
+        if outcome.rows.is_none() {
+            outcome.summary =
+                Some(count(context.gateway.list(&source).await?.len() as u64, "file"));
         }
+        Ok(outcome)
     }
 }
 

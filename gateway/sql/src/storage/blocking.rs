@@ -1,13 +1,17 @@
 //! Lets decoders that expect `Read` work on the store, from threads of their own.
 
 use std::{
-    io::{self, BufRead, BufReader},
-    sync::mpsc::RecvError,
+    cell::Cell,
+    io::{self, BufRead},
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    sync::{Once, mpsc::RecvError},
 };
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use howdah_common::{Error, FileStatus, Kind, Result, StorePath};
+use howdah_common::{Error, FileStatus, Result};
 use tokio::{runtime::Handle, sync::mpsc, task};
 use tokio_util::{
     io::{StreamReader, SyncIoBridge},
@@ -17,6 +21,10 @@ use tokio_util::{
 use super::{Batches, Files};
 
 pub type Emit<'a> = &'a mut dyn FnMut(RecordBatch) -> Result<()>;
+
+thread_local! {
+    static IS_DECODING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Runs `work` on a thread. Its token fires if the caller stops waiting.
 pub async fn blocking<T: Send + 'static>(
@@ -42,32 +50,36 @@ pub fn produce(work: impl FnOnce(Emit) -> Result<()> + Send + 'static) -> Batche
     batches.boxed()
 }
 
-fn suffix(path: &StorePath) -> &str {
-    path.name().rsplit_once('.').map_or("", |(_, suffix)| suffix)
-}
-
-pub fn is_compressed(path: &StorePath) -> bool {
-    matches!(suffix(path), "gz" | "bz2" | "zst" | "deflate" | "snappy" | "lz4" | "lzo")
+/// For libraries that panic on a damaged file. That is the file's fault, and is reported as such.
+pub fn decoding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    static QUIETEN: Once = Once::new();
+    QUIETEN.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_DECODING.get() {
+                report(panic);
+            }
+        }));
+    });
+    let was_decoding = IS_DECODING.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_DECODING.set(was_decoding);
+    outcome.unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Error::invalid("it is damaged")
+            .hint("fetch it again, or have it written again")
+            .details(cause.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default()))
+    })
 }
 
 impl Files {
-    /// The file's content from `start`, decompressed as its suffix says. Blocks.
-    pub fn open(&self, file: &FileStatus, start: u64) -> Result<Box<dyn BufRead>> {
+    /// The file's bytes from `start`. Blocks.
+    pub fn open(&self, file: &FileStatus, start: u64) -> Result<impl BufRead + use<>> {
         let content = Handle::current().block_on(self.stream(file, start..file.length))?;
-        let raw = SyncIoBridge::new(StreamReader::new(content.map_err(io::Error::from)));
-        Ok(match suffix(&file.path) {
-            "gz" => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(raw))),
-            "deflate" => Box::new(BufReader::new(flate2::bufread::ZlibDecoder::new(raw))),
-            "bz2" => Box::new(BufReader::new(bzip2::bufread::MultiBzDecoder::new(raw))),
-            "zst" => Box::new(BufReader::new(zstd::Decoder::with_buffer(raw)?)),
-            codec if is_compressed(&file.path) => {
-                return Err(Error::new(
-                    Kind::Unsupported,
-                    format!("text compressed with {codec} cannot be read here"),
-                )
-                .hint("use gzip, bzip2 or zstd, or run the query on the cluster engine"));
-            }
-            _ => Box::new(raw),
-        })
+        Ok(SyncIoBridge::new(StreamReader::new(content.map_err(io::Error::from))))
+    }
+
+    pub fn blocking_bytes(&self, file: &FileStatus, range: Range<u64>) -> Result<Bytes> {
+        Handle::current().block_on(self.bytes(file, range))
     }
 }

@@ -4,8 +4,11 @@ use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath};
-use howdah_store::{ByteStream, Store, WriteOptions};
+use howdah_common::{
+    Caller, Error, FileStatus, Kind, Result, StorePath,
+    table_logs::{LOG_FOLDERS, LoggedTable, may_lie_in_table},
+};
+use howdah_store::{ByteStream, Store, WriteOptions, list_all};
 
 #[derive(Clone)]
 pub struct Files {
@@ -23,30 +26,47 @@ impl Files {
 
     /// A folder's entries in order of their names, without those that Hadoop hides.
     pub async fn visible(&self, folder: &StorePath) -> Result<Vec<FileStatus>> {
-        let mut entries: Vec<FileStatus> = Vec::new();
-        loop {
-            let after = entries.last().map_or("", |entry| entry.path.name());
-            let page = self.store.list(&self.caller, folder, after, 1000).await?;
-            entries.extend(page.entries);
-            if page.remaining == 0 {
-                entries.retain(|entry| entry.path == *folder || !entry.path.is_hidden());
-                return Ok(entries);
-            }
-        }
+        let mut entries = list_all(&*self.store, &self.caller, folder).await?;
+        entries.retain(|entry| entry.path == *folder || !entry.path.is_hidden());
+        Ok(entries)
     }
 
     /// The files that hold the rows at `path`, however deep, in order of their names.
     pub async fn data_files(&self, path: &StorePath) -> Result<Vec<FileStatus>> {
-        let (mut files, mut pending) = (Vec::new(), self.visible(path).await?);
+        let (mut files, mut pending) = (Vec::new(), self.plain_entries(path).await?);
         pending.reverse();
         while let Some(entry) = pending.pop() {
             if entry.is_folder() {
-                pending.extend(self.visible(&entry.path).await?.into_iter().rev());
+                pending.extend(self.plain_entries(&entry.path).await?.into_iter().rev());
             } else {
                 files.push(entry);
             }
         }
         Ok(files)
+    }
+
+    /// The visible ones, unless a log among them says which of them count.
+    async fn plain_entries(&self, folder: &StorePath) -> Result<Vec<FileStatus>> {
+        let mut entries = list_all(&*self.store, &self.caller, folder).await?;
+        check_for_log(&entries, folder)?;
+        entries.retain(|entry| entry.path == *folder || !entry.path.is_hidden());
+        Ok(entries)
+    }
+
+    /// Refuses a partition's folder, or the like, of a table whose log lies further up.
+    pub async fn check_above(&self, folder: &StorePath) -> Result<()> {
+        let mut within = folder.clone();
+        while let Some(parent) = within.parent().filter(|_| may_lie_in_table(within.name())) {
+            for name in LOG_FOLDERS {
+                // What is not there, or not the caller's to see, is no sign.
+                if let Ok(page) = self.store.list(&self.caller, &parent.join(name)?, "", 1000).await
+                {
+                    check_for_log(&page.entries, folder)?;
+                }
+            }
+            within = parent;
+        }
+        Ok(())
     }
 
     /// Fails if the file has been replaced since it was listed, rather than mix two versions.
@@ -87,4 +107,15 @@ impl Files {
     pub async fn make_folder(&self, path: &StorePath) -> Result<()> {
         self.store.make_folders(&self.caller, path, None).await
     }
+}
+
+fn check_for_log(entries: &[FileStatus], place: &StorePath) -> Result<()> {
+    let sign = |entry: &FileStatus| {
+        LoggedTable::shown_by(&format!(
+            "{}{}",
+            entry.path,
+            if entry.is_folder() { "/" } else { "" }
+        ))
+    };
+    entries.iter().find_map(sign).map_or(Ok(()), |table| Err(table.refusal(place)))
 }

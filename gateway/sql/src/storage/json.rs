@@ -1,4 +1,4 @@
-//! JSON Lines. Keys match columns in any letter case, and a value of the wrong type is an error.
+//! Hive's JSON tables. Keys match columns in any letter case, and a value of the wrong type is an error.
 
 use howdah_common::{Error, Result};
 use serde_json::{Map, Value as Json};
@@ -9,7 +9,7 @@ use crate::{
     value::{Builder, Value, cast},
 };
 
-pub fn parse_object(line: &str) -> Result<Map<String, Json>> {
+fn parse_object(line: &str) -> Result<Map<String, Json>> {
     serde_json::from_str(line).map_err(|cause| {
         let start: String = line.chars().take(60).collect();
         Error::invalid(format!("`{start}` is not a JSON object ({cause})"))
@@ -32,7 +32,7 @@ fn member<'a>(object: &'a Map<String, Json>, name: &str, ty: &'a Type) -> Result
     convert(json, ty).map_err(|error| error.context(format!("`{name}`")))
 }
 
-pub fn convert<'a>(json: &'a Json, ty: &'a Type) -> Result<Value<'a>> {
+fn convert<'a>(json: &'a Json, ty: &'a Type) -> Result<Value<'a>> {
     let value = match (json, ty) {
         (Json::Null, _) => return Ok(Value::Null),
         (Json::Array(items), Type::Array(item)) => {

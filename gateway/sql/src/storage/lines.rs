@@ -1,29 +1,27 @@
-//! Formats with one row a line. As in Hadoop, LF, CRLF and a lone CR all end a line.
+//! Files with one row a line. As in Hadoop, LF, CRLF and a lone CR all end a line.
 
-use std::io::{BufRead, Read};
+use std::{
+    io::{BufRead, Read},
+    ops::Range,
+};
 
 use howdah_common::{Error, Kind, Result};
 
-use super::{
-    BATCH_ROWS, FileFormat, Piece, Reader,
-    blocking::{Emit, is_compressed},
-    delimited::Splitter,
-    json,
-};
-use crate::value::Value;
+use super::{FileFormat, Reader, blocking::Emit, delimited::Splitter, json};
+use crate::import::Input;
 
 const BLOCK_BYTES: u64 = 512 << 10;
 const MAX_LINE_BYTES: usize = 256 << 20;
 
-pub fn read(reader: &Reader, piece: &Piece, emit: Emit) -> Result<()> {
-    let mut to_skip = if piece.range.start == 0 { reader.layout.header_lines } else { 0 };
-    let mut splitter = Splitter::new(reader);
-    for_each_block(reader, piece, &mut |block| {
+/// A table's text, as Hive reads it.
+pub fn read(reader: &Reader, input: &Input, range: &Range<u64>, emit: Emit) -> Result<()> {
+    let mut to_skip = if range.start == 0 { reader.layout.header_lines } else { 0 };
+    let (mut splitter, mut rows) = (Splitter::new(reader), reader.rows(emit));
+    for_each_block(reader, input, range, &mut |block| {
         let text = match str::from_utf8(block) {
             Ok(text) => text.into(),
             Err(_) => String::from_utf8_lossy(block),
         };
-        let (mut builders, mut rows) = (reader.builders(), 0);
         for line in lines(&text) {
             if to_skip > 0 {
                 to_skip -= 1;
@@ -31,23 +29,64 @@ pub fn read(reader: &Reader, piece: &Piece, emit: Emit) -> Result<()> {
             }
             match &reader.layout.format {
                 FileFormat::Delimited(delimiters) => {
-                    splitter.push_line(line, delimiters, &mut builders)?
+                    splitter.push_line(line, delimiters, &mut rows.builders)?
                 }
-                FileFormat::Quoted(quoting) => quoting.push_line(line, reader, &mut builders),
-                FileFormat::Jsonl if line.trim().is_empty() => continue,
-                FileFormat::Jsonl => json::push_line(line, reader, &mut builders)?,
-                _ => builders.iter_mut().for_each(|builder| builder.push(&Value::from(line))),
+                FileFormat::Quoted(quoting) => quoting.push_line(line, reader, &mut rows.builders),
+                _ if line.trim().is_empty() => continue,
+                _ => json::push_line(line, reader, &mut rows.builders)?,
             }
-            rows += 1;
-            if rows == BATCH_ROWS {
-                emit(reader.finish(
-                    std::mem::replace(&mut builders, reader.builders()),
-                    std::mem::take(&mut rows),
-                )?)?;
-            }
+            rows.end_row(line.len())?;
         }
-        if rows == 0 { Ok(()) } else { emit(reader.finish(builders, rows)?) }
-    })
+        Ok(())
+    })?;
+    rows.flush()
+}
+
+/// Refuses bytes that are not UTF-8, and puts its line's number in front of any fault.
+pub fn for_each_line(
+    reader: &Reader,
+    input: &Input,
+    range: &Range<u64>,
+    take: &mut dyn FnMut(&str) -> Result<()>,
+) -> Result<()> {
+    let (mut taken, mut is_in_line) = (0, false);
+    let outcome = for_each_block(reader, input, range, &mut |block| {
+        is_in_line = true;
+        let text = str::from_utf8(block).map_err(|error| {
+            taken += count_ends(&block[..error.valid_up_to()]);
+            not_utf_8(&block[error.valid_up_to()..])
+        })?;
+        for line in lines(text) {
+            take(line)?;
+            taken += 1;
+        }
+        is_in_line = false;
+        Ok(())
+    });
+    let Err(error) = outcome else { return Ok(()) };
+    if !is_in_line || error.kind != Kind::InvalidArgument {
+        return Err(error);
+    }
+    if range.start > 0 {
+        for_each_block(reader, input, &(0..range.start), &mut |block| {
+            taken += count_ends(block);
+            Ok(())
+        })?;
+    }
+    Err(error.context(format!("line {}", taken + 1)))
+}
+
+pub fn not_utf_8(bytes: &[u8]) -> Error {
+    let start = bytes.iter().take(40).copied().take_while(|byte| !b"\r\n".contains(byte));
+    let start: Vec<u8> = start.collect();
+    Error::invalid(format!("`{}` is not UTF-8 text", String::from_utf8_lossy(&start)))
+        .hint("name the file's encoding in its upload, as in `encoding: windows-1252`")
+}
+
+fn count_ends(bytes: &[u8]) -> usize {
+    memchr::memchr2_iter(b'\n', b'\r', bytes)
+        .filter(|at| !bytes[*at..].starts_with(b"\r\n"))
+        .count()
 }
 
 fn lines(mut text: &str) -> impl Iterator<Item = &str> {
@@ -60,26 +99,39 @@ fn lines(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Hands over the piece in blocks of whole lines. Both of its edges move on to just past an LF.
+type TakeBlock<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
 fn for_each_block(
     reader: &Reader,
-    piece: &Piece,
-    take: &mut dyn FnMut(&[u8]) -> Result<()>,
+    input: &Input,
+    range: &Range<u64>,
+    take: TakeBlock,
 ) -> Result<()> {
-    let mut content = reader.files.open(&piece.file, piece.range.start)?;
-    let mut position = piece.range.start;
+    let encoding = reader.encoding();
+    if input.is_as_stored() && encoding.is_none() {
+        return cut_blocks(&mut reader.files.open(&input.file, range.start)?, range, take);
+    }
+    // It can only be read from its start, so its first piece stands for all.
+    if range.start > 0 {
+        return Ok(());
+    }
+    input.with_text(encoding, |text| cut_blocks(text, &(0..u64::MAX - 1), take))
+}
+
+/// Hands over the range in blocks of whole lines. Both of its edges move on to just past an LF.
+fn cut_blocks(content: &mut dyn BufRead, range: &Range<u64>, take: TakeBlock) -> Result<()> {
+    let (mut position, end) = (range.start, range.end);
     if position > 0 {
         position += content.skip_until(b'\n')? as u64;
     }
-    let end = if is_compressed(&piece.file.path) { u64::MAX - 1 } else { piece.range.end };
     let mut block = Vec::with_capacity(2 * BLOCK_BYTES as usize);
     let mut first = position == 0;
     let mut finished = position > end;
     while !finished {
         let room = (end + 1).saturating_sub(position).min(BLOCK_BYTES);
-        let mut read = content.by_ref().take(room).read_to_end(&mut block)?;
+        let mut read = (&mut *content).take(room).read_to_end(&mut block)?;
         if !block.ends_with(b"\n") {
-            read += content.by_ref().take(BLOCK_BYTES).read_until(b'\n', &mut block)?;
+            read += (&mut *content).take(BLOCK_BYTES).read_until(b'\n', &mut block)?;
         }
         position += read as u64;
         finished = read == 0 || position > end && block.ends_with(b"\n");

@@ -1,4 +1,4 @@
-//! Rows in files: every format that tables and results are kept in.
+//! Rows in files: how tables and results are laid out, read and written.
 //!
 //! Invariant: all reading and writing goes through the store, as the caller.
 //! Invariant: memory does not grow with the size of a file.
@@ -6,36 +6,39 @@
 mod blocking;
 mod delimited;
 mod files;
-pub mod json;
-mod julian;
-mod lines;
-pub mod orc;
-pub mod parquet;
+mod json;
+pub mod lines;
 mod quoted;
+mod seekable;
 mod write;
 
 use std::{ops::Range, sync::Arc};
 
 use arrow::{
-    array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array},
+    array::{ArrayRef, RecordBatch, RecordBatchOptions, timezone::Tz},
     datatypes::SchemaRef,
 };
-pub use blocking::{blocking, produce};
+pub use blocking::{Emit, blocking, decoding, produce};
 pub use delimited::Delimiters;
 pub use files::Files;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use howdah_common::{Error, FileStatus, Result};
 pub use quoted::Quoting;
+pub use seekable::Seekable;
 use serde::{Deserialize, Serialize};
 pub use write::FileWriter;
 
 use crate::{
-    import::CsvPlan,
+    error::unsupported,
+    formats::{Format, Orc, Parquet},
+    import::{Input, Surveyed},
     types::{Columns, Type, schema_of},
-    value::{Builder, conform},
+    value::Builder,
 };
 
 pub const BATCH_ROWS: usize = 8192;
+/// A batch of long rows ends at about this size.
+pub const BATCH_BYTES: usize = 16 << 20;
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -49,13 +52,13 @@ pub enum FileFormat {
     Jsonl,
     Parquet,
     Orc,
-    /// Each whole line is one value.
+    /// Written only: the first value of each row, as a line.
     Lines,
-    /// Written only, for mappers: a row is always one line, and nested values are JSON.
+    /// Written only: a table as mappers get it.
     MapperLines,
-    /// Read only: users' CSV files, once surveyed.
+    /// Read only: results and users' files, whose values arrive exact. The rest follow Hive.
     #[serde(skip)]
-    Upload(Arc<CsvPlan>),
+    Surveyed(Arc<Surveyed>),
 }
 
 impl FileFormat {
@@ -71,6 +74,8 @@ pub struct Layout {
     pub format: FileFormat,
     pub columns: Columns,
     pub header_lines: usize,
+    /// Where an instant is read off the clock, if its file does not say. `None` is UTC.
+    pub zone: Option<Tz>,
 }
 
 /// The rows that start within a range of a file's bytes.
@@ -89,23 +94,22 @@ impl Piece {
 /// Reads some of the columns of any piece of a table.
 pub struct Reader {
     files: Files,
-    layout: Layout,
+    pub layout: Layout,
     /// Positions in the layout's columns.
     wanted: Vec<usize>,
-    schema: SchemaRef,
+    pub schema: SchemaRef,
 }
 
 impl Layout {
     pub fn new(format: FileFormat, columns: Columns) -> Self {
-        Self { format, columns, header_lines: 0 }
+        Self { format, columns, header_lines: 0, zone: None }
     }
 
     /// Cuts a file into pieces that can be read at the same time.
     pub fn pieces(&self, file: &FileStatus, size: u64) -> Vec<Piece> {
-        let splits = match self.format {
-            FileFormat::Parquet | FileFormat::Orc => true,
-            FileFormat::Upload(_) => false,
-            _ => !blocking::is_compressed(&file.path),
+        let splits = match &self.format {
+            FileFormat::Surveyed(surveyed) => surveyed.splits(),
+            _ => true,
         };
         let size = if splits { size } else { file.length }.max(1);
         let piece = |start: u64| Piece {
@@ -128,20 +132,41 @@ impl Layout {
 
 impl Reader {
     pub fn read(self: Arc<Self>, piece: Piece) -> Batches {
-        let path = piece.file.path.clone();
-        let batches = match self.layout.format {
-            FileFormat::Parquet => parquet::read(self, piece),
-            _ => produce(move |emit| match &self.layout.format {
-                FileFormat::Orc => orc::read(&self, &piece, emit),
-                FileFormat::Upload(plan) => plan.read(&self, &piece.file, emit),
-                _ => lines::read(&self, &piece, emit),
-            }),
-        };
+        let path = piece.file.path.as_str().replace("%2F", "/");
+        let batches = produce(move |emit| decoding(|| self.read_piece(&piece, emit)));
         batches.map_err(move |error| error.context(format!("cannot read {path}"))).boxed()
+    }
+
+    fn read_piece(&self, Piece { file, range }: &Piece, emit: Emit) -> Result<()> {
+        let stored = || Input::as_stored(&self.files, file);
+        match &self.layout.format {
+            FileFormat::Surveyed(surveyed) => surveyed.read(self, file, range, emit),
+            FileFormat::Parquet => Parquet.read(self, &stored(), range, emit),
+            FileFormat::Orc => Orc.read(self, &stored(), range, emit),
+            _ => Input::all_in(&self.files, file)?.iter().try_for_each(|input| {
+                input.check_is_text()?;
+                if !input.is_same_to_hadoop() {
+                    return Err(unsupported("a table's text that Hive would not unpack or decode")
+                        .hint(
+                            "use UTF-8, as it is or in a .gz, .bz2 or .zst; or an `upload` step",
+                        ));
+                }
+                lines::read(self, input, range, emit)
+            }),
+        }
     }
 
     pub fn files(&self) -> &Files {
         &self.files
+    }
+
+    /// `None` for a table of the catalog.
+    pub fn surveyed(&self) -> Option<&Surveyed> {
+        if let FileFormat::Surveyed(surveyed) = &self.layout.format { Some(surveyed) } else { None }
+    }
+
+    pub fn encoding(&self) -> Option<&str> {
+        self.surveyed()?.options.encoding.as_deref()
     }
 
     /// The wanted columns: each one's position in the layout, its name and its type.
@@ -151,27 +176,43 @@ impl Reader {
             .map(|at| (*at, self.layout.columns[*at].0.as_str(), &self.layout.columns[*at].1))
     }
 
-    pub fn builders(&self) -> Vec<Builder> {
+    pub fn rows<'a>(&'a self, emit: Emit<'a>) -> Rows<'a> {
+        Rows { builders: self.builders(), reader: self, emit, rows: 0, bytes: 0 }
+    }
+
+    fn builders(&self) -> Vec<Builder> {
         self.columns().map(|(_, _, ty)| Builder::new(ty, BATCH_ROWS)).collect()
     }
+}
 
-    pub fn finish(&self, builders: Vec<Builder>, rows: usize) -> Result<RecordBatch> {
-        let arrays = builders
-            .into_iter()
-            .zip(self.columns())
-            .map(|(builder, (_, _, ty))| builder.finish(ty));
-        batch(&self.schema, arrays.collect::<Result<_>>()?, rows)
+/// Gathers rows, and emits them a batch at a time.
+pub struct Rows<'a> {
+    /// One for each wanted column.
+    pub builders: Vec<Builder>,
+    reader: &'a Reader,
+    emit: Emit<'a>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl Rows<'_> {
+    /// `bytes` is the row's size in its file.
+    pub fn end_row(&mut self, bytes: usize) -> Result<()> {
+        self.rows += 1;
+        self.bytes += bytes;
+        if self.rows < BATCH_ROWS && self.bytes < BATCH_BYTES { Ok(()) } else { self.flush() }
     }
 
-    /// A batch from a file that has a schema of its own. A column that the file lacks is NULL.
-    fn adapt(&self, found: &RecordBatch, names: &[String]) -> Result<RecordBatch> {
-        let arrays = self.columns().map(|(_, name, ty)| {
-            match names.iter().position(|other| other == name) {
-                Some(at) => conform(found.column(at), ty),
-                None => Ok(new_null_array(&ty.arrow(), found.num_rows())),
-            }
-        });
-        batch(&self.schema, arrays.collect::<Result<_>>()?, found.num_rows())
+    pub fn flush(&mut self) -> Result<()> {
+        if self.rows == 0 {
+            return Ok(());
+        }
+        let builders = std::mem::replace(&mut self.builders, self.reader.builders());
+        let types = self.reader.columns().map(|(_, _, ty)| ty);
+        let arrays = builders.into_iter().zip(types).map(|(builder, ty)| builder.finish(ty));
+        let full = batch(&self.reader.schema, arrays.collect::<Result<_>>()?, self.rows)?;
+        (self.rows, self.bytes) = (0, 0);
+        (self.emit)(full)
     }
 }
 

@@ -20,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{FileFormat, Files, Layout, recast};
 use crate::{
     error::unsupported,
+    formats::write_for_mapper,
     types::{Type, schema_of},
     value::{Cells, Json, Value},
 };
@@ -118,33 +119,11 @@ impl FileWriter {
                 let value = &Value::Struct(names.zip(values.iter().cloned()).collect());
                 write!(out, "{}", Json { value, quote_keys: true }).unwrap_or_default();
             }
+            FileFormat::Lines => out.extend(values.first().and_then(Value::borrowed_text)),
             _ => write_for_mapper(values, out),
         }
         out.push('\n');
         Ok(())
-    }
-}
-
-fn write_for_mapper(values: &[Value], out: &mut String) {
-    const BREAKS: [char; 3] = ['\t', '\n', '\r'];
-    for (position, value) in values.iter().enumerate() {
-        if position > 0 {
-            out.push('\t');
-        }
-        match value {
-            Value::Null => out.push_str("\\N"),
-            Value::Text(text) if !text.contains(BREAKS) => out.push_str(text),
-            Value::Text(_) | Value::Binary(_) => {
-                out.push_str(
-                    &value
-                        .to_string()
-                        .replace('\t', "\\t")
-                        .replace('\n', "\\n")
-                        .replace('\r', "\\r"),
-                );
-            }
-            _ => write!(out, "{value}").unwrap_or_default(),
-        }
     }
 }
 

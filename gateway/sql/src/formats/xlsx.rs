@@ -1,0 +1,249 @@
+//! One sheet of an Excel workbook, a row at a time. A cell is its value, not what the screen shows.
+
+use std::{
+    io::{self, Read},
+    ops::Range,
+};
+
+use calamine::{DataRef, ExcelDateTime, Reader as _, SheetType, SheetVisible, XlsxError};
+use howdah_common::{Error, ImportOptions, Kind, Result};
+
+use super::{Format, Survey};
+use crate::{
+    import::{
+        Input,
+        grid::{Grid, Grids, TakeRecord, Traits},
+        open_zip,
+        record::{Origin, Record},
+        too_large, unsound_zip,
+    },
+    storage::{Emit, Reader, Seekable},
+    types::Columns,
+};
+
+/// All parts but the sheets are held in memory, of which the workbook's text is the largest.
+const MAX_PART_BYTES: u64 = 512 << 20;
+/// Excel's own limits.
+const MAX_ROWS: u32 = 1 << 20;
+const MAX_COLUMNS: u32 = 1 << 14;
+
+type Workbook = calamine::Xlsx<Seekable>;
+
+#[derive(Default)]
+pub struct Xlsx {
+    grids: Grids,
+}
+
+impl Format for Xlsx {
+    fn survey(&mut self, survey: &mut Survey) -> Result<Columns> {
+        self.grids.survey(survey, |input, options| Ok(Box::new(Sheet::find(input, options)?)))
+    }
+
+    fn read(&self, reader: &Reader, input: &Input, _: &Range<u64>, emit: Emit) -> Result<()> {
+        self.grids.read(reader, input, emit)
+    }
+
+    fn splits(&self) -> bool {
+        false
+    }
+}
+
+struct Sheet {
+    name: String,
+    /// Those that hold anything.
+    columns: Range<u32>,
+    skip_lines: u64,
+}
+
+impl Sheet {
+    fn find(input: &Input, options: &ImportOptions) -> Result<Self> {
+        let content = input.seekable()?;
+        check_sizes(content.clone())?;
+        let mut book = Workbook::new(content).map_err(unreadable)?;
+        let name = choose_sheet(&mut book, options.sheet.as_deref())?;
+        let mut cells = book.worksheet_cells_reader(&name).map_err(unreadable)?;
+        let (mut first, mut end) = (MAX_COLUMNS, 0);
+        while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
+            let (row, column) = cell.pos;
+            if row >= MAX_ROWS || column >= MAX_COLUMNS {
+                return Err(unsound("a cell lies outside the sheet"));
+            }
+            if cell.value != DataRef::Empty {
+                (first, end) = (first.min(column), end.max(column + 1));
+            } else if cell.formula.is_some() {
+                let place = format!("row {}, column {} of `{name}`", row + 1, column + 1);
+                return Err(Error::invalid(format!(
+                    "the formula in {place} has never been worked out"
+                ))
+                .hint("open the workbook in a spreadsheet program, and save it"));
+            }
+        }
+        drop(cells);
+        Ok(Self {
+            name,
+            columns: first.min(end)..end,
+            skip_lines: options.skip_lines.unwrap_or(0).into(),
+        })
+    }
+
+    /// Gives the record its empty cells, and hands it over. Returns whether more are wanted.
+    fn finish(&self, record: &mut Record, take: TakeRecord) -> Result<bool> {
+        (record.width()..self.columns.len()).for_each(|_| record.push("", Origin::Bare));
+        Ok(record.line <= self.skip_lines || take(record)?.is_continue())
+    }
+}
+
+impl Grid for Sheet {
+    fn scan(&self, input: &Input, take: TakeRecord) -> Result<()> {
+        let mut book = Workbook::new(input.seekable()?).map_err(unreadable)?;
+        let mut cells = book.worksheet_cells_reader(&self.name).map_err(unreadable)?;
+        let codes = cells.styles().iter().map(|style| style.number_format.as_ref());
+        let zeros: Vec<_> =
+            codes.map(|code| code.map_or(0, |it| padded_digits(&it.format_code))).collect();
+        let mut record = Record::default();
+        while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(unreadable)? {
+            let Some((text, origin)) =
+                spell(cell.get_value(), zeros.get(style).copied().unwrap_or(0))
+            else {
+                continue;
+            };
+            let (row, column) = cell.get_position();
+            let (line, at) = (u64::from(row) + 1, (column - self.columns.start) as usize);
+            if record.line == 0 {
+                record.start(line);
+            }
+            while record.line < line {
+                if !self.finish(&mut record, take)? {
+                    return Ok(());
+                }
+                record.start(record.line + 1);
+            }
+            if line < record.line || at < record.width() {
+                return Err(unsound("its cells are out of order"));
+            }
+            (record.width()..at).for_each(|_| record.push("", Origin::Bare));
+            record.push(&text, origin);
+        }
+        if record.line > 0 {
+            self.finish(&mut record, take)?;
+        }
+        Ok(())
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { is_from_spreadsheet: true, has_types: true, has_decimal_point: false }
+    }
+}
+
+fn choose_sheet(book: &mut Workbook, wanted: Option<&str>) -> Result<String> {
+    let sheets = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let sheets: Vec<_> = sheets.cloned().collect();
+    if let Some(wanted) = wanted {
+        let found = sheets.iter().find(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase());
+        return found.map(|sheet| sheet.name.clone()).ok_or_else(|| {
+            let names: Vec<_> = sheets.iter().map(|sheet| sheet.name.as_str()).collect();
+            Error::invalid(format!("it has no sheet `{wanted}`"))
+                .hint(format!("its sheets are {}", names.join(", ")))
+        });
+    }
+    let mut filled = Vec::new();
+    for sheet in sheets.iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
+        let mut cells = book.worksheet_cells_reader(&sheet.name).map_err(unreadable)?;
+        while let Some(cell) = cells.next_cell().map_err(unreadable)? {
+            if *cell.get_value() != DataRef::Empty {
+                filled.push(sheet.name.as_str());
+                break;
+            }
+        }
+    }
+    match filled[..] {
+        [] => {
+            sheets.first().map(|sheet| sheet.name.clone()).ok_or_else(|| unsound("it has no sheet"))
+        }
+        [only] => Ok(only.into()),
+        [first, ..] => Err(Error::invalid(format!("it has several sheets: {}", filled.join(", ")))
+            .hint(format!("name one in an upload, as in `sheet: {first}`"))),
+    }
+}
+
+/// The library unpacks without limit, so every part is unpacked once here first.
+fn check_sizes(content: Seekable) -> Result<()> {
+    let mut archive = open_zip(content)?;
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).map_err(unsound_zip)?;
+        let (name, size) = (part.name().map_err(unsound_zip)?.into_owned(), part.size());
+        if size > MAX_PART_BYTES && !name.starts_with("xl/worksheets/") {
+            let message = format!("its part {name} is over {} MiB", MAX_PART_BYTES >> 20);
+            return Err(Error::new(Kind::LimitExceeded, message).hint("save the sheet as CSV"));
+        }
+        if io::copy(&mut part.take(size + 1), &mut io::sink())? > size {
+            return Err(too_large());
+        }
+    }
+    Ok(())
+}
+
+/// How many digits a format such as `00000` shows, as for a postal code.
+fn padded_digits(code: &str) -> usize {
+    if code.bytes().all(|byte| byte == b'0') { code.len() } else { 0 }
+}
+
+fn spell(value: &DataRef, padded_digits: usize) -> Option<(String, Origin)> {
+    Some(match value {
+        DataRef::Empty => return None,
+        DataRef::String(text) => {
+            (text.clone(), if text.is_empty() { Origin::Bare } else { Origin::Quoted })
+        }
+        DataRef::SharedString(text) => ((*text).into(), Origin::Quoted),
+        DataRef::Float(number) if padded_digits > 1 && number.fract() == 0.0 => {
+            (format!("{number:0padded_digits$}"), Origin::Bare)
+        }
+        // Beyond this, the last digits of a whole number are not those that were typed.
+        DataRef::Float(number) if number.abs() >= 2f64.powi(53) => {
+            (format!("{number:e}"), Origin::Stored)
+        }
+        DataRef::Float(number) => (number.to_string(), Origin::Stored),
+        DataRef::Int(number) => (number.to_string(), Origin::Stored),
+        DataRef::Bool(truth) => (truth.to_string(), Origin::Stored),
+        DataRef::DateTime(moment) => (spell_moment(moment), Origin::Stored),
+        DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => (text.clone(), Origin::Stored),
+        DataRef::Error(error) => (error.to_string(), Origin::Bare),
+    })
+}
+
+/// A spreadsheet counts days, and keeps times to the millisecond.
+fn spell_moment(moment: &ExcelDateTime) -> String {
+    let clock = |hour: u64, minute: u64, second: u64, milli: u64| {
+        let fraction = if milli == 0 { String::new() } else { format!(".{milli:03}") };
+        format!("{hour:02}:{minute:02}:{second:02}{fraction}")
+    };
+    let days = moment.as_f64();
+    if moment.is_duration() || days < 1.0 {
+        let (sign, millis) =
+            (if days < 0.0 { "-" } else { "" }, (days.abs() * 86_400_000.0).round() as u64);
+        return sign.to_owned()
+            + &clock(millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60, millis % 1000);
+    }
+    // Past the year 9999, a spreadsheet shows no date either.
+    if days >= 2_958_466.0 {
+        return format!("day {days}");
+    }
+    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    let date = format!("{year:04}-{month:02}-{day:02}");
+    match (hour, minute, second, milli) {
+        (0, 0, 0, 0) => date,
+        _ => format!("{date} {}", clock(hour.into(), minute.into(), second.into(), milli.into())),
+    }
+}
+
+fn unsound(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("it is not a sound .xlsx workbook ({cause})"))
+        .hint("open it in a spreadsheet program, and save it again")
+}
+
+fn unreadable(error: XlsxError) -> Error {
+    match error {
+        XlsxError::Io(cause) => cause.into(),
+        other => unsound(other),
+    }
+}

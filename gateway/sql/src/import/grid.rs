@@ -1,0 +1,276 @@
+//! Tables whose cells have no types of their own: one pass surveys them, and one reads them.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    ops::ControlFlow,
+};
+
+use howdah_common::{BlankRows, Context, Error, ImportOptions, Kind, Result};
+
+pub use super::header::{SAMPLE_RECORDS, commonest_width};
+use super::{
+    Input,
+    evidence::{Evidence, Place},
+    header::Header,
+    judge::{Judge, Rule},
+    names::{check_declared, declared_type},
+    record::{Cell, Origin, Record},
+};
+use crate::{
+    formats::Survey,
+    storage::{Emit, Reader},
+    types::Columns,
+    value::Value,
+};
+
+pub type TakeRecord<'a> = &'a mut dyn FnMut(&Record) -> Result<ControlFlow<()>>;
+
+/// One input's cells.
+pub trait Grid: Send + Sync {
+    /// Gives every record below the lines that are to be skipped, blank ones too.
+    fn scan(&self, input: &Input, take: TakeRecord) -> Result<()>;
+
+    fn traits(&self) -> Traits;
+}
+
+/// What a file shows of the program that wrote it.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    /// Such a program saves the empty rows of a sheet too.
+    pub is_from_spreadsheet: bool,
+    /// Whether cells say if they are text.
+    pub has_types: bool,
+    /// Where commas mark decimals, files are not saved with commas between their fields.
+    pub has_decimal_point: bool,
+}
+
+/// What the survey of some inputs found.
+#[derive(Default)]
+pub struct Grids {
+    /// The names of all inputs, of which an empty one has no sheet.
+    known: HashSet<String>,
+    sheets: HashMap<String, Sheet>,
+    rules: HashMap<String, Rule>,
+}
+
+/// One input's table.
+struct Sheet {
+    grid: Box<dyn Grid>,
+    header: Header,
+}
+
+/// The lines that were not rows.
+#[derive(Default)]
+struct Skipped {
+    counts: BTreeMap<&'static str, u64>,
+    /// The first that would have been a row of missing values, if nobody said which it is.
+    first_blank: Option<u64>,
+}
+
+impl Grids {
+    pub fn survey(
+        &mut self,
+        survey: &mut Survey,
+        open: impl Fn(&Input, &ImportOptions) -> Result<Box<dyn Grid>>,
+    ) -> Result<Columns> {
+        let (mut names, mut sheets) = (Vec::new(), Vec::new());
+        for input in survey.inputs {
+            survey.check_wanted()?;
+            let sheet =
+                open(input, survey.options).and_then(|grid| Sheet::find(grid, input, survey));
+            let Some(sheet) = sheet.context(|| input.name())? else { continue };
+            let note = |title| format!("Skipped the title `{title}` in {}", input.name());
+            survey.notes.extend(sheet.header.titles.iter().map(note));
+            add_names(&mut names, &sheet.header.names, input)?;
+            sheets.push((input, sheet));
+        }
+        let Some((_, first)) = sheets.first() else {
+            let name = survey.inputs.first().map(Input::name).unwrap_or_default();
+            return Err(
+                Error::invalid(format!("{name} is empty")).hint("a file needs at least its header")
+            );
+        };
+        check_declared(survey.declared, &[&names, survey.folder_keys].concat())?;
+        let mut evidence: Vec<_> = names.iter().map(|_| Evidence::default()).collect();
+        let mut first_blank = None;
+        for (input, sheet) in &sheets {
+            let name = input.name();
+            let skipped =
+                sheet.survey(input, &names, &mut evidence, survey).context(|| name.clone())?;
+            let note = |(what, count)| format!("Skipped {what} in {name}: {count}");
+            survey.notes.extend(skipped.counts.iter().map(note));
+            first_blank =
+                first_blank.or(skipped.first_blank.map(|line| doubtful_blank(line).context(name)));
+        }
+        // Where every column has gaps, a row of nothing but gaps is no surprise.
+        if let Some(doubt) = first_blank.filter(|_| evidence.iter().all(Evidence::has_gaps)) {
+            return Err(doubt);
+        }
+        let judge = Judge::new(&evidence, first.grid.traits(), survey.options, survey.spelling);
+        let mut columns = Columns::new();
+        for (name, column) in names.into_iter().zip(&evidence) {
+            // Spreadsheets save the empty columns beside a table too.
+            let is_unnamed = |(_, sheet): &(_, Sheet)| {
+                sheet.position(&name).is_none_or(|at| sheet.header.is_unnamed(at))
+            };
+            if column.is_empty() && sheets.iter().all(is_unnamed) {
+                continue;
+            }
+            let rule = judge.rule(
+                &name,
+                column,
+                declared_type(survey.declared, &name),
+                &mut survey.notes,
+            )?;
+            columns.push((name.clone(), rule.ty.clone()));
+            self.rules.insert(name, rule);
+        }
+        self.sheets = sheets.into_iter().map(|(input, sheet)| (input.name(), sheet)).collect();
+        self.known = survey.inputs.iter().map(Input::name).collect();
+        Ok(columns)
+    }
+
+    pub fn read(&self, reader: &Reader, input: &Input, emit: Emit) -> Result<()> {
+        if !self.known.contains(&input.name()) {
+            return Err(Error::new(Kind::Conflict, "it appeared while the others were being read")
+                .hint("run the step again once the files are all there"));
+        }
+        let (Some(sheet), Some(surveyed)) = (self.sheets.get(&input.name()), reader.surveyed())
+        else {
+            return Ok(());
+        };
+        let wanted = reader
+            .columns()
+            .map(|(_, name, _)| Some((name, sheet.position(name)?, self.rules.get(name)?)));
+        let (wanted, is_padded): (Vec<_>, _) = (wanted.collect(), sheet.header.is_padded());
+        let mut rows = reader.rows(emit);
+        sheet.for_each_row(input, &surveyed.options, &mut |record| {
+            for (column, builder) in wanted.iter().zip(&mut rows.builders) {
+                let Some((name, at, rule)) = column else {
+                    builder.push(&Value::Null);
+                    continue;
+                };
+                let mut cell = record.get(*at);
+                if is_padded && cell.origin == Origin::Bare {
+                    cell = Cell { text: cell.text.trim(), ..cell };
+                }
+                let value = rule.read(cell);
+                builder.push(
+                    &value.map_err(|it| {
+                        it.in_column(name).context(format!("line {}", record.line))
+                    })?,
+                );
+            }
+            rows.end_row(record.bytes())
+        })?;
+        rows.flush()
+    }
+}
+
+/// A file may add columns to the others' or lack some, but one that does both may be another table.
+fn add_names(names: &mut Vec<String>, own: &[String], input: &Input) -> Result<()> {
+    let known: HashSet<_> = names.iter().collect();
+    let added: Vec<_> = own.iter().filter(|name| !known.contains(name)).cloned().collect();
+    if !added.is_empty() && own.len() - added.len() < names.len() {
+        let (file, own, earlier) = (input.name(), own.join(", "), names.join(", "));
+        return Err(Error::invalid(format!(
+            "{file} has the columns {own}, but the files before it have {earlier}"
+        ))
+        .hint("upload files with different columns in different steps"));
+    }
+    names.extend(added);
+    Ok(())
+}
+
+fn doubtful_blank(line: u64) -> Error {
+    Error::invalid(format!("line {line} could be a blank row, or a row of missing values"))
+        .hint("say which, with `blank_rows: skip` or `blank_rows: keep`")
+}
+
+impl Sheet {
+    fn find(grid: Box<dyn Grid>, input: &Input, survey: &Survey) -> Result<Option<Self>> {
+        let mut sample = Vec::new();
+        grid.scan(input, &mut |record| {
+            sample.extend((!record.is_blank()).then(|| record.clone()));
+            let is_enough = sample.len() == SAMPLE_RECORDS
+                || sample.len() > 2 && record.bytes() > super::MAX_ROW_BYTES / SAMPLE_RECORDS;
+            Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(Header::find(&sample, survey)?.map(|header| Self { grid, header }))
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.header.names.iter().position(|own| own == name)
+    }
+
+    fn survey(
+        &self,
+        input: &Input,
+        names: &[String],
+        evidence: &mut [Evidence],
+        survey: &Survey,
+    ) -> Result<Skipped> {
+        let (file, positions): (_, Vec<_>) =
+            (input.name(), names.iter().map(|name| self.position(name)).collect());
+        self.for_each_row(input, survey.options, &mut |record| {
+            for (column, at) in evidence.iter_mut().zip(&positions) {
+                if let Some(at) = at {
+                    column.see(
+                        record.get(*at),
+                        Place(&file, record.line),
+                        survey.options,
+                        survey.spelling,
+                    );
+                }
+            }
+            survey.check_wanted()
+        })
+    }
+
+    fn for_each_row(
+        &self,
+        input: &Input,
+        options: &ImportOptions,
+        take: &mut dyn FnMut(&Record) -> Result<()>,
+    ) -> Result<Skipped> {
+        let Header { first, is_named, names, titles } = &self.header;
+        let width = names.len();
+        let unnamed = (0..width).rev().take_while(|at| self.header.is_unnamed(*at)).count();
+        let has_blank_rows = width > 1
+            && (self.grid.traits().is_from_spreadsheet || unnamed > 0 || !titles.is_empty());
+        // With no header, the table starts with the file, and a blank line there may be a row.
+        let start = if *is_named {
+            first.line + 1
+        } else if titles.is_empty() {
+            0
+        } else {
+            first.line
+        };
+        let mut skipped = Skipped::default();
+        self.grid.scan(input, &mut |record| {
+            let is_short = record.width() < width - unnamed;
+            if record.line < start {
+                return Ok(ControlFlow::Continue(()));
+            }
+            if record.is_blank() && (is_short || options.blank_rows != Some(BlankRows::Keep)) {
+                *skipped.counts.entry("blank rows").or_default() += 1;
+                if !is_short && options.blank_rows.is_none() {
+                    skipped.first_blank.get_or_insert(record.line);
+                }
+            } else if self.header.is_repeated_by(record) {
+                *skipped.counts.entry("repeats of the header").or_default() += 1;
+            } else if is_short || (width..record.width()).any(|at| !record.get(at).is_blank()) {
+                let (line, found) = (record.line, record.width());
+                return Err(Error::invalid(format!("line {line} has {found} fields, where the table has {width}")).hint(
+                    "mend or remove the line, quoting any value that holds the delimiter; if the table was misread, set `delimiter`, `quote` or `skip_lines`",
+                ));
+            } else if let Some(line) = skipped.first_blank.filter(|_| !has_blank_rows) {
+                return Err(doubtful_blank(line));
+            } else {
+                take(record)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(skipped)
+    }
+}

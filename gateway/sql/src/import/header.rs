@@ -1,0 +1,134 @@
+//! Finds where a grid's table starts, and what its columns are called.
+
+use std::collections::BTreeMap;
+
+use howdah_common::{Error, Result};
+
+use super::{
+    evidence::is_value,
+    names::{column_name, column_names, declared_type},
+    record::{Cell, Origin, Record},
+    shortened,
+};
+use crate::{formats::Survey, types::Columns};
+
+pub const SAMPLE_RECORDS: usize = 200;
+
+#[derive(Debug)]
+pub struct Header {
+    /// The first record that belongs to the table.
+    pub first: Record,
+    /// Whether that record names the columns.
+    pub is_named: bool,
+    pub names: Vec<String>,
+    /// What stood above the table.
+    pub titles: Vec<String>,
+}
+
+impl Header {
+    /// `sample` holds the first records that are not blank.
+    pub fn find(sample: &[Record], survey: &Survey) -> Result<Option<Self>> {
+        let is_own = |(name, _): &&(String, _)| !survey.folder_keys.contains(name);
+        let declared: Columns = survey.declared.iter().filter(is_own).cloned().collect();
+        let titles = count_titles(sample, &declared, survey)?;
+        let Some(first) = sample.get(titles) else { return Ok(None) };
+        let value = first.cells().find(|cell| is_value(*cell, survey.spelling));
+        let is_named = match (survey.options.header, value) {
+            (Some(stated), _) => stated,
+            (None, None) => true,
+            (None, Some(_)) if names_any(first, &declared) => true,
+            (None, Some(_)) if declared.len() == first.width() => false,
+            (None, Some(value)) => {
+                let (line, value) = (first.line, shortened(value.text.trim()));
+                return Err(Error::invalid(format!("line {line} should name the columns, but `{value}` looks like data")).hint(
+                    "set `header: true` if it is a name, `skip_lines` if the header is lower down, or `header: false` with `columns`",
+                ));
+            }
+        };
+        let names = match (is_named, declared.len()) {
+            (true, _) => column_names(first.cells().map(|cell| cell.text))?,
+            (false, 0) => column_names(first.cells().map(|_| ""))?,
+            (false, _) => declared.into_iter().map(|(name, _)| name).collect(),
+        };
+        let texts = |record: &Record| record.cells().map(|cell| cell.text).collect::<String>();
+        let titles = sample[..titles].iter().map(texts).collect();
+        Ok(Some(Self { first: first.clone(), is_named, names, titles }))
+    }
+
+    pub fn is_unnamed(&self, column: usize) -> bool {
+        self.is_named && self.first.get(column).is_blank()
+    }
+
+    /// Whether a space follows every separator, as when a person types the file.
+    pub fn is_padded(&self) -> bool {
+        let is_padded = |cell: Cell| cell.origin == Origin::Bare && cell.text.starts_with(' ');
+        let is_aligned = |cell: Cell| cell.origin == Origin::Bare && cell.text.ends_with(' ');
+        self.first.width() > 1
+            && (self.first.cells().skip(1).all(is_padded)
+                || self.first.cells().rev().skip(1).all(is_aligned))
+    }
+
+    pub fn is_repeated_by(&self, record: &Record) -> bool {
+        let is_same = |(one, other): (Cell, Cell)| one.text.trim() == other.text.trim();
+        self.is_named
+            && record.width() > 1
+            && record.width() == self.first.width()
+            && record.cells().zip(self.first.cells()).all(is_same)
+    }
+}
+
+/// Lines with one cell are titles only above what is surely a header. Else they may be rows.
+fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Result<usize> {
+    let width = commonest_width(sample).0;
+    let count = sample.iter().take_while(|record| may_be_title(record, width)).count();
+    if survey.options.skip_lines.is_some() || count == 0 || count == sample.len() {
+        return Ok(0);
+    }
+    let (titles, next, rows) = (&sample[..count], &sample[count], &sample[count + 1..]);
+    let has_value = |record: &Record| record.cells().any(|cell| is_value(cell, survey.spelling));
+    let is_narrow = titles.iter().all(|title| title.width() < width);
+    let is_comment = |title: &Record| title.get(0).text.starts_with('#') && title.width() != width;
+    let stands_apart = titles[count - 1].line + 1 < next.line;
+    if titles.iter().all(is_comment) {
+        return Ok(count);
+    }
+    if survey.options.header == Some(false) {
+        return Ok(if is_narrow && stands_apart { count } else { 0 });
+    }
+    let could_be_rows = !is_narrow && titles.iter().all(has_value);
+    let is_header =
+        !has_value(next) && !could_be_rows && (stands_apart || rows.iter().any(has_value));
+    if is_header || names_any(next, declared) || is_narrow && stands_apart {
+        return Ok(count);
+    }
+    if could_be_rows || names_any(&titles[0], declared) {
+        return Ok(0);
+    }
+    let (line, text) = (titles[0].line, titles[0].cells().map(|it| it.text).collect::<String>());
+    Err(Error::invalid(format!("line {line}: `{}` could be a title, or the start of the table", shortened(&text))).hint(format!(
+        "set `skip_lines: {}` if it is a title, or `skip_lines: 0` if not; if its rows were cut at the wrong character, set `delimiter`",
+        next.line - 1
+    )))
+}
+
+fn may_be_title(record: &Record, width: usize) -> bool {
+    let filled = record.cells().filter(|cell| !cell.is_blank()).count();
+    // An index with no name and one named column, as pandas writes them, make a header.
+    let is_lone = filled == 1 && (width > 2 || !record.get(0).is_blank());
+    width > 1 && is_lone || record.get(0).text.starts_with('#') && record.width() != width
+}
+
+fn names_any(record: &Record, declared: &Columns) -> bool {
+    record.cells().any(|cell| declared_type(declared, &column_name(cell.text)).is_some())
+}
+
+/// The number of fields that most records have, and how many have it. The wider wins a tie.
+pub fn commonest_width(records: &[Record]) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    records.iter().for_each(|record| *counts.entry(record.width()).or_insert(0) += 1);
+    // Several title lines may outnumber the rows of a short table, but they never end a file.
+    if records.last().is_some_and(|last| last.width() > 1 && counts[&last.width()] > 1) {
+        counts.remove(&1);
+    }
+    counts.into_iter().max_by_key(|(width, count)| (*count, *width)).unwrap_or((1, 0))
+}

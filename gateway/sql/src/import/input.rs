@@ -1,0 +1,356 @@
+//! What a file holds once it is unpacked: its own content, or the members of a zip.
+//!
+//! Invariant: nothing unpacks to more than a stated multiple of its size.
+//! Everything here blocks.
+
+use std::{
+    cell::Cell,
+    io::{self, BufRead, BufReader, Read},
+    sync::Arc,
+};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use howdah_common::{
+    Context, Error, FileStatus, Format, Kind, Result,
+    signatures::{Content, HEAD_BYTES, Packing, unpacked_name},
+    table_logs::LoggedTable,
+};
+use liblzma::stream::{CONCATENATED, Stream as XzStream};
+use zip::{ZipArchive, result::ZipError};
+
+use crate::storage::{Files, Seekable};
+
+/// Any file may unpack to this much, and [`MAX_EXPANSION`] times its own size on top.
+const FREE_BYTES: u64 = 256 << 20;
+const MAX_EXPANSION: u64 = 300;
+const MAX_XZ_MEMORY: u64 = 256 << 20;
+const BUFFER_BYTES: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct Input {
+    files: Files,
+    pub file: FileStatus,
+    member: Option<Member>,
+    packing: Option<Packing>,
+    /// What is inside all packing.
+    content: Option<Content>,
+    /// The encoding that a byte-order mark names.
+    marked: Option<&'static Encoding>,
+    has_nul_near_start: bool,
+    is_empty: bool,
+}
+
+#[derive(Clone)]
+struct Member {
+    archive: ZipArchive<Seekable>,
+    index: usize,
+    path: String,
+}
+
+impl Input {
+    /// The file's bytes as they lie, whatever they are.
+    pub fn as_stored(files: &Files, file: &FileStatus) -> Self {
+        Self {
+            files: files.clone(),
+            file: file.clone(),
+            member: None,
+            packing: None,
+            content: None,
+            marked: None,
+            has_nul_near_start: false,
+            is_empty: false,
+        }
+    }
+
+    /// An empty file holds none.
+    pub fn all_in(files: &Files, file: &FileStatus) -> Result<Vec<Self>> {
+        let mut whole = Self::as_stored(files, file).inspected()?;
+        if whole.content != Some(Content::Packed(Packing::Zip)) {
+            return Ok(Vec::from_iter(Some(whole).filter(|whole| !whole.is_empty)));
+        }
+        let archive = open_zip(whole.seekable()?)?;
+        if archive.index_for_name("xl/workbook.xml").is_some() {
+            whole.content = Some(Content::Rows(Format::Xlsx));
+            return Ok(vec![whole]);
+        }
+        let paths = archive.file_names().map(|path| path.map(String::from).map_err(unsound_zip));
+        let mut paths: Vec<_> = paths.collect::<Result<Vec<_>>>()?.into_iter().zip(0..).collect();
+        paths.sort();
+        let mut members = Vec::new();
+        for (path, index) in paths {
+            if let Some(table) = LoggedTable::shown_by(&path) {
+                return Err(table.refusal(&path));
+            }
+            if path.ends_with('/') || path.split('/').any(is_hidden) {
+                continue;
+            }
+            let member = Some(Member { archive: archive.clone(), index, path: path.clone() });
+            let input = Self { member, ..Self::as_stored(files, file) };
+            members.extend(Some(input.inspected().context(|| path)?).filter(|it| !it.is_empty));
+        }
+        Ok(members)
+    }
+
+    fn inspected(mut self) -> Result<Self> {
+        let name = self.member_path().unwrap_or(self.file.path.name()).to_owned();
+        let mut head: Vec<u8> = match self.member {
+            None => self.seekable()?.bytes_at(0, HEAD_BYTES.min(self.file.length))?.into(),
+            Some(_) => self.read_head()?,
+        };
+        self.content = Content::of(&name, &head);
+        if let Some(Content::Packed(packing)) = self.content
+            && packing != Packing::Zip
+        {
+            self.packing = Some(packing);
+            head = self.read_head()?;
+            self.content = Content::of(unpacked_name(&name), &head);
+        }
+        self.marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
+        self.has_nul_near_start = head.contains(&0);
+        self.is_empty = head.is_empty();
+        Ok(self)
+    }
+
+    fn read_head(&self) -> Result<Vec<u8>> {
+        let mut head = Vec::new();
+        self.with_bytes(|content| Ok(content.take(HEAD_BYTES).read_to_end(&mut head)?))?;
+        Ok(head)
+    }
+
+    pub fn member_path(&self) -> Option<&str> {
+        self.member.as_ref().map(|member| member.path.as_str())
+    }
+
+    /// For messages. An upload keeps the folders that a file lay in as part of its name.
+    pub fn name(&self) -> String {
+        let path = self.file.path.as_str().replace("%2F", "/");
+        self.member_path().map_or_else(|| path.clone(), |member| format!("{path}/{member}"))
+    }
+
+    /// The format that its bytes or its name show. `None` is text of some kind.
+    pub fn format(&self, encoding: Option<&str>) -> Result<Option<Format>> {
+        let format = self.known_format()?;
+        let is_wide_text = encoding.is_some() || self.marked.is_some();
+        if self.has_nul_near_start && !is_wide_text && !format.is_some_and(Format::is_binary) {
+            return Err(
+                Error::unsupported("it is not text, nor of another known format").hint(SAVE_AS)
+            );
+        }
+        Ok(format)
+    }
+
+    /// For readers of lines that take any bytes, as Hadoop's do. A known format is still no text.
+    pub fn check_is_text(&self) -> Result<()> {
+        match self.known_format()? {
+            Some(format) if format.is_binary() => {
+                Err(Error::invalid(format!("it is in the format {format}, and not lines of text"))
+                    .hint("read it with an `upload` step, or as a table of its own format"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn has_byte_order_mark(&self) -> bool {
+        self.marked.is_some()
+    }
+
+    pub fn has_cluster_codec(&self) -> bool {
+        matches!(self.content, Some(Content::ClusterCodec(_)))
+    }
+
+    fn known_format(&self) -> Result<Option<Format>> {
+        let (what, hint) = match self.content {
+            Some(Content::ClusterCodec(codec)) => {
+                (format!("is compressed with {codec}"), "pack it with gzip, bzip2, zstd, xz or zip")
+            }
+            Some(Content::Packed(_)) => ("is packed twice".into(), "unpack it first"),
+            Some(Content::Foreign(what)) => (format!("is {what}"), SAVE_AS),
+            Some(Content::Rows(format)) => return Ok(Some(format)),
+            None => return Ok(None),
+        };
+        Err(Error::unsupported(format!("it {what}, which cannot be read as rows")).hint(hint))
+    }
+
+    /// Whether Hadoop, which unpacks by suffix and decodes nothing, finds the same bytes.
+    pub fn is_same_to_hadoop(&self) -> bool {
+        let by_suffix = match Content::of_name(self.file.path.name()) {
+            Some(Content::Packed(packing)) if packing.is_known_to_hadoop() => Some(packing),
+            _ => None,
+        };
+        let is_utf_16 = self.marked.is_some_and(|encoding| encoding != UTF_8);
+        self.member.is_none() && self.packing == by_suffix && !is_utf_16
+    }
+
+    /// Whether a reader may start at any of the file's bytes.
+    pub fn is_as_stored(&self) -> bool {
+        self.packing.is_none() && self.is_same_to_hadoop()
+    }
+
+    pub fn with_bytes<T>(&self, read: impl FnOnce(&mut dyn BufRead) -> Result<T>) -> Result<T> {
+        let Some(Member { archive, index, .. }) = &self.member else {
+            let stored = self.files.open(&self.file, 0)?;
+            return unpack(stored, self.packing, read);
+        };
+        let mut archive = archive.clone();
+        let member = archive.by_index(*index).map_err(unsound_zip)?;
+        // The sizes that a zip states were checked, so they must also be true.
+        let limit = Cell::new(member.size());
+        let member = Bounded { inner: member, read: 0, limit: &limit };
+        unpack(BufReader::with_capacity(BUFFER_BYTES, member), self.packing, read)
+    }
+
+    /// As UTF-8 with no byte-order mark, unless the file is not in the encoding that it should be.
+    pub fn with_text<T>(
+        &self,
+        encoding: Option<&str>,
+        read: impl FnOnce(&mut dyn BufRead) -> Result<T>,
+    ) -> Result<T> {
+        let stated = encoding.map(|label| {
+            Encoding::for_label(label.as_bytes()).ok_or_else(|| {
+                Error::invalid(format!("`{label}` is not a text encoding"))
+                    .hint("try utf-8, windows-1252, gbk or shift_jis")
+            })
+        });
+        let encoding = self.marked.or(stated.transpose()?).filter(|encoding| *encoding != UTF_8);
+        self.with_bytes(|content| {
+            let mut builder = DecodeReaderBytesBuilder::new();
+            let text =
+                builder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(content);
+            read(&mut BufReader::with_capacity(BUFFER_BYTES, Decoded { text, encoding }))
+        })
+    }
+
+    /// What is packed goes to a temporary file first.
+    pub fn seekable(&self) -> Result<Seekable> {
+        if self.member.is_none() && self.packing.is_none() {
+            return Ok(Seekable::in_store(&self.files, &self.file));
+        }
+        let mut file = tempfile::tempfile()?;
+        let length = self.with_bytes(|content| Ok(io::copy(content, &mut file)?))?;
+        Ok(Seekable::on_disk(Arc::new(file), length))
+    }
+}
+
+const SAVE_AS: &str = "save it as CSV, JSON, Parquet, ORC or .xlsx, or set `encoding` if it is UTF-16 \
+                       text; `format: text` uploads any file as it is, for a program to read";
+
+fn is_hidden(name: &str) -> bool {
+    name.starts_with(['.', '_']) && name != "."
+}
+
+pub fn open_zip(content: Seekable) -> Result<ZipArchive<Seekable>> {
+    let limit = FREE_BYTES + MAX_EXPANSION * content.length();
+    let archive = ZipArchive::new(content).map_err(unsound_zip)?;
+    let mut total = 0u64;
+    for index in 0..archive.len() {
+        total = total.saturating_add(archive.by_index_data(index).map_err(unsound_zip)?.size());
+    }
+    if total > limit { Err(too_large()) } else { Ok(archive) }
+}
+
+pub fn unsound_zip(error: ZipError) -> Error {
+    match error {
+        ZipError::Io(cause) => cause.into(),
+        cause => Error::invalid(format!("the zip cannot be unpacked ({cause})"))
+            .hint("pack it again, with Deflate and no password"),
+    }
+}
+
+pub fn too_large() -> Error {
+    Error::new(
+        Kind::LimitExceeded,
+        format!("it unpacks to over {MAX_EXPANSION} times its size, or to more than it states"),
+    )
+    .hint("if it is really so large, unpack it first")
+}
+
+fn unpack<T>(
+    mut packed: impl BufRead,
+    packing: Option<Packing>,
+    read: impl FnOnce(&mut dyn BufRead) -> Result<T>,
+) -> Result<T> {
+    let Some(packing) = packing else { return read(&mut packed) };
+    let limit = Cell::new(FREE_BYTES);
+    let packed = Earning { inner: packed, limit: &limit };
+    let inner: Box<dyn Read> = match packing {
+        Packing::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+        Packing::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(packed)),
+        Packing::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+        Packing::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
+        Packing::Xz => {
+            let stream = XzStream::new_stream_decoder(MAX_XZ_MEMORY, CONCATENATED);
+            Box::new(liblzma::bufread::XzDecoder::new_stream(
+                packed,
+                stream.map_err(Error::internal)?,
+            ))
+        }
+        Packing::Zip => return Err(Error::internal("a zip is no stream")),
+    };
+    read(&mut BufReader::with_capacity(BUFFER_BYTES, Bounded { inner, read: 0, limit: &limit }))
+}
+
+/// Packed bytes. Each one that is read lets more be unpacked, so a bomb is refused at its start.
+struct Earning<'a, R> {
+    inner: R,
+    limit: &'a Cell<u64>,
+}
+
+impl<R: BufRead> Read for Earning<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl<R: BufRead> BufRead for Earning<'_, R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.inner.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.limit.update(|limit| limit + MAX_EXPANSION * count as u64);
+        self.inner.consume(count);
+    }
+}
+
+/// Unpacked bytes.
+struct Bounded<'a, R> {
+    inner: R,
+    read: u64,
+    limit: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Bounded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer).map_err(|error| {
+            error.downcast::<Error>().unwrap_or_else(|cause| {
+                Error::invalid(format!("it cannot be unpacked ({cause})"))
+                    .hint("it is damaged or cut short, so fetch it again")
+            })
+        })?;
+        self.read += count as u64;
+        if self.read > self.limit.get() { Err(too_large().into()) } else { Ok(count) }
+    }
+}
+
+/// The decoder puts a replacement character for bytes that it cannot read.
+struct Decoded<R> {
+    text: R,
+    encoding: Option<&'static Encoding>,
+}
+
+impl<R: Read> Read for Decoded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.text.read(buffer)?;
+        match self.encoding {
+            Some(encoding) if memchr::memmem::find(&buffer[..count], b"\xef\xbf\xbd").is_some() => {
+                Err(Error::invalid(format!("it has bytes that are not {} text", encoding.name()))
+                    .hint("name the file's own encoding in `encoding`")
+                    .into())
+            }
+            _ => Ok(count),
+        }
+    }
+}
