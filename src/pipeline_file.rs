@@ -85,6 +85,10 @@ impl PipelineFile {
 
     fn list(&self, upload: &Upload) -> Result<Vec<LocalFile>> {
         upload.source.list().map_err(|error| {
+            // The path is right, and it is the data that the step refuses.
+            if error.kind == Kind::Unsupported {
+                return error.context(format!("step `{}`", upload.name));
+            }
             let flaw = Flaw::from_error(format!("steps.{}.upload.from", upload.position), error);
             self.refuse(&self.pipeline.locate(vec![flaw]))
         })

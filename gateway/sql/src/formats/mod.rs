@@ -7,7 +7,9 @@ mod csv;
 mod json;
 mod mapper;
 mod orc;
+mod orc_file;
 mod parquet;
+mod parquet_footer;
 mod text;
 mod xlsx;
 

@@ -1,34 +1,32 @@
 //! Parquet, a row group at a time and only the wanted columns.
 
-use std::{io::BufReader, io::Seek, io::SeekFrom, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use arrow::{
-    array::{ArrayRef, AsArray, Date32Array, timezone::Tz},
+    array::{ArrayRef, AsArray, Date32Array, RecordBatch, timezone::Tz},
     compute,
     datatypes::{
-        DataType, Decimal128Type, Field, Fields, Int64Type, Schema, TimeUnit, UInt32Type,
-        UInt64Type,
+        DataType, Decimal128Type, Field, Fields, Int32Type, Int64Type, Schema, TimeUnit,
+        UInt32Type, UInt64Type,
     },
 };
-use bytes::Bytes;
 use howdah_common::{Context, Error, Kind, Result, hive_parquet::GREGORIAN_KEY};
 use parquet::{
     DecodeResult,
     arrow::{
         ProjectionMask,
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
-        push_decoder::ParquetPushDecoderBuilder,
+        push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder},
     },
-    basic::Type as Physical,
-    errors::ParquetError,
-    file::{
-        metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData},
-        reader::{ChunkReader, Length},
-    },
-    schema::types::{SchemaDescriptor, Type as Node, TypePtr},
+    basic::{ConvertedType, Type as Physical},
+    file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData},
+    schema::types::ColumnDescriptor,
 };
 
-use super::{Format, Survey};
+use super::{
+    Format, Survey,
+    parquet_footer::{self, unsound},
+};
 use crate::{
     error::unsupported,
     import::{
@@ -51,17 +49,17 @@ pub struct Parquet;
 impl Format for Parquet {
     fn survey(&mut self, survey: &mut Survey) -> Result<Columns> {
         widen::survey(survey, |input| {
-            let footer = read_footer(&input.seekable()?)?;
+            let footer = parquet_footer::read(&input.seekable()?)?;
             Ok(with_own_types(footer)?.schema().fields().clone())
         })
     }
 
     fn read(&self, reader: &Reader, input: &Input, range: &Range<u64>, emit: Emit) -> Result<()> {
         let content = input.seekable()?;
-        let footer = read_footer(&content)?;
+        let footer = parquet_footer::read(&content)?;
         let schema = footer.file_metadata().schema_descr_ptr();
         let habits = Habits::of(footer.file_metadata(), reader)?;
-        let metadata = with_own_types(with_raw_timestamps(footer)?)?;
+        let metadata = with_own_types(parquet_footer::with_stored_types(footer)?)?;
         let fields = metadata.schema().fields().iter().enumerate();
         let (roots, fields): (Vec<usize>, Vec<_>) = fields
             .filter(|(_, field)| {
@@ -84,12 +82,14 @@ impl Format for Parquet {
                     .with_row_groups(vec![position])
                     .with_batch_size(batch_rows(group, &leaves)?)
                     .build()
-                    .map_err(unreadable)?;
+                    .map_err(unsound)?;
                 while let Some(decoded) = next_batch(&mut decoder, &content)? {
-                    let mut leaves = leaves.iter().map(|at| schema.column(*at).physical_type());
+                    let mut leaves = leaves.iter().map(|at| schema.column(*at));
                     let mut found = Vec::new();
                     for (name, array) in names.iter().zip(decoded.columns()) {
-                        let array = map_leaves(array, &mut |leaf| habits.mend(leaf, leaves.next()));
+                        let array = map_leaves(array, &mut |leaf| {
+                            habits.mend(leaf, leaves.next().as_deref())
+                        });
                         found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
                     }
                     emit(adapter.adapt(&found, decoded.num_rows())?)?;
@@ -108,18 +108,15 @@ impl Format for Parquet {
     }
 }
 
-fn next_batch(
-    decoder: &mut parquet::arrow::push_decoder::ParquetPushDecoder,
-    content: &Seekable,
-) -> Result<Option<arrow::array::RecordBatch>> {
+fn next_batch(decoder: &mut ParquetPushDecoder, content: &Seekable) -> Result<Option<RecordBatch>> {
     loop {
-        match decoder.try_decode().map_err(unreadable)? {
+        match decoder.try_decode().map_err(unsound)? {
             DecodeResult::Data(batch) => return Ok(Some(batch)),
             DecodeResult::Finished => return Ok(None),
             DecodeResult::NeedsData(ranges) => {
                 let bytes = ranges.iter().map(|it| content.bytes_at(it.start, it.end - it.start));
                 let bytes = bytes.collect::<Result<_>>()?;
-                decoder.push_ranges(ranges, bytes).map_err(unreadable)?;
+                decoder.push_ranges(ranges, bytes).map_err(unsound)?;
             }
         }
     }
@@ -138,103 +135,14 @@ fn batch_rows(group: &RowGroupMetaData, leaves: &[usize]) -> Result<usize> {
     Ok((BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS))
 }
 
-impl Length for Seekable {
-    fn len(&self) -> u64 {
-        self.length()
-    }
-}
-
-impl ChunkReader for Seekable {
-    type T = BufReader<Self>;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        let mut content = self.clone();
-        content.seek(SeekFrom::Start(start))?;
-        Ok(BufReader::new(content))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.bytes_at(start, length as u64).map_err(|error| ParquetError::External(Box::new(error)))
-    }
-}
-
-fn unsound(cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("it is not a sound Parquet file ({cause})"))
-        .hint("fetch it again, or have it written again")
-}
-
-/// The store's own faults pass as they are.
-fn unreadable(error: ParquetError) -> Error {
-    let ParquetError::External(cause) = error else { return unsound(error) };
-    let through_io = cause.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref());
-    let ours = cause.downcast_ref::<Error>().or_else(|| through_io?.downcast_ref());
-    ours.cloned().unwrap_or_else(|| unsound(cause))
-}
-
-/// Mends what some writers get wrong, and other readers overlook.
-fn read_footer(content: &Seekable) -> Result<ParquetMetaData> {
-    let footer = ParquetMetaDataReader::new().parse_and_finish(content).map_err(unreadable)?;
-    let file = footer.file_metadata().clone();
-    let mut groups = footer.into_builder().take_row_groups();
-    for column in groups.iter_mut().flat_map(RowGroupMetaData::columns_mut) {
-        if column.dictionary_page_offset().is_some_and(|offset| offset <= 0) {
-            let mended = column.clone().into_builder().set_dictionary_page_offset(None);
-            *column = mended.build().map_err(unreadable)?;
-        }
-    }
-    if groups.iter().any(|group| group.num_rows() < 0) {
-        return Err(unsound("it states fewer than no rows"));
-    }
-    Ok(assemble(&file, file.schema_descr_ptr(), groups))
-}
-
-/// The total of rows is taken from the groups, since the decoder believes one that says 0.
-fn assemble(
-    file: &FileMetaData,
-    schema: Arc<SchemaDescriptor>,
-    groups: Vec<RowGroupMetaData>,
-) -> ParquetMetaData {
-    let rows = groups.iter().map(RowGroupMetaData::num_rows).sum();
-    let (writer, notes) = (file.created_by().map(Into::into), file.key_value_metadata().cloned());
-    ParquetMetaData::new(
-        FileMetaData::new(file.version(), rows, writer, notes, schema, None),
-        groups,
-    )
-}
-
-/// Has 96-bit timestamps decoded as the 12 bytes that they are. The decoder's own units either cut
-/// their nanoseconds, or wrap around beyond the year 2262.
-fn with_raw_timestamps(footer: ParquetMetaData) -> Result<ParquetMetaData> {
-    let file = footer.file_metadata().clone();
-    let root = as_bytes(&file.schema_descr().root_schema_ptr()).map_err(unreadable)?;
-    let groups = footer.into_builder().take_row_groups();
-    Ok(assemble(&file, Arc::new(SchemaDescriptor::new(root)), groups))
-}
-
-fn as_bytes(node: &TypePtr) -> Result<TypePtr, ParquetError> {
-    Ok(match &**node {
-        Node::GroupType { basic_info, fields } => Arc::new(Node::GroupType {
-            basic_info: basic_info.clone(),
-            fields: fields.iter().map(as_bytes).collect::<Result<_, _>>()?,
-        }),
-        Node::PrimitiveType { basic_info, physical_type: Physical::INT96, .. } => {
-            let bytes =
-                Node::primitive_type_builder(basic_info.name(), Physical::FIXED_LEN_BYTE_ARRAY);
-            Arc::new(bytes.with_length(12).with_repetition(basic_info.repetition()).build()?)
-        }
-        Node::PrimitiveType { .. } => node.clone(),
-    })
-}
-
 /// Asks the decoder for text as the engine holds it.
 fn with_own_types(footer: ParquetMetaData) -> Result<ArrowReaderMetadata> {
     let (footer, options) =
         (Arc::new(footer), ArrowReaderOptions::new().with_skip_arrow_metadata(true));
-    let found =
-        ArrowReaderMetadata::try_new(footer.clone(), options.clone()).map_err(unreadable)?;
+    let found = ArrowReaderMetadata::try_new(footer.clone(), options.clone()).map_err(unsound)?;
     let fields: Fields = found.schema().fields().iter().map(|field| with_views(field)).collect();
     ArrowReaderMetadata::try_new(footer, options.with_schema(Arc::new(Schema::new(fields))))
-        .map_err(unreadable)
+        .map_err(unsound)
 }
 
 fn with_views(field: &Field) -> Field {
@@ -298,9 +206,19 @@ impl Habits {
         Ok(Self { calendar, old_clock, zone: reader.layout.zone, is_old_spark, is_table })
     }
 
-    fn mend(&self, leaf: &ArrayRef, physical: Option<Physical>) -> Result<ArrayRef> {
+    fn mend(&self, leaf: &ArrayRef, column: Option<&ColumnDescriptor>) -> Result<ArrayRef> {
+        let Some(column) = column else { return Ok(leaf.clone()) };
+        let is_unsigned =
+            matches!(column.converted_type(), ConvertedType::UINT_8 | ConvertedType::UINT_16);
         match leaf.data_type() {
-            _ if physical == Some(Physical::INT96) => self.old_timestamps(leaf),
+            _ if column.physical_type() == Physical::INT96 => self.old_timestamps(leaf),
+            DataType::Int32
+                if is_unsigned
+                    && compute::min(leaf.as_primitive::<Int32Type>())
+                        .is_some_and(i32::is_negative) =>
+            {
+                Err(unsound("an unsigned number is negative"))
+            }
             DataType::Date32 => self.dates(leaf.as_primitive()),
             DataType::Timestamp(unit, zone) => self.timestamps(leaf, *unit, zone.is_some()),
             DataType::Decimal128(precision, _) => {

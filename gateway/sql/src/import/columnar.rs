@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::{
     array::{
-        Array, ArrayRef, AsArray, Date32Array, ListArray, MapArray, StringViewArray, StructArray,
-        TimestampMicrosecondArray, new_null_array,
+        Array, ArrayRef, AsArray, Date32Array, ListArray, MapArray, RecordBatch, StringViewArray,
+        StructArray, TimestampMicrosecondArray, new_null_array,
     },
-    compute,
+    compute::{self, CastOptions},
     datatypes::{DataType, FieldRef, Fields},
 };
 use chrono::{DateTime, NaiveDate};
@@ -115,11 +115,7 @@ impl<'a> Adapter<'a> {
     }
 
     /// `found` has arrays by their names in lower case. A column that the file lacks is NULL.
-    pub fn adapt(
-        &mut self,
-        found: &[(&str, ArrayRef)],
-        rows: usize,
-    ) -> Result<arrow::array::RecordBatch> {
+    pub fn adapt(&mut self, found: &[(&str, ArrayRef)], rows: usize) -> Result<RecordBatch> {
         let arrays = self.reader.columns().map(|(_, name, ty)| {
             match found.iter().find(|(other, _)| *other == name) {
                 Some((_, array)) => self.convert(array, name, ty),
@@ -137,8 +133,12 @@ impl<'a> Adapter<'a> {
         if own_type == *to {
             return Ok(array);
         }
-        if own_type.is_integer() && to.is_integer() && own_type.as_decimal() < to.as_decimal() {
-            return compute::cast(&array, &to.arrow()).map_err(Error::internal);
+        let strictly = CastOptions { safe: false, ..CastOptions::default() };
+        if own_type.is_integer()
+            && to.is_integer()
+            && let Ok(all_fit) = compute::cast_with_options(&array, &to.arrow(), &strictly)
+        {
+            return Ok(all_fit);
         }
         let (cells, mut builder) = (Cells::new(&array)?, Builder::new(to, array.len()));
         for row in 0..array.len() {
@@ -185,6 +185,7 @@ fn as_table<'a>(value: Value<'a>, to: &'a Type) -> Converted<'a> {
             Ok(decimal::trimmed(digits, scale).to_string().into())
         }
         (value, Type::Varchar(_)) => Ok(cast(as_table(value, &Type::String)?, to).ok().into()),
+        (zero @ V::Decimal(0, _), Type::Float) => Err(exact::Misfit::new(zero, to)),
         (number, Type::Decimal(..) | Type::Float | Type::Double) if is_number => {
             let is_lost =
                 |it: &Value| it.is_null() || matches!(it, V::Float(it) if !it.is_normal());

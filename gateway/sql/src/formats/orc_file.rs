@@ -1,0 +1,335 @@
+//! An ORC file's footers, and the way to its decoder.
+//!
+//! The decoder fails on old footers, cuts old decimals, and knows no summer time after 2099. So the
+//! footers are read here, and it is handed mended ones. It is built on an older Arrow, so batches
+//! cross over as IPC.
+
+use std::{
+    cell::Cell,
+    io::{self, Cursor, Read},
+    ops::Range,
+};
+
+use arrow::{
+    array::{ArrayRef, AsArray, RecordBatch},
+    compute,
+    datatypes::{Fields, Int64Type},
+    ipc::reader::StreamReader,
+};
+use bytes::Bytes;
+use howdah_common::{Error, Kind, Result, table_logs::LoggedTable};
+use orc_arrow::{
+    array::RecordBatch as OrcBatch,
+    datatypes::{DataType as OrcType, Field as OrcField, Schema as OrcSchema},
+    ipc::writer::StreamWriter,
+};
+use orc_rust::{
+    array_decoder::NaiveStripeDecoder,
+    compression::{Compression, Decompressor},
+    projection::ProjectionMask,
+    proto::{
+        self, Footer, PostScript, StripeFooter, stream::Kind as StreamKind,
+        r#type::Kind as TypeKind,
+    },
+    reader::{
+        ChunkReader,
+        metadata::{FileMetadata, read_metadata},
+    },
+    stripe::Stripe,
+};
+use prost::Message;
+
+use crate::{
+    import::{MAX_NESTING, columnar::map_leaves, numbers::Number},
+    storage::{BATCH_ROWS, Emit, Seekable},
+    value::decimal::MAX_PRECISION,
+};
+
+const MAX_FOOTER_BYTES: u64 = 256 << 20;
+/// The longest run of bytes that a chunk's header can announce, rounded down.
+const CHUNK_BYTES: usize = 1 << 22;
+
+pub fn unsound(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("it is not a sound ORC file ({cause})"))
+        .hint("fetch it again, or have it written again")
+}
+
+fn not_read(what: &str) -> Error {
+    Error::unsupported(format!("ORC files {what} cannot be read"))
+        .hint("have Hive or Spark write the rows again, as plain columns")
+}
+
+pub struct OrcFile {
+    content: Seekable,
+    postscript: PostScript,
+    compression: Option<Compression>,
+    pub footer: Footer,
+}
+
+impl OrcFile {
+    pub fn open(content: Seekable) -> Result<Self> {
+        let last = content.length().checked_sub(1).ok_or_else(|| unsound("it is empty"))?;
+        let before = |end: u64, length: u64| {
+            let start = end.checked_sub(length).ok_or_else(|| unsound("it is cut short"))?;
+            content.bytes_at(start, length)
+        };
+        let length = u64::from(content.bytes_at(last, 1)?[0]);
+        let postscript = PostScript::decode(before(last, length)?).map_err(unsound)?;
+        let footer = before(
+            last - length,
+            postscript.footer_length.ok_or_else(|| unsound("it has no footer"))?,
+        )?;
+        if postscript.version.first().is_some_and(|major| *major > 0) {
+            return Err(not_read("of an unreleased version of the format"));
+        }
+        // The decoder names a codec only for a footer that it has read, so it gets an empty one.
+        let root = proto::Type { kind: Some(TypeKind::Struct.into()), ..Default::default() };
+        let empty = Footer { types: vec![root], ..Default::default() };
+        let mut file = Self { content, postscript, compression: None, footer: empty };
+        file.compression = file.metadata(&file.footer)?.compression();
+        file.footer = file.unpack(footer)?;
+        file.check()?;
+        Ok(file)
+    }
+
+    fn check(&self) -> Result<()> {
+        let types = &self.footer.types;
+        if types.first().is_none_or(|root| root.kind() != TypeKind::Struct) {
+            return Err(not_read("whose rows are single values with no name"));
+        }
+        if self.footer.encryption.as_ref().is_some_and(|it| !it.variants.is_empty()) {
+            return Err(not_read("with encrypted columns"));
+        }
+        if types[0].field_names.iter().any(|name| name == "currentTransaction") {
+            return Err(LoggedTable::Transactional.refusal("it"));
+        }
+        // Each type must be the child of one that comes before it, or they could go round for ever.
+        let mut depths = vec![0; types.len()];
+        for (id, ty) in types.iter().enumerate() {
+            if ty.kind() == TypeKind::Union {
+                return Err(not_read("with a `uniontype` column"));
+            }
+            for child in ty.subtypes.iter().map(|child| *child as usize) {
+                if child <= id || depths.get(child) != Some(&0) {
+                    return Err(unsound("its types are no tree"));
+                }
+                depths[child] = depths[id] + 1;
+            }
+            if depths[id] > MAX_NESTING {
+                return Err(Error::new(
+                    Kind::LimitExceeded,
+                    format!("its types nest over {MAX_NESTING} deep"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_by_java(&self) -> bool {
+        self.footer.writer() == 0
+    }
+
+    pub fn starts_within(&self, stripe: &proto::StripeInformation, range: &Range<u64>) -> bool {
+        range.contains(&stripe.offset().min(self.content.length() - 1))
+    }
+
+    /// The ids of the types within one that are not nested, in order.
+    pub fn leaves(&self, id: usize) -> Vec<usize> {
+        match &self.footer.types[id] {
+            ty if matches!(ty.kind(), TypeKind::Struct | TypeKind::List | TypeKind::Map) => {
+                ty.subtypes.iter().flat_map(|child| self.leaves(*child as usize)).collect()
+            }
+            _ => vec![id],
+        }
+    }
+
+    pub fn fields(&self) -> Result<Fields> {
+        let schema =
+            self.metadata(&self.footer)?.root_data_type().create_arrow_schema(&Default::default());
+        Ok(cross_over(&schema, None)?.schema().fields().clone())
+    }
+
+    fn unpack<M: Message + Default>(&self, packed: Bytes) -> Result<M> {
+        let mut bytes = Vec::new();
+        let unpacked = Decompressor::new(packed, self.compression, Vec::new());
+        unpacked.take(MAX_FOOTER_BYTES).read_to_end(&mut bytes).map_err(unsound)?;
+        M::decode(&bytes[..]).map_err(unsound)
+    }
+
+    /// As the file's codec would store it, in chunks that are marked as not compressed.
+    fn pack(&self, message: &impl Message) -> Vec<u8> {
+        let bytes = message.encode_to_vec();
+        if self.postscript.compression() == proto::CompressionKind::None {
+            return bytes;
+        }
+        let header = |chunk: &[u8]| (chunk.len() as u32 * 2 + 1).to_le_bytes();
+        bytes.chunks(CHUNK_BYTES).flat_map(|chunk| [&header(chunk)[..3], chunk].concat()).collect()
+    }
+
+    /// What the decoder makes of a file that ends with `footer`.
+    pub fn metadata(&self, footer: &Footer) -> Result<FileMetadata> {
+        let bare = Footer {
+            types: footer.types.clone(),
+            stripes: footer.stripes.clone(),
+            ..Default::default()
+        };
+        let mut tail = self.pack(&bare);
+        let postscript = PostScript {
+            footer_length: Some(tail.len() as u64),
+            metadata_length: Some(0),
+            compression: self.postscript.compression,
+            compression_block_size: self.postscript.compression_block_size,
+            ..Default::default()
+        };
+        tail.extend(postscript.encode_to_vec());
+        tail.push(postscript.encoded_len() as u8);
+        read_metadata(&mut Bytes::from(tail)).map_err(unsound)
+    }
+
+    pub fn stripe_footer(&self, stripe: &proto::StripeInformation) -> Result<StripeFooter> {
+        let start = stripe
+            .offset()
+            .saturating_add(stripe.index_length())
+            .saturating_add(stripe.data_length());
+        self.unpack(self.content.bytes_at(start, stripe.footer_length())?)
+    }
+
+    pub fn decode(
+        &self,
+        metadata: &FileMetadata,
+        position: usize,
+        footer: &StripeFooter,
+        ids: &[usize],
+        take: Emit,
+    ) -> Result<()> {
+        let root = metadata.root_data_type();
+        let wanted = root.project(&ProjectionMask::roots(root, ids.iter().copied()));
+        let mut chunks =
+            StripeChunks { content: &self.content, footer: Some(self.pack(footer).into()).into() };
+        let stripe =
+            Stripe::new(&mut chunks, metadata, &wanted, &metadata.stripe_metadatas()[position]);
+        let stripe = stripe.map_err(|error| match error {
+            orc_rust::error::OrcError::IoError { source, .. } => source.into(),
+            other => unsound(other),
+        })?;
+        let schema = decoded_schema(metadata, ids).into();
+        for decoded in NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS).map_err(unsound)? {
+            let decoded = decoded.map_err(unsound)?;
+            for batch in cross_over(&decoded.schema(), Some(&decoded))? {
+                take(batch.map_err(unsound)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hive 0.11 and 0.12 gave each value a scale of its own, and the column none. It gets the
+    /// largest, which is read by showing the decoder the scales as a column of whole numbers.
+    pub fn give_decimals_a_scale(&mut self, range: &Range<u64>) -> Result<()> {
+        let is_old = |ty: &proto::Type| ty.kind() == TypeKind::Decimal && ty.precision() == 0;
+        let old: Vec<usize> =
+            (0..self.footer.types.len()).filter(|id| is_old(&self.footer.types[*id])).collect();
+        if old.is_empty() {
+            return Ok(());
+        }
+        let mut shown = self.footer.clone();
+        old.iter().for_each(|id| shown.types[*id].set_kind(TypeKind::Long));
+        let roots = shown.types[0].subtypes.iter().map(|id| *id as usize);
+        let roots: Vec<_> =
+            roots.filter(|id| self.leaves(*id).iter().any(|it| old.contains(it))).collect();
+        let leaves: Vec<_> = roots.iter().flat_map(|id| self.leaves(*id)).collect();
+        let (metadata, mut scales) = (self.metadata(&shown)?, vec![0; shown.types.len()]);
+        for (position, stripe) in
+            shown.stripes.iter().enumerate().filter(|(_, it)| self.starts_within(it, range))
+        {
+            let mut footer = self.stripe_footer(stripe)?;
+            footer.writer_timezone = None;
+            for stream in
+                footer.streams.iter_mut().filter(|it| old.contains(&(it.column() as usize)))
+            {
+                match stream.kind() {
+                    StreamKind::Data => stream.set_kind(StreamKind::Secondary),
+                    StreamKind::Secondary => stream.set_kind(StreamKind::Data),
+                    _ => {}
+                }
+            }
+            self.decode(&metadata, position, &footer, &roots, &mut |batch: RecordBatch| {
+                let mut ids = leaves.iter();
+                let mut see = |leaf: &ArrayRef| {
+                    if let Some(id) = ids.next().filter(|id| old.contains(id)) {
+                        let largest = compute::max(leaf.as_primitive::<Int64Type>());
+                        scales[*id] = largest.unwrap_or(0).max(scales[*id]);
+                    }
+                    Ok(leaf.clone())
+                };
+                batch.columns().iter().try_for_each(|array| map_leaves(array, &mut see).map(drop))
+            })?;
+        }
+        for id in old {
+            let scale = u8::try_from(scales[id]).ok().filter(|scale| self.decimals_fit(id, *scale));
+            let scale =
+                scale.ok_or_else(|| not_read("whose decimals need over 38 digits between them"))?;
+            let ty = &mut self.footer.types[id];
+            (ty.precision, ty.scale) = (Some(MAX_PRECISION.into()), Some(scale.into()));
+        }
+        Ok(())
+    }
+
+    fn decimals_fit(&self, id: usize, scale: u8) -> bool {
+        let known = self.footer.statistics.get(id).and_then(|it| it.decimal_statistics.as_ref());
+        let ends = known.into_iter().flat_map(|known| [&known.minimum, &known.maximum]).flatten();
+        let whole_parts = ends.map(|end| end.split('.').next().unwrap_or(end));
+        scale <= MAX_PRECISION
+            && whole_parts.filter_map(Number::parse).all(|whole| whole.scaled(scale).is_some())
+    }
+}
+
+/// The file's bytes, but with a mended footer in answer to the decoder's first request.
+struct StripeChunks<'a> {
+    content: &'a Seekable,
+    footer: Cell<Option<Bytes>>,
+}
+
+impl ChunkReader for StripeChunks<'_> {
+    type T = io::Empty;
+
+    fn len(&self) -> u64 {
+        self.content.length()
+    }
+
+    fn get_read(&self, _: u64) -> io::Result<Self::T> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
+        self.footer.take().map_or_else(|| Ok(self.content.bytes_at(start, length)?), Ok)
+    }
+}
+
+/// Timestamps come as decimals that count nanoseconds, which alone hold every one of them.
+pub fn decoded_schema(metadata: &FileMetadata, ids: &[usize]) -> OrcSchema {
+    fn decoded(field: &OrcField) -> OrcField {
+        field.clone().with_data_type(match field.data_type() {
+            OrcType::List(item) => OrcType::List(decoded(item).into()),
+            OrcType::Map(entries, sorted) => OrcType::Map(decoded(entries).into(), *sorted),
+            OrcType::Struct(fields) => {
+                OrcType::Struct(fields.iter().map(|it| decoded(it)).collect())
+            }
+            OrcType::Timestamp(..) => OrcType::Decimal128(38, 9),
+            other => other.clone(),
+        })
+    }
+    let root = metadata.root_data_type();
+    let wanted = root.project(&ProjectionMask::roots(root, ids.iter().copied()));
+    let schema = wanted.create_arrow_schema(&Default::default());
+    OrcSchema::new(schema.fields().iter().map(|field| decoded(field)).collect::<Vec<_>>())
+}
+
+pub fn cross_over(
+    schema: &OrcSchema,
+    batch: Option<&OrcBatch>,
+) -> Result<StreamReader<Cursor<Vec<u8>>>> {
+    let mut writer = StreamWriter::try_new(Vec::new(), schema).map_err(unsound)?;
+    batch.map(|batch| writer.write(batch)).transpose().map_err(unsound)?;
+    let bytes = writer.into_inner().map_err(unsound)?;
+    StreamReader::try_new(Cursor::new(bytes), None).map_err(unsound)
+}
