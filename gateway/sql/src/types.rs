@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use howdah_common::{Column, ColumnType, Error, Result};
+use howdah_hiveql::quote_name;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -101,6 +102,32 @@ impl Type {
         )
     }
 
+    /// Tables and results spell their structs' fields in any case, and queries in lower case.
+    pub fn in_lower_case(&self) -> Self {
+        match self {
+            Self::Array(item) => Self::array(item.in_lower_case()),
+            Self::Map(key, value) => Self::map(key.in_lower_case(), value.in_lower_case()),
+            Self::Struct(fields) => Self::Struct(
+                fields.iter().map(|(name, ty)| (name.to_lowercase(), ty.in_lower_case())).collect(),
+            ),
+            leaf => leaf.clone(),
+        }
+    }
+
+    /// As a statement spells it: a field's name may be a reserved word.
+    pub fn quoted(&self) -> String {
+        match self {
+            Self::Array(item) => format!("array<{}>", item.quoted()),
+            Self::Map(key, value) => format!("map<{key},{}>", value.quoted()),
+            Self::Struct(fields) => {
+                let field =
+                    |(name, ty): &(String, Self)| format!("{}:{}", quote_name(name), ty.quoted());
+                format!("struct<{}>", fields.iter().map(field).collect::<Vec<_>>().join(","))
+            }
+            leaf => leaf.to_string(),
+        }
+    }
+
     /// Files have no type for a bare `NULL`.
     pub fn storable(&self) -> Self {
         self.map_leaves(|leaf| if *leaf == Self::Void { Self::String } else { leaf.clone() })
@@ -168,7 +195,11 @@ impl Type {
             D::List(item) | D::LargeList(item) | D::FixedSizeList(item, _) => {
                 Self::array(Self::of(item.data_type())?)
             }
-            D::Struct(fields) => Self::Struct(columns_of(fields)?),
+            D::Struct(fields) => {
+                let field =
+                    |field: &Arc<Field>| Ok((field.name().clone(), Self::of(field.data_type())?));
+                Self::Struct(fields.iter().map(field).collect::<Result<_>>()?)
+            }
             D::Map(entries, _) => match Self::of(entries.data_type())? {
                 Self::Struct(pair) if pair.len() == 2 => {
                     Self::map(pair[0].1.clone(), pair[1].1.clone())
@@ -183,7 +214,9 @@ impl Type {
 pub fn columns_of(fields: &Fields) -> Result<Columns> {
     fields
         .iter()
-        .map(|field| Ok((field.name().to_lowercase(), Type::of(field.data_type())?)))
+        .map(|field| {
+            Ok((field.name().to_lowercase(), Type::of(field.data_type())?.in_lower_case()))
+        })
         .collect()
 }
 
@@ -222,7 +255,9 @@ impl From<&ColumnType> for Type {
             C::Timestamp => Self::Timestamp,
             C::Array(item) => Self::array((&**item).into()),
             C::Map(key, value) => Self::map((&**key).into(), (&**value).into()),
-            C::Struct(fields) => Self::Struct(from_declared(fields)),
+            C::Struct(fields) => Self::Struct(
+                fields.iter().map(|it| (it.name.clone(), Self::from(&it.column_type))).collect(),
+            ),
         }
     }
 }

@@ -47,19 +47,46 @@ fn a_text_table_takes_only_values_that_it_gives_back() {
 #[test]
 fn a_table_that_skips_a_header_loses_no_row() {
     let sandbox = Sandbox::new();
-    sandbox.sql(
-        "CREATE EXTERNAL TABLE t (n INT) PARTITIONED BY (d STRING) TBLPROPERTIES ('skip.header.line.count'='1')",
-    );
+    sandbox.sql("CREATE EXTERNAL TABLE t (n INT) PARTITIONED BY (d STRING)");
+    publish_to_table(&sandbox, "t", "SELECT 8 AS n").expect_code(0);
     publish_to_table(&sandbox, "t", "SELECT explode(array(1, 2, 3)) AS n").expect_code(0);
-    assert_eq!(sandbox.sql("SELECT count(*), sum(n) FROM t"), "3\t6\n");
 
-    sandbox.sql("ALTER TABLE t SET TBLPROPERTIES ('skip.header.line.count'='2')");
-    publish_to_table(&sandbox, "t", "SELECT 9 AS n").expect_code(0);
+    sandbox.sql("ALTER TABLE t SET TBLPROPERTIES ('skip.header.line.count'='1')");
+    let published = publish_to_table(&sandbox, "t", "SELECT 9 AS n");
+    published.expect_code(1).expect_stderr("skip.header.line.count");
     sandbox
         .run(&["result", "rollback", "t"])
         .expect_code(1)
         .expect_stderr("skip.header.line.count");
-    assert_eq!(sandbox.sql("SELECT n FROM t"), "9\n");
+
+    sandbox.sql("ALTER TABLE t SET TBLPROPERTIES ('skip.header.line.count'='0')");
+    assert_eq!(sandbox.sql("SELECT count(*), sum(n) FROM t"), "3\t6\n");
+}
+
+#[test]
+fn an_old_partition_gains_the_columns_of_its_table() {
+    let sandbox = Sandbox::new();
+    sandbox.sql(
+        "CREATE EXTERNAL TABLE t (n INT) PARTITIONED BY (d STRING);
+         ALTER TABLE t ADD PARTITION (d='x'); ALTER TABLE t ADD COLUMNS (extra STRING)",
+    );
+    publish_to_table(&sandbox, "t", "SELECT 1 AS n, 'new' AS extra").expect_code(0);
+    assert_eq!(sandbox.sql("SELECT n, extra FROM t"), "1\tnew\n");
+}
+
+#[test]
+fn a_struct_fits_whatever_the_case_of_its_fields() {
+    let sandbox = Sandbox::new();
+    sandbox.sql(
+        "CREATE EXTERNAL TABLE t (p STRUCT<firstName:STRING>) PARTITIONED BY (d STRING) STORED AS PARQUET",
+    );
+    publish_to_table(&sandbox, "t", "SELECT named_struct('firstname', 'Ann') AS p").expect_code(0);
+    assert_eq!(sandbox.sql("SELECT p FROM t"), "{\"firstName\":\"Ann\"}\n");
+
+    let steps = "- {name: a, sql: SELECT p FROM t}\n\
+                 - {name: b, sql: \"SELECT assert_true(p.firstName = 'Ann') FROM a\"}";
+    sandbox.write("q.yaml", format!("name: q\nsteps:\n{steps}"));
+    sandbox.ok(&["run", "q.yaml"]);
 }
 
 #[test]

@@ -272,6 +272,13 @@ fn is_number(text: &str) -> bool {
     text.parse::<f64>().is_ok_and(f64::is_finite)
 }
 
+/// Hive needs a digit before the point.
+fn number(text: &str) -> Option<String> {
+    let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
+    let zero = if digits.starts_with('.') { "0" } else { "" };
+    is_number(text).then(|| format!("{sign}{zero}{digits}"))
+}
+
 /// Hive would read a value that does not fit as NULL, so each is checked here.
 fn literal(text: &str, column_type: &ColumnType) -> Result<String> {
     let literal = match column_type {
@@ -284,8 +291,8 @@ fn literal(text: &str, column_type: &ColumnType) -> Result<String> {
             .parse::<DateTime>()
             .ok()
             .map(|time| format!("CAST('{}' AS TIMESTAMP)", time.strftime("%Y-%m-%d %H:%M:%S%.f"))),
-        ColumnType::Float => is_number(text).then(|| format!("CAST({text} AS FLOAT)")),
-        other if is_numeric(other) => is_number(text).then(|| text.into()),
+        ColumnType::Float => number(text).map(|number| format!("CAST({number} AS FLOAT)")),
+        other if is_numeric(other) => number(text),
         _ => None,
     };
     literal.ok_or_else(|| {

@@ -40,6 +40,7 @@ pub fn fits(value: &ColumnType, column: &ColumnType) -> bool {
         (Decimal { precision, scale }, Decimal { precision: room, scale: places }) => {
             scale <= places && precision - scale <= room - places
         }
-        _ => value == column,
+        // The case of a struct's fields means nothing to Hive.
+        _ => value.to_string().eq_ignore_ascii_case(&column.to_string()),
     }
 }

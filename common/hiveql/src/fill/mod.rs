@@ -10,12 +10,12 @@ use std::{collections::BTreeMap, ops::Range};
 use howdah_common::{Error, Filled, PathKind, Result};
 
 use crate::{
-    Kind, RESERVED, Token,
+    Kind, Token,
     lexer::is_word_char,
     quote::escape,
     split::{split_filled, unclosed},
     substitute, tokens, unescape,
-    words::{DESTRUCTIVE, VERBS},
+    words::{DESTRUCTIVE, STRUCTURAL, VERBS},
 };
 
 /// What stands for every value while their places are found.
@@ -203,7 +203,7 @@ fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, usize, usize)> {
 
 fn check_word(token: &Token, starts_statement: bool) -> Result<()> {
     let is_among = |words: &[&str]| words.iter().any(|word| token.is(word));
-    let is_keyword = is_among(RESERVED) && !token.is("null")
+    let is_keyword = is_among(STRUCTURAL) && !token.is("null")
         || is_among(DESTRUCTIVE)
         || starts_statement && is_among(VERBS);
     if !is_keyword {

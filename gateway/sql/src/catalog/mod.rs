@@ -18,7 +18,7 @@ pub use folders::CatalogFolders;
 use howdah_common::{Context, Error, Kind, Result, StorePath, durable};
 use howdah_store::Record;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-pub use table::{Column, Entry, Table, View};
+pub use table::{Column, Entry, Part, Table, View};
 
 pub const DEFAULT_DATABASE: &str = "default";
 const VERSION: u64 = 1;

@@ -1,6 +1,6 @@
 //! What the catalog knows of a table or a view.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use howdah_common::{Error, Result, StorePath};
 use serde::{Deserialize, Serialize};
@@ -87,6 +87,17 @@ pub struct Table {
     pub properties: BTreeMap<String, String>,
     /// By their names, such as `year=2024/month=1`.
     pub partitions: BTreeMap<String, StorePath>,
+    /// How many of the columns a partition has, if it is from before some were added without
+    /// `CASCADE`. As in Hive, it reads NULL for the rest, whatever its files hold.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub widths: BTreeMap<String, usize>,
+}
+
+/// Some of a table's rows.
+pub struct Part {
+    pub scan: Scan,
+    /// The columns that are NULL in all of them.
+    pub lacked: Range<usize>,
 }
 
 impl Table {
@@ -153,14 +164,59 @@ impl Table {
         Ok(layout)
     }
 
-    pub fn scan(&self, files: &Files) -> Result<Scan> {
+    pub fn add_columns(&mut self, columns: Vec<Column>, cascade: bool) -> Result<()> {
+        if cascade {
+            self.widths.clear();
+        } else {
+            for partition in self.partitions.keys() {
+                self.widths.entry(partition.clone()).or_insert(self.columns.len());
+            }
+        }
+        self.columns.extend(columns);
+        self.check()
+    }
+
+    /// How many of the table's columns the partition has.
+    pub fn width_of(&self, partition: &str) -> usize {
+        self.widths.get(partition).copied().unwrap_or(self.columns.len())
+    }
+
+    /// Gives an old partition the columns that the table has gained since.
+    pub fn widen(&mut self, partition: String, columns: &[Column]) -> Result<()> {
+        let width = self.width_of(&partition);
+        if !typed(&self.columns[width..]).starts_with(&typed(columns)) {
+            return Err(unsupported("adding to a partition other columns than its table's next"));
+        }
+        self.widths.insert(partition, width + columns.len());
+        Ok(())
+    }
+
+    pub fn remove_partitions(&mut self, is_removed: impl Fn(&String) -> bool) {
+        self.partitions.retain(|partition, _| !is_removed(partition));
+        self.widths.retain(|partition, _| !is_removed(partition));
+    }
+
+    /// A scan for each count of columns that its partitions have, and at least one.
+    pub fn scans(&self, files: &Files) -> Result<Vec<Part>> {
+        let all = self.columns.len();
+        let mut by_width = BTreeMap::from([(all, Vec::new())]);
+        for partition in &self.partitions {
+            by_width.entry(self.width_of(partition.0)).or_default().push(partition);
+        }
+        let part = |(width, partitions): (usize, Vec<_>)| {
+            Ok(Part { scan: self.scan(files, &partitions)?, lacked: width..all })
+        };
+        by_width.into_iter().map(part).collect()
+    }
+
+    fn scan(&self, files: &Files, partitions: &[(&String, &StorePath)]) -> Result<Scan> {
         let scan = Scan::unpartitioned(files, self.layout()?, self.location.clone())?;
         if self.partition_columns.is_empty() {
             return Ok(scan);
         }
-        let (columns, count) = (typed(&self.partition_columns), self.partitions.len());
+        let (columns, count) = (typed(&self.partition_columns), partitions.len());
         let mut builders: Vec<_> = columns.iter().map(|(_, ty)| Builder::new(ty, count)).collect();
-        for name in self.partitions.keys() {
+        for (name, _) in partitions {
             for ((builder, (_, ty)), text) in
                 builders.iter_mut().zip(&columns).zip(partition::values(name))
             {
@@ -175,12 +231,12 @@ impl Table {
         Ok(Scan {
             partition_values: batch(&schema_of(&columns, Type::arrow), arrays, count)?,
             partition_columns: columns,
-            folders: self.partitions.values().cloned().collect(),
+            folders: partitions.iter().map(|(_, folder)| (*folder).clone()).collect(),
             ..scan
         })
     }
 }
 
 fn typed(columns: &[Column]) -> Columns {
-    columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect()
+    columns.iter().map(|column| (column.name.clone(), column.ty.in_lower_case())).collect()
 }

@@ -12,12 +12,15 @@ use howdah_common::Result;
 use super::{
     Typed,
     arithmetic::decimal_quotient,
-    call, case, mismatch,
+    call, case,
+    conditions::converted_or,
+    mismatch,
     scalar::{Row, apply, function},
 };
 use crate::{
+    error::unsupported,
     types::Type,
-    value::{Value, decimal::MAX_PRECISION},
+    value::{Value, decimal::MAX_PRECISION, parse_double},
 };
 
 pub const AGGREGATES: &[&str] = &[
@@ -101,6 +104,12 @@ pub fn aggregate(
             _ if value.ty.is_integer() => {
                 of(sum::sum_udaf(), vec![value.clone().cast(&Type::BigInt)?], Type::BigInt)
             }
+            // Text that spells no number adds nothing, and yet the sum is not NULL.
+            Type::String => {
+                let zero = Typed::new(lit(0.0), Type::Double);
+                let number = converted_or(value.clone(), as_double(value)?, zero)?;
+                of(sum::sum_udaf(), vec![number], Type::Double)
+            }
             _ => of(sum::sum_udaf(), vec![as_double(value)?], Type::Double),
         },
         ("avg", [value]) => match value.ty {
@@ -150,6 +159,19 @@ pub fn aggregate(
         }
         _ => Err(mismatch(name, arguments)),
     }
+}
+
+/// In it, `5` and `5.0` are two values.
+pub fn sum_of_distinct_text(
+    text: &Typed,
+    compute: &mut dyn FnMut(Aggregation) -> Result<Typed>,
+) -> Result<Typed> {
+    let texts = aggregate("collect_list", std::slice::from_ref(text), compute)?;
+    Ok(apply("sum_of_text", vec![call("sort_array", vec![texts])?], Type::Double, |row| {
+        let numbers = row.items(0).iter().filter_map(|item| parse_double(item.borrowed_text()?));
+        let total = numbers.fold(0.0, |total, number| total + number);
+        Ok((!row.items(0).is_empty()).then_some(total).into())
+    }))
 }
 
 /// By the sums that Hive's planner uses, so that the last digits agree too.
@@ -216,4 +238,17 @@ pub fn ranking(name: &str, arguments: &[Typed]) -> Result<(Arc<WindowUDF>, Vec<E
         }
         _ => return Err(mismatch(name, arguments)),
     })
+}
+
+/// The key of a `RANGE` whose frames Hive gets wrong once a key is NULL.
+pub fn refusing_null_keys(key: Typed) -> Typed {
+    let known = function("range_key", |row| match &row.values[0] {
+        Value::Null => {
+            Err(unsupported("a NULL key in this RANGE, where Hive takes rows out of range")
+                .hint("leave out the rows with NULL keys, or run it on the cluster engine"))
+        }
+        key => Ok(key.clone()),
+    });
+    let ty = key.ty.clone();
+    known.seeing_nulls().apply(vec![key], ty)
 }

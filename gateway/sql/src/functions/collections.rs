@@ -111,7 +111,7 @@ fn known<'r, 'a>(row: &'r Row<'a>) -> impl Iterator<Item = &'r Value<'a>> {
 fn distinct<'v, 'a: 'v>(items: impl Iterator<Item = &'v Value<'a>>) -> Value<'a> {
     let mut numbered: Vec<_> = items.enumerate().collect();
     numbered.sort_by(|(_, left), (_, right)| left.order(right));
-    numbered.dedup_by(|(_, later), (_, first)| later == first);
+    numbered.dedup_by(|(_, later), (_, first)| later.order(first).is_eq());
     numbered.sort_by_key(|(at, _)| *at);
     numbered.into_iter().map(|(_, item)| item.clone()).collect()
 }

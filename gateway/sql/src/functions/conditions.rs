@@ -7,7 +7,11 @@ use super::{
     Typed,
     scalar::{apply, function},
 };
-use crate::{error::unsupported, types::Type, value::decimal::MAX_PRECISION};
+use crate::{
+    error::unsupported,
+    types::Type,
+    value::{Value, decimal::MAX_PRECISION},
+};
 
 /// `None` if `name` is not one of these.
 pub fn call(name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
@@ -122,8 +126,16 @@ fn is_in(value: &Typed, list: &[Typed]) -> Result<Expr> {
     });
     // One test for each type that the value is compared as.
     let mut tests: Vec<(Expr, Vec<Expr>)> = Vec::new();
-    for pair in pairs {
+    let is_number = value.ty.is_numeric() && value.scalar().is_none();
+    for (pair, written) in pairs.zip(list) {
         let [value, item] = pair?;
+        // Hive drops from the list a constant of text that is not the number which it needs.
+        if is_number
+            && written.constant::<String>().is_some()
+            && item.constant::<String>().is_none()
+        {
+            continue;
+        }
         match tests.iter_mut().find(|(other, _)| *other == value.expr) {
             Some((_, items)) => items.push(item.expr),
             None => tests.push((value.expr, vec![item.expr])),
@@ -149,7 +161,7 @@ fn rows_equal(left: &Typed, right: &Typed) -> Result<Typed> {
 }
 
 /// Both values in the type that Hive compares them in.
-pub fn comparable(left: Typed, right: Typed) -> Result<[Typed; 2]> {
+fn comparable(left: Typed, right: Typed) -> Result<[Typed; 2]> {
     // A long id in quotes is not rounded to a double.
     let spells = |text: &Typed, number: &Typed| {
         text.ty == Type::String && number.ty.is_integer() && text.constant::<i64>().is_some()
@@ -160,6 +172,29 @@ pub fn comparable(left: Typed, right: Typed) -> Result<[Typed; 2]> {
         ty => ty,
     };
     Ok([left.cast(&ty)?, right.cast(&ty)?])
+}
+
+/// Both sides of `IN (SELECT …)`. Hive looks for NULLs before it converts them, so text that spells
+/// no number or date is not NULL there: it is a value that equals no other.
+pub fn comparable_as_keys(left: Typed, right: Typed) -> Result<[Typed; 2]> {
+    let [left_key, right_key] = comparable(left.clone(), right.clone())?;
+    let known = |given: Typed, key: Typed| {
+        let unmatched = match (&given.ty, &key.ty) {
+            (Type::String, Type::Double) => Value::Double(f64::NAN),
+            (Type::String, Type::Date) => Value::Date(i32::MIN),
+            (Type::String, Type::Timestamp) => Value::Timestamp(i64::MIN),
+            _ => return Ok(key),
+        };
+        let unmatched = Typed::literal(&unmatched, key.ty.clone())?;
+        converted_or(given, key, unmatched)
+    };
+    Ok([known(left, left_key)?, known(right, right_key)?])
+}
+
+/// `converted`, or `otherwise` where the conversion alone made it NULL.
+pub fn converted_or(given: Typed, converted: Typed, otherwise: Typed) -> Result<Typed> {
+    let known = super::call("coalesce", vec![converted, otherwise])?;
+    case(vec![Typed::boolean(given.expr.is_not_null()), known])
 }
 
 fn meeting_type(left: &Type, right: &Type) -> Result<Type> {

@@ -2,8 +2,8 @@
 
 use arrow::array::timezone::Tz;
 use chrono::{
-    DateTime, Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone,
-    Timelike, Weekday,
+    DateTime, Datelike, FixedOffset, Months, NaiveDate, NaiveDateTime, NaiveTime, Offset,
+    TimeDelta, TimeZone, Timelike, Weekday,
 };
 use howdah_common::Result;
 
@@ -28,6 +28,9 @@ pub const FUNCTIONS: &[Function] = &[
     function("day|dayofmonth(date) int", |row| Ok(row.date(0).day().into())),
     function("dayofweek(date) int", |row| Ok(row.date(0).weekday().number_from_sunday().into())),
     function("weekofyear(date) int", |row| Ok(row.date(0).iso_week().week().into())),
+    function("hour(text) int", |row| Ok(time_in(row)?.map(|time| time.hour()).into())),
+    function("minute(text) int", |row| Ok(time_in(row)?.map(|time| time.minute()).into())),
+    function("second(text) int", |row| Ok(time_in(row)?.map(|time| time.second()).into())),
     function("hour(timestamp) int", |row| Ok(row.moment(0).hour().into())),
     function("minute(timestamp) int", |row| Ok(row.moment(0).minute().into())),
     function("second(timestamp) int", |row| Ok(row.moment(0).second().into())),
@@ -112,6 +115,16 @@ pub fn add_interval(moment: Typed, sign: i32, amount: Typed, unit: &str) -> Resu
             Ok(span.and_then(|span| row.moment(0).checked_add_signed(span)).into())
         }),
     })
+}
+
+/// The time of day in text that is a timestamp, or a time alone.
+fn time_in(row: &Row) -> Result<Option<NaiveTime>> {
+    let text = row.text(0).trim_matches(|c| c <= ' ');
+    if let Some(time) = time::parse_bare_time(text) {
+        return Ok(Some(time));
+    }
+    time::check_spelling(text)?;
+    Ok(time::parse_timestamp(text)?.map(|moment| moment.time()))
 }
 
 fn spelt(date: Option<NaiveDate>) -> Value<'static> {

@@ -40,42 +40,64 @@ fn parse(text: &str) -> Result<Option<Json>> {
     }
 }
 
+/// Hive passes over whatever in a step is neither its key nor an index.
 fn follow(mut found: Json, path: &str) -> Option<Json> {
-    for (at, step) in path.strip_prefix('$')?.split('.').enumerate() {
-        let (key, indexes) = step.split_at(step.find('[').unwrap_or(step.len()));
-        found = match (at, key, found) {
-            (0, "", root) => root,
-            (0, ..) | (_, "", _) => return None,
-            (_, _, Json::Object(mut object)) => object.remove(key)?,
-            (_, _, Json::Array(items)) => {
-                let members =
-                    items.into_iter().filter_map(|mut item| item.get_mut(key).map(Json::take));
-                let members: Vec<_> =
-                    members.filter(|member| !member.is_null()).flat_map(spread).collect();
-                Json::Array(Some(members).filter(|members| !members.is_empty())?)
-            }
-            _ => return None,
-        };
-        if !indexes.is_empty() {
-            found = pick(found, indexes)?;
+    let steps = match path.strip_prefix('$')? {
+        "" => return Some(found),
+        rest if rest.starts_with('[') => rest,
+        rest => rest.strip_prefix('.')?,
+    };
+    if steps.starts_with('[') != found.is_array() {
+        return None;
+    }
+    for (at, step) in steps.split('.').enumerate() {
+        if at > 0 || !step.starts_with('[') {
+            found = take(found, key_of(step)?)?;
         }
+        found = pick(found, step)?;
     }
     Some(found)
+}
+
+fn key_of(step: &str) -> Option<&str> {
+    let belongs =
+        |c: char| c.is_ascii_alphanumeric() || c.is_ascii_whitespace() || "_-:".contains(c);
+    step.split(|c| !belongs(c)).next().filter(|key| !key.is_empty())
+}
+
+/// An object's member, or that member of each object in an array.
+fn take(json: Json, key: &str) -> Option<Json> {
+    match json {
+        Json::Object(mut object) => object.remove(key),
+        Json::Array(items) => {
+            let members =
+                items.into_iter().filter_map(|mut item| item.get_mut(key).map(Json::take));
+            let members: Vec<_> =
+                members.filter(|member| !member.is_null()).flat_map(spread).collect();
+            (!members.is_empty()).then_some(Json::Array(members))
+        }
+        _ => None,
+    }
 }
 
 fn spread(json: Json) -> Vec<Json> {
     if let Json::Array(items) = json { items } else { vec![json] }
 }
 
-/// Applies `[0]`, `[*]` or several such.
-fn pick(json: Json, indexes: &str) -> Option<Json> {
+/// Applies each `[0]` or `[*]` of a step.
+fn pick(json: Json, step: &str) -> Option<Json> {
     let mut picked = vec![json];
-    for index in indexes.strip_prefix('[')?.strip_suffix(']')?.split("][") {
+    for (index, _) in step.split('[').skip(1).filter_map(|rest| rest.split_once(']')) {
+        let is_number = !index.is_empty() && index.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_number && index != "*" {
+            continue;
+        }
         let arrays = picked.into_iter().filter(Json::is_array).map(spread);
-        picked = match (index, index.parse::<usize>()) {
-            ("*", _) => arrays.flatten().collect(),
-            (_, Ok(at)) => arrays.filter_map(|items| items.into_iter().nth(at)).collect(),
-            _ => return None,
+        picked = if is_number {
+            let at = index.parse().ok()?;
+            arrays.filter_map(|items| items.into_iter().nth(at)).collect()
+        } else {
+            arrays.flatten().collect()
         };
     }
     if picked.len() > 1 { Some(Json::Array(picked)) } else { picked.pop() }

@@ -75,7 +75,6 @@ pub const FUNCTIONS: &[Function] = &[
     function("shiftrightunsigned(bigint, int) bigint", |row| {
         Ok(((row.int(0) as u64 >> (row.int(1) & 63)) as i64).into())
     }),
-    function("format_number(number, int) string", |row| Ok(format_number(row).into())),
 ];
 
 fn negated(number: &Value) -> Value<'static> {
@@ -120,7 +119,7 @@ fn rounded_type(arguments: &mut [Typed]) -> Result<Option<Type>> {
 }
 
 /// The digits that remain when `dropped` of them are rounded off.
-fn round_off(digits: i256, dropped: i32, to_even: bool) -> Option<i256> {
+pub fn round_off(digits: i256, dropped: i32, to_even: bool) -> Option<i256> {
     let rounded = decimal::shift(digits, -dropped)?;
     let two = i256::from_i128(2);
     let is_tie = || {
@@ -157,26 +156,4 @@ fn round(row: &Row, to_even: bool) -> Value<'static> {
             .map(|digits| digits.as_i128() as i64)
             .into(),
     }
-}
-
-/// With commas between the thousands. Halves round to even.
-fn format_number(row: &Row) -> Option<String> {
-    let places = u8::try_from(row.int(1)).ok().filter(|places| *places <= MAX_PRECISION)?;
-    let width = usize::from(places);
-    let plain = match row.values[0] {
-        Value::Int(number) => format!("{number}{}", &format!("{:.width$}", 0.0)[1..]),
-        Value::Float(number) => format!("{number:.width$}"),
-        Value::Double(number) => format!("{number:.width$}"),
-        _ => {
-            let (digits, scale) = exact(row);
-            let dropped = i32::from(scale) - i32::from(places);
-            let digits = round_off(i256::from_i128(digits), dropped, true)?;
-            Value::Decimal(digits.to_i128()?, places).to_string()
-        }
-    };
-    let (start, mut grouped) = (usize::from(plain.starts_with('-')), plain.clone());
-    for at in (start + 1..=plain.find('.').unwrap_or(plain.len())).rev().step_by(3).skip(1) {
-        grouped.insert(at, ',');
-    }
-    Some(grouped)
 }

@@ -10,6 +10,7 @@ mod conditions;
 mod date_pattern;
 mod dates;
 mod encodings;
+mod formatting;
 mod generators;
 mod java_regex;
 mod json;
@@ -19,10 +20,12 @@ mod scalar;
 mod text;
 mod typed;
 
-pub use aggregates::{AGGREGATES, Aggregation, RANKINGS, aggregate, ranking};
+pub use aggregates::{
+    AGGREGATES, Aggregation, RANKINGS, aggregate, ranking, refusing_null_keys, sum_of_distinct_text,
+};
 pub use arithmetic::number;
 pub use collections::field;
-pub use conditions::{case, common_type, comparable, unify};
+pub use conditions::{case, common_type, comparable_as_keys, unify};
 pub use dates::add_interval;
 pub use generators::{GENERATORS, generate};
 use howdah_common::{Error, Result};
@@ -35,6 +38,7 @@ const LIBRARY: &[&[Function]] = &[
     collections::FUNCTIONS,
     dates::FUNCTIONS,
     encodings::FUNCTIONS,
+    formatting::FUNCTIONS,
     json::FUNCTIONS,
     math::FUNCTIONS,
     patterns::FUNCTIONS,

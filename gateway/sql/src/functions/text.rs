@@ -3,7 +3,7 @@
 use howdah_common::{Error, Kind, Result};
 
 use super::scalar::{Function, Row, copies, function};
-use crate::{error::unsupported, types::Type, value::Value};
+use crate::{types::Type, value::Value};
 
 pub const FUNCTIONS: &[Function] = &[
     function("length|char_length|character_length(text!) int", |row| {
@@ -37,7 +37,9 @@ pub const FUNCTIONS: &[Function] = &[
         },
     ),
     function("substr|substring(string, bigint, bigint?) string", |row| {
-        Ok(substring(row.text(0), row.int(1), row.int_or(2, i64::MAX)).into())
+        let (start, length) = (row.int(1), row.int_or(2, i32::MAX.into()));
+        let are_ints = i32::try_from(start).is_ok() && i32::try_from(length).is_ok();
+        Ok(are_ints.then(|| substring(row.text(0), start, length)).into())
     }),
     function("substring_index(string, string, int) string", |row| {
         Ok(substring_index(row.text(0), row.text(1), row.int(2)).into())
@@ -92,7 +94,6 @@ pub const FUNCTIONS: &[Function] = &[
     function("levenshtein(text, text) int", |row| {
         Ok(strsim::levenshtein(row.text(0), row.text(1)).into())
     }),
-    function("printf(text, simple*) string", printf),
     function("assert_true(boolean)", |row| match row.values[0] {
         Value::Boolean(true) => Ok(Value::Null),
         _ => Err(Error::new(Kind::JobFailed, "assert_true: the condition does not hold")),
@@ -163,42 +164,4 @@ fn pad(row: &Row, on_left: bool) -> Result<Value<'static>> {
     }
     let padding: String = padding.chars().cycle().take(missing).collect();
     Ok(if on_left { padding + kept } else { kept.to_owned() + &padding }.into())
-}
-
-/// Java's `%s`, `%d` and `%f`, with a width, a precision and the flags `-` and `0`.
-fn printf<'a>(row: &Row<'a>) -> Result<Value<'a>> {
-    let refusal = || unsupported(format!("the printf format `{}` with these values", row.text(0)));
-    let (mut values, mut rest, mut out) = (row.values[1..].iter(), row.text(0), String::new());
-    while let Some((plain, after)) = rest.split_once('%') {
-        out.push_str(plain);
-        let end = after.find(['s', 'd', 'f', '%']).ok_or_else(refusal)?;
-        let (width, precision) = after[..end].split_once('.').unwrap_or((&after[..end], ""));
-        let size = |digits: &str| (!digits.is_empty()).then(|| digits.parse::<u8>()).transpose();
-        let (least, precision) = (size(width.trim_start_matches('-')), size(precision));
-        let (Ok(least), Ok(precision), false) = (least, precision, width.starts_with('+')) else {
-            return Err(refusal());
-        };
-        let kind = &after[end..=end];
-        let text = match (kind, if kind == "%" { None } else { values.next() }, precision) {
-            ("%", ..) => "%".into(),
-            ("s", Some(value), None) | ("d", Some(value @ Value::Int(_)), None) => {
-                value.to_string()
-            }
-            ("f", Some(value @ (Value::Double(_) | Value::Decimal(..))), None | Some(..=20)) => {
-                let ty = Type::Decimal(38, precision.unwrap_or(6));
-                let fixed = crate::value::cast(value.clone(), &ty)?;
-                (!fixed.is_null()).then(|| fixed.to_string()).ok_or_else(refusal)?
-            }
-            _ => return Err(refusal()),
-        };
-        let least = usize::from(least.unwrap_or(0));
-        out.push_str(&match (width.chars().next(), text.strip_prefix('-')) {
-            (Some('-'), _) => format!("{text:<least$}"),
-            (Some('0'), Some(digits)) => format!("-{digits:0>0$}", least.saturating_sub(1)),
-            (Some('0'), None) => format!("{text:0>least$}"),
-            _ => format!("{text:>least$}"),
-        });
-        rest = &after[end + 1..];
-    }
-    Ok((out + rest).into())
 }

@@ -96,7 +96,11 @@ impl Typed {
             if *row.result == Type::Timestamp {
                 time::check_spelling(row.text(0))?;
             }
-            cast(row.values[0].clone(), row.result)
+            let value = cast(row.values[0].clone(), row.result)?;
+            if value.is_null() && matches!(row.result, Type::Date | Type::Timestamp) {
+                refuse_bare_time(row.text(0))?;
+            }
+            Ok(value)
         }))
     }
 
@@ -116,6 +120,14 @@ impl Typed {
             other => Err(unsupported(format!("a condition of type {other}"))),
         }
     }
+}
+
+fn refuse_bare_time(text: &str) -> Result<()> {
+    if time::parse_bare_time(text.trim()).is_none() {
+        return Ok(());
+    }
+    Err(unsupported(format!("`{text}` as a date or timestamp, to which Hive adds today's date"))
+        .hint("put a date before it with concat, or run it on the cluster engine"))
 }
 
 /// Whether Arrow's own cast is Hive's, which is much quicker and lets the optimizer see through it.
@@ -141,7 +153,9 @@ fn can_cast(from: &Type, to: &Type) -> bool {
         (T::Map(key, value), T::Map(to_key, to)) => can_cast(key, to_key) && can_cast(value, to),
         (T::Struct(from), T::Struct(to)) => {
             from.len() == to.len()
-                && from.iter().zip(to).all(|(from, to)| from.0 == to.0 && can_cast(&from.1, &to.1))
+                && from.iter().zip(to).all(|(from, to)| {
+                    from.0.eq_ignore_ascii_case(&to.0) && can_cast(&from.1, &to.1)
+                })
         }
         _ if from.is_nested() || to.is_nested() => false,
         (T::String, _) | (_, T::String | T::Varchar(_)) => true,

@@ -9,8 +9,9 @@ use howdah_common::{Error, Result};
 use super::{Named, Planner, Relation, grouping::Grouping, window::Windows};
 use crate::{
     error::{Lift, nearest, unsupported},
-    functions::{self, AGGREGATES, GENERATORS, RANKINGS, Typed},
+    functions::{self, AGGREGATES, Aggregation, GENERATORS, RANKINGS, Typed},
     syntax::ast::{self, Call, Query},
+    types::Type,
 };
 
 pub struct Binder<'a> {
@@ -48,10 +49,13 @@ impl<'a> Binder<'a> {
                 _ => functions::field(self.bind(whole)?, name),
             },
             E::Call(call) => self.call(call),
-            E::Cast(value, ty) => self.bind(value)?.cast(ty),
+            E::Cast(value, ty) => self.bind(value)?.cast(&ty.in_lower_case()),
             E::Case(parts) => functions::case(self.all(parts)?),
             E::Star(_) => Err(unsupported("`*` within an expression")),
-            E::Interval(..) => Err(unsupported("an INTERVAL that is not added to a date or time")),
+            E::Interval(..) => Err(unsupported("an INTERVAL that is not added to a date or time")
+                .hint(
+                    "if its unit is meant as a name, put AS before it; or use the cluster engine",
+                )),
             E::Exists(query) => {
                 let plan = self.subquery(query)?.plan.build().lift()?;
                 Ok(Typed::boolean(logical::exists(plan.into())))
@@ -62,7 +66,7 @@ impl<'a> Binder<'a> {
             }
             E::InQuery(value, query) => {
                 let (rows, item) = self.single_column(query)?;
-                let [value, item] = functions::comparable(self.bind(value)?, item)?;
+                let [value, item] = functions::comparable_as_keys(self.bind(value)?, item)?;
                 Ok(Typed::boolean(logical::in_subquery(value.expr, self.only(rows, &item)?)))
             }
         }
@@ -155,12 +159,15 @@ impl<'a> Binder<'a> {
                 let mut inner = Binder::new(self.planner, self.columns);
                 let (arguments, grouping) =
                     (inner.aggregate_arguments(call)?, self.grouping(name)?);
-                functions::aggregate(name, &arguments, &mut |one| grouping.add(one, call.distinct))
+                if call.distinct {
+                    grouping.admit_distinct(&arguments)?;
+                }
+                aggregate(call, &arguments, &mut |one| grouping.add(one, call.distinct))
             }
             _ if GENERATORS.contains(&name) => Err(Error::invalid(format!(
                 "`{name}` makes rows, so it cannot stand beside other values"
             ))
-            .hint(format!("move it to LATERAL VIEW {name}(…) rows AS …"))),
+            .hint(format!("move it to LATERAL VIEW {name}(…) made AS …"))),
             (_, "grouping", keys) => {
                 let keys = Binder::new(self.planner, self.columns).all(keys)?;
                 self.grouping(name)?.id(Some(keys))
@@ -187,6 +194,19 @@ impl<'a> Binder<'a> {
             | (_, all, false) => self.all(all),
             (name, ..) => Err(unsupported(format!("DISTINCT in `{name}`"))),
         }
+    }
+}
+
+pub(super) fn aggregate(
+    call: &Call,
+    arguments: &[Typed],
+    compute: &mut dyn FnMut(Aggregation) -> Result<Typed>,
+) -> Result<Typed> {
+    match (call.name.as_str(), arguments) {
+        ("sum", [text]) if call.distinct && text.ty == Type::String => {
+            functions::sum_of_distinct_text(text, compute)
+        }
+        (name, _) => functions::aggregate(name, arguments, compute),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Plans `GROUP BY`, grouping sets and aggregates.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use datafusion::{
     common::{
@@ -35,6 +35,8 @@ pub struct Grouping<'a> {
     aggregates: Vec<(Expr, String)>,
     /// Scripts sort a subquery so that `collect_list` gets its values in order.
     input_order: Vec<SortExpr>,
+    /// Whether it has a `count(DISTINCT a, b)`.
+    counts_combinations: bool,
 }
 
 impl<'a> Grouping<'a> {
@@ -44,14 +46,18 @@ impl<'a> Grouping<'a> {
         sets: Option<Vec<Vec<usize>>>,
         input: &Relation,
     ) -> Result<Self> {
+        if sets.is_some() && keys.iter().enumerate().any(|(at, key)| keys[..at].contains(key)) {
+            return Err(unsupported("a repeated key with ROLLUP, CUBE or GROUPING SETS"));
+        }
         let mut grouping = Self {
             planner,
             keys: Vec::new(),
-            sets,
+            sets: sets.map(without_repeats),
             projection: all_columns(&input.plan),
             computed: Vec::new(),
             aggregates: Vec::new(),
             input_order: input.order.clone(),
+            counts_combinations: false,
         };
         for key in keys {
             let column = grouping.column_for(key.clone())?;
@@ -62,6 +68,32 @@ impl<'a> Grouping<'a> {
 
     pub fn is_needed(&self) -> bool {
         !self.keys.is_empty() || !self.aggregates.is_empty()
+    }
+
+    /// Hive blanks a key that a set lacks before it takes the distinct values, in some of its plans.
+    pub fn admit_distinct(&mut self, arguments: &[Typed]) -> Result<()> {
+        self.counts_combinations |= arguments.len() > 1;
+        let is_lacked = |at: usize| self.sets.iter().flatten().any(|set| !set.contains(&at));
+        let mut keys = self.keys.iter().enumerate();
+        if keys.any(|(at, (key, _))| is_lacked(at) && arguments.contains(key)) {
+            return Err(unsupported(
+                "an aggregate of DISTINCT values of a key that a grouping set lacks",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Where all of several aggregates count distinct values, Hive counts combinations with NULLs too.
+    fn check_counts(&self) -> Result<()> {
+        let counts_distinct = |(aggregate, _): &(Expr, String)| matches!(aggregate, Expr::AggregateFunction(it) if it.params.distinct && it.func.name() == "count");
+        if self.counts_combinations
+            && self.aggregates.len() > 1
+            && self.aggregates.iter().all(counts_distinct)
+        {
+            return Err(unsupported("count(DISTINCT a, b) beside nothing but other counts of DISTINCT values")
+                .hint("select count(*) too, or run it on the cluster engine, which then counts combinations with NULLs"));
+        }
+        Ok(())
     }
 
     fn column_for(&mut self, value: Typed) -> Result<Expr> {
@@ -126,6 +158,7 @@ impl<'a> Grouping<'a> {
         input: LogicalPlanBuilder,
         names: &[Named],
     ) -> Result<(LogicalPlanBuilder, Substitution)> {
+        self.check_counts()?;
         let columns_at = |positions: &[usize]| {
             let mut columns = Vec::new();
             for (_, column) in positions.iter().map(|at| &self.keys[*at]) {
@@ -162,6 +195,13 @@ impl<'a> Grouping<'a> {
         projection.extend(made.map(|(column, name)| column.clone().alias(name)));
         Ok((plan.project(projection).lift()?, substitution))
     }
+}
+
+/// Hive makes each set's groups once, however often and in whatever order its keys are listed.
+fn without_repeats(sets: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+    let mut seen = HashSet::new();
+    let is_new = |set: &Vec<usize>| seen.insert(BTreeSet::from_iter(set.iter().copied()));
+    sets.into_iter().filter(is_new).collect()
 }
 
 /// Rewrites expressions for a plan that keeps only some values of its input.

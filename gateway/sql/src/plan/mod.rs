@@ -16,10 +16,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr};
 use howdah_common::{Error, Kind, Result};
 
 use crate::{
-    catalog::View,
+    catalog::{Part, View},
     error::Lift,
     functions::{Environment, Typed},
-    scan::Scan,
     syntax::ast::{NamedQuery, Query, TableName},
     types::Columns,
 };
@@ -36,7 +35,7 @@ pub struct Options {
 }
 
 pub enum Readable {
-    Table(Box<Scan>),
+    Table(Vec<Part>),
     View(View),
 }
 

@@ -11,6 +11,7 @@ use howdah_common::{Context, Error, Result};
 
 use super::{Named, Planner, Readable, Relation, all_columns, expression::Binder};
 use crate::{
+    catalog::Part,
     error::{Lift, unsupported},
     functions::{self, Typed},
     syntax::{
@@ -69,14 +70,14 @@ impl Planner<'_> {
             );
         }
         match (self.lookup)(name, self.database)? {
-            Readable::Table(scan) => {
-                let (columns, source) = (scan.columns(), provider_as_source(Arc::new(*scan)));
-                let label = TableReference::bare(self.fresh_name()?);
-                let plan = LogicalPlanBuilder::scan(label, source, None).lift()?;
-                let columns = columns.into_iter().zip(all_columns(&plan));
-                let columns =
-                    columns.map(|((name, ty), expr)| Named::new(name, Typed::new(expr, ty)));
-                self.project(plan, columns.collect())
+            Readable::Table(parts) => {
+                let mut parts = parts.into_iter().map(|part| self.part(part));
+                let mut rows =
+                    parts.next().ok_or_else(|| Error::internal("a table has no scan"))??;
+                for part in parts {
+                    rows.plan = rows.plan.union(part?.plan.build().lift()?).lift()?;
+                }
+                Ok(rows)
             }
             Readable::View(_) if self.views == MAX_VIEW_DEPTH => {
                 Err(Error::invalid(format!("the view `{name}` is made from itself")))
@@ -84,7 +85,8 @@ impl Planner<'_> {
             Readable::View(view) => {
                 let (database, views) = (&view.database, self.views + 1);
                 let planner = Planner { database, with: Vec::new(), outer: &[], views, ..*self };
-                let mut rows = match planner.query(&parse_query(&view.text)?) {
+                let mut rows = match parse_query(&view.text).and_then(|query| planner.query(&query))
+                {
                     rows if self.views == 0 => rows.context(|| format!("in the view `{name}`"))?,
                     rows => rows?,
                 };
@@ -94,6 +96,19 @@ impl Planner<'_> {
                 renamed(rows, &name.name, &names)
             }
         }
+    }
+
+    fn part(&self, Part { scan, lacked }: Part) -> Result<Relation> {
+        let (columns, source) = (scan.columns(), provider_as_source(Arc::new(scan)));
+        let label = TableReference::bare(self.fresh_name()?);
+        let plan = LogicalPlanBuilder::scan(label, source, None).lift()?;
+        let columns = columns.into_iter().zip(all_columns(&plan)).enumerate();
+        let columns = columns.map(|(at, ((name, ty), expr))| {
+            let wanted = ty.in_lower_case();
+            let value = if lacked.contains(&at) { Typed::null() } else { Typed::new(expr, ty) };
+            Ok(Named::new(name, value.cast(&wanted)?))
+        });
+        self.project(plan, columns.collect::<Result<_>>()?)
     }
 
     fn join(&self, join: &Join) -> Result<Relation> {
@@ -121,9 +136,8 @@ impl Planner<'_> {
             JoinKind::Right => JoinType::Right,
             JoinKind::Full => JoinType::Full,
             JoinKind::Semi => JoinType::LeftSemi,
-            JoinKind::Anti => JoinType::LeftAnti,
         };
-        if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) {
+        if join.kind == JoinKind::Semi {
             columns.truncate(kept);
         }
         let right = right.plan.build().lift()?;

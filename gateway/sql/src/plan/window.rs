@@ -10,13 +10,16 @@ use datafusion::{
 };
 use howdah_common::{Error, Result};
 
-use super::expression::Binder;
+use super::expression::{Binder, aggregate};
 use crate::{
     error::{Lift, unsupported},
-    functions::{self, RANKINGS, Typed},
-    syntax::ast::{Call, Frame, Window},
+    functions::{self, Aggregation, RANKINGS, Typed},
+    syntax::ast::{Call, Frame, SortKey, Window},
     types::Type,
 };
+
+const FIRST_ROW: WindowFrameBound = WindowFrameBound::Preceding(ScalarValue::UInt64(None));
+const LAST_ROW: WindowFrameBound = WindowFrameBound::Following(ScalarValue::UInt64(None));
 
 /// Gathers a query's window functions while its expressions are bound.
 pub struct Windows<'a> {
@@ -63,22 +66,26 @@ impl Binder<'_> {
         let misplaced = || Error::invalid(format!("`{}` with OVER cannot be used here", call.name));
         // Taken while the arguments are bound, since windows do not nest.
         let mut windows = self.windows.take().ok_or_else(misplaced)?;
-        let bound = self.window(&resolve(window, windows.named)?)?;
+        let window = resolve(window, windows.named)?;
+        check_takes_frame(&call.name, window.frame)?;
+        let bound = self.window(&window)?;
         let mut arguments = self.aggregate_arguments(call)?;
-        let mut add = |function: WindowFunctionDefinition, arguments, skips_nulls: bool, ty| {
-            let mut function = WindowFunction::new(function, arguments);
-            function.params.partition_by = bound.partition_by.clone();
-            function.params.order_by = bound.order_by.clone();
-            function.params.window_frame = bound.frame.clone();
-            function.params.distinct = call.distinct;
-            function.params.null_treatment = skips_nulls.then_some(NullTreatment::IgnoreNulls);
-            let name = self.planner.fresh_name()?;
-            windows.columns.push((function.into(), name.clone()));
-            Ok(Typed::column(&name, ty))
-        };
+        let mut add =
+            |function: WindowFunctionDefinition, arguments, skips_nulls: bool, ty, frame| {
+                let mut function = WindowFunction::new(function, arguments);
+                function.params.partition_by = bound.partition_by.clone();
+                function.params.order_by = bound.order_by.clone();
+                function.params.window_frame = frame;
+                function.params.distinct = call.distinct;
+                function.params.null_treatment = skips_nulls.then_some(NullTreatment::IgnoreNulls);
+                let name = self.planner.fresh_name()?;
+                windows.columns.push((function.into(), name.clone()));
+                Ok(Typed::column(&name, ty))
+            };
         let mut ranking = |arguments: &[Typed], skips_nulls: bool| {
             let (function, arguments, ty) = functions::ranking(&call.name, arguments)?;
-            let Typed { expr, ty } = add(function.into(), arguments, skips_nulls, ty)?;
+            let Typed { expr, ty } =
+                add(function.into(), arguments, skips_nulls, ty, bound.frame.clone())?;
             Ok::<_, Error>(Typed::new(
                 if ty == Type::Int { cast(expr, ty.arrow()) } else { expr },
                 ty,
@@ -102,10 +109,33 @@ impl Binder<'_> {
                 functions::case(vec![Typed::boolean(marker.expr.is_null()), default, found])?
             }
             (name, _) if RANKINGS.contains(&name) => ranking(&arguments, false)?,
-            (name, _) => functions::aggregate(name, &arguments, &mut |aggregation| {
-                let arguments = aggregation.arguments.into_iter().map(|value| value.expr).collect();
-                add(aggregation.function.into(), arguments, false, aggregation.result)
-            })?,
+            _ => {
+                aggregate(call, &arguments, &mut |Aggregation { function, arguments, result }| {
+                    let arguments: Vec<_> = arguments.into_iter().map(|value| value.expr).collect();
+                    let mut over = |frame| {
+                        add(
+                            function.clone().into(),
+                            arguments.clone(),
+                            false,
+                            result.clone(),
+                            frame,
+                        )
+                    };
+                    let sums_doubles = function.name() == "sum" && result == Type::Double;
+                    match window.frame {
+                        Some(Frame { by_rows: true, start: Some(start), end })
+                            if sums_doubles && !call.distinct =>
+                        {
+                            let (own, before) = (
+                                over(bound.frame.clone())?,
+                                over(rows_between(None, Some(start - 1)))?,
+                            );
+                            difference_of_totals(own, over(rows_between(None, end))?, before)
+                        }
+                        _ => over(bound.frame.clone()),
+                    }
+                })?
+            }
         };
         self.windows = Some(windows);
         Ok(result)
@@ -114,38 +144,102 @@ impl Binder<'_> {
     fn window(&mut self, window: &Window) -> Result<Bound> {
         let partition_by =
             self.all(&window.partition_by)?.into_iter().map(|key| key.expr).collect();
+        let to_here = Some(0).filter(|_| !window.order_by.is_empty());
+        let whole = Frame { by_rows: to_here.is_none(), start: None, end: to_here };
+        let frame = window.frame.unwrap_or(whole);
+        check_edges(frame)?;
         let (mut order_by, mut types) = (Vec::new(), Vec::new());
         for key in &window.order_by {
-            let value = self.bind(&key.expr)?;
+            let mut value = self.bind(&key.expr)?;
+            if self.misplaces_nulls(frame, key) {
+                value = functions::refusing_null_keys(value);
+            }
             types.push(value.ty.clone());
             order_by.push(self.sorted(value, key));
         }
-        let to_here = Some(0).filter(|_| !order_by.is_empty());
-        let whole = Frame { by_rows: to_here.is_none(), start: None, end: to_here };
-        let Frame { by_rows, start, end } = window.frame.unwrap_or(whole);
-        if start.zip(end).is_some_and(|(start, end)| start > end) {
-            return Err(Error::invalid("the window's frame ends before it starts"));
-        }
-        let edge = |distance: i64| {
-            let size = match &types[..] {
-                _ if distance == 0 => return Ok(WindowFrameBound::CurrentRow),
-                _ if by_rows => ScalarValue::UInt64(Some(distance.unsigned_abs())),
-                [ty] if ty.is_numeric() => ScalarValue::from(distance.abs().to_string()),
-                [Type::Date] => ScalarValue::from(format!("{} days", distance.abs())),
-                _ => return Err(unsupported("a RANGE over anything but one number or date")),
-            };
-            Ok(if distance < 0 {
-                WindowFrameBound::Preceding(size)
-            } else {
-                WindowFrameBound::Following(size)
-            })
+        let frame = match frame {
+            Frame { by_rows: true, start, end } => rows_between(start, end),
+            Frame { start, end, .. } => WindowFrame::new_bounds(
+                WindowFrameUnits::Range,
+                start.map_or(Ok(FIRST_ROW), |distance| range_edge(distance, &types))?,
+                end.map_or(Ok(LAST_ROW), |distance| range_edge(distance, &types))?,
+            ),
         };
-        let frame = WindowFrame::new_bounds(
-            if by_rows { WindowFrameUnits::Rows } else { WindowFrameUnits::Range },
-            start.map_or(Ok(WindowFrameBound::Preceding(ScalarValue::UInt64(None))), edge)?,
-            end.map_or(Ok(WindowFrameBound::Following(ScalarValue::UInt64(None))), edge)?,
-        );
         frame.regularize_order_bys(&mut order_by).lift()?;
         Ok(Bound { partition_by, order_by, frame })
     }
+
+    /// Whether Hive would look for this key's NULLs at the wrong end. It goes by the session's
+    /// default, whatever the key says, and then takes rows that are out of range.
+    fn misplaces_nulls(&self, frame: Frame, key: &SortKey) -> bool {
+        let nulls_last = self.planner.options.nulls_last;
+        let are_first = key.nulls_first.unwrap_or(key.descending == nulls_last);
+        let are_sought_first = !nulls_last && !key.descending;
+        let edge = if are_first { frame.end } else { frame.start };
+        !frame.by_rows
+            && are_first != are_sought_first
+            && edge.is_some_and(|distance| distance != 0)
+    }
+}
+
+fn check_takes_frame(name: &str, frame: Option<Frame>) -> Result<()> {
+    let takes_none = RANKINGS.contains(&name) && !matches!(name, "first_value" | "last_value");
+    if takes_none && frame.is_some_and(|frame| frame.start.is_some() || frame.end.is_some()) {
+        return Err(Error::invalid(format!("`{name}` takes no ROWS or RANGE in Hive"))
+            .hint("leave the frame out, as it changes nothing"));
+    }
+    // Vectorised, Hive may give the partition's first value.
+    if let ("first_value", Some(Frame { by_rows: false, start: Some(..0), end: Some(0) })) =
+        (name, frame)
+    {
+        return Err(unsupported("`first_value` over a RANGE from n PRECEDING to the current row"));
+    }
+    Ok(())
+}
+
+fn check_edges(Frame { by_rows, start, end }: Frame) -> Result<()> {
+    if start.zip(end).is_some_and(|(start, end)| start > end) {
+        return Err(Error::invalid("the window's frame ends before it starts"));
+    }
+    // Hive leaves out the rows on such a frame's near edge, and has its own rules for NULL keys.
+    if !by_rows && (start.is_some_and(|start| start > 0) || end.is_some_and(|end| end < 0)) {
+        return Err(unsupported("a RANGE that lies wholly before or after the current row"));
+    }
+    Ok(())
+}
+
+fn edge(distance: i64, size: ScalarValue) -> WindowFrameBound {
+    match distance {
+        ..0 => WindowFrameBound::Preceding(size),
+        0 => WindowFrameBound::CurrentRow,
+        1.. => WindowFrameBound::Following(size),
+    }
+}
+
+fn range_edge(distance: i64, keys: &[Type]) -> Result<WindowFrameBound> {
+    let size = match keys {
+        _ if distance == 0 => String::new(),
+        // Hive drops the fraction of the distance between two decimals.
+        [Type::Decimal(_, scale @ 1..)] => {
+            format!("{}.{}", distance.abs(), "9".repeat((*scale).into()))
+        }
+        [ty] if ty.is_numeric() => distance.abs().to_string(),
+        [Type::Date] => format!("{} days", distance.abs()),
+        _ => return Err(unsupported("a RANGE over anything but one number or date")),
+    };
+    Ok(edge(distance, size.into()))
+}
+
+fn rows_between(start: Option<i64>, end: Option<i64>) -> WindowFrame {
+    let at = |distance: i64| edge(distance, distance.unsigned_abs().into());
+    let (start, end) = (start.map_or(FIRST_ROW, at), end.map_or(LAST_ROW, at));
+    WindowFrame::new_bounds(WindowFrameUnits::Rows, start, end)
+}
+
+/// A moving sum of doubles as Hive rounds it: the running total at the frame's end, less the one
+/// before its start. `own` is the frame's sum, which says whether it has any value.
+fn difference_of_totals(own: Typed, to_end: Typed, before: Typed) -> Result<Typed> {
+    let before = functions::call("coalesce", vec![before, Typed::int(0)])?;
+    let difference = functions::call("-", vec![to_end, before])?;
+    functions::case(vec![Typed::boolean(own.expr.is_not_null()), difference])
 }

@@ -27,13 +27,21 @@ impl Session<'_> {
         let table = self.own_table(name)?;
         match alteration {
             Alteration::Rename(new_name) => self.rename(name, table, &new_name).await,
-            // Hive would go on reading the old partitions by their old columns.
-            Alteration::AddColumns { cascade: false, .. } if !table.partitions.is_empty() => {
-                Err(unsupported("ADD COLUMNS without CASCADE on a table that has partitions"))
+            Alteration::AddColumns { columns, cascade } => {
+                if !cascade && !table.partitions.is_empty() {
+                    self.job.log(
+                        "Without CASCADE, the partitions that exist read NULL for the new columns, \
+                         even once they are written again.",
+                    );
+                }
+                self.edit(name, |table| table.add_columns(columns, cascade))
             }
-            Alteration::AddColumns { columns, .. } => self.edit(name, |table| {
-                table.columns.extend(columns);
-                table.check()
+            Alteration::AddColumnsToPartition(spec, columns) => self.edit(name, |table| {
+                let partition = table.partition_name(&spec)?;
+                if !table.partitions.contains_key(&partition) {
+                    return Err(no_partition(&partition));
+                }
+                table.widen(partition, &columns)
             }),
             Alteration::SetProperties(mut properties) => self.edit(name, |table| {
                 if let Some(external) = properties.remove("EXTERNAL") {
@@ -89,7 +97,7 @@ impl Session<'_> {
         if purge {
             update.files.skip_trash();
         }
-        table.partitions.retain(|partition, _| !dropped.contains(partition));
+        table.remove_partitions(|partition| dropped.contains(partition));
         update.tables.insert(name, Some(table));
         self.commit(update).await
     }
@@ -144,8 +152,14 @@ impl Session<'_> {
             return Ok(());
         }
         let (old, new) = (self.home_of(&from)?, self.home_of(&to)?);
+        if !table.external && table.location != old {
+            return Err(unsupported("renaming a managed table that has a LOCATION of its own").hint(
+                "Hive would move its files to the warehouse: SET TBLPROPERTIES ('EXTERNAL'='TRUE') \
+                 first to leave them, or run it on the cluster engine",
+            ));
+        }
         let mut update = Update::default();
-        if !table.external && table.location == old && self.files.find(&old).await?.is_some() {
+        if !table.external && self.files.find(&old).await?.is_some() {
             self.job.gate.check(&self.job.caller, &old, &self.destroyer(&from, &old)).await?;
             for folder in table.partitions.values_mut() {
                 if let Some(relative) = folder.below(&old) {
@@ -188,7 +202,7 @@ impl Session<'_> {
         let added = found.keys().filter(|found| !table.partitions.contains_key(*found)).count();
         self.job.log(format!("Partitions added: {added}; dropped: {}", gone.len()));
         self.edit(name, |table| {
-            table.partitions.retain(|partition, _| !gone.contains(&partition));
+            table.remove_partitions(|partition| gone.contains(&partition));
             for (partition, folder) in found {
                 table.partitions.entry(partition).or_insert(folder);
             }

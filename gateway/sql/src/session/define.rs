@@ -142,6 +142,7 @@ impl Session<'_> {
             location,
             properties: create.properties,
             partitions: BTreeMap::new(),
+            widths: BTreeMap::new(),
         })
     }
 

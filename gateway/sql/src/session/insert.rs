@@ -212,6 +212,12 @@ fn register(
 }
 
 fn writable(layout: Layout) -> Result<Layout> {
+    if layout.header_lines > 0 {
+        return Err(unsupported("writing to a table with `skip.header.line.count`").hint(
+            "Hive writes no header, and so loses rows, on the cluster engine too: write to a table \
+             without that property",
+        ));
+    }
     match layout.format {
         FileFormat::Orc => Err(unsupported("writing ORC")),
         _ => Ok(layout),
@@ -252,7 +258,7 @@ fn arranged(
         let at = names.iter().position(|name| *name == column.name);
         let value = at.map_or_else(Typed::null, |at| values[at].clone());
         value
-            .stored_as(&column.ty)
+            .stored_as(&column.ty.in_lower_case())
             .map_err(|error| error.context(format!("the column `{}`", column.name)))
     };
     targets.iter().map(converted).collect()

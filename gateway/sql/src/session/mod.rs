@@ -4,8 +4,10 @@
 
 mod alter;
 mod define;
+mod field_case;
 mod insert;
 mod reads;
+mod setting_rules;
 mod settings;
 mod show;
 mod staging;
@@ -179,7 +181,7 @@ impl<'a> Session<'a> {
     async fn execute(&mut self, statement: Statement) -> Result<Option<Rows>> {
         match statement {
             Statement::Query(query) => {
-                let relation = self.plan(&query)?;
+                let relation = self.plan_result(&query)?;
                 let (columns, values) = (distinctly_named(relation.described()), relation.values());
                 let batches = self.start(relation.finish(values, 0)?).await?;
                 return Ok(Some(Rows { columns, batches }));

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use howdah_common::{Error, Filled, Result};
 use howdah_hiveql::Statement;
 
+use super::setting_rules::check_ignorable;
 use crate::{error::unsupported, functions::Environment, plan::Options};
 
 const ZONE: &str = "hive.local.time.zone";
@@ -12,44 +13,9 @@ const NULLS_LAST: &str = "hive.default.nulls.last";
 const GROUP_BY_POSITION: &str = "hive.groupby.position.alias";
 const DYNAMIC_PARTITIONS: &str = "hive.exec.dynamic.partition";
 const DYNAMIC_MODE: &str = "hive.exec.dynamic.partition.mode";
-const HONOURED: &[&str] = &[ZONE, NULLS_LAST, GROUP_BY_POSITION, DYNAMIC_PARTITIONS, DYNAMIC_MODE];
-
-/// The starts of Hive's settings that change how it runs a query, and never its rows.
-const TUNING: &[&str] = &[
-    "auto.",
-    "cbo.",
-    "cli.",
-    "compute.",
-    "exec.compress.",
-    "exec.max.",
-    "exec.mode.",
-    "exec.parallel",
-    "exec.reducers.",
-    "exec.orc.",
-    "execution.",
-    "fetch.",
-    "groupby.skewindata",
-    "groupby.mapaggr.",
-    "input.format",
-    "limit.",
-    "llap.",
-    "map.",
-    "mapjoin.",
-    "mapred.",
-    "merge.",
-    "optimize.",
-    "prewarm.",
-    "query.name",
-    "query.results.cache.",
-    "resultset.",
-    "skewjoin.",
-    "stats.",
-    "strict.checks.",
-    "tez.",
-    "vectorized.",
-    "enforce.",
-    "support.concurrency",
-];
+const FETCH: &str = "hive.fetch.task.conversion";
+const HONOURED: &[&str] =
+    &[FETCH, ZONE, NULLS_LAST, GROUP_BY_POSITION, DYNAMIC_PARTITIONS, DYNAMIC_MODE];
 
 pub struct Settings {
     variables: BTreeMap<String, String>,
@@ -61,6 +27,13 @@ pub fn is_command(statement: &Statement) -> bool {
     ["set", "reset", "add", "dfs", "source", "!"].iter().any(|word| statement.starts_with(word))
 }
 
+/// What follows `TIME ZONE`.
+fn zone_in(arguments: &str) -> Option<&str> {
+    let (time, rest) = arguments.trim().split_once(char::is_whitespace)?;
+    let (zone, name) = rest.trim_start().split_once(char::is_whitespace)?;
+    (time.eq_ignore_ascii_case("time") && zone.eq_ignore_ascii_case("zone")).then(|| name.trim())
+}
+
 impl Settings {
     pub fn new(variables: BTreeMap<String, String>) -> Self {
         Self { variables, configuration: BTreeMap::new() }
@@ -68,10 +41,15 @@ impl Settings {
 
     pub fn options(&self, database: &str) -> Options {
         let zone = self.configuration.get(ZONE).filter(|zone| !zone.eq_ignore_ascii_case("local"));
+        let zone = match zone {
+            // A session's zone may be a bare offset, which a function's may not.
+            Some(offset) if offset.starts_with(['+', '-']) => format!("GMT{offset}"),
+            zone => zone.map_or("UTC", String::as_str).into(),
+        };
         let environment = Environment {
             database: database.into(),
             now: chrono::Utc::now().timestamp_millis() * 1000,
-            zone: zone.map_or("UTC", String::as_str).into(),
+            zone,
         };
         Options {
             environment,
@@ -82,6 +60,11 @@ impl Settings {
 
     fn is(&self, key: &str, value: &str) -> bool {
         self.configuration.get(key).is_some_and(|own| own.eq_ignore_ascii_case(value))
+    }
+
+    /// Whether Hive would answer a plain query straight from the files, with no job.
+    pub fn fetches_directly(&self) -> bool {
+        !self.is(FETCH, "none")
     }
 
     pub fn check_dynamic_partitions(&self, any_is_static: bool) -> Result<()> {
@@ -97,12 +80,17 @@ impl Settings {
     /// Gives the line that the command prints, if any.
     pub fn command(&mut self, text: &str) -> Result<Option<String>> {
         let (verb, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let (key, value) =
-            rest.split_once('=').map_or((rest, None), |(key, v)| (key, Some(v.trim())));
+        let (key, value) = match (zone_in(rest), rest.split_once('=')) {
+            (Some(zone), _) => (ZONE, Some(zone)),
+            (None, Some((key, value))) => (key, Some(value.trim())),
+            (None, None) => (rest, None),
+        };
         match (verb.to_lowercase().as_str(), key.trim(), value) {
             ("reset", "", None) => self.configuration.clear(),
             ("set", key, Some(value)) => self.set(key, value)?,
-            ("set", key, None) if !matches!(key, "" | "-v") => {
+            ("set", key, None)
+                if !matches!(key, "" | "-v") && !key.contains(char::is_whitespace) =>
+            {
                 let value = self.get(key)?;
                 return Ok(Some(
                     value.map_or(format!("{key} is undefined"), |v| format!("{key}={v}")),
@@ -124,12 +112,8 @@ impl Settings {
             return Ok(());
         }
         let key = key.strip_prefix("hiveconf:").unwrap_or(key);
-        let is_harmless = match key.strip_prefix("hive.") {
-            Some(rest) => TUNING.iter().any(|start| rest.starts_with(start)),
-            None => !key.contains(':') && !key.starts_with("textinputformat."),
-        };
-        if !is_harmless && !HONOURED.contains(&key) {
-            return Err(unsupported(format!("the setting `{key}`")));
+        if !HONOURED.contains(&key) {
+            check_ignorable(key, value)?;
         }
         self.configuration.insert(key.into(), value.into());
         Ok(())

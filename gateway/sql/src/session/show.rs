@@ -101,7 +101,11 @@ impl Session<'_> {
         spec: &PartitionSpec,
         formatted: bool,
     ) -> Result<Vec<Line>> {
-        let [stored, partitioning] = self.columns(name)?;
+        let [mut stored, partitioning] = self.columns(name)?;
+        if !spec.is_empty() {
+            let table = self.table(name)?;
+            stored.truncate(table.width_of(&table.partition_name(spec)?));
+        }
         let line = |column: &Column| {
             [column.name.clone(), column.ty.to_string(), column.comment.clone().unwrap_or_default()]
                 .map(Some)
@@ -201,7 +205,12 @@ fn definition(name: &FullName, entry: &Entry) -> String {
         let column = |column: &Column| {
             let comment =
                 column.comment.as_ref().map(|text| format!(" COMMENT {}", quote_text(text)));
-            format!("{} {}{}", quote_name(&column.name), column.ty, comment.unwrap_or_default())
+            format!(
+                "{} {}{}",
+                quote_name(&column.name),
+                column.ty.quoted(),
+                comment.unwrap_or_default()
+            )
         };
         listed(columns.iter().map(column).collect())
     };

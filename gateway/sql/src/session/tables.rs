@@ -6,7 +6,7 @@ use howdah_common::{Context, Dataset, Error, Kind, Result, StorePath};
 
 use super::Session;
 use crate::{
-    catalog::{Entry, FullName, Table},
+    catalog::{Entry, FullName, Part, Table},
     error::nearest,
     import::Source,
     plan::Readable,
@@ -56,14 +56,14 @@ impl Session<'_> {
                 Ok(Some(_)) => Err(clash(name)),
                 _ => {
                     self.reads.note(&scan.folders);
-                    Ok(Readable::Table(scan.clone().into()))
+                    Ok(Readable::Table(vec![Part { scan: scan.clone(), lacked: 0..0 }]))
                 }
             };
         }
         Ok(match self.entry(&full_name)? {
             Entry::Table(table) => {
                 self.reads.note(table.folders());
-                Readable::Table(table.scan(&self.files)?.into())
+                Readable::Table(table.scans(&self.files)?)
             }
             Entry::View(view) => Readable::View(view),
         })
@@ -115,7 +115,7 @@ impl Session<'_> {
     }
 }
 
-fn within(name: &TableName, database: &str) -> FullName {
+pub fn within(name: &TableName, database: &str) -> FullName {
     FullName {
         database: name.database.as_deref().unwrap_or(database).into(),
         name: name.name.clone(),

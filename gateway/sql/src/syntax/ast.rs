@@ -1,4 +1,4 @@
-//! Statements as they were written. Names are in lower case.
+//! Statements as they were written. Names are in lower case, but for the fields in a struct's type.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -147,7 +147,6 @@ pub enum JoinKind {
     Right,
     Full,
     Semi,
-    Anti,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -263,6 +262,7 @@ pub struct CreateView {
 pub enum Alteration {
     Rename(TableName),
     AddColumns { columns: Vec<Column>, cascade: bool },
+    AddColumnsToPartition(PartitionSpec, Vec<Column>),
     SetProperties(Properties),
     SetLocation(PartitionSpec, String),
     AddPartitions { if_absent: bool, partitions: Vec<(PartitionSpec, Option<String>)> },

@@ -39,6 +39,9 @@ impl Parser<'_> {
 
     fn create_view(&mut self, replace: bool) -> Result<CreateView> {
         let (if_absent, name) = (self.eat("if not exists"), self.table_name()?);
+        if replace && if_absent {
+            return Err(self.not_in_hive("OR REPLACE with IF NOT EXISTS", "leave one of them out"));
+        }
         let column = |parser: &mut Self| {
             let name = parser.name()?;
             parser.after("comment", Self::string).map(|_| name)
@@ -88,6 +91,9 @@ impl Parser<'_> {
     pub fn column(&mut self) -> Result<Column> {
         self.refuse(&["primary key", "foreign key", "constraint", "unique ("])?;
         let (name, ty) = (self.name()?, self.data_type()?);
+        if name.contains(['.', ':']) {
+            return Err(self.not_in_hive("`.` or `:` in a column's name", "write `_` in its place"));
+        }
         self.refuse(&["not null", "default", "primary key", "unique", "check"])?;
         Ok(Column { name, ty, comment: self.after("comment", Self::string)? })
     }
@@ -133,6 +139,9 @@ impl Parser<'_> {
     fn row_format(&mut self) -> Result<FileFormat> {
         if self.eat("delimited") {
             let mut properties = Properties::new();
+            if self.sees("escaped by") {
+                return Err(self.expected("FIELDS TERMINATED BY before ESCAPED BY"));
+            }
             for (clause, key) in DELIMITED_CLAUSES {
                 properties.extend(self.after(clause, Self::string)?.map(|v| (key.to_string(), v)));
             }

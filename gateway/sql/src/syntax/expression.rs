@@ -18,6 +18,30 @@ const UNITS: &[&str] = &[
     "second", "seconds",
 ];
 
+/// What `extract` takes besides the units.
+const OTHER_PARTS: &[&str] = &["quarter", "week", "weeks", "dayofweek"];
+/// The reserved words that are also functions.
+const RESERVED_FUNCTIONS: &[&str] = &[
+    "array",
+    "bigint",
+    "binary",
+    "boolean",
+    "current_date",
+    "current_timestamp",
+    "date",
+    "double",
+    "float",
+    "floor",
+    "grouping",
+    "if",
+    "int",
+    "integer",
+    "map",
+    "real",
+    "smallint",
+    "timestamp",
+];
+
 fn negated_if(negated: bool, expr: Expr) -> Expr {
     if negated { Expr::call("not", [expr]) } else { expr }
 }
@@ -48,13 +72,30 @@ impl Parser<'_> {
         if self.eat_any(&["not", "!"]).is_some() {
             return Ok(negated_if(true, self.nested(Self::negation)?));
         }
+        let value = self.equality()?;
+        if !self.eat("is") {
+            return Ok(value);
+        }
+        let negated = self.eat("not");
+        let tested = match self.eat_any(&["null", "unknown", "true", "false"]) {
+            Some("null" | "unknown") => Expr::call("isnull", [value]),
+            Some(truth) => Expr::call("<=>", [value, Expr::Boolean(truth == "true")]),
+            None => return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM")),
+        };
+        self.refuse_further(&COMPARISONS[..5])?;
+        self.refuse_further(&["is"])?;
+        Ok(negated_if(negated, tested))
+    }
+
+    fn equality(&mut self) -> Result<Expr> {
         let mut left = self.predicate()?;
         loop {
             left = if let Some(operator) = self.eat_any(&COMPARISONS[..5]) {
                 Expr::call(operator, [left, self.predicate()?])
-            } else if self.eat("is") {
-                let negated = self.eat("not");
-                negated_if(negated, self.test(left)?)
+            } else if self.eat("is not distinct from") {
+                Expr::call("<=>", [left, self.predicate()?])
+            } else if self.eat("is distinct from") {
+                negated_if(true, Expr::call("<=>", [left, self.predicate()?]))
             } else {
                 return Ok(left);
             };
@@ -62,45 +103,43 @@ impl Parser<'_> {
         }
     }
 
-    /// What follows `IS` or `IS NOT`.
-    fn test(&mut self, value: Expr) -> Result<Expr> {
-        Ok(match self.eat_any(&["null", "unknown", "true", "false", "distinct from"]) {
-            Some("null" | "unknown") => Expr::call("isnull", [value]),
-            Some("distinct from") => {
-                negated_if(true, Expr::call("<=>", [value, self.predicate()?]))
-            }
-            Some(truth) => Expr::call("<=>", [value, Expr::Boolean(truth == "true")]),
-            None => return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM")),
-        })
-    }
-
     fn predicate(&mut self) -> Result<Expr> {
         const WORDS: &[&str] = &["in", "between", "like", "rlike", "regexp"];
-        let mut left = self.arithmetic(0)?;
-        loop {
-            let negated = WORDS.iter().any(|word| self.sees(&format!("not {word}")));
-            self.position += usize::from(negated);
-            let tested = match self.eat_any(WORDS).or_else(|| self.eat_any(&COMPARISONS[5..])) {
-                None => return Ok(left),
-                Some("in") if self.sees_subquery() => {
-                    Expr::InQuery(left.into(), self.bracketed(Self::query)?.into())
-                }
-                Some("in") => {
-                    let list = self.bracketed(Self::expressions)?;
-                    Expr::call("in", std::iter::once(left).chain(list).collect::<Vec<_>>())
-                }
-                Some("between") => {
-                    let low = self.arithmetic(0)?;
-                    self.expect("and")?;
-                    Expr::call("between", [left, low, self.arithmetic(0)?])
-                }
-                Some(operator) => {
-                    self.refuse(&["any (", "all (", "some ("])?;
-                    Expr::call(operator, [left, self.arithmetic(0)?])
-                }
-            };
-            self.deepen()?;
-            left = negated_if(negated, tested);
+        if self.sees("exists (") && self.eat("exists") {
+            return Ok(Expr::Exists(self.bracketed(Self::inner_query)?.into()));
+        }
+        let left = self.arithmetic(0)?;
+        let negated = WORDS.iter().any(|word| self.sees(&format!("not {word}")));
+        self.position += usize::from(negated);
+        let tested = match self.eat_any(WORDS).or_else(|| self.eat_any(&COMPARISONS[5..])) {
+            None => return Ok(left),
+            Some("in") if self.sees_subquery() => {
+                Expr::InQuery(left.into(), self.bracketed(Self::inner_query)?.into())
+            }
+            Some("in") => {
+                let list = self.bracketed(Self::expressions)?;
+                Expr::call("in", std::iter::once(left).chain(list).collect::<Vec<_>>())
+            }
+            Some("between") => {
+                let low = self.arithmetic(0)?;
+                self.expect("and")?;
+                Expr::call("between", [left, low, self.arithmetic(0)?])
+            }
+            Some(operator) => Expr::call(operator, [left, self.arithmetic(0)?]),
+        };
+        self.refuse_further(WORDS)?;
+        self.refuse_further(&COMPARISONS[5..])?;
+        Ok(negated_if(negated, tested))
+    }
+
+    /// Of Hive's tests, only those of equality can be chained.
+    fn refuse_further(&self, operators: &[&str]) -> Result<()> {
+        match operators.iter().find(|operator| self.sees(operator)) {
+            Some(operator) => Err(self.not_in_hive(
+                &format!("`{}` straight after this test", operator.to_uppercase()),
+                "put the first test in brackets",
+            )),
+            None => Ok(()),
         }
     }
 
@@ -127,7 +166,7 @@ impl Parser<'_> {
             value = match (self.eat_any(&[". *", ".", "["]), value) {
                 (None, value) => return Ok(value),
                 (Some(". *"), Expr::Name(table)) => return Ok(Expr::Star(Some(table))),
-                (Some("."), value) => Expr::Field(value.into(), self.any_word()?),
+                (Some("."), value) => Expr::Field(value.into(), self.name()?),
                 (Some("["), value) => {
                     let index = self.expression()?;
                     self.expect("]")?;
@@ -145,7 +184,10 @@ impl Parser<'_> {
 
     fn atom(&mut self) -> Result<Expr> {
         if self.sees_subquery() {
-            return Ok(Expr::Subquery(self.bracketed(Self::query)?.into()));
+            return Ok(Expr::Subquery(self.bracketed(Self::inner_query)?.into()));
+        }
+        if let Some(interval) = self.interval()? {
+            return Ok(interval);
         }
         if self.sees("(") {
             let mut items = self.bracketed(Self::expressions)?;
@@ -156,7 +198,7 @@ impl Parser<'_> {
             });
         }
         match (self.peek(0).clone(), self.peek(1)) {
-            (Token::Text(_), _) => return self.string().map(Expr::Text),
+            (Token::Text(_), _) => return self.strings().map(Expr::Text),
             (Token::Number(number), _) => {
                 self.position += 1;
                 return Ok(Expr::Number(number));
@@ -167,12 +209,8 @@ impl Parser<'_> {
             }
             _ => {}
         }
-        self.refuse(&["transform ("])?;
-        if self.eat("trim (") {
-            return self.trim();
-        }
-        let keywords =
-            ["null", "true", "false", "*", "case", "cast (", "exists", "interval", "extract ("];
+        self.refuse(&["transform (", "any (", "all (", "some ("])?;
+        let keywords = ["null", "true", "false", "*", "case", "cast (", "trim (", "extract ("];
         match self.eat_any(&keywords) {
             Some("null") => Ok(Expr::Null),
             Some(truth @ ("true" | "false")) => Ok(Expr::Boolean(truth == "true")),
@@ -184,39 +222,82 @@ impl Parser<'_> {
                 let ty = self.data_type()?;
                 self.expect(")").map(|()| Expr::Cast(value.into(), ty))
             }
-            Some("exists") => Ok(Expr::Exists(self.bracketed(Self::query)?.into())),
-            Some("interval") => {
-                let amount = self.atom()?;
-                let unit = self.eat_any(UNITS).ok_or_else(|| self.expected("a unit of time"))?;
-                self.refuse(&["to month", "to second"])?;
-                Ok(Expr::Interval(amount.into(), unit.trim_end_matches('s').into()))
-            }
-            Some(_) => {
-                let part = self.any_word()?;
-                self.expect("from")?;
-                let value = self.expression()?;
-                let name = if part == "week" { "weekofyear" } else { &part };
-                self.expect(")").map(|()| Expr::call(name, [value]))
-            }
+            Some("trim (") => self.trim(),
+            Some(_) => self.extract(),
             None if *self.peek(1) == Token::Mark("(".into()) => Ok(Expr::Call(self.call()?.into())),
-            None if !self.sees_name() => Err(self.expected("an expression")),
-            None => Ok(match self.eat_any(&["current_date", "current_timestamp"]) {
-                Some(name) => Expr::call(name, []),
-                None => Expr::Name(self.name()?),
-            }),
+            None => match self.eat_any(&["current_date", "current_timestamp"]) {
+                Some(name) => Ok(Expr::call(name, [])),
+                None if self.sees_name() => self.name().map(Expr::Name),
+                None => Err(self.expected("an expression")),
+            },
         }
+    }
+
+    /// In an expression, strings side by side are one.
+    fn strings(&mut self) -> Result<String> {
+        let mut whole = self.string()?;
+        while matches!(self.peek(0), Token::Text(_)) {
+            whole.push_str(&self.string()?);
+        }
+        Ok(whole)
+    }
+
+    /// An interval, if one comes next. A constant needs no `INTERVAL` before it: `2 days` is one.
+    fn interval(&mut self) -> Result<Option<Expr>> {
+        let is_mark = |ahead, mark: &str| matches!(self.peek(ahead), Token::Mark(it) if it == mark);
+        let is_unit =
+            |ahead| matches!(self.peek(ahead), Token::Word(it) if UNITS.contains(&it.as_str()));
+        let constant = |ahead| match self.peek(ahead) {
+            Token::Text(text) => Some(Expr::Text(text.clone())),
+            Token::Number(number) if !number.ends_with(char::is_alphabetic) => {
+                Some(Expr::Number(number.clone()))
+            }
+            _ => None,
+        };
+        let (amount, length) = match (constant(0), constant(1)) {
+            (Some(amount), _) if is_unit(1) => (amount, 1),
+            (_, Some(amount)) if self.sees("interval") => (amount, 2),
+            (_, Some(amount)) if is_mark(0, "(") && is_mark(2, ")") && is_unit(3) => (amount, 3),
+            _ if self.eat("interval (") => {
+                let amount = self.expression()?;
+                self.expect(")")?;
+                (amount, 0)
+            }
+            _ if self.sees("interval") => {
+                return Err(self.expected("a constant after INTERVAL, or a value in brackets"));
+            }
+            _ => return Ok(None),
+        };
+        self.position += length;
+        let unit = self.eat_any(UNITS).ok_or_else(|| self.expected("a unit of time"))?;
+        self.refuse(&["to month", "to second"])?;
+        Ok(Some(Expr::Interval(amount.into(), unit.trim_end_matches('s').into())))
+    }
+
+    /// What follows `extract(`.
+    fn extract(&mut self) -> Result<Expr> {
+        let part = self.eat_any(UNITS).or_else(|| self.eat_any(OTHER_PARTS));
+        let name = match part.ok_or_else(|| self.expected("a unit of time"))? {
+            "week" | "weeks" => "weekofyear",
+            part => part.trim_end_matches('s'),
+        };
+        self.expect("from")?;
+        let value = self.expression()?;
+        self.expect(")").map(|()| Expr::call(name, [value]))
     }
 
     /// What follows `trim(`, which may be `LEADING 'x' FROM text`.
     fn trim(&mut self) -> Result<Expr> {
-        let name = match self.eat_any(&["both", "leading", "trailing"]) {
+        let side = self.eat_any(&["both", "leading", "trailing"]);
+        let name = match side {
             Some("leading") => "ltrim",
             Some("trailing") => "rtrim",
             _ => "trim",
         };
         let mut arguments = if self.sees("from") { Vec::new() } else { self.expressions()? };
-        if let Some(text) = self.after("from", Self::expression)? {
-            arguments.insert(0, text);
+        if side.is_some() || self.sees("from") {
+            self.expect("from")?;
+            arguments.insert(0, self.expression()?);
         }
         self.expect(")").map(|()| Expr::call(name, arguments))
     }
@@ -226,6 +307,10 @@ impl Parser<'_> {
         if crate::value::cast(text.as_str().into(), &ty)?.is_null() {
             self.position = start;
             return Err(self.expected(&format!("a {ty} that exists")));
+        }
+        if ty == Type::Timestamp && !text.contains(':') {
+            self.position = start;
+            return Err(self.expected("a date and a time of day"));
         }
         Ok(Expr::Cast(Expr::Text(text).into(), ty))
     }
@@ -247,7 +332,11 @@ impl Parser<'_> {
     }
 
     pub fn call(&mut self) -> Result<Call> {
-        let mut call = Call { name: self.any_word()?, ..Call::default() };
+        let name = match self.eat_any(RESERVED_FUNCTIONS) {
+            Some(name) => name.into(),
+            None => self.name()?,
+        };
+        let mut call = Call { name, ..Call::default() };
         self.expect("(")?;
         call.distinct = self.eat_any(&["distinct", "all"]) == Some("distinct");
         if !self.sees(")") {
@@ -259,6 +348,9 @@ impl Parser<'_> {
         call.ignore_nulls = treatment == Some("ignore nulls");
         self.refuse(&["within group"])?;
         call.over = self.after("over", Self::window)?;
+        if treatment.is_some() && call.over.is_none() {
+            return Err(self.expected("`OVER`"));
+        }
         Ok(call)
     }
 
@@ -267,16 +359,17 @@ impl Parser<'_> {
             return Ok(Window { base: Some(self.name()?), ..Window::default() });
         }
         let mut window = Window::default();
-        let clauses = ["distribute by", "sort by", "rows", "range"];
-        if self.sees_name() && !clauses.iter().any(|clause| self.sees(clause)) {
+        if self.sees_name() && !self.sees("distribute by") && !self.sees("sort by") {
             window.base = Some(self.name()?);
         }
-        if self.eat_any(&["partition by", "distribute by"]).is_some() {
-            window.partition_by = self.expressions()?;
-        }
-        if self.eat_any(&["order by", "sort by"]).is_some() {
-            window.order_by = self.list(Self::sort_key)?;
-        }
+        // Hive has two spellings, and does not mix them.
+        let (partition, order) = if self.sees("distribute by") || self.sees("sort by") {
+            ("distribute by", "sort by")
+        } else {
+            ("partition by", "order by")
+        };
+        window.partition_by = self.after(partition, Self::expressions)?.unwrap_or_default();
+        window.order_by = self.after(order, |it| it.list(Self::sort_key))?.unwrap_or_default();
         if let Some(unit) = self.eat_any(&["rows", "range"]) {
             let has_end = self.eat("between");
             let start = self.frame_edge("unbounded preceding")?;

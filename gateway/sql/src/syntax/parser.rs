@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use howdah_common::{Error, Kind, Result};
-use howdah_hiveql::RESERVED;
+use howdah_hiveql::{RESERVED, unquote_name};
 
 use super::{
     ast::TableName,
@@ -15,7 +15,15 @@ use crate::{error::unsupported, types::Type, value::decimal::MAX_PRECISION};
 const MAX_DEPTH: usize = 1000;
 
 /// Words that start a clause where an alias could stand, and are names elsewhere.
-const CLAUSES: &[&str] = &["cluster", "distribute", "limit", "qualify", "sort"];
+const CLAUSES: &[&str] = &["cluster", "distribute", "limit", "sort"];
+
+const MAX_VARCHAR_LENGTH: usize = 65_535;
+
+const MEND: &str = "mend the statement; if Hive accepts it as it is, run it on the cluster engine";
+
+fn is_reserved(word: &str) -> bool {
+    RESERVED.binary_search(&word).is_ok()
+}
 
 pub struct Parser<'a> {
     text: &'a str,
@@ -28,7 +36,7 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str, first_line: usize) -> Result<Self> {
         let mut parser = Self { text, first_line, tokens: Vec::new(), position: 0, depth: 0 };
-        parser.tokens = tokens(text).map_err(|offset| parser.error_at(offset, "SQL"))?;
+        parser.tokens = tokens(text).map_err(|it| parser.error_at(it.offset, it.expected))?;
         Ok(parser)
     }
 
@@ -88,17 +96,34 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expected(&self, what: &str) -> Error {
-        self.error_at(self.offset(), what)
+        let error = self.error_at(self.offset(), what);
+        match self.peek(0) {
+            Token::Word(word) if is_reserved(word) => error.hint(format!(
+                "{} is a reserved word in Hive. If it is a name here, put backticks round it: \
+                 `{word}`. Otherwise {MEND}",
+                word.to_uppercase()
+            )),
+            _ => error,
+        }
+    }
+
+    /// For what other dialects take and Hive's parser does not.
+    pub fn not_in_hive(&self, what: &str, instead: &str) -> Error {
+        let line = self.line_at(self.offset());
+        Error::invalid(format!("line {line}: Hive's grammar has no {what}")).hint(instead)
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.first_line + self.text[..offset].matches('\n').count()
     }
 
     fn error_at(&self, offset: usize, what: &str) -> Error {
-        let line = self.first_line + self.text[..offset].matches('\n').count();
+        let line = self.line_at(offset);
         let found = match self.text[offset..].lines().next() {
             Some(rest) => format!("`{}`", rest.chars().take(30).collect::<String>()),
             None => "the end of the statement".into(),
         };
-        Error::invalid(format!("line {line}: expected {what}, but found {found}"))
-            .hint("mend the statement; if Hive accepts it as it is, run it on the cluster engine")
+        Error::invalid(format!("line {line}: expected {what}, but found {found}")).hint(MEND)
     }
 
     /// Counts one more level of the tree, until the enclosing `nested` ends.
@@ -148,7 +173,7 @@ impl<'a> Parser<'a> {
 
     pub fn sees_name(&self) -> bool {
         match self.peek(0) {
-            Token::Word(word) => !RESERVED.contains(&word.as_str()),
+            Token::Word(word) => !is_reserved(word),
             token => matches!(token, Token::Quoted(_)),
         }
     }
@@ -157,13 +182,19 @@ impl<'a> Parser<'a> {
         if self.sees_name() { self.any_word() } else { Err(self.expected("a name")) }
     }
 
-    /// A name where even a reserved word can be nothing else.
+    /// A name or a reserved word.
     pub fn any_word(&mut self) -> Result<String> {
         let (Token::Word(name) | Token::Quoted(name)) = self.peek(0).clone() else {
             return Err(self.expected("a name"));
         };
         self.position += 1;
         Ok(name)
+    }
+
+    fn name_as_written(&mut self) -> Result<String> {
+        self.name()?;
+        let written = &self.text[self.tokens[self.position - 1].1.clone()];
+        Ok(if written.starts_with('`') { unquote_name(written) } else { written.into() })
     }
 
     pub fn optional_names(&mut self) -> Result<Vec<String>> {
@@ -177,18 +208,21 @@ impl<'a> Parser<'a> {
 
     pub fn table_name(&mut self) -> Result<TableName> {
         let first = self.name()?;
-        Ok(match self.after(".", Self::any_word)? {
+        Ok(match self.after(".", Self::name)? {
             Some(name) => TableName { database: Some(first), name },
             None => TableName { database: None, name: first },
         })
     }
 
-    /// Strings side by side are one.
+    /// Strings with nothing between them are one.
     pub fn string(&mut self) -> Result<String> {
         let (start, mut whole) = (self.position, String::new());
         while let Token::Text(text) = self.peek(0) {
             whole.push_str(text);
             self.position += 1;
+            if self.tokens[self.position - 1].1.end < self.offset() {
+                break;
+            }
         }
         if self.position > start { Ok(whole) } else { Err(self.expected("a string in quotes")) }
     }
@@ -219,7 +253,11 @@ impl<'a> Parser<'a> {
             };
         }
         if self.eat("varchar") {
-            return self.bracketed(Self::count).map(Type::Varchar);
+            return match self.bracketed(Self::count)? {
+                length @ 1..=MAX_VARCHAR_LENGTH => Ok(Type::Varchar(length)),
+                _ => Err(Error::invalid("a varchar has 1 to 65535 characters")
+                    .hint("use STRING, which has no limit")),
+            };
         }
         let Some(kind) = self.eat_any(&["array <", "map <", "struct <"]) else {
             return Err(self.expected("a type"));
@@ -233,11 +271,14 @@ impl<'a> Parser<'a> {
             "array <" => self.data_type().map(Type::array),
             "map <" => {
                 let key = self.data_type()?;
+                if key.is_nested() {
+                    return Err(self.not_in_hive("map with nested keys", "use a simple type"));
+                }
                 self.expect(",")?;
                 Ok(Type::map(key, self.data_type()?))
             }
             _ => Ok(Type::Struct(self.list(|parser| {
-                let name = parser.any_word()?;
+                let name = parser.name_as_written()?;
                 parser.expect(":")?;
                 let ty = parser.data_type()?;
                 parser.after("comment", Self::string).map(|_| (name, ty))

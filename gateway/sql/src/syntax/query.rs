@@ -4,7 +4,8 @@ use howdah_common::{Error, Result};
 
 use super::{
     ast::{
-        Body, Expr, Join, JoinKind, LateralView, NamedQuery, Query, Select, SetOperator, Source,
+        Body, Expr, Join, JoinKind, LateralView, NamedQuery, Query, Select, SetOperator, SortKey,
+        Source,
     },
     lexer::Token,
     parser::Parser,
@@ -23,7 +24,6 @@ const JOINS: &[(&str, JoinKind)] = &[
     ("full join", JoinKind::Full),
     ("full outer join", JoinKind::Full),
     ("left semi join", JoinKind::Semi),
-    ("left anti join", JoinKind::Anti),
 ];
 const SET_OPERATORS: &[(&str, SetOperator)] = &[
     ("union", SetOperator::Union),
@@ -42,6 +42,14 @@ impl Parser<'_> {
         })
     }
 
+    /// A query within an expression, or in brackets of its own.
+    pub fn inner_query(&mut self) -> Result<Query> {
+        if self.sees("with") {
+            return Err(self.not_in_hive("WITH here", "move it to the start of the statement"));
+        }
+        self.nested(|parser| parser.query_of(None))
+    }
+
     pub fn with(&mut self) -> Result<Vec<NamedQuery>> {
         let named = |parser: &mut Self| {
             let (name, columns) = (parser.name()?, parser.optional_names()?);
@@ -53,18 +61,35 @@ impl Parser<'_> {
 
     /// A query whose `FROM` may have come before it. Hive's set operators all bind alike.
     pub fn query_of(&mut self, from: Option<Source>) -> Result<Query> {
+        let starts_with_from = from.is_some();
         let mut body = self.body(from)?;
         while let Some((_, operator)) = SET_OPERATORS.iter().find(|(word, _)| self.eat(word)) {
             self.deepen()?;
             let all = self.eat_any(&["all", "distinct"]) == Some("all");
+            if self.sees("from") != starts_with_from {
+                return Err(self.not_in_hive(
+                    "set operation with FROM first on only one side",
+                    "start both sides with SELECT",
+                ));
+            }
             let from = self.after("from", Self::source)?;
             let sides = Box::new([body.into(), self.body(from)?.into()]);
             body = Body::Combined { operator: *operator, all, sides };
         }
+        if starts_with_from && matches!(body, Body::Combined { .. }) {
+            // Hive would apply these to the last side alone.
+            self.refuse(&["order by", "cluster by", "distribute by", "sort by", "limit"])?;
+        }
         let mut query = Query::from(body);
-        query.distribute_by = self.after("distribute by", Self::expressions)?.unwrap_or_default();
-        if self.eat_any(&["order by", "sort by", "cluster by"]).is_some() {
+        if self.eat("order by") {
             query.order_by = self.list(Self::sort_key)?;
+        } else if self.eat("cluster by") {
+            let ascending = |expr| SortKey { expr, descending: false, nulls_first: None };
+            query.order_by = self.keys()?.into_iter().map(ascending).collect();
+        } else {
+            query.distribute_by = self.after("distribute by", Self::keys)?.unwrap_or_default();
+            query.order_by =
+                self.after("sort by", |it| it.list(Self::sort_key))?.unwrap_or_default();
         }
         if let Some(first) = self.after("limit", Self::count)? {
             (query.offset, query.limit) = match self.after(",", Self::count)? {
@@ -77,7 +102,7 @@ impl Parser<'_> {
 
     fn body(&mut self, from: Option<Source>) -> Result<Body> {
         if from.is_none() && self.sees("(") {
-            return Ok(Body::Nested(self.bracketed(Self::query)?.into()));
+            return Ok(Body::Nested(self.bracketed(Self::inner_query)?.into()));
         }
         if from.is_none() && self.eat("values") {
             return self.list(|parser| parser.bracketed(Self::expressions)).map(Body::Values);
@@ -136,7 +161,9 @@ impl Parser<'_> {
         let (start, is_bracketed) = (self.position, self.sees("("));
         let first = self.expression()?;
         match first {
-            Expr::Call(call) if is_bracketed && call.name == "struct" => Ok(call.arguments),
+            Expr::Call(call) if is_bracketed && call.name == "struct" && !self.sees(",") => {
+                Ok(call.arguments)
+            }
             _ => {
                 self.position = start;
                 self.expressions()
@@ -159,13 +186,27 @@ impl Parser<'_> {
 
     pub fn source(&mut self) -> Result<Source> {
         let mut left = self.viewed_source()?;
-        while let Some((_, kind)) = JOINS.iter().find(|(phrase, _)| self.eat(phrase)) {
+        while let Some((phrase, kind)) = JOINS.iter().find(|(phrase, _)| self.eat(phrase)) {
             self.deepen()?;
+            if self.sees("(") && !self.sees_query_in_brackets() {
+                return Err(self.not_in_hive(
+                    "join in brackets on the right of another",
+                    "put it first, or make it a subquery with a name",
+                ));
+            }
             let right = self.viewed_source()?;
+            if *phrase == "," && (self.sees("on") || self.sees("using")) {
+                return Err(
+                    self.not_in_hive("ON or USING after a comma", "write JOIN for the comma")
+                );
+            }
             let on = self.after("on", Self::expression)?;
-            let using =
-                if on.is_none() && self.eat("using") { self.optional_names()? } else { vec![] };
+            let has_keys = on.is_none() && self.eat("using");
+            let using = if has_keys { self.bracketed_list(Self::name)? } else { Vec::new() };
             left = Source::Join(Join { kind: *kind, left, right, on, using }.into());
+        }
+        if self.sees("left anti join") {
+            return Err(self.not_in_hive("LEFT ANTI JOIN", "write WHERE NOT EXISTS (…)"));
         }
         Ok(left)
     }
@@ -181,21 +222,34 @@ impl Parser<'_> {
         Ok(input)
     }
 
-    fn plain_source(&mut self) -> Result<Source> {
+    fn sees_query_in_brackets(&self) -> bool {
         let brackets =
             (0..).take_while(|ahead| *self.peek(*ahead) == Token::Mark("(".into())).count();
-        if brackets == 0 {
+        let starts_query = |word: &str| ["select", "with", "from", "values"].contains(&word);
+        matches!(self.peek(brackets), Token::Word(word) if starts_query(word))
+    }
+
+    fn plain_source(&mut self) -> Result<Source> {
+        if !self.sees("(") {
             let name = self.table_name()?;
             let first_rows = self.after("tablesample", Self::sample)?;
             return Ok(Source::Table { name, first_rows, alias: self.alias()? });
         }
-        let starts_query = |word: &str| ["select", "with", "from", "values"].contains(&word);
-        if !matches!(self.peek(brackets), Token::Word(word) if starts_query(word)) {
+        if !self.sees_query_in_brackets() {
             return self.nested(|parser| parser.bracketed(Self::source));
         }
         let query = self.bracketed(Self::query)?;
+        if query.with.is_empty() && matches!(query.body, Body::Nested(_)) {
+            return Err(self.not_in_hive("subquery in double brackets", "remove the inner pair"));
+        }
         let name = self.alias()?.ok_or_else(|| self.expected("a name for the subquery"))?;
-        Ok(Source::Query(NamedQuery { name, columns: self.optional_names()?, query }.into()))
+        if self.sees("(") {
+            return Err(self.not_in_hive(
+                "list of columns after a subquery's name",
+                &format!("name them inside it with AS, or write WITH {name} (…) AS (…)"),
+            ));
+        }
+        Ok(Source::Query(NamedQuery { name, columns: Vec::new(), query }.into()))
     }
 
     fn sample(&mut self) -> Result<usize> {

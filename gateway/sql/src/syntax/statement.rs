@@ -89,7 +89,8 @@ impl Parser<'_> {
                 let table = self.table_name()?;
                 self.partition()?;
                 self.expect("compute statistics")?;
-                if self.eat_any(&["for columns", "noscan"]).is_some() && self.sees_name() {
+                let scope = self.eat_any(&["for columns", "noscan"]);
+                if scope == Some("for columns") && self.sees_name() {
                     self.list(Self::name)?;
                 }
                 Ok(Statement::Analyze(table))
@@ -122,15 +123,22 @@ impl Parser<'_> {
         self.refuse(&["overwrite local directory"])?;
         let verb = self.eat_any(&["overwrite directory", "overwrite table", "into table", "into"]);
         let verb = verb.ok_or_else(|| self.expected("INTO, or OVERWRITE TABLE"))?;
+        let overwrite = verb.starts_with("overwrite");
         let target = if verb == "overwrite directory" {
             Target::Directory(self.string()?, self.file_format()?.unwrap_or_else(FileFormat::text))
         } else {
             let (name, partition) = (self.table_name()?, self.partition()?);
-            let if_absent = self.eat("if not exists");
+            let if_absent = overwrite && self.eat("if not exists");
             let columns = if self.sees("( select") { Vec::new() } else { self.optional_names()? };
+            if overwrite && !columns.is_empty() {
+                return Err(self.not_in_hive(
+                    "list of columns in INSERT OVERWRITE",
+                    "select a value or NULL for every column, in the table's order",
+                ));
+            }
             Target::Table { name, partition, columns, if_absent }
         };
-        Ok(Insert { target, overwrite: verb.starts_with("overwrite"), query: self.query_of(from)? })
+        Ok(Insert { target, overwrite, query: self.query_of(from)? })
     }
 
     /// Empty unless `PARTITION` comes next.
@@ -143,10 +151,12 @@ impl Parser<'_> {
         if let Some(truth) = self.eat_any(&["true", "false"]) {
             return Ok(truth.into());
         }
-        let sign = self.eat_any(&["-"]).unwrap_or_default();
+        if self.sees("-") {
+            return Err(self.not_in_hive("sign in a partition's value", "put the value in quotes"));
+        }
         if let Token::Number(number) = self.peek(0).clone() {
             self.position += 1;
-            return Ok(format!("{sign}{number}"));
+            return Ok(number);
         }
         self.eat("date");
         self.string()
@@ -158,7 +168,7 @@ impl Parser<'_> {
         let if_present = self.eat("if exists");
         if matches!(kind, "table" | "view") {
             let name = self.table_name()?;
-            let purge = self.eat("purge");
+            let purge = kind == "table" && self.eat("purge");
             return Ok(Statement::Drop { name, is_view: kind == "view", if_present, purge });
         }
         let name = self.name()?;
@@ -170,6 +180,10 @@ impl Parser<'_> {
         let partition = self.partition()?;
         if self.eat("set location") {
             return Ok(Alteration::SetLocation(partition, self.string()?));
+        }
+        if !partition.is_empty() && self.eat("add columns") {
+            let columns = self.bracketed_list(Self::column)?;
+            return Ok(Alteration::AddColumnsToPartition(partition, columns));
         }
         let verbs = ["rename to", "add columns", "set tblproperties", "add", "drop"];
         match self.eat_any(&verbs).filter(|_| partition.is_empty()) {
@@ -204,7 +218,8 @@ impl Parser<'_> {
         self.expect("partition")?;
         self.bracketed_list(|parser| {
             let column = parser.name()?;
-            let operator = parser.eat_any(COMPARISONS).ok_or_else(|| parser.expected("`=`"))?;
+            let operator = if parser.sees("<=>") { None } else { parser.eat_any(COMPARISONS) };
+            let operator = operator.ok_or_else(|| parser.expected("`=`"))?;
             Ok((column, operator, parser.partition_value()?))
         })
     }
@@ -223,7 +238,9 @@ impl Parser<'_> {
             "functions",
         ];
         Ok(match self.eat_any(&subjects) {
-            Some("databases" | "schemas") => Show::Databases { pattern: self.pattern()? },
+            Some("databases" | "schemas") => {
+                Show::Databases { pattern: self.after("like", Self::string)? }
+            }
             Some(subject @ ("tables" | "views")) => {
                 let database = self.eat_any(&["in", "from"]).map(|_| self.name()).transpose()?;
                 Show::Tables { database, pattern: self.pattern()?, only_views: subject == "views" }

@@ -104,6 +104,16 @@ fn every_function_is_compared_with_hive() {
     assert_eq!(names, [""; 0]);
 }
 
+#[test]
+fn hive_refused_every_reserved_word() {
+    let lines = fs::read_to_string(corpus().join("answers/expressions-reserved.jsonl")).unwrap();
+    let cases = lines.lines().map(|line| serde_json::from_str::<Case>(line).unwrap());
+    let refused = cases.filter(|case| case.rows.is_none()).map(|case| case.sql);
+    let words: Vec<_> = refused.map(|sql| sql.replace("SELECT 1 AS ", "")).collect();
+    assert_eq!(words, howdah_hiveql::RESERVED);
+    assert!(words.is_sorted());
+}
+
 mod needs_data {
     use super::*;
 

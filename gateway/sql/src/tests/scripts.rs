@@ -24,6 +24,50 @@ async fn variables_are_filled_in_and_other_text_is_not() {
 }
 
 #[tokio::test]
+async fn a_setting_is_ignored_only_if_it_cannot_change_an_answer() {
+    let site = Site::new();
+    for setting in [
+        "hive.merge.mapfiles=false",
+        "hive.mapred.mode=nonstrict",
+        "mapreduce.input.fileinputformat.split.maxsize=1000",
+        "tez.queue.name=etl",
+        "parquet.compression=GZIP",
+        "orc.proleptic.gregorian.default=FALSE",
+        "mapred.input.dir.recursive=true",
+    ] {
+        let script = format!("SET {setting}; SET report.day=7; SELECT ${{hiveconf:report.day}}");
+        assert_eq!(site.run(&script).await, ["7"]);
+    }
+    for setting in [
+        "hive.mapred.mode=strict",
+        "hive.optimize.bi.enabled=true",
+        "hive.cli.errors.ignore=true",
+        "hive.input.format=com.example.Format",
+        "hiveconf:orc.proleptic.gregorian.default=true",
+        "hive.parquet.timestamp.skip.conversion=false",
+        "parquet.column.index.access=true",
+        "mapred.input.dir.recursive=false",
+        "mapreduce.input.pathFilter.class=com.example.Filter",
+        "serialization.null.format=NA",
+        "textinputformat.record.delimiter=|",
+        "ROLE admin",
+    ] {
+        let error = site.error(&format!("SET {setting}")).await;
+        let key = setting.trim_start_matches("hiveconf:").split('=').next().unwrap();
+        assert!(error.kind == Kind::Unsupported && error.message.contains(key), "{error:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_table_is_made_again_from_the_statement_that_it_shows() {
+    let site = Site::new();
+    site.run("CREATE TABLE t (`user` ARRAY<STRUCT<`date`:DATE,firstName:STRING>>)").await;
+    let statement = site.run("SHOW CREATE TABLE t").await.join("\n");
+    let described = site.run(&format!("DROP TABLE t; {statement}; DESCRIBE t")).await;
+    assert_eq!(described, ["user array<struct<date:date,firstName:string>> "]);
+}
+
+#[tokio::test]
 async fn a_bare_null_column_is_a_column() {
     let script = "SELECT NULL, if(at = 0, NULL, at) FROM (SELECT posexplode(split(space(19), ' ')) AS (at, s)) t";
     let rows = Site::new().run(script).await;
@@ -66,6 +110,13 @@ async fn errors_name_the_line_the_cause_and_the_next_step() {
         ("CREATE TABLE o STORED AS ORC AS SELECT 1 AS n", "writing ORC", "cluster"),
         ("SELECT TRANSFORM (name) USING 'cat' FROM staff", "TRANSFORM", "cluster"),
         ("DELETE FROM staff", "DELETE", "cluster"),
+        ("SELECT user FROM staff", "found `user", "backticks round it: `user`"),
+        ("SELECT name rows FROM staff", "found `rows", "backticks round it: `rows`"),
+        ("SELECT interval FROM staff", "found `interval", "backticks round it: `interval`"),
+        ("CREATE TABLE days (date STRING)", "found `date", "backticks round it: `date`"),
+        ("SELECT _c0 FROM (SELECT 1) t", "backticks round a name", "mend"),
+        ("SELECT 2 days", "INTERVAL", "put AS before it"),
+        ("SELECT * FROM (SELECT 1) t (n)", "Hive's grammar has no list", "WITH t"),
     ] {
         let error = site.error(script).await;
         assert!(error.message.contains(message), "{error:?}");

@@ -52,8 +52,9 @@ pub fn cast<'a>(value: Value<'a>, to: &'a Type) -> Result<Value<'a>> {
         }
         (V::Boolean(value), _) => from_integer(value.into(), to),
         (V::Int(value), _) => from_integer(value, to),
-        (V::Float(value), Type::Decimal(..)) => from_text(&format!("{value:e}"), to)?,
-        (V::Double(value), Type::Decimal(..)) => from_text(&format!("{value:e}"), to)?,
+        (value @ (V::Float(_) | V::Double(_)), Type::Decimal(..)) => {
+            from_text(&value.to_string(), to)?
+        }
         (V::Float(value), _) => from_double(value.into(), to),
         (V::Double(value), _) => from_double(value, to),
         (V::Decimal(digits, scale), _) => from_decimal(digits, scale, to),

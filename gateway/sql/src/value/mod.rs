@@ -58,9 +58,22 @@ impl<'a> Value<'a> {
                 first_difference(left.iter().zip(right).map(|(left, right)| (&left.1, &right.1)))
                     .unwrap_or(Ordering::Equal)
             }
+            // The smaller map comes first, and then they go by their entries in the keys' order.
+            (Self::Map(left), Self::Map(right)) => left.len().cmp(&right.len()).then_with(|| {
+                first_difference(by_key(left).zip(by_key(right))).unwrap_or(Ordering::Equal)
+            }),
             _ => self.partial_cmp(other).unwrap_or(Ordering::Equal),
         }
     }
+}
+
+/// Keys and their values in turn.
+fn by_key<'v, 'a: 'v>(
+    entries: &'v [(Value<'a>, Value<'a>)],
+) -> impl Iterator<Item = &'v Value<'a>> {
+    let mut sorted: Vec<_> = entries.iter().collect();
+    sorted.sort_by(|left, right| left.0.order(&right.0));
+    sorted.into_iter().flat_map(|(key, value)| [key, value])
 }
 
 fn first_difference<'v, 'a: 'v>(

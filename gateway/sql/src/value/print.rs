@@ -1,6 +1,9 @@
 //! Values as Hive prints them: Java's numbers, and JSON for nested ones.
 
-use std::fmt::{self, Display, Formatter, LowerExp};
+use std::{
+    fmt::{self, Display, Formatter, LowerExp},
+    str::FromStr,
+};
 
 use super::{Value, time};
 
@@ -10,8 +13,8 @@ impl Display for Value<'_> {
             Self::Null => f.write_str("NULL"),
             Self::Boolean(value) => write!(f, "{value}"),
             Self::Int(value) => write!(f, "{value}"),
-            Self::Float(value) => java_float(f, value, f64::from(*value)),
-            Self::Double(value) => java_float(f, value, *value),
+            Self::Float(value) => java_float(f, *value, value.is_subnormal()),
+            Self::Double(value) => java_float(f, *value, value.is_subnormal()),
             Self::Decimal(digits, 0) => write!(f, "{digits}"),
             Self::Decimal(digits, scale) => {
                 let (size, unit) = (digits.unsigned_abs(), 10u128.pow((*scale).into()));
@@ -40,23 +43,49 @@ impl Display for Value<'_> {
     }
 }
 
-fn java_float(
-    f: &mut Formatter<'_>,
-    shortest: &(impl Display + LowerExp),
-    value: f64,
-) -> fmt::Result {
-    let with_point = |digits: &str| if digits.contains('.') { "" } else { ".0" };
+fn java_float<T>(f: &mut Formatter<'_>, number: T, is_subnormal: bool) -> fmt::Result
+where
+    T: Copy + Display + LowerExp + FromStr + Into<f64>,
+{
+    let value: f64 = number.into();
     if value.is_nan() {
-        f.write_str("NaN")
-    } else if value.is_infinite() {
-        f.write_str(if value < 0.0 { "-Infinity" } else { "Infinity" })
-    } else if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
-        write!(f, "{shortest}{}", if value.fract() == 0.0 { ".0" } else { "" })
-    } else {
-        let text = format!("{shortest:e}");
-        let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-        write!(f, "{digits}{}E{exponent}", with_point(digits))
+        return f.write_str("NaN");
     }
+    if value.is_infinite() {
+        return f.write_str(if value < 0.0 { "-Infinity" } else { "Infinity" });
+    }
+    // Only a fraction of few bits can lie halfway between two shortest spellings.
+    let may_tie = value.fract() != 0.0 && (value * f64::from(1 << 26)).fract() == 0.0;
+    let nearest = if may_tie || is_subnormal { nearest_spelling(number) } else { None };
+    if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
+        return match nearest.as_deref().map(split_exponent) {
+            Some((digits, exponent)) => {
+                let places = decimals_in(digits) as i32 - exponent.parse().unwrap_or(0);
+                write!(f, "{value:.*}", places.max(1) as usize)
+            }
+            None => write!(f, "{number}{}", if value.fract() == 0.0 { ".0" } else { "" }),
+        };
+    }
+    let text = nearest.unwrap_or_else(|| format!("{number:e}"));
+    let (digits, exponent) = split_exponent(&text);
+    write!(f, "{digits}{}E{exponent}", if digits.contains('.') { "" } else { ".0" })
+}
+
+/// Java's choice where it is not Rust's: at least two digits count, and a tie goes to the even one.
+fn nearest_spelling<T: Copy + LowerExp + FromStr + Into<f64>>(number: T) -> Option<String> {
+    let shortest = format!("{number:e}");
+    let nearest = format!("{number:.*e}", decimals_in(split_exponent(&shortest).0).max(1));
+    let read_back: f64 = nearest.parse::<T>().ok()?.into();
+    let is_same_digits = nearest == shortest || split_exponent(&nearest).0.ends_with(".0");
+    (read_back == number.into() && !is_same_digits).then_some(nearest)
+}
+
+fn split_exponent(text: &str) -> (&str, &str) {
+    text.split_once('e').unwrap_or((text, "0"))
+}
+
+fn decimals_in(digits: &str) -> usize {
+    digits.split_once('.').map_or(0, |(_, fraction)| fraction.len())
 }
 
 /// Hive's results leave a map's numeric keys bare, which JSON files may not.

@@ -67,6 +67,22 @@ pub fn check_spelling(text: &str) -> Result<()> {
     Err(refusal.hint("read it with unix_timestamp(text, pattern), or run it on the cluster engine"))
 }
 
+/// `HH:mm`, with or without seconds and their fraction.
+pub fn parse_bare_time(text: &str) -> Option<NaiveTime> {
+    let whole = text.split('.').next()?;
+    let is_pair = |part: &str| part.len() == 2 && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_plain = whole.split(':').all(is_pair)
+        && text.bytes().all(|b| b.is_ascii_digit() || b":.".contains(&b));
+    // Hive takes any ten characters for a date.
+    if !is_plain
+        || text.len() == "yyyy-MM-dd".len()
+        || whole != text && whole.len() < "HH:mm:ss".len()
+    {
+        return None;
+    }
+    parse_time(text).map(|(time, _)| time)
+}
+
 /// Whether it is a timestamp in the one spelling that a text table takes.
 pub fn has_seconds_and_no_zone(text: &str) -> bool {
     let time =

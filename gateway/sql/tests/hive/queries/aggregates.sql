@@ -99,3 +99,27 @@ SELECT region, grouping(region), count(*) FROM orders GROUP BY ROLLUP (region);
 
 -- case: ungrouped_column
 SELECT name, count(*) FROM staff GROUP BY team;
+
+-- case: sum_of_text
+SELECT id, sum(s), avg(s), variance(s) FROM edges GROUP BY id;
+
+-- case: sum_of_distinct_text
+SELECT k, sum(DISTINCT s), avg(DISTINCT s) FROM (SELECT stack(6, 1, '5', 1, '5.0', 1, '5', 1, '2', 2, 'x', 3, CAST(NULL AS STRING)) AS (k, s)) t GROUP BY k;
+
+-- case: repeated_grouping_sets
+SELECT team, active, count(*) FROM staff GROUP BY team, active GROUPING SETS ((team), (team, team), (team, active), (active, team), (), ());
+
+-- case: repeated_key_in_rollup
+SELECT team, count(*) FROM staff GROUP BY team, team WITH ROLLUP;
+
+-- case: distinct_key_in_rollup
+SELECT team, count(DISTINCT team) FROM staff GROUP BY team WITH ROLLUP;
+
+-- case: distinct_value_in_rollup
+SELECT team, count(DISTINCT boss) FROM staff GROUP BY team WITH ROLLUP;
+
+-- case: combinations_among_distinct_counts
+SELECT count(DISTINCT team, boss), count(DISTINCT name) FROM staff;
+
+-- case: combinations_beside_a_plain_count
+SELECT count(DISTINCT team, boss), count(DISTINCT name), count(*) FROM staff;

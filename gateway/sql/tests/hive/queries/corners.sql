@@ -169,3 +169,32 @@ SELECT id + 1 AS id, count(*) FROM staff GROUP BY id + 1 HAVING id + 1 > 7;
 
 -- case: alias_over_a_key_in_having
 SELECT upper(team) AS team, count(*) FROM staff GROUP BY team HAVING team = 'ops';
+
+-- case: number_not_in_text
+SELECT id FROM staff WHERE id NOT IN (SELECT s FROM edges WHERE s IS NOT NULL);
+
+-- case: number_not_in_text_with_null
+SELECT id FROM staff WHERE id NOT IN (SELECT s FROM edges);
+
+-- case: text_not_in_numbers
+SELECT id FROM edges WHERE s NOT IN (SELECT id FROM staff);
+
+-- case: number_not_in_correlated_text
+SELECT id FROM staff o WHERE id NOT IN (SELECT s FROM edges e WHERE e.id = o.id);
+
+-- case: date_not_in_text
+SELECT id FROM staff WHERE hired NOT IN (SELECT item FROM orders);
+
+-- case: text_not_in_timestamps
+SELECT id FROM staff WHERE team NOT IN (SELECT placed FROM orders WHERE placed IS NOT NULL);
+
+-- case: number_in_a_list_of_text
+SELECT id, boss IN ('x', '1'), boss NOT IN ('x', '1'), boss IN ('x'), score NOT IN ('x', '2'), pay IN ('x', 'y'), boss NOT IN ('x', NULL), hired IN ('x', '2021-01-01') FROM staff;
+
+-- case: time_zone
+SET TIME ZONE Asia/Tokyo;
+CREATE TABLE in_tokyo AS SELECT from_unixtime(0) AS t;
+SET time  zone -03:30;
+INSERT INTO in_tokyo SELECT from_unixtime(0);
+SET TIME ZONE LOCAL;
+SELECT t FROM in_tokyo;

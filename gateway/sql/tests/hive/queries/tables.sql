@@ -196,3 +196,51 @@ CREATE DATABASE IF NOT EXISTS corpus_annex;
 DROP TABLE IF EXISTS corpus_annex.notes;
 CREATE TABLE corpus_annex.notes (n INT);
 SELECT count(*) FROM corpus_annex.notes;
+
+-- case: field_case_from_parquet
+CREATE TABLE cased (p STRUCT<firstName:STRING,Kids:ARRAY<STRUCT<Age:INT>>>) STORED AS PARQUET;
+INSERT INTO cased SELECT named_struct('firstName', 'Ann', 'KIDS', array(named_struct('age', 3)));
+SELECT p, p.kids, p.FIRSTNAME, array(p) FROM cased WHERE p.firstname = 'Ann';
+
+-- case: field_case_after_a_sort
+CREATE TABLE cased_sorted (n INT, p STRUCT<firstName:STRING>) STORED AS PARQUET;
+INSERT INTO cased_sorted SELECT 1, named_struct('firstName', 'Ann');
+SELECT n, p FROM cased_sorted ORDER BY n;
+
+-- case: field_case_from_text
+CREATE TABLE cased_text (p STRUCT<firstName:STRING>);
+INSERT INTO cased_text SELECT named_struct('firstName', 'Ann');
+SELECT p FROM cased_text;
+
+-- case: field_case_described
+CREATE TABLE cased_described (p STRUCT<firstName:STRING>);
+DESCRIBE cased_described;
+
+-- case: add_columns_past_old_partitions
+CREATE TABLE outgrown (a INT) PARTITIONED BY (p INT) STORED AS PARQUET;
+ALTER TABLE outgrown ADD PARTITION (p = 1) PARTITION (p = 2) PARTITION (p = 3);
+ALTER TABLE outgrown ADD COLUMNS (b INT);
+ALTER TABLE outgrown DROP PARTITION (p = 2);
+ALTER TABLE outgrown PARTITION (p = 3) ADD COLUMNS (b INT);
+INSERT INTO outgrown PARTITION (p) SELECT id, id * 10, id FROM staff WHERE id < 5;
+SELECT * FROM outgrown;
+
+-- case: add_columns_then_cascade
+CREATE TABLE caught_up (a INT) PARTITIONED BY (p INT);
+ALTER TABLE caught_up ADD PARTITION (p = 1);
+ALTER TABLE caught_up ADD COLUMNS (b INT);
+INSERT INTO caught_up PARTITION (p = 1) VALUES (1, 2);
+ALTER TABLE caught_up ADD COLUMNS (c INT) CASCADE;
+SELECT * FROM caught_up WHERE p = 1;
+
+-- case: insert_under_a_header
+CREATE TABLE beheaded (n INT) TBLPROPERTIES ('skip.header.line.count' = '1');
+INSERT INTO beheaded VALUES (1), (2);
+SELECT * FROM beheaded;
+
+-- case: rename_with_a_location
+CREATE TABLE placed (n INT) LOCATION '/tmp/corpus-placed';
+INSERT INTO placed VALUES (1);
+ALTER TABLE placed RENAME TO moved_away;
+CREATE TABLE placed (n INT) LOCATION '/tmp/corpus-placed';
+SELECT count(*) FROM placed;

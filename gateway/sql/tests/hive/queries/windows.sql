@@ -60,3 +60,54 @@ SELECT item, sum(qty), rank() OVER (ORDER BY sum(qty) DESC) FROM orders GROUP BY
 
 -- case: days_between_rows
 SELECT id, datediff(placed, lag(placed) OVER (PARTITION BY seller ORDER BY id)) FROM orders;
+
+-- case: sum_of_text
+SELECT id, sum(s) OVER (PARTITION BY id), sum(s) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM edges;
+
+-- case: range_after_the_row
+SELECT id, sum(id) OVER (ORDER BY qty RANGE BETWEEN 1 FOLLOWING AND 3 FOLLOWING) FROM orders;
+
+-- case: range_before_the_row
+SELECT id, sum(id) OVER (ORDER BY qty RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) FROM orders;
+
+-- case: range_of_decimals
+SELECT id, sum(id) OVER (ORDER BY price RANGE BETWEEN 2 PRECEDING AND CURRENT ROW), sum(id) OVER (ORDER BY price RANGE BETWEEN CURRENT ROW AND 8 FOLLOWING) FROM orders;
+
+-- case: range_with_nulls_last
+SELECT id, sum(id) OVER (ORDER BY qty RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING), sum(id) OVER (ORDER BY qty DESC NULLS LAST RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM orders;
+
+-- case: range_back_to_nulls_first
+SELECT id, sum(id) OVER (ORDER BY qty DESC RANGE BETWEEN 1 PRECEDING AND CURRENT ROW), sum(id) OVER (ORDER BY qty NULLS FIRST RANGE BETWEEN 1 PRECEDING AND CURRENT ROW) FROM orders;
+
+-- case: range_on_from_nulls_first
+SELECT id, sum(id) OVER (ORDER BY qty DESC RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM orders;
+
+-- case: range_descending_with_no_null
+SELECT id, sum(id) OVER (ORDER BY qty DESC RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM orders WHERE qty > 0;
+
+-- case: moving_sum_of_doubles
+SELECT id, sum(CAST(price AS DOUBLE)) OVER w, avg(CAST(price AS DOUBLE)) OVER w FROM orders WINDOW w AS (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING);
+
+-- case: moving_sum_beside_the_row
+SELECT id, sum(score) OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING), sum(score) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), sum(score) OVER (ORDER BY id ROWS CURRENT ROW) FROM staff;
+
+-- case: rank_with_a_frame
+SELECT rank() OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) FROM staff;
+
+-- case: row_number_with_a_frame
+SELECT row_number() OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM staff;
+
+-- case: row_number_with_a_running_frame
+SELECT row_number() OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) FROM staff;
+
+-- case: ntile_with_a_frame
+SELECT ntile(2) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM staff;
+
+-- case: lag_with_a_named_frame
+SELECT lag(id) OVER w FROM staff WINDOW w AS (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW);
+
+-- case: rank_with_the_whole_frame
+SELECT rank() OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) FROM staff;
+
+-- case: first_value_in_a_range
+SELECT id, first_value(id) OVER (ORDER BY id RANGE BETWEEN 1 PRECEDING AND CURRENT ROW) FROM staff;
