@@ -133,6 +133,9 @@ impl<'a> Adapter<'a> {
         if own_type == *to {
             return Ok(array);
         }
+        if own_type.in_lower_case() == to.in_lower_case() {
+            return compute::cast(&array, &to.arrow()).map_err(Error::internal);
+        }
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
         if own_type.is_integer()
             && to.is_integer()

@@ -51,7 +51,8 @@ fn columns_of(fields: &Fields, declared: &Columns) -> Result<Columns> {
     check_fields(fields, 0)?;
     let column = |field: &arrow::datatypes::FieldRef| {
         let own = Type::of(field.data_type()).context(|| format!("column `{}`", field.name()))?;
-        let ty = declared_type(declared, &column_name(field.name())).cloned().unwrap_or(own);
+        let ty =
+            declared_type(declared, &column_name(field.name())).unwrap_or(&own).in_lower_case();
         Ok((field.name().to_lowercase(), ty))
     };
     fields.iter().map(column).collect()

@@ -8,7 +8,7 @@ use super::Session;
 use crate::{
     catalog::{Entry, FullName, Part, Table},
     error::nearest,
-    import::Source,
+    import::{Source, clock::parse_zone},
     plan::Readable,
     scan::Scan,
     syntax::ast::TableName,
@@ -63,7 +63,10 @@ impl Session<'_> {
         Ok(match self.entry(&full_name)? {
             Entry::Table(table) => {
                 self.reads.note(table.folders());
-                Readable::Table(table.scans(&self.files)?)
+                let zone = parse_zone(&self.settings.options(database).environment.zone)?;
+                let mut parts = table.scans(&self.files)?;
+                parts.iter_mut().for_each(|part| part.scan.layout.zone = Some(zone));
+                Readable::Table(parts)
             }
             Entry::View(view) => Readable::View(view),
         })
