@@ -1,11 +1,11 @@
-//! Users' CSV files give the clean file's rows, or a message with the line and the mending option.
+//! Users' files give the clean file's rows, or a message with the line and the mending option.
 
 use howdah_client::Client;
 use howdah_common::{Error, Format, ImportJob, ImportOptions, JobSpec, StorePath, Work};
 use serde_json::{Value, json};
 
 use crate::{
-    harness::Sandbox,
+    harness::{Sandbox, repository, required},
     needs_hadoop::site::{finish, submit},
 };
 
@@ -46,7 +46,8 @@ async fn every_way_to_save_a_table_gives_the_same_rows() {
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         CLEAN.replace('\n', "\r"),
         CLEAN.trim_end().into(),
-        CLEAN.replace('\n', "\n\n,,,\n"),
+        format!("{},,,\n,,,\n", CLEAN.replace('\n', "\n\n")),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\n,,,\n")),
         CLEAN.replace('\n', ",,\n"),
         format!("Members in 2024\n\n{CLEAN}"),
         format!("Members in 2024,,,\n,,,\n{CLEAN}"),
@@ -136,4 +137,69 @@ fn an_upload_step_says_what_it_skipped_and_takes_the_options() {
         ["title `Report`", "blank rows", "`NA`"].iter().all(|note| log.contains(note)),
         "{log}"
     );
+}
+
+/// Runs the steps, and gives the rows of the last one, which is named `last`.
+fn rows_after(sandbox: &Sandbox, steps: &str) -> String {
+    let keep = "{name: keep, sql: 'DROP TABLE IF EXISTS kept; CREATE TABLE kept STORED AS PARQUET AS SELECT * FROM `last`'}";
+    sandbox.write("p.yaml", format!("name: p\nsteps: [{steps}, {keep}]"));
+    sandbox.run(&["run", "p.yaml"]).expect_code(0);
+    sandbox.sql("SELECT * FROM kept ORDER BY 1")
+}
+
+#[test]
+fn folders_keep_their_column_in_an_upload_and_at_a_store_path() {
+    let sandbox = Sandbox::new();
+    sandbox.write("ds/region=eu/a.tsv", "n\tv\n1\tx\n");
+    sandbox.write("ds/region=a%2Fb/a.tsv", "n\tv\n2\ty\n");
+    assert_eq!(rows_after(&sandbox, "{name: last, upload: ds}"), "1\tx\teu\n2\ty\ta/b\n");
+    sandbox.ok(&["fs", "put", "ds", "/ds"]);
+    let publish = "{name: out, publish: {data: /ds, to: [{file: {name: o, path: /o.csv}}]}}";
+    sandbox.write("p.yaml", format!("name: q\nsteps: [{publish}]"));
+    sandbox.run(&["run", "p.yaml"]).expect_code(0);
+    let published = sandbox.ok(&["fs", "cat", "/o.csv"]);
+    assert_eq!(super::sorted_lines(&published), ["1,x,eu", "2,y,a/b", "n,v,region"]);
+}
+
+#[test]
+fn a_local_table_with_a_log_is_refused_however_its_files_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/_delta_log/0.json", "{}");
+    sandbox.write("t/day=1/a.csv", "n\n1\n");
+    for from in ["t", "t/day=1", "t/*/*.csv", "."] {
+        sandbox.write("p.yaml", format!("name: p\nsteps: [{{name: d, upload: '{from}'}}]"));
+        sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("a Delta table");
+    }
+}
+
+#[test]
+fn a_mapper_gets_text_and_never_packed_bytes() {
+    let sandbox = Sandbox::new();
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    archive.start_file("a.txt", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut archive, b"C:\\temp\t1\n").unwrap();
+    sandbox.write("a.zip", archive.finish().unwrap().into_inner());
+    let map = |input: &str| {
+        format!("{{name: last, mapreduce: {{input: {input}, mapper: cat, columns: {{k: string, v: int}}}}}}")
+    };
+    let unpacked = rows_after(&sandbox, &format!("{{name: a, upload: a.zip}}, {}", map("a")));
+    assert_eq!(unpacked, "C:\\temp\t1\n");
+    sandbox.write("b.lzo", b"\x89LZO\0\r\n\x1a\n");
+    for (name, cause) in [("a.zip", "would not unpack"), ("b.lzo", "compression")] {
+        sandbox.ok(&["fs", "put", name, &format!("/{name}")]);
+        sandbox.write("p.yaml", format!("name: p\nsteps: [{}]", map(&format!("/{name}"))));
+        sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr(cause);
+    }
+}
+
+mod needs_tools {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs Python with pyarrow and openpyxl"]
+    fn tables_that_other_tools_wrote_read_back() {
+        let mut python = std::process::Command::new(required("HOWDAH_TEST_PYTHON"));
+        python.arg(repository("tests/python/round_trips.py")).arg(env!("CARGO_BIN_EXE_howdah"));
+        crate::harness::Output::of(&mut python).expect_code(0);
+    }
 }

@@ -1,6 +1,7 @@
 //! Runs scripts on the engine, over a local store of their own.
 
 mod destroying;
+mod files;
 mod recorded;
 mod scripts;
 mod tables;
