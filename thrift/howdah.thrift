@@ -337,6 +337,8 @@ struct ImportJob {
   14: optional string sheet
   /** Where times that stand for an instant are read off the clock. */
   15: optional string timezone
+  /** What comes before a quote within quotes, such as a backslash. */
+  16: optional string escape
 }
 
 union Work {

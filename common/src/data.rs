@@ -30,7 +30,6 @@ pub enum Format {
     Tsv,
     /// RFC 4180, with a header.
     Csv,
-    /// JSON objects: one on each line, or all in one array.
     Jsonl,
     Parquet,
     Orc,

@@ -162,6 +162,8 @@ pub struct ImportOptions {
     pub encoding: Option<String>,
     /// The quote character, or `none`.
     pub quote: Option<String>,
+    /// What comes before a quote within quotes, such as a backslash. By default a quote is doubled.
+    pub escape: Option<String>,
     pub blank_rows: Option<BlankRows>,
     /// The name of a workbook's sheet.
     pub sheet: Option<String>,

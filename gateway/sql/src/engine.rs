@@ -127,7 +127,7 @@ async fn run_import(job: &Job, import: &ImportJob) -> Result<JobResult> {
         // Text is kept as it is.
         return Ok(JobResult { data: Some(Dataset { format: Format::Text, ..data }), rows: None });
     }
-    let columns = source.tidy_columns()?;
+    let columns = source.tidy_columns();
     source.notes.iter().for_each(|note| job.log(note));
     let described: Vec<_> = columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
     job.log(format!("Columns: {}", described.join(", ")));

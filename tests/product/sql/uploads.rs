@@ -180,7 +180,9 @@ fn a_mapper_gets_text_and_never_packed_bytes() {
     std::io::Write::write_all(&mut archive, b"C:\\temp\t1\n").unwrap();
     sandbox.write("a.zip", archive.finish().unwrap().into_inner());
     let map = |input: &str| {
-        format!("{{name: last, mapreduce: {{input: {input}, mapper: cat, columns: {{k: string, v: int}}}}}}")
+        format!(
+            "{{name: last, mapreduce: {{input: {input}, mapper: cat, columns: {{k: string, v: int}}}}}}"
+        )
     };
     let unpacked = rows_after(&sandbox, &format!("{{name: a, upload: a.zip}}, {}", map("a")));
     assert_eq!(unpacked, "C:\\temp\t1\n");

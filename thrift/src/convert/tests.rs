@@ -25,7 +25,7 @@ pub fn every_job() -> Vec<JobSpec> {
             "source": "/s", "format": "csv", "columns": data["columns"], "output": "/o",
             "options": {"delimiter": ";", "header": false, "skip_lines": 2, "nulls": ["NA"],
                         "date_format": "%F", "decimal": ",", "encoding": "latin1", "quote": "none",
-                        "blank_rows": "keep", "sheet": "Q1", "timezone": "Asia/Tokyo"},
+                        "blank_rows": "keep", "escape": "^", "sheet": "Q1", "timezone": "Asia/Tokyo"},
         }}),
     ];
     let job = |work| json!({"name": "n", "engine": "cluster", "timeout_ms": 5, "work": work});

@@ -3780,10 +3780,12 @@ pub struct ImportJob {
   pub sheet: Option<String>,
   /// Where times that stand for an instant are read off the clock.
   pub timezone: Option<String>,
+  /// What comes before a quote within quotes, such as a backslash.
+  pub escape: Option<String>,
 }
 
 impl ImportJob {
-  pub fn new<F3, F4, F5, F6, F7, F8, F9, F10, F11, F12, F13, F14, F15>(source: String, format: Format, columns: F3, output: F4, delimiter: F5, header: F6, skip_lines: F7, nulls: F8, date_format: F9, decimal: F10, encoding: F11, quote: F12, blank_rows: F13, sheet: F14, timezone: F15) -> ImportJob where F3: Into<Option<Vec<Column>>>, F4: Into<Option<String>>, F5: Into<Option<String>>, F6: Into<Option<bool>>, F7: Into<Option<i32>>, F8: Into<Option<Vec<String>>>, F9: Into<Option<String>>, F10: Into<Option<String>>, F11: Into<Option<String>>, F12: Into<Option<String>>, F13: Into<Option<BlankRows>>, F14: Into<Option<String>>, F15: Into<Option<String>> {
+  pub fn new<F3, F4, F5, F6, F7, F8, F9, F10, F11, F12, F13, F14, F15, F16>(source: String, format: Format, columns: F3, output: F4, delimiter: F5, header: F6, skip_lines: F7, nulls: F8, date_format: F9, decimal: F10, encoding: F11, quote: F12, blank_rows: F13, sheet: F14, timezone: F15, escape: F16) -> ImportJob where F3: Into<Option<Vec<Column>>>, F4: Into<Option<String>>, F5: Into<Option<String>>, F6: Into<Option<bool>>, F7: Into<Option<i32>>, F8: Into<Option<Vec<String>>>, F9: Into<Option<String>>, F10: Into<Option<String>>, F11: Into<Option<String>>, F12: Into<Option<String>>, F13: Into<Option<BlankRows>>, F14: Into<Option<String>>, F15: Into<Option<String>>, F16: Into<Option<String>> {
     ImportJob {
       source,
       format,
@@ -3800,6 +3802,7 @@ impl ImportJob {
       blank_rows: blank_rows.into(),
       sheet: sheet.into(),
       timezone: timezone.into(),
+      escape: escape.into(),
     }
   }
 }
@@ -3822,6 +3825,7 @@ impl TSerializable for ImportJob {
     let mut f_13: Option<BlankRows> = None;
     let mut f_14: Option<String> = None;
     let mut f_15: Option<String> = None;
+    let mut f_16: Option<String> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -3901,6 +3905,10 @@ impl TSerializable for ImportJob {
           let val = i_prot.read_string()?;
           f_15 = Some(val);
         },
+        16 => {
+          let val = i_prot.read_string()?;
+          f_16 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -3926,6 +3934,7 @@ impl TSerializable for ImportJob {
       blank_rows: f_13,
       sheet: f_14,
       timezone: f_15,
+      escape: f_16,
     };
     Ok(ret)
   }
@@ -4008,6 +4017,11 @@ impl TSerializable for ImportJob {
     }
     if let Some(ref fld_var) = self.timezone {
       o_prot.write_field_begin(&TFieldIdentifier::new("timezone", TType::String, 15))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.escape {
+      o_prot.write_field_begin(&TFieldIdentifier::new("escape", TType::String, 16))?;
       o_prot.write_string(fld_var)?;
       o_prot.write_field_end()?
     }

@@ -53,6 +53,9 @@ pub struct Upload {
     /// The quote character, or `none`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
+    /// What comes before a quote within quotes, such as a backslash. By default a quote is doubled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escape: Option<String>,
     /// What becomes of a row whose fields are all empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blank_rows: Option<BlankRows>,
@@ -82,6 +85,7 @@ impl Upload {
             decimal: self.decimal.clone(),
             encoding: self.encoding.clone(),
             quote: self.quote.clone(),
+            escape: self.escape.clone(),
             blank_rows: self.blank_rows,
             sheet: self.sheet.as_ref().map(|sheet| sheet.0.clone()),
             timezone: self.timezone.clone(),

@@ -11,7 +11,7 @@ use super::{Format, Survey};
 use crate::{
     import::{
         Input, MAX_ROW_BYTES,
-        grid::{Grid, Grids, SAMPLE_RECORDS, TakeRecord, Traits, commonest_width},
+        grid::{Grid, Grids, SAMPLE_RECORDS, TakeRecord, commonest_width},
         numbers::is_digits,
         record::{Origin, Record},
     },
@@ -56,6 +56,9 @@ struct Dialect {
     skip_lines: u64,
     separator: u8,
     quote: Option<u8>,
+    /// Within quotes, it makes a quote or itself part of the value.
+    escape: Option<u8>,
+
     /// The table's width, unless it is sure that quotes are quotes.
     doubts_quotes: Option<usize>,
     is_from_spreadsheet: bool,
@@ -77,6 +80,7 @@ impl Dialect {
             skip_lines: u64::from(options.skip_lines.unwrap_or(0)).max(named.is_some().into()),
             separator: usual_separator,
             quote: options.quote.as_deref().map_or(Ok(Some(b'"')), parse_quote)?,
+            escape: options.escape.as_deref().map_or(Ok(None), parse_quote)?,
             doubts_quotes: None,
             is_from_spreadsheet: named.is_some() || input.has_byte_order_mark(),
         };
@@ -155,12 +159,12 @@ impl Grid for Dialect {
         })
     }
 
-    fn traits(&self) -> Traits {
-        Traits {
-            is_from_spreadsheet: self.is_from_spreadsheet,
-            has_types: false,
-            has_decimal_point: self.separator == b',',
-        }
+    fn separator(&self) -> Option<u8> {
+        Some(self.separator)
+    }
+
+    fn is_from_spreadsheet(&self) -> bool {
+        self.is_from_spreadsheet
     }
 }
 
@@ -181,7 +185,7 @@ fn parse_quote(text: &str) -> Result<Option<u8>> {
     match text.as_bytes() {
         b"none" => Ok(None),
         [byte] if byte.is_ascii_punctuation() => Ok(Some(*byte)),
-        _ => Err(Error::invalid(format!("`{text}` cannot be a quote"))
+        _ => Err(Error::invalid(format!("`{text}` cannot be a quote or an escape"))
             .hint("give one character, such as `\"'\"`, or `none`")),
     }
 }
@@ -318,15 +322,13 @@ impl<'a> Records<'a> {
         let end = next_separator(&self.raw, closing + 1);
         if !self.raw[closing + 1..end].trim_ascii().is_empty() {
             return Err(Error::invalid("text follows the quote that closes a value").hint(format!(
-                "put the whole value in quotes, and write each quote inside it twice; or {QUOTES_ARE_DATA}"
+                "write each quote inside a value twice; or set `escape: '\\'` if a backslash comes before it, as Spark writes; or {QUOTES_ARE_DATA}"
             )));
         }
         let (inner, quote) = (text(&self.raw[opening + 1..closing])?, char::from(quote));
-        if inner.contains(quote) {
-            self.record.push(
-                &inner.replace(&format!("{quote}{quote}"), &quote.to_string()),
-                Origin::Quoted,
-            );
+        let marks = [quote, self.dialect.escape.map_or(quote, char::from)];
+        if inner.contains(marks) {
+            self.record.push(&unescape(inner, marks), Origin::Quoted);
         } else {
             self.record.push(inner, Origin::Quoted);
         }
@@ -335,9 +337,14 @@ impl<'a> Records<'a> {
 
     fn find_closing_quote(&mut self, mut at: usize, quote: u8) -> Result<usize> {
         loop {
-            match memchr::memchr(quote, &self.raw[at..]).map(|length| at + length) {
-                Some(found) if self.raw.get(found + 1) == Some(&quote) => at = found + 2,
-                Some(found) => return Ok(found),
+            let escape = self.dialect.escape.unwrap_or(quote);
+            let found = memchr::memchr2(quote, escape, &self.raw[at..]).map(|length| at + length);
+            match found.map(|found| (found, self.raw[found], self.raw.get(found + 1))) {
+                Some((found, mark, Some(next))) if *next == quote || *next == mark => {
+                    at = found + 2
+                }
+                Some((found, mark, _)) if mark == quote => return Ok(found),
+                Some((found, ..)) => at = found + 1,
                 None => {
                     at = self.raw.len();
                     self.raw.extend(self.ending);
@@ -384,6 +391,16 @@ impl<'a> Records<'a> {
             return Ok(true);
         }
     }
+}
+
+fn unescape(inner: &str, [quote, escape]: [char; 2]) -> String {
+    let (mut chars, mut text) = (inner.chars().peekable(), String::with_capacity(inner.len()));
+    while let Some(c) = chars.next() {
+        let escaped =
+            chars.next_if(|next| (c == quote || c == escape) && (*next == quote || *next == c));
+        text.push(escaped.unwrap_or(c));
+    }
+    text
 }
 
 fn text(bytes: &[u8]) -> Result<&str> {

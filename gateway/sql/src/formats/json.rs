@@ -276,7 +276,14 @@ fn too_wide() -> Error {
 }
 
 fn parse_object(text: &str) -> Result<Object<'_>> {
-    serde_json::from_str(text).map_err(|cause| not_an_object(text, cause))
+    serde_json::from_str(text).map_err(|cause| {
+        let error = not_an_object(text, cause);
+        if ["NaN", "Infinity"].iter().any(|word| text.contains(word)) {
+            return error
+                .hint("JSON has no NaN or Infinity: have them written as null, or in quotes");
+        }
+        error
+    })
 }
 
 fn not_an_object(text: &str, cause: impl fmt::Display) -> Error {

@@ -1,13 +1,16 @@
 //! ORC, a stripe at a time and only the wanted columns.
 
-use std::ops::Range;
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Range,
+};
 
 use arrow::{
-    array::{ArrayRef, AsArray},
+    array::{ArrayRef, AsArray, Int64Array},
     datatypes::{DataType, Decimal128Type},
 };
 use howdah_common::{Context, Result};
-use orc_rust::proto::{CalendarKind, r#type::Kind as TypeKind};
+use orc_rust::proto::{CalendarKind, stream::Kind as StreamKind, r#type::Kind as TypeKind};
 
 use super::{
     Format, Survey,
@@ -59,11 +62,11 @@ impl Format for Orc {
             &cross_over(&decoded_schema(&metadata, &ids), None)?.schema().fields,
             0,
         )?;
-        let kinds: Vec<_> = ids
-            .iter()
-            .flat_map(|id| file.leaves(*id))
-            .map(|id| file.footer.types[id].kind())
-            .collect();
+        let leaves: Vec<_> = ids.iter().flat_map(|id| file.leaves(*id)).collect();
+        let kind = |id: usize| file.footer.types[id].kind();
+        let is_time =
+            |id: &usize| matches!(kind(*id), TypeKind::Timestamp | TypeKind::TimestampInstant);
+        let times: Vec<_> = leaves.iter().copied().filter(is_time).collect();
         let calendar = match file.footer.calendar() {
             CalendarKind::ProlepticGregorian => Calendar::Gregorian,
             CalendarKind::JulianGregorian => Calendar::Hybrid,
@@ -76,18 +79,24 @@ impl Format for Orc {
             let end = adapter.rows_before + stripe.number_of_rows();
             if file.starts_within(stripe, range) {
                 let mut footer = file.stripe_footer(stripe)?;
-                let zone =
-                    footer.writer_timezone.take().filter(|_| kinds.contains(&TypeKind::Timestamp));
-                let zone = zone
-                    .filter(|name| !name.is_empty())
-                    .map(|name| parse_zone(&name))
-                    .transpose()?;
+                let zone = footer
+                    .writer_timezone
+                    .take()
+                    .filter(|name| !name.is_empty() && !times.is_empty());
+                let zone = zone.as_deref().map(parse_zone).transpose()?;
                 let clock = Clock { calendar, zone, is_old_java: file.is_by_java() };
+                let mut seconds = match file.is_by_java() || times.is_empty() {
+                    true => HashMap::new(),
+                    false => file.whole_numbers(position, &times, StreamKind::Data)?,
+                };
                 file.decode(&metadata, position, &footer, &ids, &mut |decoded| {
-                    let (mut kinds, mut found) = (kinds.iter().copied(), Vec::new());
+                    let (mut leaves, mut found) = (leaves.iter(), Vec::new());
                     for (name, array) in names.iter().zip(decoded.columns()) {
-                        let array =
-                            map_leaves(array, &mut |leaf| mend(leaf, kinds.next(), &clock, reader));
+                        let array = map_leaves(array, &mut |leaf| {
+                            let Some(id) = leaves.next() else { return Ok(leaf.clone()) };
+                            let seconds = seconds.get_mut(id).and_then(VecDeque::pop_front);
+                            mend(leaf, kind(*id), seconds, &clock, reader)
+                        });
                         found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
                     }
                     emit(adapter.adapt(&found, decoded.num_rows())?)
@@ -131,23 +140,32 @@ fn check_not_renamed(own_names: &[String], reader: &Reader) -> Result<()> {
     Ok(())
 }
 
+/// `seconds` are a time's own, where its writer may have stored a negative fraction.
 fn mend(
     leaf: &ArrayRef,
-    kind: Option<TypeKind>,
+    kind: TypeKind,
+    seconds: Option<Int64Array>,
     clock: &Clock,
     reader: &Reader,
 ) -> Result<ArrayRef> {
+    let times = |shift: i64, clock: &Clock| {
+        let instant = |(row, nanos): (usize, Option<i128>)| {
+            let negative =
+                seconds.as_ref().and_then(|it| with_negative_fraction(nanos?, it.value(row)));
+            let shifted = negative.map(|nanos| nanos - i128::from(shift) * NANOS_PER_SECOND);
+            shifted.or(nanos.map(|nanos| to_instant(nanos, shift)))
+        };
+        columnar::timestamps(
+            leaf.as_primitive::<Decimal128Type>().iter().enumerate().map(instant),
+            clock,
+        )
+    };
     match kind {
-        Some(TypeKind::Date) => columnar::dates(leaf.as_primitive(), clock.calendar),
-        Some(TypeKind::Timestamp) => {
-            let shift = clock.offset_at(START_OF_2015 - clock.offset_at(START_OF_2015));
-            let counts = leaf.as_primitive::<Decimal128Type>().iter();
-            columnar::timestamps(counts.map(|nanos| Some(to_instant(nanos?, shift))), clock)
+        TypeKind::Date => columnar::dates(leaf.as_primitive(), clock.calendar),
+        TypeKind::Timestamp => {
+            times(clock.offset_at(START_OF_2015 - clock.offset_at(START_OF_2015)), clock)
         }
-        Some(TypeKind::TimestampInstant) => {
-            let clock = Clock { zone: reader.layout.zone, ..*clock };
-            columnar::timestamps(leaf.as_primitive::<Decimal128Type>().iter(), &clock)
-        }
+        TypeKind::TimestampInstant => times(0, &Clock { zone: reader.layout.zone, ..*clock }),
         _ => {
             if let DataType::Decimal128(precision, _) = leaf.data_type() {
                 leaf.as_primitive::<Decimal128Type>()
@@ -157,6 +175,18 @@ fn mend(
             Ok(leaf.clone())
         }
     }
+}
+
+/// Arrow's writer gives a time before 1970 a negative fraction, which the decoder takes for a huge
+/// one: it shifts three bits out of it as if it had no sign, and multiplies it by a power of ten.
+fn with_negative_fraction(decoded: i128, seconds_since_2015: i64) -> Option<i128> {
+    let whole = (i128::from(seconds_since_2015) + i128::from(START_OF_2015)) * NANOS_PER_SECOND;
+    let huge = decoded - whole + if whole < 0 { NANOS_PER_SECOND } else { 0 };
+    let fractions = [61, 63, 64].map(|bits| huge - (1 << bits));
+    fractions
+        .into_iter()
+        .find(|fraction| (-NANOS_PER_SECOND..0).contains(fraction))
+        .map(|it| whole + it)
 }
 
 /// The decoder counted from 2015 in UTC, where the writer's 2015 began `shift` seconds earlier.

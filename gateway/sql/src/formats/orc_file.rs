@@ -6,12 +6,13 @@
 
 use std::{
     cell::Cell,
+    collections::{HashMap, VecDeque},
     io::{self, Cursor, Read},
     ops::Range,
 };
 
 use arrow::{
-    array::{ArrayRef, AsArray, RecordBatch},
+    array::{ArrayRef, AsArray, Int64Array, RecordBatch},
     compute,
     datatypes::{Fields, Int64Type},
     ipc::reader::StreamReader,
@@ -222,47 +223,62 @@ impl OrcFile {
         Ok(())
     }
 
-    /// Hive 0.11 and 0.12 gave each value a scale of its own, and the column none. It gets the
-    /// largest, which is read by showing the decoder the scales as a column of whole numbers.
+    /// One of the streams of each type in `ids`, as it is stored: an array for each batch of a stripe.
+    pub fn whole_numbers(
+        &self,
+        position: usize,
+        ids: &[usize],
+        wanted: StreamKind,
+    ) -> Result<HashMap<usize, VecDeque<Int64Array>>> {
+        let (mut shown, mut footer) =
+            (self.footer.clone(), self.stripe_footer(&self.footer.stripes[position])?);
+        ids.iter().for_each(|id| shown.types[*id].set_kind(TypeKind::Long));
+        footer.writer_timezone = None;
+        for stream in footer.streams.iter_mut().filter(|it| ids.contains(&(it.column() as usize))) {
+            match stream.kind() {
+                own if own == wanted => stream.set_kind(StreamKind::Data),
+                StreamKind::Data => stream.set_kind(StreamKind::Secondary),
+                _ => {}
+            }
+        }
+        let roots = shown.types[0].subtypes.iter().map(|id| *id as usize);
+        let roots: Vec<_> =
+            roots.filter(|id| self.leaves(*id).iter().any(|it| ids.contains(it))).collect();
+        let mut found = HashMap::<_, VecDeque<_>>::new();
+        self.decode(
+            &self.metadata(&shown)?,
+            position,
+            &footer,
+            &roots,
+            &mut |batch: RecordBatch| {
+                let mut leaves = roots.iter().flat_map(|id| self.leaves(*id));
+                let mut keep = |leaf: &ArrayRef| {
+                    if let Some(id) = leaves.next().filter(|id| ids.contains(id)) {
+                        found
+                            .entry(id)
+                            .or_default()
+                            .push_back(leaf.as_primitive::<Int64Type>().clone());
+                    }
+                    Ok(leaf.clone())
+                };
+                batch.columns().iter().try_for_each(|array| map_leaves(array, &mut keep).map(drop))
+            },
+        )?;
+        Ok(found)
+    }
+
+    /// Hive 0.11 and 0.12 gave each value a scale of its own, and the column none. It gets the largest.
     pub fn give_decimals_a_scale(&mut self, range: &Range<u64>) -> Result<()> {
         let is_old = |ty: &proto::Type| ty.kind() == TypeKind::Decimal && ty.precision() == 0;
         let old: Vec<usize> =
             (0..self.footer.types.len()).filter(|id| is_old(&self.footer.types[*id])).collect();
-        if old.is_empty() {
-            return Ok(());
-        }
-        let mut shown = self.footer.clone();
-        old.iter().for_each(|id| shown.types[*id].set_kind(TypeKind::Long));
-        let roots = shown.types[0].subtypes.iter().map(|id| *id as usize);
-        let roots: Vec<_> =
-            roots.filter(|id| self.leaves(*id).iter().any(|it| old.contains(it))).collect();
-        let leaves: Vec<_> = roots.iter().flat_map(|id| self.leaves(*id)).collect();
-        let (metadata, mut scales) = (self.metadata(&shown)?, vec![0; shown.types.len()]);
-        for (position, stripe) in
-            shown.stripes.iter().enumerate().filter(|(_, it)| self.starts_within(it, range))
-        {
-            let mut footer = self.stripe_footer(stripe)?;
-            footer.writer_timezone = None;
-            for stream in
-                footer.streams.iter_mut().filter(|it| old.contains(&(it.column() as usize)))
-            {
-                match stream.kind() {
-                    StreamKind::Data => stream.set_kind(StreamKind::Secondary),
-                    StreamKind::Secondary => stream.set_kind(StreamKind::Data),
-                    _ => {}
+        let mut scales = vec![0; self.footer.types.len()];
+        for (position, stripe) in self.footer.stripes.iter().enumerate() {
+            if !old.is_empty() && self.starts_within(stripe, range) {
+                for (id, arrays) in self.whole_numbers(position, &old, StreamKind::Secondary)? {
+                    scales[id] = arrays.iter().filter_map(compute::max).fold(scales[id], i64::max);
                 }
             }
-            self.decode(&metadata, position, &footer, &roots, &mut |batch: RecordBatch| {
-                let mut ids = leaves.iter();
-                let mut see = |leaf: &ArrayRef| {
-                    if let Some(id) = ids.next().filter(|id| old.contains(id)) {
-                        let largest = compute::max(leaf.as_primitive::<Int64Type>());
-                        scales[*id] = largest.unwrap_or(0).max(scales[*id]);
-                    }
-                    Ok(leaf.clone())
-                };
-                batch.columns().iter().try_for_each(|array| map_leaves(array, &mut see).map(drop))
-            })?;
         }
         for id in old {
             let scale = u8::try_from(scales[id]).ok().filter(|scale| self.decimals_fit(id, *scale));

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use arrow::{
-    array::{ArrayRef, AsArray, Date32Array, RecordBatch, timezone::Tz},
+    array::{ArrayRef, AsArray, Date32Array, RecordBatch, StringViewArray, timezone::Tz},
     compute,
     datatypes::{
         DataType, Decimal128Type, Field, Fields, Int32Type, Int64Type, Schema, TimeUnit,
@@ -16,12 +16,15 @@ use parquet::{
     arrow::{
         ProjectionMask,
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
+        parquet_to_arrow_schema,
         push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder},
     },
-    basic::{ConvertedType, Type as Physical},
+    basic::{ConvertedType, LogicalType, Type as Physical},
     file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData},
     schema::types::ColumnDescriptor,
 };
+
+use uuid::Uuid;
 
 use super::{
     Format, Survey,
@@ -33,10 +36,11 @@ use crate::{
         Input, MAX_ROW_BYTES,
         clock::{Calendar, Clock, FIRST_GREGORIAN_DAY, SECONDS_PER_DAY, parse_zone},
         columnar::{self, Adapter, NANOS_PER_SECOND, map_leaves},
+        names::{column_name, declared_type},
         widen,
     },
     storage::{BATCH_BYTES, BATCH_ROWS, Emit, Reader, Seekable},
-    types::Columns,
+    types::{Columns, Type},
 };
 
 /// 1970-01-01, as the 96-bit timestamps count days.
@@ -48,8 +52,11 @@ pub struct Parquet;
 
 impl Format for Parquet {
     fn survey(&mut self, survey: &mut Survey) -> Result<Columns> {
+        let declared = survey.declared;
         widen::survey(survey, |input| {
             let footer = parquet_footer::read(&input.seekable()?)?;
+            check_pandas_index(footer.file_metadata())?;
+            check_counts(footer.file_metadata(), declared)?;
             Ok(with_own_types(footer)?.schema().fields().clone())
         })
     }
@@ -87,8 +94,18 @@ impl Format for Parquet {
                     let mut leaves = leaves.iter().map(|at| schema.column(*at));
                     let mut found = Vec::new();
                     for (name, array) in names.iter().zip(decoded.columns()) {
-                        let array = map_leaves(array, &mut |leaf| {
-                            habits.mend(leaf, leaves.next().as_deref())
+                        let is_text = reader
+                            .columns()
+                            .any(|(_, wanted, ty)| wanted == name && *ty == Type::String);
+                        let array = map_leaves(array, &mut |leaf| match leaves.next() {
+                            Some(column)
+                                if is_text
+                                    && column.logical_type_ref() == Some(&LogicalType::Uuid) =>
+                            {
+                                Ok(spell_uuids(leaf))
+                            }
+                            Some(column) => habits.mend(leaf, &column),
+                            None => Ok(leaf.clone()),
                         });
                         found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
                     }
@@ -106,6 +123,55 @@ impl Format for Parquet {
     fn splits(&self) -> bool {
         true
     }
+}
+
+/// pandas keeps an index of evenly spaced numbers in the footer alone, where no other reader looks.
+fn check_pandas_index(file: &FileMetaData) -> Result<()> {
+    let note = file.key_value_metadata().into_iter().flatten().find(|note| note.key == "pandas");
+    let note: Option<serde_json::Value> =
+        note.and_then(|it| serde_json::from_str(it.value.as_ref()?).ok());
+    match note.as_ref().and_then(|note| note.pointer("/index_columns/0/name")?.as_str()) {
+        Some(name) => {
+            Err(Error::invalid(format!("pandas left its index `{name}` out of the columns"))
+                .hint("write the file with `reset_index()` or `index=True`"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Arrow's durations and pandas' periods are stored as bare counts, with their unit in the footer.
+fn check_counts(file: &FileMetaData, declared: &Columns) -> Result<()> {
+    let Ok(schema) = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()) else {
+        return Ok(());
+    };
+    let is_count = |field: &&Field| {
+        matches!(field.data_type(), DataType::Duration(_))
+            || field.extension_type_name() == Some("pandas.period")
+    };
+    for field in schema.fields() {
+        let name = column_name(field.name());
+        let is_asked_for = declared_type(declared, &name).is_some_and(|ty| *ty != Type::String);
+        if !is_asked_for && Schema::new([field.clone()]).flattened_fields().iter().any(is_count) {
+            return Err(Error::unsupported(format!(
+                "Hive has no type for the column `{name}`, which is {}",
+                field
+                    .extension_type_name()
+                    .map_or_else(|| field.data_type().to_string(), Into::into)
+            ))
+            .hint(format!(
+                "an upload with `columns: {{{name}: bigint}}` takes the bare count of its unit"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn spell_uuids(leaf: &ArrayRef) -> ArrayRef {
+    let spelt = leaf
+        .as_fixed_size_binary()
+        .iter()
+        .map(|bytes| Some(Uuid::from_slice(bytes?).ok()?.to_string()));
+    Arc::new(spelt.collect::<StringViewArray>())
 }
 
 fn next_batch(decoder: &mut ParquetPushDecoder, content: &Seekable) -> Result<Option<RecordBatch>> {
@@ -206,8 +272,7 @@ impl Habits {
         Ok(Self { calendar, old_clock, zone: reader.layout.zone, is_old_spark, is_table })
     }
 
-    fn mend(&self, leaf: &ArrayRef, column: Option<&ColumnDescriptor>) -> Result<ArrayRef> {
-        let Some(column) = column else { return Ok(leaf.clone()) };
+    fn mend(&self, leaf: &ArrayRef, column: &ColumnDescriptor) -> Result<ArrayRef> {
         let is_unsigned =
             matches!(column.converted_type(), ConvertedType::UINT_8 | ConvertedType::UINT_16);
         match leaf.data_type() {

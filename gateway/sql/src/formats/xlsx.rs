@@ -12,7 +12,7 @@ use super::{Format, Survey};
 use crate::{
     import::{
         Input,
-        grid::{Grid, Grids, TakeRecord, Traits},
+        grid::{Grid, Grids, TakeRecord},
         open_zip,
         record::{Origin, Record},
         too_large, unsound_zip,
@@ -59,6 +59,7 @@ impl Sheet {
     fn find(input: &Input, options: &ImportOptions) -> Result<Self> {
         let content = input.seekable()?;
         check_sizes(content.clone())?;
+        let has_stand_ins = awaits_calculation(content.clone())?;
         let mut book = Workbook::new(content).map_err(unreadable)?;
         let name = choose_sheet(&mut book, options.sheet.as_deref())?;
         let mut cells = book.worksheet_cells_reader(&name).map_err(unreadable)?;
@@ -68,9 +69,11 @@ impl Sheet {
             if row >= MAX_ROWS || column >= MAX_COLUMNS {
                 return Err(unsound("a cell lies outside the sheet"));
             }
+            let is_stand_in = has_stand_ins && cell.value == DataRef::Float(0.0);
             if cell.value != DataRef::Empty {
                 (first, end) = (first.min(column), end.max(column + 1));
-            } else if cell.formula.is_some() {
+            }
+            if cell.formula.is_some() && (cell.value == DataRef::Empty || is_stand_in) {
                 let place = format!("row {}, column {} of `{name}`", row + 1, column + 1);
                 return Err(Error::invalid(format!(
                     "the formula in {place} has never been worked out"
@@ -98,12 +101,11 @@ impl Grid for Sheet {
         let mut book = Workbook::new(input.seekable()?).map_err(unreadable)?;
         let mut cells = book.worksheet_cells_reader(&self.name).map_err(unreadable)?;
         let codes = cells.styles().iter().map(|style| style.number_format.as_ref());
-        let zeros: Vec<_> =
-            codes.map(|code| code.map_or(0, |it| padded_digits(&it.format_code))).collect();
+        let codes: Vec<_> = codes.map(|format| code_pattern(&format?.format_code)).collect();
         let mut record = Record::default();
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(unreadable)? {
             let Some((text, origin)) =
-                spell(cell.get_value(), zeros.get(style).copied().unwrap_or(0))
+                spell(cell.get_value(), codes.get(style).and_then(Option::as_deref))
             else {
                 continue;
             };
@@ -130,8 +132,12 @@ impl Grid for Sheet {
         Ok(())
     }
 
-    fn traits(&self) -> Traits {
-        Traits { is_from_spreadsheet: true, has_types: true, has_decimal_point: false }
+    fn separator(&self) -> Option<u8> {
+        None
+    }
+
+    fn is_from_spreadsheet(&self) -> bool {
+        true
     }
 }
 
@@ -183,20 +189,44 @@ fn check_sizes(content: Seekable) -> Result<()> {
     Ok(())
 }
 
-/// How many digits a format such as `00000` shows, as for a postal code.
-fn padded_digits(code: &str) -> usize {
-    if code.bytes().all(|byte| byte == b'0') { code.len() } else { 0 }
+/// A library that writes formulas leaves 0 for their results, and asks for them to be worked out.
+fn awaits_calculation(content: Seekable) -> Result<bool> {
+    let mut settings = Vec::new();
+    open_zip(content)?
+        .by_name("xl/workbook.xml")
+        .map_err(unsound_zip)?
+        .read_to_end(&mut settings)?;
+    let spellings: [&[u8]; 2] = [b"fullCalcOnLoad=\"1\"", b"fullCalcOnLoad=\"true\""];
+    Ok(spellings.iter().any(|spelling| memchr::memmem::find(&settings, spelling).is_some()))
 }
 
-fn spell(value: &DataRef, padded_digits: usize) -> Option<(String, Origin)> {
+/// A format such as `00000` or `00000-0000` makes a number a code, such as a postal one.
+fn code_pattern(format: &str) -> Option<String> {
+    let pattern = format.replace('\\', "");
+    let is_code = pattern.starts_with("00") && pattern.chars().all(|c| "0- ".contains(c));
+    is_code.then_some(pattern)
+}
+
+fn spell_code(number: f64, pattern: &str) -> String {
+    let mut digits = number.to_string();
+    let mut fill = |c: char| if c == '0' { digits.pop().unwrap_or('0') } else { c };
+    let end: Vec<char> = pattern.chars().rev().map(&mut fill).collect();
+    digits.chars().chain(end.into_iter().rev()).collect()
+}
+
+fn spell(value: &DataRef, code: Option<&str>) -> Option<(String, Origin)> {
     Some(match value {
         DataRef::Empty => return None,
         DataRef::String(text) => {
             (text.clone(), if text.is_empty() { Origin::Bare } else { Origin::Quoted })
         }
         DataRef::SharedString(text) => ((*text).into(), Origin::Quoted),
-        DataRef::Float(number) if padded_digits > 1 && number.fract() == 0.0 => {
-            (format!("{number:0padded_digits$}"), Origin::Bare)
+        DataRef::Float(number)
+            if number.fract() == 0.0
+                && *number >= 0.0
+                && let Some(pattern) = code =>
+        {
+            (spell_code(*number, pattern), Origin::Quoted)
         }
         // Beyond this, the last digits of a whole number are not those that were typed.
         DataRef::Float(number) if number.abs() >= 2f64.powi(53) => {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::{
     array::{
-        Array, ArrayRef, AsArray, Date32Array, ListArray, MapArray, RecordBatch, StringViewArray,
-        StructArray, TimestampMicrosecondArray, new_null_array,
+        Array, ArrayRef, AsArray, BooleanArray, Date32Array, ListArray, MapArray, RecordBatch,
+        StringViewArray, StructArray, TimestampMicrosecondArray, new_null_array,
     },
     compute::{self, CastOptions},
     datatypes::{DataType, FieldRef, Fields},
@@ -127,9 +127,26 @@ impl<'a> Adapter<'a> {
         batch(&self.reader.schema, arrays, rows)
     }
 
+    /// Text that `nulls` lists is missing.
+    fn without_nulls(&self, array: ArrayRef) -> Result<ArrayRef> {
+        let nulls = self.reader.surveyed().and_then(|surveyed| surveyed.options.nulls.as_ref());
+        let (Some(nulls), Some(texts)) = (nulls, array.as_string_view_opt()) else {
+            return Ok(array);
+        };
+        let is_listed =
+            BooleanArray::from_unary(texts, |text| nulls.iter().any(|null| null == text));
+        compute::nullif(&array, &is_listed).map_err(Error::internal)
+    }
+
     fn convert(&self, array: &ArrayRef, name: &str, to: &Type) -> Result<ArrayRef> {
         let own_type = Type::of(array.data_type())?;
-        let array = conform(array, &own_type)?;
+        let array = conform(array, &own_type).map_err(|cause| {
+            Error::invalid(format!(
+                "column `{name}` has a value that its own type cannot ({cause})"
+            ))
+            .hint("have the file written with that column as text or a number")
+        })?;
+        let array = self.without_nulls(array)?;
         if own_type == *to {
             return Ok(array);
         }

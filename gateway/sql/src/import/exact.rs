@@ -70,15 +70,17 @@ impl Misfit {
         let as_text = format!("an upload keeps it as text with `columns: {{{name}: string}}`");
         let is_date = matches!(ty, Type::Date | Type::Timestamp);
         let moments = dates::PATTERNS.iter().filter(|_| is_date && dates::could_be(text.trim()));
-        let moment = moments.into_iter().find_map(|pattern| dates::read(text.trim(), pattern));
+        let moment = moments
+            .into_iter()
+            .find_map(|pattern| Some((dates::read(text.trim(), pattern)?, pattern)));
         let hint = match moment {
-            Some(moment) if !moment.fits() => {
+            Some((moment, _)) if !moment.fits() => {
                 format!("timestamps hold whole microseconds, and no leap second; {as_text}")
             }
-            Some(moment) if moment.has_time && *ty == Type::Date => {
+            Some((moment, _)) if moment.has_time && *ty == Type::Date => {
                 "a date holds no time of day, so give the column the type `timestamp`".into()
             }
-            Some(_) => "name the order, as in `date_format: \"%d/%m/%Y\"`".into(),
+            Some((_, pattern)) => format!("give its order in `date_format`, such as \"{pattern}\""),
             None if ty.is_numeric() && Number::parse(text.trim()).is_some() => {
                 format!(
                     "nothing is rounded: give the column a type that holds it, and round in SQL; {as_text}"

@@ -21,7 +21,9 @@ pub type Level = (String, Option<String>);
 
 /// Those between `root` and the input, in a zip too.
 pub fn levels(root: &StorePath, input: &Input) -> Result<Vec<Level>> {
-    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    // What is no escape of any text stands for itself, as in `rate=5%E2`.
+    let decoded =
+        |text: &str| percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into_owned();
     let below = input.file.path.as_str().strip_prefix(root.as_str()).unwrap_or_default();
     let (folders, name) = below.rsplit_once('/').unwrap_or_default();
     // An upload is one flat folder, with each file's own path escaped in its name.

@@ -12,7 +12,7 @@ use super::{
     Input,
     evidence::{Evidence, Place},
     header::Header,
-    judge::{Judge, Rule},
+    judge::{Judge, Rule, rules_for},
     names::{check_declared, declared_type},
     record::{Cell, Origin, Record},
 };
@@ -30,18 +30,11 @@ pub trait Grid: Send + Sync {
     /// Gives every record below the lines that are to be skipped, blank ones too.
     fn scan(&self, input: &Input, take: TakeRecord) -> Result<()>;
 
-    fn traits(&self) -> Traits;
-}
+    /// `None` for a spreadsheet, whose cells say if they are text.
+    fn separator(&self) -> Option<u8>;
 
-/// What a file shows of the program that wrote it.
-#[derive(Clone, Copy, Default)]
-pub struct Traits {
     /// Such a program saves the empty rows of a sheet too.
-    pub is_from_spreadsheet: bool,
-    /// Whether cells say if they are text.
-    pub has_types: bool,
-    /// Where commas mark decimals, files are not saved with commas between their fields.
-    pub has_decimal_point: bool,
+    fn is_from_spreadsheet(&self) -> bool;
 }
 
 /// What the survey of some inputs found.
@@ -50,7 +43,8 @@ pub struct Grids {
     /// The names of all inputs, of which an empty one has no sheet.
     known: HashSet<String>,
     sheets: HashMap<String, Sheet>,
-    rules: HashMap<String, Rule>,
+    /// By separator and column.
+    rules: HashMap<(Option<u8>, String), Rule>,
 }
 
 /// One input's table.
@@ -73,7 +67,7 @@ impl Grids {
         survey: &mut Survey,
         open: impl Fn(&Input, &ImportOptions) -> Result<Box<dyn Grid>>,
     ) -> Result<Columns> {
-        let (mut names, mut sheets) = (Vec::new(), Vec::new());
+        let (mut names, mut titles, mut sheets) = (Vec::new(), HashMap::new(), Vec::new());
         for input in survey.inputs {
             survey.check_wanted()?;
             let sheet =
@@ -82,48 +76,38 @@ impl Grids {
             let note = |title| format!("Skipped the title `{title}` in {}", input.name());
             survey.notes.extend(sheet.header.titles.iter().map(note));
             add_names(&mut names, &sheet.header.names, input)?;
+            sheet.header.check_signs(&mut titles).context(|| input.name())?;
             sheets.push((input, sheet));
         }
-        let Some((_, first)) = sheets.first() else {
+        if sheets.is_empty() {
             let name = survey.inputs.first().map(Input::name).unwrap_or_default();
             return Err(
                 Error::invalid(format!("{name} is empty")).hint("a file needs at least its header")
             );
-        };
+        }
         check_declared(survey.declared, &[&names, survey.folder_keys].concat())?;
-        let mut evidence: Vec<_> = names.iter().map(|_| Evidence::default()).collect();
-        let mut first_blank = None;
-        for (input, sheet) in &sheets {
-            let name = input.name();
-            let skipped =
-                sheet.survey(input, &names, &mut evidence, survey).context(|| name.clone())?;
-            let note = |(what, count)| format!("Skipped {what} in {name}: {count}");
-            survey.notes.extend(skipped.counts.iter().map(note));
-            first_blank =
-                first_blank.or(skipped.first_blank.map(|line| doubtful_blank(line).context(name)));
-        }
-        // Where every column has gaps, a row of nothing but gaps is no surprise.
-        if let Some(doubt) = first_blank.filter(|_| evidence.iter().all(Evidence::has_gaps)) {
-            return Err(doubt);
-        }
-        let judge = Judge::new(&evidence, first.grid.traits(), survey.options, survey.spelling);
+        let groups = gather_evidence(&sheets, &names, survey)?;
+        let judges: Vec<_> = groups
+            .iter()
+            .map(|(separator, evidence)| {
+                (Judge::new(evidence, *separator, survey.options, survey.spelling), evidence)
+            })
+            .collect();
         let mut columns = Columns::new();
-        for (name, column) in names.into_iter().zip(&evidence) {
+        for (position, name) in names.into_iter().enumerate() {
             // Spreadsheets save the empty columns beside a table too.
             let is_unnamed = |(_, sheet): &(_, Sheet)| {
                 sheet.position(&name).is_none_or(|at| sheet.header.is_unnamed(at))
             };
-            if column.is_empty() && sheets.iter().all(is_unnamed) {
+            let cases: Vec<_> =
+                judges.iter().map(|(judge, evidence)| (judge, &evidence[position])).collect();
+            if cases.iter().all(|(_, column)| column.is_empty()) && sheets.iter().all(is_unnamed) {
                 continue;
             }
-            let rule = judge.rule(
-                &name,
-                column,
-                declared_type(survey.declared, &name),
-                &mut survey.notes,
-            )?;
-            columns.push((name.clone(), rule.ty.clone()));
-            self.rules.insert(name, rule);
+            let rules =
+                rules_for(&name, &cases, declared_type(survey.declared, &name), &mut survey.notes)?;
+            columns.push((name.clone(), rules[0].ty.clone()));
+            self.rules.extend(groups.keys().map(|separator| (*separator, name.clone())).zip(rules));
         }
         self.sheets = sheets.into_iter().map(|(input, sheet)| (input.name(), sheet)).collect();
         self.known = survey.inputs.iter().map(Input::name).collect();
@@ -139,9 +123,13 @@ impl Grids {
         else {
             return Ok(());
         };
-        let wanted = reader
-            .columns()
-            .map(|(_, name, _)| Some((name, sheet.position(name)?, self.rules.get(name)?)));
+        let wanted = reader.columns().map(|(_, name, _)| {
+            Some((
+                name,
+                sheet.position(name)?,
+                self.rules.get(&(sheet.grid.separator(), name.into()))?,
+            ))
+        });
         let (wanted, is_padded): (Vec<_>, _) = (wanted.collect(), sheet.header.is_padded());
         let mut rows = reader.rows(emit);
         sheet.for_each_row(input, &surveyed.options, &mut |record| {
@@ -165,6 +153,27 @@ impl Grids {
         })?;
         rows.flush()
     }
+}
+
+/// Files with different separators come from different writers, so each kind has its own evidence.
+fn gather_evidence(
+    sheets: &[(&Input, Sheet)],
+    names: &[String],
+    survey: &mut Survey,
+) -> Result<BTreeMap<Option<u8>, Vec<Evidence>>> {
+    let (mut groups, mut first_blank) = (BTreeMap::<_, Vec<_>>::new(), None);
+    for (input, sheet) in sheets {
+        let (name, evidence) = (input.name(), groups.entry(sheet.grid.separator()).or_default());
+        evidence.resize_with(names.len(), Evidence::default);
+        let skipped = sheet.survey(input, names, evidence, survey).context(|| name.clone())?;
+        let note = |(what, count)| format!("Skipped {what} in {name}: {count}");
+        survey.notes.extend(skipped.counts.iter().map(note));
+        first_blank =
+            first_blank.or(skipped.first_blank.map(|line| doubtful_blank(line).context(name)));
+    }
+    // Where every column has gaps, a row of nothing but gaps is no surprise.
+    let has_gaps_everywhere = groups.values().flatten().all(Evidence::has_gaps);
+    first_blank.filter(|_| has_gaps_everywhere).map_or(Ok(groups), Err)
 }
 
 /// A file may add columns to the others' or lack some, but one that does both may be another table.
@@ -236,8 +245,8 @@ impl Sheet {
         let Header { first, is_named, names, titles } = &self.header;
         let width = names.len();
         let unnamed = (0..width).rev().take_while(|at| self.header.is_unnamed(*at)).count();
-        let has_blank_rows = width > 1
-            && (self.grid.traits().is_from_spreadsheet || unnamed > 0 || !titles.is_empty());
+        let has_blank_rows =
+            width > 1 && (self.grid.is_from_spreadsheet() || unnamed > 0 || !titles.is_empty());
         // With no header, the table starts with the file, and a blank line there may be a row.
         let start = if *is_named {
             first.line + 1
@@ -262,7 +271,7 @@ impl Sheet {
             } else if is_short || (width..record.width()).any(|at| !record.get(at).is_blank()) {
                 let (line, found) = (record.line, record.width());
                 return Err(Error::invalid(format!("line {line} has {found} fields, where the table has {width}")).hint(
-                    "mend or remove the line, quoting any value that holds the delimiter; if the table was misread, set `delimiter`, `quote` or `skip_lines`",
+                    "mend or remove the line, quoting any value that holds the delimiter; if the table was misread, set `delimiter`, `quote` or `skip_lines`; if its header lacks a name, name all in `columns`, with `header: false` and `skip_lines: 1`",
                 ));
             } else if let Some(line) = skipped.first_blank.filter(|_| !has_blank_rows) {
                 return Err(doubtful_blank(line));

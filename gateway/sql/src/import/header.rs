@@ -1,11 +1,11 @@
 //! Finds where a grid's table starts, and what its columns are called.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use howdah_common::{Error, Result};
 
 use super::{
-    evidence::is_value,
+    evidence::{MISSING_WORDS, is_value},
     names::{column_name, column_names, declared_type},
     record::{Cell, Origin, Record},
     shortened,
@@ -50,9 +50,26 @@ impl Header {
             (false, 0) => column_names(first.cells().map(|_| ""))?,
             (false, _) => declared.into_iter().map(|(name, _)| name).collect(),
         };
-        let texts = |record: &Record| record.cells().map(|cell| cell.text).collect::<String>();
-        let titles = sample[..titles].iter().map(texts).collect();
+        let titles = sample[..titles].iter().map(title_text).collect();
         Ok(Some(Self { first: first.clone(), is_named, names, titles }))
+    }
+
+    /// `growth %` and `growth $` get one name, but are not one column. `titles` has those seen so far.
+    pub fn check_signs(&self, titles: &mut HashMap<String, String>) -> Result<()> {
+        let signs = |title: &str| -> String {
+            title
+                .chars()
+                .filter(|c| !c.is_alphanumeric() && !c.is_whitespace() && !"_-.,()".contains(*c))
+                .collect()
+        };
+        for (name, cell) in self.names.iter().zip(self.first.cells()).filter(|_| self.is_named) {
+            let earlier = titles.entry(name.clone()).or_insert_with(|| cell.text.into());
+            if signs(earlier) != signs(cell.text) {
+                return Err(Error::invalid(format!("its column `{}` is `{earlier}` in an earlier file", cell.text))
+                    .hint("give them one title if they are the same, or upload the files in different steps"));
+            }
+        }
+        Ok(())
     }
 
     pub fn is_unnamed(&self, column: usize) -> bool {
@@ -69,7 +86,11 @@ impl Header {
     }
 
     pub fn is_repeated_by(&self, record: &Record) -> bool {
-        let is_same = |(one, other): (Cell, Cell)| one.text.trim() == other.text.trim();
+        let is_same = |(one, other): (Cell, Cell)| {
+            // Files that were joined end to end each bring their own byte-order mark.
+            let unmarked = one.text.strip_prefix('\u{feff}').map(|text| text.trim_matches('"'));
+            unmarked.unwrap_or(one.text).trim() == other.text.trim()
+        };
         self.is_named
             && record.width() > 1
             && record.width() == self.first.width()
@@ -81,11 +102,28 @@ impl Header {
 fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Result<usize> {
     let width = commonest_width(sample).0;
     let count = sample.iter().take_while(|record| may_be_title(record, width)).count();
-    if survey.options.skip_lines.is_some() || count == 0 || count == sample.len() {
+    let has_value = |record: &Record| {
+        record.cells().any(|cell| {
+            is_value(cell, survey.spelling) || MISSING_WORDS.contains(&cell.text.trim())
+        })
+    };
+    if survey.options.skip_lines.is_some() || count == sample.len() {
         return Ok(0);
     }
+    if count == 0 {
+        // A title may have several cells. It then shows by a gap or a `#`, above another line of names.
+        let [first, next, after, ..] = sample else { return Ok(0) };
+        let is_set_off = first.line + 1 < next.line && next.line + 1 == after.line
+            || first.get(0).text.starts_with("# ");
+        let is_doubtful =
+            is_set_off && width > 1 && !has_value(next) && !names_any(first, declared);
+        return if is_doubtful && survey.options.header.is_none() {
+            Err(doubtful_title(first, next))
+        } else {
+            Ok(0)
+        };
+    }
     let (titles, next, rows) = (&sample[..count], &sample[count], &sample[count + 1..]);
-    let has_value = |record: &Record| record.cells().any(|cell| is_value(cell, survey.spelling));
     let is_narrow = titles.iter().all(|title| title.width() < width);
     let is_comment = |title: &Record| title.get(0).text.starts_with('#') && title.width() != width;
     let stands_apart = titles[count - 1].line + 1 < next.line;
@@ -96,19 +134,34 @@ fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Resul
         return Ok(if is_narrow && stands_apart { count } else { 0 });
     }
     let could_be_rows = !is_narrow && titles.iter().all(has_value);
-    let is_header =
-        !has_value(next) && !could_be_rows && (stands_apart || rows.iter().any(has_value));
+    let is_header = !has_value(next)
+        && !could_be_rows
+        && (stands_apart
+            || rows.iter().any(has_value) && (is_narrow || survey.options.header.is_none()));
     if is_header || names_any(next, declared) || is_narrow && stands_apart {
         return Ok(count);
     }
     if could_be_rows || names_any(&titles[0], declared) {
         return Ok(0);
     }
-    let (line, text) = (titles[0].line, titles[0].cells().map(|it| it.text).collect::<String>());
-    Err(Error::invalid(format!("line {line}: `{}` could be a title, or the start of the table", shortened(&text))).hint(format!(
+    Err(doubtful_title(&titles[0], next))
+}
+
+fn doubtful_title(title: &Record, next: &Record) -> Error {
+    let (line, text) = (title.line, shortened(&title_text(title)));
+    Error::invalid(format!("line {line}: `{text}` could be a title, or the start of the table")).hint(format!(
         "set `skip_lines: {}` if it is a title, or `skip_lines: 0` if not; if its rows were cut at the wrong character, set `delimiter`",
         next.line - 1
-    )))
+    ))
+}
+
+fn title_text(title: &Record) -> String {
+    title
+        .cells()
+        .filter(|cell| !cell.is_blank())
+        .map(|cell| cell.text)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn may_be_title(record: &Record, width: usize) -> bool {

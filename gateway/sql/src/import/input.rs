@@ -5,7 +5,7 @@
 
 use std::{
     cell::Cell,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     sync::Arc,
 };
 
@@ -65,6 +65,9 @@ impl Input {
 
     /// An empty file holds none.
     pub fn all_in(files: &Files, file: &FileStatus) -> Result<Vec<Self>> {
+        if is_office_lock(file.path.name()) {
+            return Ok(Vec::new());
+        }
         let mut whole = Self::as_stored(files, file).inspected()?;
         if whole.content != Some(Content::Packed(Packing::Zip)) {
             return Ok(Vec::from_iter(Some(whole).filter(|whole| !whole.is_empty)));
@@ -236,12 +239,36 @@ const SAVE_AS: &str = "save it as CSV, JSON, Parquet, ORC or .xlsx, or set `enco
                        text; `format: text` uploads any file as it is, for a program to read";
 
 fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_']) && name != "."
+    name.starts_with(['.', '_']) && name != "." || is_office_lock(name)
+}
+
+/// Excel keeps one beside each workbook that is open.
+fn is_office_lock(name: &str) -> bool {
+    let own = name.rsplit("%2F").next().unwrap_or(name);
+    own.starts_with("~$") && Content::of_name(own) == Some(Content::Rows(Format::Xlsx))
+}
+
+/// The library keeps only the last of several members with one name, so they are counted here.
+fn count_members(mut content: Seekable, directory_start: u64) -> Result<usize> {
+    let (mut count, mut entry) = (0, [0; 46]);
+    content.seek(SeekFrom::Start(directory_start))?;
+    while content.read_exact(&mut entry).is_ok() && entry.starts_with(b"PK\x01\x02") {
+        // Its name, extra field and comment follow.
+        let lengths =
+            [28, 30, 32].map(|at| i64::from(u16::from_le_bytes([entry[at], entry[at + 1]])));
+        content.seek_relative(lengths.iter().sum())?;
+        count += 1;
+    }
+    Ok(count)
 }
 
 pub fn open_zip(content: Seekable) -> Result<ZipArchive<Seekable>> {
     let limit = FREE_BYTES + MAX_EXPANSION * content.length();
-    let archive = ZipArchive::new(content).map_err(unsound_zip)?;
+    let archive = ZipArchive::new(content.clone()).map_err(unsound_zip)?;
+    if count_members(content, archive.central_directory_start())? > archive.len() {
+        return Err(Error::invalid("the zip has several files of one name")
+            .hint("pack them under different names"));
+    }
     let mut total = 0u64;
     for index in 0..archive.len() {
         total = total.saturating_add(archive.by_index_data(index).map_err(unsound_zip)?.size());

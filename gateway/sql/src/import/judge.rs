@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use howdah_common::{ImportOptions, Result};
+use howdah_common::{Error, ImportOptions, Result};
 
 use super::{
     Spelling, dates,
     evidence::{Evidence, MISSING_WORDS, Readings, SHAPES, SURELY_MISSING, Shape},
     exact::{Converted, Misfit, from_text},
-    grid::Traits,
     numbers::DECIMAL_MARKS,
     record::{Cell, Origin},
+    widen::widest,
 };
 use crate::{formats::value_of_json, types::Type, value::Value};
 
@@ -68,7 +68,7 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub fn new(
         columns: &[Evidence],
-        traits: Traits,
+        separator: Option<u8>,
         options: &'a ImportOptions,
         stated: &'a Spelling,
     ) -> Self {
@@ -83,14 +83,20 @@ impl<'a> Judge<'a> {
         Self {
             options,
             stated,
-            decimal_mark: decimal_mark.or(traits.has_decimal_point.then_some(0)),
+            decimal_mark: match (separator, decimal_mark) {
+                // Where commas mark decimals, files are seldom saved with commas between fields.
+                (Some(b','), None | Some(0)) => Some(0),
+                (Some(b','), _) => None,
+                _ => decimal_mark,
+            },
             date_pattern: agreed(Shape::Date, |column| column.dates.only(dates::PATTERNS.len())),
-            quotes_mark_text: traits.has_types || pure(Shape::Number).any(|it| it.has_bare_value),
+            quotes_mark_text: separator.is_none()
+                || pure(Shape::Number).any(|it| it.has_bare_value),
             has_bare_empties: columns.iter().any(|column| column.has_bare_empty),
         }
     }
 
-    pub fn rule(
+    fn rule(
         &self,
         name: &str,
         column: &Evidence,
@@ -165,7 +171,7 @@ impl<'a> Judge<'a> {
         let kind = format!("{shape:?}").to_lowercase();
         Err(odd
             .error(name, &format!("is not a {kind}, as most of its values are"))
-            .hint(format!("mend or remove that line; or list the value in `nulls`; or {as_text}")))
+            .hint(format!("mend or remove that line; or set `skip_lines` if it is the header; or list the value in `nulls`; or {as_text}")))
     }
 
     fn decimal_way(&self, name: &str, column: &Evidence) -> Result<usize> {
@@ -244,6 +250,27 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// One rule for each kind of file, all with the one type that holds their values.
+pub fn rules_for(
+    name: &str,
+    cases: &[(&Judge, &Evidence)],
+    declared: Option<&Type>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Rule>> {
+    let mut common = declared.cloned();
+    if declared.is_none() && cases.len() > 1 {
+        for (judge, column) in cases.iter().filter(|(_, column)| column.total() > 0) {
+            let own = judge.rule(name, column, None, &mut Vec::new())?.ty;
+            let earlier = common.unwrap_or(Type::Void);
+            common = Some(widest(&earlier, &own).ok_or_else(|| {
+                Error::invalid(format!("`{name}` is {earlier} in some files, and {own} in others"))
+                    .hint("give it a type that holds both in `columns`, such as `string`")
+            })?);
+        }
+    }
+    cases.iter().map(|(judge, column)| judge.rule(name, column, common.as_ref(), notes)).collect()
+}
+
 fn check_units(name: &str, column: &Evidence) -> Result<()> {
     let without_percent = column.first(Shape::Number).filter(|_| column.has_percent);
     match column.other_unit.as_ref().or(without_percent) {
@@ -271,11 +298,9 @@ fn number_type(name: &str, column: &Evidence, way: usize) -> Result<Type> {
         let first = column
             .first(Shape::Number)
             .map(|it| it.error(name, "starts numbers that no one type holds exactly"));
-        first
-            .unwrap_or_else(|| howdah_common::Error::internal("a column of numbers has none"))
-            .hint(format!(
-                "keep all as text with `columns: {{{name}: string}}`, and round them in SQL"
-            ))
+        first.unwrap_or_else(|| Error::internal("a column of numbers has none")).hint(format!(
+            "keep all as text with `columns: {{{name}: string}}`, and round them in SQL"
+        ))
     })
 }
 

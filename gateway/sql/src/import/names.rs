@@ -28,6 +28,21 @@ pub fn column_names<'a>(titles: impl Iterator<Item = &'a str>) -> Result<Vec<Str
     Ok(names)
 }
 
+/// For names that are already distinct. One that would lose that by tidying stays as it is.
+pub fn tidy_names(columns: &Columns) -> Vec<String> {
+    let tidy = |(name, position): (&(String, Type), usize)| match column_name(&name.0) {
+        tidy if tidy.is_empty() => format!("column_{position}"),
+        tidy => tidy,
+    };
+    let tidied: Vec<_> = columns.iter().zip(1..).map(tidy).collect();
+    let mut counts = HashMap::new();
+    tidied.iter().for_each(|name| *counts.entry(name).or_insert(0) += 1);
+    let choose = |(tidy, (own, _)): (&String, &(String, Type))| {
+        if counts[tidy] == 1 { tidy } else { own }.clone()
+    };
+    tidied.iter().zip(columns).map(choose).collect()
+}
+
 pub fn check_distinct<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = HashMap::new();
     for name in names {

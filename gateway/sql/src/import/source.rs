@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Input, Spelling, folders,
-    names::{check_declared, check_distinct, column_name, column_names},
+    names::{check_declared, check_distinct, column_name, tidy_names},
 };
 use crate::{
     formats::{self, Format, MapperLines, Survey},
@@ -106,9 +106,9 @@ impl Source {
     }
 
     /// The columns under names that SQL can use bare.
-    pub fn tidy_columns(&self) -> Result<Columns> {
-        let names = column_names(self.layout.columns.iter().map(|(name, _)| name.as_str()))?;
-        Ok(names.into_iter().zip(self.layout.columns.iter().map(|(_, ty)| ty.storable())).collect())
+    pub fn tidy_columns(&self) -> Columns {
+        let types = self.layout.columns.iter().map(|(_, ty)| ty.storable());
+        tidy_names(&self.layout.columns).into_iter().zip(types).collect()
     }
 }
 
@@ -164,9 +164,7 @@ fn survey(
     let own_names: Vec<_> = columns.iter().map(|(name, _)| column_name(name)).collect();
     columns
         .extend(in_folders.into_iter().filter(|(key, _)| !own_names.contains(&column_name(key))));
-    if !declared.is_empty() {
-        check_declared(&declared, &column_names(columns.iter().map(|(name, _)| name.as_str()))?)?;
-    }
+    check_declared(&declared, &tidy_names(&columns))?;
     let is_plain = |input: &Input| {
         if name.is_binary() { input.is_as_stored() } else { input.is_same_to_hadoop() }
     };

@@ -76,7 +76,7 @@ pub fn check_fields(fields: &Fields, depth: usize) -> Result<()> {
 }
 
 /// A type for the values of both. Where it cannot hold all that they could, each value is checked.
-fn widest(one: &Type, other: &Type) -> Option<Type> {
+pub fn widest(one: &Type, other: &Type) -> Option<Type> {
     use Type as T;
     Some(match (one, other) {
         _ if one == other => one.clone(),

@@ -227,8 +227,19 @@ fn literals(values: &[i64], is_signed: bool) -> Vec<u8> {
     [vec![(values.len() as u8).wrapping_neg()], varints(values, is_signed)].concat()
 }
 
-/// One column `v`, as Hive 0.11 wrote it: with no statistics, and no length for them.
 fn orc(
+    kind: OrcKind,
+    rows: u64,
+    streams: &[Vec<u8>],
+    zone: Option<&str>,
+    calendar: Option<i32>,
+) -> Vec<u8> {
+    orc_by(0, kind, rows, streams, zone, calendar)
+}
+
+/// One column `v`, as Hive 0.11 wrote it: with no statistics, and no length for them.
+fn orc_by(
+    writer: u32,
     kind: OrcKind,
     rows: u64,
     streams: &[Vec<u8>],
@@ -264,6 +275,7 @@ fn orc(
         stripes: vec![stripe],
         types: vec![root, ty(kind)],
         calendar,
+        writer: Some(writer),
         ..Default::default()
     };
     let postscript = proto::PostScript {
@@ -330,4 +342,43 @@ async fn no_damage_makes_a_reader_panic() {
         }
         assert!(refused > 30, "{refused}");
     }
+}
+
+#[tokio::test]
+async fn a_negative_fraction_of_a_second_in_orc_counts_backwards() {
+    // As Arrow stores them: digits, and how many zeros follow.
+    for (fraction, shown) in [
+        (-5 << 3 | 7, "59.5"),
+        (-12_345_670 << 3, "59.98765433"),
+        (-1_234_567 << 3 | 1, "59.8765433"),
+    ] {
+        let streams = [literals(&[-1_420_070_400 - 60], true), literals(&[fraction], false)];
+        let file = orc_by(1, OrcKind::Timestamp, 1, &streams, Some("GMT"), None);
+        let rows = Site::new().one("a.orc", file, json!({"columns": "v string"})).await;
+        assert_eq!(rows.unwrap()[1], format!("1969-12-31 23:58:{shown}"));
+    }
+}
+
+#[tokio::test]
+async fn what_only_the_footer_explains_is_not_lost() {
+    let site = Site::new();
+    let waits = parquet(vec![("v", Arc::new(arrow::array::DurationSecondArray::from(vec![90])))]);
+    assert_refused(site.one("a", &waits, json!({})).await, &["Duration", "{v: bigint}"]);
+    assert_eq!(site.one("a", &waits, json!({"columns": "v bigint"})).await.unwrap()[1], "90");
+    let pandas =
+        [("pandas", r#"{"index_columns": [{"kind": "range", "name": "id", "start": 101}]}"#)];
+    let indexed = from_java::<Int32Type>("m", "int32 v", &[5], &pandas);
+    assert_refused(site.one("a", indexed, json!({})).await, &["`id`", "reset_index"]);
+    let uuid = [vec![0x5a; 16].into()];
+    let ids = from_java::<parquet::data_type::FixedLenByteArrayType>(
+        "m",
+        "fixed_len_byte_array(16) v (UUID)",
+        &uuid,
+        &[],
+    );
+    let spelt = site.one("a", ids, json!({"columns": "v string"})).await;
+    assert_eq!(spelt.unwrap()[1], "5a5a5a5a-5a5a-5a5a-5a5a-5a5a5a5a5a5a");
+    let marked = parquet(vec![("v", Arc::new(StringArray::from(vec!["NA", "1"])))]);
+    let rows = site.one("a", marked, json!({"columns": "v int", "nulls": ["NA"]})).await;
+    assert_eq!(rows.unwrap(), ["int", "∅", "1"]);
 }

@@ -145,7 +145,7 @@ async fn a_date_format_loses_no_part_of_the_time() {
     ] {
         assert_eq!(read(pattern, text).await.unwrap()[1], moment);
     }
-    assert_refused(read("%d.%m.%Y %I:%M", "02.03.2024 07:30").await, &["line 2"]);
+    assert_refused(read("%d%m%Y %I:%M", "02032024 07:30").await, &["line 2"]);
     assert_refused(read("%Y-%m-%d %H:%M %Z", "2024-03-02 07:30 PST").await, &["date_format"]);
 }
 
@@ -167,4 +167,57 @@ async fn bytes_that_are_not_of_the_stated_encoding_are_refused() {
     assert_eq!(site.one("a.txt", b"\x93\x8c\t1\n", keys.clone()).await.unwrap()[1], "東\t1");
     assert_refused(site.one("a.csv", b"v\n\x93 \n", keys).await, &["Shift_JIS"]);
     assert_refused(site.one("a.txt", b"a\nZo\xeb\n", json!({})).await, &["line 2", "encoding"]);
+}
+
+#[tokio::test]
+async fn another_writers_habits_settle_nothing() {
+    let site = Site::new();
+    let listing = "id,sizes,weight\n1,\"1,2\",1.250\n2,3,2.375\n";
+    assert_refused(
+        site.one("a.csv", listing, json!({"columns": "sizes string"})).await,
+        &["1.250", "decimal"],
+    );
+    let both = async |one: &[u8], other: &[u8]| {
+        site.upload(&[("1.csv", one), ("2.csv", other)], json!({})).await
+    };
+    assert_eq!(
+        both(b"id;v\n1;2,5\n", b"id,v\n3,1.234\n").await.unwrap()[1..],
+        ["1|2.5", "3|1.234"]
+    );
+    assert_refused(
+        both(b"id,d\n1,01/31/2024\n", b"id;d\n2;03/04/2024\n").await,
+        &["2.csv", "date_format"],
+    );
+    assert_refused(both(b"id,growth %\n1,2\n", b"id,growth $\n1,2000\n").await, &["growth $"]);
+}
+
+#[tokio::test]
+async fn a_header_is_told_from_what_stands_around_it() {
+    let site = Site::new();
+    let joined = "\u{feff}\"a\",\"b\"\nx,y\n\u{feff}\"a\",\"b\"\nq,r\n";
+    assert_eq!(site.guess("a.csv", joined).await[1..], ["x|y", "q|r"]);
+    for content in [
+        "Report:,Sales\n\nname,city\nal,rome\n",
+        "# by x, y\na,b\nq,r\n",
+        "name,,\nal,n/a,tbd\nbo,5,6\n",
+    ] {
+        assert_refused(
+            site.one("a.csv", content, json!({})).await,
+            &["line 1", "title", "skip_lines"],
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_backslash_escapes_a_quote_when_that_is_said() {
+    let (site, content) = (
+        Site::new(),
+        r#"id,s
+1,"say \"hi\", C:\\"
+2,C:\new
+"#,
+    );
+    assert_refused(site.one("a.csv", content, json!({})).await, &["line 2", "escape"]);
+    let rows = site.one("a.csv", content, json!({"escape": "\\"})).await;
+    assert_eq!(rows.unwrap()[1..], [r#"1|say "hi", C:\"#, r"2|C:\new"]);
 }

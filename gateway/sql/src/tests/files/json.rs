@@ -72,3 +72,11 @@ async fn deep_nesting_is_refused_and_not_followed() {
     let content = format!("{{\"a\":{}{}}}", "[".repeat(100_000), "]".repeat(100_000));
     assert_refused(Site::new().one("a.json", content, json!({})).await, &["nests over"]);
 }
+
+#[tokio::test]
+async fn keys_that_tidying_would_merge_stay_apart() {
+    assert_eq!(
+        Site::new().guess("a.json", r#"{"@type":"a","type":1}"#).await,
+        ["string|bigint", "a|1"]
+    );
+}

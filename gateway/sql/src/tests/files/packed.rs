@@ -137,3 +137,11 @@ async fn a_table_with_a_log_is_refused_from_any_of_its_folders() {
         }
     }
 }
+
+#[tokio::test]
+async fn no_member_of_a_zip_hides_another() {
+    let mut archive = zip(&[("a.csv", CSV), ("b.csv", CSV)]);
+    let names: Vec<_> = memchr::memmem::find_iter(&archive, b"b.csv").collect();
+    names.into_iter().for_each(|at| archive[at] = b'a');
+    assert_refused(Site::new().one("a.zip", archive, json!({})).await, &["one name"]);
+}

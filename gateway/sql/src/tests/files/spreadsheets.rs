@@ -7,14 +7,14 @@ const STYLES: &str = r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="
     <cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="22"/><xf numFmtId="21"/>
     <xf numFmtId="164"/></cellXfs></styleSheet>"#;
 
-/// Each sheet's rows, whose cells are `'text`, `NUMBER`, `NUMBER/STYLE`, `=FORMULA` or nothing.
+/// Each sheet's rows, whose cells are `'text`, `NUMBER`, `NUMBER/STYLE`, a formula's `=RESULT` or nothing.
 fn workbook(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
     let cell = |place: String, cell: &str| match (cell.split_at_checked(1), cell.split_once('/')) {
         (None, _) => String::new(),
         (Some(("'", text)), _) => {
             format!(r#"<c r="{place}" t="inlineStr"><is><t>{text}</t></is></c>"#)
         }
-        (Some(("=", formula)), _) => format!(r#"<c r="{place}"><f>{formula}</f><v></v></c>"#),
+        (Some(("=", result)), _) => format!(r#"<c r="{place}"><f>A2*2</f><v>{result}</v></c>"#),
         (_, Some((number, style))) => format!(r#"<c r="{place}" s="{style}"><v>{number}</v></c>"#),
         _ => format!(r#"<c r="{place}"><v>{cell}</v></c>"#),
     };
@@ -39,7 +39,12 @@ fn workbook(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
         format!(r#"<Relationship Id="w" Type="{KINDS}/officeDocument" Target="xl/workbook.xml"/>"#);
     parts.extend([
         ("_rels/.rels".into(), format!("<Relationships>{root}</Relationships>")),
-        ("xl/workbook.xml".into(), format!("<workbook><sheets>{listed}</sheets></workbook>")),
+        (
+            "xl/workbook.xml".into(),
+            format!(
+                r#"<workbook><sheets>{listed}</sheets><calcPr fullCalcOnLoad="1"/></workbook>"#
+            ),
+        ),
         ("xl/_rels/workbook.xml.rels".into(), format!("<Relationships>{links}</Relationships>")),
         ("xl/styles.xml".into(), STYLES.into()),
     ]);
@@ -87,6 +92,12 @@ async fn one_of_several_sheets_must_be_named() {
 
 #[tokio::test]
 async fn a_formula_with_no_result_is_not_a_missing_value() {
-    let book = workbook(&[("S", &[&["'n", "'twice"], &["1", "=A2*2"]])]);
-    assert_refused(Site::new().one("a.xlsx", book, json!({})).await, &["row 2, column 2"]);
+    let (site, with) =
+        (Site::new(), |result| workbook(&[("S", &[&["'n", "'twice"], &["1", result]])]));
+    for result in ["=", "=0"] {
+        assert_refused(site.one("a.xlsx", with(result), json!({})).await, &["row 2, column 2"]);
+    }
+    let while_open =
+        site.upload(&[("a.xlsx", &with("=2")), ("~$a.xlsx", b"\x03ana\0")], json!({})).await;
+    assert_eq!(while_open.unwrap()[1..], ["1|2"]);
 }
