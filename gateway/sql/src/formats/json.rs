@@ -20,7 +20,7 @@ use crate::{
         exact::{Converted, Misfit, field_named, from_text, map_of, owned},
         names::{collision, column_name, declared_type},
         numbers::{Number, Span},
-        shortened,
+        shortened, too_deep,
     },
     storage::{Emit, Reader, lines::not_utf_8},
     types::{Columns, Type},
@@ -220,11 +220,7 @@ impl Shape {
             Some(b't' | b'f') => Self::Plain(Type::Boolean),
             Some(b'"') => Self::Plain(Type::String),
             Some(b'[' | b'{') if depth == MAX_NESTING => {
-                return Err(Error::new(
-                    Kind::LimitExceeded,
-                    format!("it nests over {MAX_NESTING} deep"),
-                )
-                .hint("keep the column as JSON text, with the type `string` in `columns`"));
+                return Err(too_deep());
             }
             Some(b'[') => Self::Array(Box::new(Self::Unknown)),
             Some(b'{') => Self::Object(Fields::default()),

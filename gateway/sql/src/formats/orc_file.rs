@@ -18,7 +18,7 @@ use arrow::{
     ipc::reader::StreamReader,
 };
 use bytes::Bytes;
-use howdah_common::{Error, Kind, Result, table_logs::LoggedTable};
+use howdah_common::{Error, Result, table_logs::LoggedTable};
 use orc_arrow::{
     array::RecordBatch as OrcBatch,
     datatypes::{DataType as OrcType, Field as OrcField, Schema as OrcSchema},
@@ -41,7 +41,7 @@ use orc_rust::{
 use prost::Message;
 
 use crate::{
-    import::{MAX_NESTING, columnar::map_leaves, numbers::Number},
+    import::{MAX_NESTING, columnar::map_leaves, numbers::Number, too_deep},
     storage::{BATCH_ROWS, Emit, Seekable},
     value::decimal::MAX_PRECISION,
 };
@@ -117,10 +117,7 @@ impl OrcFile {
                 depths[child] = depths[id] + 1;
             }
             if depths[id] > MAX_NESTING {
-                return Err(Error::new(
-                    Kind::LimitExceeded,
-                    format!("its types nest over {MAX_NESTING} deep"),
-                ));
+                return Err(too_deep());
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! A Parquet file's footer, with what some writers get wrong, and other readers overlook, mended.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
 use howdah_common::{Error, Result};
 use parquet::{
@@ -13,16 +13,24 @@ use parquet::{
     schema::types::{SchemaDescriptor, Type as Node, TypePtr},
 };
 use thrift::protocol::{
-    TCompactInputProtocol, TCompactOutputProtocol, TInputProtocol, TOutputProtocol, TType,
+    TCompactInputProtocol, TCompactOutputProtocol, TFieldIdentifier, TInputProtocol,
+    TOutputProtocol, TStructIdentifier, TType,
 };
 
-use crate::storage::Seekable;
+use crate::{
+    import::{MAX_NESTING, too_deep},
+    storage::Seekable,
+};
 
 /// The footer's length, and `PAR1`.
 const TAIL_BYTES: u64 = 8;
 /// The field ids that lead to a column's `bloom_filter_length`, where Dremio keeps a list of its own.
 const TAKEN_FIELD: [i16; 4] = [4, 1, 3, 15];
 const MAX_THRIFT_DEPTH: usize = 16;
+const SCHEMA_FIELD: i16 = 2;
+const CHILDREN_FIELD: i16 = 5;
+/// A list or a map takes two groups.
+const MAX_SCHEMA_DEPTH: usize = 2 * MAX_NESTING + 2;
 
 pub fn unsound(cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("it is not a sound Parquet file ({cause})"))
@@ -67,6 +75,9 @@ fn understates_lengths(file: &FileMetaData) -> bool {
 }
 
 fn decode(footer: &[u8]) -> Result<ParquetMetaData> {
+    if schema_depth(&mut TCompactInputProtocol::new(footer)).map_err(unsound)? > MAX_SCHEMA_DEPTH {
+        return Err(too_deep());
+    }
     let unused = || ParquetStatisticsPolicy::SkipAll;
     let options = ParquetMetaDataOptions::new()
         .with_column_stats_policy(unused())
@@ -81,6 +92,44 @@ fn decode(footer: &[u8]) -> Result<ParquetMetaData> {
         let copied = copy(TType::Struct, &mut from, &mut to, &mut Vec::new());
         copied.ok().and_then(|()| decode(&mended).ok()).ok_or_else(|| unsound(fault))
     })
+}
+
+/// The decoder follows a schema by recursion, so a deep one would overflow its stack.
+fn schema_depth(footer: &mut dyn TInputProtocol) -> thrift::Result<usize> {
+    let mut deepest = 0;
+    for_each_field(footer, &mut |footer, id, kind| {
+        if id != SCHEMA_FIELD {
+            return footer.skip(kind).map(ControlFlow::Continue);
+        }
+        // For each group that is open, how many of its children are still to come.
+        let mut open: Vec<i32> = Vec::new();
+        for _ in 0..footer.read_list_begin()?.size {
+            open.last_mut().into_iter().for_each(|children| *children -= 1);
+            for_each_field(footer, &mut |element, id, kind| {
+                match id {
+                    CHILDREN_FIELD => open.push(element.read_i32()?),
+                    _ => element.skip(kind)?,
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+            deepest = deepest.max(open.len());
+            while open.pop_if(|children| *children <= 0).is_some() {}
+        }
+        Ok(ControlFlow::Break(()))
+    })?;
+    Ok(deepest)
+}
+
+type TakeField<'a> =
+    &'a mut dyn FnMut(&mut dyn TInputProtocol, i16, TType) -> thrift::Result<ControlFlow<()>>;
+
+fn for_each_field(from: &mut dyn TInputProtocol, take: TakeField) -> thrift::Result<()> {
+    from.read_struct_begin()?;
+    while let field = from.read_field_begin()?
+        && let Some(id) = field.id
+        && take(from, id, field.field_type)?.is_continue()
+    {}
+    from.read_struct_end()
 }
 
 /// Copies a Thrift value without [`TAKEN_FIELD`]. `path` holds the ids of the fields around it.
@@ -107,22 +156,19 @@ fn copy(
             (0..list.size).try_for_each(|_| copy(list.element_type, from, to, path))
         }
         TType::Struct if path.len() < MAX_THRIFT_DEPTH => {
-            from.read_struct_begin()?;
-            to.write_struct_begin(&thrift::protocol::TStructIdentifier::new(""))?;
-            while let field = from.read_field_begin()?
-                && let Some(id) = field.id
-            {
+            to.write_struct_begin(&TStructIdentifier::new(""))?;
+            for_each_field(from, &mut |from, id, kind| {
                 path.push(id);
                 if *path == TAKEN_FIELD {
-                    from.skip(field.field_type)?;
+                    from.skip(kind)?;
                 } else {
-                    to.write_field_begin(&field)?;
-                    copy(field.field_type, from, to, path)?;
+                    to.write_field_begin(&TFieldIdentifier::new("", kind, id))?;
+                    copy(kind, from, to, path)?;
                 }
                 path.pop();
-            }
-            to.write_field_stop()?;
-            from.read_struct_end().and_then(|()| to.write_struct_end())
+                Ok(ControlFlow::Continue(()))
+            })?;
+            to.write_field_stop().and_then(|()| to.write_struct_end())
         }
         _ => Err("no footer has such a value".into()),
     }

@@ -22,12 +22,18 @@ mod source;
 pub mod widen;
 
 pub use exact::Spelling;
+use howdah_common::{Error, Kind};
 pub use input::{Input, open_zip, too_large, unsound_zip};
 pub use source::{Source, Surveyed};
 
 pub const MAX_ROW_BYTES: usize = 64 << 20;
 /// One less than a column's type may nest, since a row is a level too.
 pub const MAX_NESTING: usize = 31;
+
+pub fn too_deep() -> Error {
+    Error::new(Kind::LimitExceeded, format!("its types nest over {MAX_NESTING} deep"))
+        .hint("keep the column as JSON text: in a JSON file, with the type `string` in `columns`")
+}
 
 /// A value as a message quotes it.
 pub fn shortened(text: &str) -> String {

@@ -1,12 +1,13 @@
 //! One set of columns for files that each have types of their own.
 
 use arrow::datatypes::{DataType, Fields};
-use howdah_common::{Context, Error, Kind, Result};
+use howdah_common::{Context, Error, Result};
 
 use super::{
     Input, MAX_NESTING,
     exact::field_named,
     names::{check_distinct, column_name, declared_type},
+    too_deep,
 };
 use crate::{
     formats::Survey,
@@ -60,10 +61,7 @@ fn columns_of(fields: &Fields, declared: &Columns) -> Result<Columns> {
 
 pub fn check_fields(fields: &Fields, depth: usize) -> Result<()> {
     if depth > MAX_NESTING {
-        return Err(Error::new(
-            Kind::LimitExceeded,
-            format!("its types nest over {MAX_NESTING} deep"),
-        ));
+        return Err(too_deep());
     }
     check_distinct(fields.iter().map(|field| field.name().as_str()))?;
     fields.iter().try_for_each(|field| match field.data_type() {

@@ -382,3 +382,25 @@ async fn what_only_the_footer_explains_is_not_lost() {
     let rows = site.one("a", marked, json!({"columns": "v int", "nulls": ["NA"]})).await;
     assert_eq!(rows.unwrap(), ["int", "∅", "1"]);
 }
+
+#[tokio::test]
+async fn a_schema_of_any_depth_is_refused_and_not_followed() {
+    let depth = 1_000_000;
+    let (root, group, leaf) =
+        (b"\x48\x01r\x15\x02\0", b"\x35\0\x18\x01g\x15\x02\0", b"\x15\x02\x25\0\x18\x01v\0");
+    let count = varints(&[depth as i64 + 2], false);
+    let footer =
+        [b"\x15\x02\x19\xfc", &count[..], root, &group.repeat(depth), leaf, b"\x16\0\x19\x0c\0"]
+            .concat();
+    let file = [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    assert_refused(Site::new().one("a", file, json!({})).await, &["nest over"]);
+}
+
+#[tokio::test]
+async fn a_footer_with_a_writers_own_field_is_read() {
+    // A column's encodings are its field 2. Here a list comes first, as its field 15.
+    let sound = from_java::<Int32Type>("m", "int32 v", &[5], &[]);
+    let odd =
+        with_footer_changed(&sound, b"\x1c\x15\x02\x19", b"\x1c\x15\x02\xe9\x1c\x15\x02\0\x09\x04");
+    assert_eq!(Site::new().guess("a", odd).await, ["int", "5"]);
+}

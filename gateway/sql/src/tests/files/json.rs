@@ -70,7 +70,7 @@ async fn no_key_is_merged_or_dropped() {
 #[tokio::test]
 async fn deep_nesting_is_refused_and_not_followed() {
     let content = format!("{{\"a\":{}{}}}", "[".repeat(100_000), "]".repeat(100_000));
-    assert_refused(Site::new().one("a.json", content, json!({})).await, &["nests over"]);
+    assert_refused(Site::new().one("a.json", content, json!({})).await, &["nest over"]);
 }
 
 #[tokio::test]
