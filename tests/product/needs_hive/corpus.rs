@@ -17,8 +17,12 @@ struct Case {
     rows: Option<Vec<Vec<Option<String>>>>,
 }
 
-/// Hive's vectorised casts differ from those that it makes row by row, which were recorded.
-const ROW_BY_ROW: [&str; 2] = ["corners: narrowing_columns", "select: text_column_casts"];
+/// Hive's vectorised answers differ from those that it gives row by row, which were recorded.
+const ROW_BY_ROW: [&str; 3] =
+    ["corners: narrowing_columns", "select: text_column_casts", "tables: late_values_in_parquet"];
+
+/// Howdah has Hive write each result to files, which puts structs' fields in lower case.
+const FETCHED_DIRECTLY: &str = "tables: field_case_from_parquet";
 
 /// Runs every `step`th case of the answer files whose names start with `kind`.
 fn ask_again(kind: &str, step: usize) {
@@ -49,6 +53,7 @@ fn ask_again(kind: &str, step: usize) {
         };
         let expected: String = rows.into_iter().map(line).collect();
         let is_same = expected == got.stdout
+            || case.name == FETCHED_DIRECTLY && expected.eq_ignore_ascii_case(&got.stdout)
             || !case.ordered && sorted_lines(&expected) == sorted_lines(&got.stdout);
         (!is_same || got.code != Some(0)).then(|| format!("{}: {expected:?}, {got:?}", case.name))
     };

@@ -88,7 +88,7 @@ pub struct Table {
     /// By their names, such as `year=2024/month=1`.
     pub partitions: BTreeMap<String, StorePath>,
     /// How many of the columns a partition has, if it is from before some were added without
-    /// `CASCADE`. As in Hive, it reads NULL for the rest, whatever its files hold.
+    /// `CASCADE`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub widths: BTreeMap<String, usize>,
 }
@@ -96,7 +96,7 @@ pub struct Table {
 /// Some of a table's rows.
 pub struct Part {
     pub scan: Scan,
-    /// The columns that are NULL in all of them.
+    /// The columns that their partitions do not have, whatever the files hold.
     pub lacked: Range<usize>,
 }
 

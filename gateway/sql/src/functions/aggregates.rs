@@ -18,7 +18,6 @@ use super::{
     scalar::{Row, apply, function},
 };
 use crate::{
-    error::unsupported,
     types::Type,
     value::{Value, decimal::MAX_PRECISION, parse_double},
 };
@@ -238,17 +237,4 @@ pub fn ranking(name: &str, arguments: &[Typed]) -> Result<(Arc<WindowUDF>, Vec<E
         }
         _ => return Err(mismatch(name, arguments)),
     })
-}
-
-/// The key of a `RANGE` whose frames Hive gets wrong once a key is NULL.
-pub fn refusing_null_keys(key: Typed) -> Typed {
-    let known = function("range_key", |row| match &row.values[0] {
-        Value::Null => {
-            Err(unsupported("a NULL key in this RANGE, where Hive takes rows out of range")
-                .hint("leave out the rows with NULL keys, or run it on the cluster engine"))
-        }
-        key => Ok(key.clone()),
-    });
-    let ty = key.ty.clone();
-    known.seeing_nulls().apply(vec![key], ty)
 }

@@ -12,6 +12,7 @@ mod dates;
 mod encodings;
 mod formatting;
 mod generators;
+mod guards;
 mod java_regex;
 mod json;
 mod math;
@@ -20,14 +21,13 @@ mod scalar;
 mod text;
 mod typed;
 
-pub use aggregates::{
-    AGGREGATES, Aggregation, RANKINGS, aggregate, ranking, refusing_null_keys, sum_of_distinct_text,
-};
+pub use aggregates::{AGGREGATES, Aggregation, RANKINGS, aggregate, ranking, sum_of_distinct_text};
 pub use arithmetic::number;
 pub use collections::field;
 pub use conditions::{case, common_type, comparable_as_keys, unify};
 pub use dates::add_interval;
 pub use generators::{GENERATORS, generate};
+pub use guards::{refusing_late_values, refusing_null_keys};
 use howdah_common::{Error, Result};
 use scalar::Function;
 pub use typed::Typed;

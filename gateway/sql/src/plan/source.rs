@@ -14,6 +14,7 @@ use crate::{
     catalog::Part,
     error::{Lift, unsupported},
     functions::{self, Typed},
+    storage::FileFormat,
     syntax::{
         ast::{Call, Join, JoinKind, Select, Source, TableName},
         parse_query,
@@ -99,13 +100,17 @@ impl Planner<'_> {
     }
 
     fn part(&self, Part { scan, lacked }: Part) -> Result<Relation> {
+        let format = scan.layout.format.clone();
         let (columns, source) = (scan.columns(), provider_as_source(Arc::new(scan)));
         let label = TableReference::bare(self.fresh_name()?);
         let plan = LogicalPlanBuilder::scan(label, source, None).lift()?;
         let columns = columns.into_iter().zip(all_columns(&plan)).enumerate();
         let columns = columns.map(|(at, ((name, ty), expr))| {
             let wanted = ty.in_lower_case();
-            let value = if lacked.contains(&at) { Typed::null() } else { Typed::new(expr, ty) };
+            let mut value = Typed::new(expr, ty);
+            if lacked.contains(&at) {
+                value = in_old_partition(value, &format);
+            }
             Ok(Named::new(name, value.cast(&wanted)?))
         });
         self.project(plan, columns.collect::<Result<_>>()?)
@@ -175,6 +180,15 @@ impl Planner<'_> {
             plan.unnest_columns_with_options(arrays.collect(), options).lift()?,
             columns,
         ))
+    }
+}
+
+/// A column that was added without `CASCADE`, in a partition from before.
+fn in_old_partition(stored: Typed, format: &FileFormat) -> Typed {
+    match format {
+        FileFormat::Orc => stored,
+        FileFormat::Parquet => functions::refusing_late_values(stored),
+        _ => Typed::null(),
     }
 }
 

@@ -30,7 +30,7 @@ impl Session<'_> {
             Alteration::AddColumns { columns, cascade } => {
                 if !cascade && !table.partitions.is_empty() {
                     self.job.log(
-                        "Without CASCADE, the partitions that exist read NULL for the new columns, \
+                        "Without CASCADE, the partitions that exist do not gain the new columns, \
                          even once they are written again.",
                     );
                 }

@@ -217,7 +217,7 @@ CREATE TABLE cased_described (p STRUCT<firstName:STRING>);
 DESCRIBE cased_described;
 
 -- case: add_columns_past_old_partitions
-CREATE TABLE outgrown (a INT) PARTITIONED BY (p INT) STORED AS PARQUET;
+CREATE TABLE outgrown (a INT) PARTITIONED BY (p INT);
 ALTER TABLE outgrown ADD PARTITION (p = 1) PARTITION (p = 2) PARTITION (p = 3);
 ALTER TABLE outgrown ADD COLUMNS (b INT);
 ALTER TABLE outgrown DROP PARTITION (p = 2);
@@ -244,3 +244,17 @@ INSERT INTO placed VALUES (1);
 ALTER TABLE placed RENAME TO moved_away;
 CREATE TABLE placed (n INT) LOCATION '/tmp/corpus-placed';
 SELECT count(*) FROM placed;
+
+-- case: add_columns_to_parquet
+CREATE TABLE evolved (a INT) PARTITIONED BY (p INT) STORED AS PARQUET;
+INSERT INTO evolved PARTITION (p = 1) VALUES (1);
+ALTER TABLE evolved ADD COLUMNS (b INT);
+INSERT INTO evolved PARTITION (p = 2) VALUES (2, 20);
+SELECT * FROM evolved;
+
+-- case: late_values_in_parquet
+CREATE TABLE belated (a INT) PARTITIONED BY (p INT) STORED AS PARQUET;
+ALTER TABLE belated ADD PARTITION (p = 1);
+ALTER TABLE belated ADD COLUMNS (b INT);
+INSERT INTO belated PARTITION (p = 1) VALUES (1, 10);
+SELECT * FROM belated;
