@@ -16,6 +16,7 @@ mod guards;
 mod java_regex;
 mod json;
 mod math;
+mod moving;
 mod patterns;
 mod scalar;
 mod text;
@@ -29,6 +30,7 @@ pub use dates::add_interval;
 pub use generators::{GENERATORS, generate};
 pub use guards::{refusing_late_values, refusing_null_keys};
 use howdah_common::{Error, Result};
+pub use moving::moving_aggregate;
 use scalar::Function;
 pub use typed::Typed;
 

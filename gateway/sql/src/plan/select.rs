@@ -70,8 +70,8 @@ impl Planner<'_> {
         if let Some(having) = having {
             plan = plan.filter(lifted(having)?).lift()?;
         }
-        for window in windows.into_iter().flat_map(Windows::into_columns) {
-            plan = plan.window([lifted(window)?]).lift()?;
+        for pass in windows.into_iter().flat_map(Windows::into_passes) {
+            plan = plan.window(pass.into_iter().map(lifted).collect::<Result<Vec<_>>>()?).lift()?;
         }
         if let Some(qualify) = qualify {
             plan = plan.filter(lifted(qualify)?).lift()?;

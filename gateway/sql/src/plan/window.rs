@@ -24,16 +24,30 @@ const LAST_ROW: WindowFrameBound = WindowFrameBound::Following(ScalarValue::UInt
 /// Gathers a query's window functions while its expressions are bound.
 pub struct Windows<'a> {
     named: &'a [(String, Window)],
-    columns: Vec<(Expr, String)>,
+    /// Each with the name of its result. Those of one pass have the same partitions and order.
+    passes: Vec<Vec<(WindowFunction, String)>>,
 }
 
 impl<'a> Windows<'a> {
     pub fn new(named: &'a [(String, Window)]) -> Self {
-        Self { named, columns: Vec::new() }
+        Self { named, passes: Vec::new() }
     }
 
-    pub fn into_columns(self) -> impl Iterator<Item = Expr> {
-        self.columns.into_iter().map(|(expr, name)| expr.alias(name))
+    /// The optimizer's time grows steeply with the number of passes, so functions share them.
+    fn add(&mut self, function: WindowFunction, name: String) {
+        let fits = |pass: &&mut Vec<(WindowFunction, String)>| {
+            let (ours, theirs) = (&function.params, &pass[0].0.params);
+            ours.partition_by == theirs.partition_by && ours.order_by == theirs.order_by
+        };
+        match self.passes.iter_mut().find(fits) {
+            Some(pass) => pass.push((function, name)),
+            None => self.passes.push(vec![(function, name)]),
+        }
+    }
+
+    pub fn into_passes(self) -> impl Iterator<Item = Vec<Expr>> {
+        let named = |(function, name): (WindowFunction, String)| Expr::from(function).alias(name);
+        self.passes.into_iter().map(move |pass| pass.into_iter().map(named).collect())
     }
 }
 
@@ -70,22 +84,20 @@ impl Binder<'_> {
         check_takes_frame(&call.name, window.frame)?;
         let bound = self.window(&window)?;
         let mut arguments = self.aggregate_arguments(call)?;
-        let mut add =
-            |function: WindowFunctionDefinition, arguments, skips_nulls: bool, ty, frame| {
-                let mut function = WindowFunction::new(function, arguments);
-                function.params.partition_by = bound.partition_by.clone();
-                function.params.order_by = bound.order_by.clone();
-                function.params.window_frame = frame;
-                function.params.distinct = call.distinct;
-                function.params.null_treatment = skips_nulls.then_some(NullTreatment::IgnoreNulls);
-                let name = self.planner.fresh_name()?;
-                windows.columns.push((function.into(), name.clone()));
-                Ok(Typed::column(&name, ty))
-            };
+        let mut add = |function: WindowFunctionDefinition, arguments, skips_nulls: bool, ty| {
+            let mut function = WindowFunction::new(function, arguments);
+            function.params.partition_by = bound.partition_by.clone();
+            function.params.order_by = bound.order_by.clone();
+            function.params.window_frame = bound.frame.clone();
+            function.params.distinct = call.distinct;
+            function.params.null_treatment = skips_nulls.then_some(NullTreatment::IgnoreNulls);
+            let name = self.planner.fresh_name()?;
+            windows.add(function, name.clone());
+            Ok(Typed::column(&name, ty))
+        };
         let mut ranking = |arguments: &[Typed], skips_nulls: bool| {
             let (function, arguments, ty) = functions::ranking(&call.name, arguments)?;
-            let Typed { expr, ty } =
-                add(function.into(), arguments, skips_nulls, ty, bound.frame.clone())?;
+            let Typed { expr, ty } = add(function.into(), arguments, skips_nulls, ty)?;
             Ok::<_, Error>(Typed::new(
                 if ty == Type::Int { cast(expr, ty.arrow()) } else { expr },
                 ty,
@@ -109,32 +121,16 @@ impl Binder<'_> {
                 functions::case(vec![Typed::boolean(marker.expr.is_null()), default, found])?
             }
             (name, _) if RANKINGS.contains(&name) => ranking(&arguments, false)?,
-            _ => {
-                aggregate(call, &arguments, &mut |Aggregation { function, arguments, result }| {
-                    let arguments: Vec<_> = arguments.into_iter().map(|value| value.expr).collect();
-                    let mut over = |frame| {
-                        add(
-                            function.clone().into(),
-                            arguments.clone(),
-                            false,
-                            result.clone(),
-                            frame,
-                        )
-                    };
-                    let sums_doubles = function.name() == "sum" && result == Type::Double;
-                    match window.frame {
-                        Some(Frame { by_rows: true, start: Some(start), end })
-                            if sums_doubles && !call.distinct =>
-                        {
-                            let (own, before) = (
-                                over(bound.frame.clone())?,
-                                over(rows_between(None, Some(start - 1)))?,
-                            );
-                            difference_of_totals(own, over(rows_between(None, end))?, before)
-                        }
-                        _ => over(bound.frame.clone()),
-                    }
-                })?
+            (name, _) => {
+                let mut compute = |Aggregation { function, arguments, result }| {
+                    let arguments = arguments.into_iter().map(|value| value.expr).collect();
+                    add(function.into(), arguments, false, result)
+                };
+                if call.distinct {
+                    aggregate(call, &arguments, &mut compute)?
+                } else {
+                    functions::moving_aggregate(name, &arguments, &mut compute)?
+                }
             }
         };
         self.windows = Some(windows);
@@ -234,12 +230,4 @@ fn rows_between(start: Option<i64>, end: Option<i64>) -> WindowFrame {
     let at = |distance: i64| edge(distance, distance.unsigned_abs().into());
     let (start, end) = (start.map_or(FIRST_ROW, at), end.map_or(LAST_ROW, at));
     WindowFrame::new_bounds(WindowFrameUnits::Rows, start, end)
-}
-
-/// A moving sum of doubles as Hive rounds it: the running total at the frame's end, less the one
-/// before its start. `own` is the frame's sum, which says whether it has any value.
-fn difference_of_totals(own: Typed, to_end: Typed, before: Typed) -> Result<Typed> {
-    let before = functions::call("coalesce", vec![before, Typed::int(0)])?;
-    let difference = functions::call("-", vec![to_end, before])?;
-    functions::case(vec![Typed::boolean(own.expr.is_not_null()), difference])
 }

@@ -68,6 +68,16 @@ async fn a_table_is_made_again_from_the_statement_that_it_shows() {
 }
 
 #[tokio::test]
+async fn the_variance_of_a_long_frame_is_right() {
+    // That of n whole numbers in a row is (n² - 1) / 12.
+    let script = "SELECT count(*), max(abs(v - (n * n - 1) / 12)) < 1e-6 FROM (
+        SELECT variance(i) OVER w AS v, count(*) OVER w AS n
+        FROM (SELECT posexplode(split(space(2999), ' ')) AS (i, s)) numbers
+        WINDOW w AS (ORDER BY i ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)) frames";
+    assert_eq!(Site::new().run(script).await, ["3000 true"]);
+}
+
+#[tokio::test]
 async fn a_bare_null_column_is_a_column() {
     let script = "SELECT NULL, if(at = 0, NULL, at) FROM (SELECT posexplode(split(space(19), ' ')) AS (at, s)) t";
     let rows = Site::new().run(script).await;

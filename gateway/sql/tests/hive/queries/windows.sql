@@ -111,3 +111,9 @@ SELECT rank() OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED F
 
 -- case: first_value_in_a_range
 SELECT id, first_value(id) OVER (ORDER BY id RANGE BETWEEN 1 PRECEDING AND CURRENT ROW) FROM staff;
+
+-- case: doubles_are_added_one_by_one
+SELECT id, sum(id * 0.1D + 1000) OVER w, sum(id * 0.1D + 1000) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) FROM orders WINDOW w AS (ORDER BY id ROWS BETWEEN 3 PRECEDING AND 3 FOLLOWING);
+
+-- case: many_functions_over_one_window
+SELECT id, sum(boss) OVER w, sum(boss) OVER w, avg(boss) OVER w, variance(boss) OVER w, var_samp(boss) OVER w, stddev(id) OVER w, stddev_samp(id) OVER w, variance(score) OVER w, avg(score) OVER w, min(id) OVER w, max(id) OVER w, rank() OVER (ORDER BY id) FROM staff WINDOW w AS (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING);
