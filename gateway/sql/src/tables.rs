@@ -5,7 +5,9 @@ use std::{collections::HashSet, sync::Arc};
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use howdah_common::{Caller, Column, Context, Dataset, Error, Format, Result, StorePath};
+use howdah_common::{
+    Caller, Column, Context, Dataset, Error, FileStatus, Format, Result, StorePath,
+};
 use howdah_engine::{Rows, Tables};
 use howdah_store::Store;
 
@@ -80,29 +82,14 @@ impl Tables for StoreTables {
             file.length > 0
                 && suffixes.insert(file.path.name().rsplit_once('.').map(|it| it.1.to_owned()))
         });
-        let check = |input: Input| {
-            input.check_is_text()?;
-            if input.is_same_to_hadoop() {
-                return Ok(());
-            }
-            Err(Error::unsupported("Hadoop would not unpack or decode it").hint(
-                "give the mapper an `upload` step of it, or use UTF-8 in a .gz, .bz2 or .zst",
+        match text_inputs(&files, found).await?.iter().find(|input| !input.is_same_to_hadoop()) {
+            Some(input) => Err(Error::unsupported(format!(
+                "Hadoop would not unpack or decode {}",
+                input.file.path
             ))
-        };
-        blocking(move |_| {
-            for file in &found {
-                // Whether such a codec is there is for the engine to say.
-                let checked = Input::all_in(&files, file).and_then(|inputs| {
-                    inputs
-                        .into_iter()
-                        .filter(|input| !input.has_cluster_codec())
-                        .try_for_each(check)
-                });
-                checked.context(|| format!("a mapper cannot read {}", file.path))?;
-            }
-            Ok(())
-        })
-        .await
+            .hint("give the mapper an `upload` step of it, or use UTF-8 in a .gz, .bz2 or .zst")),
+            None => Ok(()),
+        }
     }
 
     async fn format_for_hive(&self, caller: &Caller, data: &Dataset) -> Result<Option<Format>> {
@@ -130,20 +117,35 @@ impl Tables for StoreTables {
 
 /// Whether Hadoop would give a mapper the files' own lines.
 async fn are_lines(files: &Files, path: &StorePath) -> Result<bool> {
-    let (files, found) = (files.clone(), files.data_files(path).await?);
+    let inputs = text_inputs(files, files.data_files(path).await?).await?;
+    Ok(inputs.iter().all(Input::is_same_to_hadoop))
+}
+
+/// Refuses those that are not text. Whether a cluster's codec is there is for the engine to say.
+async fn text_inputs(files: &Files, found: Vec<FileStatus>) -> Result<Vec<Input>> {
+    let files = files.clone();
+    let of_file = move |file: &FileStatus| {
+        let inputs = Input::all_in(&files, file)?;
+        inputs
+            .iter()
+            .filter(|input| !input.has_cluster_codec())
+            .try_for_each(Input::check_is_text)?;
+        Ok::<_, Error>(inputs)
+    };
     blocking(move |_| {
-        for file in &found {
-            if !Input::all_in(&files, file)?.iter().all(Input::is_same_to_hadoop) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        let each =
+            found.iter().map(|file| of_file(file).context(|| format!("cannot read {}", file.path)));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
     })
     .await
 }
 
 /// Hive makes NULL of what it cannot parse and knows no escapes, so every row is read both ways.
 async fn reads_alike_in_hive(source: &Source, files: &Files) -> Result<bool> {
+    // What only the cluster can unpack, only the cluster can read.
+    if text_inputs(files, source.files.clone()).await?.iter().any(Input::has_cluster_codec) {
+        return Ok(true);
+    }
     let as_hive =
         Layout::new(FileFormat::Delimited(Delimiters::tabs()), source.layout.columns.clone());
     let mut pairs = source.batches(files).zip(Source::batches_as(&as_hive, &source.files, files));

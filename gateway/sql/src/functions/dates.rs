@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     error::unsupported,
+    import::clock::parse_zone,
     types::Type,
     value::{Value, time},
 };
@@ -168,19 +169,8 @@ fn months_between(end: NaiveDateTime, start: NaiveDateTime) -> f64 {
 }
 
 fn zone(name: &str) -> Result<Tz> {
-    let known = match name {
-        "PST" => "America/Los_Angeles",
-        "CST" => "America/Chicago",
-        "JST" => "Asia/Tokyo",
-        "IST" => "Asia/Kolkata",
-        _ => name.strip_prefix("GMT").filter(|rest| rest.starts_with(['+', '-'])).unwrap_or(name),
-    };
-    let offset = match known.len() {
-        2 if known.starts_with(['+', '-']) => format!("{}0{}", &known[..1], &known[1..]),
-        _ => known.into(),
-    };
     // Java takes a bare offset, like any other name that it does not know, for GMT.
-    let zone = offset.parse().ok().filter(|_| !name.starts_with(['+', '-']));
+    let zone = parse_zone(name).ok().filter(|_| !name.starts_with(['+', '-']));
     zone.ok_or_else(|| unsupported(format!("the time zone `{name}`")))
 }
 

@@ -95,9 +95,10 @@ fn in_listed_year(moment: NaiveDateTime) -> NaiveDateTime {
 /// A name such as `Asia/Shanghai`, or an offset such as `GMT+08:00`.
 pub fn parse_zone(name: &str) -> Result<Tz> {
     let java = JAVA_ZONES.iter().find(|(short, _)| *short == name).map(|(_, long)| *long);
-    let offset = ["GMT", "UTC"].iter().find_map(|start| name.strip_prefix(start));
-    let offset = offset.filter(|offset| offset.starts_with(['+', '-']) && offset.len() > 2);
-    java.or(offset).unwrap_or(name).parse().map_err(|_| {
+    let offset = name.strip_prefix("GMT").filter(|offset| offset.starts_with(['+', '-']));
+    let padded = offset
+        .map(|it| if it.len() == 2 { format!("{}0{}", &it[..1], &it[1..]) } else { it.into() });
+    java.or(padded.as_deref()).unwrap_or(name).parse().map_err(|_| {
         Error::invalid(format!("`{name}` is not a known time zone"))
             .hint("zones have names such as Asia/Shanghai, or are offsets such as +08:00")
     })

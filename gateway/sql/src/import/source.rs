@@ -189,7 +189,10 @@ fn common_format(
 ) -> Result<FormatName> {
     let mut first: Option<(&Input, FormatName)> = None;
     for input in inputs {
-        let own = input.format(encoding).context(|| format!("cannot read {}", input.name()))?;
+        // A cluster that packed a job's lines so can read them too. Any other reader refuses them.
+        let is_for_cluster = data.format == FormatName::Text && input.has_cluster_codec();
+        let own = if is_for_cluster { Ok(None) } else { input.format(encoding) };
+        let own = own.context(|| format!("cannot read {}", input.name()))?;
         let own = match (own, data.format) {
             (own, FormatName::Auto) => own.unwrap_or(FormatName::Text),
             (Some(own), stated) if own.is_binary() && own != stated => {

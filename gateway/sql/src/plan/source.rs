@@ -17,7 +17,7 @@ use crate::{
     storage::FileFormat,
     syntax::{
         ast::{Call, Join, JoinKind, Select, Source, TableName},
-        parse_query,
+        parse_stored_view,
     },
     types::Type,
 };
@@ -86,7 +86,8 @@ impl Planner<'_> {
             Readable::View(view) => {
                 let (database, views) = (&view.database, self.views + 1);
                 let planner = Planner { database, with: Vec::new(), outer: &[], views, ..*self };
-                let mut rows = match parse_query(&view.text).and_then(|query| planner.query(&query))
+                let mut rows = match parse_stored_view(&view.text)
+                    .and_then(|query| planner.query(&query))
                 {
                     rows if self.views == 0 => rows.context(|| format!("in the view `{name}`"))?,
                     rows => rows?,
@@ -141,8 +142,9 @@ impl Planner<'_> {
             JoinKind::Right => JoinType::Right,
             JoinKind::Full => JoinType::Full,
             JoinKind::Semi => JoinType::LeftSemi,
+            JoinKind::Anti => JoinType::LeftAnti,
         };
-        if join.kind == JoinKind::Semi {
+        if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) {
             columns.truncate(kept);
         }
         let right = right.plan.build().lift()?;

@@ -50,21 +50,7 @@ impl FileWriter {
         };
         let files = files.clone();
         let upload = tokio::spawn(async move { files.put(&path, content.boxed(), true).await });
-        let mut writer = Self {
-            layout: layout.clone(),
-            parquet,
-            sender,
-            upload: AbortOnDropHandle::new(upload),
-        };
-        // Readers skip this many lines, so the rows must not start in them.
-        if layout.header_lines > 0 {
-            let names: Vec<Value> =
-                layout.columns.iter().map(|(name, _)| name.as_str().into()).collect();
-            let mut header = String::new();
-            writer.write_line(&names, &mut header)?;
-            writer.send(header.repeat(layout.header_lines).into()).await?;
-        }
-        Ok(writer)
+        Ok(Self { layout: layout.clone(), parquet, sender, upload: AbortOnDropHandle::new(upload) })
     }
 
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {

@@ -147,6 +147,7 @@ pub enum JoinKind {
     Right,
     Full,
     Semi,
+    Anti,
 }
 
 #[derive(Debug, Clone, PartialEq)]

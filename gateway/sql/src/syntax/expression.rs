@@ -5,7 +5,7 @@ use howdah_common::Result;
 use super::{
     ast::{Call, Expr, Frame, SortKey, Window},
     lexer::Token,
-    parser::Parser,
+    parser::{Grammar, Parser},
 };
 use crate::types::Type;
 
@@ -72,23 +72,23 @@ impl Parser<'_> {
         if self.eat_any(&["not", "!"]).is_some() {
             return Ok(negated_if(true, self.nested(Self::negation)?));
         }
-        let value = self.equality()?;
-        if !self.eat("is") {
-            return Ok(value);
+        let mut value = self.predicate().and_then(|left| self.equality(left))?;
+        while self.eat("is") {
+            let negated = self.eat("not");
+            let tested = match self.eat_any(&["null", "unknown", "true", "false"]) {
+                Some("null" | "unknown") => Expr::call("isnull", [value]),
+                Some(truth) => Expr::call("<=>", [value, Expr::Boolean(truth == "true")]),
+                None => return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM")),
+            };
+            self.refuse_further(&COMPARISONS[..5])?;
+            self.refuse_further(&["is"])?;
+            self.deepen()?;
+            value = self.equality(negated_if(negated, tested))?;
         }
-        let negated = self.eat("not");
-        let tested = match self.eat_any(&["null", "unknown", "true", "false"]) {
-            Some("null" | "unknown") => Expr::call("isnull", [value]),
-            Some(truth) => Expr::call("<=>", [value, Expr::Boolean(truth == "true")]),
-            None => return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM")),
-        };
-        self.refuse_further(&COMPARISONS[..5])?;
-        self.refuse_further(&["is"])?;
-        Ok(negated_if(negated, tested))
+        Ok(value)
     }
 
-    fn equality(&mut self) -> Result<Expr> {
-        let mut left = self.predicate()?;
+    fn equality(&mut self, mut left: Expr) -> Result<Expr> {
         loop {
             left = if let Some(operator) = self.eat_any(&COMPARISONS[..5]) {
                 Expr::call(operator, [left, self.predicate()?])
@@ -104,11 +104,14 @@ impl Parser<'_> {
     }
 
     fn predicate(&mut self) -> Result<Expr> {
-        const WORDS: &[&str] = &["in", "between", "like", "rlike", "regexp"];
         if self.sees("exists (") && self.eat("exists") {
             return Ok(Expr::Exists(self.bracketed(Self::inner_query)?.into()));
         }
-        let left = self.arithmetic(0)?;
+        self.arithmetic(0).and_then(|left| self.tests_of(left))
+    }
+
+    fn tests_of(&mut self, left: Expr) -> Result<Expr> {
+        const WORDS: &[&str] = &["in", "between", "like", "rlike", "regexp"];
         let negated = WORDS.iter().any(|word| self.sees(&format!("not {word}")));
         self.position += usize::from(negated);
         let tested = match self.eat_any(WORDS).or_else(|| self.eat_any(&COMPARISONS[5..])) {
@@ -129,16 +132,17 @@ impl Parser<'_> {
         };
         self.refuse_further(WORDS)?;
         self.refuse_further(&COMPARISONS[5..])?;
-        Ok(negated_if(negated, tested))
+        self.deepen()?;
+        self.tests_of(negated_if(negated, tested))
     }
 
     /// Of Hive's tests, only those of equality can be chained.
     fn refuse_further(&self, operators: &[&str]) -> Result<()> {
         match operators.iter().find(|operator| self.sees(operator)) {
-            Some(operator) => Err(self.not_in_hive(
+            Some(operator) => self.only_if_stored(
                 &format!("`{}` straight after this test", operator.to_uppercase()),
                 "put the first test in brackets",
-            )),
+            ),
             None => Ok(()),
         }
     }
@@ -263,6 +267,7 @@ impl Parser<'_> {
                 self.expect(")")?;
                 (amount, 0)
             }
+            _ if self.grammar == Grammar::StoredView && self.eat("interval") => (self.atom()?, 0),
             _ if self.sees("interval") => {
                 return Err(self.expected("a constant after INTERVAL, or a value in brackets"));
             }
@@ -359,7 +364,9 @@ impl Parser<'_> {
             return Ok(Window { base: Some(self.name()?), ..Window::default() });
         }
         let mut window = Window::default();
-        if self.sees_name() && !self.sees("distribute by") && !self.sees("sort by") {
+        if self.sees_name()
+            && !["distribute by", "sort by", "rows", "range"].iter().any(|it| self.sees(it))
+        {
             window.base = Some(self.name()?);
         }
         // Hive has two spellings, and does not mix them.
@@ -369,6 +376,11 @@ impl Parser<'_> {
             ("partition by", "order by")
         };
         window.partition_by = self.after(partition, Self::expressions)?.unwrap_or_default();
+        let is_mixed = self.grammar == Grammar::StoredView && !self.sees(order);
+        let order = ["order by", "sort by"]
+            .into_iter()
+            .find(|it| is_mixed && self.sees(it))
+            .unwrap_or(order);
         window.order_by = self.after(order, |it| it.list(Self::sort_key))?.unwrap_or_default();
         if let Some(unit) = self.eat_any(&["rows", "range"]) {
             let has_end = self.eat("between");

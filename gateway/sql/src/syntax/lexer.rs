@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use howdah_hiveql::{Kind, unescape};
 
+use super::parser::Grammar;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Token {
     /// In lower case.
@@ -26,11 +28,13 @@ pub struct Misspelling {
 const HINTS: &[&str] = &["mapjoin", "streamtable", "semi", "pkfk_join"];
 
 /// The tokens and where they lie.
-pub fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>, Misspelling> {
+pub fn tokens(text: &str, grammar: Grammar) -> Result<Vec<(Token, Range<usize>)>, Misspelling> {
     let mut found: Vec<(Token, Range<usize>)> = Vec::new();
     for token in howdah_hiveql::tokens(text) {
         let offset = token.span.start;
-        if let Some(expected) = expected_instead(&token, found.last().map(|(token, _)| token)) {
+        if grammar == Grammar::Hive
+            && let Some(expected) = expected_instead(&token, found.last().map(|(token, _)| token))
+        {
             return Err(Misspelling { offset, expected });
         }
         let read = match token.kind {

@@ -25,7 +25,21 @@ fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok()
 }
 
+/// The reserved words that cannot be a name even in a stored view.
+const STRUCTURAL: &str = "all and as between by case cross distinct else end except from full group \
+    having in inner insert intersect into is join lateral left like minus not null on or order outer \
+    over partition qualify regexp right rlike select table tablesample then union using when where \
+    window with";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grammar {
+    Hive,
+    /// Also what other dialects have, and 0.1.0 stored in views.
+    StoredView,
+}
+
 pub struct Parser<'a> {
+    pub grammar: Grammar,
     text: &'a str,
     first_line: usize,
     tokens: Vec<(Token, Range<usize>)>,
@@ -34,9 +48,11 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str, first_line: usize) -> Result<Self> {
-        let mut parser = Self { text, first_line, tokens: Vec::new(), position: 0, depth: 0 };
-        parser.tokens = tokens(text).map_err(|it| parser.error_at(it.offset, it.expected))?;
+    pub fn new(text: &'a str, first_line: usize, grammar: Grammar) -> Result<Self> {
+        let mut parser =
+            Self { grammar, text, first_line, tokens: Vec::new(), position: 0, depth: 0 };
+        parser.tokens =
+            tokens(text, grammar).map_err(|it| parser.error_at(it.offset, it.expected))?;
         Ok(parser)
     }
 
@@ -113,6 +129,14 @@ impl<'a> Parser<'a> {
         Error::invalid(format!("line {line}: Hive's grammar has no {what}")).hint(instead)
     }
 
+    /// The same, for what a stored view may have.
+    pub fn only_if_stored(&self, what: &str, instead: &str) -> Result<()> {
+        match self.grammar {
+            Grammar::Hive => Err(self.not_in_hive(what, instead)),
+            Grammar::StoredView => Ok(()),
+        }
+    }
+
     fn line_at(&self, offset: usize) -> usize {
         self.first_line + self.text[..offset].matches('\n').count()
     }
@@ -173,13 +197,21 @@ impl<'a> Parser<'a> {
 
     pub fn sees_name(&self) -> bool {
         match self.peek(0) {
-            Token::Word(word) => !is_reserved(word),
+            Token::Word(word) => match self.grammar {
+                Grammar::Hive => !is_reserved(word),
+                Grammar::StoredView => STRUCTURAL.split(' ').all(|other| other != word),
+            },
             token => matches!(token, Token::Quoted(_)),
         }
     }
 
     pub fn name(&mut self) -> Result<String> {
-        if self.sees_name() { self.any_word() } else { Err(self.expected("a name")) }
+        let is_field = self.grammar == Grammar::StoredView
+            && self
+                .position
+                .checked_sub(1)
+                .is_some_and(|at| self.tokens[at].0 == Token::Mark(".".into()));
+        if self.sees_name() || is_field { self.any_word() } else { Err(self.expected("a name")) }
     }
 
     /// A name or a reserved word.

@@ -8,7 +8,7 @@ use super::{
         Source,
     },
     lexer::Token,
-    parser::Parser,
+    parser::{Grammar, Parser},
 };
 use crate::error::unsupported;
 
@@ -24,6 +24,7 @@ const JOINS: &[(&str, JoinKind)] = &[
     ("full join", JoinKind::Full),
     ("full outer join", JoinKind::Full),
     ("left semi join", JoinKind::Semi),
+    ("left anti join", JoinKind::Anti),
 ];
 const SET_OPERATORS: &[(&str, SetOperator)] = &[
     ("union", SetOperator::Union),
@@ -45,9 +46,12 @@ impl Parser<'_> {
     /// A query within an expression, or in brackets of its own.
     pub fn inner_query(&mut self) -> Result<Query> {
         if self.sees("with") {
-            return Err(self.not_in_hive("WITH here", "move it to the start of the statement"));
+            self.only_if_stored("WITH here", "move it to the start of the statement")?;
         }
-        self.nested(|parser| parser.query_of(None))
+        match self.grammar {
+            Grammar::Hive => self.nested(|parser| parser.query_of(None)),
+            Grammar::StoredView => self.query(),
+        }
     }
 
     pub fn with(&mut self) -> Result<Vec<NamedQuery>> {
@@ -67,10 +71,10 @@ impl Parser<'_> {
             self.deepen()?;
             let all = self.eat_any(&["all", "distinct"]) == Some("all");
             if self.sees("from") != starts_with_from {
-                return Err(self.not_in_hive(
+                self.only_if_stored(
                     "set operation with FROM first on only one side",
                     "start both sides with SELECT",
-                ));
+                )?;
             }
             let from = self.after("from", Self::source)?;
             let sides = Box::new([body.into(), self.body(from)?.into()]);
@@ -188,26 +192,25 @@ impl Parser<'_> {
         let mut left = self.viewed_source()?;
         while let Some((phrase, kind)) = JOINS.iter().find(|(phrase, _)| self.eat(phrase)) {
             self.deepen()?;
+            if *kind == JoinKind::Anti {
+                self.only_if_stored("LEFT ANTI JOIN", "write WHERE NOT EXISTS (…)")?;
+            }
             if self.sees("(") && !self.sees_query_in_brackets() {
-                return Err(self.not_in_hive(
+                self.only_if_stored(
                     "join in brackets on the right of another",
                     "put it first, or make it a subquery with a name",
-                ));
+                )?;
             }
             let right = self.viewed_source()?;
             if *phrase == "," && (self.sees("on") || self.sees("using")) {
-                return Err(
-                    self.not_in_hive("ON or USING after a comma", "write JOIN for the comma")
-                );
+                self.only_if_stored("ON or USING after a comma", "write JOIN for the comma")?;
             }
             let on = self.after("on", Self::expression)?;
             let has_keys = on.is_none() && self.eat("using");
             let using = if has_keys { self.bracketed_list(Self::name)? } else { Vec::new() };
             left = Source::Join(Join { kind: *kind, left, right, on, using }.into());
         }
-        if self.sees("left anti join") {
-            return Err(self.not_in_hive("LEFT ANTI JOIN", "write WHERE NOT EXISTS (…)"));
-        }
+
         Ok(left)
     }
 
@@ -240,16 +243,16 @@ impl Parser<'_> {
         }
         let query = self.bracketed(Self::query)?;
         if query.with.is_empty() && matches!(query.body, Body::Nested(_)) {
-            return Err(self.not_in_hive("subquery in double brackets", "remove the inner pair"));
+            self.only_if_stored("subquery in double brackets", "remove the inner pair")?;
         }
         let name = self.alias()?.ok_or_else(|| self.expected("a name for the subquery"))?;
         if self.sees("(") {
-            return Err(self.not_in_hive(
+            self.only_if_stored(
                 "list of columns after a subquery's name",
                 &format!("name them inside it with AS, or write WITH {name} (…) AS (…)"),
-            ));
+            )?;
         }
-        Ok(Source::Query(NamedQuery { name, columns: Vec::new(), query }.into()))
+        Ok(Source::Query(NamedQuery { name, columns: self.optional_names()?, query }.into()))
     }
 
     fn sample(&mut self) -> Result<usize> {

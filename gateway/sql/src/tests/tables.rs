@@ -221,3 +221,29 @@ async fn writers_at_once_lose_no_partition() {
     futures::future::join_all(scripts.iter().map(|script| site.run(script))).await;
     assert_eq!(site.run("SELECT sum(n), count(DISTINCT p) FROM t").await, ["120 8"]);
 }
+
+#[tokio::test]
+async fn a_view_that_the_first_release_stored_opens_though_hive_would_not_parse_it() {
+    let site = Site::new();
+    site.run("CREATE TABLE t (`user` INT, `date` STRING); INSERT INTO t VALUES (1, '2024-03-02')")
+        .await;
+    site.run("CREATE VIEW v AS SELECT 7 AS n").await;
+    let file = site.home.path().join("sql/default/v.json");
+    let stored = fs::read_to_string(&file).unwrap();
+    for (query, answer) in [
+        ("SELECT user AS n FROM t rows WHERE rows.date > ''", "1"),
+        ("SELECT _c0 + .5 AS n FROM (SELECT /*+ BROADCAST(t) */ 1) s", "1.5"),
+        ("SELECT a AS n FROM ((SELECT 3)) s (a) LEFT ANTI JOIN t ON a = user", "3"),
+        ("SELECT (WITH w AS (SELECT 4 AS a) SELECT max(a) FROM w) AS n", "4"),
+        ("SELECT user IS NULL = false AS n FROM t", "true"),
+        ("SELECT CAST(date AS DATE) + INTERVAL user DAY AS n FROM t", "2024-03-03 00:00:00"),
+        ("SELECT sum(user) OVER (PARTITION BY date SORT BY user) AS n FROM t", "1"),
+    ] {
+        assert_eq!(
+            site.error(&format!("CREATE VIEW w AS {query}")).await.kind,
+            Kind::InvalidArgument
+        );
+        fs::write(&file, stored.replace("SELECT 7 AS n", query)).unwrap();
+        assert_eq!(site.run("SELECT * FROM v").await, [answer], "{query}");
+    }
+}

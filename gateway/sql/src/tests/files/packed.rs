@@ -145,3 +145,22 @@ async fn no_member_of_a_zip_hides_another() {
     names.into_iter().for_each(|at| archive[at] = b'a');
     assert_refused(Site::new().one("a.zip", archive, json!({})).await, &["one name"]);
 }
+
+#[tokio::test]
+async fn a_result_in_a_clusters_codec_is_left_to_the_cluster() {
+    let site = Site::new();
+    let (tables, ana) = (StoreTables::new(site.store.clone()), Caller::admin("ana"));
+    site.put("/out/part-0.snappy", b"\0\0\0\x05");
+    for data in [
+        dataset("/out", Format::Text, vec![]),
+        dataset("/out", Format::Tsv, super::declared("n int")),
+    ] {
+        assert_eq!(tables.format_for_hive(&ana, &data).await, Ok(Some(data.format)));
+        tables.write_lines(&ana, &data, &"/lines".parse().unwrap()).await.unwrap();
+        assert!(!site.file("/lines").exists());
+        assert!(site.rows_of(&data).await.unwrap_err().message.contains("Snappy"));
+    }
+    site.put("/kept/a.bin", parquet_of_ids(&[1]));
+    let kept = dataset("/kept", Format::Text, vec![]);
+    assert!(tables.write_lines(&ana, &kept, &"/lines".parse().unwrap()).await.is_err());
+}

@@ -101,7 +101,7 @@ fn tables(types: impl Strategy<Value = Type>) -> impl Strategy<Value = Table> {
 }
 
 impl Site {
-    async fn rows_of(&self, data: &Dataset) -> Result<RecordBatch> {
+    pub(super) async fn rows_of(&self, data: &Dataset) -> Result<RecordBatch> {
         let rows = StoreTables::new(self.store.clone()).read(&Caller::admin("ana"), data).await?;
         let batches: Vec<_> = rows.batches.try_collect().await?;
         Ok(arrow::compute::concat_batches(&rows.schema, &batches).unwrap())
