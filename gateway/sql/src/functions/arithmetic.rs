@@ -7,6 +7,7 @@ use howdah_common::{Error, Kind, Result};
 use super::{
     Typed,
     conditions::common_number,
+    intermediate::guarded,
     mismatch,
     scalar::{Row, apply},
 };
@@ -62,6 +63,9 @@ pub fn binary(operator: &str, left: &Typed, right: &Typed) -> Result<Typed> {
     };
     let types = [as_number(&left.ty, &right.ty), as_number(&right.ty, &left.ty)];
     let common = common_number(&types[0], &types[1]).ok_or_else(misfit)?;
+    let divides = matches!(operator, "/" | "%" | "mod" | "pmod" | "div");
+    let [left, right] =
+        &[left, right].map(|it| if divides || it.ty != common { guarded(it) } else { it.clone() });
     let both = |ty: &Type| Ok::<_, Error>(vec![left.clone().cast(ty)?, right.clone().cast(ty)?]);
     Ok(match (operator, &common) {
         ("&" | "|" | "^", _) if !common.is_integer() => return Err(misfit()),

@@ -226,6 +226,13 @@ impl Substitution {
         Self { kept, lost: unnamed.chain(named).collect(), requirement }
     }
 
+    fn has_computed(&self, expr: &Expr) -> bool {
+        let is_key = |part: &Expr| {
+            part.try_as_col().is_none() && self.kept.iter().any(|(key, _)| key == part)
+        };
+        expr.exists(|part| Ok(is_key(part))).unwrap_or(true)
+    }
+
     pub fn apply(&self, expr: Expr) -> Result<Expr> {
         let rewritten = expr.transform_down(|expr| {
             let kept = self.kept.iter().find(|(before, _)| *before == expr);
@@ -238,7 +245,16 @@ impl Substitution {
                     "{name} is not {}",
                     self.requirement
                 )))),
-                (None, None) => Ok(Transformed::no(expr)),
+                // A guard looks inside its operand, which it cannot where that holds a computed key.
+                (None, None) => {
+                    match functions::unguarded(&expr).filter(|it| self.has_computed(it)) {
+                        Some(operand) => {
+                            let operand = self.apply(operand.clone()).map_err(into_datafusion)?;
+                            Ok(Transformed::new(operand, true, TreeNodeRecursion::Jump))
+                        }
+                        None => Ok(Transformed::no(expr)),
+                    }
+                }
             }
         });
         Ok(rewritten.lift()?.data)

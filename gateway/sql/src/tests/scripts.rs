@@ -277,3 +277,30 @@ fn quoted_text_is_read_back_as_it_was() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_result_in_between_that_hive_may_or_may_not_cut_is_refused() {
+    let site = Site::new();
+    site.run(
+        "CREATE TABLE t (n INT, f FLOAT); INSERT INTO t VALUES (100000, 79.553), (NULL, NULL)",
+    )
+    .await;
+    for (refused, wider) in
+        [("n * n % 7", "BIGINT"), ("-(n * n) + 1L", "BIGINT"), ("f * 6432 / f", "DOUBLE")]
+    {
+        let error = site.error(&format!("SELECT {refused} FROM t")).await;
+        assert!(error.hint.as_ref().unwrap().contains(wider), "{refused}: {error:?}");
+    }
+    for (query, answer) in [
+        (
+            "n * n, n * n + 1, (n + n) % 7, f * 2 / f FROM t WHERE n > 0",
+            "1410065408 1410065409 3 2.0",
+        ),
+        ("CAST(n AS BIGINT) * n % 7 FROM t WHERE n > 0", "4"),
+        ("n * n / 2 FROM t WHERE n IS NULL", "NULL"),
+        ("(n + 1) % 7, max(n * 2) / 2 FROM t WHERE n > 0 GROUP BY n + 1", "6 100000.0"),
+        ("(n + 1) % 7 FROM t WHERE n > 0 GROUP BY (n + 1) % 7", "6"),
+    ] {
+        assert_eq!(site.run(&format!("SELECT {query}")).await, [answer], "{query}");
+    }
+}
