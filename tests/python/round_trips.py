@@ -84,7 +84,8 @@ def upload(howdah, file, columns):
     step = {"name": "d", "upload": {"from": file.name, "columns": columns}, "output": "/out"}
     (file.parent / "p.yaml").write_text(json.dumps({"name": "p", "steps": [step]}))
     environment = {**os.environ, "HOWDAH_HOME": str(file.parent / "home")}
-    done = subprocess.run([howdah, "run", "p.yaml"], cwd=file.parent, env=environment, capture_output=True, text=True)
+    command = [howdah, "run", "p.yaml"]
+    done = subprocess.run(command, cwd=file.parent, env=environment, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         return pa.parquet.read_table(file.parent / "home/files/out")
     assert "hint: " in done.stderr and " line " in done.stderr, done.stderr

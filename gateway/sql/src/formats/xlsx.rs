@@ -13,9 +13,8 @@ use crate::{
     import::{
         Input,
         grid::{Grid, Grids, TakeRecord},
-        open_zip,
         record::{Origin, Record},
-        too_large, unsound_zip,
+        unpack::{open_zip, unpack_member, unsound_zip},
     },
     storage::{Emit, Reader, Seekable},
     types::Columns,
@@ -182,9 +181,7 @@ fn check_sizes(content: Seekable) -> Result<()> {
             let message = format!("its part {name} is over {} MiB", MAX_PART_BYTES >> 20);
             return Err(Error::new(Kind::LimitExceeded, message).hint("save the sheet as CSV"));
         }
-        if io::copy(&mut part.take(size + 1), &mut io::sink())? > size {
-            return Err(too_large());
-        }
+        unpack_member(part, |content| Ok(io::copy(content, &mut io::sink())?))?;
     }
     Ok(())
 }

@@ -19,11 +19,12 @@ pub mod names;
 pub mod numbers;
 pub mod record;
 mod source;
+pub mod unpack;
 pub mod widen;
 
 pub use exact::Spelling;
 use howdah_common::{Error, Kind};
-pub use input::{Input, open_zip, too_large, unsound_zip};
+pub use input::Input;
 pub use source::{Source, Surveyed};
 
 pub const MAX_ROW_BYTES: usize = 64 << 20;
