@@ -82,12 +82,14 @@ impl Tables for StoreTables {
             file.length > 0
                 && suffixes.insert(file.path.name().rsplit_once('.').map(|it| it.1.to_owned()))
         });
-        match text_inputs(&files, found).await?.iter().find(|input| !input.is_same_to_hadoop()) {
-            Some(input) => Err(Error::unsupported(format!(
-                "Hadoop would not unpack or decode {}",
-                input.file.path
-            ))
-            .hint("give the mapper an `upload` step of it, or use UTF-8 in a .gz, .bz2 or .zst")),
+        match text_inputs(&files, found).await?.iter().find(|input| !input.is_unpacked_by_hadoop())
+        {
+            Some(input) => {
+                Err(Error::unsupported(format!("Hadoop would not unpack {}", input.file.path))
+                    .hint(
+                        "give the mapper an `upload` step of it, or pack it as a .gz, .bz2 or .zst",
+                    ))
+            }
             None => Ok(()),
         }
     }

@@ -169,14 +169,18 @@ impl Input {
 
     /// Whether Hadoop, which unpacks by suffix and decodes nothing, finds the same bytes.
     pub fn is_same_to_hadoop(&self) -> bool {
+        self.is_unpacked_by_hadoop() && self.marked.is_none_or(|encoding| encoding == UTF_8)
+    }
+
+    pub fn is_unpacked_by_hadoop(&self) -> bool {
         let by_suffix = match Content::of_name(self.file.path.name()) {
             Some(Content::Packed(packing)) if packing.is_known_to_hadoop() => Some(packing),
             _ => None,
         };
-        let is_utf_16 = self.marked.is_some_and(|encoding| encoding != UTF_8);
+
         let hides_codec =
             self.has_cluster_codec() && Content::of_name(self.file.path.name()) != self.content;
-        self.member.is_none() && self.packing == by_suffix && !is_utf_16 && !hides_codec
+        self.member.is_none() && self.packing == by_suffix && !hides_codec
     }
 
     /// Whether a reader may start at any of the file's bytes.
