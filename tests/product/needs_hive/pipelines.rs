@@ -60,7 +60,7 @@ fn slow_a_month_of_flights_gives_what_it_gives_embedded() {
 #[ignore = "needs Hive"]
 fn earlier_results_of_each_kind_are_tables() {
     let hive = Hive::new();
-    hive.write("people.csv", "Id;Full Name;Seen\n007;Zoë;2024-01-02 03:04:05\n010;NA;\n");
+    hive.write("people.csv", "Id;Full Name;Seen\n007;Zoë;2024-01-02 03:04:05\n010;;\n");
     hive.write("notes.txt", "a\tb\n\\N\n");
     hive.write("events.jsonl", "{\"id\": \"007\", \"tags\": [\"x\", \"y\"]}\n");
     let steps = r#"
