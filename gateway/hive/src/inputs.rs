@@ -32,7 +32,13 @@ impl Input {
         let is_folder = job.store.status(&job.caller, &data.path).await?.is_folder();
         let rows = tables.read(&job.caller, data).await?;
         let columns = tables.columns(&rows.schema)?;
-        let storage = match tables.format_for_hive(&job.caller, data).await? {
+        // Finding the format can take a read of every row, which is wasted on what is copied anyway.
+        let in_place = if is_folder && is_plain_path(&data.path) {
+            tables.format_for_hive(&job.caller, data).await?
+        } else {
+            None
+        };
+        let storage = match in_place {
             Some(Format::Text) => Some(LINES),
             Some(Format::Tsv) => Some(TABS),
             Some(Format::Parquet) if columns.iter().all(has_plain_name) => {
@@ -41,7 +47,7 @@ impl Input {
             Some(Format::Orc) => Some("STORED AS ORC"),
             _ => None,
         };
-        let definition = match storage.filter(|_| is_folder && is_plain_path(&data.path)) {
+        let definition = match storage {
             Some(storage) => define(job, &columns, storage, &data.path),
             None => {
                 let copy = job.scratch.join("inputs")?.join(name)?;

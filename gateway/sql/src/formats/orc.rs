@@ -9,7 +9,7 @@ use arrow::{
     array::{ArrayRef, AsArray, Int64Array},
     datatypes::{DataType, Decimal128Type},
 };
-use howdah_common::{Context, Result};
+use howdah_common::Result;
 use orc_rust::proto::{CalendarKind, stream::Kind as StreamKind, r#type::Kind as TypeKind};
 
 use super::{
@@ -21,7 +21,7 @@ use crate::{
     import::{
         Input,
         clock::{Calendar, Clock, parse_zone},
-        columnar::{self, Adapter, NANOS_PER_SECOND, map_leaves},
+        columnar::{self, Adapter, NANOS_PER_SECOND},
         widen,
     },
     storage::{Emit, Reader},
@@ -90,16 +90,12 @@ impl Format for Orc {
                     false => file.whole_numbers(position, &times, StreamKind::Data)?,
                 };
                 file.decode(&metadata, position, &footer, &ids, &mut |decoded| {
-                    let (mut leaves, mut found) = (leaves.iter(), Vec::new());
-                    for (name, array) in names.iter().zip(decoded.columns()) {
-                        let array = map_leaves(array, &mut |leaf| {
-                            let Some(id) = leaves.next() else { return Ok(leaf.clone()) };
-                            let seconds = seconds.get_mut(id).and_then(VecDeque::pop_front);
-                            mend(leaf, kind(*id), seconds, &clock, reader)
-                        });
-                        found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
-                    }
-                    emit(adapter.adapt(&found, decoded.num_rows())?)
+                    let mut leaves = leaves.iter();
+                    emit(adapter.adapt(&decoded, &names, |_, leaf| {
+                        let Some(id) = leaves.next() else { return Ok(leaf.clone()) };
+                        let seconds = seconds.get_mut(id).and_then(VecDeque::pop_front);
+                        mend(leaf, kind(*id), seconds, &clock, reader)
+                    })?)
                 })?;
                 if adapter.rows_before != end {
                     return Err(unsound("it holds another number of rows than it states"));

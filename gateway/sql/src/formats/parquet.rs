@@ -10,7 +10,7 @@ use arrow::{
         UInt32Type, UInt64Type,
     },
 };
-use howdah_common::{Context, Error, Kind, Result, hive_parquet::GREGORIAN_KEY};
+use howdah_common::{Error, Kind, Result, hive_parquet::GREGORIAN_KEY};
 use parquet::{
     DecodeResult,
     arrow::{
@@ -23,7 +23,6 @@ use parquet::{
     file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData},
     schema::types::ColumnDescriptor,
 };
-
 use uuid::Uuid;
 
 use super::{
@@ -35,7 +34,7 @@ use crate::{
     import::{
         Input, MAX_ROW_BYTES,
         clock::{Calendar, Clock, FIRST_GREGORIAN_DAY, SECONDS_PER_DAY, parse_zone},
-        columnar::{self, Adapter, NANOS_PER_SECOND, map_leaves},
+        columnar::{self, Adapter, NANOS_PER_SECOND},
         names::{column_name, declared_type},
         widen,
     },
@@ -92,24 +91,13 @@ impl Format for Parquet {
                     .map_err(unsound)?;
                 while let Some(decoded) = next_batch(&mut decoder, &content)? {
                     let mut leaves = leaves.iter().map(|at| schema.column(*at));
-                    let mut found = Vec::new();
-                    for (name, array) in names.iter().zip(decoded.columns()) {
-                        let is_text = reader
-                            .columns()
-                            .any(|(_, wanted, ty)| wanted == name && *ty == Type::String);
-                        let array = map_leaves(array, &mut |leaf| match leaves.next() {
-                            Some(column)
-                                if is_text
-                                    && column.logical_type_ref() == Some(&LogicalType::Uuid) =>
-                            {
-                                Ok(spell_uuids(leaf))
-                            }
-                            Some(column) => habits.mend(leaf, &column),
-                            None => Ok(leaf.clone()),
-                        });
-                        found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
-                    }
-                    emit(adapter.adapt(&found, decoded.num_rows())?)?;
+                    emit(adapter.adapt(&decoded, &names, |name, leaf| match leaves.next() {
+                        Some(column) if is_uuid_as_text(&column, name, reader) => {
+                            Ok(spell_uuids(leaf))
+                        }
+                        Some(column) => habits.mend(leaf, &column),
+                        None => Ok(leaf.clone()),
+                    })?)?;
                 }
                 if adapter.rows_before != end {
                     return Err(unsound("it holds another number of rows than it states"));
@@ -164,6 +152,11 @@ fn check_counts(file: &FileMetaData, declared: &Columns) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn is_uuid_as_text(column: &ColumnDescriptor, name: &str, reader: &Reader) -> bool {
+    column.logical_type_ref() == Some(&LogicalType::Uuid)
+        && reader.columns().any(|(_, wanted, ty)| wanted == name && *ty == Type::String)
 }
 
 fn spell_uuids(leaf: &ArrayRef) -> ArrayRef {

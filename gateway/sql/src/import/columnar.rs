@@ -11,7 +11,7 @@ use arrow::{
     datatypes::{DataType, FieldRef, Fields},
 };
 use chrono::{DateTime, NaiveDate};
-use howdah_common::{Error, Result};
+use howdah_common::{Context, Error, Result};
 
 use super::{
     Spelling,
@@ -114,8 +114,19 @@ impl<'a> Adapter<'a> {
         Self { reader, spelling, rows_before: 0 }
     }
 
-    /// `found` has arrays by their names in lower case. A column that the file lacks is NULL.
-    pub fn adapt(&mut self, found: &[(&str, ArrayRef)], rows: usize) -> Result<RecordBatch> {
+    /// `names` are the decoded columns', in lower case. A column that the file lacks is NULL.
+    /// `mend` gets each array within them that is not nested, in order, with its column's name.
+    pub fn adapt(
+        &mut self,
+        decoded: &RecordBatch,
+        names: &[String],
+        mut mend: impl FnMut(&str, &ArrayRef) -> Result<ArrayRef>,
+    ) -> Result<RecordBatch> {
+        let (rows, mut found) = (decoded.num_rows(), Vec::new());
+        for (name, array) in names.iter().zip(decoded.columns()) {
+            let array = map_leaves(array, &mut |leaf| mend(name, leaf));
+            found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
+        }
         let arrays = self.reader.columns().map(|(_, name, ty)| {
             match found.iter().find(|(other, _)| *other == name) {
                 Some((_, array)) => self.convert(array, name, ty),

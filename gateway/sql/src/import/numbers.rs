@@ -1,6 +1,6 @@
 //! Numbers as people write them, such as `1,234.50` or `1 234,5`, and the types that hold them.
 
-use std::{borrow::Cow, fmt::LowerExp, str::FromStr};
+use std::{borrow::Cow, fmt::LowerExp};
 
 use crate::{types::Type, value::decimal::MAX_PRECISION};
 
@@ -189,7 +189,7 @@ impl<'a> Number<'a> {
     }
 
     /// Whether a program that printed `value`, briefly or to this many digits, could give this.
-    fn is_printed_by(&self, value: impl LowerExp + FromStr) -> bool {
+    fn is_printed_by(&self, value: impl LowerExp) -> bool {
         let is_same = |printed: String| {
             Number::parse(&printed).is_some_and(|other| {
                 other.scale == self.scale && other.significant().eq(self.significant())

@@ -26,9 +26,7 @@ impl Files {
 
     /// A folder's entries in order of their names, without those that Hadoop hides.
     pub async fn visible(&self, folder: &StorePath) -> Result<Vec<FileStatus>> {
-        let mut entries = list_all(&*self.store, &self.caller, folder).await?;
-        entries.retain(|entry| entry.path == *folder || !entry.path.is_hidden());
-        Ok(entries)
+        Ok(without_hidden(list_all(&*self.store, &self.caller, folder).await?, folder))
     }
 
     /// The files that hold the rows at `path`, however deep, in order of their names.
@@ -47,10 +45,9 @@ impl Files {
 
     /// The visible ones, unless a log among them says which of them count.
     async fn plain_entries(&self, folder: &StorePath) -> Result<Vec<FileStatus>> {
-        let mut entries = list_all(&*self.store, &self.caller, folder).await?;
+        let entries = list_all(&*self.store, &self.caller, folder).await?;
         check_for_log(&entries, folder)?;
-        entries.retain(|entry| entry.path == *folder || !entry.path.is_hidden());
-        Ok(entries)
+        Ok(without_hidden(entries, folder))
     }
 
     /// Refuses a partition's folder, or the like, of a table whose log lies further up.
@@ -107,6 +104,11 @@ impl Files {
     pub async fn make_folder(&self, path: &StorePath) -> Result<()> {
         self.store.make_folders(&self.caller, path, None).await
     }
+}
+
+fn without_hidden(mut entries: Vec<FileStatus>, folder: &StorePath) -> Vec<FileStatus> {
+    entries.retain(|entry| entry.path == *folder || !entry.path.is_hidden());
+    entries
 }
 
 fn check_for_log(entries: &[FileStatus], place: &StorePath) -> Result<()> {
