@@ -66,7 +66,7 @@ test_ignored() {
 }
 
 test_with_tools() {
-  test_ignored needs_tools needs_data needs_root needs_browser
+  test_ignored needs_tools needs_data needs_root needs_landlock needs_browser
 }
 
 test_with_sinks() (

@@ -91,6 +91,8 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Supervise,
+    #[command(hide = true)]
+    SqlWorker,
 }
 
 impl Command {
@@ -122,7 +124,7 @@ impl Command {
                 crate::output::write(&script);
                 Ok(ExitCode::SUCCESS)
             }
-            Self::Supervise => Ok(ExitCode::FAILURE),
+            Self::Supervise | Self::SqlWorker => Ok(ExitCode::FAILURE),
         }
     }
 

@@ -103,6 +103,7 @@ impl Context {
             let scheduler = self.start_scheduler(gateway, mode).await?;
             let listener = Listener::private()?;
             let remote = Remote::new(&listener.url(), &token)?;
+            self.own_gateway.get().inspect(|gateway| gateway.name_scheduler(listener.url()));
             scheduler.spawn(listener.serve_http(api::router(&scheduler, api::routes())));
             Ok::<_, Error>((scheduler, remote))
         };

@@ -16,6 +16,12 @@ pub enum LogFormat {
     Json,
 }
 
+/// The gateway copies an SQL worker's stderr to its own log.
+pub fn start_in_worker() {
+    let lines = fmt().with_writer(io::stderr).with_ansi(false).without_time().with_level(false);
+    lines.with_max_level(tracing::Level::WARN).with_target(false).init();
+}
+
 /// Events with the target `audit` go to `HOME/audit.log`, one JSON object a line.
 pub fn start(context: &Context, is_daemon: bool) {
     let default = if is_daemon { "warn,howdah=info" } else { "off,howdah=error" };

@@ -39,7 +39,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
     }
     raise_open_file_limit();
     howdah_common::listen::use_ring();
-    // SQL planning recurses deeply, most of all in a debug build.
+    if let Command::SqlWorker = cli.command {
+        logging::start_in_worker();
+        return howdah_gateway::serve_sql_worker().map(|()| ExitCode::SUCCESS);
+    }
+    // Templates and nested types recurse, most of all in a debug build.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(16 << 20)
         .enable_all()

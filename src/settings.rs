@@ -1,6 +1,13 @@
 //! `HOME/howdah.toml`. Each crate owns its section, and this composes them.
 
-use std::{collections::BTreeMap, fs, io::ErrorKind, num::NonZeroU32, path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::ErrorKind,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use howdah_common::{Context, Error, Result, listen::TlsSettings};
 use serde::Deserialize;
@@ -62,7 +69,7 @@ impl Settings {
     pub fn gateway_config(&self, home: &Path, is_daemon: bool) -> Result<howdah_gateway::Config> {
         Ok(howdah_gateway::Config {
             home: home.into(),
-            binary: std::env::current_exe().context(|| "cannot find Howdah's own binary".into())?,
+            binary: own_binary()?,
             is_daemon,
             gateway: self.gateway.clone(),
             exec: self.exec.clone(),
@@ -72,8 +79,22 @@ impl Settings {
             mapreduce: self.mapreduce.clone(),
             sql: self.sql.clone(),
             run_folders: self.scheduler.own_folders(),
+            secret_files: self.secret_files(home),
         })
     }
+
+    fn secret_files(&self, home: &Path) -> Vec<PathBuf> {
+        let keytab = self.kerberos.as_ref().map(|kerberos| &kerberos.keytab);
+        let password = self.hive.as_ref().and_then(|hive| hive.password_file.as_ref());
+        let from_home = [self.tls.as_ref().map(|tls| &tls.key), self.database.url_file.as_ref()];
+        let connections = self.connections.values().flat_map(|one| one.secret_files());
+        let from_home = from_home.into_iter().flatten().chain(connections).map(|it| home.join(it));
+        keytab.into_iter().chain(password).cloned().chain(from_home).collect()
+    }
+}
+
+pub fn own_binary() -> Result<PathBuf> {
+    std::env::current_exe().context(|| "cannot find Howdah's own binary".into())
 }
 
 /// Serde quotes a text that stands where a table belongs, and that may be a URL with a password.

@@ -16,6 +16,13 @@ struct Credentials {
   1: required string token
   /** A user to act for. Only an admin's token may. */
   2: optional string act_as
+  /** The most that the call may use. It gets those of these roles that it would have had. */
+  3: optional list<string> roles
+  /**
+   * Has `read`, `write` and `jobs` whatever the user's own tokens allow, to watch, stop and clear up
+   * their work. Only an admin's token may.
+   */
+  4: optional bool vouch
 }
 
 /** What went wrong. Every exception holds one, and so does a job that did not succeed. */
@@ -603,6 +610,16 @@ service Gateway {
 
   /** Returns once the job is durably recorded. Safe to repeat. */
   JobStatus submitJob(1: Credentials credentials, 2: SubmitRequest request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  /** Refuses a job for which the caller lacks a role, as `submitJob` would. It starts nothing. */
+  Empty checkJob(1: Credentials credentials, 2: JobSpec request)
+    throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
+            4: InvalidRequest invalid, 5: ServiceFailure failure)
+
+  /** The caller's private folder, which holds unnamed results. Files for jobs can go there too. */
+  FileStatus makeUserFolder(1: Credentials credentials, 2: Empty request)
     throws (1: AccessDenied denied, 2: NotFound missing, 3: Conflict conflict,
             4: InvalidRequest invalid, 5: ServiceFailure failure)
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use howdah_common::{JobSpec, JobState, JobStatus, LogChunk, Result};
+use howdah_common::{FileStatus, JobSpec, JobState, JobStatus, LogChunk, Result};
 use howdah_thrift::{idl, methods::*};
 
 use crate::Client;
@@ -35,6 +35,16 @@ impl Client {
         let request =
             idl::SubmitRequest::new(key.into(), job.clone().into(), registry_id.map(String::from));
         self.call_about_job(SUBMIT_JOB, request).await?.try_into()
+    }
+
+    /// Refuses a job for which the caller lacks a role, and starts nothing.
+    pub async fn check_job(&self, job: &JobSpec) -> Result<()> {
+        self.call(CHECK_JOB, job.clone().into()).await.map(drop)
+    }
+
+    /// The caller's private folder, which holds unnamed results. Files for jobs can go there too.
+    pub async fn make_user_folder(&self) -> Result<FileStatus> {
+        self.call(MAKE_USER_FOLDER, idl::Empty {}).await?.try_into()
     }
 
     pub async fn job(&self, id: &str) -> Result<JobStatus> {

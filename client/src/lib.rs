@@ -27,11 +27,11 @@ mod rows;
 mod tokens;
 mod transfer;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 pub use howdah_common as common;
 use howdah_common::{
-    Caller, Error, Kind, Result,
+    Caller, Error, Kind, Result, Role,
     listen::{Connector, Mismatch, use_ring},
 };
 use howdah_thrift::{Channel, Method, idl, methods::GET_INFO};
@@ -92,14 +92,17 @@ impl Client {
         let shared = Shared { connector, channel, http: OnceCell::new(), http_url: None.into() };
         Ok(Self {
             shared: Arc::new(shared),
-            credentials: idl::Credentials::new(token.into(), None),
+            credentials: idl::Credentials::new(token.into(), None, None, None),
         })
     }
 
     /// The same gateway, with someone else's token.
     #[must_use]
     pub fn with_token(&self, token: &str) -> Self {
-        Self { shared: self.shared.clone(), credentials: idl::Credentials::new(token.into(), None) }
+        Self {
+            shared: self.shared.clone(),
+            credentials: idl::Credentials::new(token.into(), None, None, None),
+        }
     }
 
     /// Acts for `user`, with that user's rights. It takes an admin's token.
@@ -108,6 +111,23 @@ impl Client {
         let mut acting = self.clone();
         acting.credentials.act_as = Some(user.into());
         acting
+    }
+
+    /// Keeps only those of its roles that are among `roles`.
+    #[must_use]
+    pub fn limited_to(&self, roles: &BTreeSet<Role>) -> Self {
+        let mut limited = self.clone();
+        limited.credentials.roles = Some(roles.iter().map(Role::to_string).collect());
+        limited
+    }
+
+    /// Acts for `user` with `read`, `write` and `jobs`, even if their tokens have been revoked. It
+    /// takes an admin's token.
+    #[must_use]
+    pub fn vouching_for(&self, user: &str) -> Self {
+        let mut vouching = self.acting_as(user);
+        vouching.credentials.vouch = Some(true);
+        vouching
     }
 
     /// Also the way to check a token.
@@ -155,10 +175,12 @@ impl Client {
         let request =
             http.request(method, format!("{base}{route}")).bearer_auth(&self.credentials.token);
         *self.shared.http_url.lock().await = Some(base);
-        Ok(match &self.credentials.act_as {
-            Some(user) => request.query(&[("doas", user)]),
-            None => request,
-        })
+        let idl::Credentials { act_as, roles, vouch, .. } = self.credentials.clone();
+        // An empty value would count as none given.
+        let roles = roles.map(|roles| format!("{},", roles.join(",")));
+        let query = [("doas", act_as), ("roles", roles), ("vouch", vouch.map(|it| it.to_string()))];
+        let query: Vec<_> = query.into_iter().filter_map(|(key, it)| Some((key, it?))).collect();
+        Ok(request.query(&query))
     }
 
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {

@@ -63,8 +63,20 @@ impl Caller {
         if self.has(role) {
             return Ok(());
         }
-        Err(Error::new(Kind::PermissionDenied, format!("`{}` lacks the `{role}` role", self.user))
-            .hint(format!("ask an admin for a token made with `--role {role}`")))
+        let why =
+            if self.roles.is_empty() { ", and all others, as after a revocation" } else { "" };
+        Err(Error::new(
+            Kind::PermissionDenied,
+            format!("`{}` lacks the `{role}` role{why}", self.user),
+        )
+        .hint(format!("ask an admin for a token made with `--role {role}`")))
+    }
+
+    /// The same user, with only those of their roles that `most` gives too.
+    #[must_use]
+    pub fn within(&self, most: &BTreeSet<Role>) -> Self {
+        let most = Self::new("", most.clone());
+        Self::new(&self.user, Role::iter().filter(|role| self.has(*role) && most.has(*role)))
     }
 
     /// Whether this caller may see and steer what `owner` owns.

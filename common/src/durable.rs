@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{ErrorKind, Write},
+    io::{self, ErrorKind, Write},
     path::Path,
 };
 
@@ -27,9 +27,14 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn remove(path: &Path) -> Result<()> {
     let removed =
         fs::remove_file(path).and_then(|()| File::open(path.parent().unwrap_or(path))?.sync_all());
-    match removed {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.context(|| format!("cannot remove {}", path.display())),
+    ignore_missing(removed).context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Counts the removal of what was not there as done.
+pub fn ignore_missing(removal: io::Result<()>) -> Result<()> {
+    match removal {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
     }
 }
 

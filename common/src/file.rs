@@ -6,7 +6,10 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::StorePath;
+use crate::{StorePath, versions};
+
+/// The mode bit that keeps users from removing each other's entries of a folder.
+pub const STICKY: u16 = 0o1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileStatus {
@@ -34,6 +37,25 @@ impl FileStatus {
     /// Tells the file from one that has taken its place: by its id, or with none by its time.
     pub fn incarnation(&self) -> u64 {
         if self.id == 0 { self.modified.as_millisecond().cast_unsigned() } else { self.id }
+    }
+
+    /// The changes that open `other` to the same users, each of which may be refused alone. `other`
+    /// is to take this one's place, or is the folder of this file's versions.
+    pub fn rights_for(&self, other: &Self) -> Vec<Attributes> {
+        let holds_versions = other.is_folder() && !self.is_folder();
+        let mode =
+            if holds_versions { versions::folder_mode(self.permission) } else { self.permission };
+        let permission = Some(mode).filter(|mode| *mode != other.permission);
+        let group = Some(self.group.clone()).filter(|group| *group != other.group);
+        let owner =
+            Some(self.owner.clone()).filter(|owner| *owner != other.owner && !holds_versions);
+        let none = Attributes::default;
+        let changes = [
+            Attributes { permission, ..none() },
+            Attributes { group, ..none() },
+            Attributes { owner, ..none() },
+        ];
+        changes.into_iter().filter(|change| *change != none()).collect()
     }
 }
 

@@ -15,12 +15,13 @@ mod path;
 pub mod signatures;
 mod status;
 pub mod table_logs;
+mod throttle;
 pub mod versions;
 
 pub use caller::{Caller, Role, check_user_name, os_user};
 pub use data::{Column, ColumnType, Dataset, Format};
 pub use error::{Context, Error, Kind, Result};
-pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, Summary, TrashUsage};
+pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, STICKY, Summary, TrashUsage};
 pub use filled::{Filled, PathKind};
 pub use job::{
     BlankRows, EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec,
@@ -28,3 +29,4 @@ pub use job::{
 };
 pub use path::StorePath;
 pub use status::{Application, JobResult, JobState, JobStatus, LogChunk, Progress, TaskCount};
+pub use throttle::Throttle;

@@ -1,6 +1,6 @@
 //! Chooses the store and the engines that the settings ask for.
 
-use std::{sync::Arc, time::Duration};
+use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use howdah_common::{EngineChoice, Error, JobSpec, Result, StorePath};
 use howdah_engine::{Engine, ShellEngine, Tables, supervisor::Supervisor};
@@ -8,10 +8,11 @@ use howdah_hadoop::Cluster;
 use howdah_hive::HiveEngine;
 use howdah_kerberos::Login;
 use howdah_mapreduce::MapReduceEngine;
-use howdah_sql::{SqlEngine, StoreTables};
+use howdah_sql::{Database, Reach, SqlEngine, WorkerTables, Workers};
 use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
+use serde::{Deserialize, Serialize};
 
-use crate::{Config, jobs::USER_FOLDER};
+use crate::Config;
 
 pub struct Parts {
     pub store: Arc<dyn Store>,
@@ -21,34 +22,79 @@ pub struct Parts {
     pub login: Option<Login>,
 }
 
+/// The settings by which a gateway and its SQL workers reach the same data.
+#[derive(Serialize, Deserialize)]
+struct DataSettings {
+    /// Not a `PathBuf`, which JSON holds only if it is UTF-8.
+    home: OsString,
+    hadoop: Option<howdah_hadoop::Settings>,
+    kerberos: Option<howdah_kerberos::Settings>,
+    sql: howdah_sql::Settings,
+    own_folders: Vec<String>,
+    keep_trash_days: u16,
+}
+
+struct Data {
+    login: Option<Login>,
+    cluster: Option<Cluster>,
+    reach: Reach,
+}
+
+impl DataSettings {
+    fn open(&self) -> Result<Data> {
+        let home = Path::new(&self.home);
+        let login = self.kerberos.as_ref().map(Login::new).transpose()?;
+        let cluster = self
+            .hadoop
+            .as_ref()
+            .map(|hadoop| Cluster::open(hadoop, login.as_ref(), home))
+            .transpose()?;
+        let database = Database::new(&self.sql, home.join("sql"))?;
+        let places = Places {
+            warehouse: Some(StorePath::parse(&self.sql.warehouse)?),
+            hive_warehouses: cluster
+                .as_ref()
+                .map(Cluster::hive_warehouses)
+                .transpose()?
+                .unwrap_or_default(),
+            own: self.own_folders.clone(),
+        };
+        let store: Arc<dyn Store> = match &cluster {
+            Some(cluster) => cluster.store(),
+            None => {
+                let store = LocalStore::open(home.join("files"), &places)?;
+                store.adopt_once(&home.join("gateway/store.json"))?;
+                Arc::new(store)
+            }
+        };
+        let keep_trash = Duration::from_hours(24 * u64::from(self.keep_trash_days));
+        let settings = GateSettings { places, tables: Some(database.table_folders()), keep_trash };
+        let gate = Gate::open(store.clone(), home, settings)?;
+        Ok(Data { login, cluster, reach: Reach { store, gate, database } })
+    }
+}
+
+/// The whole life of a process that a gateway has started as `sql-worker`.
+pub fn serve_sql_worker() -> Result<()> {
+    howdah_sql::serve(|settings: DataSettings| Ok(settings.open()?.reach))
+}
+
 pub async fn assemble(config: &Config) -> Result<Parts> {
     let supervisor = Supervisor::new(config.binary.clone());
-    let login = config.kerberos.as_ref().map(Login::new).transpose()?;
-    let cluster = config
-        .hadoop
-        .as_ref()
-        .map(|hadoop| Cluster::open(hadoop, login.as_ref(), &config.home))
-        .transpose()?;
-    let store: Arc<dyn Store> = match &cluster {
-        Some(cluster) => {
-            cluster.keep_sweeping();
-            cluster.store()
-        }
-        None => Arc::new(LocalStore::open(config.home.join("files"))?),
+    let settings = DataSettings {
+        home: config.home.clone().into(),
+        hadoop: config.hadoop.clone(),
+        kerberos: config.kerberos.clone(),
+        sql: config.sql.clone(),
+        own_folders: config.own_folders(),
+        keep_trash_days: config.gateway.keep_trash_days,
     };
-    let sql = SqlEngine::new(&config.sql, config.home.join("sql"))?;
-    let places = Places {
-        warehouse: Some(StorePath::parse(&config.sql.warehouse)?),
-        hive_warehouses: cluster
-            .as_ref()
-            .map(Cluster::hive_warehouses)
-            .transpose()?
-            .unwrap_or_default(),
-        own: config.run_folders.iter().cloned().chain([USER_FOLDER.into()]).collect(),
-    };
-    let keep_trash = Duration::from_hours(24 * u64::from(config.gateway.keep_trash_days));
-    let settings = GateSettings { places, tables: Some(sql.table_folders()), keep_trash };
-    let gate = Gate::open(store.clone(), &config.home, settings)?;
+    let Data { login, cluster, reach: Reach { store, gate, .. } } = settings.open()?;
+    if let Some(cluster) = &cluster {
+        cluster.keep_sweeping();
+    }
+    let workers = Workers::new(config.binary.clone(), &settings)?;
+    let sql = SqlEngine::new(&config.sql, workers.clone());
     let mapreduce =
         MapReduceEngine::start(&config.mapreduce, config.is_daemon.then_some(&config.home))?;
     let mut engines: Vec<Arc<dyn Engine>> = vec![
@@ -56,7 +102,7 @@ pub async fn assemble(config: &Config) -> Result<Parts> {
         Arc::new(mapreduce),
         Arc::new(sql),
     ];
-    let tables = Arc::new(StoreTables::new(store.clone()));
+    let tables = Arc::new(WorkerTables::new(&config.sql, workers));
     if let Some(hive) = &config.hive {
         let shares_store = cluster.is_some();
         engines.push(Arc::new(HiveEngine::new(

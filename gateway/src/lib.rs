@@ -4,16 +4,20 @@
 
 mod assemble;
 mod edge;
+mod exec;
 mod jobs;
 mod metrics;
+mod programs;
 mod registry;
 mod settings;
 mod tokens;
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration};
 
+pub use assemble::serve_sql_worker;
 use howdah_common::{Context, Result, listen::Listener};
 use howdah_files::FileServer;
+pub use programs::Confinement;
 use rustix::process::Signal;
 pub use settings::{Auth, Config, ExecSettings, Settings};
 use tokio::{
@@ -25,6 +29,7 @@ use crate::{
     assemble::{Parts, assemble},
     jobs::Jobs,
     metrics::Metrics,
+    programs::Programs,
     registry::Registry,
     tokens::{JobSignIn, Tokens},
 };
@@ -39,6 +44,7 @@ pub struct Gateway {
     /// The content of `HOME/token`.
     pub admin_token: String,
     core: Arc<Core>,
+    sign_in: JobSignIn,
     listeners: JoinSet<()>,
 }
 
@@ -63,7 +69,8 @@ impl Gateway {
         let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
 
         let registry = Registry::open(&folder).await?;
-        let mut tokens = Tokens::new(registry.clone());
+        let programs = Arc::new(Programs::open(&config)?);
+        let mut tokens = Tokens::new(registry.clone(), programs.clone());
         let admin_token = tokens.ensure_admin_token(&config.home.join("token")).await?;
         let sign_in = JobSignIn::new(&config, thrift.address(), &admin_token)?;
         tokens.admit_jobs(sign_in.clone());
@@ -71,7 +78,15 @@ impl Gateway {
         // Before anyone can look. If the store is away, the upkeep does it later.
         let _ = tokio::time::timeout(SETTLING_TIME, parts.gate.settle()).await;
         let metrics = Arc::new(Metrics::new());
-        let jobs = Jobs::open(&config, registry.clone(), parts.clone(), metrics.clone(), sign_in)?;
+        let jobs = Jobs::open(
+            &config,
+            registry.clone(),
+            parts.clone(),
+            metrics.clone(),
+            programs,
+            sign_in.clone(),
+        )
+        .await?;
         let (auth, http_port) = (config.gateway.auth, http.port());
         let core = Arc::new(Core { parts, registry, jobs, tokens, metrics, auth, http_port });
 
@@ -85,7 +100,12 @@ impl Gateway {
         );
         listeners.spawn(http.serve_http(edge::http::routes(core.clone(), &files)));
         listeners.spawn(files.sweep());
-        Ok(Self { address, http_url, admin_token, core, listeners })
+        Ok(Self { address, http_url, admin_token, core, sign_in, listeners })
+    }
+
+    /// Tells shell jobs of a scheduler that is not the home's daemon.
+    pub fn name_scheduler(&self, url: String) {
+        self.sign_in.name_scheduler(url);
     }
 
     /// Supervised programs and cluster jobs keep running, and the next gateway finds them.

@@ -25,11 +25,19 @@ pub struct Config {
     pub sql: howdah_sql::Settings,
     /// The store folders that hold runs' files, with `{user}` for their owner.
     pub run_folders: Vec<String>,
+    /// The files of keys and passwords that the settings name.
+    pub secret_files: Vec<PathBuf>,
 }
 
 impl Config {
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.home.join("gateway")
+    }
+
+    /// The store folders in which Howdah keeps each user's runs and jobs.
+    pub(crate) fn own_folders(&self) -> Vec<String> {
+        let of_jobs = crate::jobs::UserFolder::ALL.map(|folder| folder.pattern().into());
+        self.run_folders.iter().cloned().chain(of_jobs).collect()
     }
 }
 
@@ -40,11 +48,11 @@ pub struct Settings {
     pub thrift_listen: SocketAddr,
     pub http_listen: SocketAddr,
     pub auth: Auth,
-    /// Embedded jobs that run at once; the rest wait.
+    /// Jobs that run at once, but for those on YARN; the rest wait.
     pub max_running_jobs: NonZeroU32,
     /// Jobs of any kind that have not ended; more are refused.
     pub max_unfinished_jobs: NonZeroU32,
-    /// How long an ended job keeps its log, and its result if it named no output.
+    /// How long an ended job keeps its record and its log, and its result if it named no output.
     pub keep_jobs_days: u16,
     /// How long the trash keeps what was deleted, at the least.
     pub keep_trash_days: u16,

@@ -1,19 +1,27 @@
 //! `howdah doctor`: tests each configured service, and says how to mend what is wrong.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    process::{self, ExitCode},
+    time::Duration,
+};
 
 use clap::Args;
 use console::style;
 use futures::future::join_all;
 use howdah_common::{Caller, Context as _, Error, Result, StorePath, TrashUsage, durable, os_user};
+use howdah_gateway::Confinement;
 use howdah_hadoop::{Cluster, Finding, Level};
 use howdah_kerberos::Login;
-use howdah_scheduler::db::Database;
+use howdah_scheduler::{api::Me, db::Database};
+use tokio::time::error::Elapsed;
 
 use crate::{
     context::Context,
     home::Part,
     output::{plain, print_json},
+    settings::own_binary,
 };
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -32,14 +40,20 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let caller = Caller::admin(self.user.unwrap_or_else(os_user));
         howdah_common::check_user_name(&caller.user)?;
-        let (gateway, cluster, hive, services) = tokio::join!(
+        let (gateway, scheduler, cluster, hive, services) = tokio::join!(
             gateway(context),
+            scheduler(context),
             cluster(context, &caller),
             hive(context, &caller),
             services(context)
         );
         let mut findings = home(context);
+        findings.extend(binary().err().map(|error| Finding::of("binary", Err(error))));
         findings.push(Finding::of("gateway", gateway));
+        findings.extend(scheduler.transpose().map(|found| Finding::of("scheduler", found)));
+        findings.push(
+            programs(context).await.unwrap_or_else(|error| Finding::of("programs", Err(error))),
+        );
         findings.extend(trash(context).await);
         findings.extend(cluster.unwrap_or_else(|error| vec![Finding::of("Hadoop", Err(error))]));
         findings.extend(hive.unwrap_or_else(|error| vec![Finding::of("Hive", Err(error))]));
@@ -58,7 +72,7 @@ fn home(context: &Context) -> Vec<Finding> {
     let home = &context.home.path;
     let lock_a_file = || {
         context.home.make()?;
-        let file = home.join(format!(".doctor-{}", std::process::id()));
+        let file = home.join(format!(".doctor-{}", process::id()));
         durable::write(&file, b"")?;
         let locked = fs::File::open(&file).and_then(|file| file.lock());
         fs::remove_file(&file)?;
@@ -80,6 +94,15 @@ fn home(context: &Context) -> Vec<Finding> {
     findings
 }
 
+/// A gateway starts it again to run jobs, which can be refused after `setpriv` or `runuser`.
+fn binary() -> Result<()> {
+    let binary = own_binary()?;
+    let started = process::Command::new(&binary).arg("--version").output();
+    started.map(drop).context(|| format!("cannot start {} for jobs", binary.display())).map_err(
+        |error| error.hint("install it where this account may run it, such as /usr/local/bin"),
+    )
+}
+
 async fn gateway(context: &Context) -> Result<String> {
     let Some(address) = context.daemon(Part::Gateway).await? else {
         return Ok("no daemon runs, so each command starts its own".into());
@@ -88,6 +111,47 @@ async fn gateway(context: &Context) -> Result<String> {
     let info = gateway.info().await?;
     gateway.file_status(&StorePath::root()).await.context(|| format!("through {address}"))?;
     Ok(format!("Howdah {} at {address} serves {}", info.version, info.store_uri))
+}
+
+/// `None` when no daemon runs.
+async fn scheduler(context: &Context) -> Result<Option<String>> {
+    let Some(address) = context.daemon(Part::Scheduler).await? else { return Ok(None) };
+    let scheduler = context.scheduler().await?;
+    let me = tokio::time::timeout(PATIENCE, scheduler.get::<Me>(&["me"], &())).await;
+    let me = me.unwrap_or_else(silence).context(|| format!("through {address}"))?;
+    Ok(Some(format!("{address} signs in {}", me.caller.user)))
+}
+
+fn silence<T>(_: Elapsed) -> Result<T> {
+    Err(Error::unavailable("it accepts a connection, but does not answer"))
+}
+
+async fn programs(context: &Context) -> Result<Finding> {
+    let config = context.settings.gateway_config(&context.home.path, false)?;
+    let Confinement { sandbox, account } = Confinement::find(&config).await?;
+    let as_account = account.as_ref().map(|name| format!(", as `{name}`")).unwrap_or_default();
+    Ok(match (sandbox, account) {
+        (Ok(sandbox), _) if sandbox.has_covers() => {
+            Finding::of("programs", Ok(format!("Landlock confines them{as_account}")))
+        }
+        (Ok(_), _) => Finding::of(
+            "programs",
+            Ok(format!(
+                "Landlock confines them{as_account}; with no mount namespaces here, they cannot \
+                 list or add to the folders above what it hides"
+            )),
+        ),
+        (Err(why), Some(_)) => Finding::warning(
+            "programs",
+            format!("they run{as_account}, and can reach each other: {why}"),
+            "use Linux 6.12 or later, with Landlock on",
+        ),
+        (Err(why), None) => Finding::warning(
+            "programs",
+            format!("only admins may run them, as none can be confined: {why}"),
+            "use Linux 6.12 or later, with Landlock on, or give them an account under `[exec]`",
+        ),
+    })
 }
 
 /// A store that cannot be reached is for the other checks to report.
@@ -144,8 +208,7 @@ async fn services(context: &Context) -> Vec<Finding> {
     let sinks = &settings.sinks;
     let probes = sinks.connections.keys().map(async |name| {
         let answer = tokio::time::timeout(PATIENCE, sinks.probe(name)).await;
-        let silent = |_| Err(Error::unavailable("it accepts a connection, but does not answer"));
-        Finding::of(format!("connection {name}"), answer.unwrap_or_else(silent))
+        Finding::of(format!("connection {name}"), answer.unwrap_or_else(silence))
     });
     let (database, connections) = tokio::join!(Database::probe(&settings, home), join_all(probes));
     let unfit = sinks.check_defaults().err().map(|error| Finding::of("[sinks]", Err(error)));

@@ -81,7 +81,7 @@ pub enum Command {
         #[command(flatten)]
         follow: FollowOptions,
     },
-    /// Let another pipeline publish a result, as after renaming a pipeline
+    /// Give a result to another pipeline, and to that pipeline's owner
     Transfer { name: String, pipeline: String },
     /// Show what a pipeline's checks found, latest first
     Checks {

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use howdah_client::Client;
 use howdah_common::{
     Context as _, EngineChoice, Error, FileSource, JobFile, JobSpec, JobState, JobStatus, Kind,
-    Progress, Result, StorePath, Work,
+    Progress, Result, Work,
 };
 use indicatif::ProgressBar;
 use sha2::{Digest, Sha256};
@@ -199,9 +199,8 @@ async fn send(context: &Context, local: &Path) -> Result<FileSource> {
         .await?;
     // Named by its content, so that it is sent once, and a repeated command makes the same job.
     let gateway = context.gateway().await?;
-    let user = gateway.info().await?.caller.user;
-    let path =
-        StorePath::parse(&format!("/tmp/howdah-{user}/files/{}", hex::encode(digest.finalize())))?;
+    let folder = gateway.make_user_folder().await?.path;
+    let path = folder.join(&format!("files/{}", hex::encode(digest.finalize())))?;
     if gateway.file_status(&path).await.is_err() {
         gateway.upload(&path, content().await?.boxed(), true).await?;
     }

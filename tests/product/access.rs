@@ -1,26 +1,21 @@
 //! Tokens, roles and TLS at the gateway.
 
-use std::{process::Command, time::Duration};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
-use howdah_client::{Client, JobQuery};
+use howdah_client::JobQuery;
 use howdah_common::{Kind, Role, listen::Connector};
 use howdah_thrift::{Channel, Method, idl};
 use reqwest::StatusCode;
 
 use crate::{
-    harness::{Daemon, Output, Sandbox, repository, wait_for},
+    harness::{Output, Sandbox, repository, wait_for},
     jobs::shell,
 };
 
 const ROLES: [Role; 5] = [Role::Read, Role::Write, Role::Jobs, Role::Exec, Role::Admin];
-
-async fn token(daemon: &Daemon, user: &str, roles: &[Role]) -> String {
-    daemon.client().create_token(user, roles, None).await.unwrap().secret.unwrap()
-}
-
-async fn user(daemon: &Daemon, name: &str, roles: &[Role]) -> Client {
-    daemon.client().with_token(&token(daemon, name, roles).await)
-}
 
 #[tokio::test]
 async fn every_thrift_method_takes_a_token_with_its_role() {
@@ -33,14 +28,14 @@ async fn every_thrift_method_takes_a_token_with_its_role() {
         .filter_map(|line| line.split_once("(1: Credentials")?.0.rsplit(' ').next());
     let mut tokens = Vec::new();
     for role in ROLES {
-        tokens.push((role, token(&daemon, "alice", &[role]).await));
+        tokens.push((role, daemon.token_of("alice", &[role]).await));
     }
 
     let mut walked = 0;
     for name in methods {
         // An empty request that gets past the guard fails as malformed, and so changes nothing.
         let try_with = async |token: &str| {
-            let credentials = idl::Credentials::new(token.into(), None);
+            let credentials = idl::Credentials::new(token.into(), None, None, None);
             let method = Method::<idl::Empty, idl::Empty>::new(name);
             channel.call(method, &credentials, idl::Empty {}).await.err().map(|error| error.kind)
         };
@@ -51,7 +46,7 @@ async fn every_thrift_method_takes_a_token_with_its_role() {
             () if starts(&["get", "list", "glob", "read", "fetch", "find", "wait", "identify"]) => {
                 Role::Read
             }
-            () if starts(&["submit", "kill"]) => Role::Jobs,
+            () if starts(&["submit", "check", "kill"]) => Role::Jobs,
             () => Role::Write,
         };
         for (role, token) in &tokens {
@@ -92,7 +87,7 @@ async fn every_http_route_takes_a_token_with_its_role() {
         );
         for role in ROLES {
             let status = request()
-                .bearer_auth(token(&daemon, "alice", &[role]).await)
+                .bearer_auth(daemon.token_of("alice", &[role]).await)
                 .send()
                 .await
                 .unwrap()
@@ -108,6 +103,32 @@ async fn every_http_route_takes_a_token_with_its_role() {
         http.get(format!("{}/healthz", daemon.http())).send().await.unwrap().status(),
         StatusCode::OK
     );
+}
+
+/// Ten are free, and then four a second are. A slow machine only adds to that.
+#[tokio::test]
+async fn every_listener_slows_failed_sign_ins() {
+    let http = howdah_client::http_client(false).unwrap();
+    for listener in ["thrift", "http", "web"] {
+        let sandbox = Sandbox::new();
+        let daemon = sandbox.daemon(&["serve"]);
+        let url = match listener {
+            "http" => format!("{}/files/", daemon.http()),
+            _ => format!("{}/api/v1/me", daemon.endpoints.web.as_ref().unwrap()),
+        };
+        let start = Instant::now();
+        for guess in (0..14).map(|number| format!("guess-{number}")) {
+            if listener == "thrift" {
+                let refusal = daemon.client().with_token(&guess).info().await.unwrap_err();
+                assert_eq!(refusal.kind, Kind::Unauthenticated);
+            } else {
+                let answer = http.get(&url).bearer_auth(guess).send().await.unwrap();
+                assert_eq!(answer.status(), StatusCode::UNAUTHORIZED);
+            }
+        }
+        assert!(start.elapsed() >= Duration::from_secs(1), "{listener}");
+        daemon.client().info().await.unwrap();
+    }
 }
 
 #[tokio::test]
@@ -128,8 +149,8 @@ async fn simple_authentication_opens_files_and_nothing_else() {
 async fn jobs_are_their_owners_and_local_programs_take_a_grant() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon(&["gateway"]);
-    let alice = user(&daemon, "alice", &[Role::Read, Role::Jobs, Role::Exec]).await;
-    let bob = user(&daemon, "bob", &[Role::Read, Role::Jobs]).await;
+    let alice = daemon.client_of("alice", &[Role::Read, Role::Jobs, Role::Exec]).await;
+    let bob = daemon.client_of("bob", &[Role::Read, Role::Jobs]).await;
     let job = shell(&sandbox, "true");
     let id = alice.submit("key", &job, None).await.unwrap().id;
 

@@ -9,20 +9,24 @@ use std::{
 };
 
 use howdah_client::Client;
-use howdah_common::listen::Endpoints;
+use howdah_common::{Role, listen::Endpoints};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Long, since a loaded machine must not fail a test. Only a test that fails waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+const BINARY: &str = env!("CARGO_BIN_EXE_howdah");
+/// Debian's `daemon` account, and its group.
+pub const PLAIN_ACCOUNT: u32 = 1;
+
 /// A working folder with a Howdah home inside it.
 pub struct Sandbox {
     folder: TempDir,
     /// More variables for every command.
     pub env: Vec<(String, std::ffi::OsString)>,
-    /// A program, with its arguments, that every command is run through.
-    pub wrapper: Vec<String>,
+    /// The words that start every command.
+    launcher: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -50,7 +54,7 @@ impl Sandbox {
         Self {
             folder: tempfile::Builder::new().prefix("howdah-test-").tempdir().unwrap(),
             env: Vec::new(),
-            wrapper: Vec::new(),
+            launcher: vec![BINARY.into()],
         }
     }
 
@@ -58,6 +62,19 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.write("home/howdah.toml", toml);
         sandbox
+    }
+
+    /// Has commands run as [`PLAIN_ACCOUNT`], with these flags of `setpriv`. They run a copy of the
+    /// binary in `bin`, since Cargo's may lie in a home that no other account can enter.
+    pub fn leave_root(&mut self, flags: &[String]) {
+        let copy = self.path("bin/howdah").display().to_string();
+        // Not in this process, where another test's fork could keep the file open for writing.
+        Output::of(Command::new("install").args(["-D", BINARY, &copy])).expect_code(0);
+        let account = format!("--reuid={PLAIN_ACCOUNT} --regid={PLAIN_ACCOUNT} --clear-groups");
+        self.launcher = vec!["setpriv".into()];
+        self.launcher.extend(account.split(' ').map(String::from));
+        self.launcher.extend_from_slice(flags);
+        self.launcher.push(copy);
     }
 
     /// A path in the working folder.
@@ -82,11 +99,9 @@ impl Sandbox {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut words =
-            self.wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_howdah")]);
-        let mut command = Command::new(words.next().unwrap());
+        let mut command = Command::new(&self.launcher[0]);
         command
-            .args(words)
+            .args(&self.launcher[1..])
             .args(args)
             .current_dir(self.folder.path())
             .env("HOWDAH_HOME", self.home())
@@ -111,6 +126,22 @@ impl Sandbox {
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> serde_json::Value {
         serde_json::from_str(&self.ok(args)).unwrap()
+    }
+
+    /// Shell commands that wait until `at_pause` has acted.
+    pub fn pause(&self) -> String {
+        format!("touch {0}; while test -e {0}; do sleep 0.02; done", self.path("paused").display())
+    }
+
+    /// Does in the middle of `run` what its programs, being confined, cannot.
+    pub fn at_pause<T: Send>(&self, act: impl FnOnce(), run: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| {
+            let running = scope.spawn(run);
+            wait_for("the pause", || self.path("paused").exists().then_some(()));
+            act();
+            std::fs::remove_file(self.path("paused")).unwrap();
+            running.join().unwrap()
+        })
     }
 
     pub fn spawn(&self, args: &[&str]) -> Background {
@@ -209,6 +240,15 @@ impl Daemon {
     /// A client with the admin's token.
     pub fn client(&self) -> Client {
         Client::new(self.thrift(), &self.token).unwrap()
+    }
+
+    pub async fn token_of(&self, user: &str, roles: &[Role]) -> String {
+        self.client().create_token(user, roles, None).await.unwrap().secret.unwrap()
+    }
+
+    /// A client with a new token of `user`'s.
+    pub async fn client_of(&self, user: &str, roles: &[Role]) -> Client {
+        self.client().with_token(&self.token_of(user, roles).await)
     }
 
     pub fn thrift(&self) -> &str {

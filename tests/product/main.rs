@@ -19,3 +19,4 @@ mod released;
 mod sinks;
 mod sql;
 mod thrift;
+mod users;

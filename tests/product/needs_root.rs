@@ -1,4 +1,4 @@
-//! `[exec]`: users' programs under an account of their own.
+//! Accounts other than root: the gateway's, and with `[exec]` its programs'.
 
 use std::{
     fs::{self, Permissions},
@@ -7,10 +7,8 @@ use std::{
 
 use howdah_common::{JobSpec, JobState, ShellJob, Work};
 
-use crate::harness::{Sandbox, is_alive, wait_for};
+use crate::harness::{PLAIN_ACCOUNT, Sandbox, is_alive, wait_for};
 
-/// Debian's `daemon` account.
-const GATEWAY_ID: u32 = 1;
 const CAPABILITIES: &str = "+setuid,+setgid,+chown,+kill,+dac_override,+fowner,+sys_ptrace";
 
 /// The gateway runs as the systemd unit has it: not root, but with capabilities.
@@ -21,12 +19,8 @@ fn confined(home_mode: u32) -> Sandbox {
     sandbox.write("home/files/in", "line\n");
     fs::set_permissions(sandbox.path(""), Permissions::from_mode(0o755)).unwrap();
     fs::set_permissions(sandbox.home(), Permissions::from_mode(home_mode)).unwrap();
-    chown(sandbox.home(), Some(GATEWAY_ID), Some(GATEWAY_ID)).unwrap();
-    let setpriv = format!(
-        "setpriv --reuid={GATEWAY_ID} --regid={GATEWAY_ID} --clear-groups \
-         --inh-caps={CAPABILITIES} --ambient-caps={CAPABILITIES}"
-    );
-    sandbox.wrapper = setpriv.split(' ').map(String::from).collect();
+    chown(sandbox.home(), Some(PLAIN_ACCOUNT), Some(PLAIN_ACCOUNT)).unwrap();
+    sandbox.leave_root(&["inh", "ambient"].map(|set| format!("--{set}-caps={CAPABILITIES}")));
     sandbox
 }
 
@@ -68,4 +62,19 @@ async fn programs_have_no_way_into_the_home_and_are_still_ended() {
 fn a_daemon_refuses_a_home_that_programs_could_enter() {
     let listen = ["gateway", "--thrift-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0"];
     confined(0o755).run(&listen).expect_code(2).expect_stderr("chmod 700");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn doctor_fails_where_the_account_could_not_start_the_binary_for_jobs() {
+    let mut sandbox = Sandbox::new();
+    chown(sandbox.path(""), Some(PLAIN_ACCOUNT), Some(PLAIN_ACCOUNT)).unwrap();
+    sandbox.leave_root(&[]);
+    sandbox.ok(&["doctor"]);
+    assert_eq!(sandbox.ok(&["sql", "-e", "SELECT 1"]), "1\n");
+
+    fs::set_permissions(sandbox.path("bin"), Permissions::from_mode(0o700)).unwrap();
+    sandbox.run(&["sql", "-e", "SELECT 1"]).expect_code(1).expect_stderr("bin/howdah");
+    let report = sandbox.run(&["doctor"]).expect_code(1).stdout;
+    assert!(report.contains("bin/howdah for jobs"), "{report}");
 }

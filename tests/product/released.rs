@@ -7,6 +7,7 @@ use std::{
     process::Command,
 };
 
+use howdah_common::Role;
 use serde_json::Value;
 use sqlx::{Connection, SqliteConnection};
 
@@ -87,6 +88,22 @@ async fn a_run_with_no_fingerprints_is_redone_rightly() {
     sqlx::raw_sql(moved).execute(&mut database).await.unwrap();
     database.close().await.unwrap();
     assert_eq!(redone(&[])["reason"], "nothing records what its result was made from");
+}
+
+#[tokio::test]
+async fn users_go_on_sharing_what_had_no_owners() {
+    let sandbox = unpacked(&repository("tests/released/0.1.0/sqlite-home.tar.gz"));
+    sandbox.write("home/files/shared/old", "x");
+    let daemon = sandbox.daemon(&["gateway"]);
+    for user in ["alice", "bob", "alice"] {
+        let token = daemon.token_of(user, &[Role::Read, Role::Write, Role::Jobs]).await;
+        let script = "INSERT OVERWRITE TABLE visits PARTITION (day='monday') SELECT n FROM visits; \
+                      INSERT OVERWRITE DIRECTORY '/shared' SELECT 1";
+        let as_user = |args: &[&str]| Output::of(sandbox.command(args).env("HOWDAH_TOKEN", &token));
+        as_user(&["sql", "-e", script]).expect_code(0);
+        as_user(&["fs", "cat", "/exports/words.csv"]).expect_code(0);
+        as_user(&["fs", "ls", "/user/root/howdah/runs"]).expect_code(1);
+    }
 }
 
 #[test]

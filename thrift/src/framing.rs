@@ -1,6 +1,7 @@
 //! Cuts a byte stream into whole messages, in any of the four transports and in bounded memory.
 
 use std::{
+    ops::Range,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -82,6 +83,8 @@ pub struct Message {
 #[derive(Default)]
 pub struct Inbox {
     bytes: Vec<u8>,
+    /// How many of them belong to messages that have been taken.
+    taken: usize,
     /// Bytes that the large messages of all connections may hold between them.
     budget: Option<Arc<Semaphore>>,
     memory: Option<OwnedSemaphorePermit>,
@@ -128,6 +131,7 @@ impl Inbox {
 
     /// Grows with the bytes that really arrive, never with the lengths that they claim.
     fn make_room(&mut self) -> Result<()> {
+        self.bytes.drain(..std::mem::take(&mut self.taken));
         let held = self.bytes.len();
         if held < self.bytes.capacity() {
             return Ok(());
@@ -150,27 +154,45 @@ impl Inbox {
     }
 
     fn take_message(&mut self) -> Result<Option<Message>> {
-        let (framed, mark) = match self.bytes[..] {
+        let waiting = &self.bytes[self.taken..];
+        let (framed, mark) = match *waiting {
             [mark @ (BINARY_MARK | COMPACT_MARK), ..] => (false, mark),
             [_, _, _, _, mark @ (BINARY_MARK | COMPACT_MARK), ..] => (true, mark),
             [] | [0 | 1] | [0 | 1, _] | [0 | 1, _, _] | [0 | 1, _, _, _] => return Ok(None),
             _ => return Err(Error::invalid("this is not Thrift's binary or compact protocol")),
         };
         let transport = *self.transport.insert(Transport { compact: mark == COMPACT_MARK, framed });
-        let (start, length) = match self.bytes.first_chunk::<FRAME_HEADER>().filter(|_| framed) {
+        let (start, length) = match waiting.first_chunk::<FRAME_HEADER>().filter(|_| framed) {
             Some(header) => (FRAME_HEADER, Some(u32::from_be_bytes(*header) as usize)),
-            None => (0, unframed_length(transport, &self.bytes)?),
+            None => (0, unframed_length(transport, waiting)?),
         };
         match length {
             Some(length) if length > MAX_MESSAGE_BYTES => Err(too_large()),
-            Some(length) if start + length <= self.bytes.len() => {
-                let rest = self.bytes.split_off(start + length);
-                let mut bytes = std::mem::replace(&mut self.bytes, rest);
-                bytes.drain(..start);
-                Ok(Some(Message { transport, bytes, _memory: self.memory.take() }))
+            Some(length) if start + length <= waiting.len() => {
+                let start = self.taken + start;
+                Ok(Some(self.cut_out(transport, start..start + length)))
             }
             _ => Ok(None),
         }
+    }
+
+    /// Moving the rest after each of many small messages would take quadratic time, so it moves
+    /// only once it is the smaller part.
+    fn cut_out(&mut self, transport: Transport, place: Range<usize>) -> Message {
+        let rest = self.bytes.len() - place.end;
+        if rest > place.end {
+            self.taken = place.end;
+            return Message { transport, bytes: self.bytes[place].to_vec(), _memory: None };
+        }
+        let mut bytes = std::mem::take(&mut self.bytes);
+        self.bytes = bytes.split_off(place.end);
+        self.taken = 0;
+        bytes.drain(..place.start);
+        let mut memory = self.memory.take();
+        if let Some(memory) = memory.as_mut().filter(|_| rest > SMALL_BYTES) {
+            self.memory = memory.split(rest.min(memory.num_permits()));
+        }
+        Message { transport, bytes, _memory: memory }
     }
 }
 
@@ -192,7 +214,7 @@ fn unframed_length(transport: Transport, bytes: &[u8]) -> Result<Option<usize>> 
 
 fn too_large() -> Error {
     Error::new(Kind::LimitExceeded, "a Thrift message may have 16 MiB")
-        .hint("move large files over HTTP, and ask for smaller pages")
+        .hint("split a long script, move large files over HTTP, and ask for smaller pages")
 }
 
 pub fn malformed(error: thrift::Error) -> Error {
@@ -202,4 +224,35 @@ pub fn malformed(error: thrift::Error) -> Error {
         other => other.to_string(),
     };
     Error::invalid(format!("malformed Thrift message: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn frame(length: usize, filler: u8) -> Vec<u8> {
+        [&(length as u32).to_be_bytes()[..], &[BINARY_MARK], &vec![filler; length - 1]].concat()
+    }
+
+    #[tokio::test]
+    async fn small_messages_behind_a_large_one_are_neither_moved_for_each_nor_left_uncounted() {
+        const BUDGET: usize = 1 << 20;
+        let small: Vec<_> = (0..20_000).map(|number| frame(6, number as u8)).collect();
+        let stream = [frame(140 << 10, 0), small.concat()].concat();
+        let budget = Arc::new(Semaphore::new(BUDGET));
+        let (mut inbox, mut stream) = (Inbox::sharing(budget.clone()), &stream[..]);
+
+        assert_eq!(inbox.receive(&mut stream).await.unwrap().bytes.len(), 140 << 10);
+        assert!(inbox.bytes.len() > SMALL_BYTES);
+        assert_eq!(budget.available_permits(), BUDGET - inbox.bytes.len());
+
+        let mut moves = 0;
+        for sent in &small {
+            let before = inbox.bytes.as_ptr();
+            assert_eq!(inbox.receive(&mut stream).await.unwrap().bytes, sent[FRAME_HEADER..]);
+            moves += usize::from(inbox.bytes.as_ptr() != before);
+        }
+        assert!(moves < 1000, "{moves}");
+        assert_eq!(budget.available_permits(), BUDGET);
+    }
 }

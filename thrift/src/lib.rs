@@ -7,6 +7,8 @@ mod channel;
 mod convert;
 mod envelope;
 mod framing;
+#[cfg(test)]
+mod fuzz;
 pub mod methods;
 mod server;
 

@@ -1,7 +1,8 @@
 //! The routes that only the pipeline editor needs.
 
 use axum::Json;
-use howdah_common::Result;
+use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::MAX_SOURCE_BYTES;
 use howdah_scheduler::{
     Bundle,
     api::{Body, Routes},
@@ -35,6 +36,11 @@ pub(crate) fn add(routes: &mut Routes, example: Bundle) {
 }
 
 async fn write_yaml(Body(request): Body<YamlRequest>) -> Result<Json<Yaml>> {
-    let source = tokio::task::spawn_blocking(move || rewrite(&request.source, request.file));
-    Ok(Json(Yaml { source: source.await?? }))
+    if request.source.len() > MAX_SOURCE_BYTES
+        || serde_json::to_vec(&request.file)?.len() > 2 * MAX_SOURCE_BYTES
+    {
+        return Err(Error::new(Kind::LimitExceeded, "the file is larger than 1 MiB")
+            .hint("move long queries to files: `sql: { file: NAME }`"));
+    }
+    Ok(Json(Yaml { source: rewrite(&request.source, request.file)? }))
 }

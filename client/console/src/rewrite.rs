@@ -1,8 +1,13 @@
 //! Writes the forms' keys as YAML, keeping the author's text for whatever did not change.
 
+use std::collections::HashMap;
+
 use howdah_common::Result;
 use howdah_pipeline::{Pipeline, to_yaml};
 use serde_json::{Map, Value, json};
+
+/// Each new line of a step gets the indent of the old ones.
+const MAX_INDENT: usize = 32;
 
 /// A top-level key or a step, as it was written.
 struct Block {
@@ -13,12 +18,20 @@ struct Block {
 
 /// Each top-level key, and each step, is either kept whole or written afresh below its comments.
 pub(crate) fn rewrite(source: &str, file: Map<String, Value>) -> Result<String> {
-    let (blocks, trailer) = split(source, 0);
+    // Blocks are read one by one, and the limit on what aliases expand to is for the whole.
+    let is_too_large = source.contains('&') && Pipeline::read_keys(source).is_none();
+    let (blocks, trailer) = split(if is_too_large { "" } else { source }, 0);
     let blocks = read_all(blocks);
+    // Of two blocks with one key, the first counts.
+    let keyed = blocks
+        .iter()
+        .rev()
+        .flat_map(|it| it.1.as_object().into_iter().flat_map(Map::keys).map(move |key| (key, it)));
+    let mut by_key: HashMap<_, _> = keyed.collect();
     let mut text = String::new();
     for (key, value) in &file {
         let wanted = json!({ key: value });
-        let old = blocks.iter().find(|(_, old)| old.get(key).is_some());
+        let old = by_key.remove(key);
         text += old.map_or("", |(block, _)| &block.lead);
         text += &match (old, value.as_array().filter(|steps| key == "steps" && !steps.is_empty())) {
             (Some((block, old)), _) if *old == wanted => block.text.clone(),
@@ -34,11 +47,12 @@ pub(crate) fn rewrite(source: &str, file: Map<String, Value>) -> Result<String> 
 
 fn rewrite_steps(old: &str, steps: &[Value]) -> Result<String> {
     let items = old.split_once('\n').map_or("", |(_, items)| items);
-    let indent = items.lines().find(|line| !is_filler(line)).map_or(2, indent_of);
+    let indent = items.lines().find(|line| !is_filler(line)).map_or(2, indent_of).min(MAX_INDENT);
     let blocks = read_all(split(items, indent).0);
+    let mut by_name: HashMap<_, _> = blocks.iter().rev().map(|it| (&it.1[0]["name"], it)).collect();
     let mut text = String::from("steps:\n");
     for step in steps {
-        let old = blocks.iter().find(|(_, old)| old[0]["name"] == step["name"]);
+        let old = by_name.remove(&step["name"]);
         text += old.map_or("", |(block, _)| &block.lead);
         match old.filter(|(_, old)| old[0] == *step) {
             Some((block, _)) => text += &block.text,

@@ -16,7 +16,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use howdah_common::{Error, Kind, Result, Role, listen::Scheme};
+use howdah_common::{Error, Kind, Result, Role, Throttle, listen::Scheme};
 use howdah_scheduler::{Scheduler, api::Body};
 use serde::Deserialize;
 
@@ -32,12 +32,19 @@ pub struct Invitation {
     token: String,
     made: Instant,
     is_used: AtomicBool,
+    throttle: Throttle,
 }
 
 impl Invitation {
     pub fn new(token: String) -> Self {
         let code = sessions::random_hex(16);
-        Self { code, token, made: Instant::now(), is_used: AtomicBool::new(false) }
+        Self {
+            code,
+            token,
+            made: Instant::now(),
+            is_used: AtomicBool::new(false),
+            throttle: Throttle::default(),
+        }
     }
 
     /// The code is in the fragment, which proxies and link previews never see.
@@ -83,7 +90,7 @@ async fn sign_in(
     require_own_page(&Method::POST, &headers)?;
     let token = match proof {
         Proof::Token(token) => token.trim().to_owned(),
-        Proof::Code(code) => invitation.redeem(&code)?,
+        Proof::Code(code) => invitation.throttle.slow_if_refused(invitation.redeem(&code)).await?,
     };
     let caller = scheduler.identify(&token, true).await?;
     caller.require(Role::Read)?;

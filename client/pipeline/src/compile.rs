@@ -1,13 +1,21 @@
 //! Turns a pipeline file into a checked pipeline.
 
-use std::{collections::HashMap, ops::Deref};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Deref,
+};
 
 use serde_json::Value;
 use strum::VariantNames;
 
 use crate::{
     Action, Field, Flaw, MAX_ITEMS, PipelineFile, Problems, Schedule, StepKeys, Timeout, Usage,
-    graph, is_template, kinds::store_path_flaw, names, ties, yaml,
+    budget, graph, is_template,
+    kinds::store_path_flaw,
+    limits::{Limits, MAX_STEPS, MOST_PROBLEMS},
+    names,
+    template::{Syntax, check_chains, expression},
+    ties, yaml,
 };
 
 /// A pipeline whose keys, names and order have been checked.
@@ -40,7 +48,6 @@ impl Deref for Step {
     }
 }
 
-const MAX_STEPS: usize = 5000;
 const MAX_NAME_LENGTH: usize = 100;
 
 impl Pipeline {
@@ -49,6 +56,23 @@ impl Pipeline {
         source: &str,
         read: impl Fn(&str) -> howdah_common::Result<String>,
     ) -> Result<Self, Problems> {
+        Self::compile_within(Limits::NEW, source, read)
+    }
+
+    /// As [`Self::compile`], for a stored version, which may be older than today's limits.
+    pub fn load(
+        source: &str,
+        read: impl Fn(&str) -> howdah_common::Result<String>,
+    ) -> Result<Self, Problems> {
+        Self::compile_within(Limits::STORED, source, read)
+    }
+
+    fn compile_within(
+        limits: Limits,
+        source: &str,
+        read: impl Fn(&str) -> howdah_common::Result<String>,
+    ) -> Result<Self, Problems> {
+        let _file = limits.budget.start();
         let source = source.trim_start_matches('\u{feff}');
         let mut file = yaml::parse(source)?;
         let mut flaws = file_flaws(&file);
@@ -60,6 +84,9 @@ impl Pipeline {
         let mut positions = HashMap::new();
         let mut steps = Vec::new();
         for (at, keys) in written.into_iter().enumerate() {
+            if flaws.len() >= MOST_PROBLEMS || flaws.iter().any(|flaw| flaw.is_over_limit) {
+                break;
+            }
             let mut own = Vec::new();
             if positions.insert(keys.name.clone(), at).is_some() {
                 let flaw = Flaw::new("name", format!("two steps are named `{}`", keys.name));
@@ -67,17 +94,24 @@ impl Pipeline {
             }
             match Step::new(keys, &read) {
                 Ok(mut step) => {
+                    own.extend(step.long_chain(limits.chain));
                     own.extend(step.flaws());
                     steps.push(step);
                 }
                 Err(flaw) => own.push(flaw),
             }
-            flaws.extend(own.into_iter().map(|flaw| flaw.under(&format!("steps.{at}"))));
+            flaws.extend(
+                own.into_iter().take(MOST_PROBLEMS).map(|flaw| flaw.under(&format!("steps.{at}"))),
+            );
         }
-        if steps.len() == count && count <= MAX_STEPS {
+        if steps.len() == count && !flaws.iter().any(|flaw| flaw.is_over_limit) {
             flaws.extend(names::link(&file, &positions, &mut steps));
             ties::link(&mut steps);
             flaws.extend(graph::cycle(&steps));
+            // Each of those stops early once the budget is used up.
+            if let Err(error) = budget::check() {
+                flaws = vec![Flaw::from_error("steps", error)];
+            }
         }
         match schedule {
             Some(schedule) if flaws.is_empty() => {
@@ -88,7 +122,7 @@ impl Pipeline {
     }
 
     /// The files that [`Self::compile`] will ask for.
-    pub fn sql_files(source: &str) -> Vec<String> {
+    pub fn sql_files(source: &str) -> BTreeSet<String> {
         let steps = yaml::parse(source).map(|file| file.steps).unwrap_or_default();
         steps.into_iter().filter_map(|step| step.sql?.file).collect()
     }
@@ -144,10 +178,6 @@ fn file_flaws(file: &PipelineFile) -> Vec<Flaw> {
         let hint = "use up to 100 letters, digits, `-` and `_`, starting with a letter";
         refuse("name", format!("`{}` cannot name a pipeline", file.name), hint);
     }
-    if !(1..=MAX_STEPS).contains(&file.steps.len()) {
-        let hint = "`for_each` runs one step for many items";
-        refuse("steps", format!("a pipeline has 1 to {MAX_STEPS} steps"), hint);
-    }
     if file.max_parallel == Some(0) {
         refuse("max_parallel", "no step could run".into(), "make `max_parallel` at least 1");
     }
@@ -169,6 +199,11 @@ fn file_flaws(file: &PipelineFile) -> Vec<Flaw> {
             let hint = "give `webhook` or `email`";
             refuse(&format!("alerts.{at}"), "the alert goes nowhere".into(), hint);
         }
+    }
+    if !(1..=MAX_STEPS).contains(&file.steps.len()) {
+        let flaw = Flaw::new("steps", format!("a pipeline has 1 to {MAX_STEPS} steps"));
+        let flaw = Flaw { is_over_limit: !file.steps.is_empty(), ..flaw };
+        flaws.push(flaw.hint("`for_each` runs one step for many items"));
     }
     flaws
 }
@@ -209,7 +244,8 @@ impl Step {
                     Flaw::new("sql.file", "`query` and `file` both give the SQL").hint("keep one")
                 );
             }
-            let text = read(file).map_err(|error| Flaw::from_error("sql.file", error))?;
+            let text = read(file).and_then(|text| budget::spend(text.len()).map(|()| text));
+            let text = text.map_err(|error| Flaw::from_error("sql.file", error))?;
             sql.query = Some(text.trim_start_matches('\u{feff}').into());
         }
         Ok(Self { keys, action, after: Vec::new(), reads: Vec::new() })
@@ -229,11 +265,43 @@ impl Step {
         fields
     }
 
+    fn long_chain(&mut self, most: usize) -> Option<Flaw> {
+        let check = |key: &str, text: &str, syntax| {
+            check_chains(text, syntax, most).err().map(|error| Flaw::from_error(key, error))
+        };
+        let (list, items) = match self.for_each.as_deref() {
+            Some(Value::Array(items)) => (None, &items[..]),
+            other => (other.and_then(Value::as_str), &[][..]),
+        };
+        let expressions = [("when", self.when.as_deref()), ("for_each", list)];
+        let in_keys = expressions
+            .into_iter()
+            .find_map(|(key, text)| check(key, expression(text?), Syntax::Expression))
+            .or_else(|| {
+                items.iter().find_map(|item| check("for_each", item.as_str()?, Syntax::Template))
+            });
+        in_keys.or_else(|| {
+            self.fields().iter().find_map(|field| check(&field.key, field.text, Syntax::Template))
+        })
+    }
+
     pub(crate) fn flaws(&mut self) -> Vec<Flaw> {
         let kind = self.action.name();
         let mut flaws: Vec<_> =
             self.action.kind().flaws().into_iter().map(|flaw| flaw.under(kind)).collect();
         flaws.extend(self.output.as_deref().and_then(|path| store_path_flaw("output", path)));
+        match self.for_each.as_deref() {
+            None | Some(Value::String(_)) => {}
+            Some(Value::Array(items)) if items.len() <= MAX_ITEMS => {}
+            Some(other) => {
+                let flaw = Flaw::new(
+                    "for_each",
+                    format!("`for_each` takes a list of up to {MAX_ITEMS} items"),
+                );
+                let flaw = Flaw { is_over_limit: other.is_array(), ..flaw };
+                flaws.push(flaw.hint("write [a, b], or params.NAME for a list parameter"));
+            }
+        }
         let mut refuse = |key: &str, message: String, hint: &str| {
             flaws.push(Flaw::new(key, message).hint(hint));
         };
@@ -252,14 +320,6 @@ impl Step {
         }
         if matches!(self.timeout, Some(Timeout::After(limit)) if limit.millis() == 0) {
             refuse("timeout", "the step would have no time".into(), "write `none` for no limit");
-        }
-        match &self.for_each {
-            None | Some(Value::String(_)) => {}
-            Some(Value::Array(items)) if items.len() <= MAX_ITEMS => {}
-            Some(_) => {
-                let message = format!("`for_each` takes a list of up to {MAX_ITEMS} items");
-                refuse("for_each", message, "write [a, b], or params.NAME for a list parameter");
-            }
         }
         if let Some(repeat) = &self.repeat {
             if self.for_each.is_some() {

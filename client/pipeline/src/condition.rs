@@ -3,7 +3,10 @@
 //! To MiniJinja any text is above any number, and any text but the empty one is true. Where that
 //! decides the answer for a parameter such as "5" or "no", the step fails.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, LazyLock},
+};
 
 use regex::Regex;
 use serde_json::{Number, Value};
@@ -52,13 +55,18 @@ impl Step {
     pub fn is_wanted(&self, scope: &Scope) -> Result<bool, Flaw> {
         let Some(when) = self.when.as_deref() else { return Ok(true) };
         let answer = holds(when, scope)?;
+        let meant_as_text = names_beside_text(when);
         for Reading { read, what, hint } in READINGS {
             let mut meant = scope.clone();
             let values = meant.params.iter_mut().chain(Arc::make_mut(&mut meant.vars));
-            for (_, value) in values.filter(|(name, _)| !is_beside_text(name, when)) {
+            for (_, value) in values.filter(|(name, _)| !meant_as_text.contains(name.as_str())) {
                 reread(value, read);
             }
-            if holds(when, &meant) == Ok(!answer) {
+            let other_answer = match holds(when, &meant) {
+                Err(flaw) if flaw.is_over_limit => return Err(flaw),
+                other => other.ok(),
+            };
+            if other_answer == Some(!answer) {
                 let message = format!(
                     "the answer depends on whether a parameter is text, as it is, or {what}"
                 );
@@ -70,9 +78,10 @@ impl Step {
 }
 
 fn holds(when: &str, scope: &Scope) -> Result<bool, Flaw> {
-    let value = scope.evaluate(when).map_err(|error| Flaw::from_error("when", error))?;
-    let says_false = value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"));
-    Ok(value.is_true() && !says_false)
+    let is_true = |value: &minijinja::Value| {
+        value.is_true() && !value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
+    };
+    scope.evaluate(when, is_true).map_err(|error| Flaw::from_error("when", error))
 }
 
 fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {
@@ -87,13 +96,14 @@ fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {
     }
 }
 
-/// Whether a clause that names `param` also has quotes, which shows that it is meant as text.
-fn is_beside_text(param: &str, when: &str) -> bool {
+/// The names in clauses that also have quotes, which shows that they are meant as text.
+fn names_beside_text(when: &str) -> HashSet<&str> {
     let clauses = BETWEEN_CLAUSES.iter().flat_map(|between| between.split(when));
     clauses
         .filter(|clause| clause.contains(['\'', '"']))
         .flat_map(|clause| NAME.iter().flat_map(|name| name.find_iter(clause)))
-        .any(|name| name.as_str() == param)
+        .map(|name| name.as_str())
+        .collect()
 }
 
 #[cfg(test)]

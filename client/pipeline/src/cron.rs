@@ -17,6 +17,9 @@ pub(crate) struct Cron {
 /// `L-30` matches at least every other month, and a month field can thin that to once a year.
 const MOST_DAYS_SEARCHED: usize = 8 * 366;
 
+/// Several times what it takes to list every value of every field.
+const MAX_LENGTH: usize = 10_000;
+
 impl Cron {
     pub fn parse(text: &str) -> Result<Self> {
         let refuse = |why: &dyn std::fmt::Display| {
@@ -25,6 +28,12 @@ impl Cron {
                  or Quartz's six or seven, which start with the second",
             )
         };
+        if text.len() > MAX_LENGTH {
+            return Err(crate::limits::exceeded(format!(
+                "a cron expression has up to {MAX_LENGTH} characters"
+            ))
+            .hint("write ranges, as in 0-30/5"));
+        }
         let mut fields: Vec<_> = text.split_whitespace().map(str::to_uppercase).collect();
         let quartz = fields.len() > 5;
         let mut days_before_last = None;

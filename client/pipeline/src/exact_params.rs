@@ -9,7 +9,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    Action, Flaw, Params, Pipeline, param_text, param_variable,
+    Action, Flaw, Params, Pipeline, budget,
+    limits::check_params_size,
+    param_text, param_variable,
     params::typed_like,
     template::{names_in, names_in_expression},
     yaml::{self, Respelt},
@@ -32,8 +34,13 @@ static PLAIN_TAG: LazyLock<Option<Regex>> =
 impl Pipeline {
     /// Refuses a value that is not of its default's type, or would not arrive as it was given.
     pub fn check_params(&self, given: &Params) -> Result<()> {
+        // First as they came, since text that is read as JSON grows.
+        check_params_size(given)?;
         let params = self.params_with(given)?;
+        check_params_size(&params)?;
+        let _file = budget::NEW_FILE.start();
         for (name, typed) in given {
+            budget::check()?;
             self.check_param(name, typed, &params[name])
                 .map_err(|error| error.context(format!("parameter `{name}`")))?;
         }
@@ -54,11 +61,16 @@ impl Pipeline {
         match (default, value) {
             (Value::Null, _) => Ok(()),
             (Value::Array(defaults), Value::Array(items)) => {
+                budget::check()?;
                 // A default with items of several types, or with none, allows any.
                 let is_typical =
                     |first: &&Value| defaults.iter().all(|it| type_of(it) == type_of(first));
                 let like = defaults.first().filter(is_typical).unwrap_or(&Value::Null);
-                items.iter().try_for_each(|item| self.check_type(name, like, item))
+                // All items with zeros in front get the same verdict, which is slow to reach.
+                let is_padded = |item: &Value| item.as_str().is_some_and(is_zero_padded);
+                let first_padded = items.iter().find(|item| is_padded(item));
+                let others = items.iter().filter(|item| !is_padded(item));
+                others.chain(first_padded).try_for_each(|item| self.check_type(name, like, item))
             }
             // `07` stays text, which prints as it was typed but does not compare as a number.
             (Value::Number(_), Value::String(text)) if is_zero_padded(text) => {
@@ -86,7 +98,7 @@ impl Pipeline {
     fn computes_with(&self, param: &str) -> bool {
         let full_name = format!("params.{param}");
         self.steps.iter().any(|step| {
-            let list = step.for_each.as_ref().and_then(Value::as_str).unwrap_or_default();
+            let list = step.for_each.as_deref().and_then(Value::as_str).unwrap_or_default();
             let gives_items = names_in_expression(list).is_ok_and(|it| it.contains(&full_name));
             let is_it = |name: &String| {
                 *name == full_name || name == "params" || (gives_items && name == "item")

@@ -1,5 +1,7 @@
 //! The keys of a pipeline file, as they are written.
 
+use std::sync::Arc;
+
 use howdah_common::EngineChoice;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -68,7 +70,7 @@ pub struct StepKeys {
     pub when: Option<Literal>,
     pub run_if: Option<RunIf>,
     /// A list, or an expression that gives one. The step runs once for each `item`.
-    pub for_each: Option<Value>,
+    pub for_each: Option<Arc<Value>>,
     pub repeat: Option<Repeat>,
     /// How many more attempts follow a failure. The default is 0.
     pub retries: Option<u32>,

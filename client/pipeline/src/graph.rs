@@ -17,23 +17,41 @@ impl Pipeline {
 }
 
 pub(crate) fn with_ancestors(steps: &[Step], position: usize) -> BTreeSet<usize> {
-    let mut found = BTreeSet::new();
-    let mut pending = vec![position];
+    reached_from(position, steps.len(), |at| &steps[at].after)
+}
+
+pub(crate) fn with_descendants(steps: &[Step], position: usize) -> BTreeSet<usize> {
+    let followers = followers(steps);
+    reached_from(position, steps.len(), |at| &followers[at])
+}
+
+fn reached_from<'a>(
+    start: usize,
+    count: usize,
+    next: impl Fn(usize) -> &'a [usize],
+) -> BTreeSet<usize> {
+    let mut is_reached = vec![false; count];
+    let mut pending = vec![start];
     while let Some(at) = pending.pop() {
-        if found.insert(at) {
-            pending.extend(&steps[at].after);
+        if !std::mem::replace(&mut is_reached[at], true) {
+            pending.extend(next(at));
         }
     }
-    found
+    (0..count).filter(|at| is_reached[*at]).collect()
+}
+
+fn followers(steps: &[Step]) -> Vec<Vec<usize>> {
+    let mut followers = vec![Vec::new(); steps.len()];
+    for (at, step) in steps.iter().enumerate() {
+        step.after.iter().for_each(|before| followers[*before].push(at));
+    }
+    followers
 }
 
 /// Leaves out the steps that are in or after a cycle.
 fn sorted(steps: &[Step]) -> Vec<usize> {
     let mut unmet: Vec<_> = steps.iter().map(|step| step.after.len()).collect();
-    let mut followers = vec![Vec::new(); steps.len()];
-    for (at, step) in steps.iter().enumerate() {
-        step.after.iter().for_each(|before| followers[*before].push(at));
-    }
+    let followers = followers(steps);
     let mut ready: BTreeSet<_> = (0..steps.len()).filter(|at| unmet[*at] == 0).collect();
     let mut order = Vec::new();
     while let Some(at) = ready.pop_first() {

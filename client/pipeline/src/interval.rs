@@ -5,6 +5,8 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 
 use crate::time;
 
+const MOST_CORRECTIONS: usize = 16;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Interval {
     start: ZonedDateTime,
@@ -35,6 +37,17 @@ impl Interval {
     pub fn number_at(&self, time: Timestamp) -> i64 {
         let mut number =
             (time.as_second() - self.start.timestamp().as_second()) / self.first_seconds;
+        // The first interval may be a tenth off the others, and each pass leaves a tenth of the error.
+        for _ in 0..MOST_CORRECTIONS {
+            let correction = match self.slot(number) {
+                Some(slot) => (time.as_second() - slot.as_second()) / self.first_seconds,
+                None => -number / 8,
+            };
+            if correction == 0 {
+                break;
+            }
+            number += correction;
+        }
         while number > 0 && self.slot(number).is_none() {
             number -= 1;
         }

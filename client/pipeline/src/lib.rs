@@ -1,17 +1,21 @@
 //! The pipeline file: reading and checking it, filling in its templates, and its schedule.
 //!
-//! Nothing here touches a clock, a disk or a socket.
+//! Nothing here touches a disk or a socket, or asks what time it is.
 
 mod after;
+mod budget;
 mod compile;
 mod condition;
 mod cron;
 mod destination;
 mod exact_params;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod graph;
 mod interval;
 mod kinds;
+mod limits;
 mod lint;
 mod names;
 mod params;
@@ -35,10 +39,11 @@ pub use compile::{Pipeline, Step};
 pub use destination::*;
 pub use file::*;
 pub use kinds::*;
+pub use limits::{MAX_ITEMS, MAX_SOURCE_BYTES, check_fan_out};
 pub use params::{Params, param_text, param_variable};
 pub use problem::{Flaw, Problem, Problems, RESTART_HINT, did_you_mean};
 pub use publish::*;
-pub use render::{MAX_ITEMS, Rehearsed};
+pub use render::Rehearsed;
 pub use schedule::{Missed, Overlap, Schedule, ScheduleKeys};
 pub use shorthand::{List, Literal};
 pub use template::{Scope, StepFacts, is_template};

@@ -1,20 +1,67 @@
 //! Checks that refuse a new version. A stored one is not held to them, so it always loads.
 
-use crate::{Action, Destination, Flaw, Pipeline, Publish, ties::paths_overlap};
+use std::{cell::LazyCell, collections::BTreeSet};
+
+use crate::{
+    Action, Destination, Flaw, Pipeline, Publish, budget, graph,
+    limits::{MAX_ALERTS, MAX_PARAMS, MAX_SINKS, MAX_UPSTREAMS, check_params_size},
+    ties::{Checks, Place},
+};
 
 impl Pipeline {
     pub fn lint(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+        let _file = budget::NEW_FILE.start();
+        let mut flaws = self.excesses();
+        if !flaws.is_empty() {
+            return flaws;
+        }
+        let checks = Checks::new(&self.steps);
         let mut earlier: Vec<(usize, &Publish)> = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
             let Action::Publish(publish) = &step.action else { continue };
-            flaws.extend(self.late_checks(at));
-            flaws.extend(earlier.iter().find_map(|other| self.race(*other, (at, publish))));
+            if budget::check().is_err() {
+                break;
+            }
+            let in_order = LazyCell::new(|| self.in_order_with(at));
+            flaws.extend(self.late_checks(&checks, at));
+            flaws.extend(earlier.iter().find_map(|other| {
+                self.race(*other, (at, publish), |other| in_order.contains(&other))
+            }));
             earlier.push((at, publish));
         }
         flaws.extend(self.clashing_outputs());
         flaws.extend(self.param_flaws());
         flaws.extend(self.unusable_file_names());
+        // Those stop early once the budget is used up.
+        budget::check().map_or_else(|error| vec![Flaw::from_error("steps", error)], |()| flaws)
+    }
+
+    fn sinks(&self) -> impl Iterator<Item = &Destination> {
+        let lists = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Publish(publish) => Some(publish.to.iter()),
+            _ => None,
+        });
+        lists.flatten()
+    }
+
+    fn excesses(&self) -> Vec<Flaw> {
+        let recipients = self.file.alerts.iter().map(|alert| alert.email.len().max(1)).sum();
+        let counts = [
+            ("params", self.file.params.len(), MAX_PARAMS, "parameters"),
+            ("alerts", recipients, MAX_ALERTS, "recipients of alerts"),
+            ("steps", self.sinks().count(), MAX_SINKS, "sinks"),
+            ("steps", self.upstreams().len(), MAX_UPSTREAMS, "pipelines to wait for or follow"),
+        ];
+        let mut flaws = Vec::new();
+        for (key, _, most, what) in counts.into_iter().filter(|(_, count, most, _)| count > most) {
+            let flaw = Flaw::over_limit(key, format!("a pipeline has up to {most} {what}"));
+            flaws.push(flaw.hint("split the pipeline"));
+        }
+        flaws.extend(
+            check_params_size(&self.file.params)
+                .err()
+                .map(|error| Flaw::from_error("params", error)),
+        );
         flaws
     }
 
@@ -48,9 +95,11 @@ impl Pipeline {
         })
     }
 
-    fn have_an_order(&self, first: usize, second: usize) -> bool {
-        let follows = |a: usize, b: usize| self.with_ancestors(a).contains(&b);
-        follows(first, second) || follows(second, first)
+    /// The steps that come before the one at `position`, or after it.
+    fn in_order_with(&self, position: usize) -> BTreeSet<usize> {
+        let mut steps = self.with_ancestors(position);
+        steps.append(&mut graph::with_descendants(&self.steps, position));
+        steps
     }
 
     fn clashing_outputs(&self) -> Vec<Flaw> {
@@ -59,13 +108,19 @@ impl Pipeline {
         let outputs = self.steps.iter().enumerate();
         let outputs =
             outputs.filter_map(|(at, step)| Some((at, step.output.as_deref().filter(is_shared)?)));
-        let (mut flaws, mut earlier) = (Vec::new(), Vec::<(usize, &str)>::new());
+        let (mut flaws, mut earlier) = (Vec::new(), Vec::<(usize, Place)>::new());
+        let published = self.published_files();
         for (at, output) in outputs {
+            if budget::check().is_err() {
+                break;
+            }
+            let place = Place::path(output);
+            let in_order = LazyCell::new(|| self.in_order_with(at));
             let (step, key) = (&self.steps[at], format!("steps.{at}.output"));
             // Steps with a `when` may be branches, of which one runs.
-            let races = |(other, path): &&(usize, &str)| {
+            let races = |(other, path): &&(usize, Place)| {
                 let is_branch = step.when.is_some() && self.steps[*other].when.is_some();
-                paths_overlap(output, path) && !is_branch && !self.have_an_order(at, *other)
+                place.overlaps(path) && !is_branch && !in_order.contains(other)
             };
             if let Some((other, _)) = earlier.iter().find(races) {
                 let (one, other) = (&self.steps[*other].name, &step.name);
@@ -74,36 +129,35 @@ impl Pipeline {
                 );
                 flaws.push(Flaw::new(&key, message).hint("give each a folder of its own"));
             }
-            if let Some(name) = self.file_published_in(output) {
+            if let Some((name, _)) = published.iter().find(|(_, file)| place.overlaps(file)) {
                 let message = format!(
                     "the result `{name}` is published in {output}, which this step replaces"
                 );
                 flaws
                     .push(Flaw::new(&key, message).hint("write the output to a folder of its own"));
             }
-            earlier.push((at, output));
+            earlier.push((at, place));
         }
         flaws
     }
 
-    fn file_published_in(&self, output: &str) -> Option<&str> {
-        let sinks = self.steps.iter().filter_map(|step| match &step.action {
-            Action::Publish(publish) => Some(publish.to.iter()),
-            _ => None,
-        });
-        sinks.flatten().find_map(|sink| match sink {
-            Destination::File(file)
-                if file.connection.is_none() && paths_overlap(output, &file.path) =>
-            {
-                Some(sink.name())
+    /// The store's files that are published, each with its result's name.
+    fn published_files(&self) -> Vec<(&str, Place)> {
+        let files = self.sinks().filter_map(|sink| match sink {
+            Destination::File(file) if file.connection.is_none() => {
+                Some((sink.name(), Place::path(&file.path)))
             }
             _ => None,
-        })
+        });
+        files.collect()
     }
 
-    fn late_checks(&self, publish: usize) -> Vec<Flaw> {
+    fn late_checks(&self, checks: &Checks, publish: usize) -> Vec<Flaw> {
         let step = &self.steps[publish];
-        let late = self.checks_of(publish).into_iter().filter(|at| !step.after.contains(at));
+        let late = checks
+            .of(&self.steps, publish)
+            .into_iter()
+            .filter(|at| step.after.binary_search(at).is_err());
         let flaw = |at: usize| {
             let (check, name) = (&self.steps[at].name, &step.name);
             let message = format!("`{check}` checks what `{name}` publishes, but only afterwards");
@@ -113,19 +167,27 @@ impl Pipeline {
         late.map(flaw).collect()
     }
 
-    fn race(&self, first: (usize, &Publish), second: (usize, &Publish)) -> Option<Flaw> {
+    fn race(
+        &self,
+        first: (usize, &Publish),
+        second: (usize, &Publish),
+        has_order_with: impl Fn(usize) -> bool,
+    ) -> Option<Flaw> {
         let clashes = |sink: &Destination| {
             first.1.to.iter().any(|other| {
+                if other.name() != sink.name() && !is_one_place(other, sink) {
+                    return false;
+                }
                 let partitions = (first.1.partition_of(other), second.1.partition_of(sink));
                 if other.name() == sink.name() {
                     may_be_equal(&partitions.0, &partitions.1)
                 } else {
-                    partitions.0 == partitions.1 && is_one_place(other, sink)
+                    partitions.0 == partitions.1
                 }
             })
         };
         let place = second.1.to.iter().position(clashes)?;
-        if self.have_an_order(first.0, second.0) {
+        if has_order_with(first.0) {
             return None;
         }
         let sink = &second.1.to[place];

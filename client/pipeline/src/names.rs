@@ -6,8 +6,9 @@ use howdah_hiveql::tables_read;
 use serde_json::Value;
 
 use crate::{
-    Field, Flaw, PREVIOUS, PipelineFile, Step, Usage, did_you_mean, is_template,
+    Field, Flaw, PREVIOUS, PipelineFile, Step, Usage, budget, did_you_mean, is_template,
     kinds::store_path_flaw,
+    limits::MOST_PROBLEMS,
     template::{names_in, names_in_expression},
 };
 
@@ -19,6 +20,9 @@ pub(crate) fn link(
 ) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for at in 0..steps.len() {
+        if flaws.len() >= MOST_PROBLEMS {
+            break;
+        }
         let (after, reads) = Default::default();
         let mut linker = Linker { file, positions, steps, at, after, reads, flaws: Vec::new() };
         linker.link();
@@ -45,24 +49,34 @@ impl<'a> Linker<'a> {
         &self.steps[self.at]
     }
 
+    fn has_given_up(&self) -> bool {
+        self.flaws.len() >= MOST_PROBLEMS || budget::check().is_err()
+    }
+
     fn link(&mut self) {
         let step = self.step();
         match &step.needs {
             None => self.after.extend(self.at.checked_sub(1)),
             Some(needs) => {
                 for (at, name) in needs.iter().enumerate() {
+                    if self.has_given_up() {
+                        break;
+                    }
                     let found = self.find(&format!("needs.{at}"), name);
                     self.after.extend(found);
                 }
             }
         }
-        let list = step.for_each.as_ref().and_then(Value::as_str);
+        let list = step.for_each.as_deref().and_then(Value::as_str);
         for (key, text) in [("when", step.when.as_deref()), ("for_each", list)] {
             if let Some(text) = text {
                 self.use_names(key, names_in_expression(text), &[]);
             }
         }
         for field in step.clone().fields() {
+            if self.has_given_up() {
+                break;
+            }
             self.link_field(&field);
         }
     }
@@ -131,7 +145,14 @@ impl<'a> Linker<'a> {
         locals: &[&str],
     ) {
         match names {
-            Ok(names) => names.iter().for_each(|name| self.use_name(key, name, locals)),
+            Ok(names) => {
+                for name in names {
+                    if self.has_given_up() {
+                        break;
+                    }
+                    self.use_name(key, &name, locals);
+                }
+            }
             Err(error) => self.flaws.push(Flaw::from_error(key, error)),
         }
     }
@@ -147,6 +168,7 @@ impl<'a> Linker<'a> {
                 }
                 (root, roots)
             }
+            ["params", part, ..] if self.file.params.contains_key(part) => return,
             ["params", part, ..] => (part, self.file.params.keys().map(String::as_str).collect()),
             ["run", "period", part, ..] => (part, vec!["start", "end"]),
             ["run", part, ..] => {

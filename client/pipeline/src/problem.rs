@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use howdah_common::Error;
+use howdah_common::{Error, Kind};
 use serde::{Deserialize, Serialize};
 
 /// Belongs in each hint that asks for a change to `howdah.toml`, which is read only at the start.
@@ -17,15 +17,22 @@ pub struct Flaw {
     pub hint: Option<String>,
     /// Text within the value that is at fault, for a closer position.
     pub(crate) culprit: Option<String>,
+    pub(crate) is_over_limit: bool,
 }
 
 impl Flaw {
     pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { key: key.into(), message: message.into(), hint: None, culprit: None }
+        let message = shortened(message.into());
+        Self { key: key.into(), message, hint: None, culprit: None, is_over_limit: false }
     }
 
     pub fn from_error(key: impl Into<String>, error: Error) -> Self {
-        Self { hint: error.hint, ..Self::new(key, error.message) }
+        let is_over_limit = error.kind == Kind::LimitExceeded;
+        Self { hint: error.hint, is_over_limit, ..Self::new(key, error.message) }
+    }
+
+    pub(crate) fn over_limit(key: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { is_over_limit: true, ..Self::new(key, message) }
     }
 
     #[must_use]
@@ -49,8 +56,24 @@ impl Flaw {
 
 impl From<Flaw> for Error {
     fn from(flaw: Flaw) -> Self {
-        Self { hint: flaw.hint, ..Self::invalid(format!("`{}`: {}", flaw.key, flaw.message)) }
+        let message = format!("`{}`: {}", flaw.key, flaw.message);
+        Self { hint: flaw.hint, ..Self::new(kind(flaw.is_over_limit), message) }
     }
+}
+
+fn kind(is_over_limit: bool) -> Kind {
+    if is_over_limit { Kind::LimitExceeded } else { Kind::InvalidArgument }
+}
+
+/// A message quotes what is at fault, which may be most of the file.
+fn shortened(message: String) -> String {
+    const KEPT_AT_EACH_END: usize = 1000;
+    if message.len() <= 3 * KEPT_AT_EACH_END {
+        return message;
+    }
+    let head = message.floor_char_boundary(KEPT_AT_EACH_END);
+    let tail = message.floor_char_boundary(message.len() - KEPT_AT_EACH_END);
+    format!("{}…{}", &message[..head], &message[tail..])
 }
 
 pub(crate) fn join_keys(parent: &str, child: &str) -> String {
@@ -67,6 +90,8 @@ pub struct Problem {
     pub key: String,
     pub message: String,
     pub hint: Option<String>,
+    #[serde(skip)]
+    pub is_over_limit: bool,
 }
 
 /// Everything found wrong with one file, in order of position.
@@ -88,17 +113,24 @@ impl fmt::Display for Problems {
 
 impl From<Problems> for Error {
     fn from(problems: Problems) -> Self {
-        Self::invalid("the pipeline file is not valid").details(problems.to_string())
+        let is_over_limit = problems.0.iter().any(|problem| problem.is_over_limit);
+        Self::new(kind(is_over_limit), "the pipeline file is not valid")
+            .details(problems.to_string())
     }
 }
 
 /// A hint that names the nearest of `known`, or else lists them.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 30;
+    /// Comparing two names takes the product of their lengths.
+    const MOST_COMPARISONS: usize = 1_000_000;
     let known: Vec<_> = known.into_iter().collect();
     let name = name.to_lowercase();
+    let is_affordable =
+        name.len() * known.iter().map(|known| known.len()).sum::<usize>() <= MOST_COMPARISONS;
     let nearest = known
         .iter()
+        .filter(|_| is_affordable)
         .map(|known| (strsim::normalized_damerau_levenshtein(&name, known), known))
         .filter(|(likeness, _)| *likeness >= 0.5)
         .max_by(|a, b| a.0.total_cmp(&b.0));

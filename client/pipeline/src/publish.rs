@@ -68,10 +68,11 @@ impl Kind for Publish {
             );
             flaws.push(Flaw::new("partition", message).hint(hint));
         }
+        let mut names = std::collections::HashSet::new();
         for (position, destination) in self.to.iter().enumerate() {
             let mut own = destination.flaws();
             let name = destination.name();
-            if self.to[..position].iter().any(|earlier| earlier.name() == name) {
+            if !names.insert(name) {
                 let message = format!("two sinks are named `{name}`");
                 own.push(Flaw::new("name", message).hint("give each sink a name of its own"));
             }

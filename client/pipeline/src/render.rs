@@ -7,13 +7,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    Action, Flaw, List, Params, Pipeline, Problems, Scope, Step, StepFacts, Usage, did_you_mean,
+    Action, Flaw, List, Params, Pipeline, Problems, Scope, Step, StepFacts, Usage, budget,
+    did_you_mean,
+    limits::{MAX_ITEMS, MAX_VALUE_BYTES, MOST_PROBLEMS, check_fan_out, exceeded, size_of_value},
     template::{names_in, names_in_expression},
     values::admit,
 };
-
-/// The most items of a `for_each`, and the most rounds of a `repeat`.
-pub const MAX_ITEMS: usize = 1000;
 
 /// A step as it would run, with made-up folders for results.
 #[derive(Clone, Debug)]
@@ -28,11 +27,15 @@ pub struct Rehearsed {
 impl Step {
     /// The step with every template filled in.
     pub fn render(&self, scope: &Scope) -> Result<Self, Flaw> {
+        let _step = budget::STEP.start();
         let mut step = self.clone();
         let mut variables = BTreeMap::new();
         for field in step.fields().into_iter().filter(|field| field.usage != Usage::RangePattern) {
             let failed = |error| flaw_of(scope, &field.key, field.text, error);
             let filled = scope.fill(field.text).map_err(failed)?;
+            if !crate::is_template(field.text) {
+                budget::spend(field.text.len()).map_err(failed)?;
+            }
             *field.text = admit(&filled, field.usage, &variables).map_err(failed)?;
             if let Some(name) = field.key.strip_prefix("sql.vars.") {
                 variables.insert(name.to_owned(), filled);
@@ -51,6 +54,7 @@ impl Step {
             for time in times {
                 scope.time = Some(time);
                 for path in wait.path.iter() {
+                    budget::check().map_err(|error| Flaw::from_error("wait.path", error))?;
                     paths.insert(fill(&scope, "wait.path", path, Usage::Pattern)?);
                 }
             }
@@ -70,7 +74,8 @@ impl Step {
 
     /// The items of its `for_each`.
     pub fn items(&self, scope: &Scope) -> Result<Vec<Value>, Flaw> {
-        let list = || match &self.for_each {
+        let _step = budget::STEP.start();
+        let list = || match self.for_each.as_deref() {
             Some(Value::Array(items)) => {
                 let filled = |item: &Value| match item.as_str() {
                     Some(text) => scope.render(text, Usage::Text).map(Value::from),
@@ -78,14 +83,11 @@ impl Step {
                 };
                 items.iter().map(filled).collect()
             }
-            Some(Value::String(text)) => match serde_json::to_value(scope.evaluate(text)?)? {
-                Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
-                _ => Err(Error::invalid(format!("`{text}` is no list of up to {MAX_ITEMS} items"))
-                    .hint("give the parameter a list as its default, as in [a, b]")),
-            },
+            Some(Value::String(text)) => listed_by(text, scope),
             _ => Ok(Vec::new()),
         };
-        let items = list().map_err(|error| Flaw::from_error("for_each", error))?;
+        let items = list().and_then(|items: Vec<_>| check_size(&items).map(|()| items));
+        let items = items.map_err(|error| Flaw::from_error("for_each", error))?;
         self.check_outputs_differ(scope, &items).map(|()| items)
     }
 
@@ -94,11 +96,14 @@ impl Step {
             return Ok(());
         };
         // One that cannot be filled in fails its own item.
+        let mut scope = scope.clone();
         let fill = |item: &Value| {
-            let scope = Scope { item: Some(item.clone()), ..scope.clone() };
+            budget::check().ok()?;
+            scope.item = Some(item.clone());
             scope.render(output, Usage::Path).ok()?.parse::<howdah_common::StorePath>().ok()
         };
         let mut paths: Vec<_> = items.iter().filter_map(fill).collect();
+        budget::check().map_err(|error| Flaw::from_error("output", error))?;
         paths.sort_by(|a, b| a.parts().cmp(b.parts()));
         match paths.windows(2).find(|pair| pair[0].overlaps(&pair[1])) {
             Some(pair) => {
@@ -135,6 +140,28 @@ impl Step {
         drop_unset(&mut json);
         json
     }
+}
+
+fn listed_by(text: &str, scope: &Scope) -> Result<Vec<Value>> {
+    let message = format!("`{text}` is no list of up to {MAX_ITEMS} items");
+    match scope.evaluate(text, |value| serde_json::to_value(value))?? {
+        Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
+        Value::Array(_) => Err(exceeded(message).hint("let each item do more")),
+        _ => {
+            Err(Error::invalid(message)
+                .hint("give the parameter a list as its default, as in [a, b]"))
+        }
+    }
+}
+
+/// Items are stored with the run.
+fn check_size(items: &[Value]) -> Result<()> {
+    let bytes = items.iter().map(size_of_value).sum::<Result<usize>>()?;
+    if bytes > MAX_VALUE_BYTES {
+        return Err(exceeded(format!("the items come to over {} MiB", MAX_VALUE_BYTES >> 20))
+            .hint("put the data in files, and list their paths"));
+    }
+    budget::spend(bytes)
 }
 
 fn drop_unset(json: &mut Value) {
@@ -202,6 +229,16 @@ impl Pipeline {
 
     /// Fills in every step, so that a bad value is found before anything runs.
     pub fn rehearse(&self, scope: &Scope) -> Result<Vec<Rehearsed>, Problems> {
+        self.rehearse_keeping(scope, |_| true)
+    }
+
+    /// As [`Self::rehearse`], but gives only what comes of the steps that `keep` picks.
+    pub fn rehearse_keeping(
+        &self,
+        scope: &Scope,
+        keep: fn(&Step) -> bool,
+    ) -> Result<Vec<Rehearsed>, Problems> {
+        let _run = budget::RUN.start();
         let unset = scope.params.iter().filter(|(_, value)| value.is_null());
         let mut flaws: Vec<_> = unset
             .map(|(name, _)| {
@@ -209,57 +246,98 @@ impl Pipeline {
                     .hint(format!("give it with `-p {name}=VALUE`"))
             })
             .collect();
+        if !flaws.is_empty() {
+            return Err(self.locate(flaws));
+        }
+        let mut scope = scope.clone();
+        self.check_fan_out(&mut scope).map_err(|flaw| self.locate(vec![flaw]))?;
         let mut rehearsed = Vec::new();
-        if flaws.is_empty() {
-            for position in 0..self.steps.len() {
-                if let Err(flaw) = self.rehearse_step(position, scope.clone(), &mut rehearsed) {
-                    flaws.push(flaw.under(&format!("steps.{position}")));
-                }
+        for (position, step) in self.steps.iter().enumerate() {
+            let take = |one| rehearsed.extend(keep(step).then_some(one));
+            let Err(flaw) = self.rehearse_step(position, &mut scope, take) else { continue };
+            let is_last = flaw.is_over_limit || flaws.len() >= MOST_PROBLEMS;
+            flaws.push(flaw.under(&format!("steps.{position}")));
+            if is_last {
+                break;
             }
         }
         if flaws.is_empty() { Ok(rehearsed) } else { Err(self.locate(flaws)) }
     }
 
+    /// Counting the items is much quicker than filling in each. Other flaws are found then.
+    fn check_fan_out(&self, scope: &mut Scope) -> Result<(), Flaw> {
+        let mut count = 0;
+        for (position, step) in
+            self.steps.iter().enumerate().filter(|(_, step)| step.for_each.is_some())
+        {
+            let items = self
+                .enter(position, scope)
+                .and_then(|may_run| if may_run { step.items(scope) } else { Ok(Vec::new()) });
+            match items {
+                Ok(items) => count += items.len(),
+                Err(flaw) if flaw.is_over_limit => {
+                    return Err(flaw.under(&format!("steps.{position}")));
+                }
+                Err(_) => {}
+            }
+            check_fan_out(count)
+                .map_err(|error| Flaw::from_error(format!("steps.{position}.for_each"), error))?;
+        }
+        Ok(())
+    }
+
     /// One step as it would run: once, for each of its items, or not at all.
     pub fn rehearse_one(&self, position: usize, scope: &Scope) -> Result<Vec<Step>, Flaw> {
-        let mut rehearsed = Vec::new();
-        self.rehearse_step(position, scope.clone(), &mut rehearsed)?;
-        Ok(rehearsed.into_iter().filter_map(|rehearsed| rehearsed.step).collect())
+        let _run = budget::RUN.start();
+        let mut steps = Vec::new();
+        self.rehearse_step(position, &mut scope.clone(), |one| steps.extend(one.step))?;
+        Ok(steps)
+    }
+
+    /// Makes `scope` that of the step at `position`, and says whether the step may run.
+    fn enter(&self, position: usize, scope: &mut Scope) -> Result<bool, Flaw> {
+        let step = &self.steps[position];
+        let before = step.after.iter().map(|at| &self.steps[*at].name);
+        scope.steps = before.map(|name| (name.clone(), made_up_facts(name))).collect();
+        scope.step_name = step.name.clone();
+        scope.output = made_up_facts(&step.name).path;
+        scope.item = None;
+        scope.round = None;
+        scope.previous = None;
+        let names = step.when.as_deref().and_then(|when| names_in_expression(when).ok());
+        let foreseeable = !names.iter().flatten().any(|name| name.starts_with("steps"));
+        Ok(step.is_wanted(scope)? || !foreseeable)
     }
 
     fn rehearse_step(
         &self,
         position: usize,
-        mut scope: Scope,
-        rehearsed: &mut Vec<Rehearsed>,
+        scope: &mut Scope,
+        mut take: impl FnMut(Rehearsed),
     ) -> Result<(), Flaw> {
-        let folder = |name: &str| StorePath::parse(&format!("/RUN/{name}")).ok();
-        let facts =
-            |name: &str| StepFacts { state: "succeeded".into(), path: folder(name), rows: Some(1) };
         let step = &self.steps[position];
-        let before = step.after.iter().map(|at| &self.steps[*at].name);
-        scope.steps = before.map(|name| (name.clone(), facts(name))).collect();
-        scope.step_name = step.name.clone();
-        scope.output = folder(&step.name);
-
-        let names = step.when.as_deref().and_then(|when| names_in_expression(when).ok());
-        let foreseeable = !names.iter().flatten().any(|name| name.starts_with("steps"));
-        if !step.is_wanted(&scope)? && foreseeable {
-            rehearsed.push(Rehearsed { position, part: None, step: None });
+        if !self.enter(position, scope)? {
+            take(Rehearsed { position, part: None, step: None });
             return Ok(());
         }
         if step.for_each.is_some() {
-            for (part, item) in (1..).zip(step.items(&scope)?) {
+            for (part, item) in (1..).zip(step.items(scope)?) {
+                budget::check().map_err(|error| Flaw::from_error("for_each", error))?;
                 scope.item = Some(item);
-                let step = Some(step.render(&scope)?);
-                rehearsed.push(Rehearsed { position, part: Some(part), step });
+                take(Rehearsed { position, part: Some(part), step: Some(step.render(scope)?) });
             }
             return Ok(());
         }
         if step.repeat.is_some() {
-            (scope.round, scope.previous) = (Some(1), Some(facts(crate::PREVIOUS)));
+            scope.round = Some(1);
+            scope.previous = Some(made_up_facts(crate::PREVIOUS));
         }
-        rehearsed.push(Rehearsed { position, part: None, step: Some(step.render(&scope)?) });
+        take(Rehearsed { position, part: None, step: Some(step.render(scope)?) });
         Ok(())
     }
+}
+
+fn made_up_facts(step: &str) -> StepFacts {
+    let path = StorePath::parse(&format!("/RUN/{step}")).ok();
+    StepFacts { state: "succeeded".into(), path, rows: Some(1) }
 }

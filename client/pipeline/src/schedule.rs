@@ -125,6 +125,10 @@ impl Schedule {
         })
     }
 
+    pub fn start(&self) -> Option<Timestamp> {
+        self.start
+    }
+
     pub fn has_slots(&self) -> bool {
         self.grid.is_some()
     }
@@ -158,23 +162,34 @@ impl Schedule {
 
     /// How many [`Self::slots_between`] gives, without walking them all.
     pub fn count_between(&self, from: Timestamp, to: Timestamp) -> u64 {
+        self.count_up_to(u64::MAX, from, to)
+    }
+
+    /// As [`Self::count_between`], but it may stop at any count above `most`.
+    pub fn count_up_to(&self, most: u64, from: Timestamp, to: Timestamp) -> u64 {
         let Some(first) = self.slots_between(from, to).next() else { return 0 };
         let to = self.end.map_or(to, |end| end.min(to));
         match &self.grid {
             Some(Grid::Every(interval)) => {
                 interval.number_at(to).abs_diff(interval.number_at(first)) + 1
             }
-            _ => self.count_by_hours(first, to),
+            _ => self.count_by_hours(most, first, to),
         }
     }
 
     /// Each hour that a cron expression matches has as many slots, but around a clock change.
-    fn count_by_hours(&self, first: Timestamp, to: Timestamp) -> u64 {
+    fn count_by_hours(&self, most: u64, first: Timestamp, to: Timestamp) -> u64 {
         let mut count = 0;
         let mut in_an_hour = None;
         let mut next = Some(first);
-        while let Some(slot) = next.filter(|slot| *slot <= to) {
+        while let Some(slot) = next.filter(|slot| *slot <= to && count as u64 <= most) {
             let clock = self.zone.to_datetime(slot);
+            // The first and last hours that there are have no hours around them.
+            if slot.checked_add(HOUR * 2).and(slot.checked_sub(HOUR * 4)).is_err() {
+                count += 1;
+                next = self.next_after(slot);
+                continue;
+            }
             let start =
                 slot - SECOND * (i32::from(clock.minute()) * 60 + i32::from(clock.second()));
             let end = start + HOUR - SECOND;

@@ -1,11 +1,15 @@
 //! Ties each `publish` to the `verify` steps of its data, as far as the file alone shows them. The
 //! scheduler ties the rest, by the files that each has read.
 
-use crate::{Action, FromTo, FsOperation, Pipeline, Step, graph, is_template, template::names_in};
+use std::collections::HashMap;
+
+use crate::{
+    Action, FromTo, FsOperation, Pipeline, Step, budget, graph, is_template, template::names_in,
+};
 
 /// Where rows are, whatever the spelling.
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Place {
+pub(crate) enum Place {
     ResultOf(String),
     /// Its parts, which may hold templates.
     Path(Vec<String>),
@@ -21,13 +25,14 @@ impl Place {
         steps.map(|step| Self::ResultOf(step.into())).chain([Self::path(data)]).collect()
     }
 
-    fn path(text: &str) -> Self {
+    pub(crate) fn path(text: &str) -> Self {
         let text = if is_template(text) { text.replace(' ', "") } else { text.into() };
         let parts = text.split('/').filter(|part| !matches!(*part, "" | "."));
         Self::Path(parts.map(String::from).collect())
     }
 
-    fn overlaps(&self, other: &Self) -> bool {
+    /// For paths: whether one is the other or holds it, in every run.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Path(ours), Self::Path(theirs)) => ours.iter().zip(theirs).all(|(a, b)| a == b),
             _ => self == other,
@@ -35,29 +40,79 @@ impl Place {
     }
 }
 
-/// Whether they name the same rows: in one place, or as a step's result and its `output`.
-fn share_rows(steps: &[Step], first: &[Place], second: &[Place]) -> bool {
-    let copy_of = |place: &Place| {
-        let Place::ResultOf(name) = place else { return None };
-        steps.iter().find(|step| step.name == *name)?.output.as_deref().map(Place::path)
-    };
-    let is_copy = |of: &Place, place: &Place| copy_of(of).is_some_and(|copy| copy.overlaps(place));
-    first.iter().any(|a| second.iter().any(|b| a.overlaps(b) || is_copy(a, b) || is_copy(b, a)))
+/// Rows as a step names them.
+struct Named {
+    places: Vec<Place>,
+    /// The `output` of each step whose result is among them.
+    copies: Vec<Place>,
 }
 
-fn checks_of(steps: &[Step], position: usize) -> Vec<usize> {
-    let Action::Publish(publish) = &steps[position].action else { return Vec::new() };
-    let mut published = Place::named_by(&publish.data);
-    for FromTo { from, to } in routes_before(steps, position).into_iter().rev() {
-        if published.iter().any(|place| place.overlaps(&Place::path(to))) {
-            published.extend(Place::named_by(from));
-        }
+impl Named {
+    /// Whether they are the same rows: in one place, or as a step's result and its `output`.
+    fn shares_rows_with(&self, other: &Self) -> bool {
+        let overlap = |ours: &[Place], theirs: &[Place]| {
+            ours.iter().any(|a| theirs.iter().any(|b| a.overlaps(b)))
+        };
+        overlap(&self.places, &other.places)
+            || overlap(&self.copies, &other.places)
+            || overlap(&self.places, &other.copies)
     }
-    let checks_it = |at: &usize| match &steps[*at].action {
-        Action::Verify(verify) => share_rows(steps, &published, &Place::named_by(&verify.data)),
-        _ => false,
-    };
-    (0..steps.len()).filter(checks_it).collect()
+}
+
+/// What is the same for every `publish` of a pipeline, worked out once.
+pub(crate) struct Checks {
+    /// By step.
+    outputs: HashMap<String, Place>,
+    /// Each `verify`, by position.
+    verified: Vec<(usize, Named)>,
+    has_routes: bool,
+}
+
+impl Checks {
+    pub fn new(steps: &[Step]) -> Self {
+        let output =
+            |step: &Step| step.output.as_deref().map(|path| (step.name.clone(), Place::path(path)));
+        let outputs = steps.iter().filter_map(output).collect();
+        let has_routes = steps.iter().any(|step| matches!(step.action, Action::Fs(_)));
+        let mut checks = Self { outputs, verified: Vec::new(), has_routes };
+        for (at, step) in steps.iter().enumerate() {
+            if let Action::Verify(verify) = &step.action {
+                checks.verified.push((at, checks.named(Place::named_by(&verify.data))));
+            }
+        }
+        checks
+    }
+
+    fn named(&self, places: Vec<Place>) -> Named {
+        let copy = |place: &Place| match place {
+            Place::ResultOf(step) => self.outputs.get(step).cloned(),
+            Place::Path(_) => None,
+        };
+        Named { copies: places.iter().filter_map(copy).collect(), places }
+    }
+
+    /// Those of the step at `position`. It stops early once the budget is used up.
+    pub fn of(&self, steps: &[Step], position: usize) -> Vec<usize> {
+        let Action::Publish(publish) = &steps[position].action else { return Vec::new() };
+        let mut published = Place::named_by(&publish.data);
+        let routes = if self.has_routes && !self.verified.is_empty() {
+            routes_before(steps, position)
+        } else {
+            Vec::new()
+        };
+        for FromTo { from, to } in routes.into_iter().rev() {
+            if budget::check().is_err() {
+                break;
+            }
+            let to = Place::path(to);
+            if published.iter().any(|place| place.overlaps(&to)) {
+                published.extend(Place::named_by(from));
+            }
+        }
+        let published = self.named(published);
+        let checks = self.verified.iter().filter(|(_, rows)| rows.shares_rows_with(&published));
+        checks.map(|(at, _)| *at).collect()
+    }
 }
 
 /// The copies and moves of the `fs` steps that come before this one.
@@ -83,20 +138,28 @@ impl FsOperation {
 
 /// Makes each `publish` need its checks, but for those that already need it.
 pub(crate) fn link(steps: &mut [Step]) {
+    let checks = Checks::new(steps);
+    // While every step needs only those above it, no check above a `publish` can need that.
+    let mut is_in_order =
+        steps.iter().enumerate().all(|(at, step)| step.after.iter().all(|before| *before < at));
     for publish in 0..steps.len() {
-        for verify in checks_of(steps, publish) {
-            if let Err(place) = steps[publish].after.binary_search(&verify)
-                && !graph::with_ancestors(steps, verify).contains(&publish)
+        if budget::check().is_err() {
+            return;
+        }
+        let mut later = None;
+        for verify in checks.of(steps, publish) {
+            let Err(place) = steps[publish].after.binary_search(&verify) else { continue };
+            let is_above = is_in_order && verify < publish;
+            if is_above
+                || !later
+                    .get_or_insert_with(|| graph::with_descendants(steps, publish))
+                    .contains(&verify)
             {
                 steps[publish].after.insert(place, verify);
+                is_in_order &= verify < publish;
             }
         }
     }
-}
-
-/// Whether one of these paths is the other or holds it, in every run.
-pub(crate) fn paths_overlap(first: &str, second: &str) -> bool {
-    Place::path(first).overlaps(&Place::path(second))
 }
 
 impl Pipeline {
@@ -108,6 +171,6 @@ impl Pipeline {
 
     /// The `verify` steps that check the data of the `publish` at `position` in every run.
     pub fn checks_of(&self, position: usize) -> Vec<usize> {
-        checks_of(&self.steps, position)
+        Checks::new(&self.steps).of(&self.steps, position)
     }
 }

@@ -1,6 +1,6 @@
 //! The values of a run that a step can see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -20,12 +20,16 @@ impl Step {
             names.push("params".into());
             used.insert("run.time".into(), time::format(scope.slot, &scope.zone).into());
         }
+        let names: BTreeSet<_> = names
+            .iter()
+            .map(|name| {
+                let mut parts = name.split('.');
+                (parts.next(), parts.next())
+            })
+            .collect();
         for (root, values) in [("params", &scope.params), ("vars", &*scope.vars)] {
             let is_named = |key: &str| {
-                names.iter().any(|name| {
-                    let mut parts = name.split('.');
-                    parts.next() == Some(root) && parts.next().is_none_or(|part| part == key)
-                })
+                [None, Some(key)].iter().any(|part| names.contains(&(Some(root), *part)))
             };
             let named = values.iter().filter(|(key, _)| is_named(key));
             used.extend(named.map(|(key, value)| (format!("{root}.{key}"), value.clone())));
@@ -35,7 +39,7 @@ impl Step {
 
     /// Whether its `when` or `for_each` goes by what other steps have left.
     pub fn is_decided_by_steps(&self) -> bool {
-        let list = self.for_each.as_ref().map(Value::to_string);
+        let list = self.for_each.as_deref().map(Value::to_string);
         self.when.as_deref().into_iter().chain(list.as_deref()).any(|text| text.contains("steps"))
     }
 }

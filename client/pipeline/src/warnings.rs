@@ -27,7 +27,7 @@ impl Pipeline {
                 flaws.extend(found.map(|flaw| flaw.under(&format!("steps.{at}"))));
             }
         }
-        if flaws.is_empty() { Problems(Vec::new()) } else { self.locate(flaws) }
+        self.locate(flaws)
     }
 
     fn templates_in(&self, step: &Step, key: &str, command: &str) -> impl Iterator<Item = Flaw> {

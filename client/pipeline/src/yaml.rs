@@ -10,11 +10,17 @@ use serde_json::{Value, json};
 use serde_saphyr::{Location, MessageFormatter, Options, Spanned, UserMessageFormatter};
 
 use crate::{
-    Flaw, PipelineFile, Problem, Problems, did_you_mean, param_text, problem::join_keys,
+    Flaw, PipelineFile, Problem, Problems, did_you_mean,
+    limits::{MAX_SOURCE_BYTES, MOST_PROBLEMS},
+    param_text,
+    problem::join_keys,
     spelling::Respell,
 };
 
-const MAX_SOURCE_BYTES: usize = 1 << 20;
+/// With every alias written out.
+const MAX_EXPANDED_BYTES: usize = 16 << 20;
+
+const LONGEST_KEY: usize = 500;
 
 /// Keys that are often indented too far, into the step's kind.
 const STEP_KEYS: [&str; 8] =
@@ -25,13 +31,14 @@ fn options() -> Options {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         with_snippet: false,
+        budget: serde_saphyr::budget! { max_total_scalar_bytes: MAX_EXPANDED_BYTES },
     }
 }
 
 pub(crate) fn parse(source: &str) -> Result<PipelineFile, Problems> {
     let whole_file = |flaw| locate("", vec![flaw]);
     if source.len() > MAX_SOURCE_BYTES {
-        let flaw = Flaw::new("", "the file is larger than 1 MiB");
+        let flaw = Flaw::over_limit("", "the file is larger than 1 MiB");
         return Err(whole_file(flaw.hint("move long queries to files: `sql: { file: NAME }`")));
     }
     if source.trim().is_empty() {
@@ -90,7 +97,7 @@ impl<'de> DeserializeSeed<'de> for FindRespelt<'_> {
             Value::Null | Value::Bool(_) => IgnoredAny::deserialize(yaml).map(drop),
             Value::Number(_) | Value::String(_) => {
                 let written = String::deserialize(yaml)?;
-                if written != param_text(self.value) {
+                if written != param_text(self.value) && self.found.len() < MOST_PROBLEMS {
                     self.found.push(Respelt { key: self.key, written, read: self.value.clone() });
                 }
                 Ok(())
@@ -133,7 +140,14 @@ fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
     use serde_saphyr::Error as E;
     let (line, column) = error.location().map_or((1, 1), position);
     let text = source.lines().nth(line as usize - 1).unwrap_or_default();
+    let is_over_limit = is_over_limit(error);
     let (message, hint) = match error.original_error() {
+        _ if is_over_limit => (
+            "the YAML nests over 64 deep, or with its aliases written out has over 250,000 values \
+             or 16 MiB"
+                .into(),
+            Some("flatten it, or use `for_each` or a parameter in place of aliases".into()),
+        ),
         E::SerdeUnknownField { field, expected, .. } => {
             let hint = if STEP_KEYS.contains(&field.as_str()) {
                 format!("`{field}` is a key of a step: line it up with the step's `name`")
@@ -151,9 +165,20 @@ fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
         }
         other => (UserMessageFormatter.format_message(other).into_owned(), syntax_hint(text)),
     };
-    let before = positions(source).into_iter().filter(|(_, at)| *at <= (line, column));
+    let positions = if is_over_limit { HashMap::new() } else { positions(source) };
+    let before = positions.into_iter().filter(|(_, at)| *at <= (line, column));
     let key = before.max_by_key(|(key, at)| (*at, key.len())).map(|(key, _)| key);
-    Problem { line, column, key: key.unwrap_or_default(), message, hint }
+    Problem { line, column, key: key.unwrap_or_default(), message, hint, is_over_limit }
+}
+
+fn is_over_limit(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error as E;
+    matches!(
+        error.original_error(),
+        E::Budget { .. }
+            | E::AliasReplayLimitExceeded { .. }
+            | E::AliasReplayStackDepthExceeded { .. }
+    ) || error.to_string().contains("recursion limit exceeded")
 }
 
 fn syntax_hint(line: &str) -> Option<String> {
@@ -187,6 +212,9 @@ fn positions(source: &str) -> HashMap<String, (u64, u64)> {
 
 /// Gives each flaw the position of its key, or of the nearest key above it that is written out.
 pub(crate) fn locate(source: &str, flaws: Vec<Flaw>) -> Problems {
+    if flaws.is_empty() {
+        return Problems(Vec::new());
+    }
     let positions = positions(source);
     let place = |flaw: Flaw| {
         let mut key = flaw.key.as_str();
@@ -197,9 +225,10 @@ pub(crate) fn locate(source: &str, flaws: Vec<Flaw>) -> Problems {
         let end = positions.values().filter(|other| **other > start).min();
         let closer = flaw.culprit.as_ref().and_then(|culprit| find(source, culprit, start, end));
         let (line, column) = closer.unwrap_or(start);
-        Problem { line, column, key: flaw.key, message: flaw.message, hint: flaw.hint }
+        let Flaw { key, message, hint, is_over_limit, .. } = flaw;
+        Problem { line, column, key, message, hint, is_over_limit }
     };
-    let mut problems: Vec<_> = flaws.into_iter().map(place).collect();
+    let mut problems: Vec<_> = flaws.into_iter().take(MOST_PROBLEMS).map(place).collect();
     problems.sort_by_key(|problem| (problem.line, problem.column));
     problems.dedup();
     Problems(problems)
@@ -211,13 +240,16 @@ fn find(
     start: (u64, u64),
     end: Option<&(u64, u64)>,
 ) -> Option<(u64, u64)> {
-    (1..)
-        .zip(source.lines())
-        .flat_map(|(line, text)| {
-            let column = |offset| text[..offset].chars().count() as u64 + 1;
-            text.match_indices(culprit).map(move |(offset, _)| (line, column(offset)))
+    let lines = (1..).zip(source.lines()).skip(start.0 as usize - 1);
+    let mut found = lines.flat_map(|(line, text)| {
+        // Counted on from the last match, since a whole file can be one line.
+        text.match_indices(culprit).scan((0, 1), move |(counted, column), (offset, _)| {
+            *column += text[*counted..offset].chars().count() as u64;
+            *counted = offset;
+            Some((line, *column))
         })
-        .find(|found| *found >= start && end.is_none_or(|end| found < end))
+    });
+    found.find(|found| *found >= start).filter(|found| end.is_none_or(|end| found < end))
 }
 
 /// Any YAML value, reduced to its children and where they are.
@@ -227,6 +259,10 @@ struct Node(Vec<(String, Location, Node)>);
 impl Node {
     fn index(self, key: &str, positions: &mut HashMap<String, (u64, u64)>) {
         for (name, location, child) in self.0 {
+            // Each key below would repeat it. A flaw there takes the position of the key above.
+            if key.len() + name.len() > LONGEST_KEY {
+                continue;
+            }
             let key = join_keys(key, &name);
             child.index(&key, positions);
             positions.insert(key, position(location));

@@ -16,6 +16,8 @@ use sqlx::Row;
 use crate::{
     Scheduler, State, Time,
     db::{DbResult, Run, Transaction, json_column, new_id, to_json},
+    engine::Loader,
+    fairness::Chores,
 };
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(20);
@@ -83,14 +85,18 @@ const END_FAILURES: &str = "UPDATE runs SET is_alerted = 0 WHERE id IN (\
     WHERE own.id = $1 AND failed.is_alerted = 1 \
     AND failed.is_stored = 1 AND failed.slot <= own.slot AND failed.slot >= COALESCE((\
         SELECT slot FROM runs good WHERE good.pipeline = own.pipeline AND good.slot < own.slot \
-        AND good.verdict IS NOT NULL AND good.verdict = 'succeeded' \
+        AND good.is_stored = 1 AND good.verdict IS NOT NULL AND good.verdict = 'succeeded' \
         ORDER BY slot DESC LIMIT 1), failed.slot))";
 
 pub(crate) async fn queue_missed_deadlines(scheduler: &Scheduler) -> Result<()> {
     let late =
         sqlx::query_as("SELECT * FROM runs WHERE deadline_at < $1 LIMIT 100").bind(Time::now());
     let late: Vec<Run> = late.fetch_all(scheduler.database.pool()).await.db()?;
+    let loader = Loader::new(scheduler);
     for run in late {
+        if !loader.is_loaded(&run.owner, &run.version_id).await {
+            continue;
+        }
         let version = scheduler.version(&run.version_id).await?;
         let mut transaction = scheduler.database.begin().await?;
         let sql = "UPDATE runs SET deadline_at = NULL, is_late = 1 \
@@ -139,17 +145,19 @@ async fn queue(
         let email = (!alert.email.is_empty()).then(|| Recipient::Email(alert.email.to_vec()));
         for to in alert.webhook.clone().map(Recipient::Webhook).into_iter().chain(email) {
             let delivery = Delivery { to, owner: run.owner.clone(), notice: notice.clone() };
-            let sql = "INSERT INTO alerts (id, due_at, tries, details) VALUES ($1, $2, 0, $3)";
+            let sql =
+                "INSERT INTO alerts (id, due_at, tries, details, owner) VALUES ($1, $2, 0, $3, $4)";
             let query = sqlx::query(sql).bind(new_id()).bind(Time::now()).bind(to_json(&delivery)?);
-            query.execute(&mut **transaction).await.db()?;
+            query.bind(&run.owner).execute(&mut **transaction).await.db()?;
         }
     }
     Ok(())
 }
 
 pub(crate) async fn deliver_forever(scheduler: Scheduler) {
+    let deliveries = Chores::default();
     loop {
-        if let Err(error) = deliver_due(&scheduler).await {
+        if let Err(error) = start_deliveries(&scheduler, &deliveries).await {
             tracing::debug!(%error, "cannot look for alerts");
         }
         let _ =
@@ -157,9 +165,32 @@ pub(crate) async fn deliver_forever(scheduler: Scheduler) {
     }
 }
 
-async fn deliver_due(scheduler: &Scheduler) -> Result<()> {
-    let due = sqlx::query("SELECT * FROM alerts WHERE due_at <= $1 ORDER BY due_at LIMIT 100");
-    let due = due.bind(Time::now()).try_map(|row: sqlx::any::AnyRow| {
+/// Each user's go out apart, so that a receiver that hangs delays nobody else's.
+async fn start_deliveries(scheduler: &Scheduler, deliveries: &Chores) -> Result<()> {
+    let owners = sqlx::query_scalar("SELECT DISTINCT owner FROM alerts WHERE due_at <= $1")
+        .bind(Time::now());
+    let owners: Vec<String> = owners.fetch_all(scheduler.database.pool()).await.db()?;
+    for owner in owners {
+        let Some(chore) = deliveries.start(&owner) else { continue };
+        let own = scheduler.clone();
+        scheduler.spawn(async move {
+            let delivered = deliver_due(&own, &owner).await;
+            drop(chore);
+            match delivered {
+                // More may have been queued meanwhile.
+                Ok(()) => own.alert_queued.notify_one(),
+                Err(error) => tracing::debug!(%error, "cannot look for alerts"),
+            }
+        });
+    }
+    Ok(())
+}
+
+async fn deliver_due(scheduler: &Scheduler, owner: &str) -> Result<()> {
+    let due = sqlx::query(
+        "SELECT * FROM alerts WHERE due_at <= $1 AND owner = $2 ORDER BY due_at LIMIT 100",
+    );
+    let due = due.bind(Time::now()).bind(owner).try_map(|row: sqlx::any::AnyRow| {
         Ok((row.try_get("id")?, row.try_get("tries")?, json_column(&row, "details")?))
     });
     let due = due.fetch_all(scheduler.database.pool()).await.db()?;

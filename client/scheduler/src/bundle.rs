@@ -22,6 +22,9 @@ pub const MAX_BUNDLE_BYTES: usize = 64 << 20;
 /// The most files and subfolders in one folder of `files`. Empty ones add nothing to the bytes.
 const MAX_FOLDER_ENTRIES: usize = 10_000;
 
+const MAX_FILES: usize = 50_000;
+const MAX_PATH_BYTES: usize = 4096;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bundle {
     /// The YAML.
@@ -137,8 +140,27 @@ impl Bundle {
     }
 
     pub(crate) fn check_size(&self) -> Result<()> {
+        if self.files.len() > MAX_FILES {
+            return Err(Error::new(
+                Kind::LimitExceeded,
+                format!("a pipeline has up to {MAX_FILES} local files"),
+            )
+            .hint("pack them into a zip or tar file; `archives` unpacks one"));
+        }
+        self.files.keys().chain(&self.origin).try_for_each(|path| check_path_length(path))?;
         if self.size() > MAX_BUNDLE_BYTES { Err(too_large()) } else { Ok(()) }
     }
+}
+
+pub(crate) fn check_path_length(path: &str) -> Result<()> {
+    if path.len() > MAX_PATH_BYTES {
+        return Err(Error::new(
+            Kind::LimitExceeded,
+            format!("a local path has up to {MAX_PATH_BYTES} bytes"),
+        )
+        .hint("shorten it"));
+    }
+    Ok(())
 }
 
 /// The name under which a bundle holds the file at `path`.

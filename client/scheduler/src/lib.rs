@@ -6,13 +6,16 @@
 mod actions;
 mod alerts;
 pub mod api;
+mod authority;
 mod bundle;
 mod checks;
 pub mod db;
 mod dependencies;
 mod digest;
 mod engine;
+mod fairness;
 mod flow;
+mod import_dirs;
 pub mod local;
 mod logs;
 #[cfg(test)]

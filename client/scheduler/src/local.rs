@@ -2,11 +2,14 @@
 
 use std::{
     collections::BTreeSet,
+    fs::File,
+    io::Read,
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobBuilder, GlobSet};
 use howdah_client::Client;
 use howdah_common::{
     Context, Error, Result, StorePath,
@@ -32,27 +35,45 @@ pub struct LocalFile {
 pub struct Source {
     /// All of the path before its first wildcard.
     pub root: PathBuf,
-    pattern: Option<GlobMatcher>,
+    pattern: Option<Pattern>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    glob: Glob,
+    matcher: GlobSet,
+}
+
+impl Pattern {
+    /// A glob's own matcher panics on a pattern that is too intricate, where a set gives an error.
+    pub fn new(text: &str) -> Result<Self> {
+        let unfit = |error: globset::Error| Error::invalid(error.to_string());
+        let glob = GlobBuilder::new(text).literal_separator(true).build().map_err(unfit)?;
+        Ok(Self { matcher: GlobSet::new([&glob]).map_err(unfit)?, glob })
+    }
+
+    pub fn is_match(&self, path: impl AsRef<Path>) -> bool {
+        self.matcher.is_match(path)
+    }
 }
 
 impl PartialEq for Source {
     fn eq(&self, other: &Self) -> bool {
-        let glob = |source: &Self| source.pattern.as_ref().map(|pattern| pattern.glob().clone());
+        let glob = |source: &Self| source.pattern.as_ref().map(|pattern| pattern.glob.clone());
         self.root == other.root && glob(self) == glob(other)
     }
 }
 
 impl Source {
     pub fn new(folder: &Path, from: &str) -> Result<Self> {
+        crate::bundle::check_path_length(from)?;
         let wildcard = from.find(['*', '?', '[']).filter(|_| !folder.join(from).exists());
         let Some(wildcard) = wildcard else {
             return Ok(Self { root: tidy(&folder.join(from)), pattern: None });
         };
         let (root, pattern) =
             from.split_at(from[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
-        let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-        let glob = glob.map_err(|error| Error::invalid(error.to_string()))?;
-        Ok(Self { root: tidy(&folder.join(root)), pattern: Some(glob.compile_matcher()) })
+        Ok(Self { root: tidy(&folder.join(root)), pattern: Some(Pattern::new(pattern)?) })
     }
 
     /// The name that the file at `path` gets in the store, if the source takes it.
@@ -61,7 +82,7 @@ impl Source {
     pub fn name_of(&self, path: &Path) -> Option<String> {
         let below = path.strip_prefix(&self.root).ok()?;
         let parts: Vec<_> = below.iter().map(|part| part.to_string_lossy()).collect();
-        let matches = |pattern: &GlobMatcher| below.ancestors().any(|path| pattern.is_match(path));
+        let matches = |pattern: &Pattern| below.ancestors().any(|path| pattern.is_match(path));
         if parts.iter().any(|part| part.starts_with(['.', '_']))
             || !self.pattern.as_ref().is_none_or(matches)
         {
@@ -91,7 +112,7 @@ impl Source {
         }
         self.check_for_logs(&files)?;
         if files.is_empty() {
-            let pattern = self.pattern.as_ref().map_or("", |pattern| pattern.glob().glob());
+            let pattern = self.pattern.as_ref().map_or("", |pattern| pattern.glob.glob());
             let place = self.root.join(pattern);
             return Err(Error::not_found(format!("there are no files in {}", place.display()))
                 .hint("names that start with `.` or `_` are left out"));
@@ -145,20 +166,54 @@ impl Source {
 
 /// Copies files into one folder of the store.
 pub async fn upload(gateway: &Client, files: &[LocalFile], folder: &StorePath) -> Result<()> {
-    let uploads: Vec<_> = files.iter().map(|file| upload_one(gateway, file, folder)).collect();
+    upload_opened_by(Arc::new(|path| Ok(File::open(path)?)), gateway, files, folder).await
+}
+
+/// It may block.
+type Opener = Arc<dyn Fn(&Path) -> Result<File> + Send + Sync>;
+
+pub(crate) async fn upload_opened_by(
+    open: Opener,
+    gateway: &Client,
+    files: &[LocalFile],
+    folder: &StorePath,
+) -> Result<()> {
+    let uploads: Vec<_> =
+        files.iter().map(|file| upload_one(open.clone(), gateway, file, folder)).collect();
     stream::iter(uploads).buffer_unordered(UPLOADS_AT_ONCE).try_collect().await
 }
 
-async fn upload_one(gateway: &Client, file: &LocalFile, folder: &StorePath) -> Result<()> {
-    let reading = || format!("cannot read {}", file.path.display());
+enum Opened {
+    Whole(Vec<u8>),
+    Large(File),
+}
+
+async fn upload_one(
+    open: Opener,
+    gateway: &Client,
+    file: &LocalFile,
+    folder: &StorePath,
+) -> Result<()> {
     let target = folder.join(&file.name)?;
-    if file.length <= SMALL_BYTES as u64 {
-        let content = tokio::fs::read(&file.path).await.context(reading)?;
-        return write(gateway, &target, content, true).await;
+    let path = file.path.clone();
+    let read = move || {
+        let mut opened = open(&path)?;
+        // It may have grown since it was listed.
+        if opened.metadata()?.len() > SMALL_BYTES as u64 {
+            return Ok(Opened::Large(opened));
+        }
+        let mut content = Vec::new();
+        opened.read_to_end(&mut content)?;
+        Ok::<_, Error>(Opened::Whole(content))
+    };
+    let opened = tokio::task::spawn_blocking(read).await?;
+    match opened.context(|| format!("cannot read {}", file.path.display()))? {
+        Opened::Whole(content) => write(gateway, &target, content, true).await,
+        Opened::Large(file) => {
+            let content = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 << 10);
+            gateway.upload(&target, content.map_err(Error::from), true).await
+        }
     }
-    let reader = tokio::fs::File::open(&file.path).await.context(reading)?;
-    let content = ReaderStream::with_capacity(reader, 256 << 10).map_err(Error::from);
-    gateway.upload(&target, content, true).await
 }
 
 pub(crate) async fn write(

@@ -10,7 +10,7 @@ use sqlx::AssertSqlSafe;
 
 use crate::{
     Scheduler, Time,
-    db::{DbResult, Run},
+    db::{DbResult, Files, Run},
 };
 
 const BATCH: usize = 200;
@@ -24,7 +24,8 @@ const EXPENDABLE: &str = "finished_at < $1 \
 
 /// A run whose period holds this one's slot may still be waiting to see that it succeeded.
 const NOT_AWAITED: &str = "NOT EXISTS (SELECT 1 FROM links JOIN runs live \
-    ON live.pipeline = links.pipeline AND live.state IN ('waiting', 'running') \
+    ON live.pipeline = links.pipeline AND live.is_stored = 1 \
+    AND live.state IN ('waiting', 'running') \
     WHERE links.upstream = runs.pipeline AND runs.slot > live.period_start)";
 
 /// A version names its run for as long as it is kept.
@@ -52,7 +53,10 @@ async fn sweep(scheduler: &Scheduler) -> Result<()> {
     let settings = &scheduler.settings.scheduler;
     let ago = |length: howdah_pipeline::Duration| Time::now() + -length.millis();
     let files_before = ago(settings.keep_files.min(settings.keep_runs));
-    while remove_folders(scheduler, files_before).await? == BATCH {}
+    let mut after = String::new();
+    while let Some(last) = remove_folders(scheduler, files_before, &after).await? {
+        after = last;
+    }
     while remove_history(scheduler, ago(settings.keep_runs)).await? == BATCH {}
     let sql = "DELETE FROM actions WHERE taken_at < $1 AND run_id IS NULL";
     sqlx::query(sql)
@@ -63,14 +67,20 @@ async fn sweep(scheduler: &Scheduler) -> Result<()> {
     Ok(())
 }
 
-/// Gives how many it removed.
-async fn remove_folders(scheduler: &Scheduler, before: Time) -> Result<usize> {
+/// Takes a batch of the runs whose ids follow `after`, and gives the last id if more may follow.
+async fn remove_folders(
+    scheduler: &Scheduler,
+    before: Time,
+    after: &str,
+) -> Result<Option<String>> {
     let (pool, writer) = (scheduler.database.pool(), scheduler.database.writer());
-    let due = format!("files IN ('kept', 'removing') AND {EXPENDABLE} AND {NOT_RELOADABLE}");
-    let runs =
-        sqlx::query_as(AssertSqlSafe(format!("SELECT * FROM runs WHERE {due} LIMIT {BATCH}")));
-    let runs: Vec<Run> = runs.bind(before).fetch_all(pool).await.db()?;
-    let mut removed = 0;
+    let due =
+        format!("files IN ('kept', 'removing', 'stuck') AND {EXPENDABLE} AND {NOT_RELOADABLE}");
+    let runs = sqlx::query_as(AssertSqlSafe(format!(
+        "SELECT * FROM runs WHERE {due} AND id > $2 ORDER BY id LIMIT {BATCH}"
+    )));
+    let runs: Vec<Run> = runs.bind(before).bind(after).fetch_all(pool).await.db()?;
+    let last = runs.get(BATCH - 1).map(|run| run.id.clone());
     for run in runs {
         // Marked first, so that a redo cannot start to write into a folder that is going.
         let mark = format!("UPDATE runs SET files = 'removing' WHERE id = $2 AND {due}");
@@ -78,26 +88,20 @@ async fn remove_folders(scheduler: &Scheduler, before: Time) -> Result<usize> {
         if mark.execute(writer).await.db()?.rows_affected() == 0 {
             continue;
         }
-        match delete_files(scheduler, &run).await {
-            // These are the gateway's trouble, and say nothing of the folder.
-            Err(error)
-                if matches!(
-                    error.kind,
-                    Kind::Unavailable | Kind::Unauthenticated | Kind::Internal
-                ) =>
-            {
-                return Err(error);
+        let deleted = delete_files(scheduler, &run).await;
+        let files = if deleted.is_ok() { Files::Removed } else { Files::Stuck };
+        let sql = "UPDATE runs SET files = $2 WHERE id = $1 AND files = 'removing'";
+        sqlx::query(sql).bind(&run.id).bind(files.to_string()).execute(writer).await.db()?;
+        match deleted {
+            // The other runs' folders would fare no better, and must not be marked.
+            Err(outage) if outage.kind == Kind::Unavailable => return Err(outage),
+            Err(error) if run.files != Files::Stuck => {
+                tracing::warn!(run = run.id, %error, "cannot remove a run's folder; trying again at each sweep")
             }
-            Err(error) => {
-                tracing::warn!(run = run.id, %error, "leaving a folder that cannot be removed")
-            }
-            Ok(()) => {}
+            _ => {}
         }
-        let sql = "UPDATE runs SET files = 'removed' WHERE id = $1 AND files = 'removing'";
-        sqlx::query(sql).bind(&run.id).execute(writer).await.db()?;
-        removed += 1;
     }
-    Ok(removed)
+    Ok(last)
 }
 
 async fn delete_files(scheduler: &Scheduler, run: &Run) -> Result<()> {

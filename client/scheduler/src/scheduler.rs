@@ -17,11 +17,14 @@ use crate::{
     api::Identities,
     db::{Database, DbResult, Run, load_steps},
     engine::{self, Lease},
+    fairness::Turns,
     flow::{Flow, Plan},
     results::Results,
     retention, stand_in,
     versions::{Version, Versions},
 };
+
+const TURNS_EACH: usize = 2;
 
 pub struct Config {
     pub home: PathBuf,
@@ -52,6 +55,12 @@ pub struct Shared {
     pub(crate) lease: Lease,
     pub(crate) versions: Versions,
     pub(crate) identities: Identities,
+    /// By user, at requests that change, check or plan something.
+    pub(crate) request_turns: Turns,
+    /// By user, at describing a run.
+    pub(crate) view_turns: Turns,
+    /// By owner, at loading a version and at deciding a run's next steps.
+    pub(crate) run_turns: Turns,
     /// Asks the main loop to look for work now.
     pub(crate) wake: Notify,
     pub(crate) alert_queued: Notify,
@@ -79,6 +88,7 @@ impl Scheduler {
         scheduler.spawn(engine::keep_lease(scheduler.clone()));
         scheduler.spawn(engine::main_loop(scheduler.clone()));
         if scheduler.is_daemon() {
+            scheduler.spawn(scheduler.clone().load_followers());
             scheduler.spawn(alerts::deliver_forever(scheduler.clone()));
             scheduler.spawn(Results(scheduler.clone()).tidy_forever());
             scheduler.spawn(retention::sweep_forever(scheduler.clone()));
@@ -103,6 +113,9 @@ impl Scheduler {
             lease,
             versions: Versions::default(),
             identities: Identities::default(),
+            request_turns: Turns::new(TURNS_EACH),
+            view_turns: Turns::new(TURNS_EACH),
+            run_turns: Turns::new(TURNS_EACH),
             wake: Notify::new(),
             alert_queued: Notify::new(),
             changed: watch::Sender::default(),
@@ -134,14 +147,6 @@ impl Scheduler {
 
     pub fn is_daemon(&self) -> bool {
         self.mode == Mode::Daemon
-    }
-
-    /// The gateway, with `user`'s rights.
-    pub fn gateway_for(&self, user: &str) -> Client {
-        match &self.mode {
-            Mode::Command { user: own } if own == user => self.gateway.clone(),
-            _ => self.gateway.acting_as(user),
-        }
     }
 
     /// Call it after committing a change to runs or schedules.

@@ -9,7 +9,7 @@ use howdah_common::{Error, Result};
 use howdah_pipeline::{Pipeline, Problems};
 use serde_json::{Value, json};
 
-use crate::{StepRecord, db::Run, versions::Version};
+use crate::{StepRecord, db::Run, fairness::off_runtime, versions::Version};
 
 /// The step that fails in place of those that never started.
 pub(crate) const STEP: &str = "load_pipeline";
@@ -57,6 +57,6 @@ pub(crate) fn for_run(
     if !run.state.is_finished() && !names.contains(&STEP) {
         names.push(STEP);
     }
-    let pipeline = pipeline(&run.pipeline, &version.pipeline.source, names)?.into();
+    let pipeline = off_runtime(|| pipeline(&run.pipeline, &version.pipeline.source, names))?.into();
     Ok(Arc::new(Version { pipeline, ..Version::clone(&version) }))
 }

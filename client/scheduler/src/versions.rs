@@ -1,24 +1,26 @@
 //! Versions of pipelines. A version never changes, so each is compiled once.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, Mutex, PoisonError},
 };
 
-use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::{Params, Pipeline, Scope};
+use howdah_common::{Error, Result, Role};
+use howdah_pipeline::{Action, Params, Pipeline, Scope};
+use lru::LruCache;
 use sqlx::{AnyConnection, Row};
 
 use crate::{
     Bundle, Content, Time,
     bundle::{file_key, into_text},
-    db::{Db, DbResult, Run, Transaction, json_column, new_id, to_json},
+    db::{Db, DbResult, Run, Transaction, is_outage, json_column, new_id, to_json},
     digest::of_bytes,
+    fairness::{Chores, off_runtime},
     stand_in,
 };
 
-/// Bounds the cache, by the length of the sources in it.
-const CACHED_BYTES: usize = 1 << 20;
+/// Bounds the cache, by [`Version::weight`].
+const CACHED_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Version {
@@ -32,6 +34,8 @@ pub(crate) struct Version {
     pub file_digests: BTreeMap<String, String>,
     /// Why it no longer compiles. Its `pipeline` is then a [`stand_in`].
     pub problem: Option<Error>,
+    /// Those of the token that stored it. A file that is only run goes by its run's.
+    pub roles: Option<BTreeSet<Role>>,
 }
 
 impl Version {
@@ -42,6 +46,7 @@ impl Version {
                 .map(|(path, content)| (path.clone(), of_bytes(&content.0)))
                 .collect(),
             problem: None,
+            roles: None,
             id: new_id(),
             number,
             pipeline: pipeline.into(),
@@ -67,6 +72,13 @@ impl Version {
         Ok(scope)
     }
 
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        self.pipeline.source == other.pipeline.source
+            && self.origin == other.origin
+            && self.params == other.params
+            && self.file_digests == other.file_digests
+    }
+
     /// For whatever would start work on it.
     pub fn require_loaded(&self) -> Result<()> {
         self.problem.clone().map_or(Ok(()), Err)
@@ -79,10 +91,12 @@ impl Version {
         author: &str,
     ) -> Result<()> {
         let sql = "INSERT INTO versions (id, pipeline, number, author, created_at, source, origin, \
-                   params) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+                   params, roles) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         let query = sqlx::query(sql).bind(&self.id).bind(self.pipeline.name()).bind(self.number);
         let query = query.bind(author).bind(Time::now()).bind(&bundle.source).bind(&self.origin);
-        query.bind(to_json(&self.params)?).execute(&mut **transaction).await.db()?;
+        let query =
+            query.bind(to_json(&self.params)?).bind(self.roles.as_ref().map(to_json).transpose()?);
+        query.execute(&mut **transaction).await.db()?;
         for (path, content) in &bundle.files {
             let sql = "INSERT INTO version_files (version_id, path, content, digest) \
                        VALUES ($1, $2, $3, $4)";
@@ -99,6 +113,18 @@ impl Version {
             sqlx::query_as(sql).bind(&self.id).fetch_all(db).await.db()?;
         let files = files.into_iter().map(|(path, content)| (path, Content(content))).collect();
         Ok(Bundle { source: self.pipeline.source.clone(), origin: self.origin.clone(), files })
+    }
+
+    /// Roughly the memory that it takes.
+    fn weight(&self) -> usize {
+        let query = |step: &howdah_pipeline::Step| match &step.action {
+            Action::Sql(sql) => sql.query.as_ref().map_or(0, String::len),
+            _ => 0,
+        };
+        let steps: usize =
+            self.pipeline.steps.iter().map(|step| size_of_val(step) + query(step)).sum();
+        let params: usize = self.params.values().map(|value| value.to_string().len()).sum();
+        4096 + steps + 2 * (self.pipeline.source.len() + params) + 200 * self.file_digests.len()
     }
 
     pub fn file_paths(&self) -> Vec<String> {
@@ -131,21 +157,41 @@ async fn file_digests(db: &mut AnyConnection, id: &str) -> Result<BTreeMap<Strin
 
 #[derive(Default)]
 pub(crate) struct Versions {
-    cache: Mutex<(HashMap<String, Arc<Version>>, usize)>,
+    cache: Mutex<Cache>,
+    /// By id: those that are being loaded for the main loop.
+    pub loading: Chores,
+}
+
+struct Cache {
+    /// Each with its weight.
+    versions: LruCache<String, (Arc<Version>, usize)>,
+    weight: usize,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { versions: LruCache::unbounded(), weight: 0 }
+    }
 }
 
 impl Versions {
     pub fn cached(&self, id: &str) -> Option<Arc<Version>> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner).0.get(id).cloned()
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        cache.versions.get(id).map(|(version, _)| version.clone())
     }
 
     pub fn keep(&self, version: Arc<Version>) {
-        let (versions, bytes) = &mut *self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if *bytes > CACHED_BYTES {
-            (*versions, *bytes) = Default::default();
+        // A huge one must not push out all the others.
+        let weight = version.weight().min(CACHED_BYTES / 4);
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        cache.weight += weight;
+        let replaced = cache.versions.put(version.id.clone(), (version, weight));
+        cache.weight -= replaced.map_or(0, |(_, weight)| weight);
+        while cache.weight > CACHED_BYTES
+            && let Some((_, (_, weight))) = cache.versions.pop_lru()
+        {
+            cache.weight -= weight;
         }
-        *bytes += version.pipeline.source.len().max(1024);
-        versions.insert(version.id.clone(), version);
     }
 
     pub async fn get(&self, db: &mut AnyConnection, id: &str) -> Result<Arc<Version>> {
@@ -156,22 +202,31 @@ impl Versions {
         let row = query.fetch_one(&mut *db).await.db()?;
         let source: String = row.try_get("source").db()?;
         let mut queries = HashMap::new();
-        for path in Pipeline::sql_files(&source) {
+        // Many spellings can name one file.
+        let keys: BTreeSet<_> = off_runtime(|| Pipeline::sql_files(&source))
+            .iter()
+            .map(|path| file_key(path))
+            .collect();
+        for path in keys {
             match read_file(&mut *db, id, &path).await.and_then(into_text) {
-                Err(outage) if outage.kind == Kind::Unavailable => return Err(outage),
+                Err(outage) if is_outage(&outage) => return Err(outage),
                 text => queries.insert(path, text),
             };
         }
-        let read =
-            |path: &str| queries.get(path).cloned().unwrap_or_else(|| Err(Error::not_found(path)));
+        let read = |path: &str| {
+            queries.get(&file_key(path)).cloned().unwrap_or_else(|| Err(Error::not_found(path)))
+        };
         let name: String = row.try_get("pipeline").db()?;
         let number = row.try_get("number").db()?;
-        let (pipeline, problem) = match Pipeline::compile(&source, read) {
+        let (pipeline, problem) = match off_runtime(|| Pipeline::load(&source, read)) {
             Ok(pipeline) => (pipeline, None),
             Err(problems) => {
                 let problem = stand_in::problem(&name, number, &problems);
                 tracing::error!(pipeline = name, %problem, "a stored version cannot run");
-                (stand_in::pipeline(&name, &source, [stand_in::STEP])?, Some(problem))
+                (
+                    off_runtime(|| stand_in::pipeline(&name, &source, [stand_in::STEP]))?,
+                    Some(problem),
+                )
             }
         };
         let version = Arc::new(Version {
@@ -182,6 +237,12 @@ impl Versions {
             file_digests: file_digests(db, id).await?,
             origin: row.try_get("origin").db()?,
             params: json_column(&row, "params").db()?,
+            roles: row
+                .try_get::<Option<String>, _>("roles")
+                .db()?
+                .as_deref()
+                .map(serde_json::from_str)
+                .transpose()?,
         });
         self.keep(version.clone());
         Ok(version)

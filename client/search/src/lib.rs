@@ -9,6 +9,7 @@ use howdah_common::{Error, Result};
 use tantivy::{
     Index, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, TantivyError, Term,
     collector::TopDocs,
+    directory::error::{OpenDirectoryError, OpenWriteError},
     query::{BooleanQuery, PhraseQuery, Query, TermQuery},
     schema::{
         Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
@@ -21,6 +22,9 @@ const WORD: &str =
     r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}\p{M}--\p{Han}\p{Hiragana}\p{Katakana}]+";
 const ANALYZER: &str = "words";
 const WRITER_MEMORY: usize = 96 << 20;
+/// Tantivy queues this many documents, whatever their size.
+const QUEUED_DOCUMENTS: usize = 10_000;
+const MAX_QUEUED_BYTES: usize = 32 << 20;
 
 // Fields are numbered in the order that `schema` adds them.
 const ID: Field = Field::from_field_id(0);
@@ -43,31 +47,75 @@ fn analyzer() -> Result<TextAnalyzer> {
 }
 
 fn failed(error: TantivyError) -> Error {
-    Error::internal(error).context("the embedded index failed")
+    let cause = match &error {
+        TantivyError::IoError(cause)
+        | TantivyError::OpenWriteError(OpenWriteError::IoError { io_error: cause, .. })
+        | TantivyError::OpenDirectoryError(OpenDirectoryError::IoError {
+            io_error: cause, ..
+        }) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
+        _ => os_error_in(&error.to_string()).map_or_else(|| Error::internal(error), Error::from),
+    };
+    cause.context("the embedded index failed")
 }
 
-pub struct Writer(IndexWriter);
+/// Tantivy keeps only the text of some errors, such as those of its compressing thread.
+fn os_error_in(text: &str) -> Option<std::io::Error> {
+    let (code, _) = text.rsplit_once("(os error ")?.1.split_once(')')?;
+    code.parse().ok().map(std::io::Error::from_raw_os_error)
+}
+
+pub struct Writer {
+    index: IndexWriter,
+    queued: Queued,
+}
+
+/// What was added since the queue was last empty, or one queue's length ago.
+#[derive(Default)]
+struct Queued {
+    documents: usize,
+    row_bytes: usize,
+}
 
 impl Writer {
     pub fn create(folder: &Path) -> Result<Self> {
         fs::create_dir(folder)?;
         let index = Index::create_in_dir(folder, schema()).map_err(failed)?;
         index.tokenizers().register(ANALYZER, analyzer()?);
-        index.writer_with_num_threads(1, WRITER_MEMORY).map(Self).map_err(failed)
+        let index = index.writer_with_num_threads(1, WRITER_MEMORY).map_err(failed)?;
+        Ok(Self { index, queued: Queued::default() })
     }
 
     /// `row` is what a search for any of `texts` returns.
-    pub fn add<'a>(&self, id: &str, row: &str, texts: impl Iterator<Item = &'a str>) -> Result<()> {
+    pub fn add<'a>(
+        &mut self,
+        id: &str,
+        row: &str,
+        texts: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
         let mut document = TantivyDocument::new();
         document.add_text(ID, id);
         document.add_text(ROW, row);
         texts.for_each(|text| document.add_text(TEXT, text));
-        self.0.add_document(document).map(drop).map_err(failed)
+        if let Err(error) = self.index.add_document(document) {
+            // That says only that the writing thread has died. Ending it gives the cause.
+            return Err(failed(self.index.prepare_commit().err().unwrap_or(error)));
+        }
+        self.queued.documents += 1;
+        self.queued.row_bytes += row.len();
+        // A commit waits for the queue to empty.
+        let is_full = self.queued.row_bytes > MAX_QUEUED_BYTES;
+        if is_full {
+            self.index.commit().map_err(failed)?;
+        }
+        if is_full || self.queued.documents == QUEUED_DOCUMENTS {
+            self.queued = Queued::default();
+        }
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.0.commit().map_err(failed)?;
-        self.0.wait_merging_threads().map_err(failed)
+        self.index.commit().map_err(failed)?;
+        self.index.wait_merging_threads().map_err(failed)
     }
 }
 
@@ -137,9 +185,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_full_disk_is_named_as_one() {
+        let full = || std::io::Error::from_raw_os_error(28);
+        for error in [full().into(), TantivyError::InternalError(full().to_string())] {
+            assert_eq!(failed(error).kind, howdah_common::Kind::NoSpace);
+        }
+    }
+
+    #[test]
     fn a_phrase_does_not_run_from_one_column_into_the_next() {
         let folder = tempfile::tempdir().unwrap();
-        let writer = Writer::create(&folder.path().join("index")).unwrap();
+        let mut writer = Writer::create(&folder.path().join("index")).unwrap();
         writer.add("1", "apart", ["东北", "京都"].into_iter()).unwrap();
         writer.add("2", "together", ["我爱北京ÉTÉ"].into_iter()).unwrap();
         writer.finish().unwrap();
@@ -151,12 +207,23 @@ mod tests {
     }
 
     #[test]
+    fn large_rows_are_written_before_more_are_taken() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut writer = Writer::create(&folder.path().join("index")).unwrap();
+        let row = "x".repeat(MAX_QUEUED_BYTES / 2 + 1);
+        for id in ["a", "b"] {
+            writer.add(id, &row, std::iter::empty()).unwrap();
+        }
+        assert!(Reader::open(&folder.path().join("index")).unwrap().get("b").unwrap().is_some());
+    }
+
+    #[test]
     fn an_id_repeated_in_another_segment_is_found() {
         let folder = tempfile::tempdir().unwrap();
         let mut writer = Writer::create(&folder.path().join("index")).unwrap();
         for id in ["a", "b", "a"] {
             writer.add(id, "{}", std::iter::empty()).unwrap();
-            writer.0.commit().unwrap();
+            writer.index.commit().unwrap();
         }
         writer.finish().unwrap();
         let reader = Reader::open(&folder.path().join("index")).unwrap();

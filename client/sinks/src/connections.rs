@@ -148,6 +148,10 @@ impl ConnectionSettings {
         self
     }
 
+    pub fn secret_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.url_file.iter().chain(&self.password_file)
+    }
+
     pub(crate) fn find<'a>(
         all: &'a BTreeMap<String, Self>,
         name: &str,

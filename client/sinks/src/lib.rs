@@ -25,7 +25,7 @@ use howdah_pipeline::Destination;
 pub use index::phrases;
 pub use rows::{Rows, is_numeric, position};
 use serde_json::json;
-pub use sink::{Pointer, Sink, State, Switch, Target, Trial};
+pub use sink::{InStore, Pointer, Sink, State, Switch, Target, Trial};
 pub use stall::stall;
 
 use crate::connections::Connection;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use howdah_common::{Column, Error, Kind, Result};
+use howdah_common::{Column, Error, Kind, Result, StorePath};
 use howdah_pipeline::Destination;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,16 @@ pub trait Sink: Send + Sync {
     /// Removes a version, whole or partial. The live one is left alone.
     async fn discard(&self, version: u64) -> Result<()>;
 
+    /// What it keeps in the gateway's store, where files have owners.
+    async fn in_store(&self) -> Result<Option<InStore>> {
+        Ok(None)
+    }
+
+    /// Gives the table that it is part of to `to`, if there is one and it is `from`'s. Says whether it did.
+    async fn give_table(&self, _from: &str, _to: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The live row with this key, as a JSON object.
     async fn get(&self, _key: &str) -> Result<Option<String>> {
         Err(Error::unsupported("this result has no keys to look up")
@@ -60,6 +70,17 @@ pub trait Sink: Send + Sync {
     async fn search(&self, _phrases: &[String], _limit: usize) -> Result<Vec<String>> {
         Err(not_searchable())
     }
+}
+
+/// One partition's paths in the store.
+#[derive(Clone, Debug)]
+pub struct InStore {
+    /// The folder of its versions.
+    pub versions: StorePath,
+    /// The file that readers open, if it is not among them.
+    pub file: Option<StorePath>,
+    /// The highest folder that may have been made for it.
+    pub top: StorePath,
 }
 
 /// All that is needed to find a version again, long after its pipeline has changed.

@@ -11,6 +11,7 @@ pub struct Description {
     /// In lower case.
     pub partition_columns: Vec<String>,
     pub database: String,
+    pub owner: String,
     /// Empty for a view.
     pub location: String,
     pub external: bool,
@@ -44,6 +45,7 @@ impl Description {
                     _ = found.storage.insert(key.into(), cell(1).into())
                 }
                 (_, "Database:") => found.database = cell(1).into(),
+                (_, "Owner:") => found.owner = cell(1).into(),
                 (_, "Location:") => found.location = cell(1).into(),
                 (_, "Table Type:") => found.external = cell(1).starts_with("EXTERNAL"),
                 (_, other) => label = other,
@@ -78,6 +80,7 @@ mod tests {
             rows.lines().map(|row| row.split('|').map(Into::into).collect()).collect();
         let pairs = |pairs: [(&str, &str); 2]| pairs.map(|(a, b)| (a.into(), b.into())).into();
         let expected = Description {
+            owner: String::new(),
             columns: vec![("a".into(), "int".into())],
             partition_columns: vec!["d".into()],
             database: "sales".into(),

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Kind, Token, Write, tokens, writes::Reader};
+use crate::{Kind, Token, Write, lexer::words, writes::Reader};
 
 /// How the statements start that at most change their own session. `ANALYZE` only counts.
 const HARMLESS: &[&str] = &[
@@ -53,8 +53,7 @@ impl Footprint {
     }
 
     fn is_harmless(&mut self, statement: &str) -> bool {
-        let mut words = tokens(statement);
-        words.retain(|token| !token.is_blank());
+        let words = words(statement);
         let mut reader = Reader(&words);
         if HARMLESS.iter().any(|start| reader.sees(start)) {
             true

@@ -75,23 +75,43 @@ enum Mode {
 }
 
 pub fn tokens(script: &str) -> Vec<Token<'_>> {
-    let mut found: Vec<Token> = Vec::new();
+    each_token(script).collect()
+}
+
+/// The tokens that bear on a statement's meaning.
+pub(crate) fn words(script: &str) -> Vec<Token<'_>> {
+    each_token(script).filter(|token| !token.is_blank()).collect()
+}
+
+pub(crate) fn each_token(script: &str) -> impl Iterator<Item = Token<'_>> {
     let mut mode = Mode::BetweenStatements;
+    let mut previous = None;
     let mut at = 0;
-    while let Some(first) = script[at..].chars().next() {
-        let previous = found.last().map(|token| token.kind);
-        let (kind, length) = next(&script[at..], first, mode, previous);
+    // The quotes that a command's line never closes. Looking again for each would take its square.
+    let mut stray_quotes = String::new();
+    std::iter::from_fn(move || {
+        let first = script[at..].chars().next()?;
+        let (kind, length) = if mode == Mode::Command && stray_quotes.contains(first) {
+            (Kind::Other, 1)
+        } else {
+            next(&script[at..], first, mode, previous)
+        };
         let token = Token { kind, text: &script[at..at + length], span: at..at + length };
+        if kind == Kind::Other && matches!(first, '\'' | '"') && !stray_quotes.contains(first) {
+            stray_quotes.push(first);
+        } else if !stray_quotes.is_empty() && token.text.contains('\n') {
+            stray_quotes.clear();
+        }
         mode = match mode {
             _ if kind == Kind::End => Mode::BetweenStatements,
             Mode::BetweenStatements if token.starts_command() => Mode::Command,
             Mode::BetweenStatements if !token.is_blank() => Mode::Sql,
             unchanged => unchanged,
         };
+        previous = Some(kind);
         at += length;
-        found.push(token);
-    }
-    found
+        Some(token)
+    })
 }
 
 /// The kind and the length of what `text` starts with.

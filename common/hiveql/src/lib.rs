@@ -6,7 +6,10 @@
 mod description;
 mod fill;
 mod footprint;
+#[cfg(test)]
+mod fuzz;
 mod lexer;
+mod limits;
 mod quote;
 mod reads;
 mod split;
@@ -15,9 +18,10 @@ mod words;
 mod writes;
 
 pub use description::Description;
-pub use fill::{fill, is_harmless};
+pub use fill::{fill, fill_counting, is_harmless};
 pub use footprint::Footprint;
 pub use lexer::{Kind, Token, tokens};
+pub use limits::check_length;
 pub use quote::{quote_name, quote_table, quote_text, unescape, unquote_name};
 pub use reads::tables_read;
 pub use split::{Statement, split};

@@ -3,15 +3,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Token, tokens};
+use crate::{Token, lexer::each_token};
 
 /// Names in lower case, and the marks that shape a `FROM` clause.
 fn outline(sql: &str) -> Vec<String> {
-    let kept = |token: &Token| {
+    let kept = |token: Token| {
         let is_mark = ["(", ")", ",", ".", ";", "{"].contains(&token.text);
         token.name().or_else(|| is_mark.then(|| token.text.into()))
     };
-    tokens(sql).iter().filter_map(kept).collect()
+    each_token(sql).filter_map(kept).collect()
 }
 
 /// The unqualified names that follow `FROM` or `JOIN`, less those that a `WITH` defines.

@@ -2,9 +2,13 @@
 
 use howdah_common::{Error, Filled, Result};
 
-use crate::{Kind, Token, tokens};
+use crate::{
+    Kind, Token,
+    lexer::each_token,
+    limits::{MAX_STATEMENTS, MAX_TOKENS, check_length, too_large, too_many_tokens},
+};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Statement {
     /// Without comments, but with their line breaks, so that Hive's line numbers stay true.
     pub text: String,
@@ -22,7 +26,10 @@ impl Statement {
 
     /// Whether this keyword, given in lower case, is its last word.
     pub fn ends_with(&self, word: &str) -> bool {
-        tokens(&self.text).iter().rfind(|token| !token.is_blank()).is_some_and(|last| last.is(word))
+        each_token(&self.text)
+            .filter(|token| !token.is_blank())
+            .last()
+            .is_some_and(|last| last.is(word))
     }
 
     pub fn starts_with(&self, token: &str) -> bool {
@@ -37,10 +44,17 @@ pub fn split(script: &str) -> Result<Vec<Statement>> {
 
 /// Each statement, and its text again with the values that it holds.
 pub(crate) fn split_filled(script: &Filled) -> Result<Vec<(Statement, Filled)>> {
+    check_length(&script.text)?;
     let mut statements = Vec::new();
     let mut line = 1;
     let breaks = |tokens: &[Token]| tokens.iter().map(line_breaks).sum::<usize>();
-    for piece in tokens(&script.text).split(|token| token.kind == Kind::End) {
+    let mut unread = each_token(&script.text).peekable();
+    while unread.peek().is_some() {
+        let piece = unread.by_ref().take_while(|token| token.kind != Kind::End);
+        let piece: Vec<_> = piece.take(MAX_TOKENS + 1).collect();
+        if piece.len() > MAX_TOKENS {
+            return Err(too_many_tokens().context(format!("line {line}")));
+        }
         let is_padding = |token: &&Token| matches!(token.kind, Kind::Space | Kind::Comment);
         let (padding, piece) = piece.split_at(piece.iter().take_while(is_padding).count());
         line += breaks(padding);
@@ -53,6 +67,9 @@ pub(crate) fn split_filled(script: &Filled) -> Result<Vec<(Statement, Filled)>> 
             let filled = without_comments(script, piece);
             let text = filled.text.trim_end().into();
             statements.push((Statement { text, line, first: first.text.to_lowercase() }, filled));
+        }
+        if statements.len() > MAX_STATEMENTS {
+            return Err(too_large(format!("a script may have {MAX_STATEMENTS} statements")));
         }
         line += breaks(piece);
     }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use howdah_common::{Error, Filled, Kind, Result};
+use howdah_common::{Error, Filled, Result};
+
+use crate::limits::{MAX_BYTES, check_tokens, too_large};
 
 const MAX_DEPTH: usize = 40;
-const MAX_STATEMENT_BYTES: usize = 64 << 20;
 
 /// Where each `${NAME}` lies.
 fn references(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -43,13 +44,16 @@ pub fn substitute(
             next.append(&text.slice(copied..reference.start));
             next.append(&value);
             copied = reference.end;
-            if next.text.len() > MAX_STATEMENT_BYTES {
-                let message = format!("a statement may have {} MiB", MAX_STATEMENT_BYTES >> 20);
-                return Err(Error::new(Kind::LimitExceeded, message));
+            if next.text.len() > MAX_BYTES {
+                return Err(too_large(format!(
+                    "with its variables filled in, a statement may have {} MiB",
+                    MAX_BYTES >> 20
+                )));
             }
         }
         next.append(&text.slice(copied..text.text.len()));
         if next.text == text.text {
+            check_tokens(&text.text)?;
             return Ok(text);
         }
         text = next;

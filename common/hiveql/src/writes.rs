@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Kind, Token, tokens, unescape};
+use crate::{Kind, Token, lexer::words, limits::MAX_NAME_BYTES, unescape};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Write {
@@ -42,8 +42,7 @@ pub enum Effect {
 impl Write {
     /// `statement` has its variables filled in.
     pub fn all_in(statement: &str) -> Vec<Self> {
-        let mut found = tokens(statement);
-        found.retain(|token| !token.is_blank());
+        let found = words(statement);
         let mut reader = Reader(&found);
         let mut writes = Vec::new();
         if reader.eat("dfs") {
@@ -111,7 +110,8 @@ impl Reader<'_> {
     }
 
     pub fn name(&mut self) -> Option<String> {
-        self.0.first()?.name().inspect(|_| self.skip(1))
+        let name = self.0.first()?.name().filter(|name| name.len() <= MAX_NAME_BYTES);
+        name.inspect(|_| self.skip(1))
     }
 
     /// Strings side by side are one.
@@ -166,7 +166,7 @@ impl Reader<'_> {
         let mut writes = vec![Write::Table(defined)];
         if self.eat("drop") {
             self.eat("if exists");
-            while self.sees("partition") {
+            while self.sees("partition (") {
                 writes.push(self.part_of(table.clone(), Effect::DropsPartitions));
                 self.eat(",");
             }
@@ -230,6 +230,7 @@ mod tests {
                 "ALTER TABLE t DROP IF EXISTS PARTITION (a=1), PARTITION (a<0)",
                 "Defines t; DropsPartitions t a=1; DropsPartitions some of t",
             ),
+            ("ALTER TABLE t DROP PARTITION a=1", "Defines t"),
             ("LOAD DATA INPATH '/in' OVERWRITE INTO TABLE t", "Files(\"/in\"); Overwrites t"),
             ("dfs -rm -r /a/* '/b'", "Files(\"/a/*\"); Files(\"/b\")"),
             ("create table t like counts", "Defines t"),

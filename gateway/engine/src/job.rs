@@ -10,13 +10,14 @@ use std::{
 
 use futures::TryStreamExt;
 use howdah_common::{
-    Caller, Context, Error, FileSource, JobFile, Kind, Progress, Result, StorePath, Work,
+    Caller, Context, Error, FileSource, JobFile, Kind, Progress, Result, Role, StorePath, Work,
 };
+use howdah_hiveql::Footprint;
 use howdah_store::{Gate, Store, walk};
 use tokio::{fs, io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::Account;
+use crate::{Account, Sandbox};
 
 #[derive(Clone)]
 pub struct Job {
@@ -34,6 +35,8 @@ pub struct Job {
     pub dir: PathBuf,
     /// Whom the user's programs run as, if not the gateway's own account. It can enter `dir`.
     pub account: Option<Account>,
+    /// What keeps its programs in, where the kernel can.
+    pub sandbox: Option<Sandbox>,
     /// The log that users read. Append to it.
     pub log_path: PathBuf,
     /// An earlier gateway may have started this job.
@@ -66,6 +69,26 @@ impl Job {
             progress.note = note;
             changed
         });
+    }
+
+    /// Refuses a script whose next statement writes, unless the caller may.
+    pub fn allow_script(&self, footprint: &Footprint) -> Result<()> {
+        if footprint.has_changes() {
+            self.caller
+                .require(Role::Write)
+                .context(|| "the SQL may change tables or files".into())?;
+        }
+        Ok(())
+    }
+
+    /// Where its program starts.
+    pub fn working_folder(&self) -> PathBuf {
+        self.dir.join("own/work")
+    }
+
+    /// Where its programs keep their temporary files.
+    pub fn temporary_folder(&self) -> PathBuf {
+        self.dir.join("own/tmp")
     }
 
     /// What `run` returns once a stopped job is dead.

@@ -2,6 +2,7 @@
 
 mod account;
 mod job;
+mod sandbox;
 mod shell;
 pub mod supervisor;
 
@@ -11,6 +12,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use howdah_common::{Caller, Column, Dataset, Format, JobResult, Result, StorePath, Work};
 pub use job::{Job, tail};
+pub use sandbox::{OwnFolders, Reach, Sandbox};
 pub use shell::ShellEngine;
 
 /// Starts, finds again, watches and kills one kind of job.
@@ -30,12 +32,17 @@ pub trait Engine: Send + Sync + 'static {
     }
 
     /// Refuses a new job while a service that it needs is known to be down.
-    async fn admit(&self, _caller: &Caller) -> Result<()> {
+    async fn admit(&self, _caller: &Caller, _work: &Work) -> Result<()> {
         Ok(())
     }
 
     /// Whether the work runs users' programs on this machine, which takes the `exec` role.
     fn runs_programs_here(&self, work: &Work) -> bool;
+
+    /// Whether a job counts against `max_running_jobs`. An engine that says no has its own limit.
+    fn takes_a_slot(&self) -> bool {
+        true
+    }
 
     /// Takes the job to its end.
     ///

@@ -13,7 +13,8 @@ pub struct ShellEngine {
     pub supervisor: Supervisor,
 }
 
-/// Linux refuses a longer argument.
+const SCRIPT: &str = "HOWDAH_SCRIPT";
+/// Linux refuses a longer variable.
 const MAX_SCRIPT_BYTES: usize = 120 * 1024;
 
 #[async_trait]
@@ -46,9 +47,9 @@ impl Engine for ShellEngine {
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
         let Work::Shell(shell) = &job.work else { return Err(Error::internal("not a shell job")) };
-        let (folder, record) = (job.dir.join("work"), job.dir.join("process"));
+        let record = job.dir.join("process");
         if !record.exists() {
-            job.localize(&shell.files, &folder).await?;
+            job.localize(&shell.files, &job.working_folder()).await?;
         }
         let mut env = base_environment();
         // Last, so that the script finds a `howdah` and all else as it would have.
@@ -59,12 +60,14 @@ impl Engine for ShellEngine {
         if !["HOWDAH_HOME", "HOWDAH_GATEWAY"].iter().any(|name| shell.env.contains_key(*name)) {
             env.extend(job.sign_in.clone());
         }
+        env.insert("TMPDIR".into(), job.temporary_folder().to_string_lossy().into());
         env.extend(shell.env.clone());
         env.insert("HOWDAH_JOB_ID".into(), job.id.clone());
+        // Not an argument, which other users' programs could read.
+        env.insert(SCRIPT.into(), shell.script.replace("\r\n", "\n"));
         // `-e`: a failing line fails the job, instead of hiding behind the last line's success.
-        let args = vec!["-ec".into(), shell.script.replace("\r\n", "\n")];
-        let (log, account) = (job.log_path.clone(), job.account.clone());
-        let launch = Launch { program: "sh".into(), args, env, folder, log, account };
+        let args = vec!["-ec".into(), format!("eval \"unset {SCRIPT}; ${SCRIPT}\"")];
+        let launch = Launch::of(job, "sh".into(), args, env);
         match self.supervisor.run(&record, launch, &job.stop).await? {
             Exit::Code(0) => Ok(JobResult::default()),
             Exit::Stopped => Err(Job::cancelled()),

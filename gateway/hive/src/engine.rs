@@ -10,10 +10,11 @@ use howdah_common::{Caller, Context, Error, JobResult, Kind, Result, SqlJob, Wor
 use howdah_engine::{Engine, Job, Rows, Tables};
 use howdah_hiveql::{Footprint, Statement, Write};
 use howdah_kerberos::Login;
-use tokio::time::sleep;
+use tokio::{task::spawn_blocking, time::sleep};
 
 use crate::{
     Settings,
+    admitted::Admitted,
     client::Session,
     guard,
     inputs::{self, Input},
@@ -27,6 +28,8 @@ use crate::{
 const MAX_TRIES: u32 = 3;
 /// How long HiveServer2 gets to confirm a cancel.
 const STOP_TIME: Duration = Duration::from_secs(120);
+/// A longer script is not read on the listener's thread, and so is refused only as its job starts.
+const CHECKED_AT_ONCE_BYTES: usize = 64 << 10;
 /// Of a statement that is not the last.
 const LOGGED_ROWS: usize = 100;
 /// Hive's vectorised Parquet reader gives 0 for a NULL in an array or a map (HIVE-29557).
@@ -34,6 +37,7 @@ const KEEP_NESTED_NULLS: &str = "hive.vectorized.complex.types.enabled=false";
 
 pub struct HiveEngine {
     server: Server,
+    admitted: Admitted,
     tables: Arc<dyn Tables>,
     shares_store: bool,
 }
@@ -54,12 +58,20 @@ impl HiveEngine {
         tables: Arc<dyn Tables>,
         shares_store: bool,
     ) -> Result<Self> {
-        Ok(Self { server: settings.server(login)?, tables, shares_store })
+        Ok(Self {
+            server: settings.server(login)?,
+            admitted: Admitted::default(),
+            tables,
+            shares_store,
+        })
     }
 
     /// Changes nothing that outlives the job, so it may be repeated or dropped.
     async fn get_ready<'a>(&'a self, job: &'a Job, sql: &SqlJob) -> Result<Ready<'a>> {
-        let session = Session::open(&self.server, &job.caller.user, &sql.variables).await?;
+        let session = match self.admitted.take(&job.caller.user, &sql.variables) {
+            Some(session) => session,
+            None => Session::open(&self.server, &job.caller.user, &sql.variables).await?,
+        };
         let run = Run { job, session, tables: &*self.tables, shares_store: self.shares_store };
         result::check_output_is_free(job).await?;
         let (mut inputs, mut databases) = (Vec::new(), Vec::new());
@@ -99,11 +111,17 @@ impl Engine for HiveEngine {
             ))
             .hint("set `conf_dir` under `[hadoop]`, or give the step `engine: embedded`"));
         }
+        if sql.script.len() > CHECKED_AT_ONCE_BYTES {
+            return howdah_hiveql::check_length(&sql.script);
+        }
         statements(sql).map(drop)
     }
 
-    async fn admit(&self, caller: &Caller) -> Result<()> {
-        Session::open(&self.server, &caller.user, &BTreeMap::new()).await?.close().await
+    async fn admit(&self, caller: &Caller, work: &Work) -> Result<()> {
+        let variables = &sql_of(work)?.variables;
+        let session = Session::open(&self.server, &caller.user, variables).await?;
+        self.admitted.keep(&caller.user, variables, session);
+        Ok(())
     }
 
     fn runs_programs_here(&self, _: &Work) -> bool {
@@ -123,7 +141,8 @@ impl Engine for HiveEngine {
             }
         }
         let sql = sql_of(&job.work)?;
-        let statements = statements(sql)?;
+        let owned = sql.clone();
+        let statements = spawn_blocking(move || statements(&owned)).await??;
         let mut tries = 0;
         loop {
             let ready = job.stop.run_until_cancelled(patiently(job, || self.get_ready(job, sql)));
@@ -147,7 +166,7 @@ impl Engine for HiveEngine {
                 }
             };
             record.outcome = Some(outcome.clone());
-            record.save(job)?;
+            record.save(job).await?;
             ready.run.session.close().await.ok();
             job.note(None);
             return outcome;
@@ -183,10 +202,16 @@ impl Ready<'_> {
             record.reached =
                 format!("statement {number} of {} (line {})", statements.len(), statement.line);
             let filled = guard::as_hive_sees(run, statement).await?;
-            footprint.add(&filled);
+            let text = filled.clone();
+            let following = spawn_blocking(move || {
+                footprint.add(&text);
+                footprint
+            });
+            footprint = following.await?;
+            run.job.allow_script(&footprint)?;
             if footprint.has_changes() {
                 record.is_repeatable = false;
-                record.save(run.job)?;
+                record.save(run.job).await?;
             }
             run.job.note(Some(record.reached.clone()));
             run.job.log(format!("Running {}", record.reached));
@@ -237,13 +262,14 @@ fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
     if statements.is_empty() {
         return Err(Error::invalid("the script holds no statement"));
     }
+    let results: BTreeMap<_, _> =
+        sql.tables.keys().map(|name| (name.to_lowercase(), name)).collect();
+    let changed_result = |write: &Write| match write {
+        Write::Table(write) => results.get(&write.table),
+        Write::DropsDatabase(_) | Write::Directory(..) | Write::Files(_) => None,
+    };
     for statement in &statements {
-        let writes = Write::all_in(&statement.text);
-        let is_changed = |name: &&String| {
-            let name = name.to_lowercase();
-            writes.iter().any(|write| matches!(write, Write::Table(it) if it.table == name))
-        };
-        if let Some(name) = sql.tables.keys().find(is_changed) {
+        if let Some(name) = Write::all_in(&statement.text).iter().find_map(changed_result) {
             let line = statement.line;
             return Err(Error::invalid(format!(
                 "line {line}: `{name}` is an earlier step's result, which cannot be changed"

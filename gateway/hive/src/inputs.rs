@@ -30,14 +30,14 @@ impl Input {
         data: &Dataset,
     ) -> Result<Self> {
         let is_folder = job.store.status(&job.caller, &data.path).await?.is_folder();
-        let rows = tables.read(&job.caller, data).await?;
-        let columns = tables.columns(&rows.schema)?;
         // Finding the format can take a read of every row, which is wasted on what is copied anyway.
         let in_place = if is_folder && is_plain_path(&data.path) {
             tables.format_for_hive(&job.caller, data).await?
         } else {
             None
         };
+        let rows = tables.read(&job.caller, data).await?;
+        let columns = tables.columns(&rows.schema)?;
         let storage = match in_place {
             Some(Format::Text) => Some(LINES),
             Some(Format::Tsv) => Some(TABS),

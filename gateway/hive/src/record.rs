@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use howdah_common::{Column, Error, JobResult, Kind, Result, durable};
 use howdah_engine::Job;
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
 const VERSION: u64 = 1;
 
 /// Saved before each statement from the first that changes something, before the result is moved
 /// into place, and at the end.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     version: u64,
     /// Which statement was last sent, in words.
@@ -41,8 +42,9 @@ impl Record {
         Ok(Some(record))
     }
 
-    pub fn save(&self, job: &Job) -> Result<()> {
-        durable::write_json(&path(job), self)
+    pub async fn save(&self, job: &Job) -> Result<()> {
+        let (path, record) = (path(job), self.clone());
+        spawn_blocking(move || durable::write_json(&path, &record)).await?
     }
 
     pub fn cut_off(&self, cause: &str) -> Error {

@@ -56,7 +56,7 @@ pub async fn produce(run: &Run<'_>, last: &Statement, record: &mut Record) -> Re
     let job = run.job;
     patiently(job, || check_output_is_free(job)).await?;
     record.delivering = Some(columns.clone());
-    record.save(job)?;
+    record.save(job).await?;
     patiently(job, || deliver(job, &staged, &columns)).await
 }
 

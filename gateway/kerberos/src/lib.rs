@@ -13,11 +13,11 @@ use std::{
 pub use gss::Context;
 use gss::{Credential, Mechanism, Name, Usage};
 use howdah_common::{Error, Kind, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 /// `[kerberos]` in `howdah.toml`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// Such as `howdah/edge.example.com@EXAMPLE.COM`.

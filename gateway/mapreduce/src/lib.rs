@@ -63,6 +63,14 @@ impl MapReduceEngine {
         for _ in 0..workers {
             helpers.spawn(worker::work(coordinator.clone(), memory, stop.clone()));
         }
+        if workers > 0 {
+            helpers.spawn(worker::lend_spares(
+                coordinator.clone(),
+                memory,
+                helpers.clone(),
+                stop.clone(),
+            ));
+        }
         Ok(Self { coordinator, helpers, _stop_on_drop: stop.clone().drop_guard(), stop })
     }
 }

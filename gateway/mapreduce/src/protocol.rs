@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use howdah_common::{Error, Kind, Result, StreamingJob};
-use howdah_engine::Account;
+use howdah_engine::{Account, Sandbox};
 use serde::{Deserialize, Serialize};
 
 use crate::{folders::JobFolder, splits::Split};
@@ -57,6 +57,7 @@ pub struct Briefing {
     pub maps: u32,
     pub log: PathBuf,
     pub account: Option<Account>,
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -174,7 +174,7 @@ impl RemoteLink {
             return Err(Error::unavailable(message));
         }
         let channel = Channel::new(Connector::new(&address)?);
-        Ok(session.insert(Arc::new((channel, Credentials { token, act_as: None }))).clone())
+        Ok(session.insert(Arc::new((channel, Credentials::new(token, None, None, None)))).clone())
     }
 }
 

@@ -18,7 +18,7 @@ impl Bench {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = |name| folder.path().join(name);
-        let store = Arc::new(LocalStore::open(path("files")).unwrap());
+        let store = Arc::new(LocalStore::open(path("files"), &Default::default()).unwrap());
         fs::write(path("files/in"), "b\t2\na\t1\n").unwrap();
         fs::create_dir(path("job")).unwrap();
         let work = StreamingJob {
@@ -35,6 +35,7 @@ impl Bench {
             scratch: "/scratch".parse().unwrap(),
             dir: path("job"),
             account: None,
+            sandbox: None,
             log_path: path("log"),
             resumed: false,
             stop: CancellationToken::new(),

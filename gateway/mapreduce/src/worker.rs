@@ -8,14 +8,16 @@ use tokio::{
     sync::{oneshot, watch},
     time::{Instant, sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    coordinator::Coordinator,
     protocol::{Assignment, Link},
     task::{self, Channel},
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+const SPARE_AFTER: Duration = Duration::from_secs(1);
 
 /// Works until `stop` fires, using about `memory` bytes. Outlasts the coordinator's absences.
 pub async fn work(link: Arc<dyn Link>, memory: usize, stop: CancellationToken) {
@@ -35,6 +37,21 @@ pub async fn work(link: Arc<dyn Link>, memory: usize, stop: CancellationToken) {
                 }
                 sleep(RECONNECT_PAUSE).await;
             }
+        }
+    }
+}
+
+/// Lends a worker, for one task, to each user whom others' tasks keep from all the rest.
+pub async fn lend_spares(
+    coordinator: Arc<Coordinator>,
+    memory: usize,
+    spares: TaskTracker,
+    stop: CancellationToken,
+) {
+    while stop.run_until_cancelled(sleep(SPARE_AFTER)).await.is_some() {
+        while let Some(assignment) = coordinator.assign_to_unserved() {
+            let (link, stop): (Arc<dyn Link>, _) = (coordinator.clone(), stop.child_token());
+            spares.spawn(async move { attempt(&link, assignment, memory, stop).await });
         }
     }
 }

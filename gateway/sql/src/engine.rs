@@ -1,41 +1,35 @@
-//! The embedded engine for SQL scripts and imports.
+//! The embedded engine for SQL scripts and imports, which runs each in a worker.
+//!
+//! Invariant: a job that is reported as cancelled has changed nothing in the statement it was at.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, LazyLock},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use bytesize::ByteSize;
-use futures::TryStreamExt;
-use howdah_common::{Dataset, Error, Format, ImportJob, JobResult, Result, StorePath, Work};
+use futures::FutureExt;
+use howdah_common::{Error, JobResult, Kind, Result, StorePath, Work};
 use howdah_engine::{Engine, Job};
 use howdah_store::TableFolders;
-use serde::Deserialize;
-use tokio::runtime::{self, Runtime};
-use tokio_util::task::AbortOnDropHandle;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     catalog::{Catalog, CatalogFolders},
-    import::Source,
-    memory::QueryMemory,
-    session::Session,
-    storage::{Batches, FileFormat, FileWriter, Files, Layout},
-    types::{Columns, to_declared},
+    error::{is_out_of_memory, out_of_memory},
+    memory::Pace,
+    session::{Checkpoint, recorded_result, spill_folder},
+    worker::{
+        Budget, JobOrder, Message, OVERHEAD_BYTES, Order, Reply, Seat, Verdict, Worker, Workers,
+    },
 };
 
-/// Queries get threads of their own, so that they cannot starve the gateway's listeners, with
-/// stacks that hold the deepest statement that the parser accepts.
-static THREADS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    runtime::Builder::new_multi_thread()
-        .thread_name("sql")
-        .thread_stack_size(128 << 20)
-        .enable_all()
-        .build()
-});
+/// A query that holds no more than this never gives way to another.
+const FREE_BYTES: u64 = 16 << 20;
+/// Of `[sql] memory`, for each query that runs at once.
+const BYTES_PER_SEAT: u64 = 64 << 20;
+const MIN_SEATS: u64 = 4;
 
 /// The `[sql]` table of `howdah.toml`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// What all running queries may hold at once. Sorts and aggregations spill beyond it.
@@ -50,26 +44,128 @@ impl Default for Settings {
     }
 }
 
-#[derive(Clone)]
-pub struct SqlEngine {
+/// The embedded engine's catalog and limits.
+pub struct Database {
     pub(crate) catalog: Catalog,
-    pub(crate) memory: Arc<QueryMemory>,
+    pub(crate) memory: ByteSize,
 }
 
-impl SqlEngine {
+impl Database {
     /// The catalog is kept in the local folder `catalog_dir`, which processes may share.
     pub fn new(settings: &Settings, catalog_dir: PathBuf) -> Result<Self> {
         let warehouse = StorePath::parse(&settings.warehouse)
             .map_err(|error| error.context("`[sql] warehouse`"))?;
-        Ok(Self {
-            catalog: Catalog::new(catalog_dir, warehouse),
-            memory: Arc::new(QueryMemory::new(settings.memory.as_u64() as usize)),
-        })
+        Ok(Self { catalog: Catalog::new(catalog_dir, warehouse), memory: settings.memory })
     }
 
     pub fn table_folders(&self) -> Arc<dyn TableFolders> {
         Arc::new(CatalogFolders::new(self.catalog.clone()))
     }
+}
+
+pub struct SqlEngine {
+    workers: Workers,
+    budget: Arc<Budget>,
+}
+
+/// How one worker's part in a job ended.
+enum Turn {
+    Ended(JobResult),
+    GaveWay,
+}
+
+impl SqlEngine {
+    pub fn new(settings: &Settings, workers: Workers) -> Self {
+        let memory = settings.memory.as_u64();
+        let seats = (memory / BYTES_PER_SEAT).max(MIN_SEATS) as usize;
+        let budget = Budget::new(memory.saturating_add(OVERHEAD_BYTES), FREE_BYTES, seats);
+        Self { workers, budget }
+    }
+
+    /// Has a worker take the job on from `reached`, which is kept up to date.
+    async fn take_turn(
+        &self,
+        job: &Job,
+        seat: &Seat,
+        reached: &mut Option<Checkpoint>,
+        pace: Pace,
+    ) -> Result<Turn> {
+        let order = Order::Run(JobOrder::new(job, reached.clone(), pace).into());
+        let mut worker = unless_stopped(job, self.workers.start(&order)).await??;
+        seat.watch(&worker);
+        let outcome = follow(job, seat, &mut worker, reached).await?;
+        let was_changing = seat.is_changing();
+        let verdict = seat.release();
+        if let Some(outcome) = outcome {
+            self.workers.rest(worker);
+            return Ok(Turn::Ended(serde_json::from_value(outcome?)?));
+        }
+        let ending = worker.end().await;
+        let _ = tokio::fs::remove_dir_all(spill_folder(job)).await;
+        let cause = match verdict {
+            _ if job.stop.is_cancelled() && !was_changing => return Err(Job::cancelled()),
+            Some(Verdict::GivesWay) => return Ok(Turn::GaveWay),
+            Some(Verdict::TooLarge) => out_of_memory(),
+            None => ending.cause(),
+        };
+        let error = if was_changing { cut_off(job, cause).await } else { cause };
+        Err(match reached.as_ref().and_then(|checkpoint| checkpoint.line) {
+            Some(line) => error.context(format!("line {line}")),
+            None => error,
+        })
+    }
+}
+
+/// The worker's answer. `None` if it died, or is to be killed.
+async fn follow(
+    job: &Job,
+    seat: &Seat,
+    worker: &mut Worker,
+    reached: &mut Option<Checkpoint>,
+) -> Result<Option<Result<serde_json::Value>>> {
+    loop {
+        let reply = tokio::select! {
+            biased;
+            () = job.stop.cancelled(), if !seat.is_changing() => None,
+            reply = worker.next() => reply,
+        };
+        match reply {
+            Some(Reply::Message(Message::Reached(checkpoint))) => {
+                *reached = Some(checkpoint);
+                seat.end_change();
+            }
+            Some(Reply::Message(Message::MayChange)) if seat.begin_change() => {
+                worker.let_go_on().await?;
+            }
+            Some(Reply::Message(Message::Done(outcome))) => return Ok(Some(outcome)),
+            Some(Reply::Message(Message::MayChange | Message::Started) | Reply::Rows(_)) | None => {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+async fn cut_off(job: &Job, cause: Error) -> Error {
+    // If the store is away, the gateway's upkeep does it later.
+    let _ = job.gate.settle().await;
+    let message =
+        format!("the statement was cut off, and took effect wholly or not at all: {cause}");
+    Error { kind: Kind::OutcomeUnknown, message, ..cause }
+        .hint("check the tables that it changes, then run it again")
+}
+
+async fn unless_stopped<T>(job: &Job, work: impl Future<Output = T>) -> Result<T> {
+    job.stop.run_until_cancelled(work).await.ok_or_else(Job::cancelled)
+}
+
+/// Says what the job waits for, if it has to.
+async fn wait<T>(job: &Job, note: &str, turn: impl Future<Output = T>) -> Result<T> {
+    let mut turn = std::pin::pin!(turn);
+    if let Some(ready) = (&mut turn).now_or_never() {
+        return Ok(ready);
+    }
+    job.note(Some(note.into()));
+    unless_stopped(job, turn).await.inspect(|_| job.note(None))
 }
 
 #[async_trait]
@@ -86,93 +182,41 @@ impl Engine for SqlEngine {
         matches!(work, Work::Sql(_) | Work::Import(_))
     }
 
+    fn check(&self, work: &Work) -> Result<()> {
+        if let Work::Sql(sql) = work { howdah_hiveql::check_length(&sql.script) } else { Ok(()) }
+    }
+
     fn runs_programs_here(&self, _: &Work) -> bool {
         false
     }
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
-        let (engine, own) = (self.clone(), job.clone());
-        let work = async move {
-            match &own.work {
-                Work::Import(import) => run_import(&own, import).await,
-                Work::Sql(sql) => Session::run(&engine, &own, sql).await,
-                other => {
-                    Err(Error::internal(format!("the SQL engine was given a {} job", other.kind())))
+        if let Some(result) = recorded_result(job)? {
+            return Ok(result);
+        }
+        let seat = self.budget.seat(&job.caller.user);
+        let seat = wait(job, "waiting for other queries to end", seat).await??;
+        let mut reached = None;
+        let mut pace = Pace::Quick;
+        loop {
+            let is_script = matches!(job.work, Work::Sql(_));
+            match self.take_turn(job, &seat, &mut reached, pace).await {
+                Ok(Turn::Ended(result)) => return Ok(result),
+                Ok(Turn::GaveWay) => {
+                    job.log("Other queries hold `[sql] memory`, so the statement waits and starts again.");
                 }
+                // One that had begun to commit has failed as `OutcomeUnknown` instead.
+                Err(error) if is_out_of_memory(&error) && is_script && pace == Pace::Quick => {
+                    job.log("The statement ran out of memory, so it starts again in a slower way that needs less.");
+                    pace = Pace::Sparing;
+                }
+                Err(error) => return Err(error),
             }
-        };
-        AbortOnDropHandle::new(THREADS.as_ref().map_err(Error::internal)?.spawn(work)).await?
+            wait(job, "waiting for other queries to free memory", seat.wait_for_room()).await?;
+        }
     }
-}
 
-pub fn files_of(job: &Job) -> Files {
-    Files { store: job.store.clone(), caller: job.caller.clone() }
-}
-
-/// Drops `work` if the job is stopped first.
-pub async fn unless_stopped<T>(job: &Job, work: impl Future<Output = Result<T>>) -> Result<T> {
-    job.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(Job::cancelled()))
-}
-
-async fn run_import(job: &Job, import: &ImportJob) -> Result<JobResult> {
-    let files = files_of(job);
-    let data = Dataset {
-        path: import.source.clone(),
-        format: import.format,
-        columns: import.columns.clone(),
-    };
-    let source = unless_stopped(job, Source::import(&files, &data, &import.options)).await?;
-    let is_text = source.format == Format::Text;
-    if is_text && import.format == Format::Auto && import.options.encoding.is_none() {
-        // Text is kept as it is.
-        return Ok(JobResult { data: Some(Dataset { format: Format::Text, ..data }), rows: None });
+    async fn shut_down(&self) {
+        self.workers.shut_down().await;
     }
-    let columns = source.tidy_columns();
-    source.notes.iter().for_each(|note| job.log(note));
-    let described: Vec<_> = columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
-    job.log(format!("Columns: {}", described.join(", ")));
-    if is_text && import.options.encoding.is_some() && !source.has_folder_columns {
-        let layout = Layout::new(FileFormat::Lines, columns);
-        let data = Dataset { path: job.output.clone(), format: Format::Text, columns: Vec::new() };
-        return write(job, "part-00000", &layout, data, source.batches(&files)).await;
-    }
-    write_result(job, columns, source.batches(&files)).await
-}
-
-pub async fn write_result(job: &Job, columns: Columns, batches: Batches) -> Result<JobResult> {
-    let data = Dataset {
-        path: job.output.clone(),
-        format: Format::Parquet,
-        columns: to_declared(&columns),
-    };
-    write(job, "part-00000.parquet", &Layout::new(FileFormat::Parquet, columns), data, batches)
-        .await
-}
-
-/// Writes the job's result as one file, so that a repeat after a crash replaces it.
-async fn write(
-    job: &Job,
-    name: &str,
-    layout: &Layout,
-    data: Dataset,
-    mut batches: Batches,
-) -> Result<JobResult> {
-    let (files, path) = (files_of(job), job.output.join(name)?);
-    if files.find(&job.output).await?.is_some()
-        && files.visible(&job.output).await?.iter().any(|entry| entry.path != path || !job.resumed)
-    {
-        return Err(Error::new(
-            howdah_common::Kind::AlreadyExists,
-            format!("the output {} already exists", job.output),
-        )
-        .hint("choose another place, or remove it first"));
-    }
-    let mut writer = FileWriter::create(&files, path, layout).await?;
-    let mut rows = 0;
-    while let Some(batch) = unless_stopped(job, batches.try_next()).await? {
-        rows += batch.num_rows() as u64;
-        writer.write(&batch).await?;
-    }
-    writer.finish().await?;
-    Ok(JobResult { data: Some(data), rows: Some(rows) })
 }

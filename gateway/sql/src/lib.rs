@@ -2,6 +2,7 @@
 //!
 //! Invariant: a statement gets Hive's answer or a refusal, never another answer.
 //! Invariant: all data goes through the store, as the job's caller.
+//! Invariant: the gateway's own process parses no statement and decodes no file.
 
 mod catalog;
 mod engine;
@@ -9,8 +10,10 @@ mod error;
 mod formats;
 mod functions;
 mod import;
+mod limits;
 mod memory;
 mod plan;
+mod runner;
 mod scan;
 mod session;
 mod storage;
@@ -20,6 +23,10 @@ mod tables;
 mod tests;
 mod types;
 mod value;
+mod window;
+mod worker;
 
-pub use engine::{Settings, SqlEngine};
-pub use tables::{StoreTables, to_text};
+pub use engine::{Database, Settings, SqlEngine};
+use tables::StoreTables;
+pub use tables::to_text;
+pub use worker::{Reach, WorkerTables, Workers, serve};

@@ -1,32 +1,115 @@
-//! The memory that all running queries share.
+//! The memory that a query's operators count. The gateway watches what the process really holds.
 
-use std::fmt;
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use datafusion::{
     common::{Result, utils::get_available_parallelism},
-    execution::memory_pool::{
-        FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+    execution::{
+        SessionState, SessionStateBuilder,
+        memory_pool::{FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation},
+        runtime_env::RuntimeEnvBuilder,
     },
+    prelude::SessionConfig,
 };
 
+use serde::{Deserialize, Serialize};
+
+use crate::worker::OVERHEAD_BYTES;
+
+/// Each core has batches under way that nothing counts, so little memory feeds few.
+const BYTES_PER_CORE: usize = 64 << 20;
 /// About what it takes to merge from one spill file.
-pub const SPILL_READER_BYTES: usize = 8 << 20;
+const SPILL_READER_BYTES: usize = 8 << 20;
+
+/// With no limit, one core's merge takes the memory that the others' need.
+const MAX_MERGED_SPILLS: usize = 16;
+const SPARING_BATCH_ROWS: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Pace {
+    Quick,
+    /// For a script that has run out of memory once: small batches, early spills, and joins that
+    /// sort both sides, which can spill.
+    Sparing,
+}
 
 /// A fair pool that always lets a sort merge. Merges cannot spill and are served as they come, so
 /// one core's may have taken all there is. Each other core still gets its share, and the last merge
-/// its batch or two of each core's rows.
+/// its batch or two of each core's rows. So do the sorts and windows that those merges feed.
 #[derive(Debug)]
-pub struct QueryMemory {
+struct QueryMemory {
     pool: FairSpillPool,
-    pub bytes: usize,
+    /// What spills is also counted here, and gets less: it really takes about twice what it counts.
+    spilling: FairSpillPool,
     merge_share: usize,
+    sort_share: usize,
+    window_share: usize,
+}
+
+/// DataFusion, set up to run one query within `bytes`.
+pub fn state_within(bytes: usize, pace: Pace, spill_folder: PathBuf) -> Result<SessionState> {
+    let mut cores = get_available_parallelism().min((bytes / BYTES_PER_CORE).max(2));
+    let mut spilling_bytes = bytes.saturating_add(OVERHEAD_BYTES as usize) / 5 * 2;
+    // Scans already share out their files, and small inputs then keep their order as in Hive.
+    let mut config = SessionConfig::new().with_round_robin_repartition(false);
+    if pace == Pace::Sparing {
+        // With one, DataFusion would never join by sorting.
+        cores = cores.clamp(2, 4);
+        spilling_bytes /= 2;
+        config = config.with_batch_size(SPARING_BATCH_ROWS);
+        config.options_mut().optimizer.prefer_hash_join = false;
+    }
+    let spilling_bytes = spilling_bytes.min(bytes);
+    let execution = &mut config.options_mut().execution;
+    execution.skip_physical_aggregate_schema_check = true;
+    // Each core's sort sets this much aside at once, so many cores would otherwise take it all.
+    execution.sort_spill_reservation_bytes =
+        execution.sort_spill_reservation_bytes.min(spilling_bytes / cores / 8);
+    let runtime = RuntimeEnvBuilder::new()
+        .with_memory_pool(Arc::new(QueryMemory::new(bytes, spilling_bytes, cores)))
+        .with_max_spill_merge_fan_in(
+            (spilling_bytes / SPILL_READER_BYTES).clamp(2, MAX_MERGED_SPILLS),
+        )
+        .with_temp_file_path(spill_folder);
+    Ok(SessionStateBuilder::new()
+        .with_config(config.with_target_partitions(cores))
+        .with_runtime_env(runtime.build_arc()?)
+        .build())
 }
 
 impl QueryMemory {
-    pub fn new(bytes: usize) -> Self {
-        let merge_share = (bytes / get_available_parallelism()).max(SPILL_READER_BYTES);
-        Self { pool: FairSpillPool::new(bytes), bytes, merge_share }
+    fn new(bytes: usize, spilling_bytes: usize, cores: usize) -> Self {
+        Self {
+            pool: FairSpillPool::new(bytes),
+            spilling: FairSpillPool::new(spilling_bytes),
+            merge_share: (spilling_bytes / cores).max(SPILL_READER_BYTES),
+            sort_share: (spilling_bytes / cores / 4).max(SPILL_READER_BYTES),
+            window_share: bytes / cores,
+        }
     }
+
+    /// What it gets even of a full pool.
+    fn owed_to(&self, consumer: &MemoryConsumer) -> usize {
+        match consumer.name().split('[').next() {
+            Some("SortPreservingMergeExec") => usize::MAX,
+            Some("ExternalSorterMerge") => self.merge_share,
+            Some("ExternalSorter") => self.sort_share,
+            Some("Window") => self.window_share,
+            _ => 0,
+        }
+    }
+
+    fn pools_of(&self, consumer: &MemoryConsumer) -> impl Iterator<Item = &FairSpillPool> {
+        std::iter::once(&self.pool).chain(spills(consumer).then_some(&self.spilling))
+    }
+}
+
+fn spills(consumer: &MemoryConsumer) -> bool {
+    consumer.can_spill() || merges_spills(consumer)
+}
+
+fn merges_spills(consumer: &MemoryConsumer) -> bool {
+    consumer.name().starts_with("ExternalSorterMerge")
 }
 
 impl fmt::Display for QueryMemory {
@@ -41,31 +124,34 @@ impl MemoryPool for QueryMemory {
     }
 
     fn register(&self, consumer: &MemoryConsumer) {
-        self.pool.register(consumer);
+        self.pools_of(consumer).for_each(|pool| pool.register(consumer));
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
-        self.pool.unregister(consumer);
+        self.pools_of(consumer).for_each(|pool| pool.unregister(consumer));
     }
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.pool.grow(reservation, bytes);
+        self.pools_of(reservation.consumer()).for_each(|pool| pool.grow(reservation, bytes));
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.pool.shrink(reservation, bytes);
+        self.pools_of(reservation.consumer()).for_each(|pool| pool.shrink(reservation, bytes));
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        let name = reservation.consumer().name();
-        let is_owed = name.starts_with("SortPreservingMergeExec")
-            || name.starts_with("ExternalSorterMerge")
-                && reservation.size() + bytes <= self.merge_share;
-        if !is_owed {
-            return self.pool.try_grow(reservation, bytes);
+        let consumer = reservation.consumer();
+        if reservation.size() + bytes <= self.owed_to(consumer) {
+            self.grow(reservation, bytes);
+            return Ok(());
         }
-        self.pool.grow(reservation, bytes);
-        Ok(())
+        self.pool.try_grow(reservation, bytes)?;
+        if !spills(consumer) {
+            return Ok(());
+        }
+        self.spilling
+            .try_grow(reservation, bytes)
+            .inspect_err(|_| self.pool.shrink(reservation, bytes))
     }
 
     fn reserved(&self) -> usize {
@@ -79,13 +165,12 @@ impl MemoryPool for QueryMemory {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
 
     #[test]
     fn a_merge_gets_its_share_of_a_full_pool_and_no_more() {
-        let pool: Arc<dyn MemoryPool> = Arc::new(QueryMemory::new(SPILL_READER_BYTES));
+        let pool: Arc<dyn MemoryPool> =
+            Arc::new(QueryMemory::new(SPILL_READER_BYTES, SPILL_READER_BYTES, 2));
         let [first, second, join] =
             ["ExternalSorterMerge[0]", "ExternalSorterMerge[1]", "HashJoinInput"]
                 .map(|name| MemoryConsumer::new(name).register(&pool));

@@ -25,7 +25,7 @@ use howdah_common::{FileStatus, Kind, StorePath};
 
 use crate::{
     error::into_datafusion,
-    storage::{Files, Layout, Piece, Reader, batch},
+    storage::{Files, Layout, Piece, Reader, batch, size::of_at_most},
     types::{Columns, Type, schema_of},
 };
 
@@ -41,6 +41,8 @@ pub struct Scan {
     pub folders: Vec<StorePath>,
     /// A row for each folder.
     pub partition_values: RecordBatch,
+    /// What a plan calls the columns. Empty until the scan is in one.
+    pub names_in_plan: Vec<String>,
 }
 
 impl Scan {
@@ -56,6 +58,7 @@ impl Scan {
             partition_columns: Vec::new(),
             folders: vec![path],
             partition_values,
+            names_in_plan: Vec::new(),
         })
     }
 
@@ -66,6 +69,13 @@ impl Scan {
             .chain(&self.partition_columns)
             .map(|(name, ty)| (name.clone(), ty.plain()))
             .collect()
+    }
+
+    /// As the plan knows the columns, from the one at `first` on.
+    fn schema_from(&self, first: usize) -> SchemaRef {
+        let types = self.columns().into_iter().map(|(_, ty)| ty);
+        let columns: Columns = self.names_in_plan.iter().cloned().zip(types).skip(first).collect();
+        schema_of(&columns, Type::arrow)
     }
 
     /// To Hive, a missing folder is an empty one.
@@ -90,7 +100,7 @@ impl Scan {
         ) {
             let filter = state.create_physical_expr(
                 filter,
-                &DFSchema::try_from(self.partition_values.schema())?,
+                &DFSchema::try_from(self.schema_from(self.layout.columns.len()))?,
             )?;
             let passes = filter.evaluate(&self.partition_values)?.into_array(wanted.len())?;
             wanted = passes.as_boolean().iter().map(|passes| passes == Some(true)).collect();
@@ -121,7 +131,7 @@ impl fmt::Debug for Scan {
 #[async_trait]
 impl TableProvider for Scan {
     fn schema(&self) -> SchemaRef {
-        schema_of(&self.columns(), Type::arrow)
+        self.schema_from(0)
     }
 
     fn table_type(&self) -> TableType {
@@ -132,8 +142,8 @@ impl TableProvider for Scan {
         &self,
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
-        let is_partition =
-            |name: &str| self.partition_columns.iter().any(|(other, _)| other == name);
+        let partition_names = &self.names_in_plan[self.layout.columns.len()..];
+        let is_partition = |name: &String| partition_names.contains(name);
         let support = |filter: &&Expr| match !filter.is_volatile()
             && filter.column_refs().iter().all(|column| is_partition(&column.name))
         {
@@ -269,7 +279,7 @@ impl ExecutionPlan for ScanExec {
         Ok(Arc::new(statistics))
     }
 
-    fn execute(&self, share: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(&self, share: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let scan = Arc::new(self.clone());
         let batches =
             stream::iter(self.shares[share].clone()).flat_map(move |(partition, piece)| {
@@ -277,6 +287,9 @@ impl ExecutionPlan for ScanExec {
                 let stored = scan.reader.clone().read(piece).map_err(into_datafusion);
                 stored.map(move |stored| scan.complete(&stored?, partition))
             });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        let most_rows = task.session_config().batch_size();
+        let slices =
+            batches.map_ok(move |batch| stream::iter(of_at_most(most_rows, batch)).map(Ok));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), slices.try_flatten())))
     }
 }

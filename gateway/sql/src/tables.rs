@@ -1,25 +1,31 @@
-//! Reads any dataset for the rest of the gateway.
+//! Reads any dataset, inside a worker.
 
 use std::{collections::HashSet, sync::Arc};
 
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{
-    Caller, Column, Context, Dataset, Error, FileStatus, Format, Result, StorePath,
+    Caller, Column, Context, Dataset, Error, FileStatus, Format, Kind, Result, StorePath,
 };
 use howdah_engine::{Rows, Tables};
 use howdah_store::Store;
 
 use crate::{
     import::{Input, Source},
-    storage::{Delimiters, FileFormat, FileWriter, Files, Layout, blocking, recast},
+    storage::{
+        Delimiters, FileFormat, FileWriter, Files, Layout, blocking, recast,
+        size::{bytes_of, in_slices},
+    },
     types::{Type, columns_of, schema_of, to_declared},
     value::{Cells, Value, conform},
 };
 
 /// Mappers get a file each at the least, so large data is cut into several.
 const ROWS_PER_FILE: usize = 4 << 20;
+
+/// Of what is printed at once. A batch that is read here has more only if it is one row.
+const MAX_PRINTED_BYTES: usize = 512 << 20;
 
 pub struct StoreTables {
     store: Arc<dyn Store>,
@@ -42,10 +48,9 @@ impl Tables for StoreTables {
         let source = Source::open(&files, data).await?;
         let schema = schema_of(&source.layout.columns, Type::public_arrow);
         let public = schema.clone();
-        Ok(Rows {
-            schema,
-            batches: source.batches(&files).map(move |batch| recast(&batch?, &public)).boxed(),
-        })
+        let slices = source.batches(&files).map_ok(|batch| stream::iter(in_slices(batch)).map(Ok));
+        let batches = slices.try_flatten().map(move |batch: Result<_>| recast(&batch?, &public));
+        Ok(Rows { schema, batches: batches.boxed() })
     }
 
     async fn write_lines(&self, caller: &Caller, data: &Dataset, folder: &StorePath) -> Result<()> {
@@ -113,7 +118,7 @@ impl Tables for StoreTables {
     }
 
     fn columns(&self, schema: &SchemaRef) -> Result<Vec<Column>> {
-        Ok(to_declared(&columns_of(schema.fields())?))
+        declared_columns(schema)
     }
 }
 
@@ -159,8 +164,16 @@ async fn reads_alike_in_hive(source: &Source, files: &Files) -> Result<bool> {
     Ok(true)
 }
 
+pub fn declared_columns(schema: &SchemaRef) -> Result<Vec<Column>> {
+    Ok(to_declared(&columns_of(schema.fields())?))
+}
+
 /// Each row's values as Hive prints them; `None` is NULL.
 pub fn to_text(batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
+    if bytes_of(batch) > MAX_PRINTED_BYTES {
+        let message = format!("a row would take over {} MiB to print", MAX_PRINTED_BYTES >> 20);
+        return Err(Error::new(Kind::LimitExceeded, message).hint("select a part of it"));
+    }
     let arrays = batch.columns().iter().map(|array| conform(array, &Type::of(array.data_type())?));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
     let columns = Cells::all(&arrays)?;

@@ -18,7 +18,7 @@ use super::{
     spnego::{Negotiated, Spnego, negotiate},
     thrift::audit,
 };
-use crate::{Auth, Core};
+use crate::{Auth, Core, tokens::Claim};
 
 const METRICS_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -99,9 +99,17 @@ async fn admit(core: &Core, head: &mut Parts) -> Result<Caller> {
 
     let token = bearer.map(String::from).or_else(|| parameter("delegation").map(secret_in));
     let caller = match (token, parameter("user.name")) {
-        _ if let Some(Negotiated(caller)) = head.extensions.get() => caller.clone()?,
+        _ if let Some(Negotiated(caller)) = head.extensions.get() => {
+            core.tokens.throttle.slow_if_refused(caller.clone()).await?
+        }
         (Some(token), _) => {
-            let caller = core.tokens.authenticate(&token, parameter("doas")).await?;
+            let claim = Claim {
+                secret: token.clone(),
+                act_as: parameter("doas").map(String::from),
+                roles: parameter("roles").map(|roles| roles.split(',').map(String::from).collect()),
+                vouches: parameter("vouch") == Some("true"),
+            };
+            let caller = core.tokens.authenticate(&claim).await?;
             head.extensions.insert(Credential(token));
             caller
         }

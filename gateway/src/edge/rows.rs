@@ -43,7 +43,8 @@ impl Core {
             to_skip -= skipped;
             // One row past the limit shows that there are more.
             let wanted = (batch.num_rows() - skipped).min(limit + 1 - rows.len());
-            for row in tables.to_text(&batch.slice(skipped, wanted))? {
+            let (printer, shown) = (tables.clone(), batch.slice(skipped, wanted));
+            for row in tokio::task::spawn_blocking(move || printer.to_text(&shown)).await?? {
                 bytes += row
                     .iter()
                     .map(|text| CELL_OVERHEAD + text.as_ref().map_or(0, String::len))

@@ -6,7 +6,12 @@ use async_trait::async_trait;
 use howdah_common::{Caller, Error, Result, Role, StorePath};
 use howdah_thrift::{Call, Reply, Service, idl, methods::*, unsigned};
 
-use crate::{Core, registry::TokenRow};
+use crate::{
+    Core,
+    jobs::UserFolder,
+    registry::{Request, TokenRow},
+    tokens::Claim,
+};
 
 /// `None` for a method that any token may call. What is not listed takes an admin.
 fn role_for(method: &str) -> Option<Role> {
@@ -17,8 +22,8 @@ fn role_for(method: &str) -> Option<Role> {
         | "identifyFiles" => Role::Read,
         "makeFolders" | "writeFile" | "appendFile" | "renameFile" | "copyFile"
         | "replaceFolder" | "deleteFile" | "setAttributes" | "safeDelete" | "safeRename"
-        | "safeCopy" | "safeReplace" | "expungeTrash" => Role::Write,
-        "submitJob" | "killJob" | "killJobByKey" => Role::Jobs,
+        | "safeCopy" | "safeReplace" | "expungeTrash" | "makeUserFolder" => Role::Write,
+        "submitJob" | "checkJob" | "killJob" | "killJobByKey" => Role::Jobs,
         _ => Role::Admin,
     })
 }
@@ -27,11 +32,11 @@ fn role_for(method: &str) -> Option<Role> {
 impl Service for Core {
     async fn answer(&self, call: &Call) -> Result<Option<Reply>> {
         let answer = async {
-            let credentials = call.credentials()?;
-            let caller =
-                self.tokens.authenticate(&credentials.token, credentials.act_as.as_deref()).await?;
+            let idl::Credentials { token: secret, act_as, roles, vouch } = call.credentials()?;
+            let claim = Claim { secret, act_as, roles, vouches: vouch.unwrap_or(false) };
+            let caller = self.tokens.authenticate(&claim).await?;
             role_for(call.name()).map_or(Ok(()), |role| caller.require(role))?;
-            match self.dispatch(call, &caller).await {
+            match self.dispatch(call, &caller, claim.vouches).await {
                 Err(error) => Err(self.parts.gate.trash().explain(&caller, error).await),
                 answer => answer,
             }
@@ -58,7 +63,12 @@ fn poll_time(millis: Option<i32>, field: &str, default: u32) -> Result<Duration>
 }
 
 impl Core {
-    async fn dispatch(&self, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
+    async fn dispatch(
+        &self,
+        call: &Call,
+        caller: &Caller,
+        is_vouched: bool,
+    ) -> Result<Option<Reply>> {
         let jobs = &self.jobs;
         match call.name() {
             "getInfo" => call.handle(GET_INFO, async |_| Ok(self.info(caller))).await,
@@ -70,12 +80,24 @@ impl Core {
                     SUBMIT_JOB,
                     async |idl::SubmitRequest { request_key, job, registry_id }| {
                         audit(caller, "submitJob", &request_key);
-                        Ok(jobs
-                            .submit(caller, &request_key, job.try_into()?, registry_id.as_deref())
-                            .await?
-                            .into())
+                        let request =
+                            Request { caller: caller.clone(), job: job.try_into()?, is_vouched };
+                        Ok(jobs.submit(request, &request_key, registry_id.as_deref()).await?.into())
                     },
                 )
+                .await
+            }
+            "checkJob" => {
+                call.handle(CHECK_JOB, async |job| {
+                    jobs.check(caller, &job.try_into()?).await.map(|()| idl::Empty {})
+                })
+                .await
+            }
+            "makeUserFolder" => {
+                call.handle(MAKE_USER_FOLDER, async |_| {
+                    let (_, folder) = UserFolder::make(&*self.parts.store, caller).await?;
+                    Ok(folder.into())
+                })
                 .await
             }
             "getJob" => {
@@ -195,7 +217,7 @@ impl Core {
 }
 
 fn describe(token: TokenRow, secret: Option<String>) -> idl::Token {
-    let TokenRow { id, user, roles, created_ms, expires_ms, revoked } = token;
+    let TokenRow { id, user, roles, created_ms, expires_ms, revoked_ms } = token;
     let roles = roles.iter().map(Role::to_string).collect();
-    idl::Token { id, user, roles, created_ms, expires_ms, revoked, secret }
+    idl::Token { id, user, roles, created_ms, expires_ms, revoked: revoked_ms.is_some(), secret }
 }

@@ -107,7 +107,7 @@ pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Opt
         "setAttributes" => {
             call.handle(SET_ATTRIBUTES, async |changes| {
                 let path = to_change(&changes.path)?;
-                store.set_attributes(caller, &path, changes.try_into()?).await.map(done)
+                parts.gate.set_attributes(caller, &path, changes.try_into()?).await.map(done)
             })
             .await
         }

@@ -3,35 +3,49 @@
 //! Invariant: a job is recorded before it starts, and its end is recorded before anyone hears of it.
 //! Invariant: one living gateway at most runs a job; another takes it over only from a dead one.
 
-mod exec;
 mod holder;
 mod log;
 mod places;
+mod rights;
 mod run;
+mod slots;
 mod submit;
 mod upkeep;
+mod user_folder;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use howdah_common::{Caller, Error, JobState, JobStatus, Kind, Result, Role};
+use howdah_common::{Caller, Error, JobState, JobStatus, Kind, Result, Role, Work};
+use howdah_engine::Engine;
 use tokio::{
-    sync::{Mutex, Semaphore, watch},
+    sync::{Mutex, watch},
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::places::USER_FOLDER;
-use self::{exec::Exec, holder::Holder};
+pub use self::user_folder::UserFolder;
+use self::{
+    holder::Holder,
+    slots::{Slot, Slots},
+};
 use crate::{
     Config, Settings,
     assemble::Parts,
     metrics::Metrics,
+    programs::Programs,
     registry::{JobRow, Registry},
     tokens::JobSignIn,
 };
 
 /// How often a job that another gateway runs is looked at, while someone waits for it.
 const POLL: Duration = Duration::from_millis(100);
+/// After this many in a row, a job is taken for their cause.
+const MAX_CRASHES: i64 = 4;
 
 pub struct Jobs {
     registry: Registry,
@@ -39,12 +53,13 @@ pub struct Jobs {
     metrics: Arc<Metrics>,
     settings: Settings,
     folder: PathBuf,
-    exec: Option<Exec>,
+    own_folders: Vec<String>,
+    programs: Arc<Programs>,
     sign_in: JobSignIn,
     holder: Holder,
     /// The unfinished jobs that this gateway runs.
     live: Mutex<HashMap<String, Live>>,
-    embedded_slots: Arc<Semaphore>,
+    slots: Slots,
     tasks: TaskTracker,
     letting_go: CancellationToken,
 }
@@ -53,14 +68,19 @@ pub struct Jobs {
 struct Live {
     status: watch::Sender<JobStatus>,
     kill: CancellationToken,
+    /// Why the gateway itself has killed it.
+    kill_reason: Arc<OnceLock<Error>>,
+    caller: Caller,
+    is_vouched: bool,
 }
 
 impl Jobs {
-    pub fn open(
+    pub async fn open(
         config: &Config,
         registry: Registry,
         parts: Arc<Parts>,
         metrics: Arc<Metrics>,
+        programs: Arc<Programs>,
         sign_in: JobSignIn,
     ) -> Result<Arc<Self>> {
         let folder = config.state_folder();
@@ -72,18 +92,17 @@ impl Jobs {
             parts,
             metrics,
             settings: config.gateway.clone(),
-            exec: Exec::open(config)?,
+            own_folders: config.own_folders(),
+            programs,
             sign_in,
             holder: Holder::enter(folder.join("alive"))?,
             folder,
             live: Mutex::default(),
-            embedded_slots: Arc::new(
-                Semaphore::new(config.gateway.max_running_jobs.get() as usize),
-            ),
+            slots: Slots::new(config.gateway.max_running_jobs.get() as usize),
             tasks: TaskTracker::new(),
             letting_go: CancellationToken::new(),
         });
-        jobs.start_upkeep(config.is_daemon);
+        jobs.start_upkeep(config.is_daemon).await;
         Ok(jobs)
     }
 
@@ -92,6 +111,11 @@ impl Jobs {
         self.letting_go.cancel();
         self.tasks.close();
         let _ = timeout(Duration::from_secs(5), self.tasks.wait()).await;
+        if !self.live.lock().await.is_empty()
+            && let Err(error) = self.registry.forgive_crashes(&self.holder.id).await
+        {
+            tracing::warn!(%error, "this stop will count as a crash");
+        }
         self.holder.leave();
     }
 
@@ -111,7 +135,9 @@ impl Jobs {
         registry_id: Option<&str>,
     ) -> Result<JobStatus> {
         let Some(row) = self.registry.job_by_key(&caller.user, key).await? else {
-            self.check_history(registry_id)?;
+            if registry_id.is_some() {
+                self.check_history(caller, key, registry_id).await?;
+            }
             return Err(Error::not_found(format!("no job has the request key `{key}`")));
         };
         Ok(self.freshest(row).await)
@@ -203,23 +229,50 @@ impl Jobs {
             return Ok(None);
         };
         tracing::info!(job = id, "taking over from a gateway that has stopped");
+        let resumed = row.status.state == JobState::Running;
+        let engine = self.parts.engine_named(&row.status.engine);
+        let slot = engine.and_then(|engine| self.slot_for(&**engine, &request.caller));
+        // A supervised program has gone on all the while.
+        let is_supervised = matches!(request.job.work, Work::Shell(_));
+        slot.iter().filter(|_| resumed && is_supervised).for_each(Slot::seize);
+        let runs_in_gateway = !is_supervised && engine.is_some_and(|engine| !engine.is_cluster());
         let start = run::Start {
-            resumed: row.status.state == JobState::Running,
+            resumed,
             killed: row.kill_requested,
-            slot: None,
+            refusal: (runs_in_gateway && row.crashes >= MAX_CRASHES).then(kills_gateways),
+            slot,
         };
         Ok(Some(self.start(row.status, request, start).await))
     }
 
+    fn slot_for(&self, engine: &dyn Engine, caller: &Caller) -> Option<Slot> {
+        engine.takes_a_slot().then(|| self.slots.ask(&caller.user))
+    }
+
     /// For a key that is not on record: that proves nothing, if the record is not the caller's.
-    fn check_history(&self, registry_id: Option<&str>) -> Result<()> {
-        if registry_id.is_none_or(|id| id == self.registry.id) {
+    async fn check_history(
+        &self,
+        caller: &Caller,
+        key: &str,
+        registry_id: Option<&str>,
+    ) -> Result<()> {
+        let message = if registry_id.is_some_and(|id| id != self.registry.id) {
+            "the job was sent to a gateway with another job registry, so it may have run"
+        } else if self.registry.is_spent(&caller.user, key).await? {
+            "the request key was used for a job that ended over `keep_jobs_days` ago"
+        } else {
             return Ok(());
-        }
-        let message = "the job was sent to a gateway with another job registry, so it may have run";
+        };
         Err(Error::new(Kind::OutcomeUnknown, message)
             .hint("check what it did, then run it again if that is safe"))
     }
+}
+
+fn kills_gateways() -> Error {
+    let message =
+        format!("the gateway died {MAX_CRASHES} times while this job ran, so it is given up");
+    Error::new(Kind::LimitExceeded, message)
+        .hint("see whether the machine ran out of memory, and run it again or on the cluster")
 }
 
 fn no_such_job(id: &str) -> Error {

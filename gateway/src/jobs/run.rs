@@ -3,30 +3,38 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use howdah_common::{Error, Format, JobResult, JobState, JobStatus, Kind, Result, Work};
+use howdah_common::{Error, Format, JobResult, JobState, JobStatus, Kind, Result, Work, durable};
 use howdah_engine::Job;
 use jiff::Timestamp;
 use tokio::{
-    sync::{OwnedSemaphorePermit, watch},
+    sync::watch,
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Jobs, Live, places};
+use super::{Jobs, Live, UserFolder, places, slots::Slot};
 use crate::registry::Request;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const SHOW_PROGRESS_EVERY: Duration = Duration::from_millis(50);
 const SAVE_PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub struct Start {
     /// An earlier gateway had it running.
     pub resumed: bool,
     pub killed: bool,
-    pub slot: Option<OwnedSemaphorePermit>,
+    /// Why it is only to be ended.
+    pub refusal: Option<Error>,
+    pub slot: Option<Slot>,
 }
 
 impl Live {
+    pub(super) fn kill_for(&self, reason: Error) {
+        self.kill_reason.get_or_init(|| reason);
+        self.kill.cancel();
+    }
+
     fn changed(&self, change: impl FnOnce(&mut JobStatus)) -> JobStatus {
         let mut status = self.status.borrow().clone();
         change(&mut status);
@@ -41,10 +49,19 @@ impl Jobs {
         self: &Arc<Self>,
         status: JobStatus,
         request: Request,
-        start: Start,
+        mut start: Start,
     ) -> Live {
         let id = status.id.clone();
-        let live = Live { status: watch::Sender::new(status), kill: CancellationToken::new() };
+        let live = Live {
+            status: watch::Sender::new(status),
+            kill: CancellationToken::new(),
+            kill_reason: Arc::default(),
+            caller: request.caller.clone(),
+            is_vouched: request.is_vouched,
+        };
+        if let Some(reason) = start.refusal.take() {
+            live.kill_for(reason);
+        }
         if start.killed {
             live.kill.cancel();
         }
@@ -54,6 +71,10 @@ impl Jobs {
         self.tasks.spawn(async move {
             let life = async {
                 let outcome = jobs.run(&watched, &request, start).await;
+                let outcome = outcome.map_err(|error| match watched.kill_reason.get() {
+                    Some(reason) if error.kind == Kind::Cancelled => reason.clone(),
+                    _ => error,
+                });
                 jobs.finish(&watched, outcome).await;
             };
             if jobs.letting_go.run_until_cancelled(life).await.is_some()
@@ -67,29 +88,25 @@ impl Jobs {
     }
 
     async fn run(&self, live: &Live, request: &Request, start: Start) -> Result<JobResult> {
-        let _slot = match start.slot {
-            None if live.status.borrow().state == JobState::Waiting => {
-                Some(self.wait_for_slot(live).await?)
-            }
-            slot => slot,
-        };
+        self.wait_for_turn(live, &start).await?;
         let JobStatus { id, engine, started_at, progress, .. } = live.status.borrow().clone();
-        let Request { caller, job: spec } = request;
+        let Request { caller, job: spec, .. } = request;
         let job = Job {
             name: spec.name.clone(),
             caller: caller.clone(),
             work: spec.work.clone(),
-            output: places::output_folder(caller, &id, &spec.work)?,
-            scratch: places::scratch_folder(caller, &id)?,
+            output: places::output_folder(caller, UserFolder::Usual, &id, &spec.work)?,
+            scratch: places::scratch_folder(caller, UserFolder::Usual, &id)?,
             dir: self.local_folder(&id),
             account: None,
+            sandbox: None,
             log_path: self.log_path(&id),
             resumed: start.resumed,
             stop: live.kill.child_token(),
             progress: watch::Sender::new(progress),
             store: self.parts.store.clone(),
             gate: self.parts.gate.clone(),
-            sign_in: self.sign_in.variables(&id),
+            sign_in: Default::default(),
             id,
         };
         let limit = spec.timeout_ms.map(Duration::from_millis);
@@ -127,19 +144,27 @@ impl Jobs {
         }
     }
 
-    async fn wait_for_slot(&self, live: &Live) -> Result<OwnedSemaphorePermit> {
-        let note =
-            format!("waiting for one of {} running jobs to end", self.settings.max_running_jobs);
-        live.status.send_replace(live.changed(|status| status.progress.note = Some(note)));
-        let slot = live.kill.run_until_cancelled(self.embedded_slots.clone().acquire_owned()).await;
-        let slot = slot.and_then(Result::ok).ok_or_else(Job::cancelled)?;
-        let running = live.changed(|status| {
-            status.state = JobState::Running;
-            status.started_at = Some(Timestamp::now());
-            status.progress.note = None;
-        });
-        self.save_and_show(live, running).await;
-        Ok(slot)
+    async fn wait_for_turn(&self, live: &Live, start: &Start) -> Result<()> {
+        if let Some(slot) = start.slot.as_ref().filter(|slot| !slot.is_granted()) {
+            let most = self.settings.max_running_jobs;
+            let note = format!("waiting for one of {most} running jobs to end");
+            live.status.send_replace(live.changed(|status| status.progress.note = Some(note)));
+            let is_killed = live.kill.run_until_cancelled(slot.granted()).await.is_none();
+            // One that had started is left to its engine to end.
+            if is_killed && !start.resumed {
+                return Err(Job::cancelled());
+            }
+            live.status.send_replace(live.changed(|status| status.progress.note = None));
+        }
+        if live.status.borrow().state == JobState::Waiting {
+            let running = live.changed(|status| {
+                status.state = JobState::Running;
+                status.started_at = Some(Timestamp::now());
+                status.progress.note = None;
+            });
+            self.save_and_show(live, running).await;
+        }
+        Ok(())
     }
 
     async fn ride_out_outages(&self, engine: &str, mut job: Job) -> Result<JobResult> {
@@ -181,9 +206,7 @@ impl Jobs {
     async fn prepare(&self, job: &mut Job) -> Result<()> {
         let prepared = job.dir.join("prepared");
         let is_new = places::uses_store(&job.work) && !prepared.exists();
-        if is_new {
-            self.make_user_folder(&job.caller).await?;
-        }
+        self.place_in_store(job, is_new).await?;
         if let Work::Streaming(streaming) = &mut job.work {
             let (store, caller) = (&*job.store, &job.caller);
             if is_new && streaming.input_format.is_none() {
@@ -215,7 +238,7 @@ impl Jobs {
             streaming.tables.clear();
         }
         if is_new {
-            howdah_common::durable::write(&prepared, b"")?;
+            tokio::task::spawn_blocking(move || durable::write(&prepared, b"")).await??;
         }
         Ok(())
     }

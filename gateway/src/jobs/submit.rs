@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use howdah_common::{Caller, Context, Error, JobSpec, JobState, JobStatus, Kind, Result, Role};
+use howdah_common::{Caller, Error, JobState, JobStatus, Kind, Result};
 use howdah_engine::Job;
 use jiff::Timestamp;
 
-use super::{Jobs, run::Start};
+use super::{Jobs, run::Start, slots::Slot};
 use crate::registry::{JobRow, Request};
 
 const MAX_KEY_BYTES: usize = 256;
@@ -15,18 +15,17 @@ const MAX_NAME_BYTES: usize = 1024;
 impl Jobs {
     pub async fn submit(
         self: &Arc<Self>,
-        caller: &Caller,
+        request: Request,
         key: &str,
-        job: JobSpec,
         registry_id: Option<&str>,
     ) -> Result<JobStatus> {
         check_key(key)?;
-        let request = Request { caller: caller.clone(), job };
+        let caller = &request.caller;
         loop {
             if let Some(first) = self.registry.job_by_key(&caller.user, key).await? {
                 return self.repeat(first, &request).await;
             }
-            self.check_history(registry_id)?;
+            self.check_history(caller, key, registry_id).await?;
             if let Some(status) = self.record_and_start(key, &request).await? {
                 return Ok(status);
             }
@@ -48,7 +47,7 @@ impl Jobs {
             if let Some(row) = self.registry.job_by_key(&caller.user, key).await? {
                 return self.kill(caller, &row.status.id).await;
             }
-            self.check_history(registry_id)?;
+            self.check_history(caller, key, registry_id).await?;
             self.registry.insert_job(&tombstone, None).await?;
         }
     }
@@ -70,7 +69,7 @@ impl Jobs {
         key: &str,
         request: &Request,
     ) -> Result<Option<JobStatus>> {
-        let Request { caller, job } = request;
+        let Request { caller, job, .. } = request;
         if job.name.len() > MAX_NAME_BYTES {
             return Err(Error::new(
                 Kind::LimitExceeded,
@@ -78,30 +77,16 @@ impl Jobs {
             ));
         }
         let engine = self.parts.choose_engine(job)?;
-        if engine.runs_programs_here(&job.work) {
-            caller
-                .require(Role::Exec)
-                .context(|| "the job runs programs on the gateway's machine".into())?;
-            if engine.is_cluster() && self.exec.as_ref().is_some_and(|exec| !exec.covers_launchers)
-            {
-                caller.require(Role::Admin).context(|| {
-                    "the job's program would hold the gateway's Kerberos ticket".into()
-                })?;
-            }
-        }
-        engine.check(&job.work)?;
-        let most = self.settings.max_unfinished_jobs;
-        if self.live.lock().await.len() >= most.get() as usize {
-            return Err(Error::unavailable(format!("{most} jobs are already waiting or running"))
-                .hint("submit it later, or raise `max_unfinished_jobs` under `[gateway]`"));
-        }
-        engine.admit(caller).await?;
+        self.check_rights(caller, &**engine, &job.work).await?;
+        let (checker, work) = (engine.clone(), job.work.clone());
+        tokio::task::spawn_blocking(move || checker.check(&work)).await??;
+        self.check_room(caller).await?;
+        engine.admit(caller, &job.work).await?;
 
         // A job that need not wait is recorded as running, which saves a write.
         let mut status = new_status(caller, key, &job.name, job.work.kind(), engine.name());
-        let slot =
-            self.embedded_slots.clone().try_acquire_owned().ok().filter(|_| !engine.is_cluster());
-        if slot.is_some() || engine.is_cluster() {
+        let slot = self.slot_for(&**engine, caller);
+        if slot.as_ref().is_none_or(Slot::is_granted) {
             status.state = JobState::Running;
             status.started_at = Some(status.submitted_at);
         }
@@ -115,9 +100,20 @@ impl Jobs {
             engine = engine.name(),
             "job submitted"
         );
-        self.start(status.clone(), request.clone(), Start { resumed: false, killed: false, slot })
-            .await;
+        self.start(status.clone(), request.clone(), Start { slot, ..Start::default() }).await;
         Ok(Some(status))
+    }
+
+    /// A queue that others have filled still takes a hundredth as many of each user's.
+    async fn check_room(&self, caller: &Caller) -> Result<()> {
+        let (most, live) =
+            (self.settings.max_unfinished_jobs.get() as usize, self.live.lock().await);
+        let own = || live.values().filter(|job| job.caller.user == caller.user).count();
+        if live.len() < most || own() < most.div_ceil(100) {
+            return Ok(());
+        }
+        Err(Error::unavailable(format!("{most} jobs are already waiting or running"))
+            .hint("submit it later, or raise `max_unfinished_jobs` under `[gateway]`"))
     }
 }
 

@@ -1,8 +1,8 @@
-//! Background work: kills asked of other gateways, dead gateways' jobs and changes, and old files.
+//! Background work: kills asked of other gateways, revoked users' jobs, dead gateways' jobs and changes, and old files.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use howdah_common::{Result, TrashUsage};
+use howdah_common::{Error, Kind, Result, TrashUsage};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
@@ -13,15 +13,21 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const SETTLE_EVERY: Duration = Duration::from_secs(10);
 const WEIGH_TRASH_EVERY: Duration = Duration::from_secs(600);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
+/// So that whoever submitted a job has time to learn how it ended.
+const KEEP_RECORDS_AT_LEAST: SignedDuration = SignedDuration::from_hours(24);
+const KEEP_SPENT_KEYS: SignedDuration = SignedDuration::from_hours(24 * 400);
 
 impl Jobs {
-    pub(super) fn start_upkeep(self: &Arc<Self>, is_daemon: bool) {
+    pub(super) async fn start_upkeep(self: &Arc<Self>, is_daemon: bool) {
+        // Before any new job can take the slots of those that are resumed. A failure shows below.
+        let _ = self.look_at_registry(is_daemon).await;
         let jobs = self.clone();
         self.tasks.spawn(async move {
             let looking = repeat(LOOK_EVERY, || jobs.look_at_registry(is_daemon));
             let sweeping = repeat(SWEEP_EVERY, || jobs.sweep());
             let settling = repeat(SETTLE_EVERY, || jobs.parts.gate.settle());
-            let chores = futures::future::join3(looking, sweeping, settling);
+            let revoking = repeat(LOOK_EVERY, || jobs.kill_jobs_of_revoked_users());
+            let chores = futures::future::join4(looking, sweeping, settling, revoking);
             jobs.letting_go.run_until_cancelled(chores).await;
         });
         if is_daemon {
@@ -69,20 +75,46 @@ impl Jobs {
         Ok(())
     }
 
+    async fn kill_jobs_of_revoked_users(&self) -> Result<()> {
+        let mut by_user = HashMap::<_, Vec<_>>::new();
+        for (id, live) in self.live.lock().await.iter() {
+            if !live.is_vouched && !live.kill.is_cancelled() {
+                by_user
+                    .entry(live.caller.user.clone())
+                    .or_default()
+                    .push((id.clone(), live.clone()));
+            }
+        }
+        for (user, jobs) in by_user {
+            let standing = self.registry.standing_of(&user).await?;
+            for (id, live) in jobs {
+                let submitted = live.status.borrow().submitted_at.as_millisecond();
+                if standing.has_lost_any(&live.caller, submitted, Timestamp::now().as_millisecond())
+                {
+                    tracing::info!(job = id, user, "killing a job, since its token was revoked");
+                    let message = format!("the job was killed, since `{user}`'s token was revoked");
+                    live.kill_for(Error::new(Kind::Cancelled, message));
+                    self.registry.request_kill(&id).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// One job's files that cannot be removed do not keep the others'.
     async fn sweep(&self) -> Result<()> {
         let mut outcome = Ok(());
         for entry in std::fs::read_dir(self.folder.join("jobs"))? {
             let id = entry?.file_name().to_string_lossy().into_owned();
             if self.registry.job(&id).await?.is_some_and(|row| row.holder.is_none())
-                && let Some(Request { caller, job }) = self.registry.job_request(&id).await?
+                && let Some(Request { caller, job, .. }) = self.registry.job_request(&id).await?
             {
                 outcome = outcome.and(self.remove_temporary_files(&caller, &id, &job.work).await);
             }
         }
         let kept = SignedDuration::from_hours(24 * i64::from(self.settings.keep_jobs_days));
         for id in self.registry.jobs_to_expire(Timestamp::now() - kept).await? {
-            let Some(Request { caller, job }) = self.registry.job_request(&id).await? else {
+            let Some(Request { caller, job, .. }) = self.registry.job_request(&id).await? else {
                 continue;
             };
             match self.remove_log_and_result(&caller, &id, &job.work).await {
@@ -90,7 +122,9 @@ impl Jobs {
                 failure => outcome = failure,
             }
         }
-        outcome
+        while self.registry.remove_jobs(Timestamp::now() - kept.max(KEEP_RECORDS_AT_LEAST)).await? {
+        }
+        self.registry.forget_keys(Timestamp::now() - KEEP_SPENT_KEYS).await.and(outcome)
     }
 }
 

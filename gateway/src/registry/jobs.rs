@@ -10,18 +10,23 @@ use super::{Registry, database_error};
 pub struct Request {
     pub caller: Caller,
     pub job: JobSpec,
+    /// An admin stands behind it, so it does not end with its user's tokens.
+    #[serde(default)]
+    pub is_vouched: bool,
 }
 
 pub struct JobRow {
     pub status: JobStatus,
     pub holder: Option<String>,
     pub kill_requested: bool,
+    /// How many gateways in a row have died while it ran.
+    pub crashes: i64,
 }
 
-type Columns = (String, Option<String>, bool);
+type Columns = (String, Option<String>, bool, i64);
 
-fn decode((status, holder, kill_requested): Columns) -> Result<JobRow> {
-    Ok(JobRow { status: serde_json::from_str(&status)?, holder, kill_requested })
+fn decode((status, holder, kill_requested, crashes): Columns) -> Result<JobRow> {
+    Ok(JobRow { status: serde_json::from_str(&status)?, holder, kill_requested, crashes })
 }
 
 impl Registry {
@@ -32,8 +37,8 @@ impl Registry {
         run_by: Option<(&str, &Request)>,
     ) -> Result<bool> {
         let insert = sqlx::query(
-            "INSERT INTO jobs (id, owner, request_key, state, holder, status, request)
-             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, request_key) DO NOTHING",
+            "INSERT INTO jobs (id, owner, request_key, state, holder, status, request, finished_ms)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, request_key) DO NOTHING",
         )
         .bind(&status.id)
         .bind(&status.owner)
@@ -41,7 +46,8 @@ impl Registry {
         .bind(status.state.to_string())
         .bind(run_by.map(|(holder, _)| holder))
         .bind(serde_json::to_string(status)?)
-        .bind(run_by.map(|(_, request)| serde_json::to_string(request)).transpose()?);
+        .bind(run_by.map(|(_, request)| serde_json::to_string(request)).transpose()?)
+        .bind(status.finished_at.map(|time| time.as_millisecond()));
         Ok(insert.execute(&self.writer).await.map_err(database_error)?.rows_affected() == 1)
     }
 
@@ -65,10 +71,17 @@ impl Registry {
     /// `None` when another gateway was first.
     pub async fn take_over_job(&self, id: &str, from: &str, to: &str) -> Result<Option<JobRow>> {
         let update = sqlx::query_as(
-            "UPDATE jobs SET holder = ? WHERE id = ? AND holder = ? RETURNING status, holder, kill_requested",
+            "UPDATE jobs SET holder = ?, crashes = iif(state = 'running', crashes + 1, 0)
+             WHERE id = ? AND holder = ? RETURNING status, holder, kill_requested, crashes",
         );
         let rows = update.bind(to).bind(id).bind(from).fetch_all(&self.writer).await;
         rows.map_err(database_error)?.pop().map(decode).transpose()
+    }
+
+    /// For a gateway that stops in good order: the next takeover will count no crash.
+    pub async fn forgive_crashes(&self, holder: &str) -> Result<()> {
+        let update = sqlx::query("UPDATE jobs SET crashes = -1 WHERE holder = ?").bind(holder);
+        update.execute(&self.writer).await.map(drop).map_err(database_error)
     }
 
     pub async fn request_kill(&self, id: &str) -> Result<()> {
@@ -79,13 +92,13 @@ impl Registry {
 
     pub async fn job(&self, id: &str) -> Result<Option<JobRow>> {
         let select =
-            sqlx::query_as("SELECT status, holder, kill_requested FROM jobs WHERE id = ?").bind(id);
+            sqlx::query_as("SELECT status, holder, kill_requested, crashes FROM jobs WHERE id = ?")
+                .bind(id);
         select.fetch_optional(&self.readers).await.map_err(database_error)?.map(decode).transpose()
     }
 
     pub async fn job_by_key(&self, owner: &str, key: &str) -> Result<Option<JobRow>> {
-        let select =
-            "SELECT status, holder, kill_requested FROM jobs WHERE owner = ? AND request_key = ?";
+        let select = "SELECT status, holder, kill_requested, crashes FROM jobs WHERE owner = ? AND request_key = ?";
         let row = sqlx::query_as(select).bind(owner).bind(key).fetch_optional(&self.readers).await;
         row.map_err(database_error)?.map(decode).transpose()
     }
@@ -107,7 +120,7 @@ impl Registry {
         limit: u32,
     ) -> Result<Vec<JobRow>> {
         let select = sqlx::query_as(
-            "SELECT status, holder, kill_requested FROM jobs
+            "SELECT status, holder, kill_requested, crashes FROM jobs
              WHERE id < coalesce(?, '~') AND owner = coalesce(?, owner) AND state = coalesce(?, state)
              ORDER BY id DESC LIMIT ?",
         );
@@ -125,9 +138,11 @@ impl Registry {
             .collect()
     }
 
-    /// The id and holder of each job that `holder` must stop, or that another holds.
+    /// The id and holder of each job that `holder` must stop, or that another holds. Those that
+    /// run come first, so that they keep their slots.
     pub async fn jobs_to_look_at(&self, holder: &str) -> Result<Vec<(String, String)>> {
-        let select = "SELECT id, holder FROM jobs WHERE holder IS NOT NULL AND (holder != ? OR kill_requested)";
+        let select = "SELECT id, holder FROM jobs WHERE holder IS NOT NULL AND (holder != ? OR kill_requested)
+                      ORDER BY state != 'running', id";
         sqlx::query_as(select).bind(holder).fetch_all(&self.readers).await.map_err(database_error)
     }
 
@@ -141,5 +156,36 @@ impl Registry {
     pub async fn expire_job(&self, id: &str) -> Result<()> {
         let update = sqlx::query("UPDATE jobs SET request = NULL WHERE id = ?").bind(id);
         update.execute(&self.writer).await.map(drop).map_err(database_error)
+    }
+
+    /// Deletes a batch of the expired jobs' rows, and keeps their keys. Says whether there were any.
+    pub async fn remove_jobs(&self, ended_before: Timestamp) -> Result<bool> {
+        let remove = async {
+            let mut transaction = self.writer.begin().await?;
+            let delete = "DELETE FROM jobs WHERE id IN (
+                SELECT id FROM jobs WHERE request IS NULL AND finished_ms < ? LIMIT 1000
+            ) RETURNING owner, request_key";
+            let delete = sqlx::query_as(delete).bind(ended_before.as_millisecond());
+            let keys: Vec<(String, String)> = delete.fetch_all(&mut *transaction).await?;
+            for (owner, key) in &keys {
+                let insert = sqlx::query("INSERT OR REPLACE INTO spent_keys VALUES (?, ?, ?)");
+                let insert = insert.bind(owner).bind(key).bind(Timestamp::now().as_millisecond());
+                insert.execute(&mut *transaction).await?;
+            }
+            transaction.commit().await.map(|()| !keys.is_empty())
+        };
+        remove.await.map_err(database_error)
+    }
+
+    pub async fn forget_keys(&self, removed_before: Timestamp) -> Result<()> {
+        let delete = sqlx::query("DELETE FROM spent_keys WHERE removed_ms < ?");
+        let delete = delete.bind(removed_before.as_millisecond());
+        delete.execute(&self.writer).await.map(drop).map_err(database_error)
+    }
+
+    pub async fn is_spent(&self, owner: &str, key: &str) -> Result<bool> {
+        let select = sqlx::query("SELECT 1 FROM spent_keys WHERE owner = ? AND request_key = ?");
+        let row = select.bind(owner).bind(key).fetch_optional(&self.readers).await;
+        Ok(row.map_err(database_error)?.is_some())
     }
 }

@@ -14,7 +14,7 @@ use sqlx::{
 pub use tokens::TokenRow;
 
 /// The format's version, kept in `user_version`, is the number of these that have been applied.
-const MIGRATIONS: [&str; 1] = [include_str!("schema-1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 
 #[derive(Clone)]
 pub struct Registry {

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use howdah_common::{Result, Role};
+use jiff::Timestamp;
 
 use super::{Registry, database_error};
+use crate::tokens::Standing;
 
 #[derive(Clone)]
 pub struct TokenRow {
@@ -13,29 +15,29 @@ pub struct TokenRow {
     pub roles: BTreeSet<Role>,
     pub created_ms: i64,
     pub expires_ms: Option<i64>,
-    pub revoked: bool,
+    pub revoked_ms: Option<i64>,
 }
 
-type Columns = (String, String, String, i64, Option<i64>, bool);
+type Columns = (String, String, String, i64, Option<i64>, Option<i64>);
 
 macro_rules! select_tokens {
     ($rest:literal) => {
         sqlx::query_as(concat!(
-            "SELECT id, user, roles, created_ms, expires_ms, revoked FROM tokens ",
+            "SELECT id, user, roles, created_ms, expires_ms, revoked_ms FROM tokens ",
             $rest
         ))
     };
 }
 
 fn decode(rows: sqlx::Result<Vec<Columns>>) -> Result<Vec<TokenRow>> {
-    let decode_one = |(id, user, roles, created_ms, expires_ms, revoked): Columns| {
+    let decode_one = |(id, user, roles, created_ms, expires_ms, revoked_ms): Columns| {
         Ok(TokenRow {
             id,
             user,
             roles: serde_json::from_str(&roles)?,
             created_ms,
             expires_ms,
-            revoked,
+            revoked_ms,
         })
     };
     rows.map_err(database_error)?.into_iter().map(decode_one).collect()
@@ -61,8 +63,9 @@ impl Registry {
             .pop())
     }
 
-    pub async fn tokens_of(&self, user: &str) -> Result<Vec<TokenRow>> {
-        decode(select_tokens!("WHERE user = ?").bind(user).fetch_all(&self.readers).await)
+    pub async fn standing_of(&self, user: &str) -> Result<Standing> {
+        let rows = select_tokens!("WHERE user = ?").bind(user).fetch_all(&self.readers).await;
+        Ok(Standing { user: user.into(), tokens: decode(rows)? })
     }
 
     pub async fn tokens(&self) -> Result<Vec<TokenRow>> {
@@ -71,7 +74,10 @@ impl Registry {
 
     /// Whether there is such a token.
     pub async fn revoke_token(&self, id: &str) -> Result<bool> {
-        let update = sqlx::query("UPDATE tokens SET revoked = 1 WHERE id = ?").bind(id);
+        let update =
+            sqlx::query("UPDATE tokens SET revoked_ms = coalesce(revoked_ms, ?) WHERE id = ?")
+                .bind(Timestamp::now().as_millisecond())
+                .bind(id);
         Ok(update.execute(&self.writer).await.map_err(database_error)?.rows_affected() == 1)
     }
 }

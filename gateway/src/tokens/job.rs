@@ -3,10 +3,14 @@
 //! A job's token is its id, signed with a key that all of a home's gateways have. So nothing is
 //! stored, and it still works after another gateway has taken the job over.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
 use hmac::{Hmac, KeyInit, Mac};
-use howdah_common::{Error, Result};
+use howdah_common::{Error, Result, durable, listen::Endpoints};
 use sha2::Sha256;
 
 use crate::Config;
@@ -16,26 +20,33 @@ const PREFIX: &str = "howdah_";
 #[derive(Clone)]
 pub struct JobSignIn {
     signer: Hmac<Sha256>,
-    /// What every job is told.
-    shared: BTreeMap<String, String>,
+    gateway: String,
+    scheduler: Arc<OnceLock<String>>,
+    home: PathBuf,
 }
 
 impl JobSignIn {
-    pub fn new(config: &Config, address: String, key: &str) -> Result<Self> {
-        let mut shared = BTreeMap::from([("HOWDAH_GATEWAY".into(), address)]);
-        // The home leads to the scheduler, but an account of its own cannot enter it.
-        if config.exec.is_none() {
-            shared.insert("HOWDAH_HOME".into(), config.home.to_string_lossy().into());
-        }
-        Ok(Self { signer: Hmac::new_from_slice(key.as_bytes()).map_err(Error::internal)?, shared })
+    pub fn new(config: &Config, gateway: String, key: &str) -> Result<Self> {
+        let signer = Hmac::new_from_slice(key.as_bytes()).map_err(Error::internal)?;
+        Ok(Self { signer, gateway, scheduler: Arc::default(), home: config.home.clone() })
     }
 
-    pub fn variables(&self, job: &str) -> BTreeMap<String, String> {
+    pub fn name_scheduler(&self, url: String) {
+        self.scheduler.get_or_init(|| url);
+    }
+
+    pub fn variables(&self, job: &str, folder: &Path) -> BTreeMap<String, String> {
         let signature = self.signer.clone().chain_update(job).finalize().into_bytes();
-        let mut variables = self.shared.clone();
-        variables
-            .insert("HOWDAH_TOKEN".into(), format!("{PREFIX}{job}_{}", hex::encode(signature)));
-        variables
+        let daemon =
+            || durable::read_json::<Endpoints>(&self.home.join("endpoints.json")).ok()??.web;
+        let variables = [
+            ("HOWDAH_TOKEN", Some(format!("{PREFIX}{job}_{}", hex::encode(signature)))),
+            ("HOWDAH_GATEWAY", Some(self.gateway.clone())),
+            ("HOWDAH_SCHEDULER", self.scheduler.get().cloned().or_else(daemon)),
+            // An empty one, since the real one is closed to programs.
+            ("HOWDAH_HOME", Some(folder.join("no-home").to_string_lossy().into())),
+        ];
+        variables.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
     }
 
     /// The id of the job that was given `token`, if any was.

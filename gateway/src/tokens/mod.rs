@@ -1,42 +1,78 @@
 //! Makes tokens, and turns them into callers. Only a token's hash is kept.
 
 mod job;
+mod standing;
 
 use std::{
     collections::{BTreeSet, HashMap},
     fs::{self, File},
     io::ErrorKind,
     path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use howdah_common::{
-    Caller, Context, Error, Kind, Result, Role, check_user_name, durable, os_user,
+    Caller, Context, Error, Kind, Result, Role, Throttle, check_user_name, durable, os_user,
 };
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use tokio::sync::Mutex;
 
-pub use self::job::JobSignIn;
-use crate::registry::{Registry, TokenRow};
+use self::standing::WORKING_ROLES;
+pub use self::{job::JobSignIn, standing::Standing};
+use crate::{
+    programs::Programs,
+    registry::{Registry, TokenRow},
+};
 
 /// How long a token that expired, or that another gateway revoked, may still be taken.
 const CACHE_TIME: Duration = Duration::from_secs(1);
 const MIN_SECRET_BYTES: usize = 16;
-const WORKING_ROLES: [Role; 4] = [Role::Read, Role::Write, Role::Jobs, Role::Exec];
+const VOUCHED_ROLES: [Role; 3] = [Role::Read, Role::Write, Role::Jobs];
 
-/// A token's hash, and the user that it acts for.
-type CacheKey = (String, Option<String>);
+/// What a call shows, and asks to be taken for.
+pub struct Claim {
+    pub secret: String,
+    pub act_as: Option<String>,
+    pub roles: Option<Vec<String>>,
+    pub vouches: bool,
+}
 
 pub struct Tokens {
     registry: Registry,
+    programs: Arc<Programs>,
     jobs: Option<JobSignIn>,
-    cache: Mutex<(Instant, HashMap<CacheKey, Caller>)>,
+    cache: Mutex<Cache>,
+    pub throttle: Throttle,
+}
+
+struct Cache {
+    cleared_at: Instant,
+    /// By a token's hash, and the user that it acts for.
+    callers: HashMap<(String, Option<String>), Identity>,
+}
+
+#[derive(Clone)]
+struct Identity {
+    holder: Caller,
+    acting: Caller,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { cleared_at: Instant::now(), callers: HashMap::new() }
+    }
 }
 
 impl Tokens {
-    pub fn new(registry: Registry) -> Self {
-        Self { registry, jobs: None, cache: Mutex::new((Instant::now(), HashMap::new())) }
+    pub fn new(registry: Registry, programs: Arc<Programs>) -> Self {
+        Self {
+            registry,
+            programs,
+            jobs: None,
+            cache: Mutex::default(),
+            throttle: Throttle::default(),
+        }
     }
 
     /// From now on, also takes the tokens that running jobs are given.
@@ -53,7 +89,7 @@ impl Tokens {
             read => read.context(|| format!("cannot read {}", file.display()))?.trim().to_owned(),
         };
         let known = self.registry.token(&sha256(&secret)).await?;
-        if known.as_ref().is_some_and(|token| !token.revoked) {
+        if known.as_ref().is_some_and(|token| token.revoked_ms.is_none()) {
             return Ok(secret);
         }
         if known.is_some() || secret.len() < MIN_SECRET_BYTES {
@@ -93,9 +129,9 @@ impl Tokens {
         let latest = Timestamp::MAX.as_second() * 1000;
         let expires_ms = lifetime_ms.map(|millis| created_ms.saturating_add(millis).min(latest));
         let id = hex::encode(rand::random::<[u8; 6]>());
-        let token = TokenRow { id, user, roles, created_ms, expires_ms, revoked: false };
+        let token = TokenRow { id, user, roles, created_ms, expires_ms, revoked_ms: None };
         self.registry.insert_token(&token, &sha256(secret)).await?;
-        self.cache.lock().await.1.clear();
+        *self.cache() = Cache::default();
         Ok(token)
     }
 
@@ -104,26 +140,49 @@ impl Tokens {
             return Err(Error::not_found(format!("there is no token `{id}`"))
                 .hint("see `howdah token list`"));
         }
-        self.cache.lock().await.1.clear();
+        *self.cache() = Cache::default();
         Ok(())
     }
 
-    pub async fn authenticate(&self, secret: &str, act_as: Option<&str>) -> Result<Caller> {
-        let key = (sha256(secret), act_as.map(String::from));
-        // Held across the look-up, so that a revocation cannot slip in before the insert.
-        let mut cache = self.cache.lock().await;
-        if cache.0.elapsed() > CACHE_TIME {
-            *cache = (Instant::now(), HashMap::new());
+    pub async fn authenticate(&self, claim: &Claim) -> Result<Caller> {
+        let identity = self.identify(&claim.secret, claim.act_as.as_deref()).await;
+        let Identity { holder, mut acting } = self.throttle.slow_if_refused(identity).await?;
+        if claim.vouches {
+            holder.require(Role::Admin).context(|| "cannot vouch for a user".into())?;
+            acting.roles.extend(VOUCHED_ROLES);
         }
-        if let Some(caller) = cache.1.get(&key) {
-            return Ok(caller.clone());
-        }
-        let caller = self.look_up(secret, act_as).await?;
-        cache.1.insert(key, caller.clone());
-        Ok(caller)
+        // A role that this version does not know gives nothing.
+        let most =
+            claim.roles.as_ref().map(|roles| roles.iter().flat_map(|it| it.parse()).collect());
+        Ok(most.map_or_else(|| acting.clone(), |most| acting.within(&most)))
     }
 
-    async fn look_up(&self, secret: &str, act_as: Option<&str>) -> Result<Caller> {
+    async fn identify(&self, secret: &str, act_as: Option<&str>) -> Result<Identity> {
+        let key = (sha256(secret), act_as.map(String::from));
+        let cleared_at = {
+            let mut cache = self.cache();
+            if cache.cleared_at.elapsed() > CACHE_TIME {
+                *cache = Cache::default();
+            }
+            if let Some(known) = cache.callers.get(&key) {
+                return Ok(known.clone());
+            }
+            cache.cleared_at
+        };
+        let identity = self.look_up(secret, act_as).await?;
+        let mut cache = self.cache();
+        // Otherwise a revocation may have come since the look-up.
+        if cache.cleared_at == cleared_at {
+            cache.callers.insert(key, identity.clone());
+        }
+        Ok(identity)
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn look_up(&self, secret: &str, act_as: Option<&str>) -> Result<Identity> {
         let refuse = |why: &str| {
             Err(Error::new(Kind::Unauthenticated, format!("the token {why}"))
                 .hint("ask an admin for one from `howdah token create`"))
@@ -136,43 +195,31 @@ impl Tokens {
                 None => return refuse("was that of a job which has ended"),
             },
             None => return refuse("is not known to this gateway"),
-            Some(token) if token.revoked => return refuse("was revoked"),
+            Some(token) if token.revoked_ms.is_some() => return refuse("was revoked"),
             Some(token) if token.expires_ms.is_some_and(|end| end <= now) => {
                 return refuse("has expired");
             }
             Some(token) => Caller::new(token.user, token.roles),
         };
-        let Some(user) = act_as.filter(|user| *user != holder.user) else { return Ok(holder) };
+        let Some(user) = act_as.filter(|user| *user != holder.user) else {
+            return Ok(Identity { acting: holder.clone(), holder });
+        };
         holder.require(Role::Admin).context(|| "cannot act for another user".into())?;
         check_user_name(user)?;
-        Ok(Caller::new(user, self.rights_of(user).await?))
+        Ok(Identity { holder, acting: self.registry.standing_of(user).await?.at(now) })
     }
 
-    /// The job's own caller, with no more than they still have, and never as an admin.
+    /// The job's own caller, with no more than they still have.
     async fn caller_of_job(&self, id: &str) -> Result<Option<Caller>> {
         if self.registry.job(id).await?.is_none_or(|job| job.status.state.is_finished()) {
             return Ok(None);
         }
         let Some(request) = self.registry.job_request(id).await? else { return Ok(None) };
-        let then = request.caller;
-        let now = Caller::new(&then.user, self.rights_of(&then.user).await?);
-        let roles = WORKING_ROLES.into_iter().filter(|role| then.has(*role) && now.has(*role));
-        Ok(Some(Caller::new(&then.user, roles)))
-    }
-
-    /// What an admin who acts for `user` may do: all that the user's tokens allow. Expired ones
-    /// count, so that a user's pipelines stop only on a revocation. For a user who has never had a
-    /// token, the admin vouches.
-    async fn rights_of(&self, user: &str) -> Result<Vec<Role>> {
-        let tokens = self.registry.tokens_of(user).await?;
-        if tokens.is_empty() {
-            return Ok(WORKING_ROLES.into());
-        }
-        Ok(tokens
-            .into_iter()
-            .filter(|token| !token.revoked)
-            .flat_map(|token| token.roles)
-            .collect())
+        let standing = self.registry.standing_of(&request.caller.user).await?;
+        let caller = request.caller.within(&standing.at(Timestamp::now().as_millisecond()).roles);
+        // No program is an admin, but for one that could read the admin's token anyway.
+        let is_confined = self.programs.require_confinement().await.is_ok();
+        Ok(Some(if is_confined { caller.within(&WORKING_ROLES.into()) } else { caller }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Hadoop's glob syntax: `?`, `*`, `[abc]`, `[a-z]`, `[^a]` or `[!a]`, `{ab,c/d}` and `\c`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath};
 use regex::Regex;
@@ -8,15 +8,23 @@ use regex::Regex;
 use crate::{Store, find, list_all};
 
 const MAX_ALTERNATIVES: usize = 10_000;
+/// Of all the alternatives together.
+const MAX_EXPANDED_BYTES: usize = 4 << 20;
+/// Each is compiled, which costs far more than a plain name.
+const MAX_WILDCARDS: usize = 1000;
 
 /// All that matches, in path order; nothing, when nothing does. As in Hadoop, `*` matches hidden
 /// names too.
 pub async fn glob(store: &dyn Store, caller: &Caller, pattern: &str) -> Result<Vec<FileStatus>> {
     let bad = |error: Error| error.context(format!("cannot use the pattern `{pattern}`"));
+    let alternatives = expand_braces(StorePath::parse(pattern)?.as_str()).map_err(bad)?;
+    let alternatives: BTreeSet<_> =
+        alternatives.iter().map(|text| StorePath::parse(text)).collect::<Result<_>>()?;
+    let compiled = compile_all(&alternatives).map_err(bad)?;
     let mut found = BTreeMap::new();
-    for alternative in expand_braces(StorePath::parse(pattern)?.as_str()).map_err(bad)? {
-        let parts: Result<Vec<_>> = StorePath::parse(&alternative)?.parts().map(compile).collect();
-        for status in search(store, caller, &parts.map_err(bad)?).await? {
+    for alternative in &alternatives {
+        let parts: Vec<_> = alternative.parts().map(|part| &compiled[part]).collect();
+        for status in search(store, caller, &parts).await? {
             found.insert(status.path.clone(), status);
         }
     }
@@ -33,7 +41,7 @@ enum Part {
     Wildcard(Regex),
 }
 
-async fn search(store: &dyn Store, caller: &Caller, parts: &[Part]) -> Result<Vec<FileStatus>> {
+async fn search(store: &dyn Store, caller: &Caller, parts: &[&Part]) -> Result<Vec<FileStatus>> {
     // A status is known for what a listing gave, and fetched at the end for the rest.
     let mut candidates = vec![(StorePath::root(), None::<FileStatus>)];
     for part in parts {
@@ -66,6 +74,7 @@ async fn search(store: &dyn Store, caller: &Caller, parts: &[Part]) -> Result<Ve
 
 fn expand_braces(pattern: &str) -> Result<Vec<String>> {
     let (mut pending, mut plain) = (vec![pattern.to_owned()], Vec::new());
+    let mut expanded_bytes = 0;
     while let Some(pattern) = pending.pop() {
         let marks = first_group(&pattern)?;
         if let [open, .., close] = marks[..] {
@@ -73,11 +82,14 @@ fn expand_braces(pattern: &str) -> Result<Vec<String>> {
             let choices = marks.windows(2).map(|pair| &pattern[pair[0] + 1..pair[1]]);
             pending.extend(choices.map(|choice| format!("{head}{choice}{tail}")));
         } else {
+            expanded_bytes += pattern.len();
             plain.push(pattern);
         }
         if pending.len() + plain.len() > MAX_ALTERNATIVES {
-            let message = format!("its braces give more than {MAX_ALTERNATIVES} alternatives");
-            return Err(Error::new(Kind::LimitExceeded, message));
+            return Err(too_many(format!("{MAX_ALTERNATIVES} alternatives")));
+        }
+        if expanded_bytes > MAX_EXPANDED_BYTES {
+            return Err(too_many(format!("{} MiB of paths", MAX_EXPANDED_BYTES >> 20)));
         }
     }
     Ok(plain)
@@ -101,6 +113,15 @@ fn first_group(pattern: &str) -> Result<Vec<usize>> {
         }
     }
     if depth == 0 { Ok(Vec::new()) } else { Err(unclosed('{')) }
+}
+
+/// Each different part once, since alternatives share most of theirs.
+fn compile_all(alternatives: &BTreeSet<StorePath>) -> Result<BTreeMap<&str, Part>> {
+    let texts: BTreeSet<_> = alternatives.iter().flat_map(StorePath::parts).collect();
+    if texts.iter().filter(|text| text.contains(['*', '?', '['])).count() > MAX_WILDCARDS {
+        return Err(too_many(format!("{MAX_WILDCARDS} different names with wildcards")));
+    }
+    texts.into_iter().map(|text| Ok((text, compile(text)?))).collect()
 }
 
 fn compile(part: &str) -> Result<Part> {
@@ -137,6 +158,11 @@ fn compile(part: &str) -> Result<Part> {
             .map(Part::Wildcard)
             .map_err(|_| Error::invalid("a `[…]` is empty, or has a range that runs backwards")),
     }
+}
+
+fn too_many(limit: String) -> Error {
+    Error::new(Kind::LimitExceeded, format!("its braces give more than {limit}"))
+        .hint("use a wildcard in place of braces, or several patterns")
 }
 
 fn unclosed(opener: char) -> Error {
@@ -183,6 +209,19 @@ mod tests {
             assert_eq!(matches(pattern, "a").unwrap_err().kind, Kind::InvalidArgument, "{pattern}");
         }
         assert_eq!(matches(&"{a,b}".repeat(40), "a").unwrap_err().kind, Kind::LimitExceeded);
+    }
+
+    #[test]
+    fn braces_do_not_multiply_the_cost_of_the_rest() {
+        let compiled = |pattern: String| {
+            let paths = expand_braces(&pattern)?.into_iter().map(|text| text.parse().unwrap());
+            compile_all(&paths.collect()).map(|parts| parts.len())
+        };
+        let braces = "{a,b}".repeat(10);
+        assert_eq!(compiled(format!("/{braces}/*/*")).unwrap(), 1024 + 1);
+        for rest in ["*".into(), "/long/name".repeat(450)] {
+            assert_eq!(compiled(format!("/{braces}{rest}")).unwrap_err().kind, Kind::LimitExceeded);
+        }
     }
 
     proptest! {

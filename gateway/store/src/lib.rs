@@ -3,7 +3,10 @@
 //! Invariant: every call carries its caller.
 //! Invariant: a written file appears whole or not at all.
 
+mod access;
 pub mod conformance;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod glob;
 mod identity;
@@ -13,7 +16,7 @@ mod old_swap;
 mod trash;
 mod tree;
 
-use std::{collections::BTreeMap, ops::Range, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, ops::Range, path::Path, time::Duration};
 
 use async_trait::async_trait;
 use axum::{extract::Request, response::Response};
@@ -22,6 +25,7 @@ use futures::stream::BoxStream;
 use howdah_common::{Attributes, Caller, Error, FileStatus, Listing, Result, StorePath, Summary};
 
 pub use crate::{
+    access::Access,
     gate::{
         Change, DeleteOptions, Destroyer, Gate, GateSettings, Places, Record, TableFolder,
         TableFolders, Watch, foreign_table,
@@ -34,7 +38,7 @@ pub use crate::{
     trash::Trash,
     tree::{
         PAGE_ENTRIES, byte_stream, check_concat, copy, data_files, find, list_all, read_bytes,
-        walk, write_bytes,
+        require_own, walk, write_bytes,
     },
 };
 
@@ -48,8 +52,8 @@ pub trait Store: Send + Sync + 'static {
     /// The path as Hadoop's own programs name it, such as `hdfs://main/data`.
     fn uri(&self, path: &StorePath) -> String;
 
-    /// Where the path lies on this machine, if it does. For fast paths only, after `status`.
-    fn local_path(&self, _path: &StorePath) -> Option<PathBuf> {
+    /// The folder of this machine that holds the store, if one does.
+    fn local_folder(&self) -> Option<&Path> {
         None
     }
 
@@ -62,6 +66,15 @@ pub trait Store: Send + Sync + 'static {
         path: &StorePath,
     ) -> Result<(FileStatus, bool)> {
         Ok((self.status(caller, path).await?, false))
+    }
+
+    /// Refuses unless the path's mode gives the caller `access`.
+    async fn check_access(&self, caller: &Caller, path: &StorePath, access: Access) -> Result<()>;
+
+    /// Refuses a folder that holds what the caller could not delete, before it is set aside to be
+    /// deleted later. HDFS judges that when the time comes.
+    async fn check_emptying(&self, _caller: &Caller, _path: &StorePath) -> Result<()> {
+        Ok(())
     }
 
     /// Up to `limit` entries whose names sort after `start_after`. A file lists as itself.

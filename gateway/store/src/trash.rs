@@ -8,7 +8,7 @@ use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 use howdah_common::{Caller, Context, Error, Kind, Result, Role, StorePath, TrashUsage};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
-use crate::{Store, find, list_all};
+use crate::{Store, find, list_all, require_own};
 
 const FOLDER: &str = ".Trash";
 const CURRENT: &str = "Current";
@@ -45,14 +45,17 @@ impl Trash {
     /// Fails now if the caller's trash could take nothing.
     pub async fn prepare(&self, caller: &Caller) -> Result<()> {
         let folder = Self::folder(caller)?;
-        if find(&*self.store, caller, &folder).await?.is_none() {
+        let made = async {
+            if let Some(found) = find(&*self.store, caller, &folder).await? {
+                return Ok(found);
+            }
             let home = folder.parent().unwrap_or_else(StorePath::root);
-            let made = async {
-                self.store.make_folders(caller, &home, None).await?;
-                self.store.make_folders(caller, &folder, Some(0o700)).await
-            };
-            made.await.map_err(|error| unusable(error, &folder))?;
-        }
+            self.store.make_folders(caller, &home, None).await?;
+            self.store.make_folders(caller, &folder, Some(0o700)).await?;
+            self.store.status(caller, &folder).await
+        };
+        let own = made.await.and_then(|found| require_own(caller, &found));
+        own.map_err(|error| unusable(error, &folder))?;
         let note = self.users.join(&caller.user);
         if !note.exists() {
             fs::File::create(&note).context(|| format!("cannot make {}", note.display()))?;
@@ -153,7 +156,8 @@ impl Trash {
         for entry in list_all(&*self.store, caller, &folder).await? {
             let age = made_at(entry.path.name()).map(|made| now.duration_since(made));
             if age.and_then(|age| Duration::try_from(age).ok()).is_some_and(|age| age > keep) {
-                self.store.delete(caller, &entry.path, true).await?;
+                // As HDFS's own emptier does, since the caller may have moved in what is another's.
+                self.store.delete(&Caller::admin(&caller.user), &entry.path, true).await?;
             }
         }
         let name = zone.to_datetime(now).strftime(CHECKPOINT_NAME).to_string();
@@ -189,7 +193,7 @@ impl Trash {
 
     pub async fn usage(&self, caller: &Caller) -> Result<TrashUsage> {
         let folder = Self::folder(caller)?;
-        let bytes = match self.store.summary(caller, &folder).await {
+        let bytes = match self.store.summary(&Caller::admin(&caller.user), &folder).await {
             Err(error) if error.kind == Kind::NotFound => 0,
             summary => summary?.space_used,
         };

@@ -30,6 +30,17 @@ pub async fn find(
     }
 }
 
+/// Refuses a file or a folder that Howdah would have made for `caller`, but someone else made first.
+pub fn require_own(caller: &Caller, found: &FileStatus) -> Result<()> {
+    // HDFS drops a realm from a name.
+    if [caller.user.split('@').next(), Some(&caller.user)].contains(&Some(&found.owner)) {
+        return Ok(());
+    }
+    let FileStatus { path, owner, .. } = found;
+    let message = format!("`{path}` should be `{}`'s own, but belongs to `{owner}`", caller.user);
+    Err(Error::new(Kind::PermissionDenied, message).hint("ask an admin to remove it"))
+}
+
 /// A small file's content. One longer than `limit` bytes is refused.
 pub async fn read_bytes(
     store: &dyn Store,
@@ -65,7 +76,8 @@ pub async fn list_all(
     let mut entries: Vec<FileStatus> = Vec::new();
     loop {
         let after = entries.last().map_or("", |last| last.path.name());
-        let page = store.list(caller, path, after, PAGE_ENTRIES).await?;
+        // Pages grow, since a folder that keeps changing is read again for each.
+        let page = store.list(caller, path, after, PAGE_ENTRIES.max(entries.len())).await?;
         let done = page.remaining == 0 || page.entries.is_empty();
         entries.extend(page.entries);
         if done {

@@ -93,7 +93,6 @@ async fn the_local_store_says_what_it_cannot_do() {
         ("PUT", "/f?op=SETXATTR&xattr.name=user.a&flag=CREATE"),
         ("PUT", "?op=CREATESNAPSHOT"),
         ("PUT", "/f?op=SETREPLICATION&replication=3"),
-        ("PUT", "/f?op=SETOWNER&owner=no-such-user"),
     ] {
         let url = format!("{}/webhdfs/v1{}{rest}", server.daemon.http(), server.root);
         let request = server.http.request(method.parse().unwrap(), url);

@@ -120,17 +120,24 @@ fn a_restarted_gateway_goes_on_from_the_tasks_that_are_intact() {
 fn an_input_that_is_cut_short_fails_the_job() {
     let sandbox = Sandbox::with_settings("[mapreduce]\nworkers = 1");
     sandbox.put("/in/a", "one\ntwo\n");
-    let mapper = sandbox.script("map.sh", r#"cat; : > "$T/home/files/in/a""#);
-    sandbox.stream(&["-mapper", &mapper]).expect_code(1).expect_stderr("replaced or cut short");
+    let mapper = sandbox.script(
+        "map.sh",
+        &format!("cat; [ $mapreduce_task_partition != 0 ] || {{ {}; }}", sandbox.pause()),
+    );
+    sandbox
+        .at_pause(|| sandbox.put("/in/a", ""), || sandbox.stream(&["-mapper", &mapper]))
+        .expect_code(1)
+        .expect_stderr("replaced or cut short");
 }
 
 #[test]
 fn an_output_that_appears_meanwhile_is_left_alone() {
     let sandbox = Sandbox::new();
     sandbox.put("/in/a", "one\n");
-    let reducer = sandbox.script("reduce.sh", r#"cat; mkdir "$T/home/files/out""#);
+    let reducer = sandbox.script("reduce.sh", &format!("cat; {}", sandbox.pause()));
+    let appear = || std::fs::create_dir(sandbox.path("home/files/out")).unwrap();
     sandbox
-        .stream(&["-mapper", "cat", "-reducer", &reducer])
+        .at_pause(appear, || sandbox.stream(&["-mapper", "cat", "-reducer", &reducer]))
         .expect_code(1)
         .expect_stderr("already exists");
     assert!(super::files_in(&sandbox.path("home/files/out")).is_empty());

@@ -25,7 +25,6 @@ fn maps_overlap_then_reduces_do_and_each_runs_once() {
         "task.sh",
         r#"echo "start $1" >> "$T/events"
            until [ "$(grep -c "start $1" "$T/events")" = 2 ]; do sleep 0.02; done
-           [ -e "$T/home/files/out" ] && echo "output is visible" >> "$T/events"
            cat; echo "end $1" >> "$T/events""#,
     );
     let (mapper, reducer) = (format!("{task} map"), format!("{task} reduce"));
@@ -34,6 +33,17 @@ fn maps_overlap_then_reduces_do_and_each_runs_once() {
         .expect_code(0);
     let expected = ["start map\n", "end map\n", "start reduce\n", "end reduce\n"];
     assert_eq!(sandbox.read("events"), expected.map(|event| event.repeat(2)).concat());
+    assert_eq!(sandbox.parts("/out"), ["1\tx\n", "0\tx\n"]);
+}
+
+#[test]
+fn no_output_is_visible_until_the_last_reduce_ends() {
+    let sandbox = sandbox_with("workers = 1", 2);
+    let script = format!("cat; [ $mapreduce_task_partition = 0 ] || {{ {}; }}", sandbox.pause());
+    let reducer = sandbox.script("reduce.sh", &script);
+    let look = || assert!(!sandbox.path("home/files/out").exists());
+    let run = || sandbox.stream(&["-mapper", "cat", "-reducer", &reducer, "-numReduceTasks", "2"]);
+    sandbox.at_pause(look, run).expect_code(0);
     assert_eq!(sandbox.parts("/out"), ["1\tx\n", "0\tx\n"]);
 }
 
@@ -89,7 +99,7 @@ async fn a_workers_token_is_good_for_nothing_else() {
 
     let coordinator = Channel::new(Connector::new(address).unwrap());
     let take = async |token: &str| {
-        let credentials = Credentials { token: token.into(), act_as: None };
+        let credentials = Credentials::new(token.into(), None, None, None);
         coordinator.call(Method::<Empty, Offer>::new("takeTask"), &credentials, Empty {}).await
     };
     assert_eq!(take(&gateway.token).await.unwrap_err().kind, howdah_common::Kind::Unauthenticated);

@@ -143,3 +143,31 @@ async fn a_query_runs_again_when_its_session_is_lost() {
     release(gate.next_task(&gateway, &id).await, "again");
     assert_eq!(rows_of(&gateway, &id).await, [[Some("again".to_owned())]]);
 }
+
+#[tokio::test]
+#[ignore = "needs Hive"]
+async fn a_job_takes_one_session() {
+    let url = required("HOWDAH_TEST_HIVE_URL");
+    let relay = Relay::to(url.trim_start_matches("jdbc:"), None);
+    let sandbox = on_cluster(&format!("jdbc:{}", relay.url));
+    assert_eq!(sandbox.ok(&["sql", "-d", "n=7", "-e", "SELECT ${n}"]), "7\n");
+    assert_eq!(relay.connections(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Hive"]
+async fn a_job_on_hive_takes_one_of_the_running_places() {
+    let sandbox = on_cluster(&required("HOWDAH_TEST_HIVE_URL"));
+    let settings = sandbox.read("home/howdah.toml");
+    sandbox.write("home/howdah.toml", settings + "[gateway]\nmax_running_jobs = 1");
+    let (daemon, gate) = (sandbox.daemon(&["gateway"]), Gate::new());
+    let gateway = daemon.client();
+    let (first, task) = gate.start_script(&gateway, "GATED").await;
+    let work = Work::Sql(SqlJob { script: "SELECT 'second'".into(), ..Default::default() });
+    let second = submit(&gateway, &JobSpec::new("second", work)).await;
+    assert_eq!(gateway.job(&second).await.unwrap().state, JobState::Waiting);
+
+    release(task, "first");
+    assert_eq!(rows_of(&gateway, &first).await, [[Some("first".to_owned())]]);
+    assert_eq!(rows_of(&gateway, &second).await, [[Some("second".to_owned())]]);
+}

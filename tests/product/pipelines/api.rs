@@ -18,7 +18,7 @@ fn request(daemon: &Daemon, token: &str, method: Method, path: &str) -> reqwest:
 }
 
 /// A `GET` if the body is null, and otherwise a `POST`.
-fn call(daemon: &Daemon, token: &str, path: &str, body: Value) -> (u16, Value) {
+pub(super) fn call(daemon: &Daemon, token: &str, path: &str, body: Value) -> (u16, Value) {
     let method = if body.is_null() { Method::GET } else { Method::POST };
     block_on(async {
         let answer = request(daemon, token, method, &format!("/api/{path}"))
@@ -34,7 +34,7 @@ fn bundle(name: &str, step: &str) -> Value {
     json!({ "bundle": { "source": format!("name: {name}\nsteps: [{{name: a, {step}}}]") } })
 }
 
-fn token(sandbox: &Sandbox, user: &str, roles: &str) -> String {
+pub(super) fn token(sandbox: &Sandbox, user: &str, roles: &str) -> String {
     sandbox.ok(&["token", "create", user, "--role", roles]).trim().into()
 }
 

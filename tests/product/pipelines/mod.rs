@@ -24,6 +24,7 @@ mod api;
 mod checking;
 mod example;
 mod failover;
+mod isolation;
 mod periods;
 mod redo;
 mod runs;

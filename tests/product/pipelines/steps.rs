@@ -188,12 +188,13 @@ fn a_folder_in_files_arrives_whole() {
     sandbox.write("library", "no part of it\n");
     std::os::unix::fs::symlink("sub", sandbox.path("lib/link")).unwrap();
     sandbox.write("home/files/shared/_sub/_x", "stored\n");
+    sandbox.write("shared/_sub/_x", "stored\n");
     sandbox.write("home/files/in", "line\n");
     let steps = r#"steps:
   - name: script
     for_each: [1, 2, 3]
     shell:
-      run: diff -r lib @/lib && diff -r other @/lib && diff -r shared @/home/files/shared
+      run: diff -r lib @/lib && diff -r other @/lib && diff -r shared @/shared
       files: [lib/, "./lib#other", "store:/shared/"]
   - name: job
     output: /out

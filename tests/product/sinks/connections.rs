@@ -32,6 +32,17 @@ fn diagnosis(sandbox: &Sandbox, check: &str) -> String {
 }
 
 #[test]
+fn doctor_tries_the_scheduler_that_commands_would_use() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.daemon(&["serve"]);
+    let address = daemon.endpoints.web.clone().unwrap();
+    assert!(diagnosis(&sandbox, "scheduler").starts_with(&format!("ok {address} signs in")));
+    drop(daemon);
+    let report = Output::of(sandbox.command(&["doctor"]).env("HOWDAH_SCHEDULER", &address));
+    assert!(report.expect_code(1).stdout.contains(&format!("through {address}")));
+}
+
+#[test]
 fn a_connection_serves_only_the_users_that_it_names() {
     let folder = tempfile::tempdir().unwrap();
     let url = format!("file://{}", folder.path().display());

@@ -115,21 +115,30 @@ fn a_failed_check_stops_its_files_under_any_spelling() {
 fn a_file_swapped_after_its_check_is_seen_though_its_length_and_time_are_kept() {
     let sandbox = Sandbox::new();
     let file = sandbox.write("home/files/data/rows.jsonl", r#"{"k":1,"v":"ok"}"#);
-    let file = file.display();
-    let swap = format!("cp -p {file} was && sed s/ok/no/ was > {file} && touch -r was {file}");
+    let swap = || {
+        let was = file.metadata().unwrap().modified().unwrap();
+        std::fs::write(&file, r#"{"k":1,"v":"no"}"#).unwrap();
+        std::fs::File::open(&file).unwrap().set_modified(was).unwrap();
+    };
     let steps = [
         "{name: sane, verify: {data: /data, allowed: {v: [ok]}}}",
-        &format!("{{name: swap, shell: '{swap}'}}"),
+        &format!("{{name: swap, shell: '{}'}}", sandbox.pause()),
         &format!("{{name: b, publish: {{data: /data/, to: [{KV}]}}}}"),
     ];
-    run_steps(&sandbox, &steps).expect_code(1).expect_stderr("checked other files");
+    sandbox
+        .at_pause(swap, || run_steps(&sandbox, &steps))
+        .expect_code(1)
+        .expect_stderr("checked other files");
 }
 
 #[test]
 fn a_check_follows_its_files_through_copies_and_moves() {
     let sandbox = Sandbox::new();
-    let attempt = |value: &str, meanwhile: &str| {
+    let stage = |value: &str| {
         sandbox.write("home/files/stage/day/rows.jsonl", format!(r#"{{"k":1,"v":"{value}"}}"#));
+    };
+    let attempt = |meanwhile: &str| {
+        stage("ok");
         let steps = [
             "{name: sane, verify: {data: /stage/day, allowed: {v: [ok]}}}",
             &format!("{{name: meanwhile, shell: '{meanwhile}'}}"),
@@ -138,10 +147,11 @@ fn a_check_follows_its_files_through_copies_and_moves() {
         ];
         run_steps(&sandbox, &steps)
     };
-    attempt("ok", "true").expect_code(0);
-    let swap =
-        format!("sed -i s/ok/no/ {}", sandbox.path("home/files/stage/day/rows.jsonl").display());
-    attempt("ok", &swap).expect_code(1).expect_stderr("checked other files");
+    attempt("true").expect_code(0);
+    sandbox
+        .at_pause(|| stage("no"), || attempt(&sandbox.pause()))
+        .expect_code(1)
+        .expect_stderr("checked other files");
 
     let beside = |value: &str| {
         let steps = [

@@ -15,6 +15,7 @@ mod redis;
 pub mod relay;
 mod results;
 mod rig;
+mod upkeep;
 
 /// Makes a test of each conformance case for one sink, and of any more cases that follow.
 macro_rules! suite {

@@ -1,5 +1,10 @@
 //! A loopback relay in front of a real service, to break the connection or to add TLS.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
 use howdah_common::listen::{Listener, Tls};
 use tokio::{io::copy_bidirectional, net::TcpStream, sync::watch, task::JoinHandle};
 use url::Url;
@@ -10,6 +15,7 @@ pub struct Relay {
     /// The service's URL, by way of the relay.
     pub url: String,
     broken: watch::Sender<bool>,
+    connections: Arc<AtomicUsize>,
     task: JoinHandle<()>,
 }
 
@@ -21,7 +27,10 @@ impl Relay {
         let service = url.socket_addrs(|| None).unwrap()[0];
         url.set_port(Some(listener.port())).unwrap();
         let (broken, mut state) = watch::channel(false);
+        let connections = Arc::new(AtomicUsize::new(0));
+        let counter = connections.clone();
         let task = RUNTIME.spawn(listener.serve(move |mut client| async move {
+            counter.fetch_add(1, SeqCst);
             let relay = async {
                 let mut service = TcpStream::connect(service).await?;
                 service.set_nodelay(true)?;
@@ -33,7 +42,12 @@ impl Relay {
                 _ = relay => {}
             }
         }));
-        Self { url: url.into(), broken, task }
+        Self { url: url.into(), broken, connections, task }
+    }
+
+    /// How many it has been asked for.
+    pub fn connections(&self) -> usize {
+        self.connections.load(SeqCst)
     }
 
     /// While it is broken, every connection is dropped, old or new.

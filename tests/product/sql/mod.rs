@@ -3,6 +3,8 @@
 mod command;
 pub mod flights;
 mod uploads;
+#[cfg(target_os = "linux")]
+mod workers;
 
 use crate::harness::Sandbox;
 

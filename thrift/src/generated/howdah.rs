@@ -278,13 +278,20 @@ pub struct Credentials {
   pub token: String,
   /// A user to act for. Only an admin's token may.
   pub act_as: Option<String>,
+  /// The most that the call may use. It gets those of these roles that it would have had.
+  pub roles: Option<Vec<String>>,
+  /// Has `read`, `write` and `jobs` whatever the user's own tokens allow, to watch, stop and clear up
+  /// their work. Only an admin's token may.
+  pub vouch: Option<bool>,
 }
 
 impl Credentials {
-  pub fn new<F2>(token: String, act_as: F2) -> Credentials where F2: Into<Option<String>> {
+  pub fn new<F2, F3, F4>(token: String, act_as: F2, roles: F3, vouch: F4) -> Credentials where F2: Into<Option<String>>, F3: Into<Option<Vec<String>>>, F4: Into<Option<bool>> {
     Credentials {
       token,
       act_as: act_as.into(),
+      roles: roles.into(),
+      vouch: vouch.into(),
     }
   }
 }
@@ -294,6 +301,8 @@ impl TSerializable for Credentials {
     i_prot.read_struct_begin()?;
     let mut f_1: Option<String> = None;
     let mut f_2: Option<String> = None;
+    let mut f_3: Option<Vec<String>> = None;
+    let mut f_4: Option<bool> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -309,6 +318,20 @@ impl TSerializable for Credentials {
           let val = i_prot.read_string()?;
           f_2 = Some(val);
         },
+        3 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          for _ in 0..list_ident.size {
+            let list_elem_0 = i_prot.read_string()?;
+            val.push(list_elem_0);
+          }
+          i_prot.read_list_end()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = i_prot.read_bool()?;
+          f_4 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -320,6 +343,8 @@ impl TSerializable for Credentials {
     let ret = Credentials {
       token: f_1.expect("auto-generated code should have checked for presence of required fields"),
       act_as: f_2,
+      roles: f_3,
+      vouch: f_4,
     };
     Ok(ret)
   }
@@ -332,6 +357,20 @@ impl TSerializable for Credentials {
     if let Some(ref fld_var) = self.act_as {
       o_prot.write_field_begin(&TFieldIdentifier::new("act_as", TType::String, 2))?;
       o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.roles {
+      o_prot.write_field_begin(&TFieldIdentifier::new("roles", TType::List, 3))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::String, fld_var.len() as i32))?;
+      for e in fld_var {
+        o_prot.write_string(e)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(fld_var) = self.vouch {
+      o_prot.write_field_begin(&TFieldIdentifier::new("vouch", TType::Bool, 4))?;
+      o_prot.write_bool(fld_var)?;
       o_prot.write_field_end()?
     }
     o_prot.write_field_stop()?;
@@ -898,8 +937,8 @@ impl TSerializable for Info {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_0 = i_prot.read_string()?;
-            val.push(list_elem_0);
+            let list_elem_1 = i_prot.read_string()?;
+            val.push(list_elem_1);
           }
           i_prot.read_list_end()?;
           f_4 = Some(val);
@@ -916,8 +955,8 @@ impl TSerializable for Info {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_1 = i_prot.read_string()?;
-            val.push(list_elem_1);
+            let list_elem_2 = i_prot.read_string()?;
+            val.push(list_elem_2);
           }
           i_prot.read_list_end()?;
           f_7 = Some(val);
@@ -1339,8 +1378,8 @@ impl TSerializable for Listing {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<FileStatus> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_2 = FileStatus::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_2);
+            let list_elem_3 = FileStatus::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_3);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);
@@ -2583,8 +2622,8 @@ impl TSerializable for Dataset {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_3 = Column::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_3);
+            let list_elem_4 = Column::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_4);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -2809,8 +2848,8 @@ impl TSerializable for RowPage {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_4 = Column::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_4);
+            let list_elem_5 = Column::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_5);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);
@@ -2820,13 +2859,13 @@ impl TSerializable for RowPage {
           let mut val: Vec<Vec<Cell>> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
             let list_ident = i_prot.read_list_begin()?;
-            let mut list_elem_5: Vec<Cell> = Vec::with_capacity(list_ident.size as usize);
+            let mut list_elem_6: Vec<Cell> = Vec::with_capacity(list_ident.size as usize);
             for _ in 0..list_ident.size {
-              let list_elem_6 = Cell::read_from_in_protocol(i_prot)?;
-              list_elem_5.push(list_elem_6);
+              let list_elem_7 = Cell::read_from_in_protocol(i_prot)?;
+              list_elem_6.push(list_elem_7);
             }
             i_prot.read_list_end()?;
-            val.push(list_elem_5);
+            val.push(list_elem_6);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -3046,8 +3085,8 @@ impl TSerializable for StreamingJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_7 = i_prot.read_string()?;
-            val.push(list_elem_7);
+            let list_elem_8 = i_prot.read_string()?;
+            val.push(list_elem_8);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);
@@ -3056,8 +3095,8 @@ impl TSerializable for StreamingJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Dataset> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_8 = Dataset::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_8);
+            let list_elem_9 = Dataset::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_9);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -3070,8 +3109,8 @@ impl TSerializable for StreamingJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_9 = Column::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_9);
+            let list_elem_10 = Column::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_10);
           }
           i_prot.read_list_end()?;
           f_4 = Some(val);
@@ -3104,9 +3143,9 @@ impl TSerializable for StreamingJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, String> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_10 = i_prot.read_string()?;
-            let map_val_11 = i_prot.read_string()?;
-            val.insert(map_key_10, map_val_11);
+            let map_key_11 = i_prot.read_string()?;
+            let map_val_12 = i_prot.read_string()?;
+            val.insert(map_key_11, map_val_12);
           }
           i_prot.read_map_end()?;
           f_11 = Some(val);
@@ -3115,9 +3154,9 @@ impl TSerializable for StreamingJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, String> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_12 = i_prot.read_string()?;
-            let map_val_13 = i_prot.read_string()?;
-            val.insert(map_key_12, map_val_13);
+            let map_key_13 = i_prot.read_string()?;
+            let map_val_14 = i_prot.read_string()?;
+            val.insert(map_key_13, map_val_14);
           }
           i_prot.read_map_end()?;
           f_12 = Some(val);
@@ -3126,8 +3165,8 @@ impl TSerializable for StreamingJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_14 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_14);
+            let list_elem_15 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_15);
           }
           i_prot.read_list_end()?;
           f_13 = Some(val);
@@ -3136,8 +3175,8 @@ impl TSerializable for StreamingJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_15 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_15);
+            let list_elem_16 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_16);
           }
           i_prot.read_list_end()?;
           f_14 = Some(val);
@@ -3146,8 +3185,8 @@ impl TSerializable for StreamingJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_16 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_16);
+            let list_elem_17 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_17);
           }
           i_prot.read_list_end()?;
           f_15 = Some(val);
@@ -3361,8 +3400,8 @@ impl TSerializable for JarJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_17 = i_prot.read_string()?;
-            val.push(list_elem_17);
+            let list_elem_18 = i_prot.read_string()?;
+            val.push(list_elem_18);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -3371,9 +3410,9 @@ impl TSerializable for JarJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, String> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_18 = i_prot.read_string()?;
-            let map_val_19 = i_prot.read_string()?;
-            val.insert(map_key_18, map_val_19);
+            let map_key_19 = i_prot.read_string()?;
+            let map_val_20 = i_prot.read_string()?;
+            val.insert(map_key_19, map_val_20);
           }
           i_prot.read_map_end()?;
           f_4 = Some(val);
@@ -3382,9 +3421,9 @@ impl TSerializable for JarJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, String> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_20 = i_prot.read_string()?;
-            let map_val_21 = i_prot.read_string()?;
-            val.insert(map_key_20, map_val_21);
+            let map_key_21 = i_prot.read_string()?;
+            let map_val_22 = i_prot.read_string()?;
+            val.insert(map_key_21, map_val_22);
           }
           i_prot.read_map_end()?;
           f_5 = Some(val);
@@ -3393,8 +3432,8 @@ impl TSerializable for JarJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_22 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_22);
+            let list_elem_23 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_23);
           }
           i_prot.read_list_end()?;
           f_6 = Some(val);
@@ -3403,8 +3442,8 @@ impl TSerializable for JarJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_23 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_23);
+            let list_elem_24 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_24);
           }
           i_prot.read_list_end()?;
           f_7 = Some(val);
@@ -3413,8 +3452,8 @@ impl TSerializable for JarJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_24 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_24);
+            let list_elem_25 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_25);
           }
           i_prot.read_list_end()?;
           f_8 = Some(val);
@@ -3570,9 +3609,9 @@ impl TSerializable for SqlJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, Dataset> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_25 = i_prot.read_string()?;
-            let map_val_26 = Dataset::read_from_in_protocol(i_prot)?;
-            val.insert(map_key_25, map_val_26);
+            let map_key_26 = i_prot.read_string()?;
+            let map_val_27 = Dataset::read_from_in_protocol(i_prot)?;
+            val.insert(map_key_26, map_val_27);
           }
           i_prot.read_map_end()?;
           f_2 = Some(val);
@@ -3581,9 +3620,9 @@ impl TSerializable for SqlJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, String> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_27 = i_prot.read_string()?;
-            let map_val_28 = i_prot.read_string()?;
-            val.insert(map_key_27, map_val_28);
+            let map_key_28 = i_prot.read_string()?;
+            let map_val_29 = i_prot.read_string()?;
+            val.insert(map_key_28, map_val_29);
           }
           i_prot.read_map_end()?;
           f_3 = Some(val);
@@ -3687,9 +3726,9 @@ impl TSerializable for ShellJob {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, String> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_29 = i_prot.read_string()?;
-            let map_val_30 = i_prot.read_string()?;
-            val.insert(map_key_29, map_val_30);
+            let map_key_30 = i_prot.read_string()?;
+            let map_val_31 = i_prot.read_string()?;
+            val.insert(map_key_30, map_val_31);
           }
           i_prot.read_map_end()?;
           f_2 = Some(val);
@@ -3698,8 +3737,8 @@ impl TSerializable for ShellJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_31 = JobFile::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_31);
+            let list_elem_32 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_32);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -3845,8 +3884,8 @@ impl TSerializable for ImportJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_32 = Column::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_32);
+            let list_elem_33 = Column::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_33);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -3871,8 +3910,8 @@ impl TSerializable for ImportJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_33 = i_prot.read_string()?;
-            val.push(list_elem_33);
+            let list_elem_34 = i_prot.read_string()?;
+            val.push(list_elem_34);
           }
           i_prot.read_list_end()?;
           f_8 = Some(val);
@@ -4543,16 +4582,16 @@ impl TSerializable for Progress {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, BTreeMap<String, i64>> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_34 = i_prot.read_string()?;
+            let map_key_35 = i_prot.read_string()?;
             let map_ident = i_prot.read_map_begin()?;
-            let mut map_val_35: BTreeMap<String, i64> = BTreeMap::new();
+            let mut map_val_36: BTreeMap<String, i64> = BTreeMap::new();
             for _ in 0..map_ident.size {
-              let map_key_36 = i_prot.read_string()?;
-              let map_val_37 = i_prot.read_i64()?;
-              map_val_35.insert(map_key_36, map_val_37);
+              let map_key_37 = i_prot.read_string()?;
+              let map_val_38 = i_prot.read_i64()?;
+              map_val_36.insert(map_key_37, map_val_38);
             }
             i_prot.read_map_end()?;
-            val.insert(map_key_34, map_val_35);
+            val.insert(map_key_35, map_val_36);
           }
           i_prot.read_map_end()?;
           f_4 = Some(val);
@@ -4561,8 +4600,8 @@ impl TSerializable for Progress {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Application> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_38 = Application::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_38);
+            let list_elem_39 = Application::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_39);
           }
           i_prot.read_list_end()?;
           f_5 = Some(val);
@@ -5353,8 +5392,8 @@ impl TSerializable for JobList {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobStatus> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_39 = JobStatus::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_39);
+            let list_elem_40 = JobStatus::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_40);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);
@@ -5430,8 +5469,8 @@ impl TSerializable for CreateTokenRequest {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_40 = i_prot.read_string()?;
-            val.push(list_elem_40);
+            let list_elem_41 = i_prot.read_string()?;
+            val.push(list_elem_41);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -5538,8 +5577,8 @@ impl TSerializable for Token {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_41 = i_prot.read_string()?;
-            val.push(list_elem_41);
+            let list_elem_42 = i_prot.read_string()?;
+            val.push(list_elem_42);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -5652,8 +5691,8 @@ impl TSerializable for TokenList {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Token> = Vec::with_capacity(list_ident.size as usize);
           for _ in 0..list_ident.size {
-            let list_elem_42 = Token::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_42);
+            let list_elem_43 = Token::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_43);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);

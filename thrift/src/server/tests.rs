@@ -56,7 +56,7 @@ fn connect(pipe_bytes: usize, budget: usize) -> (DuplexStream, tokio::task::Join
 
 fn call(transport: Transport, name: &str, length: usize) -> Vec<u8> {
     let request = WriteFileRequest::new("/a".into(), vec![7; length], true);
-    encode_call(transport, name, &Credentials::new("t".into(), None), &request).unwrap()
+    encode_call(transport, name, &Credentials::new("t".into(), None, None, None), &request).unwrap()
 }
 
 async fn next_error(inbox: &mut Inbox, stream: &mut DuplexStream) -> Error {
@@ -135,7 +135,8 @@ fn an_unknown_kind_of_job_is_an_error() {
 fn submit_call(transport: Transport) -> Vec<u8> {
     let request =
         SubmitRequest::new("key".into(), crate::convert::tests::every_job().remove(0).into(), None);
-    encode_call(transport, "submitJob", &Credentials::new("t".into(), None), &request).unwrap()
+    encode_call(transport, "submitJob", &Credentials::new("t".into(), None, None, None), &request)
+        .unwrap()
 }
 
 proptest! {

@@ -71,7 +71,7 @@ impl Range {
                 _ => return Ok(times),
             }
         }
-        Err(Error::invalid(format!("the range has more than {MAX_TIMES} times"))
+        Err(crate::limits::exceeded(format!("the range has more than {MAX_TIMES} times"))
             .hint("make `every` longer, or the range shorter"))
     }
 }

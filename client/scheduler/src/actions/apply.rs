@@ -1,6 +1,9 @@
 //! Storing a pipeline, or a new version of one.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use howdah_common::{Caller, Error, Kind, Result};
 use howdah_pipeline::{Flaw, Params, Pipeline, Problems, Rehearsed, did_you_mean, param_text};
@@ -10,7 +13,9 @@ use sqlx::AnyConnection;
 
 use super::Access;
 use crate::{
-    Bundle, Scheduler, SlotQuery, Time, coming_slots,
+    Bundle, Scheduler, SlotQuery, Time,
+    authority::would_widen,
+    coming_slots,
     db::{Action, DbResult, PipelineDetails, Run, StoredPipeline, Transaction},
     plans::{SlotCounts, plan_id, plan_reschedule},
     results::Results,
@@ -109,12 +114,19 @@ impl Scheduler {
     pub async fn apply(&self, caller: &Caller, request: ApplyRequest) -> Result<Applied> {
         request.bundle.check_size()?;
         let pipeline = request.bundle.compile()?;
-        self.check_rights(caller, &pipeline).await?;
+        self.foresee_refusals(caller, &pipeline).await?;
         self.check_storable(&pipeline, &request)?;
         self.check_homes(&pipeline).await?;
         let missing = self.check_upstreams(caller, &pipeline, &request.alongside).await?;
         if !missing.is_empty() {
             return Err(pipeline.locate(missing).into());
+        }
+        // All that is slow is done before the lock is taken.
+        let version = Version::new(pipeline, &request.bundle, None, request.params.clone());
+        let pipeline = version.pipeline.clone();
+        let next_slots = coming_slots(&pipeline, &SlotQuery { after: None, count: Some(3) })?;
+        if let Ok(stored) = self.find_pipeline(caller, pipeline.name()).await {
+            self.version(&stored.version_id).await?;
         }
         let mut access = self.access(request.dry_run).await?;
         let existing = access.pipeline(pipeline.name()).await?;
@@ -122,12 +134,11 @@ impl Scheduler {
         let owner = existing.as_ref().map_or(&caller.user, |existing| &existing.owner);
         self.settings.check_connections(&pipeline, owner)?;
         let current = match existing {
-            Some(stored) => Some(self.current(access.db(), stored, &request, &pipeline).await?),
+            Some(stored) => Some(self.current(access.db(), stored, &version).await?),
             None => None,
         };
-        let next_slots = coming_slots(&pipeline, &SlotQuery { after: None, count: Some(3) })?;
         let grace = self.settings.scheduler.grace.millis();
-        let plan = plan_apply(caller, current.as_ref(), pipeline, &request, Time::now(), grace);
+        let plan = plan_apply(caller, current.as_ref(), version, &request, Time::now(), grace);
         let counts =
             current.as_ref().map(|it| SlotCounts::of(&it.version.pipeline.schedule, &plan.missed));
         let SlotCounts { caught_up, skipped } = counts.unwrap_or_default();
@@ -158,13 +169,12 @@ impl Scheduler {
         &self,
         db: &mut AnyConnection,
         stored: StoredPipeline,
-        request: &ApplyRequest,
-        pipeline: &Pipeline,
+        new: &Version,
     ) -> Result<Current> {
         let version = self.versions.get(db, &stored.version_id).await?;
-        let bundle = Bundle { source: pipeline.source.clone(), ..request.bundle.clone() };
+
         Ok(Current {
-            is_same: version.params == request.params && version.bundle(&mut *db).await? == bundle,
+            is_same: version.has_content_of(new),
             last_recorded: Run::last_slot_until(db, &stored.name, Time::now()).await?,
             stored,
             version,
@@ -184,13 +194,14 @@ impl Scheduler {
                 stored.save(transaction).await?;
                 Action::on_pipeline(caller, "pause", &stored).record(&mut **transaction).await?;
             }
-            return Ok(());
+            return save_links(transaction, caller, &version.pipeline).await;
         }
         if !stored.save(transaction).await? {
             return Err(conflict(&stored.name));
         }
         version.insert(transaction, bundle, &caller.user).await?;
-        save_links(transaction, &version.pipeline).await?;
+        save_links(transaction, caller, &version.pipeline).await?;
+        self.versions.keep(version.into());
         if let Some(current) = current {
             self.record_slots(transaction, &stored, &current.version, &missed).await?;
         }
@@ -204,7 +215,7 @@ impl Scheduler {
         let params = pipeline.params_with(&request.params)?;
         let starts_itself = pipeline.schedule.has_slots() || !pipeline.schedule.after.is_empty();
         let rehearsed = match starts_itself {
-            true => self.settings.rehearse(pipeline, params, Time::now().whole_second())?,
+            true => self.settings.rehearse_uploads(pipeline, params, Time::now().whole_second())?,
             false => self.settings.rehearse_ahead(pipeline, params)?,
         };
         Ok(self.check_uploads(pipeline, &request.bundle, rehearsed)?)
@@ -217,9 +228,11 @@ impl Scheduler {
         rehearsed: Vec<Rehearsed>,
     ) -> Result<(), Problems> {
         let kept: Vec<_> = bundle.files.keys().cloned().collect();
+        let mut checked = HashSet::new();
         for rehearsed in rehearsed {
             if let Some(howdah_pipeline::Action::Upload(upload)) =
                 rehearsed.step.map(|step| step.action)
+                && checked.insert(upload.from.clone())
             {
                 let origin = bundle.origin.as_deref();
                 find_source(&self.settings.scheduler, origin, &kept, &upload.from).map_err(
@@ -256,13 +269,14 @@ struct ApplyPlan {
 fn plan_apply(
     caller: &Caller,
     current: Option<&Current>,
-    pipeline: Pipeline,
+    mut version: Version,
     request: &ApplyRequest,
     now: Time,
     grace: i64,
 ) -> ApplyPlan {
     let number = current.map_or(0, |current| current.stored.version) + 1;
-    let version = Version::new(pipeline, &request.bundle, Some(number), request.params.clone());
+    version.number = Some(number);
+    version.roles = Some(caller.roles.clone());
     let pipeline = &*version.pipeline;
     let mut stored = StoredPipeline {
         name: pipeline.name().into(),
@@ -283,7 +297,10 @@ fn plan_apply(
             stored.set_pending(Pending::first_after(&pipeline.schedule, now));
             Change::Created
         }
-        Some(current) if current.is_same => {
+        Some(current)
+            if current.is_same
+                && !would_widen(current.version.roles.as_ref(), caller, &stored.owner) =>
+        {
             stored = StoredPipeline { paused: stored.paused, ..current.stored.clone() };
             Change::Unchanged
         }
@@ -344,15 +361,26 @@ fn details(pipeline: &Pipeline) -> PipelineDetails {
     }
 }
 
-async fn save_links(transaction: &mut Transaction, pipeline: &Pipeline) -> Result<()> {
+/// An upstream that is applied along with it will be the caller's.
+async fn save_links(
+    transaction: &mut Transaction,
+    caller: &Caller,
+    pipeline: &Pipeline,
+) -> Result<()> {
     let clear = sqlx::query("DELETE FROM links WHERE pipeline = $1").bind(pipeline.name());
     clear.execute(&mut **transaction).await.db()?;
     let upstreams: BTreeSet<_> = pipeline.upstreams().into_iter().map(|(_, name)| name).collect();
     for upstream in upstreams {
         let triggers = pipeline.schedule.after.names().any(|name| name == upstream);
-        let sql = "INSERT INTO links (upstream, pipeline, triggers) VALUES ($1, $2, $3)";
+        let sql = "INSERT INTO links (upstream, pipeline, triggers, upstream_owner) VALUES \
+                   ($1, $2, $3, COALESCE((SELECT owner FROM pipelines WHERE name = $1), $4))";
         let insert = sqlx::query(sql).bind(upstream).bind(pipeline.name());
-        insert.bind(i64::from(triggers)).execute(&mut **transaction).await.db()?;
+        insert
+            .bind(i64::from(triggers))
+            .bind(&caller.user)
+            .execute(&mut **transaction)
+            .await
+            .db()?;
     }
     Ok(())
 }

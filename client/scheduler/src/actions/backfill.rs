@@ -1,18 +1,18 @@
 //! Runs past slots of a stored pipeline.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{Schedule, time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, redo::redo_action};
+use super::{Access, planner::Planner, redo::redo_action};
 use crate::{
     Scheduler, SlotPlan, Time,
     db::{Action, Cause, Run, StoredPipeline, new_id},
     flow::Reason,
-    plans::{BackfillState, Lane, PlannedSlot, Redo, plan_backfill, plan_id},
+    plans::{BackfillState, Lane, PlannedSlot, Redo, RunPlan, plan_backfill, plan_id},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -63,12 +63,44 @@ impl Scheduler {
         stored: &StoredPipeline,
         request: BackfillRequest,
     ) -> Result<Vec<BackfillSlot>> {
-        let mut access = self.access(request.dry_run).await?;
+        let mut planner = Planner::new(self);
+        let lane = new_id();
+        if !request.dry_run {
+            self.backfill_through(
+                self.access(true).await?,
+                &mut planner,
+                caller,
+                stored,
+                &request,
+                &lane,
+            )
+            .await?;
+        }
+        self.backfill_through(
+            self.access(request.dry_run).await?,
+            &mut planner,
+            caller,
+            stored,
+            &request,
+            &lane,
+        )
+        .await
+    }
+
+    async fn backfill_through(
+        &self,
+        mut access: Access,
+        planner: &mut Planner<'_, Option<RunPlan>>,
+        caller: &Caller,
+        stored: &StoredPipeline,
+        request: &BackfillRequest,
+        lane: &str,
+    ) -> Result<Vec<BackfillSlot>> {
         let stored = access.same_pipeline(stored).await?;
         let version = self.versions.get(access.db(), &stored.version_id).await?;
         let schedule = &version.pipeline.schedule;
         version.require_loaded()?;
-        self.check_rights(caller, &version.pipeline).await?;
+        self.foresee_refusals(caller, &version.pipeline).await?;
         if !schedule.has_slots() {
             let message =
                 format!("pipeline `{}` has no `cron` or `every`, and so no slots", stored.name);
@@ -84,7 +116,7 @@ impl Scheduler {
         let slots = plan_backfill(&state, (from, to), request.rerun, Time::now())?;
 
         let limit = request.concurrency.unwrap_or(schedule.max_active).max(1);
-        let lane = Lane { name: new_id(), limit };
+        let lane = Lane { name: lane.into(), limit };
         let forced_by = request.force.then(|| caller.user.clone());
         let redo = Redo {
             all_steps: Some(Reason::Asked),
@@ -96,8 +128,8 @@ impl Scheduler {
         };
         let mut reruns = Vec::new();
         for run in slots.iter().filter(|it| it.plan == SlotPlan::Rerun).filter_map(|it| it.run) {
-            let state = self.run_state(&mut access, &run.id).await?;
-            reruns.extend(state.plan_redo(&redo, &self.settings, Time::now())?);
+            let state = planner.state(&mut access, &run.id, &HashSet::new()).await?;
+            reruns.extend(planner.plan_redo(&mut access, &state, &redo).await?);
         }
         let first_runs = || slots.iter().filter(|it| it.plan == SlotPlan::Run);
         let changes = (
@@ -114,6 +146,7 @@ impl Scheduler {
                 run.period_start = *period_start;
                 (run.lane, run.details.lane_limit) = (lane.name.clone(), Some(lane.limit));
                 run.details.requested_by = Some(caller.user.clone());
+                run.details.roles = Some(caller.roles.clone());
                 run.details.forced_by.clone_from(&forced_by);
                 if run.insert(&mut *transaction).await? {
                     made.insert(*slot, run.id);
@@ -121,7 +154,7 @@ impl Scheduler {
             }
             for plan in reruns {
                 let action = redo_action(caller, &plan);
-                self.carry_out(&mut transaction, plan, action).await?;
+                self.carry_out(&mut transaction, caller, plan, action).await?;
             }
             let action = Action::on_pipeline(caller, "backfill", &stored);
             action

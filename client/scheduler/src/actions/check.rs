@@ -1,6 +1,6 @@
 //! Checks a pipeline against this scheduler's settings and its caller's rights.
 
-use howdah_common::{Caller, EngineChoice, Error, Result, Role};
+use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{
     Action, Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean,
 };
@@ -48,8 +48,33 @@ impl Settings {
         params: Params,
         slot: Time,
     ) -> Result<Vec<Rehearsed>, Problems> {
+        self.rehearse_keeping(pipeline, params, slot, |_| true)
+    }
+
+    /// As [`Self::rehearse`], but gives only the `upload` steps.
+    pub(crate) fn rehearse_uploads(
+        &self,
+        pipeline: &Pipeline,
+        params: Params,
+        slot: Time,
+    ) -> Result<Vec<Rehearsed>, Problems> {
+        self.rehearse_keeping(pipeline, params, slot, |step| {
+            matches!(step.action, Action::Upload(_))
+        })
+    }
+
+    fn rehearse_keeping(
+        &self,
+        pipeline: &Pipeline,
+        params: Params,
+        slot: Time,
+        keep: fn(&howdah_pipeline::Step) -> bool,
+    ) -> Result<Vec<Rehearsed>, Problems> {
         self.check_pools(pipeline)?;
-        pipeline.rehearse(&pipeline.scope("RUN", slot.timestamp(), params, self.vars.clone()))
+        pipeline.rehearse_keeping(
+            &pipeline.scope("RUN", slot.timestamp(), params, self.vars.clone()),
+            keep,
+        )
     }
 
     fn check_pools(&self, pipeline: &Pipeline) -> Result<(), Problems> {
@@ -65,7 +90,8 @@ impl Settings {
         if flaws.is_empty() { Ok(()) } else { Err(pipeline.locate(flaws)) }
     }
 
-    /// As [`Self::rehearse`], for a pipeline whose runs may yet be given the values that it lacks.
+    /// As [`Self::rehearse`], but gives only the `upload` steps, for a pipeline whose
+    /// runs may yet be given the values that it lacks.
     pub fn rehearse_ahead(
         &self,
         pipeline: &Pipeline,
@@ -74,7 +100,7 @@ impl Settings {
         if params.values().any(|value| value.is_null()) {
             return self.check_pools(pipeline).map(|()| Vec::new());
         }
-        self.rehearse(pipeline, params, Time::now().whole_second())
+        self.rehearse_uploads(pipeline, params, Time::now().whole_second())
     }
 
     /// A sink or an alert that could never work must not wait for the night to be found out.
@@ -121,9 +147,8 @@ fn connection_flaw(key: String, error: Error) -> Flaw {
 
 impl Scheduler {
     pub async fn check(&self, caller: Caller, request: CheckRequest) -> Result<Checked> {
-        let (scheduler, user) = (self.clone(), caller.clone());
-        let check = move || scheduler.check_file(&user, &request);
-        let (mut checked, pipeline) = tokio::task::spawn_blocking(check).await??;
+        request.bundle.check_size()?;
+        let (mut checked, pipeline) = self.check_file(&caller, &request)?;
         if let Some(pipeline) = pipeline {
             checked
                 .problems
@@ -162,37 +187,5 @@ impl Scheduler {
             file,
         };
         Ok((checked, Some(pipeline)))
-    }
-
-    /// A run acts as its owner, whose other tokens may allow more than the one in hand. So the
-    /// token that writes or steers a pipeline must itself allow all that its steps do.
-    pub(super) async fn check_rights(&self, caller: &Caller, pipeline: &Pipeline) -> Result<()> {
-        caller.require(Role::Jobs)?;
-        if caller.has(Role::Exec) && caller.has(Role::Write) {
-            return Ok(());
-        }
-        let has_yarn =
-            self.gateway.info().await?.cluster_engines.iter().any(|engine| engine == "yarn");
-        for step in &pipeline.steps {
-            let runs_here = match &step.action {
-                Action::Shell(_) | Action::Jar(_) => true,
-                Action::MapReduce(job) => {
-                    !has_yarn
-                        || step.engine == Some(EngineChoice::Embedded)
-                        || !job.libjars.is_empty()
-                }
-                _ => false,
-            };
-            let writes = step.output.is_some()
-                || matches!(step.action, Action::Upload(_) | Action::Fs(_) | Action::Publish(_));
-            for (_, role) in
-                [(runs_here, Role::Exec), (writes, Role::Write)].into_iter().filter(|need| need.0)
-            {
-                caller
-                    .require(role)
-                    .map_err(|error| error.context(format!("step `{}`", step.name)))?;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,20 +1,24 @@
 //! Publishing a run's results in spite of what held them back, on a person's word.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
-use howdah_pipeline::Action as StepAction;
+use howdah_pipeline::{Action as StepAction, Publish};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 
-use super::{Access, Redone, redo::redo_action};
+use super::{
+    Access, Redone,
+    planner::{Planner, changed},
+    redo::redo_action,
+};
 use crate::{
     Identity, Scheduler, State, StepRecord, Time,
     checks::RunData,
     db::{Action, DbResult, Run, json_column, to_json},
     flow::{Flow, Unit},
-    plans::plan_id,
+    plans::{RunPlan, RunState, plan_id},
     results::{Forced, Results},
 };
 
@@ -71,50 +75,28 @@ impl Scheduler {
                 "give a reason of up to {MAX_REASON_BYTES} bytes, for the record"
             )));
         }
-        self.check_rights(caller, &self.version(&run.version_id).await?.pipeline).await?;
-        let mut access = self.access(request.dry_run).await?;
-        let state = self.run_state(&mut access, &run.id).await?;
-        let run = &state.run;
-        if !run.state.is_finished() {
-            let message = format!("run {} has not ended, so its checks may yet pass", run.id);
-            return Err(Error::new(Kind::Conflict, message)
-                .hint("wait for it, or redo it if it was interrupted"));
-        }
-        let held_back = held_back(&state.flow);
-        if held_back.is_empty() || run.details.withhold_results {
-            let message = format!(
-                "run {} has no finished data that a check or a later slot holds back",
-                run.id
-            );
-            return Err(Error::new(Kind::Conflict, message)
-                .hint(format!("`howdah status {}` shows how it ended", run.id)));
-        }
-        let checks: BTreeSet<_> =
-            held_back.iter().flat_map(|it| &it.failed_checks).copied().collect();
-        let publishes: Vec<_> = held_back.iter().map(|it| it.step).collect();
-        let replaces_later = request.replace_later
-            || run.details.forced_by.is_some()
-            || held_back.iter().any(|step| step.outdated);
-        let mut plan = state.plan_force(
-            &Vec::from_iter(checks),
-            &publishes,
-            &caller.user,
-            replaces_later,
-            Time::now(),
-        )?;
-        for publish in publishes {
-            let (pipeline, scope) = (&state.flow.plan.pipeline, &state.flow.plan.scope);
-            for step in pipeline.rehearse_one(publish.position, scope).unwrap_or_default() {
-                let StepAction::Publish(publish) = &step.action else { continue };
-                plan.notes.extend(Results::cautions(access.db(), &plan.run, publish).await?);
+        self.foresee_refusals(caller, &self.version(&run.version_id).await?.pipeline).await?;
+        let make = |state: &RunState| plan_force(state, caller, &request);
+        let mut planner = Planner::new(self);
+        let mut digests = HashMap::new();
+        if !request.dry_run {
+            let draft = planner.plan_run(&mut self.access(true).await?, &run.id, make).await?;
+            for data in draft.data {
+                digests.insert(data.clone(), self.gateway_for(&run.owner).identify(&data).await?);
             }
+        }
+        let mut access = self.access(request.dry_run).await?;
+        let ForcePlan { mut plan, publishes, data } =
+            planner.plan_run(&mut access, &run.id, make).await?;
+        for publish in &publishes {
+            plan.notes.extend(Results::cautions(access.db(), &plan.run, publish).await?);
         }
         let redone =
             vec![Redone::of(&plan, None, &plan_id(&plan.changes(), request.plan_id.as_deref())?)];
         let Access::Change(mut transaction) = access else { return Ok(redone) };
-        for HeldBack { data, .. } in &held_back {
+        for data in &data {
             let forced = Forced { by: caller.user.clone(), reason: reason.into() };
-            let digest = self.gateway_for(&run.owner).identify(data).await?;
+            let digest = digests.get(data).cloned().ok_or_else(|| changed(run))?;
             let sql = "INSERT INTO check_overrides (run_id, data, details) VALUES ($1, $2, $3) \
                        ON CONFLICT (run_id, data) DO UPDATE SET details = $3";
             let query = sqlx::query(sql)
@@ -125,7 +107,7 @@ impl Scheduler {
         }
         Action::on_run(caller, "force", run).detail(reason).record(&mut *transaction).await?;
         let action = redo_action(caller, &plan);
-        self.carry_out(&mut transaction, plan, action).await?;
+        self.carry_out(&mut transaction, caller, plan, action).await?;
         self.finish(transaction).await.map(|()| redone)
     }
 
@@ -144,6 +126,56 @@ impl Scheduler {
         let found = query.fetch_optional(self.database.pool()).await.db()?;
         Ok(found.filter(|found| found.digest == data.digest).map(|found| found.forced))
     }
+}
+
+#[derive(Clone)]
+struct ForcePlan {
+    plan: RunPlan,
+    /// The steps that are let through, filled in.
+    publishes: Vec<Publish>,
+    /// What they publish.
+    data: Vec<StorePath>,
+}
+
+fn plan_force(state: &RunState, caller: &Caller, request: &ForceRequest) -> Result<ForcePlan> {
+    let run = &state.run;
+    if !run.state.is_finished() {
+        let message = format!("run {} has not ended, so its checks may yet pass", run.id);
+        return Err(Error::new(Kind::Conflict, message)
+            .hint("wait for it, or redo it if it was interrupted"));
+    }
+    let held_back = held_back(&state.flow);
+    if held_back.is_empty() || run.details.withhold_results {
+        let message =
+            format!("run {} has no finished data that a check or a later slot holds back", run.id);
+        return Err(Error::new(Kind::Conflict, message)
+            .hint(format!("`howdah status {}` shows how it ended", run.id)));
+    }
+    let checks: BTreeSet<_> = held_back.iter().flat_map(|it| &it.failed_checks).copied().collect();
+    let publishes: Vec<_> = held_back.iter().map(|it| it.step).collect();
+    let replaces_later = request.replace_later
+        || run.details.forced_by.is_some()
+        || held_back.iter().any(|step| step.outdated);
+    let plan = state.plan_force(
+        &Vec::from_iter(checks),
+        &publishes,
+        &caller.user,
+        replaces_later,
+        Time::now(),
+    )?;
+    let (pipeline, scope) = (&state.flow.plan.pipeline, &state.flow.plan.scope);
+    let steps = publishes
+        .iter()
+        .flat_map(|unit| pipeline.rehearse_one(unit.position, scope).unwrap_or_default());
+    let publishes = steps.filter_map(|step| match step.action {
+        StepAction::Publish(publish) => Some(*publish),
+        _ => None,
+    });
+    Ok(ForcePlan {
+        plan,
+        publishes: publishes.collect(),
+        data: held_back.into_iter().map(|it| it.data).collect(),
+    })
 }
 
 fn held_back(flow: &Flow) -> Vec<HeldBack> {

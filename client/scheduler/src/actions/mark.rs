@@ -4,11 +4,11 @@ use howdah_common::{Caller, Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Access;
+use super::{Access, planner::Planner};
 use crate::{
     PlannedStep, Scheduler, State, Time,
     db::{Action, Run},
-    plans::plan_id,
+    plans::{RunState, plan_id},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -54,10 +54,15 @@ impl Scheduler {
                 return Err(Error::invalid(message));
             }
         };
-        self.check_rights(caller, &self.version(&run.version_id).await?.pipeline).await?;
+        self.foresee_refusals(caller, &self.version(&run.version_id).await?.pipeline).await?;
+        let make =
+            |state: &RunState| state.plan_mark(step, request.state, &caller.user, Time::now());
+        let mut planner = Planner::new(self);
+        if !request.dry_run {
+            planner.plan_run(&mut self.access(true).await?, &run.id, make).await?;
+        }
         let mut access = self.access(request.dry_run).await?;
-        let state = self.run_state(&mut access, &run.id).await?;
-        let plan = state.plan_mark(step, request.state, &caller.user, Time::now())?;
+        let plan = planner.plan_run(&mut access, &run.id, make).await?;
         let marked = Marked {
             run: run.id.clone(),
             steps: plan.step_names(),
@@ -68,7 +73,7 @@ impl Scheduler {
         if let Access::Change(mut transaction) = access {
             let detail = format!("{step} {}", request.note.replace('\0', ""));
             let action = Action::on_run(caller, action, run).detail(detail.trim_end());
-            self.carry_out(&mut transaction, plan, action).await?;
+            self.carry_out(&mut transaction, caller, plan, action).await?;
             self.finish(transaction).await?;
         }
         Ok(marked)

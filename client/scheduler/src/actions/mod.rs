@@ -9,6 +9,7 @@ mod check;
 mod force;
 mod mark;
 mod pipelines;
+mod planner;
 mod redo;
 mod redo_batch;
 mod run_plans;
@@ -35,28 +36,38 @@ pub(crate) const MAX_RUNS: usize = 10_000;
 
 /// How an action reaches the database. A dry run takes no lock, and has no way to write.
 enum Access {
-    Preview(PoolConnection<Any>),
+    /// It lacks its connection only within [`Access::apart`].
+    Preview(Option<PoolConnection<Any>>),
     Change(Transaction),
 }
 
 impl Access {
     fn db(&mut self) -> &mut AnyConnection {
         match self {
-            Self::Preview(connection) => connection,
+            Self::Preview(connection) => connection.as_mut().expect("a preview has its connection"),
             Self::Change(transaction) => transaction,
         }
     }
 
+    /// A preview lets others have its connection while it does `work`.
+    async fn apart<T>(&mut self, scheduler: &Scheduler, work: impl FnOnce() -> T) -> Result<T> {
+        let Self::Preview(connection) = self else { return Ok(work()) };
+        *connection = None;
+        let done = work();
+        *connection = Some(scheduler.connection().await?);
+        Ok(done)
+    }
+
     async fn run(&mut self, id: &str) -> Result<Run> {
         match self {
-            Self::Preview(connection) => Run::load(&mut **connection, id).await,
+            Self::Preview(_) => Run::load(self.db(), id).await,
             Self::Change(transaction) => Run::lock(transaction, id).await,
         }
     }
 
     async fn pipeline(&mut self, name: &str) -> Result<Option<StoredPipeline>> {
         match self {
-            Self::Preview(connection) => StoredPipeline::load(&mut **connection, name).await,
+            Self::Preview(_) => StoredPipeline::load(self.db(), name).await,
             Self::Change(transaction) => StoredPipeline::lock(transaction, name).await,
         }
     }
@@ -72,7 +83,7 @@ impl Access {
 impl Scheduler {
     async fn access(&self, dry_run: bool) -> Result<Access> {
         if dry_run {
-            self.connection().await.map(Access::Preview)
+            Ok(Access::Preview(Some(self.connection().await?)))
         } else {
             self.database.begin().await.map(Access::Change)
         }

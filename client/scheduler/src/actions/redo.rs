@@ -109,7 +109,7 @@ impl Scheduler {
         run: &Run,
         request: RedoRequest,
     ) -> Result<Vec<Redone>> {
-        self.check_sources(&run.owner, &request.sources)?;
+        self.check_sources(&run.owner, &request.sources, &request.source_marks)?;
         let mut of_file = None;
         if request.current_version && !run.is_stored {
             let bundle = request.bundle.as_ref().ok_or_else(|| {
@@ -177,11 +177,11 @@ impl Scheduler {
             forced_by: request.force.then(|| caller.user.clone()),
             drops_given_values: false,
         };
-        let mut readers = request.downstream.then(|| Readers::new(self));
+        let mut readers = request.downstream.then(|| Readers::new(self, caller));
         let mut batch = Batch::new(self, caller, &request);
-        if let Some(readers) = readers.as_mut().filter(|_| !request.dry_run) {
-            // What is slow to find out about readers is found out before anything is locked.
-            batch.plan(&mut self.access(true).await?, ids, &redo, Some(readers)).await?;
+        if !request.dry_run {
+            // What is slow to find out is found out before anything is locked.
+            batch.plan(&mut self.access(true).await?, ids, &redo, readers.as_mut()).await?;
         }
         let mut access = self.access(request.dry_run).await?;
         let planned = batch.plan(&mut access, ids, &redo, readers.as_mut()).await?;
@@ -192,7 +192,11 @@ impl Scheduler {
             after_runs: planned.after_runs.clone(),
             ..Redone::of(&planned.plan, planned.current_version, &id)
         });
-        let redone = redone.collect();
+        let mut redone: Vec<_> = redone.collect();
+        // No part of the plan's id, or another user could make each preview stale.
+        if let Some(readers) = &readers {
+            readers.note_others(access.db(), &mut redone).await?;
+        }
         let Access::Change(mut transaction) = access else { return Ok(redone) };
         if let Some((version, bundle)) =
             of_file.zip(request.bundle.as_ref()).filter(|_| !planned.is_empty())
@@ -207,7 +211,7 @@ impl Scheduler {
                 run.details.gives_way = run.state == State::Running;
             }
             let action = redo_action(caller, &planned.plan);
-            self.carry_out(&mut transaction, planned.plan, action).await?;
+            self.carry_out(&mut transaction, caller, planned.plan, action).await?;
         }
         self.finish(transaction).await.map(|()| redone)
     }

@@ -7,9 +7,9 @@ use std::{
 
 use howdah_common::{Caller, Context, Error, Kind, Result};
 
-use super::{Access, MAX_RUNS, RedoRequest};
+use super::{Access, MAX_RUNS, RedoRequest, planner::Planner};
 use crate::{
-    Scheduler, Time,
+    Scheduler,
     db::StoredPipeline,
     dependencies::Readers,
     flow::Reason,
@@ -35,11 +35,19 @@ pub(super) struct Batch<'a> {
     allowed: HashSet<String>,
     /// The runs planned so far. A later slot that waited for one of them must wait again.
     redone: HashSet<String>,
+    planner: Planner<'a, Option<RunPlan>>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(scheduler: &'a Scheduler, caller: &'a Caller, request: &'a RedoRequest) -> Self {
-        Self { scheduler, caller, request, allowed: HashSet::new(), redone: HashSet::new() }
+        Self {
+            scheduler,
+            caller,
+            request,
+            allowed: HashSet::new(),
+            redone: HashSet::new(),
+            planner: Planner::new(scheduler),
+        }
     }
 
     /// Each run comes after those that it read. One with nothing to redo is left out.
@@ -100,25 +108,19 @@ impl<'a> Batch<'a> {
         mut redo: Redo,
     ) -> Result<Option<Planned>> {
         let (scheduler, request) = (self.scheduler, self.request);
-        let state = scheduler.run_state_after(access, id, &self.redone).await?;
+        let state = self.planner.state(access, id, &self.redone).await?;
         let run = &state.run;
-        if !self.caller.owns(&run.owner) {
-            let message =
-                format!("pipeline `{}` depends on it, and is another user's", run.pipeline);
-            return Err(Error::new(Kind::PermissionDenied, message)
-                .hint("leave out `--downstream`, or ask an admin"));
-        }
         let stored =
             StoredPipeline::load(access.db(), &run.pipeline).await?.filter(|_| run.is_stored);
         let moves = request.current_version || !request.own_version && state.is_for_new_data(&redo);
         if let Some(stored) = stored.as_ref().filter(|_| moves) {
             redo.version = Some(scheduler.versions.get(access.db(), &stored.version_id).await?);
         }
-        let plan = state.plan_redo(&redo, &scheduler.settings, Time::now());
+        let plan = self.planner.plan_redo(access, &state, &redo).await;
         let Some(plan) = plan.context(|| format!("cannot redo {}", run.label()))? else {
             return Ok(None);
         };
-        self.check_rights(&plan.flow.plan.version).await?;
+        self.foresee_refusals(&plan.flow.plan.version).await?;
         self.redone.insert(id.into());
         Ok(Some(Planned {
             plan,
@@ -128,9 +130,9 @@ impl<'a> Batch<'a> {
         }))
     }
 
-    async fn check_rights(&mut self, version: &Arc<Version>) -> Result<()> {
+    async fn foresee_refusals(&mut self, version: &Arc<Version>) -> Result<()> {
         if !self.allowed.contains(&version.id) {
-            self.scheduler.check_rights(self.caller, &version.pipeline).await?;
+            self.scheduler.foresee_refusals(self.caller, &version.pipeline).await?;
             self.allowed.insert(version.id.clone());
         }
         Ok(())

@@ -17,6 +17,8 @@ use crate::{
 /// For this long, a request for a slot that is just like one under way is taken for its repeat.
 const REPEAT_MILLIS: i64 = 60_000;
 
+const MAX_SOURCES_BYTES: usize = 4 << 20;
+
 /// How one run differs from the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -40,7 +42,7 @@ pub struct RunRequest {
     pub bundle: Bundle,
     #[serde(flatten)]
     pub options: RunOptions,
-    /// Switches results even if a stored pipeline has this name.
+    /// Switches results even if the caller has stored a pipeline of this name.
     #[serde(default)]
     pub publish: bool,
     /// For each upload step, the folder under the caller's `upload_folder` that holds its files.
@@ -57,17 +59,11 @@ impl Scheduler {
         let version = Version::new(request.bundle.compile()?, &request.bundle, None, Params::new());
         let version = Arc::new(version);
         let mut run = self.requested_run(caller, &version, &caller.user, &request.options).await?;
-        self.check_sources(&run.owner, &request.sources)?;
+        self.check_sources(&run.owner, &request.sources, &request.source_marks)?;
         let stored = StoredPipeline::load(self.database.pool(), &run.pipeline).await?;
-        if let Some(stored) =
-            stored.as_ref().filter(|stored| request.publish && !caller.owns(&stored.owner))
-        {
-            let message =
-                format!("the stored pipeline `{}` and its results are another user's", stored.name);
-            return Err(Error::new(Kind::PermissionDenied, message).hint("rename your pipeline"));
-        }
         run.lane = run.id.clone();
-        run.details.withhold_results = stored.is_some() && !request.publish;
+        run.details.withhold_results =
+            stored.is_some_and(|stored| stored.owner == run.owner) && !request.publish;
         run.details.sources = request.sources;
         run.details.source_marks = request.source_marks;
 
@@ -141,13 +137,13 @@ impl Scheduler {
     ) -> Result<Run> {
         let pipeline = &version.pipeline;
         version.require_loaded()?;
-        self.check_rights(caller, pipeline).await?;
+        self.foresee_refusals(caller, pipeline).await?;
         pipeline.check_params(&options.params)?;
         options.until.as_deref().map(|step| pipeline.find(step)).transpose()?;
         let calendar = self.calendar(&mut *self.connection().await?, version).await?;
         let slot = options.at.as_deref().map(|at| calendar.slot_named(at)).transpose()?;
         let slot = slot.unwrap_or_else(|| Time::now().whole_second());
-        self.settings.rehearse(pipeline, version.params_with(&options.params)?, slot)?;
+        self.settings.rehearse_uploads(pipeline, version.params_with(&options.params)?, slot)?;
         let mut run = self.new_run(version, owner, slot, Cause::Manual)?;
         run.period_start = calendar.period_start(slot);
         run.is_partial = options.until.is_some();
@@ -156,6 +152,7 @@ impl Scheduler {
         run.details.params.clone_from(&options.params);
         run.details.until.clone_from(&options.until);
         run.details.requested_by = Some(caller.user.clone());
+        run.details.roles = Some(caller.roles.clone());
         run.details.forced_by = options.force.then(|| caller.user.clone());
         Ok(run)
     }
@@ -165,7 +162,19 @@ impl Scheduler {
         &self,
         owner: &str,
         sources: &BTreeMap<String, StorePath>,
+        marks: &BTreeMap<String, String>,
     ) -> Result<()> {
+        // They are read with each list of runs.
+        let of_sources = sources.iter().map(|(step, path)| step.len() + path.as_str().len());
+        let of_marks = marks.iter().map(|(step, mark)| step.len() + mark.len());
+        if of_sources.chain(of_marks).sum::<usize>() > MAX_SOURCES_BYTES {
+            let message = format!(
+                "`sources` and `source_marks` come to over {} MiB",
+                MAX_SOURCES_BYTES >> 20
+            );
+            return Err(Error::new(Kind::LimitExceeded, message)
+                .hint("upload a folder in one step, in place of an item for each file"));
+        }
         let uploads = self.settings.scheduler.upload_folder(owner)?;
         match sources.values().find(|source| source.parent().as_ref() != Some(&uploads)) {
             Some(source) => {

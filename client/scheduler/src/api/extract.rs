@@ -7,6 +7,9 @@ use axum::{
 use howdah_common::{Error, Kind, Result};
 use serde::de::DeserializeOwned;
 
+/// A value takes many times its length once it is read. They are counted by what comes before one.
+const MAX_VALUES: usize = 1_500_000;
+
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 /// JSON. No body at all reads as `{}`.
@@ -44,6 +47,13 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
                 refusal.body_text(),
             )
         })?;
+        if bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() > MAX_VALUES {
+            return Err(Error::new(
+                Kind::LimitExceeded,
+                format!("the request's body has over {MAX_VALUES} values"),
+            )
+            .hint("put data in a file, and give the file's path"));
+        }
         let body = serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
         body.map(Self)
             .map_err(|error| Error::invalid(format!("the request's body is not valid: {error}")))

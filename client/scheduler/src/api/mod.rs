@@ -13,6 +13,7 @@ mod pipelines;
 mod results;
 mod routes;
 mod runs;
+mod turns;
 
 use auth::Gateway;
 pub(crate) use auth::Identities;
@@ -26,8 +27,12 @@ pub use runs::{Rows, RunWait};
 
 use crate::{MAX_BUNDLE_BYTES, Scheduler};
 
-/// A whole bundle in Base64, and its source.
-const MAX_BODY_BYTES: usize = MAX_BUNDLE_BYTES / 3 * 4 + (8 << 20);
+const MAX_BODY_BYTES: usize = 16 << 20;
+
+/// For a route that also takes a whole bundle, in Base64.
+fn room_for_bundle() -> DefaultBodyLimit {
+    DefaultBodyLimit::max(MAX_BUNDLE_BYTES / 3 * 4 + MAX_BODY_BYTES)
+}
 
 /// The scheduler's own routes. More can be added before [`router`] serves them.
 pub fn routes() -> Routes {
@@ -52,6 +57,7 @@ pub fn router(scheduler: &Scheduler, routes: Routes) -> Router {
             Error::not_found("there is no such route").hint("/api/openapi.json lists them")
         })
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(scheduler.clone(), turns::take_turn))
         .layer(signed_in.clone());
     Router::new()
         .nest("/api/v1", v1)

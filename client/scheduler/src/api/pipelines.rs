@@ -1,9 +1,9 @@
 //! The routes of stored pipelines.
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, handler::Handler};
 use howdah_common::Result;
 
-use super::{Body, Path, Query, Routes, User};
+use super::{Body, Path, Query, Routes, User, room_for_bundle};
 use crate::{
     Applied, ApplyRequest, BackfillRequest, BackfillSlot, CheckRequest, Checked, Page, PageQuery,
     PipelineQuery, PipelineSummary, PipelineView, RangeRedoRequest, Redone, ResumeRequest, Resumed,
@@ -16,7 +16,7 @@ type Name = Path<String>;
 
 pub(super) fn add(routes: &mut Routes) {
     routes
-        .post("/check", "Check whether a pipeline could be stored", check)
+        .post("/check", "Check whether a pipeline could be stored", check.layer(room_for_bundle()))
         .body::<CheckRequest>()
         .reply::<Checked>();
     routes
@@ -24,7 +24,11 @@ pub(super) fn add(routes: &mut Routes) {
         .query::<PipelineQuery>()
         .reply::<Page<PipelineSummary>>();
     routes
-        .post("/pipelines", "Store a pipeline, or a new version of one", apply)
+        .post(
+            "/pipelines",
+            "Store a pipeline, or a new version of one",
+            apply.layer(room_for_bundle()),
+        )
         .body::<ApplyRequest>()
         .reply::<Applied>();
     routes.get("/pipelines/{name}", "A pipeline's current version", show).reply::<PipelineView>();
@@ -56,7 +60,7 @@ pub(super) fn add(routes: &mut Routes) {
         .body::<BackfillRequest>()
         .reply::<Vec<BackfillSlot>>();
     routes
-        .post("/pipelines/{name}/redo", "Redo a range of slots", redo)
+        .post("/pipelines/{name}/redo", "Redo a range of slots", redo.layer(room_for_bundle()))
         .body::<RangeRedoRequest>()
         .reply::<Vec<Redone>>();
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{Body, Path, Query, Routes, User};
+use super::{Body, Gateway, Path, Query, Routes, User};
 use crate::{
     CheckQuery, ForceRequest, Measurement, Redone, ResultSummary, ResultVersion, Rollback,
     RolledBack, Scheduler, checks, results::Results,
@@ -75,7 +75,7 @@ pub(super) fn add(routes: &mut Routes) {
         .body::<InPartition>()
         .reply::<Vec<ResultVersion>>();
     routes
-        .post("/results/{name}/transfer", "Let another pipeline publish it", transfer)
+        .post("/results/{name}/transfer", "Give it to another pipeline, and its owner", transfer)
         .body::<Transfer>();
     routes
         .post("/runs/{run}/force", "Publish past its checks, or a later slot", force)
@@ -144,11 +144,12 @@ async fn release(
 async fn transfer(
     State(app): App,
     User(caller): User,
+    Gateway(gateway): Gateway,
     Path(name): Name,
     Body(request): Body<Transfer>,
 ) -> Result<Json<()>> {
     caller.require(Role::Write)?;
-    Results(app).transfer(&caller, &name, &request.pipeline).await.map(Json)
+    Results(app).transfer(&caller, &gateway, &name, &request.pipeline).await.map(Json)
 }
 
 async fn force(

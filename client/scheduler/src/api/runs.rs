@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use axum::{Json, extract::State, response::Response};
+use axum::{Json, extract::State, handler::Handler, response::Response};
 use howdah_client::RowPage;
 use howdah_common::{Column, Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Path, Query, Routes, User, jobs::log_file};
+use super::{Body, Path, Query, Routes, User, jobs::log_file, room_for_bundle};
 use crate::{
     ActionQuery, Attempt, LogPage, LogQuery, MarkRequest, Marked, Page, RedoRequest, Redone,
     RunQuery, RunRequest, RunSummary, RunView, Scheduler, Time, VersionView,
@@ -64,7 +64,7 @@ pub(super) fn add(routes: &mut Routes) {
         .query::<RunQuery>()
         .reply::<Page<RunSummary>>();
     routes
-        .post("/runs", "Run a pipeline once, without storing it", start)
+        .post("/runs", "Run a pipeline once, without storing it", start.layer(room_for_bundle()))
         .body::<RunRequest>()
         .reply::<RunView>();
     routes.get("/runs/{run}", "A run and its steps", show).query::<RunWait>().reply::<RunView>();
@@ -73,7 +73,7 @@ pub(super) fn add(routes: &mut Routes) {
         .reply::<VersionView>();
     routes.post("/runs/{run}/cancel", "Cancel it", cancel).reply::<RunView>();
     routes
-        .post("/runs/{run}/redo", "Redo what failed, or more", redo)
+        .post("/runs/{run}/redo", "Redo what failed, or more", redo.layer(room_for_bundle()))
         .body::<RedoRequest>()
         .reply::<Vec<Redone>>();
     routes

@@ -19,11 +19,11 @@ pub(crate) struct Backlog {
 }
 
 impl Backlog {
-    pub async fn first_pipeline(db: impl Db<'_>) -> Result<Option<String>> {
+    pub async fn next_pipeline(db: impl Db<'_>, after: &str) -> Result<Option<String>> {
         // Slots that run come before those that are only recorded.
         let sql = "SELECT pipeline FROM backlog \
-                   ORDER BY CASE WHEN reason IS NULL THEN 0 ELSE 1 END, first_slot LIMIT 1";
-        sqlx::query_scalar(sql).fetch_optional(db).await.db()
+                   ORDER BY CASE WHEN reason IS NULL THEN 0 ELSE 1 END, pipeline <= $1, pipeline LIMIT 1";
+        sqlx::query_scalar(sql).bind(after).fetch_optional(db).await.db()
     }
 
     pub async fn of(db: impl Db<'_>, pipeline: &str) -> Result<Vec<Self>> {

@@ -14,6 +14,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0003_sessions.sql"),
     include_str!("../../migrations/0004_holds_and_rollbacks.sql"),
     include_str!("../../migrations/0005_plans_and_periods.sql"),
+    include_str!("../../migrations/0006_isolation.sql"),
 ];
 
 const APPLIED: &str = "SELECT COALESCE(MAX(version), 0) FROM schema_migrations";

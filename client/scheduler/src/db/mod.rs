@@ -19,6 +19,7 @@ pub(crate) use backlog::Backlog;
 use howdah_common::{Context, Error, Kind, Result};
 pub(crate) use journal::{AttemptId, Entry, EntryKind};
 pub(crate) use order::FROM_HOLDING_BACK;
+pub(crate) use pipelines::IS_MEANT;
 pub use pipelines::{PipelineDetails, StoredPipeline};
 pub(crate) use runs::HELD;
 pub use runs::{Cause, Files, Run, RunDetails};
@@ -29,6 +30,8 @@ pub(crate) use steps::{load_attempts, load_steps, save_activity, save_changes};
 use crate::Settings;
 
 pub type Transaction = sqlx::Transaction<'static, Any>;
+/// A transaction, or a part of one that can be rolled back alone.
+pub(crate) type Savepoint<'a> = sqlx::Transaction<'a, Any>;
 
 /// The pool, or `&mut *transaction`.
 pub trait Db<'c>: sqlx::Executor<'c, Database = Any> {}
@@ -44,7 +47,9 @@ pub struct Database {
 /// The scheduler's folder in the home.
 pub const FOLDER: &str = "scheduler";
 const POSTGRES_CONNECTIONS: u32 = 8;
-const SQLITE_READERS: u32 = 4;
+const DISK_IS_FULL: &str = "the disk of the scheduler's database is full";
+/// More than one user's turns can hold.
+const SQLITE_READERS: u32 = 8;
 
 impl Database {
     /// Connects, and brings the tables up to date.
@@ -138,7 +143,7 @@ fn connect(url: &str, connections: u32, setup: String, patience: Duration) -> Re
         .db()
 }
 
-/// Turns the database's errors into ours. What may pass by itself is [`Kind::Unavailable`].
+/// Turns the database's errors into ours. [`is_outage`] knows those that are worth waiting out.
 pub trait DbResult<T> {
     fn db(self) -> Result<T>;
 }
@@ -148,19 +153,33 @@ impl<T> DbResult<T> for Result<T, sqlx::Error> {
         self.map_err(|error| match error {
             sqlx::Error::PoolTimedOut => Error::unavailable("the database does not answer")
                 .hint("check the server, and `url` in [database]"),
+            _ if is_full(&error) => Error::new(Kind::NoSpace, DISK_IS_FULL)
+                .hint("free some space there; runs under way wait for it, and then go on"),
             _ if may_pass(&error) => Error::unavailable(format!("the database failed: {error}")),
             _ => Error::new(Kind::Internal, format!("the database refused: {error}")),
         })
     }
 }
 
+/// Whether to wait and try again. A run cannot even be failed while the database is full.
+pub(crate) fn is_outage(error: &Error) -> bool {
+    error.kind == Kind::Unavailable
+        || error.kind == Kind::NoSpace && error.message.ends_with(DISK_IS_FULL)
+}
+
+fn is_full(error: &sqlx::Error) -> bool {
+    // SQLite's FULL and its failure to grow the shared-memory file, and PostgreSQL's `disk_full`.
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| matches!(&*code, "13" | "4874" | "53100"))
+}
+
 fn may_pass(error: &sqlx::Error) -> bool {
     use sqlx::Error as E;
     match error {
         E::Database(error) if error.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() => {
-            // Busy, locked, out of memory, I/O error, full.
+            // Busy, locked, out of memory, I/O error.
             let code = error.code().and_then(|code| code.parse::<u32>().ok());
-            code.is_some_and(|code| matches!(code & 0xff, 5 | 6 | 7 | 10 | 13))
+            code.is_some_and(|code| matches!(code & 0xff, 5 | 6 | 7 | 10))
         }
         // Connection, transaction state, rollback, resources, operator and system classes.
         E::Database(error) => error.code().is_some_and(|code| {

@@ -5,8 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, DbResult, Transaction, json_column, to_json};
+use super::{Db, DbResult, Savepoint, Transaction, json_column, to_json};
 use crate::Time;
+
+/// True of a row of `links`, and of the rows of `pipelines` at its ends, unless the upstream's name has
+/// passed to a third user since the follower was applied.
+pub(crate) const IS_MEANT: &str = "upstream.owner IN (follower.owner, links.upstream_owner)";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StoredPipeline {
@@ -70,8 +74,19 @@ impl StoredPipeline {
         query.fetch_optional(db).await.db()
     }
 
+    /// Whether it is the pipeline that the stored one named `follower` means by this name.
+    pub(crate) async fn is_meant_by(&self, db: impl Db<'_>, follower: &str) -> Result<bool> {
+        let sql = format!(
+            "SELECT links.pipeline FROM links JOIN pipelines follower ON follower.name = links.pipeline \
+             JOIN pipelines upstream ON upstream.name = links.upstream \
+             WHERE links.upstream = $1 AND links.pipeline = $2 AND NOT {IS_MEANT}"
+        );
+        let query = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(&self.name).bind(follower);
+        Ok(query.fetch_optional(db).await.db()?.is_none())
+    }
+
     /// Loads it for a change. Whoever also locks runs locks their pipeline first.
-    pub(crate) async fn lock(transaction: &mut Transaction, name: &str) -> Result<Option<Self>> {
+    pub(crate) async fn lock(transaction: &mut Savepoint<'_>, name: &str) -> Result<Option<Self>> {
         let sql = "UPDATE pipelines SET version = version WHERE name = $1 RETURNING *";
         Ok(sqlx::query_as(sql).bind(name).fetch_all(&mut **transaction).await.db()?.pop())
     }

@@ -1,8 +1,11 @@
 //! The `runs` table.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use howdah_common::{Error, Result, StorePath};
+use howdah_common::{Error, Result, Role, StorePath};
 use howdah_pipeline::Params;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
@@ -78,6 +81,8 @@ impl Cause {
 pub enum Files {
     Kept,
     Removing,
+    /// It could not all be removed. Its results count as gone, and retention tries again.
+    Stuck,
     Removed,
 }
 
@@ -104,6 +109,9 @@ pub struct RunDetails {
     /// The limit of its lane, unless that is the schedule's.
     pub lane_limit: Option<u32>,
     pub requested_by: Option<String>,
+    /// Those of the token that last set it going, if a person did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roles: Option<BTreeSet<Role>>,
     /// Who let its results replace those of a later slot.
     pub forced_by: Option<String>,
     pub cancelling: bool,

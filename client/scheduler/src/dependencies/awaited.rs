@@ -11,6 +11,9 @@ use crate::{
     db::{DbResult, Run, StoredPipeline},
 };
 
+/// A window can hold any number of slots that have no run, and one is enough to wait for.
+const MOST_SLOTS_WITH_NO_RUN: usize = 1000;
+
 /// The instants at which another pipeline's slots count. Both ends do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Window {
@@ -40,6 +43,8 @@ pub(crate) struct Awaited {
     pub stored: StoredPipeline,
     pub calendar: Calendar,
     pub slots: Vec<(Time, Option<Run>)>,
+    /// More slots lack a run than are listed.
+    pub is_cut_short: bool,
 }
 
 impl Awaited {
@@ -53,12 +58,26 @@ impl Awaited {
         let name = &stored.name;
         let mut runs = Run::between(&mut *db, name, window.first, window.last).await?;
         let periods = periods_around(db, name, window).await?;
-        let is_superseded = |slot: Time| {
+        // The end of the period that has taken the slot's place, if any.
+        let superseded_until = |slot: Time| {
             let later = periods.get(periods.partition_point(|(_, end)| *end < slot));
-            later.is_some_and(|(start, end)| *start < slot && slot < *end)
+            later.filter(|(start, end)| *start < slot && slot < *end).map(|(_, end)| *end)
         };
-        let mut slots: BTreeSet<Time> = calendar.slots_between(window.first, window.last);
-        slots.retain(|slot| runs.contains_key(slot) || !is_superseded(*slot));
+        let is_superseded = |slot: Time| superseded_until(slot).is_some();
+        let mut slots: BTreeSet<Time> =
+            runs.keys().copied().filter(|slot| calendar.first_from(*slot) == Some(*slot)).collect();
+        let mut with_no_run = 0;
+        let mut next = calendar.first_from(window.first);
+        while let Some(slot) =
+            next.filter(|slot| *slot <= window.last && with_no_run < MOST_SLOTS_WITH_NO_RUN)
+        {
+            let until = superseded_until(slot);
+            if until.is_none() && slots.insert(slot) {
+                with_no_run += 1;
+            }
+            next = calendar.first_from(until.unwrap_or(slot + 1));
+        }
+        let is_cut_short = next.is_some_and(|slot| slot <= window.last);
         let recorded = periods.iter().map(|(_, slot)| *slot).filter(|slot| *slot <= window.last);
         slots.extend(recorded.clone().filter(|slot| *slot >= window.first));
         if !calendar.has_slots() {
@@ -71,15 +90,15 @@ impl Awaited {
             }
         }
         let slots = slots.into_iter().map(|slot| (slot, runs.remove(&slot))).collect();
-        Ok(Self { stored, calendar, slots })
+        Ok(Self { stored, calendar, slots, is_cut_short })
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.slots.iter().filter_map(|(_, run)| run.as_ref())
     }
 
-    /// The first run that has yet to succeed, in words.
-    pub fn missing(&self) -> Option<String> {
+    /// The first run that has yet to succeed, in words for `user`. Of another user's, they get its state.
+    pub fn missing(&self, user: &str) -> Option<String> {
         if self.slots.is_empty() {
             return Some(format!("a run of `{}` in this run's period", self.stored.name));
         }
@@ -93,9 +112,13 @@ impl Awaited {
         };
         let more = match missing.count() {
             0 => String::new(),
+            more if self.is_cut_short => format!(" and over {more} more of its runs"),
             more => format!(" and {more} more of its runs"),
         };
-        let advice = advice.map(|advice| format!("; {advice}")).unwrap_or_default();
+        let advice = advice
+            .filter(|_| self.stored.owner == user)
+            .map(|advice| format!("; {advice}"))
+            .unwrap_or_default();
         Some(format!("{name} ({state}){more}{advice}"))
     }
 

@@ -1,7 +1,7 @@
 //! When a pipeline's slots fall: by its own schedule, or else by those of the pipelines it follows.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap, hash_map::Entry},
     sync::Arc,
 };
 
@@ -27,7 +27,25 @@ impl Scheduler {
         db: &mut AnyConnection,
         version: &Arc<Version>,
     ) -> Result<Calendar> {
-        self.calendar_among(db, version, &mut HashMap::new()).await
+        // `None` for a pipeline that is reached again in a cycle.
+        let mut known = HashMap::from([(version.pipeline.name().to_owned(), None)]);
+        // Not by recursion, since pipelines can follow each other to any depth.
+        let mut followers = Vec::new();
+        let mut visit = Visit::of(db, version.clone()).await?;
+        loop {
+            if let Some(next) = visit.unvisited.pop() {
+                if let Entry::Vacant(unknown) = known.entry(next.name) {
+                    unknown.insert(None);
+                    let version = self.versions.get(db, &next.version_id).await?;
+                    followers.push(std::mem::replace(&mut visit, Visit::of(db, version).await?));
+                }
+                continue;
+            }
+            let calendar = visit.calendar(&known);
+            let Some(follower) = followers.pop() else { return Ok(calendar) };
+            known.insert(calendar.version.pipeline.name().into(), Some(calendar));
+            visit = follower;
+        }
     }
 
     /// `None` if there is no such stored pipeline.
@@ -40,28 +58,42 @@ impl Scheduler {
         let version = self.versions.get(db, &stored.version_id).await?;
         Ok(Some((stored, self.calendar(db, &version).await?)))
     }
+}
 
-    /// `known` has `None` for a pipeline that is missing, or that is reached again in a cycle.
-    async fn calendar_among(
-        &self,
-        db: &mut AnyConnection,
-        version: &Arc<Version>,
-        known: &mut HashMap<String, Option<Calendar>>,
-    ) -> Result<Calendar> {
-        let (name, schedule) = (version.pipeline.name(), &version.pipeline.schedule);
-        known.insert(name.into(), None);
-        let mut upstreams = Vec::new();
-        for upstream in schedule.after.names() {
-            if !known.contains_key(upstream) {
-                let mut found = None;
-                if let Some(stored) = StoredPipeline::load(&mut *db, upstream).await? {
-                    let version = self.versions.get(db, &stored.version_id).await?;
-                    found = Some(Box::pin(self.calendar_among(db, &version, known)).await?);
-                }
-                known.insert(upstream.clone(), found);
+/// A pipeline on the way up from a follower.
+struct Visit {
+    version: Arc<Version>,
+    /// Those that it follows and that are there.
+    upstreams: Vec<String>,
+    /// The first comes last.
+    unvisited: Vec<StoredPipeline>,
+}
+
+impl Visit {
+    async fn of(db: &mut AnyConnection, version: Arc<Version>) -> Result<Self> {
+        let pipeline = &version.pipeline;
+        let mut unvisited = Vec::new();
+        for name in pipeline.schedule.after.names() {
+            if let Some(upstream) = StoredPipeline::load(&mut *db, name).await?
+                && (version.number.is_none()
+                    || upstream.is_meant_by(&mut *db, pipeline.name()).await?)
+            {
+                unvisited.push(upstream);
             }
-            upstreams.extend(known.get(upstream).cloned().flatten().map(|it| (upstream, it)));
         }
+        let upstreams = unvisited.iter().map(|upstream| upstream.name.clone()).collect();
+        unvisited.reverse();
+        Ok(Self { version, upstreams, unvisited })
+    }
+
+    fn calendar(&self, known: &HashMap<String, Option<Calendar>>) -> Calendar {
+        let version = &self.version;
+        let (name, schedule) = (version.pipeline.name(), &version.pipeline.schedule);
+        let mut upstreams: Vec<_> = self
+            .upstreams
+            .iter()
+            .filter_map(|name| Some((name, known.get(name)?.as_ref()?)))
+            .collect();
         if schedule.after.joins() {
             let slowest = upstreams.iter().map(|(_, calendar)| calendar.slowness()).max();
             upstreams.retain(|(_, calendar)| Some(calendar.slowness()) == slowest);
@@ -70,9 +102,9 @@ impl Scheduler {
         let sources = if schedule.has_slots() {
             BTreeMap::from([(name.to_owned(), version.clone())])
         } else {
-            upstreams.into_iter().flat_map(|(_, calendar)| calendar.sources).collect()
+            upstreams.into_iter().flat_map(|(_, calendar)| calendar.sources.clone()).collect()
         };
-        Ok(Calendar { version: version.clone(), sources, leaders })
+        Calendar { version: version.clone(), sources, leaders }
     }
 }
 
@@ -99,11 +131,12 @@ impl Calendar {
         covers(self.own()) && self.schedules().any(covers)
     }
 
-    /// Both ends count.
-    pub fn slots_between(&self, from: Time, to: Time) -> BTreeSet<Time> {
-        let all =
-            self.schedules().flat_map(|it| it.slots_between(from.timestamp(), to.timestamp()));
-        all.filter(|slot| self.own().covers(*slot)).map(Time::from).collect()
+    /// The first slot from `time` on that the start and end dates allow.
+    pub fn first_from(&self, time: Time) -> Option<Time> {
+        let from = self.own().start().map_or(time.timestamp(), |start| start.max(time.timestamp()));
+        let firsts =
+            self.schedules().filter_map(|it| it.slots_between(from, Timestamp::MAX).next());
+        firsts.min().filter(|slot| self.own().covers(*slot)).map(Time::from)
     }
 
     /// The last slot at or before `time`, whatever the start and end dates.

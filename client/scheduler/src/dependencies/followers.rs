@@ -2,10 +2,12 @@
 
 use howdah_common::Result;
 
+use sqlx::{Acquire, AssertSqlSafe};
+
 use super::{Awaited, Calendar, Window};
 use crate::{
     Scheduler, Time,
-    db::{Cause, DbResult, Run, StoredPipeline, Transaction},
+    db::{Cause, DbResult, IS_MEANT, Run, Savepoint, StoredPipeline, Transaction, is_outage},
 };
 
 impl Scheduler {
@@ -15,25 +17,47 @@ impl Scheduler {
         transaction: &mut Transaction,
         upstream: &Run,
     ) -> Result<()> {
-        let sql = "SELECT pipelines.* FROM links JOIN pipelines ON pipelines.name = links.pipeline \
-                   WHERE links.upstream = $1 AND links.triggers = 1 ORDER BY pipelines.name";
-        let followers = sqlx::query_as(sql).bind(&upstream.pipeline).fetch_all(&mut **transaction);
+        let sql = format!(
+            "SELECT follower.* FROM links JOIN pipelines follower ON follower.name = links.pipeline \
+             JOIN pipelines upstream ON upstream.name = links.upstream \
+             WHERE links.upstream = $1 AND links.triggers = 1 AND {IS_MEANT} ORDER BY follower.name"
+        );
+        let followers = sqlx::query_as(AssertSqlSafe(sql))
+            .bind(&upstream.pipeline)
+            .fetch_all(&mut **transaction);
         let followers: Vec<StoredPipeline> = followers.await.db()?;
         for follower in followers {
-            let version = self.versions.get(transaction, &follower.version_id).await?;
-            let calendar = self.calendar(transaction, &version).await?;
-            if !calendar.own().after.joins() {
-                let firsts = vec![upstream.id.clone()];
-                self.start_follower(transaction, &follower, &calendar, upstream, firsts).await?;
-                continue;
-            }
-            // Of two runs that end at once, the second to get this lock sees the first.
-            StoredPipeline::lock(transaction, &follower.name).await?;
-            for leading in self.leading_runs(transaction, &calendar, upstream).await? {
-                if let Some(firsts) = self.all_succeeded(transaction, &calendar, &leading).await? {
-                    self.start_follower(transaction, &follower, &calendar, &leading, firsts)
-                        .await?;
+            // A follower's fault must not keep the run that it follows from ending.
+            let mut savepoint = transaction.begin().await.db()?;
+            match self.trigger_follower(&mut savepoint, &follower, upstream).await {
+                Ok(()) => savepoint.commit().await.db()?,
+                Err(outage) if is_outage(&outage) => return Err(outage),
+                Err(error) => {
+                    tracing::error!(pipeline = follower.name, %error, "cannot start a follower");
+                    savepoint.rollback().await.db()?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    async fn trigger_follower(
+        &self,
+        transaction: &mut Savepoint<'_>,
+        follower: &StoredPipeline,
+        upstream: &Run,
+    ) -> Result<()> {
+        let version = self.versions.get(transaction, &follower.version_id).await?;
+        let calendar = self.calendar(transaction, &version).await?;
+        if !calendar.own().after.joins() {
+            let firsts = vec![upstream.id.clone()];
+            return self.start_follower(transaction, follower, &calendar, upstream, firsts).await;
+        }
+        // Of two runs that end at once, the second to get this lock sees the first.
+        StoredPipeline::lock(transaction, &follower.name).await?;
+        for leading in self.leading_runs(transaction, &calendar, upstream).await? {
+            if let Some(firsts) = self.all_succeeded(transaction, &calendar, &leading).await? {
+                self.start_follower(transaction, follower, &calendar, &leading, firsts).await?;
             }
         }
         Ok(())
@@ -42,7 +66,7 @@ impl Scheduler {
     /// The leaders' successes whose periods `upstream` may have been the last to complete.
     async fn leading_runs(
         &self,
-        transaction: &mut Transaction,
+        transaction: &mut Savepoint<'_>,
         follower: &Calendar,
         upstream: &Run,
     ) -> Result<Vec<Run>> {
@@ -65,7 +89,7 @@ impl Scheduler {
     /// The ids of the runs that cover the period of `leading`, if all of them have succeeded.
     async fn all_succeeded(
         &self,
-        transaction: &mut Transaction,
+        transaction: &mut Savepoint<'_>,
         follower: &Calendar,
         leading: &Run,
     ) -> Result<Option<Vec<String>>> {
@@ -77,6 +101,10 @@ impl Scheduler {
             let Some(upstream) = self.calendar_of(transaction, name).await? else {
                 return Ok(None);
             };
+            if !upstream.0.is_meant_by(&mut **transaction, follower.version.pipeline.name()).await?
+            {
+                return Ok(None);
+            }
             let mut awaited = Awaited::within(transaction, upstream, window).await?;
             // Someone has started them all by hand, between their slots.
             if leading.cause == Cause::Manual && !is_on_a_slot {
@@ -84,7 +112,7 @@ impl Scheduler {
                     Run::between(&mut **transaction, name, window.first, window.last).await?;
                 awaited.slots = runs.into_iter().map(|(slot, run)| (slot, Some(run))).collect();
             }
-            if awaited.missing().is_some() {
+            if awaited.missing(&leading.owner).is_some() {
                 return Ok(None);
             }
             ids.extend(awaited.runs().map(|run| run.id.clone()));
@@ -94,7 +122,7 @@ impl Scheduler {
 
     async fn start_follower(
         &self,
-        transaction: &mut Transaction,
+        transaction: &mut Savepoint<'_>,
         follower: &StoredPipeline,
         calendar: &Calendar,
         leading: &Run,

@@ -14,4 +14,4 @@ mod waits;
 pub(crate) use awaited::{Awaited, Window};
 pub(crate) use calendar::Calendar;
 pub(crate) use readers::Readers;
-pub(crate) use waits::RedoneRead;
+pub(crate) use waits::{RedoneRead, RunWait, waits_for_runs};

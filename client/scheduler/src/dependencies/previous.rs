@@ -22,7 +22,10 @@ impl Scheduler {
         db: &mut AnyConnection,
         run: &Run,
     ) -> Result<Option<Awaited>> {
-        let Some((stored, calendar)) = self.calendar_of(db, &run.pipeline).await? else {
+        // A run of a file may share its name with another user's pipeline.
+        let stored = self.calendar_of(db, &run.pipeline).await?;
+        let Some((stored, calendar)) = stored.filter(|(stored, _)| stored.owner == run.owner)
+        else {
             return Ok(None);
         };
         let Some(earlier) = latest_slot_run(db, &calendar, run).await? else { return Ok(None) };
@@ -31,7 +34,7 @@ impl Scheduler {
             slot = slot.max(pass_over_skipped(db, &calendar, run, earlier).await?);
         }
         let previous = Run::of_slot(db, &run.pipeline, slot).await?;
-        Ok(Some(Awaited { stored, calendar, slots: vec![(slot, previous)] }))
+        Ok(Some(Awaited { stored, calendar, slots: vec![(slot, previous)], is_cut_short: false }))
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use howdah_common::Result;
+use howdah_common::{Caller, Result, Role};
 use howdah_pipeline::{Action, Pipeline, Wait};
 use sqlx::AnyConnection;
 
@@ -16,7 +16,7 @@ use super::{
     traces::{self, Dated, Sighting, Sought, Trace},
 };
 use crate::{
-    Scheduler, State, Time,
+    Redone, Scheduler, State, Time,
     db::{Cause, DbResult, Run},
     flow::Plan,
     versions::Version,
@@ -27,6 +27,10 @@ const FOR_EVER: Time = Time(i64::MAX);
 /// It remembers what it has loaded, so it serves one plan.
 pub(crate) struct Readers<'a> {
     scheduler: &'a Scheduler,
+    /// Only this user's runs are found, unless it is empty.
+    owner: &'a str,
+    /// By run, version and step.
+    traces: HashMap<(String, String, usize), Vec<Dated<Trace>>>,
     /// The versions that wait or follow, by pipeline.
     versions: BTreeMap<String, Vec<Arc<Version>>>,
     /// By pipeline: the earliest slot loaded, and the runs that stand for their slots from there on.
@@ -56,16 +60,26 @@ struct Source<'a> {
 }
 
 impl<'a> Readers<'a> {
-    pub fn new(scheduler: &'a Scheduler) -> Self {
-        Self { scheduler, versions: BTreeMap::new(), runs: HashMap::new(), waits: HashMap::new() }
+    /// It finds the runs that `caller` may redo.
+    pub fn new(scheduler: &'a Scheduler, caller: &'a Caller) -> Self {
+        let owner = if caller.has(Role::Admin) { "" } else { &caller.user };
+        Self {
+            scheduler,
+            owner,
+            traces: HashMap::new(),
+            versions: BTreeMap::new(),
+            runs: HashMap::new(),
+            waits: HashMap::new(),
+        }
     }
 
     /// Looks at which runs there are now. What was costly to work out of each is kept.
     pub async fn refresh(&mut self, db: &mut AnyConnection) -> Result<()> {
         let sql = "SELECT id FROM versions WHERE number IS NOT NULL \
                    AND (source LIKE '%wait%' OR source LIKE '%after%') \
-                   AND EXISTS (SELECT 1 FROM runs WHERE version_id = versions.id)";
-        let ids: Vec<String> = sqlx::query_scalar(sql).fetch_all(&mut *db).await.db()?;
+                   AND EXISTS (SELECT 1 FROM runs WHERE version_id = versions.id AND $1 IN ('', owner))";
+        let ids: Vec<String> =
+            sqlx::query_scalar(sql).bind(self.owner).fetch_all(&mut *db).await.db()?;
         self.versions.clear();
         self.runs.clear();
         for id in ids {
@@ -111,8 +125,24 @@ impl<'a> Readers<'a> {
         Ok(found)
     }
 
+    /// Says of each pipeline, once, if another user's waits for it or follows it.
+    pub async fn note_others(&self, db: &mut AnyConnection, redone: &mut [Redone]) -> Result<()> {
+        let sql = "SELECT DISTINCT upstream FROM links JOIN pipelines ON pipelines.name = links.pipeline \
+                   WHERE $1 NOT IN ('', owner)";
+        let followed: Vec<String> =
+            sqlx::query_scalar(sql).bind(self.owner).fetch_all(db).await.db()?;
+        for name in followed {
+            if let Some(first) =
+                redone.iter_mut().find(|it| it.pipeline == name && it.version.is_some())
+            {
+                first.notes.push("Other users' runs that read it are not redone. Their owners see them as outdated.".into());
+            }
+        }
+        Ok(())
+    }
+
     async fn source<'r>(
-        &self,
+        &mut self,
         db: &mut AnyConnection,
         run: &'r Run,
         plan: &Plan,
@@ -129,9 +159,15 @@ impl<'a> Readers<'a> {
             Some((slot, period_start)) if period_start == run.slot => Some(slot),
             _ => calendar.next(run.slot),
         };
-        let traces = positions.iter();
-        let traces =
-            traces.flat_map(|at| traces::dated(&plan.pipeline, *at, &plan.scope, traces::traces));
+        let mut traces = Vec::new();
+        for &at in positions {
+            let known = self.traces.entry((run.id.clone(), plan.version.id.clone(), at));
+            traces.extend_from_slice(
+                known.or_insert_with(|| {
+                    traces::dated(&plan.pipeline, at, &plan.scope, traces::traces)
+                }),
+            );
+        }
         Ok(Source {
             run,
             is_slot: run.cause != Cause::Manual
@@ -139,7 +175,7 @@ impl<'a> Readers<'a> {
                 || calendar.is_slot(run.slot),
             next_slot,
             next_run,
-            traces: traces.collect(),
+            traces,
         })
     }
 }

@@ -2,11 +2,15 @@
 //!
 //! Deliberately absent: whatever a program writes by itself, which no key names.
 
-use globset::Glob;
 use howdah_common::StorePath;
 use howdah_hiveql::{Write, split};
 use howdah_pipeline::{Action, Destination, FromTo, FsOperation, Pipeline, Scope, Step, Wait};
 use jiff::SignedDuration;
+
+use crate::local::Pattern;
+
+/// Variables that hold each other could double a script with each one.
+const MAX_SCRIPT_BYTES: usize = 64 << 20;
 
 /// Far enough that every part of a date or time differs.
 const OVER_A_YEAR: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
@@ -40,6 +44,7 @@ pub(super) enum Sighting {
 }
 
 /// With whether it differs from slot to slot. What does not says nothing of a period.
+#[derive(Clone)]
 pub(super) struct Dated<T> {
     pub what: T,
     pub is_dated: bool,
@@ -86,7 +91,12 @@ pub(super) fn traces(step: &Step) -> Vec<Trace> {
         Action::Sql(sql) => {
             let mut script = sql.query.clone().unwrap_or_default();
             for (name, value) in &sql.vars {
-                script = script.replace(&format!("${{hivevar:{name}}}"), value);
+                let reference = format!("${{hivevar:{name}}}");
+                if script.len() + script.matches(&reference).count() * value.len()
+                    <= MAX_SCRIPT_BYTES
+                {
+                    script = script.replace(&reference, value);
+                }
             }
             let statements = split(&script).unwrap_or_default();
             for write in statements.iter().flat_map(|statement| Write::all_in(&statement.text)) {
@@ -180,7 +190,7 @@ fn sighting(query: &str, partition: &[String]) -> Sighting {
 fn matches(glob: &str, name: &str) -> bool {
     glob == name
         || glob.contains(['*', '?', '[', '{'])
-            && Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(name))
+            && Pattern::new(glob).is_ok_and(|pattern| pattern.is_match(name))
 }
 
 #[cfg(test)]

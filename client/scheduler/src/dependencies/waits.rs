@@ -8,9 +8,9 @@ use sqlx::AnyConnection;
 
 use crate::{
     Scheduler, Time,
-    db::{Run, StoredPipeline},
+    db::{Run, StoredPipeline, is_outage},
     dependencies::Awaited,
-    flow::{Flow, Unit},
+    flow::{Flow, Plan, Unit},
 };
 
 impl Scheduler {
@@ -29,6 +29,12 @@ impl Scheduler {
         for name in wait.pipeline.iter() {
             let other = self.calendar_of(db, name).await?;
             let other = other.ok_or_else(|| StoredPipeline::missing(name))?;
+            if run.is_stored && !other.0.is_meant_by(&mut *db, &run.pipeline).await? {
+                let message =
+                    format!("pipeline `{name}` was deleted, and another user has taken its name");
+                return Err(Error::new(Kind::Conflict, message)
+                    .hint(format!("if theirs is meant, apply `{}` again", run.pipeline)));
+            }
             let awaited = Awaited::within(db, other, wait.slots_awaited(scope)?.into()).await?;
             if awaited.runs().any(|other| other.id == run.id) {
                 return Err(Error::invalid("the step waits for the very run that it is part of")
@@ -62,6 +68,7 @@ impl Scheduler {
         db: &mut AnyConnection,
         run: &Run,
         flow: &Flow,
+        waits: &[RunWait],
         about_to_be: &HashSet<String>,
     ) -> Result<Vec<RedoneRead>> {
         let is_newer = |other: &Run, than: Time| {
@@ -81,23 +88,46 @@ impl Scheduler {
                 }
             }
         }
-        for (position, step) in flow.plan.pipeline.steps.iter().enumerate() {
-            let record = flow.get(Unit::whole(position));
-            let passed_at = record.finished_at.filter(|_| record.outcome.is_some());
-            let (Action::Wait(_), Some(passed_at)) = (&step.action, passed_at) else { continue };
-            let scope = &flow.plan.scope;
-            for rendered in flow.plan.pipeline.rehearse_one(position, scope).unwrap_or_default() {
-                let Action::Wait(wait) = &rendered.action else { continue };
-                let awaited = match self.awaited_by(db, run, wait, scope).await {
-                    Err(gone) if gone.kind != Kind::Unavailable => Vec::new(),
-                    awaited => awaited?,
-                };
-                let mut others = awaited.iter().flat_map(Awaited::runs);
-                let redone = others.find(|other| is_newer(other, passed_at));
-                let step = Some(step.name.clone());
-                found.extend(redone.map(|other| RedoneRead { run: other.label(), step }));
-            }
+        for RunWait { position, wait } in waits {
+            let record = flow.get(Unit::whole(*position));
+            let Some(passed_at) = record.finished_at.filter(|_| record.outcome.is_some()) else {
+                continue;
+            };
+            let awaited = match self.awaited_by(db, run, wait, &flow.plan.scope).await {
+                Err(gone) if !is_outage(&gone) => Vec::new(),
+                awaited => awaited?,
+            };
+            let mut others = awaited.iter().flat_map(Awaited::runs);
+            let redone = others.find(|other| is_newer(other, passed_at));
+            let step = Some(record.name.clone());
+            found.extend(redone.map(|other| RedoneRead { run: other.label(), step }));
         }
         Ok(found)
     }
+}
+
+/// A step that waits for runs, with its templates filled in.
+pub(crate) struct RunWait {
+    position: usize,
+    wait: Wait,
+}
+
+/// Items that wait for the same runs count once.
+pub(crate) fn waits_for_runs(plan: &Plan) -> Vec<RunWait> {
+    let mut found = Vec::new();
+    for (position, step) in plan.pipeline.steps.iter().enumerate() {
+        if !matches!(&step.action, Action::Wait(wait) if wait.previous || !wait.pipeline.is_empty())
+        {
+            continue;
+        }
+        let mut windows = HashSet::new();
+        for rendered in plan.pipeline.rehearse_one(position, &plan.scope).unwrap_or_default() {
+            if let Action::Wait(wait) = rendered.action
+                && windows.insert(wait.slots_awaited(&plan.scope).ok())
+            {
+                found.push(RunWait { position, wait: *wait });
+            }
+        }
+    }
+    found
 }

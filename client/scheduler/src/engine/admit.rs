@@ -1,13 +1,14 @@
 //! Starts waiting runs, oldest slot first, as far as their lane's limit allows.
 
-use howdah_common::{Kind, Result};
+use howdah_common::Result;
 use howdah_pipeline::Action;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
+use super::Loader;
 use crate::{
     Scheduler, Time,
     actions::IS_HELD_BY_PAUSE,
-    db::{Cause, DbResult, FROM_HOLDING_BACK, HELD, Run, StoredPipeline},
+    db::{Cause, DbResult, FROM_HOLDING_BACK, HELD, Run, StoredPipeline, is_outage},
     slots::due_until,
 };
 
@@ -18,12 +19,24 @@ fn ours(scheduler: &Scheduler) -> String {
 }
 
 pub(super) async fn waiting_runs(scheduler: &Scheduler) -> Result<()> {
-    let sql = format!("SELECT DISTINCT pipeline, lane FROM runs WHERE {}", ours(scheduler));
+    // A stored pipeline's limit is that of its current version.
+    let sql = format!(
+        "SELECT pipeline, lane, owner, COALESCE((SELECT version_id FROM pipelines \
+         WHERE name = lanes.pipeline AND lanes.is_stored = 1), version_id) \
+         FROM (SELECT pipeline, lane, MAX(owner) AS owner, MAX(is_stored) AS is_stored, \
+         MAX(version_id) AS version_id FROM runs WHERE {} GROUP BY pipeline, lane) lanes",
+        ours(scheduler)
+    );
     let lanes = sqlx::query_as(AssertSqlSafe(sql)).bind(&scheduler.lease.id);
-    let lanes: Vec<(String, String)> = lanes.fetch_all(scheduler.database.pool()).await.db()?;
-    for (pipeline, lane) in lanes {
+    let lanes: Vec<(String, String, String, String)> =
+        lanes.fetch_all(scheduler.database.pool()).await.db()?;
+    let loader = Loader::new(scheduler);
+    for (pipeline, lane, owner, version_id) in lanes {
+        if !loader.is_loaded(&owner, &version_id).await {
+            continue;
+        }
         match admit(scheduler, &pipeline, &lane).await {
-            Err(error) if error.kind == Kind::Unavailable => return Err(error),
+            Err(error) if is_outage(&error) => return Err(error),
             Err(error) => tracing::error!(pipeline, %error, "cannot start its runs"),
             Ok(()) => {}
         }

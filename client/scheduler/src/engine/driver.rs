@@ -22,7 +22,8 @@ use tracing::Instrument;
 use super::runner;
 use crate::{
     Scheduler, State, Time,
-    db::{DbResult, HELD, Run, Transaction, save_changes},
+    db::{DbResult, HELD, Run, Transaction, is_outage, save_changes},
+    fairness::off_runtime,
     flow::{Flow, Pause, Places, Report},
 };
 
@@ -126,7 +127,7 @@ impl Driver {
                 }
                 Err(error) => error,
             };
-            if error.kind != Kind::Unavailable {
+            if !is_outage(&error) {
                 tracing::error!(%error, "cannot load or save the run");
                 lasting_errors += 1;
             }
@@ -151,13 +152,13 @@ impl Driver {
     }
 
     async fn drive_as_loaded(&mut self) -> Result<Halted> {
-        let mut connection = self.scheduler.connection().await?;
-        let mut run = Run::load(&mut *connection, &self.id).await?;
+        let scheduler = self.scheduler.clone();
+        let mut run = Run::load(scheduler.database.pool(), &self.id).await?;
         if run.state != State::Running || run.epoch != self.epoch {
             return Ok(Halted::NoLongerOurs);
         }
-        let mut flow = self.scheduler.load_flow(&mut connection, &run).await?;
-        drop(connection);
+        scheduler.load_version(&run.owner, &run.version_id).await?;
+        let mut flow = scheduler.load_flow(&mut *scheduler.connection().await?, &run).await?;
         let loaded = Arc::new(run.clone());
         let mut freed = self.scheduler.place_freed.subscribe();
         loop {
@@ -171,7 +172,7 @@ impl Driver {
             if run.state != State::Running {
                 return Ok(Halted::NoLongerOurs);
             }
-            self.act(&loaded, &flow, &fresh);
+            scheduler.run_turns.run(&run.owner, || self.act(&loaded, &flow, &fresh)).await;
             let longest = if pause.pools.is_empty() { LONGEST_SLEEP } else { POOL_POLL };
             let sleep = pause.until.map_or(longest, |until| until.remaining().min(longest));
             tokio::select! {
@@ -203,7 +204,9 @@ impl Driver {
         run: &mut Run,
         flow: &mut Flow,
     ) -> Result<Option<(Pause, HashSet<String>)>> {
-        let (scheduler, now) = (&self.scheduler, Time::now());
+        let scheduler = &self.scheduler;
+        let turn = scheduler.run_turns.take(&run.owner).await;
+        let now = Time::now();
         let in_pool =
             |report: &Report| flow.find(&report.step).is_some_and(|u| flow.get(u).pool.is_some());
         let frees_a_place = self.reports.iter().any(in_pool);
@@ -213,8 +216,13 @@ impl Driver {
         }
         let mut pause = Pause::default();
         if !run.details.gives_way {
-            pause = flow.advance(now, &mut Places::new());
+            pause = off_runtime(|| {
+                let pause = flow.advance(now, &mut Places::new());
+                flow.prepare(&pause, |pool| pool_limit(scheduler, pool));
+                pause
+            });
         }
+        drop(turn);
         let must_write = flow.has_changes()
             || flow.verdict().is_some()
             || run.details.gives_way
@@ -311,9 +319,12 @@ async fn free_places(
         );
         let taken: i64 =
             sqlx::query_scalar(AssertSqlSafe(sql)).bind(pool).fetch_one(&mut *db).await.db()?;
-        // A pool that has left the settings since the pipeline was stored still lets work through.
-        let limit = scheduler.settings.pools.get(pool).map_or(1, |limit| limit.get());
-        places.insert(pool.clone(), limit.saturating_sub(taken as u32));
+        places.insert(pool.clone(), pool_limit(scheduler, pool).saturating_sub(taken as u32));
     }
     Ok(places)
+}
+
+/// A pool that has left the settings since the pipeline was stored still lets work through.
+fn pool_limit(scheduler: &Scheduler, pool: &str) -> u32 {
+    scheduler.settings.pools.get(pool).map_or(1, |limit| limit.get())
 }

@@ -3,11 +3,12 @@
 //! Invariant: a slot's run, or its place in the backlog, and the move of `next_slot` past it are one
 //! transaction.
 
-use howdah_common::{Kind, Result};
+use howdah_common::Result;
 
+use super::Loader;
 use crate::{
     Scheduler, State, Time,
-    db::{Backlog, Cause, DbResult, StoredPipeline, Transaction},
+    db::{Backlog, Cause, DbResult, StoredPipeline, Transaction, is_outage},
     slots::{self, Meets, SlotFate, Stretch},
     versions::Version,
 };
@@ -18,20 +19,27 @@ const BATCH: usize = 200;
 /// Gives the time at which the next slot is due.
 pub(super) async fn due_slots(scheduler: &Scheduler) -> Result<Option<Time>> {
     let (pool, now) = (scheduler.database.pool(), Time::now());
-    let sql = "SELECT name FROM pipelines WHERE paused = 0 AND next_slot <= $1 \
+    let sql = "SELECT name, owner, version_id FROM pipelines WHERE paused = 0 AND next_slot <= $1 \
                AND next_slot + delay <= $1 ORDER BY next_slot LIMIT 1000";
-    let due: Vec<String> = sqlx::query_scalar(sql).bind(now).fetch_all(pool).await.db()?;
-    let are_more_due = due.len() == 1000;
-    for name in due {
+    let due: Vec<(String, String, String)> =
+        sqlx::query_as(sql).bind(now).fetch_all(pool).await.db()?;
+    let is_full = due.len() == 1000;
+    let loader = Loader::new(scheduler);
+    let mut has_fired = false;
+    for (name, owner, version_id) in due {
+        if !loader.is_loaded(&owner, &version_id).await {
+            continue;
+        }
+        has_fired = true;
         let mut transaction = scheduler.database.begin().await?;
         match fire(scheduler, &mut transaction, &name).await {
             Ok(()) => transaction.commit().await.db()?,
-            Err(error) if error.kind == Kind::Unavailable => return Err(error),
+            Err(error) if is_outage(&error) => return Err(error),
             Err(error) => tracing::error!(pipeline = name, %error, "cannot start its slot"),
         }
         scheduler.changed.send_replace(());
     }
-    if are_more_due {
+    if is_full && has_fired {
         return Ok(Some(now));
     }
     // A pipeline that cannot fire stays due, and must not make the loop spin.
@@ -69,11 +77,13 @@ async fn fire(scheduler: &Scheduler, transaction: &mut Transaction, name: &str) 
     Ok(())
 }
 
-/// Records a batch of the backlog, and says whether there was one.
-pub(super) async fn backlog(scheduler: &Scheduler) -> Result<bool> {
-    let Some(name) = Backlog::first_pipeline(scheduler.database.pool()).await? else {
+/// Records a batch of the backlog, and says whether there was one. Pipelines take turns, from the one
+/// after `last`.
+pub(super) async fn backlog(scheduler: &Scheduler, last: &mut String) -> Result<bool> {
+    let Some(name) = Backlog::next_pipeline(scheduler.database.pool(), last).await? else {
         return Ok(false);
     };
+    last.clone_from(&name);
     let mut transaction = scheduler.database.begin().await?;
     let Some(stored) = StoredPipeline::lock(&mut transaction, &name).await? else {
         return Ok(false);

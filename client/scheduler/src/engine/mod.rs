@@ -9,6 +9,7 @@ mod driver;
 mod fire;
 mod lease;
 mod lifecycle;
+mod loading;
 mod runner;
 
 use std::{
@@ -23,6 +24,7 @@ use driver::Handle;
 pub(crate) use driver::turn_by_hand;
 use howdah_common::Result;
 pub(crate) use lease::{Lease, keep_lease};
+pub(crate) use loading::Loader;
 
 use crate::{
     Scheduler, Time, alerts,
@@ -39,8 +41,9 @@ pub(crate) async fn main_loop(scheduler: Scheduler) {
     let mut drivers = HashMap::new();
     let mut clock = Watch::default();
     let mut last_error = None;
+    let mut last_backlog = String::new();
     loop {
-        let ticked = tick(&scheduler, &mut clock, &mut drivers).await;
+        let ticked = tick(&scheduler, &mut clock, &mut drivers, &mut last_backlog).await;
         let pause = if drivers.is_empty() { IDLE_TICK } else { BUSY_TICK };
         let pause = match ticked {
             Ok(next_slot) => {
@@ -64,10 +67,11 @@ async fn tick(
     scheduler: &Scheduler,
     clock: &mut Watch,
     drivers: &mut HashMap<String, Arc<Handle>>,
+    last_backlog: &mut String,
 ) -> Result<Option<Time>> {
     let next_slot = start_what_is_due(scheduler, clock).await?;
     match_drivers(scheduler, drivers).await?;
-    if scheduler.is_daemon() && fire::backlog(scheduler).await? {
+    if scheduler.is_daemon() && fire::backlog(scheduler, last_backlog).await? {
         return Ok(Some(Time::now() + BACKLOG_PAUSE_MILLIS));
     }
     Ok(next_slot)

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Outcome, Scheduler,
-    db::Run,
+    db::{Run, is_outage},
     flow::{Flow, Report, Unit},
     tasks::{self, TaskContext},
 };
@@ -45,7 +45,7 @@ async fn run_attempt(context: &TaskContext) -> Result<Outcome> {
     let mut pause = Duration::from_millis(100);
     loop {
         let outage = match call(context).await {
-            Err(error) if error.kind == Kind::Unavailable => error,
+            Err(error) if is_outage(&error) => error,
             ended => return ended,
         };
         // A publish may have passed its commit point, and only its own task can tell.
@@ -63,7 +63,7 @@ async fn run_attempt(context: &TaskContext) -> Result<Outcome> {
 async fn call(context: &TaskContext) -> Result<Outcome> {
     context.catch_up().await?;
     let result = tasks::run(context).await;
-    if !result.as_ref().is_err_and(|error| error.kind == Kind::Unavailable) {
+    if !result.as_ref().is_err_and(is_outage) {
         context.settle_jobs().await?;
     }
     result

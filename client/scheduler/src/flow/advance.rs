@@ -37,6 +37,8 @@ pub(crate) struct Pause {
     pub until: Option<Time>,
     /// The pools in which steps want a place.
     pub pools: BTreeSet<String>,
+    /// Those steps, in the order in which they would get one.
+    want_places: Vec<Unit>,
 }
 
 /// One pass over the steps.
@@ -94,6 +96,20 @@ impl Flow {
             trail.pass(self, position);
         }
         pass.pause
+    }
+
+    /// Fills in the steps that may be next to get a place, since places are taken under a lock.
+    pub fn prepare(&mut self, pause: &Pause, limit_of: impl Fn(&str) -> u32) {
+        let plan = self.plan.clone();
+        let mut places = BTreeMap::new();
+        for &unit in &pause.want_places {
+            let pool = plan.pipeline.steps[unit.position].pool.as_deref().unwrap_or_default();
+            let left = places.entry(pool).or_insert_with(|| limit_of(pool));
+            if *left > 0 && !self.prepared.contains_key(&unit) {
+                self.prepared.insert(unit, self.fingerprint(unit));
+            }
+            *left = left.saturating_sub(1);
+        }
     }
 
     pub(super) fn is_busy(&self, position: usize) -> bool {
@@ -220,7 +236,10 @@ impl Flow {
             }
             if let Some(name) = &step.pool {
                 let Some(free) = pass.places.get_mut(name).filter(|free| **free > 0) else {
-                    pass.pause.pools.insert(name.clone());
+                    if !pass.pause.pools.contains(name) {
+                        pass.pause.pools.insert(name.clone());
+                    }
+                    pass.pause.want_places.push(unit);
                     return;
                 };
                 *free -= 1;
@@ -228,7 +247,7 @@ impl Flow {
             }
             pass.turns -= 1;
         }
-        let fingerprint = self.fingerprint(unit);
+        let fingerprint = self.prepared.remove(&unit).unwrap_or_else(|| self.fingerprint(unit));
         let record = self.edit(unit);
         record.fingerprint = Some(fingerprint);
         record.state = State::Running;

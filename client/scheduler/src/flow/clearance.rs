@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use howdah_common::{Error, Result};
-use howdah_pipeline::{Action, RunIf};
+use howdah_pipeline::{Action, RunIf, check_fan_out};
 use serde_json::Value;
 
 use super::{Flow, State};
@@ -82,6 +82,9 @@ impl Flow {
             return Ok(Clearance::Skip { reason: "its `when` is false".into() });
         }
         let items = step.items(&scope)?;
+        let steps = self.plan.pipeline.steps.iter().enumerate();
+        let others = steps.filter(|(at, other)| *at != position && other.for_each.is_some());
+        check_fan_out(items.len() + others.map(|(at, _)| self.steps[at].parts).sum::<usize>())?;
         if step.for_each.is_some() && items.is_empty() {
             return Ok(Clearance::Skip { reason: "its `for_each` list is empty".into() });
         }

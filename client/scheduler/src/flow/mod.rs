@@ -12,6 +12,7 @@
 
 mod advance;
 mod clearance;
+mod earlier;
 mod fingerprint;
 mod forecast;
 mod mend;
@@ -29,6 +30,7 @@ use std::{
 };
 
 pub(crate) use advance::{Pause, Places, Report};
+pub(crate) use earlier::Earlier;
 pub(crate) use forecast::Forecast;
 pub use forecast::{Outlook, PlannedStep};
 use howdah_pipeline::{Action, Params, Pipeline, Scope, StepFacts};
@@ -111,11 +113,14 @@ pub fn part_name(step: &str, number: usize) -> String {
 #[derive(Clone, Debug)]
 pub(crate) struct Flow {
     pub plan: Arc<Plan>,
-    steps: Vec<StepRecord>,
+    /// Shared with the attempts that come after them.
+    steps: Vec<Arc<StepRecord>>,
     /// Every part that a step has ever had. Only the first `StepRecord::parts` count.
     parts: Vec<Vec<StepRecord>>,
     changed: BTreeSet<Unit>,
     attempts: Vec<Attempt>,
+    /// Of steps that wait only for a place in a pool. A change to one of them drops its entry.
+    prepared: HashMap<Unit, fingerprint::Fingerprint>,
 }
 
 /// What must be saved.
@@ -132,10 +137,17 @@ impl Flow {
         let (mut steps, mut parts) = (Vec::new(), Vec::new());
         for step in &plan.pipeline.steps {
             let blank = || StepRecord { name: step.name.clone(), ..Default::default() };
-            steps.push(records.remove(&step.name).unwrap_or_else(blank));
+            steps.push(records.remove(&step.name).unwrap_or_else(blank).into());
             parts.push((1..).map_while(|n| records.remove(&part_name(&step.name, n))).collect());
         }
-        Self { plan, steps, parts, changed: BTreeSet::new(), attempts: Vec::new() }
+        Self {
+            plan,
+            steps,
+            parts,
+            changed: BTreeSet::new(),
+            attempts: Vec::new(),
+            prepared: HashMap::new(),
+        }
     }
 
     /// The same run on another plan. `records` are all that are stored, without unsaved changes.
@@ -158,9 +170,10 @@ impl Flow {
 
     fn edit(&mut self, unit: Unit) -> &mut StepRecord {
         self.changed.insert(unit);
+        self.prepared.remove(&unit);
         match unit.part {
             Some(part) => &mut self.parts[unit.position][part],
-            None => &mut self.steps[unit.position],
+            None => Arc::make_mut(&mut self.steps[unit.position]),
         }
     }
 
@@ -184,7 +197,11 @@ impl Flow {
 
     pub fn find(&self, name: &str) -> Option<Unit> {
         let position = self.plan.pipeline.position(name.split('[').next()?)?;
-        self.units_of(position).find(|unit| self.get(*unit).name == name)
+        let number = name
+            .split_once('[')
+            .and_then(|(_, rest)| rest.strip_suffix(']')?.parse::<usize>().ok());
+        let unit = self.units_of(position).nth(number.unwrap_or(0))?;
+        (self.get(unit).name == name).then_some(unit)
     }
 
     pub fn has_changes(&self) -> bool {
@@ -207,7 +224,7 @@ impl Flow {
     }
 
     pub fn first_failure(&self) -> Option<&StepRecord> {
-        let in_order = self.plan.order.iter().map(|position| &self.steps[*position]);
+        let in_order = self.plan.order.iter().map(|position| &*self.steps[*position]);
         in_order.into_iter().find(|step| step.state == State::Failed)
     }
 

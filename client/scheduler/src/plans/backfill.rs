@@ -58,9 +58,10 @@ pub(crate) fn plan_backfill<'a>(
     now: Time,
 ) -> Result<Vec<PlannedSlot<'a>>> {
     let schedule = &state.version.pipeline.schedule;
-    let count = schedule.count_between(from.timestamp(), to.timestamp());
+    let count = schedule.count_up_to(MAX_RUNS as u64, from.timestamp(), to.timestamp());
     if count > MAX_RUNS as u64 {
-        let message = format!("the range has {count} slots, and a backfill takes up to {MAX_RUNS}");
+        let message =
+            format!("the range has over {MAX_RUNS} slots, which is the most that a backfill takes");
         return Err(Error::new(Kind::LimitExceeded, message).hint("backfill it in parts"));
     }
     let own_values = state.version.params_with(&Params::new())?;

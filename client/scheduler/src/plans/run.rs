@@ -54,6 +54,7 @@ pub(crate) struct Redo {
     pub drops_given_values: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct RunPlan {
     /// As it is to be saved.
     pub run: Run,
@@ -209,7 +210,11 @@ impl RunState {
                 .hint("start a new run of it"));
         }
         if version.id != self.run.version_id {
-            settings.rehearse(pipeline, version.params_with(&run.details.params)?, run.slot)?;
+            settings.rehearse_uploads(
+                pipeline,
+                version.params_with(&run.details.params)?,
+                run.slot,
+            )?;
         }
         let steps = &self.flow.plan.pipeline.steps;
         let mut running = self.flow.running().map(|unit| &steps[unit.position].name);
@@ -235,7 +240,7 @@ impl RunState {
     }
 
     fn plan(&self, mut run: Run, mut flow: Flow, mut intent: Intent, now: Time) -> Result<RunPlan> {
-        if run.files == Files::Removed {
+        if matches!(run.files, Files::Removed | Files::Stuck) {
             let mut trial = flow.clone();
             trial.replan(&intent, now);
             if trial.verdict().is_none() {

@@ -1,4 +1,4 @@
-//! What people do to results: roll them back, hold and release them, and hand them over.
+//! What people do to results: roll them back, and hold and release them.
 
 use std::time::{Duration, Instant};
 
@@ -78,6 +78,11 @@ impl Results {
             others.reverse();
             others.dedup_by(|a, b| a.place == b.place);
             for other in others {
+                let owner = Owned::load(pool, &other.place.name).await?.map(|result| result.owner);
+                if owner.as_ref() != Some(&moves[0].result.owner) {
+                    unchanged.push(format!("{} is now another user's", other.place));
+                    continue;
+                }
                 let shown = other.place.live(pool).await?;
                 if request.to.is_none() && shown.is_none_or(|shown| shown.run_id != origin.run_id) {
                     unchanged.push(format!("{} shows another run's version", other.place));
@@ -110,8 +115,8 @@ impl Results {
         try_moves(&moves).await.context(|| "no sink was rolled back".into())?;
         self.decide(caller, &mut moves, request.hold).await?;
 
-        let switches = moves.iter().map(|Move { result, to, .. }| async move {
-            let settled = self.settle(&to.place, &result.owner).await;
+        let switches = moves.iter().map(|Move { to, .. }| async move {
+            let settled = self.settle(&to.place).await;
             settled.context(|| {
                 format!("the rollback is recorded, but {} has not switched yet", to.place)
             })?;
@@ -164,7 +169,7 @@ impl Results {
         let mut transaction = self.database.begin().await?;
         let hold_id = new_id();
         for Move { result, to, fence, sink_fence, .. } in moves {
-            let held_by = Owned::lock_hold(&mut transaction, &result.name).await?;
+            let held_by = Owned::lock_hold(&mut transaction, &result.name, &result.owner).await?;
             let mut partition = to.place.lock(&mut transaction).await?;
             if partition.fence != *fence {
                 return Err(Error::new(
@@ -218,21 +223,6 @@ impl Results {
             versions.extend(self.versions(caller, &result.name, partition).await?);
         }
         Ok(versions)
-    }
-
-    /// Lets another of the owner's pipelines publish under this name, in place of the first.
-    pub async fn transfer(&self, caller: &Caller, name: &str, pipeline: &str) -> Result<()> {
-        let result = Owned::find(self.database.pool(), caller, name).await?;
-        let mut transaction = self.database.begin().await?;
-        let query = sqlx::query("UPDATE results SET pipeline = $2 WHERE name = $1")
-            .bind(name)
-            .bind(pipeline);
-        query.execute(&mut *transaction).await.db()?;
-        action(caller, "transfer", &result)
-            .detail(format!("`{name}` to `{pipeline}`"))
-            .record(&mut *transaction)
-            .await?;
-        transaction.commit().await.db()
     }
 }
 

@@ -13,10 +13,12 @@ mod publication;
 mod reading;
 mod records;
 mod stragglers;
+mod transfer;
 mod trial;
 mod upkeep;
+mod watch;
 
-use std::{ops::Deref, time::Duration};
+use std::ops::Deref;
 
 use howdah_common::Result;
 use howdah_sinks::{Sink, Target};
@@ -26,8 +28,6 @@ pub use reading::{ResultSummary, ResultVersion};
 pub use records::Forced;
 
 use crate::Scheduler;
-
-const UPKEEP_PACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Results(pub Scheduler);
@@ -43,18 +43,5 @@ impl Deref for Results {
 impl Results {
     fn sink(&self, target: &Target, owner: &str) -> Result<Box<dyn Sink>> {
         self.settings.sinks.open(target, owner, &self.gateway_for(owner))
-    }
-
-    /// The daemon's safety net, for work that no publisher is left to finish.
-    pub async fn tidy_forever(self) {
-        let mut reported = Vec::new();
-        loop {
-            let failures = self.tidy(None).await.unwrap_or_else(|error| vec![error]);
-            for error in failures.iter().filter(|error| !reported.contains(*error)) {
-                tracing::warn!(%error, "a sink needs upkeep; trying again");
-            }
-            reported = failures;
-            tokio::time::sleep(UPKEEP_PACE).await;
-        }
     }
 }

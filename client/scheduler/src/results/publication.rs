@@ -1,5 +1,6 @@
 //! One attempt's way from verified rows to live versions.
 
+use howdah_client::Client;
 use howdah_common::{Context, Error, Kind, Result};
 use howdah_pipeline::Publish;
 use howdah_sinks::{Rows, Sink, Target};
@@ -71,7 +72,12 @@ impl Results {
         let mut cautions = Vec::new();
         for sink in publish.to.iter() {
             let place = Place { name: sink.name().into(), part: publish.partition_of(sink) };
-            let held_by = Owned::load(&mut *db, &place.name).await?.and_then(|it| it.held_by);
+            let result = Owned::load(&mut *db, &place.name).await?;
+            if result.as_ref().is_some_and(|result| result.owner != run.owner) {
+                cautions.push(format!("{place} will not go live: it belongs to another user."));
+                continue;
+            }
+            let held_by = result.and_then(|result| result.held_by);
             let later = place.later_slot(db, run.slot).await?.map(|it| it.in_zone(&run.zone()));
             cautions.extend(match (later, held_by) {
                 (Some(later), _) if run.details.forced_by.is_none() => Some(format!(
@@ -85,12 +91,20 @@ impl Results {
         Ok(cautions)
     }
 
-    pub fn publication(&self, source: Source, targets: Vec<Target>) -> Result<Publication> {
+    /// `gateway` has the run's own rights.
+    pub fn publication(
+        &self,
+        gateway: &Client,
+        source: Source,
+        targets: Vec<Target>,
+    ) -> Result<Publication> {
         let outputs = targets.into_iter().map(|target| {
             let place =
                 Place { name: target.destination.name().into(), part: target.partition.clone() };
             let sink = self
-                .sink(&target, &source.run.owner)
+                .settings
+                .sinks
+                .open(&target, &source.run.owner, gateway)
                 .context(|| format!("cannot publish {place}"))?;
             Ok(Output { target, sink, fate: Fate::Undecided, place, sink_fence: 0, staged: None })
         });
@@ -137,6 +151,9 @@ impl Publication {
         let Self { results, source, outputs } = self;
         let mut states = Vec::new();
         for Output { sink, place, target, .. } in outputs.iter() {
+            // Another user's result is not even looked at.
+            Owned::require_not_anothers(results.database.pool(), &place.name, &source.run.owner)
+                .await?;
             if target.is_in_home() {
                 results.require_one_home(&place.name).await?;
             }
@@ -149,7 +166,7 @@ impl Publication {
             }
             states.push(state);
             // Room is made before more is loaded. What fails here is reported after the switch.
-            results.tidy(Some(&place.name)).await?;
+            results.tidy(&place.name).await?;
         }
         for (output, state) in outputs.iter_mut().zip(states) {
             let place = &output.place;
@@ -202,7 +219,9 @@ impl Publication {
         outputs.sort_by(|a, b| a.place.cmp(&b.place));
         for output in outputs {
             let Some(mut version) = output.staged.clone() else { continue };
-            let held_by = Owned::lock_hold(&mut transaction, &output.place.name).await?;
+            let held_by =
+                Owned::lock_hold(&mut transaction, &output.place.name, &self.source.run.owner)
+                    .await?;
             let mut partition = output.place.lock(&mut transaction).await?;
             output.fate =
                 match (self.source.later_slot(&output.place, &mut transaction).await?, held_by) {
@@ -237,7 +256,7 @@ impl Publication {
     /// Switches every sink, even if one fails.
     pub async fn switch(&self) -> Result<()> {
         let switches = self.outputs.iter().map(|Output { place, .. }| async move {
-            let settled = self.results.settle(place, &self.source.run.owner).await;
+            let settled = self.results.settle(place).await;
             settled.context(|| format!("cannot switch {place}"))
         });
         futures::future::join_all(switches).await.into_iter().collect()
@@ -248,7 +267,7 @@ impl Publication {
         let mut failures = Vec::new();
         for Output { place, .. } in &self.outputs {
             self.results.prune(place, keep).await?;
-            failures.extend(self.results.tidy(Some(&place.name)).await?);
+            failures.extend(self.results.tidy(&place.name).await?);
         }
         Ok(failures)
     }

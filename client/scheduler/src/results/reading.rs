@@ -119,7 +119,7 @@ impl Results {
         partition: Option<&str>,
     ) -> Result<(Place, Box<dyn Sink>)> {
         let (result, place) = self.locate(caller, name, partition).await?;
-        if let Err(error) = self.settle(&place, &result.owner).await {
+        if let Err(error) = self.settle(&place).await {
             tracing::warn!("cannot switch {place}: {error}");
         }
         let live = place.live(self.database.pool()).await?.ok_or_else(|| unpublished(name))?;

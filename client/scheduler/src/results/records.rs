@@ -132,16 +132,54 @@ impl Owned {
         }
         let known = Self::visible(db, caller).await?;
         let hint = match known.is_empty() {
-            true => "a pipeline's `publish` step makes results, and none has run yet".into(),
+            true => {
+                "a pipeline's `publish` step makes results, and none of yours has run yet".into()
+            }
             false => did_you_mean(name, known.iter().map(|result| result.name.as_str())),
         };
         Err(Error::not_found(format!("there is no result named `{name}`")).hint(hint))
     }
 
     /// Who holds the result. It locks the row, so call it before any of its partitions is locked.
-    pub async fn lock_hold(transaction: &mut Transaction, name: &str) -> Result<Option<String>> {
-        let sql = "UPDATE results SET held_by = held_by WHERE name = $1 RETURNING held_by";
-        sqlx::query_scalar(sql).bind(name).fetch_one(&mut **transaction).await.db()
+    /// It fails if the result is no longer `owner`'s.
+    pub async fn lock_hold(
+        transaction: &mut Transaction,
+        name: &str,
+        owner: &str,
+    ) -> Result<Option<String>> {
+        let sql =
+            "UPDATE results SET held_by = held_by WHERE name = $1 AND owner = $2 RETURNING held_by";
+        let locked = sqlx::query_scalar(sql).bind(name).bind(owner).fetch_all(&mut **transaction);
+        locked.await.db()?.pop().ok_or_else(|| of_another_user(name))
+    }
+
+    /// A hold stays, but is no longer released along with the old owner's others.
+    pub async fn transfer(
+        &self,
+        transaction: &mut Transaction,
+        pipeline: &str,
+        owner: &str,
+    ) -> Result<()> {
+        let sql = "UPDATE results SET pipeline = $2, owner = $3, \
+                   hold_id = CASE WHEN owner = $3 THEN hold_id END WHERE name = $1";
+        sqlx::query(sql)
+            .bind(&self.name)
+            .bind(pipeline)
+            .bind(owner)
+            .execute(&mut **transaction)
+            .await
+            .db()?;
+        let query = sqlx::query("UPDATE result_stragglers SET owner = $2 WHERE name = $1");
+        query.bind(&self.name).bind(owner).execute(&mut **transaction).await.db().map(drop)
+    }
+
+    /// Those with a switch to finish, or with versions that may have to be removed.
+    pub async fn untidy(db: impl Db<'_>) -> Result<Vec<Self>> {
+        let sql = "SELECT * FROM results WHERE name IN (\
+                   SELECT name FROM result_partitions WHERE switching = 1 \
+                   UNION SELECT name FROM result_versions WHERE state IN ('staging', 'discarding') \
+                   UNION SELECT name FROM result_stragglers WHERE due_at <= $1)";
+        sqlx::query_as(sql).bind(Time::now()).fetch_all(db).await.db()
     }
 
     /// Results that are given one `hold_id` are released together.
@@ -160,6 +198,14 @@ impl Owned {
         let sql = "UPDATE results SET held_by = NULL, hold_id = NULL WHERE held_by IS NOT NULL \
                    AND (name = $1 OR hold_id = (SELECT hold_id FROM results WHERE name = $1)) RETURNING *";
         sqlx::query_as(sql).bind(name).fetch_all(&mut **transaction).await.db()
+    }
+
+    /// An early form of the refusal that [`Self::claim`] makes.
+    pub async fn require_not_anothers(db: impl Db<'_>, name: &str, owner: &str) -> Result<()> {
+        let sql = "SELECT name FROM results WHERE name = $1 AND owner <> $2 \
+                   AND EXISTS (SELECT 1 FROM result_versions WHERE name = $1 AND state = 'kept')";
+        let taken = sqlx::query(sql).bind(name).bind(owner).fetch_optional(db).await.db()?;
+        taken.map_or(Ok(()), |_| Err(of_another_user(name)))
     }
 
     /// Takes the name, unless another pipeline has published under it.
@@ -181,7 +227,7 @@ impl Owned {
         let conflict =
             |what: String| Error::new(Kind::Conflict, format!("the result `{name}` {what}"));
         if holder.owner != *owner {
-            Err(conflict(format!("belongs to {}", holder.owner)).hint("publish under another name"))
+            Err(of_another_user(name))
         } else if holder.pipeline != *pipeline {
             Err(conflict(format!("belongs to the pipeline `{}`", holder.pipeline)).hint(format!(
                 "publish under another name, or run `howdah result transfer {name} {pipeline}`"
@@ -193,6 +239,11 @@ impl Owned {
             Ok(())
         }
     }
+}
+
+fn of_another_user(name: &str) -> Error {
+    Error::new(Kind::Conflict, format!("the result `{name}` belongs to another user"))
+        .hint("publish under another name, or ask an admin to transfer it")
 }
 
 impl Place {
@@ -221,6 +272,12 @@ impl Place {
     pub async fn kept(&self, db: impl Db<'_>) -> Result<Vec<Version>> {
         let sql = "SELECT * FROM result_versions WHERE name = $1 AND part = $2 AND state = 'kept' ORDER BY number DESC";
         self.query(sql).try_map(|row| Version::from_row(&row)).fetch_all(db).await.db()
+    }
+
+    pub async fn count_kept(&self, db: impl Db<'_>) -> Result<i64> {
+        let sql =
+            "SELECT COUNT(*) FROM result_versions WHERE name = $1 AND part = $2 AND state = 'kept'";
+        self.query(sql).try_map(|row| row.try_get(0)).fetch_one(db).await.db()
     }
 
     /// The slot that readers have, if it is later than `own`. One that is still to come may be
@@ -316,6 +373,11 @@ impl Version {
         self.run_id == other.run_id
             && !ours.digest.is_empty()
             && (&ours.digest, &ours.target) == (&theirs.digest, &theirs.target)
+    }
+
+    pub async fn of_result(db: impl Db<'_>, name: &str) -> Result<Vec<Self>> {
+        let sql = "SELECT * FROM result_versions WHERE name = $1 ORDER BY part, number";
+        sqlx::query_as(sql).bind(name).fetch_all(db).await.db()
     }
 
     pub async fn of_run(db: impl Db<'_>, run_id: &str) -> Result<Vec<Self>> {

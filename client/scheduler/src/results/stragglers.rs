@@ -49,9 +49,8 @@ impl Results {
         query.execute(self.database.writer()).await.db().map(drop)
     }
 
-    /// An empty `name` means every result.
     pub(super) async fn remove_stragglers(&self, name: &str) -> Result<()> {
-        let sql = "SELECT * FROM result_stragglers WHERE due_at <= $1 AND $2 IN ('', name)";
+        let sql = "SELECT * FROM result_stragglers WHERE due_at <= $1 AND name = $2";
         let due = sqlx::query_as(sql).bind(Time::now()).bind(name);
         for Straggler { place, number, owner, target, waited } in
             due.fetch_all(self.database.pool()).await.db()?

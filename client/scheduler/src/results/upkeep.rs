@@ -13,19 +13,18 @@ use crate::db::{DbResult, HELD};
 
 impl Results {
     /// Finishes the switch that was last decided, if it is unfinished.
-    pub(super) async fn settle(&self, place: &Place, owner: &str) -> Result<()> {
+    pub(super) async fn settle(&self, place: &Place) -> Result<()> {
         let pool = self.database.pool();
         let Some(decided) = place.load(pool).await?.filter(|partition| partition.switching != 0)
         else {
             return Ok(());
         };
-        let kept = place.kept(pool).await?;
-        let Some(mut version) =
-            kept.into_iter().find(|version| Some(version.number) == decided.live)
-        else {
-            return Ok(());
+        let live = place.live(pool).await?;
+        let is_decided = |version: &Version| {
+            version.state == Stage::Kept && Some(version.number) == decided.live
         };
-        let sink = self.sink(&version.details.target, owner)?;
+        let Some(mut version) = live.filter(is_decided) else { return Ok(()) };
+        let sink = self.sink(&version.details.target, &self.owner_of(place).await?)?;
         let to = Pointer { fence: decided.fence as u64, version: version.number as u64 };
         let (shown, failure) = match sink.switch(to).await {
             Ok(Switch::Done) => (decided.live, None),
@@ -70,7 +69,8 @@ impl Results {
         let mut transaction = self.database.begin().await?;
         let partition = place.lock(&mut transaction).await?;
         // Until a switch is done, readers may still be on an older version.
-        if partition.switching == 0 {
+        if partition.switching == 0 && place.count_kept(&mut *transaction).await? > i64::from(keep)
+        {
             let mut kept = place.kept(&mut *transaction).await?;
             let shown = kept.iter().find(|it| Some(it.number) == partition.live).cloned();
             kept.sort_by_key(|version| {
@@ -84,21 +84,20 @@ impl Results {
         transaction.commit().await.db()
     }
 
-    /// Finishes switches, and removes what was pruned or abandoned, for one result or for all.
+    /// Finishes switches, and removes what was pruned or abandoned, for one result.
     /// Returns what could not be done now, which is tried again next time.
-    pub async fn tidy(&self, name: Option<&str>) -> Result<Vec<Error>> {
+    pub async fn tidy(&self, name: &str) -> Result<Vec<Error>> {
         let pool = self.database.pool();
-        let name = name.unwrap_or_default();
+
         let mut failures = Vec::new();
-        let sql =
-            "SELECT name, part FROM result_partitions WHERE switching = 1 AND $1 IN ('', name)";
+        let sql = "SELECT name, part FROM result_partitions WHERE switching = 1 AND name = $1";
         for place in sqlx::query_as::<_, Place>(sql).bind(name).fetch_all(pool).await.db()? {
-            let settled = self.settle(&place, &self.owner_of(&place).await?).await;
+            let settled = self.settle(&place).await;
             failures
                 .extend(settled.err().map(|error| error.context(format!("cannot switch {place}"))));
         }
         let sql = format!(
-            "SELECT * FROM result_versions v WHERE $1 IN ('', name) AND state IN ('staging', 'discarding') \
+            "SELECT * FROM result_versions v WHERE name = $1 AND state IN ('staging', 'discarding') \
              AND (state = 'discarding' OR NOT EXISTS ( \
                  SELECT 1 FROM runs JOIN attempts a ON a.run_id = runs.id \
                  WHERE runs.id = v.run_id AND runs.epoch = v.epoch AND {HELD} \

@@ -1,26 +1,28 @@
 //! What a task is given: its step, the results before it, and the safe ways to act.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use howdah_client::Client;
 use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_pipeline::{Action, PREVIOUS, Pipeline, Scope, Step};
+use howdah_pipeline::{Pipeline, Scope, Step};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Activity, Attempt, Scheduler, StepRecord,
     db::{AttemptId, DbResult, Entry, EntryKind, Run, Transaction, save_activity, to_json},
-    flow::{Flow, Plan, Unit, facts},
+    flow::{Earlier, Flow, Plan, Unit, facts},
 };
 
 pub(crate) struct TaskContext {
     pub scheduler: Scheduler,
-    /// Acts as the run's owner.
+    /// Acts as the run's owner, with the run's roles.
     pub gateway: Client,
+    /// For watching and killing jobs, and for the run's own folder, whatever those roles.
+    pub steward: Client,
     pub run: Arc<Run>,
     pub plan: Arc<Plan>,
     pub pipeline: Arc<Pipeline>,
@@ -28,8 +30,8 @@ pub(crate) struct TaskContext {
     /// The step with its templates filled in.
     pub step: Step,
     pub scope: Scope,
-    /// The steps that come before this one, directly or not, by name.
-    pub earlier: BTreeMap<String, StepRecord>,
+    /// The steps that come before this one, directly or not.
+    pub earlier: Earlier,
     /// Cancelled when the attempt is to stop: at a cancel, a timeout, a skip or a redo.
     pub stop: CancellationToken,
     pub(super) unit: Unit,
@@ -64,13 +66,7 @@ impl TaskContext {
     ) -> Self {
         let (pipeline, record) = (flow.plan.pipeline.clone(), flow.get(unit));
         let written = &pipeline.steps[unit.position];
-        let mut earlier = BTreeMap::new();
-        if !matches!(written.action, Action::Shell(_)) {
-            let ancestors = pipeline.with_ancestors(unit.position).into_iter();
-            let ancestors =
-                ancestors.filter(|at| *at != unit.position).map(|at| flow.get(Unit::whole(at)));
-            earlier.extend(ancestors.map(|record| (record.name.clone(), record.clone())));
-        }
+        let mut earlier = flow.earlier(unit.position);
         let mut scope = flow.scope(unit.position);
         let folder = record.name.replace('[', "/item-").replace(']', "");
         let folder = format!("{folder}/attempt-{}", record.attempts);
@@ -82,7 +78,7 @@ impl TaskContext {
             let previous = parts().take(round).filter(|part| part.result().is_some()).last();
             scope.round = Some(round as u32 + 1);
             scope.previous = previous.or(from).map(facts);
-            earlier.extend(previous.map(|record| (PREVIOUS.into(), record.clone())));
+            earlier.previous = previous.cloned();
         }
         let gathers = unit.part.is_none() && record.parts > 0;
         let rendered = if gathers { written.render_output(&scope) } else { written.render(&scope) };
@@ -99,7 +95,8 @@ impl TaskContext {
         };
         Self {
             scheduler: scheduler.clone(),
-            gateway: scheduler.gateway_for(&run.owner),
+            gateway: scheduler.gateway_of_run(run, &flow.plan.version),
+            steward: scheduler.gateway_for(&run.owner),
             run: run.clone(),
             id: AttemptId {
                 run_id: run.id.clone(),

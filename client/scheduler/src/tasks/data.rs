@@ -7,6 +7,7 @@ use howdah_hiveql::tables_read;
 use howdah_pipeline::{PREVIOUS, did_you_mean};
 
 use super::TaskContext;
+use crate::fairness::off_runtime;
 
 impl TaskContext {
     /// An earlier step's result, or what lies at a store path.
@@ -20,13 +21,13 @@ impl TaskContext {
     /// In a first round, `previous` stands for the step's `repeat.from`.
     pub(super) fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
         let from = self.step.repeat.as_ref().and_then(|repeat| repeat.from.as_deref());
-        from.filter(|_| name == PREVIOUS && !self.earlier.contains_key(PREVIOUS)).unwrap_or(name)
+        from.filter(|_| name == PREVIOUS && self.earlier.get(PREVIOUS).is_none()).unwrap_or(name)
     }
 
     pub(super) fn result_of(&self, step: &str) -> Result<&Dataset> {
         let record = self.earlier.get(step).ok_or_else(|| {
             Error::invalid(format!("no step named `{step}` comes before this one"))
-                .hint(did_you_mean(step, self.earlier.keys().map(String::as_str)))
+                .hint(did_you_mean(step, self.earlier.names()))
         })?;
         record.result().ok_or_else(|| {
             let hint = match record.by_hand {
@@ -40,7 +41,7 @@ impl TaskContext {
     /// The earlier results that `sql` reads, by the names that it knows them by.
     pub async fn tables_for(&self, sql: &str) -> Result<BTreeMap<String, Dataset>> {
         let mut tables = BTreeMap::new();
-        for name in tables_read(sql) {
+        for name in off_runtime(|| tables_read(sql)) {
             let leaves_result = |at: usize| self.pipeline.steps[at].action.leaves_result();
             // A step that only made a table of its own name has no result to clash with it.
             let is_result = match self.earlier.get(&name) {

@@ -58,7 +58,7 @@ async fn make_once(
     let source_label = format!("source-{at}");
     let mut source: Option<CopySource> = context.recall(&source_label)?;
     if let Some(FromTo { from, .. }) = route.filter(|_| source.is_none()) {
-        let records = context.earlier.values();
+        let records = context.earlier.records();
         let found =
             CopySource::take(&context.gateway, &from.parse()?, records, copies_so_far).await?;
         context.remember(&source_label, &found).await?;

@@ -53,7 +53,7 @@ pub(super) fn log_line(position: usize, change: &str) -> String {
 
 impl TaskContext {
     pub(super) fn earlier_attempts(&self) -> u32 {
-        self.earlier.values().map(|step| step.attempts).sum()
+        self.earlier.records().map(|step| step.attempts).sum()
     }
 
     pub(super) async fn last_fs_attempt(&self) -> Result<LastAttempt> {

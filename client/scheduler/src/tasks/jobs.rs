@@ -88,17 +88,17 @@ impl TaskContext {
         let registry = Some(saved.registry_id.as_str());
         let mut killed = self.stop.is_cancelled();
         let mut job = match killed {
-            true => self.gateway.kill_by_key(key, registry).await.map_err(lost_track)?,
+            true => self.steward.kill_by_key(key, registry).await.map_err(lost_track)?,
             false => self.submit(key, saved).await?,
         };
         let mut seen = None;
         while !job.state.is_finished() {
             let limit = if seen.is_some() { LONG_POLL } else { PROGRESS_PACE };
             let next = tokio::select! {
-                next = self.gateway.wait(&job.id, seen, limit) => next,
+                next = self.steward.wait(&job.id, seen, limit) => next,
                 () = self.stop.cancelled(), if !killed => {
                     killed = true;
-                    self.gateway.kill_by_key(key, registry).await
+                    self.steward.kill_by_key(key, registry).await
                 }
             };
             job = next.map_err(lost_track)?;
@@ -119,7 +119,7 @@ impl TaskContext {
             answer => return answer,
         };
         // A refusal now says nothing of an earlier try.
-        match self.gateway.find_job(key, registry).await {
+        match self.steward.find_job(key, registry).await {
             Err(error) if error.kind == Kind::NotFound => Err(refusal),
             Err(_) if !self.is_resumed() && refusal.kind != Kind::Internal => Err(refusal),
             found => found.map_err(lost_track),

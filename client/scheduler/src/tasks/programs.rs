@@ -146,7 +146,7 @@ async fn job_file(context: &TaskContext, entry: &str) -> Result<JobFile> {
     }
     let place = place_of(context, name)?;
     if !super::fs::exists(context, &place).await? {
-        match local::write(&context.gateway, &place, content, false).await {
+        match local::write(&context.steward, &place, content, false).await {
             Err(error) if error.kind != Kind::AlreadyExists => return Err(error),
             _ => {}
         }
@@ -196,10 +196,10 @@ async fn write_folder(context: &TaskContext, members: &[Member], place: &StorePa
     let writes: Vec<_> =
         members.iter().map(|member| write_member(context, member, &draft)).collect();
     stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
-    super::fs::make_parent(context, place).await?;
-    match context.gateway.rename(&draft, place, false).await {
+    context.steward.make_folders(&place.parent().unwrap_or_else(StorePath::root)).await?;
+    match context.steward.rename(&draft, place, false).await {
         Err(error) if error.kind == Kind::AlreadyExists => {
-            context.gateway.delete(&draft, true).await.map(drop)
+            context.steward.delete(&draft, true).await.map(drop)
         }
         renamed => renamed,
     }
@@ -208,5 +208,5 @@ async fn write_folder(context: &TaskContext, members: &[Member], place: &StorePa
 async fn write_member(context: &TaskContext, member: &Member, folder: &StorePath) -> Result<()> {
     let database = context.scheduler.database.pool();
     let content = read_file(database, &context.run.version_id, &member.key).await?;
-    local::write(&context.gateway, &folder.join(&member.below)?, content, true).await
+    local::write(&context.steward, &folder.join(&member.below)?, content, true).await
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use howdah_common::{Error, Kind, Result};
+use howdah_common::{Error, Kind, Result, Role};
 use howdah_pipeline::{Destination, Publish};
 use howdah_sinks::{Rows, Target};
 use serde_json::json;
@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     Identity, Outcome,
+    db::is_outage,
     results::{Fate, Forced, Publication, Results, Source},
 };
 
@@ -25,19 +26,19 @@ impl Task for Publish {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         match publish(self, context).await {
             // Giving up loses nothing: what was committed is finished by whoever comes next.
-            Err(outage) if outage.kind == Kind::Unavailable && context.stop.is_cancelled() => {
-                Err(Error::new(
-                    Kind::Cancelled,
-                    format!("the step was stopped during an outage: {outage}"),
-                )
-                .hint("`howdah result list` shows whether a switch is still to come"))
-            }
+            Err(outage) if is_outage(&outage) && context.stop.is_cancelled() => Err(Error::new(
+                Kind::Cancelled,
+                format!("the step was stopped during an outage: {outage}"),
+            )
+            .hint("`howdah result list` shows whether a switch is still to come")),
             ended => ended,
         }
     }
 }
 
 async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
+    // Sinks outside the store never meet the gateway.
+    context.gateway.info().await?.caller.require(Role::Write)?;
     let results = Results(context.scheduler.clone());
     let data = context.dataset(&step.data).await?;
     let rows = Rows::open(&context.gateway, &data).await?;
@@ -56,7 +57,8 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
         data: identity.clone(),
         forced: overruled.clone().or(out_of_order),
     };
-    let mut publication = results.publication(source, targets(step, context, &rows).await?)?;
+    let mut publication =
+        results.publication(&context.gateway, source, targets(step, context, &rows).await?)?;
 
     if !publication.resume().await? {
         let staging = async {

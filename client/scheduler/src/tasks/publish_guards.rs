@@ -8,6 +8,7 @@ use super::TaskContext;
 use crate::{
     Identity, State,
     checks::{Guard, RunData},
+    fairness::off_runtime,
 };
 
 /// Returns the files that the verdict rests on. `data` is what the step calls `published`.
@@ -18,7 +19,7 @@ pub(super) async fn require_checks(
 ) -> Result<Vec<Identity>> {
     let record = |name: &str| context.earlier.get(name);
     let run = RunData { pipeline: &context.pipeline, scope: &context.scope, record: &record };
-    let (mut guards, others) = run.guards(context.unit.position, &published.path);
+    let (mut guards, others) = off_runtime(|| run.guards(context.unit.position, &published.path));
     for other in others {
         // A link gives the same files a path that has nothing in common with theirs.
         if let Some(path) = &other.path
@@ -105,11 +106,15 @@ pub(super) async fn require_own_output(context: &TaskContext, published: &Identi
                 }
                 "has been changed since"
             }
-            _ if record.by_hand.is_some() && writes_to(context, step, &published.path) => {
+            _ if record.by_hand.is_some()
+                && off_runtime(|| writes_to(context, step, &published.path)) =>
+            {
                 "holds nothing of this run, since a person marked"
             }
             // It may have changed the copy on purpose.
-            _ if record.outcome.is_some() && may_change_files(step) => return Ok(()),
+            _ if record.outcome.is_some() && off_runtime(|| may_change_files(step)) => {
+                return Ok(());
+            }
             _ => continue,
         };
         let (path, name, run) = (&published.path, &step.name, &context.run.id);

@@ -1,12 +1,10 @@
 //! The `upload` task: it brings the user's files to the run's folder, and has tables normalised.
 
-use std::path::{Path, PathBuf};
+use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use howdah_common::{
-    Dataset, Error, Format, ImportJob, ImportOptions, Kind, Result, StorePath, Work,
-};
-use howdah_pipeline::{RESTART_HINT, Upload};
+use howdah_common::{Dataset, Error, Format, ImportJob, ImportOptions, Result, StorePath, Work};
+use howdah_pipeline::Upload;
 
 use super::{
     Task, TaskContext, count,
@@ -15,6 +13,8 @@ use super::{
 };
 use crate::{
     Outcome, SchedulerSettings,
+    fairness::off_runtime,
+    import_dirs::ImportDirs,
     local::{self, Source, folder_of},
     versions::read_file,
 };
@@ -69,7 +69,7 @@ async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
     let settings = &scheduler.settings.scheduler;
     // A folder for each try, since files may have come and gone since one that broke off.
     let folder = context.scratch(&format!("source-{}", crate::db::new_id()))?;
-    match find_source(settings, version.origin.as_deref(), &paths, from)? {
+    match off_runtime(|| find_source(settings, version.origin.as_deref(), &paths, from))? {
         Found::Kept(files) => {
             for (path, name) in files {
                 let content = read_file(scheduler.database.pool(), &version.id, &path).await?;
@@ -79,12 +79,14 @@ async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
         Found::Importable(source) => {
             let import_dirs = settings.import_dirs.clone();
             let list = move || {
+                let allowed = ImportDirs::open(&import_dirs);
                 let files = source.list()?;
-                files.iter().try_for_each(|file| check_importable(&import_dirs, &file.path))?;
-                Ok::<_, Error>(files)
+                files.iter().try_for_each(|file| allowed.check(&file.path))?;
+                Ok::<_, Error>((files, allowed))
             };
-            let files = tokio::task::spawn_blocking(list).await??;
-            local::upload(&context.gateway, &files, &folder).await?;
+            let (files, allowed) = tokio::task::spawn_blocking(list).await??;
+            let open = Arc::new(move |path: &Path| allowed.open_file(path));
+            local::upload_opened_by(open, &context.gateway, &files, &folder).await?;
         }
     }
     Ok(folder)
@@ -108,19 +110,5 @@ pub(crate) fn find_source(
         return Ok(Found::Kept(kept));
     }
     let source = Source::new(&folder_of(origin), from)?;
-    check_importable(&settings.import_dirs, &source.root).map(|()| Found::Importable(source))
-}
-
-/// Links are followed first, so that none leads out of the import folders.
-fn check_importable(import_dirs: &[PathBuf], path: &Path) -> Result<()> {
-    let real = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    let mut folders = import_dirs.iter().filter_map(|folder| folder.canonicalize().ok());
-    if real.is_some_and(|real| folders.any(|folder| real.starts_with(folder))) {
-        return Ok(());
-    }
-    let message = format!("{} is in none of the scheduler's import folders", path.display());
-    Err(Error::new(Kind::PermissionDenied, message).hint(format!(
-        "add its folder to `import_dirs` under [scheduler] in howdah.toml, and {RESTART_HINT}; \
-         `apply` keeps a copy of a small source that lies beside the pipeline file",
-    )))
+    ImportDirs::open(&settings.import_dirs).check(&source.root).map(|()| Found::Importable(source))
 }

@@ -13,6 +13,7 @@ use super::{ActionQuery, Filter, Page, cursor_values, page_size, states};
 use crate::{
     Activity, Outcome, Scheduler, State, Time,
     db::{Action, Cause, DbResult, Files, HELD, Run, StoredPipeline, load_attempts, named_column},
+    dependencies::waits_for_runs,
     flow::{Flow, Stop, Unit},
 };
 
@@ -246,6 +247,12 @@ impl Scheduler {
                 );
             }
         }
+        if !name.starts_with(|c: char| c.is_ascii_digit()) {
+            // For an admin, a stored pipeline's name never means a third user's run of a file.
+            let is_meant = "(owner = ? OR NOT EXISTS (SELECT 1 FROM pipelines \
+                            WHERE pipelines.name = runs.pipeline AND pipelines.owner <> runs.owner))";
+            filter.and(is_meant, [caller.user.clone().into()]);
+        }
         let limit = if name.contains('@') { 100 } else { 1 };
         let rows = filter
             .fetch(self, "SELECT * FROM runs", &format!("{NEWEST_FIRST} LIMIT {limit}"))
@@ -272,6 +279,7 @@ impl Scheduler {
     }
 
     pub async fn view_run(&self, caller: &Caller, run: &Run) -> Result<RunView> {
+        let _turn = self.view_turns.take(&caller.user).await;
         let (run, mut summary) = self.summarize(&run.id).await?;
         let run = &run;
         let version = self.version(&run.version_id).await?;
@@ -286,7 +294,9 @@ impl Scheduler {
         if run.state == State::Waiting {
             after_runs = run.held_back_by(&mut *db).await?;
         } else if run.state.is_finished() {
-            outdated_by = self.redone_reads(db, run, &flow, &HashSet::new()).await?;
+            outdated_by = self
+                .redone_reads(db, run, &flow, &waits_for_runs(&flow.plan), &HashSet::new())
+                .await?;
         }
         let running = load_attempts(&mut *db, &run.id, None).await?.into_iter();
         let mut activities: HashMap<_, _> =

@@ -18,7 +18,7 @@ use howdah_common::{Error, Result, StorePath, versions};
 use howdah_pipeline::{FileDestination, FileFormat};
 
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Trial,
+    InStore, Pointer, Rows, Sink, State, Switch, Trial,
     connections::Connection,
     files::{Entries, Files, Ledger, LocalFiles, Stamp, nonce, unless_missing},
     sink::not_ours,
@@ -28,7 +28,8 @@ use crate::{
 const SPARE: &str = "spare";
 
 pub(crate) fn in_store(file: &FileDestination, gateway: &Client) -> Result<Box<dyn Sink>> {
-    open(file, Arc::new(gateway.clone()), file.path.clone())
+    let sink = open(file, Arc::new(gateway.clone()), file.path.clone())?;
+    Ok(Box::new(FileSink { file_is_in_store: true, ..sink }))
 }
 
 pub(crate) fn in_folder(file: &FileDestination, connection: &Connection) -> Result<Box<dyn Sink>> {
@@ -38,18 +39,13 @@ pub(crate) fn in_folder(file: &FileDestination, connection: &Connection) -> Resu
     })?;
     let files = LocalFiles::new(root);
     let location = format!("local file {}", files.locate(&file.path.parse()?).display());
-    open(file, Arc::new(files), location)
+    Ok(Box::new(open(file, Arc::new(files), location)?))
 }
 
-fn open(file: &FileDestination, files: Arc<dyn Files>, location: String) -> Result<Box<dyn Sink>> {
+fn open(file: &FileDestination, files: Arc<dyn Files>, location: String) -> Result<FileSink> {
     let path: StorePath = file.path.parse()?;
-    let folder = path
-        .parent()
-        .unwrap_or_else(StorePath::root)
-        .join(versions::BESIDE_FILE)?
-        .join(path.name())?;
-    let ledger = Ledger::new(files.clone(), folder, &file.name);
-    Ok(Box::new(FileSink { file: file.clone(), files, path, ledger, location }))
+    let ledger = Ledger::new(files.clone(), versions::beside(&path)?, &file.name);
+    Ok(FileSink { file: file.clone(), files, path, ledger, location, file_is_in_store: false })
 }
 
 struct FileSink {
@@ -58,6 +54,7 @@ struct FileSink {
     path: StorePath,
     ledger: Ledger,
     location: String,
+    file_is_in_store: bool,
 }
 
 impl FileSink {
@@ -67,6 +64,7 @@ impl FileSink {
         if unless_missing(self.files.rename(&spare, ticket).await)?.is_none() {
             self.files.copy(&self.ledger.version(to.version)?, ticket).await?;
         }
+        unless_missing(self.files.pass_on_rights(&self.path, ticket).await)?;
         if let Some(stamp) = self.files.stamp(ticket).await? {
             self.files.touch(&self.ledger.work(to.version, &shown(&stamp))?).await?;
         }
@@ -137,8 +135,18 @@ impl Sink for FileSink {
         }
     }
 
+    async fn in_store(&self) -> Result<Option<InStore>> {
+        let paths = || InStore {
+            versions: self.ledger.folder().clone(),
+            file: Some(self.path.clone()),
+            top: StorePath::root(),
+        };
+        Ok(self.file_is_in_store.then(paths))
+    }
+
     async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
         let partial = self.ledger.begin(version).await?;
+        unless_missing(self.files.pass_on_rights(&self.path, self.ledger.folder()).await)?;
         let (content, writer) = formats::write(&self.file, rows).await?;
         self.files.write(&partial, content).await?;
         let meant = writer.await?;

@@ -44,6 +44,10 @@ pub(crate) trait Files: Send + Sync {
     /// Replaces `target`, if it is a file, in one step.
     async fn rename(&self, source: &StorePath, target: &StorePath) -> Result<()>;
 
+    /// Opens `target`, a file or a folder of versions, to those who may use the file `model`, as far
+    /// as the caller has the right.
+    async fn pass_on_rights(&self, model: &StorePath, target: &StorePath) -> Result<()>;
+
     /// Removes a file or a folder, if it is there.
     async fn remove(&self, path: &StorePath) -> Result<()>;
 }
@@ -94,6 +98,17 @@ impl Files for Client {
 
     async fn rename(&self, source: &StorePath, target: &StorePath) -> Result<()> {
         Self::rename(self, source, target, true).await
+    }
+
+    async fn pass_on_rights(&self, model: &StorePath, target: &StorePath) -> Result<()> {
+        let (model, target) = (self.file_status(model).await?, self.file_status(target).await?);
+        for change in model.rights_for(&target) {
+            match self.set_attributes(&target.path, change).await {
+                Err(error) if matches!(error.kind, Kind::PermissionDenied | Kind::Unsupported) => {}
+                changed => changed?,
+            }
+        }
+        Ok(())
     }
 
     async fn remove(&self, path: &StorePath) -> Result<()> {

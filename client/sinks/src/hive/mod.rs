@@ -12,7 +12,7 @@ mod shape;
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
-use howdah_client::Client;
+use howdah_client::{Client, Info};
 use howdah_common::{
     Dataset, Error, JobSpec, JobState, Kind, Result, SqlJob, StorePath, Work, versions,
 };
@@ -22,7 +22,7 @@ use tokio::sync::OnceCell;
 
 use self::{read_back::ReadBack, shape::Shape};
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target, Trial,
+    InStore, Pointer, Rows, Sink, State, Switch, Target, Trial,
     files::{Files, Ledger, nonce, unless_missing},
 };
 
@@ -58,6 +58,7 @@ struct Hive {
 
 struct Table {
     description: Description,
+    folder: StorePath,
     ledger: Ledger,
     /// What comes before a store path in the catalog's locations.
     root: String,
@@ -133,7 +134,7 @@ impl Hive {
         );
         let folder = path.join(&folder)?;
         let ledger = Ledger::new(Arc::new(self.gateway.clone()), folder, &self.hive.name);
-        Ok(Table { root, ledger, description })
+        Ok(Table { root, folder: path, ledger, description })
     }
 
     fn partition_clause(&self, table: &Table) -> String {
@@ -186,6 +187,24 @@ impl Hive {
         self.gateway.make_folders(&folder).await.map(|()| folder)
     }
 
+    /// The embedded catalog lets few but a table's owner alter it. This asks it, and changes nothing.
+    async fn try_altering(&self, table: &Table) -> Result<()> {
+        let info = self.gateway.info().await?;
+        if !is_embedded(&info) || info.caller.user == table.description.owner {
+            return Ok(());
+        }
+        let name = &self.hive.table;
+        let script =
+            format!("ALTER TABLE {} SET TBLPROPERTIES ('EXTERNAL'='TRUE')", quote_table(name));
+        self.run(&nonce(), script, None).await.map(drop).map_err(|error| match error.kind {
+            Kind::PermissionDenied => error.hint(format!(
+                "publish as its owner, or have an admin run `ALTER TABLE {name} SET OWNER USER {}`",
+                info.caller.user
+            )),
+            _ => error,
+        })
+    }
+
     /// `None` if the table has no such partition.
     async fn describe_partition(&self, table: &Table) -> Result<Option<Description>> {
         let named = format!("{} {}", quote_table(&self.hive.table), self.partition_clause(table));
@@ -221,6 +240,29 @@ impl Sink for Hive {
 
     async fn state(&self) -> Result<State> {
         Ok(self.table().await?.ledger.read().await?.state())
+    }
+
+    async fn in_store(&self) -> Result<Option<InStore>> {
+        let table = self.table().await?;
+        Ok(Some(InStore {
+            versions: table.ledger.folder().clone(),
+            file: None,
+            top: table.folder.clone(),
+        }))
+    }
+
+    async fn give_table(&self, from: &str, to: &str) -> Result<bool> {
+        let is_theirs = is_embedded(&self.gateway.info().await?)
+            && self.describe().await?.description.owner == from;
+        if is_theirs {
+            let script = format!(
+                "ALTER TABLE {} SET OWNER USER {}",
+                quote_table(&self.hive.table),
+                quote_name(to)
+            );
+            self.run(&nonce(), script, None).await?;
+        }
+        Ok(is_theirs)
     }
 
     async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
@@ -263,6 +305,7 @@ impl Sink for Hive {
         state.require(version)?;
         let shape = self.shape_of(table, version).await?;
         shape.check_table(version, &table.description)?;
+        self.try_altering(table).await?;
         let Some(partition) = self.describe_partition(table).await? else {
             return Ok(Trial::Passed);
         };
@@ -320,6 +363,10 @@ impl Table {
     fn location_of(&self, path: &StorePath) -> String {
         quote_text(&format!("{}{path}", self.root))
     }
+}
+
+fn is_embedded(info: &Info) -> bool {
+    !info.cluster_engines.iter().any(|engine| engine == "hive")
 }
 
 fn request_key(name: &str) -> String {

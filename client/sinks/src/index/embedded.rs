@@ -29,7 +29,7 @@ impl Engine for Tantivy {
     }
 
     fn load(&self, path: &Path, feed: &mut Feed) -> Result<Loaded> {
-        let writer = Writer::create(path)?;
+        let mut writer = Writer::create(path)?;
         while let Some(records) = feed.next_records()? {
             super::check_ids(&records)?;
             for (row, (id, json)) in records.pairs().enumerate() {

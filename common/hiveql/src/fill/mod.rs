@@ -11,7 +11,8 @@ use howdah_common::{Error, Filled, PathKind, Result};
 
 use crate::{
     Kind, Token,
-    lexer::is_word_char,
+    lexer::{is_word_char, words},
+    limits::{MAX_BYTES, check_length, check_tokens, too_large},
     quote::escape,
     split::{split_filled, unclosed},
     substitute, tokens, unescape,
@@ -40,18 +41,39 @@ enum Place {
 
 /// `script` holds its values as they were given. `variables` are the job's `${hivevar:…}`.
 pub fn fill(script: &Filled, variables: &BTreeMap<String, Filled>) -> Result<String> {
+    fill_counting(script, variables, |_| Ok(()))
+}
+
+/// As [`fill`]. `count` is told how many bytes the variables add to each statement, and may refuse.
+pub fn fill_counting(
+    script: &Filled,
+    variables: &BTreeMap<String, Filled>,
+    count: impl Fn(usize) -> Result<()>,
+) -> Result<String> {
     if script.values.is_empty() && variables.values().all(|variable| variable.values.is_empty()) {
         return Ok(script.text.clone());
     }
+    check_length(&script.text)?;
+    check_tokens(&script.text)?;
     let written = write_values(script)?;
     check_values(&written)?;
+    let mut expanded_bytes = 0;
     let mut known: BTreeMap<String, Filled> =
         variables.iter().map(|(name, value)| (format!("hivevar:{name}"), value.clone())).collect();
     for (statement, filled) in split_filled(&written)? {
+        let length = filled.text.len();
         let expanded = substitute(filled, |name| {
             let spellings = [name.into(), format!("hivevar:{name}"), format!("hiveconf:{name}")];
             Ok(spellings.iter().find_map(|name| known.get(name)).cloned())
         })?;
+        expanded_bytes += expanded.text.len();
+        if expanded_bytes > MAX_BYTES {
+            return Err(too_large(format!(
+                "with its variables filled in, a script may have {} MiB",
+                MAX_BYTES >> 20
+            )));
+        }
+        count(expanded.text.len().saturating_sub(length))?;
         if statement.starts_with("set") {
             known.extend(assignment(&expanded));
         } else {
@@ -234,8 +256,7 @@ fn read_string(script: &Filled, token: &Token) -> Result<Filled> {
 }
 
 fn check_paths(statement: &Filled) -> Result<()> {
-    let mut found = tokens(&statement.text);
-    found.retain(|token| !token.is_blank());
+    let found = words(&statement.text);
     let Some(first) = found.first().filter(|_| !statement.values.is_empty()) else { return Ok(()) };
     if first.starts_command() {
         return check_arguments(statement, first.is("set"));

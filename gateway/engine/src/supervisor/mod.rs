@@ -29,7 +29,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::Account;
+use crate::{Account, Job, Sandbox};
 
 const MAX_IDLE: usize = 16;
 
@@ -51,6 +51,28 @@ pub struct Launch {
     pub log: PathBuf,
     /// Gets `folder` for its own.
     pub account: Option<Account>,
+    pub temporary: PathBuf,
+    pub sandbox: Option<Sandbox>,
+}
+
+impl Launch {
+    pub fn of(
+        job: &Job,
+        program: PathBuf,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+    ) -> Self {
+        Self {
+            program,
+            args,
+            env,
+            folder: job.working_folder(),
+            log: job.log_path.clone(),
+            account: job.account.clone(),
+            temporary: job.temporary_folder(),
+            sandbox: job.sandbox.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ use super::{
     record::{self, Entry, Record},
     tree,
 };
+use crate::OwnFolders;
 
 /// How long a program has to clean up between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(3);
@@ -69,14 +70,20 @@ async fn run(launch: &Launch, record: &Path) -> io::Result<Exit> {
     let (output, writer) = io::pipe()?;
     let output = pipe::Receiver::from_owned_fd(output.into())?;
     let mut command = Command::new(&launch.program);
-    command.args(&launch.args).envs(&launch.env);
+    command.args(&launch.args).envs(&launch.env).current_dir(&launch.folder);
+    let (work, temporary) = (&launch.folder, &launch.temporary);
+    std::fs::create_dir_all(temporary)?;
     if let Some(account) = &launch.account {
-        account.hand_over(&launch.folder)?;
+        account.hand_over(work)?;
+        account.hand_over(temporary)?;
         account.confine(&mut command)?;
+    }
+    if let Some(sandbox) = &launch.sandbox {
+        let job = record.parent().unwrap_or(work);
+        sandbox.confine(&mut command, &OwnFolders { job, temporary })?;
     }
     let child = command
         .env(tree::MARK, record)
-        .current_dir(&launch.folder)
         .process_group(0)
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)

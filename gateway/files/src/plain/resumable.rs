@@ -8,7 +8,6 @@
 use std::{
     collections::HashMap,
     fs,
-    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError, Weak},
     time::Duration,
@@ -21,7 +20,7 @@ use axum::{
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Caller, Error, Kind, Result, Role, StorePath, durable};
-use howdah_store::{ByteStream, STAGED_PREFIX, Store, WriteOptions, find};
+use howdah_store::{ByteStream, STAGED_PREFIX, Store, WriteOptions, find, require_own};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -135,7 +134,8 @@ impl Uploads {
         if !is_old(note.written) {
             return Ok(());
         }
-        let owner = Caller::new(note.user, [Role::Read, Role::Write]);
+        // It may lie where only an admin could put it.
+        let owner = Caller::admin(note.user);
         if find(&*self.store, &owner, &note.staged).await?.is_none_or(|it| is_old(it.modified)) {
             self.store.delete(&owner, &note.staged, false).await?;
             remove_note(file).await?;
@@ -146,7 +146,12 @@ impl Uploads {
 
 impl Turn<'_> {
     async fn held(&self) -> Result<Option<u64>> {
-        Ok(self.call.find(&self.staged).await?.map(|staged| staged.length))
+        let Some(staged) = self.call.find(&self.staged).await? else { return Ok(None) };
+        if require_own(&self.call.caller, &staged).is_err() {
+            // Somebody else's bytes must not become the start of this file.
+            return self.discard().await.map(|()| None);
+        }
+        Ok(Some(staged.length))
     }
 
     async fn receive(&self, content: Incoming) -> Result<Response> {
@@ -271,8 +276,5 @@ fn too_long(total: u64) -> Error {
 }
 
 async fn remove_note(file: &Path) -> Result<()> {
-    match tokio::fs::remove_file(file).await {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
-    }
+    durable::ignore_missing(tokio::fs::remove_file(file).await)
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use axum::{http::StatusCode, response::IntoResponse};
 use howdah_common::{Attributes, Error, Kind, Result, Role, StorePath};
-use howdah_store::LocalStore;
+use howdah_store::{Access, LocalStore};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -118,15 +118,11 @@ fn time(call: &Call, name: &str) -> Result<Option<Timestamp>> {
     Ok(time?.flatten())
 }
 
-/// The local store has one owner, so a caller's roles decide.
 async fn check_access(call: &Call) -> Answer {
-    let writes = call.parsed("fsaction", "like `rw-`", |text| match text.as_bytes() {
-        [b'r' | b'-', write @ (b'w' | b'-'), b'x' | b'-'] => Some(*write == b'w'),
-        _ => None,
-    })?;
-    let writes = writes.ok_or_else(|| missing_parameter("fsaction"))?;
-    call.status().await?;
-    call.caller.require(if writes { Role::Write } else { Role::Read })?;
+    let access = call.parsed("fsaction", "like `rw-`", |text| text.parse::<Access>().ok())?;
+    let access = access.ok_or_else(|| missing_parameter("fsaction"))?;
+    call.store.check_access(&call.caller, &call.path, access).await?;
+    call.caller.require(if access.writes() { Role::Write } else { Role::Read })?;
     Ok(StatusCode::OK.into_response())
 }
 
@@ -189,7 +185,7 @@ fn server_defaults() -> Value {
 }
 
 fn disk_status(call: &Call) -> Result<Value> {
-    let root = call.store.local_path(&StorePath::root());
+    let root = call.store.local_folder();
     let root = root.ok_or_else(|| Error::unsupported("this store does not know its size"))?;
     let disk = rustix::fs::statvfs(root).map_err(std::io::Error::from)?;
     Ok(json!({

@@ -23,8 +23,9 @@ pub fn issue(call: &Call) -> Answer {
     let Some(Credential(secret)) = call.head.extensions.get() else {
         return Ok(answer("Token", Value::Null));
     };
-    if call.text("doas").is_some() {
-        let error = Error::unsupported("a delegation token is for oneself, not for `doas`");
+    if call.text("doas").or(call.text("roles")).is_some() {
+        let error =
+            Error::unsupported("a delegation token is for oneself, with no `doas` or `roles`");
         return Err(error.hint("make the user a token with `howdah token create`").into());
     }
     let kind = call.text("kind").unwrap_or(KINDS[usize::from(content::scheme(call) == "https")]);

@@ -17,9 +17,10 @@ use axum::{extract::Request, response::Response};
 use drafts::Drafts;
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{
-    Attributes, Caller, Error, FileKind, FileStatus, Kind, Listing, Result, StorePath, Summary,
+    Attributes, Caller, Error, FileKind, FileStatus, Kind, Listing, Result, Role, STICKY,
+    StorePath, Summary,
 };
-use howdah_store::{ByteStream, STAGED_PREFIX, Store, WriteOptions};
+use howdah_store::{Access, ByteStream, STAGED_PREFIX, Store, WriteOptions, find, require_own};
 use jiff::Timestamp;
 use read::ReadAhead;
 use session::{Session, Sessions};
@@ -87,6 +88,22 @@ impl Hdfs {
     fn session(&self, caller: &Caller) -> Result<Session> {
         self.sessions.open(&caller.user)
     }
+
+    /// HDFS lets a rename replace what the sticky bit keeps its caller from deleting.
+    async fn check_replacing(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        if caller.has(Role::Admin) {
+            return Ok(());
+        }
+        let is_own = |it: &FileStatus| require_own(caller, it).is_ok();
+        let old = find(self, caller, path).await?.filter(|old| !is_own(old));
+        let Some((old, parent)) = old.zip(path.parent()) else { return Ok(()) };
+        let parent = self.status(caller, &parent).await?;
+        if parent.permission & STICKY == 0 || is_own(&parent) {
+            return Ok(());
+        }
+        let message = format!("`{path}` is `{}`'s, and lies in a sticky folder", old.owner);
+        Err(Error::new(Kind::PermissionDenied, message).hint("choose another name"))
+    }
 }
 
 #[async_trait]
@@ -114,6 +131,10 @@ impl Store for Hdfs {
         let (status, acl) = tokio::join!(self.status(caller, path), acl);
         // It fails where ACLs are turned off.
         Ok((status?, acl.is_ok_and(|acl| !acl.entries.is_empty())))
+    }
+
+    async fn check_access(&self, caller: &Caller, path: &StorePath, access: Access) -> Result<()> {
+        self.web.check_access(&caller.user, path, access).await
     }
 
     async fn list(
@@ -192,6 +213,9 @@ impl Store for Hdfs {
         content: ByteStream,
         options: WriteOptions,
     ) -> Result<()> {
+        if options.overwrite {
+            self.check_replacing(caller, path).await?;
+        }
         let write = Write { session: self.session(caller)?, path: path.clone(), content };
         let permission = options.permission.or(Some(0o666 & !self.umask));
         write
@@ -214,6 +238,9 @@ impl Store for Hdfs {
         to: &StorePath,
         overwrite: bool,
     ) -> Result<()> {
+        if overwrite {
+            self.check_replacing(caller, to).await?;
+        }
         let session = self.session(caller)?;
         session.call(from, || session.client.rename(from.as_str(), to.as_str(), overwrite)).await
     }

@@ -10,6 +10,7 @@ use axum::{
 };
 use bytes::Bytes;
 use howdah_common::{Error, FileStatus, Listing, Result, StorePath};
+use howdah_store::Access;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::form_urlencoded;
@@ -71,6 +72,11 @@ impl WebHdfs {
         let query = [("op", "GETFILESTATUS")];
         self.call::<serde::de::IgnoredAny>(user, Method::GET, &StorePath::root(), &query).await?;
         Ok(())
+    }
+
+    pub async fn check_access(&self, user: &str, path: &StorePath, access: Access) -> Result<()> {
+        let query = [("op", "CHECKACCESS"), ("fsaction", &access.to_string())];
+        self.call(user, Method::GET, path, &query).await
     }
 
     pub async fn list(

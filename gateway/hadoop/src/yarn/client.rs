@@ -74,6 +74,16 @@ impl Client {
         Ok(folder.join(found.file_name().unwrap_or_default()))
     }
 
+    /// The folders that its scripts and jars come from.
+    pub fn installations(&self) -> Vec<PathBuf> {
+        let homes = self.environment().into_iter().filter(|(name, _)| name.ends_with("HOME"));
+        let command = self.command().ok().and_then(|command| command.canonicalize().ok());
+        let folder = command.as_deref().and_then(Path::parent);
+        let top = folder.filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
+        let own = top.or(command.as_deref()).map(Path::to_owned);
+        homes.map(|(_, home)| home.into()).chain(own).collect()
+    }
+
     pub async fn streaming_jar(&self) -> Result<&PathBuf> {
         self.streaming_jar.get_or_try_init(|| self.find_streaming_jar()).await
     }

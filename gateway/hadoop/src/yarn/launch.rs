@@ -6,7 +6,9 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::symlink, path::Path};
 
-use howdah_common::{Context, Error, FileSource, JarJob, JobFile, Result, StreamingJob, Work};
+use howdah_common::{
+    Context, Error, FileSource, JarJob, JobFile, Result, StreamingJob, Work, durable,
+};
 use howdah_engine::{Job, supervisor::Launch};
 use percent_encoding::utf8_percent_encode;
 
@@ -21,6 +23,8 @@ const NAME_NODE_RETRIES: &str = "2000,60,10000,348";
 pub async fn prepare(yarn: &Yarn, job: &Job) -> Result<Launch> {
     let (mut args, mut env) = (vec!["jar".into()], yarn.client.environment());
     let mut properties = defaults(yarn, job);
+    // An earlier launch may have left a link there, to lead the files elsewhere.
+    durable::ignore_missing(tokio::fs::remove_dir_all(job.working_folder()).await)?;
     let shipped = match &job.work {
         Work::Streaming(work) => {
             args.push(text(yarn.client.streaming_jar().await?));
@@ -61,15 +65,14 @@ pub async fn prepare(yarn: &Yarn, job: &Job) -> Result<Launch> {
     } else {
         env.insert("HADOOP_USER_NAME".into(), user);
     }
-    let (folder, log) = (job.dir.join("work"), job.log_path.clone());
-    Ok(Launch {
-        program: yarn.client.command()?,
-        args,
-        env,
-        folder,
-        log,
-        account: job.account.clone(),
-    })
+    // Hadoop unpacks the jar that it runs, which in /tmp any other job's program could change.
+    let temporary = text(&job.temporary_folder());
+    if !temporary.contains(char::is_whitespace) {
+        let options = env.entry("HADOOP_CLIENT_OPTS".into()).or_default();
+        *options = format!("-Djava.io.tmpdir={temporary} {options}");
+    }
+    env.insert("TMPDIR".into(), temporary);
+    Ok(Launch::of(job, yarn.client.command()?, args, env))
 }
 
 fn defaults(yarn: &Yarn, job: &Job) -> Properties {
@@ -143,7 +146,7 @@ async fn jar_arguments(job: &Job, work: &JarJob) -> Result<Vec<String>> {
     let folder = job.dir.join("jar");
     job.localize(std::slice::from_ref(&work.jar), &folder).await?;
     // The program itself runs here, and finds its files as its tasks do.
-    job.localize(&work.files, &job.dir.join("work")).await?;
+    job.localize(&work.files, &job.working_folder()).await?;
     let jar = text(&folder.join(&work.jar.name));
     Ok([jar].into_iter().chain(work.main_class.clone()).chain(work.args.clone()).collect())
 }
@@ -156,9 +159,13 @@ async fn ship(
     lists: [&Vec<JobFile>; 3],
     properties: &mut Properties,
 ) -> Result<()> {
-    let places = [("tmpfiles", "work"), ("tmparchives", "archives"), ("tmpjars", "lib")];
+    let places = [
+        ("tmpfiles", job.working_folder()),
+        ("tmparchives", job.dir.join("archives")),
+        ("tmpjars", job.dir.join("lib")),
+    ];
     for (files, (property, folder)) in lists.into_iter().zip(places) {
-        let (folder, is_jars) = (job.dir.join(folder), property == "tmpjars");
+        let is_jars = property == "tmpjars";
         let mut uris = Vec::from_iter(properties.remove(property));
         job.localize(if is_jars { files } else { &[] }, &folder).await?;
         for file in files {

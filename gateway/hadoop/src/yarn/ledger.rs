@@ -36,8 +36,9 @@ impl Ledger {
         Ok(Some(serde_json::from_value(stored)?))
     }
 
-    pub fn save(&self, job: &Job) -> Result<()> {
-        durable::write_json(&Self::path(job), self)
+    pub async fn save(&self, job: &Job) -> Result<()> {
+        let (path, json) = (Self::path(job), serde_json::to_vec(self)?);
+        tokio::task::spawn_blocking(move || durable::write(&path, &json)).await?
     }
 
     /// The supervisor's record of this launch.

@@ -71,7 +71,12 @@ impl Engine for Yarn {
         rules::runs_programs_here(work)
     }
 
-    async fn admit(&self, caller: &Caller) -> Result<()> {
+    /// It has `max_launchers`, and the cluster has its queues.
+    fn takes_a_slot(&self) -> bool {
+        false
+    }
+
+    async fn admit(&self, caller: &Caller, _: &Work) -> Result<()> {
         self.client.command()?;
         self.manager.info(&caller.user).await.map(drop)
     }
@@ -152,7 +157,7 @@ impl Yarn {
             }
             tokio::time::sleep(OUTAGE_PAUSE).await;
         };
-        ledger.save(job)?;
+        ledger.save(job).await?;
         job.log(format!("{LAUNCH_LINE}; the job's YARN tag is {}", tag(job)));
         Ok((ledger, slot))
     }

@@ -170,7 +170,7 @@ impl<'a> Watch<'a> {
         let apps = self.yarn.manager.tagged(&self.job.caller.user, &tag(self.job)).await?;
         let alive = apps.iter().filter(|app| app.outcome().is_none()).map(|app| app.id.clone());
         let alive = alive.collect();
-        self.record(apps);
+        self.record(Vec::from_iter(apps)).await;
         Ok(alive)
     }
 
@@ -182,17 +182,20 @@ impl<'a> Watch<'a> {
         };
         let none_seen = |ledger: &Ledger| ledger.applications.is_empty() && may_have_forgotten;
         if none_seen(&self.ledger) {
-            self.record(history.tagged(user, &tag(self.job), self.ledger.launched_at).await?);
+            self.record(Vec::from_iter(
+                history.tagged(user, &tag(self.job), self.ledger.launched_at).await?,
+            ))
+            .await;
         }
         for app in self.ledger.unfinished() {
-            self.record(history.ended(user, &app).await?);
+            self.record(Vec::from_iter(history.ended(user, &app).await?)).await;
         }
         let is_in_doubt = none_seen(&self.ledger) || !self.ledger.unfinished().is_empty();
         Ok(!is_in_doubt
             || self.in_doubt_since.get_or_insert_with(Instant::now).elapsed() > HISTORY_LAG)
     }
 
-    fn record(&mut self, apps: impl IntoIterator<Item = App>) {
+    async fn record(&mut self, apps: Vec<App>) {
         let mut is_news = false;
         for app in apps {
             let old = self.ledger.applications.get(&app.id);
@@ -209,7 +212,7 @@ impl<'a> Watch<'a> {
             self.ledger.applications.insert(app.id.clone(), app);
         }
         // A full disk must not stop the watch: the ResourceManager still has the same facts.
-        if is_news && let Err(error) = self.ledger.save(self.job) {
+        if is_news && let Err(error) = self.ledger.save(self.job).await {
             tracing::warn!(job = self.job.id, %error, "cannot record a job's applications");
         }
         self.publish();

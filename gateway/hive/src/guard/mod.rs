@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use howdah_common::{Filled, Kind, Result, StorePath};
 use howdah_hiveql::{Statement, Write, quote_text, substitute, variable_names};
 use howdah_store::{Destroyer, find, glob};
+use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
 use crate::run::{Run, patiently};
@@ -27,7 +28,12 @@ struct Plan {
 
 /// Runs the statement and returns true, unless it writes nothing. `filled` is from [`as_hive_sees`].
 pub async fn run_if_writing(run: &Run<'_>, statement: &Statement, filled: &str) -> Result<bool> {
-    let writes = Write::all_in(filled);
+    let owned = (statement.clone(), filled.to_owned());
+    let read = move || {
+        let (statement, filled) = owned;
+        (Write::all_in(&filled), statement.ends_with("purge"), statement.ends_with("cascade"))
+    };
+    let (writes, purges, cascades) = spawn_blocking(read).await?;
     if writes.is_empty() {
         return Ok(false);
     }
@@ -36,14 +42,12 @@ pub async fn run_if_writing(run: &Run<'_>, statement: &Statement, filled: &str) 
     let _locks =
         job.stop.run_until_cancelled(locks).await.ok_or_else(howdah_engine::Job::cancelled)??;
 
-    let purges = statement.ends_with("purge");
     let (mut plan, mut text) = (Plan::default(), filled.to_owned());
     // From the end, so that the places of those before stay true.
     for write in writes.iter().rev().filter(|_| run.shares_store) {
         match write {
             Write::Table(write) => plan.doomed.extend(tables::check(run, write, purges).await?),
             Write::DropsDatabase(name) => {
-                let cascades = statement.ends_with("cascade");
                 plan.doomed.extend(tables::check_database(run, name, cascades).await?);
             }
             Write::Files(pattern) => check_files(run, pattern).await?,
@@ -109,9 +113,10 @@ pub async fn as_hive_sees(run: &Run<'_>, statement: &Statement) -> Result<String
         let unknown = variable_names(&text).find(|name| !values.contains_key(*name));
         let Some(name) = unknown.map(str::to_owned) else { return Ok(text) };
         values.insert(name.clone(), value_of(run, &name).await?);
+        let (written, known) = (Filled::written(statement), values.clone());
         let look_up =
-            |name: &str| Ok(values.get(name).and_then(Option::as_deref).map(Filled::written));
-        text = substitute(Filled::written(statement), look_up)?.text;
+            move |name: &str| Ok(known.get(name).and_then(Option::as_deref).map(Filled::written));
+        text = spawn_blocking(move || substitute(written, look_up)).await??.text;
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const MAX_REDUCERS: u32 = 100_000;
+const MAX_COUNTERS: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -252,7 +253,10 @@ impl TaskRules {
             lines_to_stop_early: early.unwrap_or(u64::MAX),
             sort_bytes: sort_mib.map(|mib| mib.max(1).saturating_mul(1 << 20)),
             reporter_prefix: prefix.to_owned(),
-            max_counters: properties.number("mapreduce.job.counters.max")?.unwrap_or(120),
+            max_counters: properties
+                .number("mapreduce.job.counters.max")?
+                .unwrap_or(120)
+                .min(MAX_COUNTERS),
         })
     }
 }

@@ -91,14 +91,23 @@ impl Coordinator {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Serves the job that has the fewest tasks at work, so that jobs share the workers evenly.
-    fn assign(&self) -> Option<Assignment> {
+    /// A task of a user who has none at work.
+    pub fn assign_to_unserved(&self) -> Option<Assignment> {
+        self.assign_if(|users_tasks| users_tasks == 0)
+    }
+
+    /// Serves the user, and then the job, that has the fewest tasks at work, so that they share the
+    /// workers evenly. `may_have` is asked about that user's count.
+    fn assign_if(&self, may_have: impl Fn(usize) -> bool) -> Option<Assignment> {
         let mut state = self.state();
         let wanting = state.queue.iter().enumerate().filter_map(|(place, running)| {
-            let pool = running.pool();
-            pool.next_task().map(|_| (pool.working(), place))
+            let is_theirs =
+                |lease: &&Arc<Lease>| lease.running.job.caller.user == running.job.caller.user;
+            let (users_tasks, pool) =
+                (state.leases.values().filter(is_theirs).count(), running.pool());
+            pool.next_task().map(|_| (users_tasks, pool.working(), place))
         });
-        let (_, place) = wanting.min().filter(|_| !state.closed)?;
+        let (.., place) = wanting.min().filter(|first| may_have(first.0) && !state.closed)?;
         let running = state.queue.remove(place)?;
         state.queue.push_back(running.clone());
 
@@ -143,7 +152,7 @@ impl Link for Coordinator {
         let next = async {
             loop {
                 let offered = self.task_offered.notified();
-                match self.assign() {
+                match self.assign_if(|_| true) {
                     Some(assignment) => return assignment,
                     None => offered.await,
                 }

@@ -90,7 +90,14 @@ fn briefing(job: &Job, streaming: &StreamingJob, maps: u32) -> Result<Briefing> 
         file.source = FileSource::Inline(Vec::new());
     }
     let log = std::path::absolute(&job.log_path)?;
-    Ok(Briefing { job_id: job.id.clone(), job: brief, maps, log, account: job.account.clone() })
+    Ok(Briefing {
+        job_id: job.id.clone(),
+        job: brief,
+        maps,
+        log,
+        account: job.account.clone(),
+        sandbox: job.sandbox.clone(),
+    })
 }
 
 async fn fetch_files(

@@ -11,7 +11,7 @@ use std::{
 };
 
 use howdah_common::{Error, Kind, Result};
-use howdah_engine::{Account, supervisor::base_environment};
+use howdah_engine::{Account, OwnFolders, Sandbox, supervisor::base_environment};
 use rustix::io::Errno;
 
 use super::guard::Guard;
@@ -27,7 +27,10 @@ pub struct Launcher {
     env: BTreeMap<String, String>,
     /// The job's own files, to which `folder` links.
     files: PathBuf,
+    job_folder: PathBuf,
+    temporary: PathBuf,
     account: Option<Account>,
+    sandbox: Option<Sandbox>,
     guard: Guard,
 }
 
@@ -41,7 +44,8 @@ pub struct Ends<'a> {
 impl Launcher {
     pub fn new(assignment: &Assignment, briefing: &Briefing, config: &Config) -> Result<Self> {
         let attempt_folder = assignment.folder.attempt(&assignment.id);
-        let (folder, temporary) = (attempt_folder.join("work"), attempt_folder.join("tmp"));
+        let (folder, temporary) = (attempt_folder.join("own/work"), attempt_folder.join("own/tmp"));
+        fs::create_dir(attempt_folder.join("own"))?;
         fs::create_dir(&folder)?;
         fs::create_dir(&temporary)?;
         for file in fs::read_dir(assignment.folder.files())? {
@@ -59,7 +63,16 @@ impl Launcher {
             account.hand_over(&temporary)?;
         }
         let guard = Guard::new(&attempt_folder, account.as_ref())?;
-        Ok(Self { folder, env, files: assignment.folder.files().canonicalize()?, account, guard })
+        Ok(Self {
+            folder,
+            env,
+            files: assignment.folder.files().canonicalize()?,
+            job_folder: assignment.folder.0.clone(),
+            temporary,
+            account,
+            sandbox: briefing.sandbox.clone(),
+            guard,
+        })
     }
 
     pub fn spawn(&self, program: &Program, ends: Ends) -> Result<Child> {
@@ -69,6 +82,10 @@ impl Launcher {
             command.args(script).args(&program.args).current_dir(&self.folder);
             self.guard.adopt(command.env_clear().envs(&self.env));
             self.account.as_ref().map_or(Ok(()), |account| account.confine(&mut command))?;
+            if let Some(sandbox) = &self.sandbox {
+                let own = OwnFolders { job: &self.job_folder, temporary: &self.temporary };
+                sandbox.confine(&mut command, &own)?;
+            }
             command.stdin(ends.stdin.try_clone()?);
             command.stdout(ends.stdout.try_clone()?).stderr(ends.stderr.try_clone()?).spawn()
         };
@@ -88,8 +105,7 @@ impl Launcher {
         started.map_err(|error| not_started(program, &path, &error))
     }
 
-    /// The working folder comes before `PATH`. Given a bare name, the standard library would fork,
-    /// which is slow for a process that holds sort buffers.
+    /// The working folder comes before `PATH`.
     fn resolve(&self, name: &str) -> PathBuf {
         let shipped = self.folder.join(name);
         if let Ok(file) = fs::metadata(&shipped)

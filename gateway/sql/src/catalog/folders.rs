@@ -69,6 +69,7 @@ impl TableFolders for CatalogFolders {
 fn folder_of(name: &FullName, table: &Table) -> TableFolder {
     TableFolder {
         name: name.to_string(),
+        owner: table.owner.clone(),
         owns_files: !table.external,
         location: table.location.clone(),
         folders: table.folders().map(ToString::to_string).collect(),

@@ -38,7 +38,7 @@ pub struct Database {
 }
 
 /// A table's or view's name, with its database.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FullName {
     pub database: String,
     pub name: String,

@@ -1,6 +1,9 @@
 //! What the catalog knows of a table or a view.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Range,
+};
 
 use howdah_common::{Error, Result, StorePath};
 use serde::{Deserialize, Serialize};
@@ -8,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::partition;
 use crate::{
     error::unsupported,
+    limits::check_columns,
     scan::Scan,
     storage::{FileFormat, Files, Layout, batch},
     types::{Columns, Type, schema_of},
@@ -112,11 +116,10 @@ impl Table {
     }
 
     pub fn check(&self) -> Result<()> {
-        let names: Vec<_> =
-            self.columns.iter().chain(&self.partition_columns).map(|column| &column.name).collect();
-        if let Some((_, name)) =
-            names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
-        {
+        let columns = self.columns.iter().chain(&self.partition_columns);
+        check_columns(columns.clone().map(|column| (column.name.as_str(), &column.ty)))?;
+        let mut names = HashSet::new();
+        if let Some(name) = columns.map(|column| &column.name).find(|name| !names.insert(*name)) {
             return Err(Error::invalid(format!("the table would have two columns named `{name}`")));
         }
         if let Some(column) = self.partition_columns.iter().find(|column| column.ty.is_nested()) {

@@ -1,7 +1,7 @@
 //! ORC, a stripe at a time and only the wanted columns.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     ops::Range,
 };
 
@@ -46,10 +46,11 @@ impl Format for Orc {
         let mut file = OrcFile::open(input.seekable()?)?;
         file.give_decimals_a_scale(range)?;
         let root = &file.footer.types[0];
+        let wanted: HashSet<_> = reader.columns().map(|(_, name, _)| name).collect();
         let (mut names, mut ids) = (Vec::new(), Vec::new());
         for (own_name, id) in root.field_names.iter().zip(&root.subtypes) {
             let name = column_for(own_name, reader);
-            if reader.columns().any(|(_, wanted, _)| wanted == name) {
+            if wanted.contains(name.as_str()) {
                 names.push(name);
                 ids.push(*id as usize);
             }
@@ -123,9 +124,8 @@ fn column_for(own_name: &str, reader: &Reader) -> String {
 fn check_not_renamed(own_names: &[String], reader: &Reader) -> Result<()> {
     let names: Vec<_> = own_names.iter().map(|name| column_for(name, reader)).collect();
     let is_in_table = |name: &String| reader.layout.columns.iter().any(|(other, _)| other == name);
-    for (at, wanted, _) in
-        reader.columns().filter(|(_, wanted, _)| names.iter().all(|it| it != wanted))
-    {
+    let in_file: HashSet<_> = names.iter().map(String::as_str).collect();
+    for (at, wanted, _) in reader.columns().filter(|(_, wanted, _)| !in_file.contains(wanted)) {
         if let Some(own) = names.get(at).filter(|own| !is_in_table(own)) {
             return Err(unsupported(format!(
                 "the column `{wanted}` where its ORC file has `{own}`"

@@ -42,7 +42,7 @@ use prost::Message;
 
 use crate::{
     import::{MAX_NESTING, columnar::map_leaves, numbers::Number, too_deep},
-    storage::{BATCH_ROWS, Emit, Seekable},
+    storage::{Emit, Seekable, batch_rows},
     value::decimal::MAX_PRECISION,
 };
 
@@ -211,7 +211,8 @@ impl OrcFile {
             other => unsound(other),
         })?;
         let schema = decoded_schema(metadata, ids).into();
-        for decoded in NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS).map_err(unsound)? {
+        let most_rows = batch_rows(ids.len());
+        for decoded in NaiveStripeDecoder::new(stripe, schema, most_rows).map_err(unsound)? {
             let decoded = decoded.map_err(unsound)?;
             for batch in cross_over(&decoded.schema(), Some(&decoded))? {
                 take(batch.map_err(unsound)?)?;

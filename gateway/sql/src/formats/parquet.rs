@@ -1,6 +1,6 @@
 //! Parquet, a row group at a time and only the wanted columns.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::HashSet, ops::Range, sync::Arc};
 
 use arrow::{
     array::{ArrayRef, AsArray, Date32Array, RecordBatch, StringViewArray, timezone::Tz},
@@ -38,7 +38,7 @@ use crate::{
         names::{column_name, declared_type},
         widen,
     },
-    storage::{BATCH_BYTES, BATCH_ROWS, Emit, Reader, Seekable},
+    storage::{self, BATCH_BYTES, Emit, Reader, Seekable},
     types::{Columns, Type},
 };
 
@@ -66,11 +66,10 @@ impl Format for Parquet {
         let schema = footer.file_metadata().schema_descr_ptr();
         let habits = Habits::of(footer.file_metadata(), reader)?;
         let metadata = with_own_types(parquet_footer::with_stored_types(footer)?)?;
+        let wanted: HashSet<_> = reader.columns().map(|(_, name, _)| name).collect();
         let fields = metadata.schema().fields().iter().enumerate();
         let (roots, fields): (Vec<usize>, Vec<_>) = fields
-            .filter(|(_, field)| {
-                reader.columns().any(|(_, name, _)| name == field.name().to_lowercase())
-            })
+            .filter(|(_, field)| wanted.contains(field.name().to_lowercase().as_str()))
             .map(|(at, field)| (at, field.clone()))
             .unzip();
         let names: Vec<_> = fields.iter().map(|field| field.name().to_lowercase()).collect();
@@ -191,7 +190,7 @@ fn batch_rows(group: &RowGroupMetaData, leaves: &[usize]) -> Result<usize> {
             Error::new(Kind::LimitExceeded, message).hint("keep such values in files of their own")
         );
     }
-    Ok((BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS))
+    Ok((BATCH_BYTES / row_bytes).clamp(1, storage::batch_rows(leaves.len())))
 }
 
 /// Asks the decoder for text as the engine holds it.

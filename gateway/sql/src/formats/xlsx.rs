@@ -26,6 +26,10 @@ const MAX_PART_BYTES: u64 = 512 << 20;
 const MAX_ROWS: u32 = 1 << 20;
 const MAX_COLUMNS: u32 = 1 << 14;
 
+/// Empty cells cost a file nothing and a reader as much as any. Beyond so many, a share must be filled.
+const FREE_CELLS: u64 = 20_000_000;
+const MAX_CELLS_PER_VALUE: u64 = 1000;
+
 type Workbook = calamine::Xlsx<Seekable>;
 
 #[derive(Default)]
@@ -63,6 +67,8 @@ impl Sheet {
         let name = choose_sheet(&mut book, options.sheet.as_deref())?;
         let mut cells = book.worksheet_cells_reader(&name).map_err(unreadable)?;
         let (mut first, mut end) = (MAX_COLUMNS, 0);
+        let (mut top, mut bottom) = (MAX_ROWS, 0);
+        let mut values = 0;
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
             let (row, column) = cell.pos;
             if row >= MAX_ROWS || column >= MAX_COLUMNS {
@@ -71,6 +77,8 @@ impl Sheet {
             let is_stand_in = has_stand_ins && cell.value == DataRef::Float(0.0);
             if cell.value != DataRef::Empty {
                 (first, end) = (first.min(column), end.max(column + 1));
+                (top, bottom) = (top.min(row), bottom.max(row + 1));
+                values += 1;
             }
             if cell.formula.is_some() && (cell.value == DataRef::Empty || is_stand_in) {
                 let place = format!("row {}, column {} of `{name}`", row + 1, column + 1);
@@ -81,6 +89,14 @@ impl Sheet {
             }
         }
         drop(cells);
+        let spanned = u64::from(bottom.saturating_sub(top)) * u64::from(end.saturating_sub(first));
+        if spanned > FREE_CELLS.max(values * MAX_CELLS_PER_VALUE) {
+            let message = format!(
+                "`{name}` reaches to row {bottom} and column {end}, but has only {values} values"
+            );
+            return Err(Error::new(Kind::LimitExceeded, message)
+                .hint("delete the stray cells far from the table; Ctrl+End goes to the last"));
+        }
         Ok(Self {
             name,
             columns: first.min(end)..end,

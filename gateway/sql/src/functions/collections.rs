@@ -8,7 +8,11 @@ use super::{
     mismatch,
     scalar::{Function, Row, apply, function},
 };
-use crate::{error::unsupported, types::Type, value::Value};
+use crate::{
+    error::unsupported,
+    types::Type,
+    value::{Entries, Value},
+};
 
 pub const FUNCTIONS: &[Function] = &[
     function("array(any*)", |row| Ok(Value::Array(row.values.clone())))
@@ -116,23 +120,15 @@ fn distinct<'v, 'a: 'v>(items: impl Iterator<Item = &'v Value<'a>>) -> Value<'a>
     numbered.into_iter().map(|(_, item)| item.clone()).collect()
 }
 
-/// A key that comes again keeps its place, and takes the later value.
-pub fn put<'a>(entries: &mut Vec<(Value<'a>, Value<'a>)>, key: Value<'a>, value: Value<'a>) {
-    match entries.iter_mut().find(|(other, _)| *other == key) {
-        Some(entry) => entry.1 = value,
-        None => entries.push((key, value)),
-    }
-}
-
 fn make_map<'a>(row: &Row<'a>) -> Result<Value<'a>> {
-    let mut entries = Vec::new();
+    let mut entries = Entries::default();
     for pair in row.values.chunks_exact(2) {
         if pair[0].is_null() {
             return Err(unsupported("a map with a NULL key"));
         }
-        put(&mut entries, pair[0].clone(), pair[1].clone());
+        entries.put(pair[0].clone(), pair[1].clone());
     }
-    Ok(Value::Map(entries))
+    Ok(entries.into_map())
 }
 
 fn make_struct<'v, 'a: 'v>(

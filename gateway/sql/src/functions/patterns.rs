@@ -5,11 +5,14 @@ use regex::Captures;
 
 use super::{
     Typed,
-    collections::put,
     java_regex::JavaRegex,
     scalar::{Function, Row, function},
 };
-use crate::{error::unsupported, types::Type, value::Value};
+use crate::{
+    error::unsupported,
+    types::Type,
+    value::{Entries, Value},
+};
 
 pub const FUNCTIONS: &[Function] = &[
     function("like(string, string) boolean", |row| Ok(like(row.text(0), row.text(1)).into())),
@@ -122,12 +125,12 @@ fn str_to_map<'a>(row: &Row<'a>) -> Result<Value<'a>> {
     while pairs.last() == Some(&"") && !text.is_empty() {
         pairs.pop();
     }
-    let mut entries = Vec::new();
+    let mut entries = Entries::default();
     for pair in pairs {
         let halves = JavaRegex::for_text(row.text_or(2, ":"), pair)?.split(pair, 2);
-        put(&mut entries, halves[0].into(), halves.get(1).copied().into());
+        entries.put(halves[0].into(), halves.get(1).copied().into());
     }
-    Ok(Value::Map(entries))
+    Ok(entries.into_map())
 }
 
 /// As Java's `URL` does it: nothing is decoded, and only the protocols that it knows are URLs.

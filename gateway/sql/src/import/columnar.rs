@@ -1,6 +1,6 @@
 //! From the arrays that Parquet's and ORC's decoders give, to a reader's columns.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use arrow::{
     array::{
@@ -122,16 +122,14 @@ impl<'a> Adapter<'a> {
         names: &[String],
         mut mend: impl FnMut(&str, &ArrayRef) -> Result<ArrayRef>,
     ) -> Result<RecordBatch> {
-        let (rows, mut found) = (decoded.num_rows(), Vec::new());
+        let (rows, mut found) = (decoded.num_rows(), HashMap::new());
         for (name, array) in names.iter().zip(decoded.columns()) {
             let array = map_leaves(array, &mut |leaf| mend(name, leaf));
-            found.push((name.as_str(), array.context(|| format!("column `{name}`"))?));
+            found.entry(name.as_str()).or_insert(array.context(|| format!("column `{name}`"))?);
         }
-        let arrays = self.reader.columns().map(|(_, name, ty)| {
-            match found.iter().find(|(other, _)| *other == name) {
-                Some((_, array)) => self.convert(array, name, ty),
-                None => Ok(new_null_array(&ty.arrow(), rows)),
-            }
+        let arrays = self.reader.columns().map(|(_, name, ty)| match found.get(name) {
+            Some(array) => self.convert(array, name, ty),
+            None => Ok(new_null_array(&ty.arrow(), rows)),
         });
         let arrays = arrays.collect::<Result<_>>()?;
         self.rows_before += rows as u64;

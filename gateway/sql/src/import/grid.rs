@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     formats::Survey,
+    limits::check_width,
     storage::{Emit, Reader},
     types::Columns,
     value::Value,
@@ -51,6 +52,8 @@ pub struct Grids {
 struct Sheet {
     grid: Box<dyn Grid>,
     header: Header,
+    /// Of the header's names.
+    positions: HashMap<String, usize>,
 }
 
 /// The lines that were not rows.
@@ -76,6 +79,7 @@ impl Grids {
             let note = |title| format!("Skipped the title `{title}` in {}", input.name());
             survey.notes.extend(sheet.header.titles.iter().map(note));
             add_names(&mut names, &sheet.header.names, input)?;
+            check_width(names.len())?;
             sheet.header.check_signs(&mut titles).context(|| input.name())?;
             sheets.push((input, sheet));
         }
@@ -200,16 +204,19 @@ impl Sheet {
     fn find(grid: Box<dyn Grid>, input: &Input, survey: &Survey) -> Result<Option<Self>> {
         let mut sample = Vec::new();
         grid.scan(input, &mut |record| {
+            check_width(record.width()).context(|| format!("line {}", record.line))?;
             sample.extend((!record.is_blank()).then(|| record.clone()));
             let is_enough = sample.len() == SAMPLE_RECORDS
                 || sample.len() > 2 && record.bytes() > super::MAX_ROW_BYTES / SAMPLE_RECORDS;
             Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(Header::find(&sample, survey)?.map(|header| Self { grid, header }))
+        let Some(header) = Header::find(&sample, survey)? else { return Ok(None) };
+        let positions = header.names.iter().cloned().zip(0..).collect();
+        Ok(Some(Self { grid, header, positions }))
     }
 
     fn position(&self, name: &str) -> Option<usize> {
-        self.header.names.iter().position(|own| own == name)
+        self.positions.get(name).copied()
     }
 
     fn survey(

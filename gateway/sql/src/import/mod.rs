@@ -27,9 +27,9 @@ use howdah_common::{Error, Kind};
 pub use input::Input;
 pub use source::{Source, Surveyed};
 
+pub use crate::limits::MAX_NESTING;
+
 pub const MAX_ROW_BYTES: usize = 64 << 20;
-/// One less than a column's type may nest, since a row is a level too.
-pub const MAX_NESTING: usize = 31;
 
 pub fn too_deep() -> Error {
     Error::new(Kind::LimitExceeded, format!("its types nest over {MAX_NESTING} deep"))

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     formats::{self, Format, MapperLines, Survey},
+    limits::check_width,
     storage::{Batches, Emit, FileFormat, Files, Layout, Piece, Reader, blocking, decoding},
     types::{Columns, from_declared},
 };
@@ -44,6 +45,7 @@ impl Source {
     /// A result, or what lies at a store path.
     pub async fn open(files: &Files, data: &Dataset) -> Result<Self> {
         let found = list(files, &data.path).await?;
+        check_width(data.columns.len())?;
         let columns = from_declared(&data.columns);
         let (format, root): (Box<dyn Format>, _) = match data.format {
             FormatName::Tsv if !columns.is_empty() => (Box::new(MapperLines), None),
@@ -127,6 +129,7 @@ fn survey(
     options: ImportOptions,
     abandoned: &CancellationToken,
 ) -> Result<Source> {
+    check_width(data.columns.len())?;
     let spelling = Spelling::stated_in(&options)?;
     let mut inputs = Vec::new();
     for file in found.iter().take_while(|_| !abandoned.is_cancelled()) {
@@ -161,6 +164,7 @@ fn survey(
     let mut columns = format.survey(&mut survey)?;
     survey.check_wanted()?;
     let Survey { notes, has_widened, .. } = survey;
+    check_width(columns.len())?;
     let own_names: Vec<_> = columns.iter().map(|(name, _)| column_name(name)).collect();
     columns
         .extend(in_folders.into_iter().filter(|(key, _)| !own_names.contains(&column_name(key))));

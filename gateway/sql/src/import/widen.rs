@@ -1,5 +1,7 @@
 //! One set of columns for files that each have types of their own.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::{DataType, Fields};
 use howdah_common::{Context, Error, Result};
 
@@ -11,6 +13,7 @@ use super::{
 };
 use crate::{
     formats::Survey,
+    limits::check_width,
     storage::decoding,
     types::{Columns, Type},
     value::decimal::MAX_PRECISION,
@@ -21,13 +24,15 @@ pub fn survey(
     fields_of: impl Fn(&Input) -> Result<Fields>,
 ) -> Result<Columns> {
     let mut columns = Columns::new();
+    let mut positions = HashMap::new();
     for (position, input) in survey.inputs.iter().enumerate() {
         survey.check_wanted()?;
         let own = decoding(|| columns_of(&fields_of(input)?, survey.declared));
         let own = own.context(|| format!("cannot read {}", input.name()))?;
         survey.has_widened |= position > 0 && own != columns;
         for (name, ty) in own {
-            let Some(at) = field_named(&columns, &name) else {
+            let Some(&at) = positions.get(&name) else {
+                positions.insert(name.clone(), columns.len());
                 columns.push((name, ty));
                 continue;
             };
@@ -49,6 +54,7 @@ pub fn survey(
 }
 
 fn columns_of(fields: &Fields, declared: &Columns) -> Result<Columns> {
+    check_width(fields.len())?;
     check_fields(fields, 0)?;
     let column = |field: &arrow::datatypes::FieldRef| {
         let own = Type::of(field.data_type()).context(|| format!("column `{}`", field.name()))?;

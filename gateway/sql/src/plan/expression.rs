@@ -1,22 +1,30 @@
 //! Resolves the names in expressions, and gives them their types.
 
-use std::sync::Arc;
+use std::{cell::OnceCell, collections::HashMap, rc::Rc, sync::Arc};
 
 use arrow::datatypes::Field;
-use datafusion::logical_expr::{self as logical, Expr, LogicalPlan, lit};
-use howdah_common::{Error, Result};
+use datafusion::{
+    common::tree_node::TreeNode,
+    logical_expr::{self as logical, Expr, LogicalPlan, lit},
+};
+use howdah_common::{Error, Kind, Result};
 
 use super::{Named, Planner, Relation, grouping::Grouping, window::Windows};
 use crate::{
     error::{Lift, nearest, unsupported},
     functions::{self, AGGREGATES, Aggregation, GENERATORS, RANKINGS, Typed},
+    limits::check_type,
     syntax::ast::{self, Call, Query},
     types::Type,
 };
 
+const MAX_OPERATIONS: usize = 100_000;
+
 pub struct Binder<'a> {
     pub planner: &'a Planner<'a>,
     columns: &'a [Named],
+    /// The same, from the first look-up on.
+    by_name: Rc<OnceCell<HashMap<&'a str, Vec<&'a Named>>>>,
     /// What has been selected, for the clauses that follow.
     pub aliases: Vec<Named>,
     pub prefers_aliases: bool,
@@ -27,8 +35,24 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(planner: &'a Planner<'a>, columns: &'a [Named]) -> Self {
-        let (aliases, grouping, windows) = Default::default();
-        Self { planner, columns, aliases, prefers_aliases: false, grouping, windows }
+        let (by_name, aliases, grouping, windows) = Default::default();
+        Self { planner, columns, by_name, aliases, prefers_aliases: false, grouping, windows }
+    }
+
+    /// One that knows nothing but the input's columns.
+    fn of_input(&self) -> Self {
+        Self { by_name: self.by_name.clone(), ..Self::new(self.planner, self.columns) }
+    }
+
+    fn columns_named(&self, name: &str) -> &[&'a Named] {
+        let by_name = self.by_name.get_or_init(|| {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            for named in self.columns {
+                by_name.entry(named.name.as_str()).or_default().push(named);
+            }
+            by_name
+        });
+        by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub fn all(&mut self, exprs: &[ast::Expr]) -> Result<Vec<Typed>> {
@@ -36,6 +60,15 @@ impl<'a> Binder<'a> {
     }
 
     pub fn bind(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        let planner = self.planner;
+        let value = planner.nested(|| self.value_of(expr))?;
+        if matches!(expr, ast::Expr::Call(_) | ast::Expr::Case(_) | ast::Expr::Cast(..)) {
+            check_size(&value)?;
+        }
+        Ok(value)
+    }
+
+    fn value_of(&mut self, expr: &ast::Expr) -> Result<Typed> {
         use ast::Expr as E;
         match expr {
             E::Null => Ok(Typed::null()),
@@ -90,16 +123,16 @@ impl<'a> Binder<'a> {
 
     /// Whether `first.second` is a table's column, rather than a struct's field.
     fn names_table(&self, first: &str, second: &str) -> bool {
-        let mut all = self.columns.iter().chain(self.planner.outer);
-        all.clone().any(|named| named.table.as_deref() == Some(first) && named.name == second)
-            || !all.any(|named| named.name == first)
+        let all = |name| self.columns_named(name).iter().copied().chain(self.planner.outer);
+        all(second).any(|named| named.table.as_deref() == Some(first) && named.name == second)
+            || !all(first).any(|named| named.name == first)
                 && !self.aliases.iter().any(|named| named.name == first)
     }
 
     pub fn column(&self, table: Option<&str>, name: &str) -> Result<Typed> {
         let spelt = table.map_or(name.into(), |table| format!("{table}.{name}"));
-        let find = |columns: &[Named]| {
-            let mut found = columns.iter().filter(|named| named.name == name && named.is_in(table));
+        let find = |columns: &mut dyn Iterator<Item = &Named>| {
+            let mut found = columns.filter(|named| named.name == name && named.is_in(table));
             match found.next() {
                 Some(first) if found.any(|other| other.value != first.value) => {
                     Err(Error::invalid(format!("`{spelt}` could be more than one column")).hint(
@@ -110,14 +143,20 @@ impl<'a> Binder<'a> {
             }
         };
         let aliases = if table.is_none() { &self.aliases[..] } else { &[] };
-        let scopes =
-            if self.prefers_aliases { [aliases, self.columns] } else { [self.columns, aliases] };
+        let among_aliases = || find(&mut aliases.iter());
+        let among_columns = || find(&mut self.columns_named(name).iter().copied());
+        let mut scopes: [&dyn Fn() -> _; 2] = [&among_columns, &among_aliases];
+        if self.prefers_aliases {
+            scopes.reverse();
+        }
         for scope in scopes {
-            if let Some(value) = find(scope)? {
+            if let Some(value) = scope()? {
                 return Ok(value);
             }
         }
-        if let Some(Typed { expr: Expr::Column(column), ty }) = find(self.planner.outer)? {
+        if let Some(Typed { expr: Expr::Column(column), ty }) =
+            find(&mut self.planner.outer.iter())?
+        {
             let field = Field::new(&column.name, ty.arrow(), true);
             return Ok(Typed::new(Expr::OuterReferenceColumn(field.into(), column), ty));
         }
@@ -156,7 +195,7 @@ impl<'a> Binder<'a> {
                 Err(Error::invalid(format!("`{name}` needs OVER (…)")))
             }
             _ if is_aggregate => {
-                let mut inner = Binder::new(self.planner, self.columns);
+                let mut inner = self.of_input();
                 let (arguments, grouping) =
                     (inner.aggregate_arguments(call)?, self.grouping(name)?);
                 if call.distinct {
@@ -169,7 +208,7 @@ impl<'a> Binder<'a> {
             ))
             .hint(format!("move it to LATERAL VIEW {name}(…) made AS …"))),
             (_, "grouping", keys) => {
-                let keys = Binder::new(self.planner, self.columns).all(keys)?;
+                let keys = self.of_input().all(keys)?;
                 self.grouping(name)?.id(Some(keys))
             }
             (_, "+" | "-", [moment, ast::Expr::Interval(amount, unit)])
@@ -195,6 +234,21 @@ impl<'a> Binder<'a> {
             (name, ..) => Err(unsupported(format!("DISTINCT in `{name}`"))),
         }
     }
+}
+
+/// Some functions repeat their arguments, so that calls within calls would multiply.
+fn check_size(value: &Typed) -> Result<()> {
+    let mut operations = 0;
+    let is_too_large = value.expr.exists(|part| {
+        operations += usize::from(!matches!(part, Expr::Literal(..) | Expr::Column(_)));
+        Ok(operations > MAX_OPERATIONS)
+    });
+    if is_too_large.lift()? {
+        let message = format!("written out, an expression has over {MAX_OPERATIONS} operations");
+        return Err(Error::new(Kind::LimitExceeded, message)
+            .hint("select its inner parts in a subquery, and use their names"));
+    }
+    check_type(&value.ty)
 }
 
 pub(super) fn aggregate(

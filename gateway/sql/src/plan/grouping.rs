@@ -14,6 +14,7 @@ use datafusion::{
     },
 };
 use howdah_common::{Error, Result};
+use indexmap::IndexMap;
 
 use super::{Named, Planner, Relation, all_columns};
 use crate::{
@@ -28,11 +29,11 @@ pub struct Grouping<'a> {
     /// As the query spells each, and its column.
     keys: Vec<(Typed, Expr)>,
     sets: Option<Vec<Vec<usize>>>,
-    /// The input's columns, and those computed from them before grouping.
+    /// The columns that are computed before grouping.
     projection: Vec<Expr>,
-    computed: Vec<(Expr, Expr)>,
+    computed: HashMap<Expr, Expr>,
     /// Each with the name of its result.
-    aggregates: Vec<(Expr, String)>,
+    aggregates: IndexMap<Expr, String>,
     /// Scripts sort a subquery so that `collect_list` gets its values in order.
     input_order: Vec<SortExpr>,
     /// Whether it has a `count(DISTINCT a, b)`.
@@ -53,9 +54,9 @@ impl<'a> Grouping<'a> {
             planner,
             keys: Vec::new(),
             sets: sets.map(without_repeats),
-            projection: all_columns(&input.plan),
-            computed: Vec::new(),
-            aggregates: Vec::new(),
+            projection: Vec::new(),
+            computed: HashMap::new(),
+            aggregates: IndexMap::new(),
             input_order: input.order.clone(),
             counts_combinations: false,
         };
@@ -85,10 +86,10 @@ impl<'a> Grouping<'a> {
 
     /// Where all of several aggregates count distinct values, Hive counts combinations with NULLs too.
     fn check_counts(&self) -> Result<()> {
-        let counts_distinct = |(aggregate, _): &(Expr, String)| matches!(aggregate, Expr::AggregateFunction(it) if it.params.distinct && it.func.name() == "count");
+        let counts_distinct = |aggregate: &Expr| matches!(aggregate, Expr::AggregateFunction(it) if it.params.distinct && it.func.name() == "count");
         if self.counts_combinations
             && self.aggregates.len() > 1
-            && self.aggregates.iter().all(counts_distinct)
+            && self.aggregates.keys().all(counts_distinct)
         {
             return Err(unsupported("count(DISTINCT a, b) beside nothing but other counts of DISTINCT values")
                 .hint("select count(*) too, or run it on the cluster engine, which then counts combinations with NULLs"));
@@ -100,11 +101,11 @@ impl<'a> Grouping<'a> {
         if matches!(value.expr, Expr::Column(_)) {
             return Ok(value.expr);
         }
-        if let Some((_, column)) = self.computed.iter().find(|(other, _)| *other == value.expr) {
+        if let Some(column) = self.computed.get(&value.expr) {
             return Ok(column.clone());
         }
         let column = self.planner.place(value.clone(), &mut self.projection)?.expr;
-        self.computed.push((value.expr, column.clone()));
+        self.computed.insert(value.expr, column.clone());
         Ok(column)
     }
 
@@ -123,11 +124,11 @@ impl<'a> Grouping<'a> {
     }
 
     fn result_of(&mut self, aggregate: Expr, ty: Type) -> Result<Typed> {
-        if let Some((_, name)) = self.aggregates.iter().find(|(other, _)| *other == aggregate) {
+        if let Some(name) = self.aggregates.get(&aggregate) {
             return Ok(Typed::column(name, ty));
         }
         let name = self.planner.fresh_name()?;
-        self.aggregates.push((aggregate, name.clone()));
+        self.aggregates.insert(aggregate, name.clone());
         Ok(Typed::column(&name, ty))
     }
 
@@ -188,7 +189,17 @@ impl<'a> Grouping<'a> {
         }
         let substitution = Substitution::new(keys, &input, names, "in GROUP BY or an aggregate");
         let (aggregates, results): (Vec<_>, Vec<_>) = self.aggregates.into_iter().unzip();
-        let plan = input.project(self.projection).lift()?.aggregate(groups, aggregates).lift()?;
+        let input = if self.computed.is_empty() {
+            input
+        } else {
+            let read = groups.iter().chain(&aggregates).flat_map(Expr::column_refs);
+            let read: HashSet<_> = read.map(Column::name).collect();
+            let is_read =
+                |column: &Expr| column.try_as_col().is_some_and(|it| read.contains(it.name()));
+            let kept = all_columns(&input).into_iter().filter(is_read);
+            input.project(kept.chain(self.projection)).lift()?
+        };
+        let plan = input.aggregate(groups, aggregates).lift()?;
         // Named only now, since the optimizer does not look inside an aggregate's alias.
         let made = all_columns(&plan);
         let made = made[made.len() - results.len()..].iter().zip(results);

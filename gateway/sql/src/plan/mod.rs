@@ -25,6 +25,10 @@ use crate::{
 
 /// Views and `WITH` are expanded where they are used, so a short query can make a huge plan.
 const MAX_PLAN_COLUMNS: usize = 200_000;
+const MAX_PLAN_QUERIES: usize = 10_000;
+/// Of queries and expressions within each other, through views and `WITH`.
+const MAX_PLAN_DEPTH: usize = 3000;
+const NAME_LENGTHS: usize = 32;
 
 /// The session's settings that change what a query means.
 #[derive(Debug, Clone)]
@@ -43,9 +47,24 @@ pub enum Readable {
 pub type Lookup<'a> = &'a dyn Fn(&TableName, &str) -> Result<Readable>;
 
 pub fn plan(query: &Query, options: &Options, lookup: Lookup) -> Result<Relation> {
-    let (columns_made, database) = (&Cell::new(0), &options.environment.database);
-    Planner { options, lookup, database, columns_made, with: Vec::new(), outer: &[], views: 0 }
-        .query(query)
+    let spent = Spent::default();
+    Planner::new(options, lookup, &spent).query(query)
+}
+
+/// As a `SELECT *` of the view would plan it, so that no view is made that none could read.
+pub fn plan_view(query: &Query, options: &Options, lookup: Lookup) -> Result<Relation> {
+    let spent = Spent::default();
+    let reader = Planner { views: 1, ..Planner::new(options, lookup, &spent) };
+    let rows = reader.as_query(|| reader.nested(|| reader.query(query)))?;
+    reader.project(rows.plan, rows.columns)
+}
+
+/// What a statement has used of its limits.
+#[derive(Default)]
+struct Spent {
+    columns: Cell<usize>,
+    queries: Cell<usize>,
+    depth: Cell<usize>,
 }
 
 #[derive(Clone)]
@@ -53,13 +72,15 @@ struct Planner<'a> {
     options: &'a Options,
     lookup: Lookup<'a>,
     database: &'a str,
-    columns_made: &'a Cell<usize>,
+    spent: &'a Spent,
     /// Each may use those before it.
     with: Vec<&'a NamedQuery>,
     /// The columns of the query that this one is a subquery of.
     outer: &'a [Named],
     /// How many views deep this query lies.
     views: usize,
+    /// Whether it is the text of a view in the catalog.
+    is_stored: bool,
 }
 
 /// Rows, and the names that a query may use for their columns.
@@ -109,19 +130,54 @@ impl Relation {
                 plan = plan.sort([keys, self.order].concat()).lift()?;
             }
         }
+        if gives_just(&plan, &values) {
+            return plan.build().lift();
+        }
         let named = values.into_iter().enumerate().map(|(at, v)| v.expr.alias(format!("_{at}")));
         plan.project(named).lift()?.build().lift()
     }
 }
 
-impl Planner<'_> {
-    fn fresh_name(&self) -> Result<String> {
-        let number = self.columns_made.replace(self.columns_made.get() + 1);
-        if number > MAX_PLAN_COLUMNS {
-            return Err(Error::new(Kind::LimitExceeded, "the query is too large to plan")
-                .hint("put the rows of a subquery that it repeats in a temporary table"));
+impl<'a> Planner<'a> {
+    fn new(options: &'a Options, lookup: Lookup<'a>, spent: &'a Spent) -> Self {
+        let database = &options.environment.database;
+        Self {
+            options,
+            lookup,
+            database,
+            spent,
+            with: Vec::new(),
+            outer: &[],
+            views: 0,
+            is_stored: false,
         }
-        Ok(format!("#{number}"))
+    }
+
+    fn fresh_name(&self) -> Result<String> {
+        let number = self.spent.columns.replace(self.spent.columns.get() + 1);
+        if number > MAX_PLAN_COLUMNS {
+            return Err(too_large(format!("has over {MAX_PLAN_COLUMNS} columns in all")));
+        }
+        // DataFusion finds a column by trying every name, and is quickest to reject another length.
+        Ok(format!("#{number}{}", "_".repeat(number % NAME_LENGTHS)))
+    }
+
+    fn as_query(&self, plan: impl FnOnce() -> Result<Relation>) -> Result<Relation> {
+        if self.spent.queries.replace(self.spent.queries.get() + 1) == MAX_PLAN_QUERIES {
+            return Err(too_large(format!("has over {MAX_PLAN_QUERIES} subqueries")));
+        }
+        self.nested(plan)
+    }
+
+    fn nested<T>(&self, plan: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.spent.depth.get();
+        if depth == MAX_PLAN_DEPTH {
+            return Err(too_large(format!("nests over {MAX_PLAN_DEPTH} deep")));
+        }
+        self.spent.depth.set(depth + 1);
+        let planned = plan();
+        self.spent.depth.set(depth);
+        planned
     }
 
     /// Adds to `projection` a new column that holds `value`.
@@ -139,6 +195,22 @@ impl Planner<'_> {
         let columns = columns.into_iter().map(placed).collect::<Result<_>>()?;
         Ok(Relation::new(plan.project(projection).lift()?, columns))
     }
+}
+
+fn too_large(how: String) -> Error {
+    Error::new(Kind::LimitExceeded, format!("with its views and WITH written out, the query {how}"))
+        .hint("put the rows of a subquery in a temporary table")
+}
+
+/// Whether a projection of `values` would only rename the plan's columns. It is then left out, since
+/// DataFusion's time for one grows with the square of its width.
+fn gives_just<'a>(plan: &LogicalPlanBuilder, values: impl IntoIterator<Item = &'a Typed>) -> bool {
+    let own = plan.schema().iter().map(|(table, field)| Some((table, field.name())));
+    let given = values.into_iter().map(|value| {
+        let column = value.expr.try_as_col()?;
+        Some((column.relation.as_ref(), &column.name))
+    });
+    own.eq(given)
 }
 
 fn all_columns(plan: &LogicalPlanBuilder) -> Vec<Expr> {

@@ -3,11 +3,11 @@
 use datafusion::{
     common::{Column, NullEquality},
     functions_window::row_number::row_number_udwf,
-    logical_expr::{Expr, JoinType, LogicalPlanBuilder, expr::WindowFunction},
+    logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Union, expr::WindowFunction},
 };
 use howdah_common::{Error, Result};
 
-use super::{Named, Planner, Relation, expression::Binder};
+use super::{Named, Planner, Relation, expression::Binder, gives_just};
 use crate::{
     error::{Lift, unsupported},
     functions::{Typed, common_type, unify},
@@ -19,7 +19,7 @@ impl Planner<'_> {
     pub(super) fn query(&self, query: &Query) -> Result<Relation> {
         let mut planner: Planner = self.clone();
         planner.with.extend(&query.with);
-        let mut relation = planner.body(query)?;
+        let mut relation = self.as_query(|| planner.body(query))?;
         if query.limit.is_some() {
             relation.plan = relation.plan.limit(query.offset, query.limit).lift()?;
         }
@@ -92,11 +92,17 @@ impl Planner<'_> {
             let columns = side.columns.into_iter().zip(&types);
             let columns =
                 columns.map(|(named, ty)| Ok(Named::new(named.name, named.value.cast(ty)?)));
-            self.project(side.plan, columns.collect::<Result<_>>()?)
+            let columns: Vec<_> = columns.collect::<Result<_>>()?;
+            if matches!(side.plan.plan(), LogicalPlan::Union(_))
+                && gives_just(&side.plan, columns.iter().map(|named| &named.value))
+            {
+                return Ok(Relation::new(side.plan, columns));
+            }
+            self.project(side.plan, columns)
         };
         let (left, right) = (converted(left)?, converted(right)?);
         let plan = match operator {
-            SetOperator::Union => left.plan.union(right.plan.build().lift()?).lift()?,
+            SetOperator::Union => united(left.plan, right.plan)?,
             SetOperator::Intersect => {
                 self.matched(left.plan, right.plan, JoinType::LeftSemi, all)?
             }
@@ -126,4 +132,14 @@ impl Planner<'_> {
         left.join_detailed(right.build().lift()?, join, keys, None, NullEquality::NullEqualsNull)
             .lift()
     }
+}
+
+/// A chain becomes one union of many, which the optimizer would otherwise copy at each link.
+fn united(left: LogicalPlanBuilder, right: LogicalPlanBuilder) -> Result<LogicalPlanBuilder> {
+    let mut inputs = match left.build().lift()? {
+        LogicalPlan::Union(union) => union.inputs,
+        single => vec![single.into()],
+    };
+    inputs.push(right.build().lift()?.into());
+    Ok(LogicalPlan::Union(Union::try_new_with_loose_types(inputs).lift()?).into())
 }

@@ -8,6 +8,7 @@ use howdah_common::{Error, Result};
 use super::{
     Named, Planner, Relation,
     expression::Binder,
+    gives_just,
     grouping::{Grouping, Substitution},
     source::renamed,
     window::Windows,
@@ -91,8 +92,13 @@ impl Planner<'_> {
     /// Computes the columns that `wanted` describes, and sorts by its order.
     fn output(&self, wanted: Relation, distinct: bool, input: &[Named]) -> Result<Relation> {
         let (mut projection, mut columns, mut computed) = (Vec::new(), Vec::new(), Vec::new());
+        let is_as_input = gives_just(&wanted.plan, wanted.columns.iter().map(|item| &item.value));
         for item in wanted.columns {
-            let value = self.place(item.value.clone(), &mut projection)?;
+            let value = if is_as_input {
+                item.value.clone()
+            } else {
+                self.place(item.value.clone(), &mut projection)?
+            };
             computed.push((item.value.expr, value.expr.clone()));
             columns.push(Named::new(item.name, value));
         }
@@ -110,7 +116,9 @@ impl Planner<'_> {
                 expr => expr?,
             };
         }
-        let mut plan = wanted.plan.project(projection).lift()?;
+        // Every column is then selected, so no key has needed one of its own.
+        let mut plan =
+            if is_as_input { wanted.plan } else { wanted.plan.project(projection).lift()? };
         if distinct {
             plan = plan.distinct().lift()?;
         }

@@ -1,15 +1,15 @@
 //! Plans `FROM`: tables, views, joins and lateral views.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use datafusion::{
     common::{NullHandling, TableReference, UnnestOptions},
     datasource::provider_as_source,
     logical_expr::{Expr, JoinType, LogicalPlanBuilder, lit},
 };
-use howdah_common::{Context, Error, Result};
+use howdah_common::{Context, Error, Kind, Result};
 
-use super::{Named, Planner, Readable, Relation, all_columns, expression::Binder};
+use super::{Named, Planner, Readable, Relation, all_columns, expression::Binder, gives_just};
 use crate::{
     catalog::Part,
     error::{Lift, unsupported},
@@ -39,6 +39,10 @@ impl Planner<'_> {
     }
 
     fn source(&self, source: &Source) -> Result<Relation> {
+        self.nested(|| self.rows_of(source))
+    }
+
+    fn rows_of(&self, source: &Source) -> Result<Relation> {
         match source {
             Source::Table { name, alias, first_rows } => {
                 let mut table = self.table(name)?;
@@ -70,9 +74,12 @@ impl Planner<'_> {
                 &self.with[at].columns,
             );
         }
-        match (self.lookup)(name, self.database)? {
+        // With its database, a name never means one of the job's own tables.
+        let database = name.database.clone().or(self.is_stored.then(|| self.database.into()));
+        match (self.lookup)(&TableName { database, ..name.clone() }, self.database)? {
             Readable::Table(parts) => {
-                let mut parts = parts.into_iter().map(|part| self.part(part));
+                let is_alone = parts.len() == 1;
+                let mut parts = parts.into_iter().map(|part| self.part(part, is_alone));
                 let mut rows =
                     parts.next().ok_or_else(|| Error::internal("a table has no scan"))??;
                 for part in parts {
@@ -81,11 +88,21 @@ impl Planner<'_> {
                 Ok(rows)
             }
             Readable::View(_) if self.views == MAX_VIEW_DEPTH => {
-                Err(Error::invalid(format!("the view `{name}` is made from itself")))
+                let message = format!(
+                    "views lie over {MAX_VIEW_DEPTH} deep, or `{name}` is made from itself"
+                );
+                Err(Error::new(Kind::LimitExceeded, message).hint("make a table of one of them"))
             }
             Readable::View(view) => {
                 let (database, views) = (&view.database, self.views + 1);
-                let planner = Planner { database, with: Vec::new(), outer: &[], views, ..*self };
+                let planner = Planner {
+                    database,
+                    with: Vec::new(),
+                    outer: &[],
+                    views,
+                    is_stored: true,
+                    ..*self
+                };
                 let mut rows = match parse_stored_view(&view.text)
                     .and_then(|query| planner.query(&query))
                 {
@@ -93,14 +110,17 @@ impl Planner<'_> {
                     rows => rows?,
                 };
                 // A `*` keeps to the columns that it stood for when the view was made.
-                rows.columns.retain(|named| view.selected.contains(&named.name));
+                let selected: HashSet<_> = view.selected.iter().collect();
+                rows.columns.retain(|named| selected.contains(&named.name));
                 let names: Vec<_> = view.columns.into_iter().map(|column| column.name).collect();
                 renamed(rows, &name.name, &names)
             }
         }
     }
 
-    fn part(&self, Part { scan, lacked }: Part) -> Result<Relation> {
+    fn part(&self, Part { mut scan, lacked }: Part, is_alone: bool) -> Result<Relation> {
+        let names = scan.columns().into_iter().map(|_| self.fresh_name());
+        scan.names_in_plan = names.collect::<Result<_>>()?;
         let format = scan.layout.format.clone();
         let (columns, source) = (scan.columns(), provider_as_source(Arc::new(scan)));
         let label = TableReference::bare(self.fresh_name()?);
@@ -114,7 +134,12 @@ impl Planner<'_> {
             }
             Ok(Named::new(name, value.cast(&wanted)?))
         });
-        self.project(plan, columns.collect::<Result<_>>()?)
+        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+        // A union's columns lose the scan's label.
+        if is_alone && gives_just(&plan, columns.iter().map(|named| &named.value)) {
+            return Ok(Relation::new(plan, columns));
+        }
+        self.project(plan, columns)
     }
 
     fn join(&self, join: &Join) -> Result<Relation> {

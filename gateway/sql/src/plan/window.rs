@@ -8,7 +8,7 @@ use datafusion::{
         expr::{NullTreatment, WindowFunction},
     },
 };
-use howdah_common::{Error, Result};
+use howdah_common::{Error, Kind, Result};
 
 use super::expression::{Binder, aggregate};
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
     types::Type,
 };
 
+const MAX_BASES: usize = 50;
 const FIRST_ROW: WindowFrameBound = WindowFrameBound::Preceding(ScalarValue::UInt64(None));
 const LAST_ROW: WindowFrameBound = WindowFrameBound::Following(ScalarValue::UInt64(None));
 
@@ -52,11 +53,15 @@ impl<'a> Windows<'a> {
 }
 
 /// The window with all that it takes from those that it names.
-fn resolve(window: &Window, named: &[(String, Window)]) -> Result<Window> {
+fn resolve(window: &Window, named: &[(String, Window)], depth: usize) -> Result<Window> {
     let Some(name) = &window.base else { return Ok(window.clone()) };
+    if depth == MAX_BASES {
+        let message = format!("a window may build on {MAX_BASES} others");
+        return Err(Error::new(Kind::LimitExceeded, message).hint("write it out in full"));
+    }
     let at = named.iter().position(|(other, _)| other == name);
     let at = at.ok_or_else(|| Error::invalid(format!("there is no window `{name}`")))?;
-    let (base, own) = (resolve(&named[at].1, &named[..at])?, window.clone());
+    let (base, own) = (resolve(&named[at].1, &named[..at], depth + 1)?, window.clone());
     Ok(Window {
         base: None,
         partition_by: if own.partition_by.is_empty() {
@@ -80,7 +85,7 @@ impl Binder<'_> {
         let misplaced = || Error::invalid(format!("`{}` with OVER cannot be used here", call.name));
         // Taken while the arguments are bound, since windows do not nest.
         let mut windows = self.windows.take().ok_or_else(misplaced)?;
-        let window = resolve(window, windows.named)?;
+        let window = resolve(window, windows.named, 0)?;
         check_takes_frame(&call.name, window.frame)?;
         let bound = self.window(&window)?;
         let mut arguments = self.aggregate_arguments(call)?;

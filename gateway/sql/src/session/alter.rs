@@ -43,6 +43,15 @@ impl Session<'_> {
                 }
                 table.widen(partition, &columns)
             }),
+            Alteration::SetOwner(owner) => {
+                // Whoever is given a table would answer for files that they never chose.
+                self.job.caller.require(howdah_common::Role::Admin)?;
+                howdah_common::check_user_name(&owner)?;
+                self.edit(name, |table| {
+                    table.owner = owner;
+                    Ok(())
+                })
+            }
             Alteration::SetProperties(mut properties) => self.edit(name, |table| {
                 if let Some(external) = properties.remove("EXTERNAL") {
                     table.external = external.eq_ignore_ascii_case("true");
@@ -91,7 +100,9 @@ impl Session<'_> {
             check_others_stay(&table, dropped.iter())?;
             for partition in &dropped {
                 let folder = table.folder_of(partition)?;
-                update.files.remove(folder.clone(), self.destroyer(&name, &folder));
+                if self.may_destroy(&table, &folder).await? {
+                    update.files.remove(folder.clone(), self.destroyer(&name, &folder));
+                }
             }
         }
         if purge {
@@ -124,6 +135,11 @@ impl Session<'_> {
             }
             added.push((partition, folder));
         }
+        self.share_like_table(
+            table,
+            added.iter().filter(|it| !table.partitions.contains_key(&it.0)).map(|it| &it.1),
+        )
+        .await;
         self.edit(name, |table| {
             for (partition, folder) in added {
                 if table.partitions.contains_key(&partition) && !if_absent {
@@ -184,6 +200,13 @@ impl Session<'_> {
         let mut update = Update::default();
         for partition in partitions {
             let folder = table.folder_of(&partition)?;
+            if !self.may_destroy(&table, &folder).await? {
+                let message =
+                    format!("`{folder}` is not {}'s, so it is left as it is", table.owner);
+                return Err(
+                    Error::new(Kind::PermissionDenied, message).hint("check the table's LOCATION")
+                );
+            }
             let by = self.destroyer(&self.full_name(name), &folder);
             self.plan_replace(&mut update, &self.fresh_folder()?, folder, by).await?;
         }
@@ -193,10 +216,10 @@ impl Session<'_> {
     pub(super) async fn repair(&mut self, name: &TableName, add: bool, drop: bool) -> Result<()> {
         let table = self.own_table(name)?;
         let found = if add { self.partition_folders(&table).await? } else { BTreeMap::new() };
-        let mut gone = Vec::new();
+        let mut gone = BTreeSet::new();
         for (partition, folder) in table.partitions.iter().filter(|_| drop) {
             if self.files.find(folder).await?.is_none() {
-                gone.push(partition);
+                gone.insert(partition);
             }
         }
         let added = found.keys().filter(|found| !table.partitions.contains_key(*found)).count();

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{Error, Kind, Result, StorePath};
+use howdah_common::{Error, Kind, Result, Role, StorePath};
+use howdah_store::Access;
 
 use super::{Session, tables::clash, update::Update};
 use crate::{
     catalog::{Column, DEFAULT_DATABASE, Database, Entry, FullName, Table, View, exists},
     error::unsupported,
+    limits::check_columns,
+    plan::plan_view,
     storage::FileFormat,
     syntax::{
         ast::{CreateTable, CreateView, TableName},
@@ -27,6 +30,7 @@ impl Session<'_> {
             None => self.catalog.default_location(name)?,
         };
         let database = Database { owner: self.job.caller.user.clone(), location };
+        self.runner.overseer.before_change()?;
         match self.catalog.create_database(name, &database)? || if_absent {
             true => Ok(()),
             false => Err(Error::new(
@@ -56,10 +60,11 @@ impl Session<'_> {
             self.temporary.retain(|temporary, _| temporary.database != name);
             let mut update = Update::default();
             for name in names {
-                self.plan_removal(&mut update, name)?;
+                self.plan_removal(&mut update, name).await?;
             }
             self.commit(update).await?;
         }
+        self.runner.overseer.before_change()?;
         self.catalog.drop_database(name)
     }
 
@@ -75,6 +80,7 @@ impl Session<'_> {
             return if create.if_absent { Ok(()) } else { Err(exists(&name)) };
         }
         let (query, temporary) = (create.query.take(), create.temporary);
+        let has_location = create.location.is_some();
         let mut table = self.described(create, &name)?;
         let rows = query.map(|query| self.plan(&query)).transpose()?;
         if let Some(rows) = &rows {
@@ -86,6 +92,19 @@ impl Session<'_> {
         if found.as_ref().is_some_and(|found| !found.is_folder()) {
             return Err(Error::new(Kind::NotADirectory, format!("{} is a file", table.location))
                 .hint("a table's LOCATION is the folder that holds its files"));
+        }
+        if found.is_some() && table.owns_files() {
+            let (store, caller) = (&self.job.store, &self.job.caller);
+            store.check_access(caller, &table.location, Access::CHANGE).await.map_err(|error| {
+                error.hint(
+                    "a plain table owns its folder: write CREATE EXTERNAL TABLE to read another's, \
+                     or choose another name or LOCATION",
+                )
+            })?;
+        }
+        if found.is_none() && has_location {
+            // The folder outlasts even a temporary table.
+            self.job.caller.require(Role::Write)?;
         }
         let mut update = Update::default();
         match rows {
@@ -166,7 +185,8 @@ impl Session<'_> {
             }
             self.readable(source, database)
         };
-        let mut columns = crate::plan::plan(&query, &options, &lasting)?.described();
+        let mut columns = plan_view(&query, &options, &lasting)?.described();
+        check_columns(columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
         let selected = columns.iter().map(|(name, _)| name.clone()).collect();
         if !create.columns.is_empty() && create.columns.len() != columns.len() {
             let (needed, given) = (columns.len(), create.columns.len());
@@ -182,6 +202,7 @@ impl Session<'_> {
             database: self.database.clone(),
             selected,
         };
+        self.runner.overseer.before_change()?;
         self.catalog.change(&name, |entry| {
             match entry {
                 Some(_) if create.if_absent => return Ok(()),
@@ -209,7 +230,7 @@ impl Session<'_> {
                 if purge {
                     update.files.skip_trash();
                 }
-                self.plan_removal(&mut update, name)?;
+                self.plan_removal(&mut update, name).await?;
                 self.commit(update).await
             }
             Some(_) if !if_present => {
@@ -221,14 +242,16 @@ impl Session<'_> {
         }
     }
 
-    fn plan_removal(&self, update: &mut Update, name: FullName) -> Result<()> {
+    async fn plan_removal(&self, update: &mut Update, name: FullName) -> Result<()> {
         let entry = self.entry(&name)?;
         self.check_owner(entry.owner(), &name)?;
         if let Entry::Table(table) = &entry
             && table.owns_files()
         {
             for folder in table.folders() {
-                update.files.remove(folder.clone(), self.destroyer(&name, folder));
+                if self.may_destroy(table, folder).await? {
+                    update.files.remove(folder.clone(), self.destroyer(&name, folder));
+                }
             }
         }
         update.tables.insert(name, None);

@@ -1,6 +1,6 @@
 //! `INSERT` and `LOAD DATA`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use howdah_common::{Error, Kind, Result, StorePath};
 use howdah_store::{Destroyer, glob};
@@ -15,6 +15,7 @@ use crate::{
     catalog::{Column, FullName, Table},
     error::{nearest, unsupported},
     functions::Typed,
+    limits::check_columns,
     plan::Relation,
     storage::{FileFormat, Layout},
     syntax::ast::{Insert, PartitionSpec, TableName, Target},
@@ -83,6 +84,7 @@ impl Session<'_> {
     }
 
     async fn stage_all(&self, rows: Relation, layout: &Layout) -> Result<Staged> {
+        check_columns(layout.columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
         let (values, layout) = (rows.values(), writable(layout.clone())?);
         let values = values.into_iter().map(|value| {
             let ty = value.ty.storable();
@@ -243,7 +245,8 @@ fn arranged(
 ) -> Result<Vec<Typed>> {
     let all: Vec<_> = targets.iter().map(|column| column.name.clone()).collect();
     let names = if names.is_empty() { &all } else { names };
-    if let Some(name) = names.iter().find(|name| !all.contains(name)) {
+    let known: BTreeSet<_> = all.iter().collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(name)) {
         let error = Error::invalid(format!("`{table}` has no column `{name}`"));
         return Err(nearest(error, name, all.iter().map(String::as_str)));
     }
@@ -254,9 +257,10 @@ fn arranged(
         ))
         .hint(format!("select, in this order: {}", names.join(", "))));
     }
+    // Of a name that is given twice, the first counts.
+    let by_name: HashMap<_, _> = names.iter().zip(&values).rev().collect();
     let converted = |column: &Column| {
-        let at = names.iter().position(|name| *name == column.name);
-        let value = at.map_or_else(Typed::null, |at| values[at].clone());
+        let value = by_name.get(&column.name).map_or_else(Typed::null, |value| (*value).clone());
         value
             .stored_as(&column.ty.in_lower_case())
             .map_err(|error| error.context(format!("the column `{}`", column.name)))

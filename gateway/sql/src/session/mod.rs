@@ -3,40 +3,41 @@
 //! Invariant: a script that a crash cut off is run again only if it had changed nothing.
 
 mod alter;
+mod checkpoint;
 mod define;
 mod field_case;
 mod insert;
 mod reads;
 mod setting_rules;
 mod settings;
+mod sharing;
 mod show;
 mod staging;
 mod tables;
 mod update;
 
-use std::{collections::BTreeMap, path::PathBuf};
-
-use datafusion::{
-    execution::{SessionStateBuilder, runtime_env::RuntimeEnvBuilder},
-    logical_expr::LogicalPlan,
-    physical_plan::execute_stream,
-    prelude::SessionConfig,
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::PathBuf,
 };
+
+pub use checkpoint::{Checkpoint, recorded_result};
+
+use datafusion::{logical_expr::LogicalPlan, physical_plan::execute_stream};
 use futures::{StreamExt, TryStreamExt};
-use howdah_common::{Error, JobResult, Kind, Result, Role, SqlJob, durable};
+use howdah_common::{Error, JobResult, Result, SqlJob};
 use howdah_engine::Job;
 use howdah_hiveql::Footprint;
 use reads::Reads;
-use serde::{Deserialize, Serialize};
+
 use settings::Settings;
 
 use crate::{
-    SqlEngine,
     catalog::{Catalog, DEFAULT_DATABASE, FullName, Table},
-    engine::{files_of, unless_stopped, write_result},
     error::{Lift, from_datafusion},
-    memory::SPILL_READER_BYTES,
+    memory::state_within,
     plan::{self, Relation},
+    runner::{Runner, files_of},
     scan::Scan,
     storage::{Batches, Files},
     syntax::{
@@ -45,18 +46,16 @@ use crate::{
     },
     types::Columns,
     value::Cells,
+    window::with_counted_windows,
 };
 
-const RECORD_VERSION: u64 = 1;
 /// Of a statement that is not the last.
 const LOGGED_ROWS: usize = 100;
-/// With no limit, one core's merge takes the memory that the others' need.
-const MAX_MERGED_SPILLS: usize = 16;
 /// Of a statement whose tables are changed while it reads them.
 const MAX_TRIES: u32 = 5;
 
 pub struct Session<'a> {
-    engine: &'a SqlEngine,
+    runner: &'a Runner,
     job: &'a Job,
     catalog: &'a Catalog,
     files: Files,
@@ -74,29 +73,21 @@ struct Rows {
     batches: Batches,
 }
 
-/// Saved in the job's folder before each statement from the first that changes something, and at
-/// the end.
-#[derive(Serialize, Deserialize)]
-struct Record {
-    version: u64,
-    line: usize,
-    result: Option<JobResult>,
-}
-
 impl<'a> Session<'a> {
-    pub async fn run(engine: &'a SqlEngine, job: &'a Job, sql: &SqlJob) -> Result<JobResult> {
-        if let Some(record) = durable::read_json::<Record>(&record_path(job))? {
-            durable::check_version("the job's record", record.version, RECORD_VERSION)?;
-            return record.result.ok_or_else(|| cut_off(record.line));
-        }
+    pub async fn run(
+        runner: &'a Runner,
+        job: &'a Job,
+        sql: &SqlJob,
+        from: Option<Checkpoint>,
+    ) -> Result<JobResult> {
         let statements = howdah_hiveql::split(&sql.script)?;
         if statements.is_empty() {
             return Err(Error::invalid("the script has no statement"));
         }
         let mut session = Self {
-            engine,
+            runner,
             job,
-            catalog: &engine.catalog,
+            catalog: &runner.catalog,
             files: files_of(job),
             database: DEFAULT_DATABASE.into(),
             settings: Settings::new(sql.variables.clone()),
@@ -105,10 +96,14 @@ impl<'a> Session<'a> {
             reads: Reads::default(),
             footprint: Footprint::default(),
         };
-        unless_stopped(job, session.open_inputs(&sql.tables)).await?;
+        session.open_inputs(&sql.tables).await?;
+        let done = from.map_or(Ok(0), |checkpoint| session.restore(&checkpoint, &statements))?;
         let mut result = JobResult::default();
-        for (statement, number) in statements.iter().zip(1..) {
+        for (statement, number) in statements.iter().zip(1..).skip(done) {
             let line = statement.line;
+            let checkpoint =
+                session.checkpoint(number - 1, Some(line).filter(|_| statements.len() > 1))?;
+            runner.overseer.reached(checkpoint)?;
             if statements.len() > 1 {
                 let start = statement.text.lines().next().unwrap_or_default();
                 job.log(format!("Line {line}: {}", start.chars().take(100).collect::<String>()));
@@ -120,8 +115,11 @@ impl<'a> Session<'a> {
                 result => result?,
             };
         }
-        if record_path(job).exists() {
-            session.record(0, Some(result.clone()))?;
+        // What has been committed stands, even if the disk has filled since.
+        if session.footprint.has_changes()
+            && let Err(error) = session.record(0, Some(result.clone()))
+        {
+            tracing::warn!(job = job.id, %error, "cannot record the script's end");
         }
         Ok(result)
     }
@@ -131,21 +129,18 @@ impl<'a> Session<'a> {
         statement: &howdah_hiveql::Statement,
         is_last: bool,
     ) -> Result<JobResult> {
-        if self.job.stop.is_cancelled() {
-            return Err(Job::cancelled());
-        }
         let text = self.settings.substitute(&statement.text)?;
         if settings::is_command(statement) {
             let printed = self.settings.command(&text)?.map(|line| show::lines("set", [line]));
             return self.deliver(printed.transpose()?, is_last).await;
         }
         let mut parsed = parse_statement(&text, statement.line)?;
-        let mut locks = Vec::new();
-        if self.needs_write_role(&parsed) {
-            self.job.caller.require(Role::Write)?;
-            locks.extend(self.lock_tables(&parsed).await?);
-        }
         self.footprint.add(&text);
+        self.job.allow_script(&self.footprint)?;
+        let _locks = match Self::may_change_tables(&parsed) {
+            true => self.lock_tables(&parsed).await?,
+            false => Vec::new(),
+        };
         if self.footprint.has_changes() {
             self.record(statement.line, None)?;
         }
@@ -159,7 +154,7 @@ impl<'a> Session<'a> {
             tries += 1;
             let is_overtaken = outcome.is_err() && self.reads.were_changed()?;
             self.reads.finish();
-            if !is_overtaken || tries == MAX_TRIES || self.job.stop.is_cancelled() {
+            if !is_overtaken || tries == MAX_TRIES {
                 return outcome;
             }
             self.job
@@ -170,10 +165,10 @@ impl<'a> Session<'a> {
 
     async fn deliver(&self, rows: Option<Rows>, is_last: bool) -> Result<JobResult> {
         match rows {
-            Some(rows) if is_last => write_result(self.job, rows.columns, rows.batches).await,
-            Some(rows) => {
-                unless_stopped(self.job, self.log(rows)).await.map(|()| JobResult::default())
+            Some(rows) if is_last => {
+                self.runner.write_result(self.job, rows.columns, rows.batches).await
             }
+            Some(rows) => self.log(rows).await.map(|()| JobResult::default()),
             None => Ok(JobResult::default()),
         }
     }
@@ -212,7 +207,7 @@ impl<'a> Session<'a> {
         Ok(None)
     }
 
-    fn needs_write_role(&self, statement: &Statement) -> bool {
+    fn may_change_tables(statement: &Statement) -> bool {
         match statement {
             Statement::Query(_)
             | Statement::Show(_)
@@ -223,40 +218,17 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn record(&self, line: usize, result: Option<JobResult>) -> Result<()> {
-        durable::write_json(
-            &record_path(self.job),
-            &Record { version: RECORD_VERSION, line, result },
-        )
-    }
-
     fn plan(&self, query: &Query) -> Result<Relation> {
         let options = self.settings.options(&self.database);
         plan::plan(query, &options, &|name, database| self.readable(name, database))
     }
 
     async fn start(&self, plan: LogicalPlan) -> Result<Batches> {
-        let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(self.engine.memory.clone())
-            .with_max_spill_merge_fan_in(
-                (self.engine.memory.bytes / SPILL_READER_BYTES).clamp(2, MAX_MERGED_SPILLS),
-            )
-            .with_temp_file_path(&self.job.dir);
-        // Scans already share out their files, and small inputs then keep their order as in Hive.
-        let mut config = SessionConfig::new().with_round_robin_repartition(false);
-        let share = self.engine.memory.bytes / config.target_partitions();
-        let execution = &mut config.options_mut().execution;
-        execution.skip_physical_aggregate_schema_check = true;
-        // Each core's sort sets this much aside at once, so many cores would otherwise take it all.
-        execution.sort_spill_reservation_bytes =
-            execution.sort_spill_reservation_bytes.min(share / 8);
-        let state = SessionStateBuilder::new()
-            .with_config(config)
-            .with_runtime_env(runtime.build_arc().lift()?)
-            .build();
-        let plan =
-            unless_stopped(self.job, async { state.create_physical_plan(&plan).await.lift() });
-        let plan = plan.await?;
+        let state =
+            state_within(self.runner.memory_bytes, self.runner.pace, spill_folder(self.job))
+                .lift()?;
+        let plan = state.create_physical_plan(&plan).await.lift()?;
+        let plan = with_counted_windows(plan, self.runner.pace).lift()?;
         self.reads.check_listed()?;
         Ok(execute_stream(plan, state.task_ctx()).lift()?.map_err(from_datafusion).boxed())
     }
@@ -280,23 +252,20 @@ impl<'a> Session<'a> {
     }
 }
 
-fn record_path(job: &Job) -> PathBuf {
-    job.dir.join("script.json")
-}
-
-fn cut_off(line: usize) -> Error {
-    let message = format!("a crash cut the script off, at or after its statement on line {line}");
-    Error::new(Kind::OutcomeUnknown, message)
-        .hint("check the tables that it changes, then run it again")
+pub fn spill_folder(job: &Job) -> PathBuf {
+    job.dir.join("spill")
 }
 
 /// A file cannot have two columns of one name, so a later one gets a number.
 fn distinctly_named(mut columns: Columns) -> Columns {
-    for at in 0..columns.len() {
-        let (name, mut number) = (columns[at].0.clone(), 0);
-        while columns[..at].iter().any(|(other, _)| *other == columns[at].0) {
-            number += 1;
-            columns[at].0 = format!("{name}_{number}");
+    let mut taken = HashSet::new();
+    let mut last_numbers = HashMap::new();
+    for (name, _) in &mut columns {
+        let own = name.clone();
+        while !taken.insert(name.clone()) {
+            let number = last_numbers.entry(own.clone()).or_insert(0);
+            *number += 1;
+            *name = format!("{own}_{number}");
         }
     }
     columns

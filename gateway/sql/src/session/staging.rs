@@ -12,7 +12,6 @@ use uuid::Uuid;
 use super::Session;
 use crate::{
     catalog::{Column, partition},
-    engine::unless_stopped,
     error::Lift,
     storage::{Batches, FileFormat, FileWriter, Layout},
     value::Cells,
@@ -42,7 +41,7 @@ impl Session<'_> {
             staged.insert(fixed.join("/"), self.fresh_folder()?);
         }
         let (stored, mut count): (Vec<_>, _) = ((0..layout.columns.len()).collect(), 0);
-        while let Some(batch) = unless_stopped(self.job, batches.try_next()).await? {
+        while let Some(batch) = batches.try_next().await? {
             for (name, rows) in by_partition(&batch, fixed, dynamic)? {
                 if let Some((_, writer)) = open.take_if(|(current, _)| *current != name) {
                     writer.finish().await?;

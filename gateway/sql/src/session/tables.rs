@@ -53,7 +53,8 @@ impl Session<'_> {
         let full_name = within(name, database);
         if let Some(scan) = self.input(name) {
             return match self.find(&full_name) {
-                Ok(Some(_)) => Err(clash(name)),
+                // Or anyone could stop a pipeline, by making a table with the name of one of its steps.
+                Ok(Some(table)) if table.owner() == self.job.caller.user => Err(clash(name)),
                 _ => {
                     self.reads.note(&scan.folders);
                     Ok(Readable::Table(vec![Part { scan: scan.clone(), lacked: 0..0 }]))
@@ -103,6 +104,7 @@ impl Session<'_> {
         if let Some(table) = self.temporary.get_mut(&name) {
             return edit(table);
         }
+        self.runner.overseer.before_change()?;
         self.catalog.change(&name, |entry| match entry {
             Some(Entry::Table(table)) => edit(table),
             _ => Err(missing(&name)),

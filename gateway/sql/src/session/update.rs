@@ -3,17 +3,23 @@
 //! Invariant: all of it is made, or none.
 //! Invariant: a statement holds its tables' locks from before it reads them until it has ended.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    pin::pin,
+    time::Duration,
+};
 
-use howdah_common::{Attributes, Error, Kind, Result, StorePath};
+use howdah_common::{Error, Kind, Result, StorePath};
 use howdah_store::{Change, Destroyer, Lock};
+use tokio::time::timeout;
 
 use super::Session;
 use crate::{
     catalog::{Entry, FullName, Table},
-    engine::unless_stopped,
     syntax::ast::{Alteration, Statement, Target},
 };
+
+const QUIET_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Update {
@@ -42,14 +48,27 @@ impl Session<'_> {
             | Statement::Repair { table: name, .. } => vec![name],
             _ => Vec::new(),
         };
-        self.lock(named.into_iter().map(|name| self.full_name(name))).await
+        let named: Vec<_> = named.into_iter().map(|name| self.full_name(name)).collect();
+        if matches!(statement, Statement::Insert(_)) {
+            for name in &named {
+                self.check_writable(name).await?;
+            }
+        }
+        self.lock(named.into_iter()).await
     }
 
     pub(super) async fn lock(&self, names: impl Iterator<Item = FullName>) -> Result<Vec<Lock>> {
         self.reads.finish();
         let lasting = names.filter(|name| !self.temporary.contains_key(name));
-        let locking = self.job.gate.lock_tables(lasting.map(|name| name.to_string()).collect());
-        let locks = unless_stopped(self.job, locking).await?;
+        let mut locking =
+            pin!(self.job.gate.lock_tables(lasting.map(|name| name.to_string()).collect()));
+        let locks = match timeout(QUIET_WAIT, &mut locking).await {
+            Ok(locks) => locks?,
+            Err(_) => {
+                self.job.log("Waiting for another statement that changes the same table");
+                locking.await?
+            }
+        };
         // The last holder may have died half-way through its change.
         self.job.gate.settle().await.map(|()| locks)
     }
@@ -57,14 +76,24 @@ impl Session<'_> {
     pub(super) async fn commit(&mut self, Update { mut files, tables }: Update) -> Result<()> {
         let (temporary, lasting): (Vec<_>, Vec<_>) =
             tables.into_iter().partition(|(name, _)| self.temporary.contains_key(name));
+        let mut new_partitions = Vec::new();
         for (name, table) in lasting {
+            if let (Some(new), Some(Entry::Table(old))) = (&table, self.catalog.find(&name)?) {
+                let added = new.partitions.iter().filter(|it| !old.partitions.contains_key(it.0));
+                let folders: Vec<_> = added.map(|(_, folder)| folder.clone()).collect();
+                new_partitions.push((old, folders));
+            }
             files.record(self.catalog.record(&name, table.map(Entry::Table))?);
         }
         self.reads.finish();
+        self.runner.overseer.before_change()?;
         let trashed = self.job.gate.commit(&self.job.caller, files).await?;
         if let [first, others @ ..] = &trashed[..] {
             let more = if others.is_empty() { "" } else { ", and beside it" };
             self.job.log(format!("The old files are in the trash: {first}{more}"));
+        }
+        for (table, folders) in &new_partitions {
+            self.share_like_table(table, folders.iter()).await;
         }
         for (name, table) in temporary {
             match table {
@@ -96,14 +125,8 @@ impl Session<'_> {
         by: Destroyer,
     ) -> Result<()> {
         self.files.make_folder(staged).await?;
-        if let Some(old) = self.files.find(&target).await? {
-            if !old.is_folder() {
-                return Err(Error::new(Kind::NotADirectory, format!("{target} is a file")));
-            }
-            // A folder that was private stays so.
-            let attributes =
-                Attributes { permission: Some(old.permission), ..Attributes::default() };
-            self.files.store.set_attributes(&self.files.caller, staged, attributes).await?;
+        if self.files.find(&target).await?.is_some_and(|old| !old.is_folder()) {
+            return Err(Error::new(Kind::NotADirectory, format!("{target} is a file")));
         }
         update.files.replace(staged.clone(), target, by);
         Ok(())

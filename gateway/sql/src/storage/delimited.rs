@@ -10,7 +10,7 @@ use super::Reader;
 use crate::{
     error::unsupported,
     types::Type,
-    value::{Builder, Value, cast, parse_day, parse_double, parse_integer, time},
+    value::{Builder, Entries, Value, cast, parse_day, parse_double, parse_integer, time},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -137,18 +137,18 @@ impl Delimiters {
                 items().map(|text| self.parse(text, item, level + 1)).collect::<Result<_>>()?,
             ),
             Type::Map(key_type, value_type) => {
-                let mut entries: Vec<(Value, Value)> = Vec::new();
+                let mut entries = Entries::default();
                 for entry in items() {
                     let key_text = self.split(entry, level + 1).next().unwrap_or(entry);
                     let key = self.parse(key_text, key_type, level + 2)?;
                     let value = entry
                         .get(key_text.len() + 1..)
                         .map(|text| self.parse(text, value_type, level + 2));
-                    if entries.iter().all(|(earlier, _)| *earlier != key) {
-                        entries.push((key, value.transpose()?.into()));
+                    if !entries.has(&key) {
+                        entries.put(key, value.transpose()?.into());
                     }
                 }
-                Value::Map(entries)
+                entries.into_map()
             }
             Type::Struct(fields) => {
                 let mut texts = self.split(text, level);

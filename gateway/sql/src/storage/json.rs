@@ -1,5 +1,7 @@
 //! Hive's JSON tables. Keys match columns in any letter case, and a value of the wrong type is an error.
 
+use std::{cell::OnceCell, collections::HashMap};
+
 use howdah_common::{Error, Result};
 use serde_json::{Map, Value as Json};
 
@@ -19,17 +21,32 @@ fn parse_object(line: &str) -> Result<Map<String, Json>> {
 
 pub fn push_line(line: &str, reader: &Reader, builders: &mut [Builder]) -> Result<()> {
     let object = parse_object(line)?;
+    let members = Members::of(&object);
     for ((_, name, ty), builder) in reader.columns().zip(builders) {
-        builder.push(&member(&object, name, ty)?);
+        builder.push(&members.get(name, ty)?);
     }
     Ok(())
 }
 
-fn member<'a>(object: &'a Map<String, Json>, name: &str, ty: &'a Type) -> Result<Value<'a>> {
-    let in_any_case =
-        || object.iter().find(|(key, _)| key.to_lowercase() == name).map(|(_, json)| json);
-    let json = object.get(name).or_else(in_any_case).unwrap_or(&Json::Null);
-    convert(json, ty).map_err(|error| error.context(format!("`{name}`")))
+struct Members<'a> {
+    object: &'a Map<String, Json>,
+    /// Made once a name is missed.
+    in_lower_case: OnceCell<HashMap<String, &'a Json>>,
+}
+
+impl<'a> Members<'a> {
+    fn of(object: &'a Map<String, Json>) -> Self {
+        Self { object, in_lower_case: OnceCell::new() }
+    }
+
+    fn get(&self, name: &str, ty: &'a Type) -> Result<Value<'a>> {
+        // Of keys that differ only in case, the first counts.
+        let lowered =
+            || self.object.iter().rev().map(|(key, json)| (key.to_lowercase(), json)).collect();
+        let in_any_case = || self.in_lower_case.get_or_init(lowered).get(name).copied();
+        let json = self.object.get(name).or_else(in_any_case).unwrap_or(&Json::Null);
+        convert(json, ty).map_err(|error| error.context(format!("`{name}`")))
+    }
 }
 
 fn convert<'a>(json: &'a Json, ty: &'a Type) -> Result<Value<'a>> {
@@ -45,8 +62,9 @@ fn convert<'a>(json: &'a Json, ty: &'a Type) -> Result<Value<'a>> {
             Value::Map(entries.collect::<Result<_>>()?)
         }
         (Json::Object(object), Type::Struct(fields)) => {
+            let members = Members::of(object);
             let fields =
-                fields.iter().map(|(name, ty)| Ok((name.as_str(), member(object, name, ty)?)));
+                fields.iter().map(|(name, ty)| Ok((name.as_str(), members.get(name, ty)?)));
             Value::Struct(fields.collect::<Result<_>>()?)
         }
         (Json::String(text), Type::Boolean) => {

@@ -128,6 +128,8 @@ fn cut_blocks(content: &mut dyn BufRead, range: &Range<u64>, take: TakeBlock) ->
     let mut first = position == 0;
     let mut finished = position > end;
     while !finished {
+        // What is left of the block before has no line end, but perhaps as its last byte.
+        let unseen = block.len().saturating_sub(1);
         let room = (end + 1).saturating_sub(position).min(BLOCK_BYTES);
         let mut read = (&mut *content).take(room).read_to_end(&mut block)?;
         if !block.ends_with(b"\n") {
@@ -138,15 +140,15 @@ fn cut_blocks(content: &mut dyn BufRead, range: &Range<u64>, take: TakeBlock) ->
         // A CR at the very end may be half of a CRLF.
         let whole = match finished || block.ends_with(b"\n") {
             true => block.len(),
-            false => {
-                memchr::memrchr2(b'\n', b'\r', &block[..block.len() - 1]).map_or(0, |at| at + 1)
-            }
+            false => memchr::memrchr2(b'\n', b'\r', &block[unseen..block.len() - 1])
+                .map_or(0, |at| unseen + at + 1),
         };
         if block.len() - whole > MAX_LINE_BYTES {
             return Err(Error::new(
                 Kind::LimitExceeded,
                 format!("a line is over {} MiB long", MAX_LINE_BYTES >> 20),
-            ));
+            )
+            .hint("see that the file is text, with a row on each line"));
         }
         let mark = if first && block[..whole].starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         first &= whole == 0;

@@ -10,6 +10,7 @@ mod json;
 pub mod lines;
 mod quoted;
 mod seekable;
+pub mod size;
 mod write;
 
 use std::{ops::Range, sync::Arc};
@@ -36,9 +37,11 @@ use crate::{
     value::Builder,
 };
 
-pub const BATCH_ROWS: usize = 8192;
+const BATCH_ROWS: usize = 8192;
+/// Even a missing value takes room, so a batch of many columns has few rows.
+const BATCH_CELLS: usize = 1 << 20;
 /// A batch of long rows ends at about this size.
-pub const BATCH_BYTES: usize = 16 << 20;
+pub const BATCH_BYTES: usize = 4 << 20;
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -177,11 +180,22 @@ impl Reader {
     }
 
     pub fn rows<'a>(&'a self, emit: Emit<'a>) -> Rows<'a> {
-        Rows { builders: self.builders(), reader: self, emit, rows: 0, bytes: 0 }
+        Rows {
+            builders: self.builders(),
+            reader: self,
+            emit,
+            most_rows: self.batch_rows(),
+            rows: 0,
+            bytes: 0,
+        }
     }
 
     fn builders(&self) -> Vec<Builder> {
-        self.columns().map(|(_, _, ty)| Builder::new(ty, BATCH_ROWS)).collect()
+        self.columns().map(|(_, _, ty)| Builder::new(ty, self.batch_rows())).collect()
+    }
+
+    fn batch_rows(&self) -> usize {
+        batch_rows(self.wanted.len())
     }
 }
 
@@ -191,6 +205,7 @@ pub struct Rows<'a> {
     pub builders: Vec<Builder>,
     reader: &'a Reader,
     emit: Emit<'a>,
+    most_rows: usize,
     rows: usize,
     bytes: usize,
 }
@@ -200,7 +215,7 @@ impl Rows<'_> {
     pub fn end_row(&mut self, bytes: usize) -> Result<()> {
         self.rows += 1;
         self.bytes += bytes;
-        if self.rows < BATCH_ROWS && self.bytes < BATCH_BYTES { Ok(()) } else { self.flush() }
+        if self.rows < self.most_rows && self.bytes < BATCH_BYTES { Ok(()) } else { self.flush() }
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -214,6 +229,10 @@ impl Rows<'_> {
         (self.rows, self.bytes) = (0, 0);
         (self.emit)(full)
     }
+}
+
+pub fn batch_rows(columns: usize) -> usize {
+    (BATCH_CELLS / columns.max(1)).clamp(1, BATCH_ROWS)
 }
 
 /// Keeps its number of rows even with no columns.

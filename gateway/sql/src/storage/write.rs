@@ -17,7 +17,7 @@ use parquet::{
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{FileFormat, Files, Layout, recast};
+use super::{FileFormat, Files, Layout, recast, size::in_slices};
 use crate::{
     error::unsupported,
     formats::write_for_mapper,
@@ -26,6 +26,8 @@ use crate::{
 };
 
 const ROW_GROUP_BYTES: usize = 64 << 20;
+/// The writer sets about 100 KB aside for each column's dictionary.
+const MAX_DICTIONARIES: usize = 500;
 
 pub struct FileWriter {
     layout: Layout,
@@ -54,6 +56,13 @@ impl FileWriter {
     }
 
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        for slice in in_slices(batch.clone()) {
+            self.write_slice(&slice).await?;
+        }
+        Ok(())
+    }
+
+    async fn write_slice(&mut self, batch: &RecordBatch) -> Result<()> {
         let bytes = match &mut self.parquet {
             Some((writer, schema)) => {
                 writer.write(&recast(batch, schema)?).map_err(Error::internal)?;
@@ -67,12 +76,18 @@ impl FileWriter {
         self.send(bytes).await
     }
 
-    pub async fn finish(mut self) -> Result<()> {
+    /// Does all that takes time or memory, so that `finish` only makes the file appear.
+    pub async fn end_rows(&mut self) -> Result<()> {
         if let Some((writer, _)) = self.parquet.take() {
             let mut tail = writer.into_inner().map_err(Error::internal)?;
             use_older_float_order(&mut tail);
             self.send(tail).await?;
         }
+        Ok(())
+    }
+
+    pub async fn finish(mut self) -> Result<()> {
+        self.end_rows().await?;
         // If the upload has gone, it says why.
         self.sender.send(None).await.unwrap_or_default();
         self.upload.await?
@@ -118,6 +133,7 @@ fn parquet_writer(layout: &Layout) -> Result<(ArrowWriter<Vec<u8>>, SchemaRef)> 
     // Coercion gives lists and maps the inner names that the Parquet standard, and so Hive, expects.
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
+        .set_dictionary_enabled(schema.flattened_fields().len() <= MAX_DICTIONARIES)
         .set_coerce_types(true)
         .set_key_value_metadata(Some(vec![KeyValue::new(GREGORIAN_KEY.into(), "true".to_owned())]))
         .build();

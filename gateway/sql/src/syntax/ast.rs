@@ -264,6 +264,7 @@ pub enum Alteration {
     Rename(TableName),
     AddColumns { columns: Vec<Column>, cascade: bool },
     AddColumnsToPartition(PartitionSpec, Vec<Column>),
+    SetOwner(String),
     SetProperties(Properties),
     SetLocation(PartitionSpec, String),
     AddPartitions { if_absent: bool, partitions: Vec<(PartitionSpec, Option<String>)> },

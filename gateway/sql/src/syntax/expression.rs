@@ -321,10 +321,13 @@ impl Parser<'_> {
     }
 
     fn case(&mut self) -> Result<Expr> {
+        let start = self.size();
         let operand = (!self.sees("when")).then(|| self.expression()).transpose()?;
+        let operand_size = self.size() - start;
         let mut parts = Vec::new();
         while parts.is_empty() || self.sees("when") {
             self.expect("when")?;
+            self.repeat(operand_size)?;
             parts.push(match (&operand, self.expression()?) {
                 (Some(operand), value) => Expr::call("=", [operand.clone(), value]),
                 (None, condition) => condition,

@@ -14,6 +14,9 @@ use crate::{error::unsupported, types::Type, value::decimal::MAX_PRECISION};
 /// Of the syntax tree. Planning recurses as deep, on a stack of fixed size.
 const MAX_DEPTH: usize = 1000;
 
+/// Of the tokens that the tree holds more often than the text does.
+const MAX_REPEATED_TOKENS: usize = 1_000_000;
+
 /// Words that start a clause where an alias could stand, and are names elsewhere.
 const CLAUSES: &[&str] = &["cluster", "distribute", "limit", "sort"];
 
@@ -45,12 +48,20 @@ pub struct Parser<'a> {
     tokens: Vec<(Token, Range<usize>)>,
     pub position: usize,
     depth: usize,
+    repeated: usize,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str, first_line: usize, grammar: Grammar) -> Result<Self> {
-        let mut parser =
-            Self { grammar, text, first_line, tokens: Vec::new(), position: 0, depth: 0 };
+        let mut parser = Self {
+            grammar,
+            text,
+            first_line,
+            tokens: Vec::new(),
+            position: 0,
+            depth: 0,
+            repeated: 0,
+        };
         parser.tokens =
             tokens(text, grammar).map_err(|it| parser.error_at(it.offset, it.expected))?;
         Ok(parser)
@@ -161,6 +172,23 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// How many tokens the tree stands for so far.
+    pub fn size(&self) -> usize {
+        self.position + self.repeated
+    }
+
+    /// Counts a copy of a part of the tree, since copies within copies multiply.
+    pub fn repeat(&mut self, size: usize) -> Result<()> {
+        self.repeated += size;
+        if self.repeated > MAX_REPEATED_TOKENS {
+            let message =
+                format!("the statement repeats over {MAX_REPEATED_TOKENS} words and marks");
+            return Err(Error::new(Kind::LimitExceeded, message)
+                .hint("put what a CASE tests, or what several INSERTs read, in a table"));
+        }
+        Ok(())
+    }
+
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let depth = self.depth;
         let parsed = self.deepen().and_then(|()| parse(self));
@@ -223,7 +251,7 @@ impl<'a> Parser<'a> {
         Ok(name)
     }
 
-    fn name_as_written(&mut self) -> Result<String> {
+    pub fn name_as_written(&mut self) -> Result<String> {
         self.name()?;
         let written = &self.text[self.tokens[self.position - 1].1.clone()];
         Ok(if written.starts_with('`') { unquote_name(written) } else { written.into() })

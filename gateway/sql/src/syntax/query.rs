@@ -162,15 +162,15 @@ impl Parser<'_> {
 
     /// Brackets around several keys do not make them a struct.
     fn keys(&mut self) -> Result<Vec<Expr>> {
-        let (start, is_bracketed) = (self.position, self.sees("("));
+        let is_bracketed = self.sees("(");
         let first = self.expression()?;
         match first {
             Expr::Call(call) if is_bracketed && call.name == "struct" && !self.sees(",") => {
                 Ok(call.arguments)
             }
-            _ => {
-                self.position = start;
-                self.expressions()
+            first => {
+                let others = self.after(",", Self::expressions)?.unwrap_or_default();
+                Ok(std::iter::once(first).chain(others).collect())
             }
         }
     }

@@ -107,8 +107,12 @@ impl Parser<'_> {
     fn query_or_insert(&mut self) -> Result<Statement> {
         let with = self.with()?;
         let from = self.after("from", Self::source)?;
+        let shared_size = self.size();
         let mut inserts = Vec::new();
         while (from.is_some() || inserts.is_empty()) && self.eat("insert") {
+            if !inserts.is_empty() {
+                self.repeat(shared_size)?;
+            }
             let mut insert = self.insert(from.clone())?;
             insert.query.with = with.clone();
             inserts.push(insert);
@@ -185,7 +189,8 @@ impl Parser<'_> {
             let columns = self.bracketed_list(Self::column)?;
             return Ok(Alteration::AddColumnsToPartition(partition, columns));
         }
-        let verbs = ["rename to", "add columns", "set tblproperties", "add", "drop"];
+        let verbs =
+            ["rename to", "add columns", "set owner user", "set tblproperties", "add", "drop"];
         match self.eat_any(&verbs).filter(|_| partition.is_empty()) {
             Some("rename to") => self.table_name().map(Alteration::Rename),
             Some("add columns") => {
@@ -193,6 +198,7 @@ impl Parser<'_> {
                 let cascade = self.eat_any(&["cascade", "restrict"]) == Some("cascade");
                 Ok(Alteration::AddColumns { columns, cascade })
             }
+            Some("set owner user") => self.name_as_written().map(Alteration::SetOwner),
             Some("set tblproperties") => self.properties().map(Alteration::SetProperties),
             Some("add") => {
                 let (if_absent, mut partitions) = (self.eat("if not exists"), Vec::new());

@@ -2,6 +2,8 @@
 
 mod destroying;
 mod files;
+mod fuzz;
+mod limits;
 mod recorded;
 mod scripts;
 mod tables;
@@ -9,13 +11,18 @@ mod tables;
 use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc};
 
 use futures::TryStreamExt;
-use howdah_common::{Caller, Error, Result, SqlJob, StorePath, Work};
-use howdah_engine::{Engine, Job, Tables};
+use howdah_common::{Caller, Error, JobResult, Result, SqlJob, StorePath, Work};
+use howdah_engine::{Job, Tables};
 use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
-use crate::{Settings, SqlEngine, StoreTables};
+use crate::{
+    Database, Settings, StoreTables,
+    memory::Pace,
+    runner::{Overseer, Runner},
+    session::{Checkpoint, recorded_result},
+};
 
 type Rows = Vec<Vec<Option<String>>>;
 
@@ -28,8 +35,21 @@ struct Answer {
 struct Site {
     home: TempDir,
     store: Arc<dyn Store>,
-    engine: SqlEngine,
+    database: Database,
+    pace: Pace,
     gate: Gate,
+}
+
+struct Unwatched;
+
+impl Overseer for Unwatched {
+    fn reached(&self, _: Checkpoint) -> Result<()> {
+        Ok(())
+    }
+
+    fn before_change(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Site {
@@ -40,13 +60,13 @@ impl Site {
     fn with(settings: &Settings) -> Self {
         // Tests sync thousands of tiny files, which memory does at once.
         let home = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
-        let store = Arc::new(LocalStore::open(home.path().join("files")).unwrap());
-        let engine = SqlEngine::new(settings, home.path().join("sql")).unwrap();
         let places = Places { warehouse: settings.warehouse.parse().ok(), ..Places::default() };
-        let tables = Some(engine.table_folders());
+        let store = Arc::new(LocalStore::open(home.path().join("files"), &places).unwrap());
+        let database = Database::new(settings, home.path().join("sql")).unwrap();
+        let tables = Some(database.table_folders());
         let settings = GateSettings { places, tables, ..GateSettings::default() };
         let gate = Gate::open(store.clone(), home.path(), settings).unwrap();
-        Self { home, store, engine, gate }
+        Self { home, store, database, pace: Pace::Quick, gate }
     }
 
     fn file(&self, path: &str) -> PathBuf {
@@ -77,6 +97,7 @@ impl Site {
             dir,
             resumed: false,
             account: Default::default(),
+            sandbox: None,
             stop: Default::default(),
             progress: watch::channel(Default::default()).0,
             store: self.store.clone(),
@@ -86,8 +107,18 @@ impl Site {
         }
     }
 
+    /// As the engine does, but in this process.
+    async fn result(&self, job: &Job) -> Result<JobResult> {
+        match recorded_result(job)? {
+            Some(result) => Ok(result),
+            None => {
+                Runner::new(&self.database, self.pace, Arc::new(Unwatched)).run(job, None).await
+            }
+        }
+    }
+
     async fn answer(&self, job: &Job) -> Result<Answer> {
-        let Some(data) = self.engine.run(job).await?.data else { return Ok(Answer::default()) };
+        let Some(data) = self.result(job).await?.data else { return Ok(Answer::default()) };
         let tables = StoreTables::new(self.store.clone());
         let types = data.columns.iter().map(|column| column.column_type.to_string()).collect();
         let (mut batches, mut rows) = (tables.read(&job.caller, &data).await?.batches, Vec::new());

@@ -6,6 +6,7 @@ use howdah_common::Kind;
 use serde::Deserialize;
 
 use super::{Answer, Rows, Site};
+use crate::memory::Pace;
 
 #[derive(Deserialize)]
 struct Case {
@@ -49,10 +50,10 @@ impl Case {
     }
 }
 
-async fn compare(kind: &str, at_least: usize) {
+async fn compare(kind: &str, at_least: usize, pace: Pace) {
     let [setup, refused, accepted] = ["setup.sql", "refused.txt", "accepted.txt"]
         .map(|name| fs::read_to_string(corpus().join(name)).unwrap());
-    let site = Site::new();
+    let site = Site { pace, ..Site::new() };
     site.run(&setup).await;
     let files = fs::read_dir(corpus().join("answers")).unwrap().map(|file| file.unwrap());
     let files = files.filter(|file| file.file_name().to_string_lossy().starts_with(kind));
@@ -81,12 +82,17 @@ async fn compare(kind: &str, at_least: usize) {
 
 #[tokio::test]
 async fn queries_get_hives_answers() {
-    compare("queries", 150).await
+    compare("queries", 150, Pace::Quick).await
+}
+
+#[tokio::test]
+async fn queries_get_hives_answers_when_memory_is_spared() {
+    compare("queries", 150, Pace::Sparing).await
 }
 
 #[tokio::test]
 async fn expressions_get_hives_answers() {
-    compare("expressions", 550).await
+    compare("expressions", 550, Pace::Quick).await
 }
 
 #[test]

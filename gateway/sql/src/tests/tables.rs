@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use howdah_common::{Caller, Dataset, Format, Kind, Role, StorePath, Work};
 
 use super::Site;
-use crate::{Settings, SqlEngine};
+use crate::{Database, Settings};
 
 const FAILS_ON_TWO: &str =
     "SELECT n, n FROM (SELECT explode(array(1, 2)) AS n) t WHERE assert_true(n < 2) IS NULL";
@@ -19,7 +19,7 @@ async fn the_catalog_outlives_the_engine() {
          CREATE TEMPORARY TABLE passing (n INT)",
     )
     .await;
-    site.engine = SqlEngine::new(&Settings::default(), site.home.path().join("sql")).unwrap();
+    site.database = Database::new(&Settings::default(), site.home.path().join("sql")).unwrap();
     assert_eq!(site.run("SELECT * FROM shop.v").await, ["1 a/b"]);
     assert_eq!(site.run("SHOW TABLES IN shop").await, ["t", "v"]);
     assert!(site.file("/user/howdah/warehouse/shop.db/t/p=a%2Fb").is_dir());
@@ -186,6 +186,8 @@ async fn changes_need_the_write_role_and_definitions_their_owner() {
     let as_bo = async |roles: &[Role], script: &str| {
         let mut job = site.job(script);
         job.caller = Caller::new("bo", [&[Role::Read, Role::Jobs], roles].concat());
+        job.output = StorePath::parse(&format!("/user/bo/results/{}", job.id)).unwrap();
+        job.scratch = StorePath::parse(&format!("/user/bo/scratch/{}", job.id)).unwrap();
         site.answer(&job).await.map(|answer| answer.rows.len()).map_err(|error| error.kind)
     };
     assert_eq!(as_bo(&[], "SELECT * FROM t").await, Ok(1));

@@ -3,6 +3,7 @@
 mod arrays;
 mod cast;
 pub mod decimal;
+mod entries;
 mod print;
 pub mod time;
 
@@ -10,6 +11,7 @@ use std::{borrow::Cow, cmp::Ordering};
 
 pub use arrays::{Builder, Cells, conform};
 pub use cast::{cast, parse_day, parse_double, parse_integer};
+pub use entries::Entries;
 pub use print::Json;
 
 #[derive(Debug, Clone, PartialEq, PartialOrd)]

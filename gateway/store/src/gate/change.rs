@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath};
+use howdah_common::{Attributes, Caller, Error, FileStatus, Kind, Result, Role, StorePath};
 use uuid::Uuid;
 
 use super::{
@@ -117,6 +117,10 @@ impl Gate {
                     let message = format!("`{}` already exists", old.path);
                     return Err(Error::new(Kind::AlreadyExists, message));
                 };
+                self.store.check_emptying(caller, &old.path).await?;
+                if let Some(incoming) = &planned.incoming {
+                    self.pass_on_rights(caller, &old, incoming).await?;
+                }
                 planned.bin =
                     Some(parent.join(&format!(".howdah-old-{}", Uuid::new_v4().simple()))?);
                 planned.skips_trash |=
@@ -129,6 +133,37 @@ impl Gate {
         }
         let new_folders = self.missing_folders(caller, parents).await?;
         self.carry_out(caller, moves, new_folders, change.records).await
+    }
+
+    /// Gives `incoming` the mode of what it replaces, so that what was private or shared stays so.
+    pub(super) async fn pass_on_rights(
+        &self,
+        caller: &Caller,
+        old: &FileStatus,
+        incoming: &StorePath,
+    ) -> Result<()> {
+        let new = self.store.status(caller, incoming).await?;
+        if new.kind != old.kind {
+            return Ok(());
+        }
+        self.imitate(caller, old, &new).await
+    }
+
+    pub(super) async fn imitate(
+        &self,
+        caller: &Caller,
+        model: &FileStatus,
+        target: &FileStatus,
+    ) -> Result<()> {
+        let may_try = |change: &Attributes| change.owner.is_none() || caller.has(Role::Admin);
+        for change in model.rights_for(target).into_iter().filter(may_try) {
+            match self.store.set_attributes(caller, &target.path, change).await {
+                // Each passes on only as far as the caller has the right.
+                Err(error) if matches!(error.kind, Kind::PermissionDenied | Kind::Unsupported) => {}
+                changed => changed?,
+            }
+        }
+        Ok(())
     }
 
     async fn is_worthless(&self, caller: &Caller, old: &FileStatus) -> Result<bool> {

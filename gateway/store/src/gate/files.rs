@@ -1,7 +1,9 @@
 //! The commands that may destroy a file or a folder, each by way of the gate.
 
 use futures::{TryStreamExt, stream};
-use howdah_common::{Caller, Error, FileStatus, Kind, Removal, Result, StorePath, versions};
+use howdah_common::{
+    Attributes, Caller, Error, FileStatus, Kind, Removal, Result, StorePath, versions,
+};
 use uuid::Uuid;
 
 use super::{
@@ -41,7 +43,11 @@ impl Gate {
             return Ok(if existed { Removal::ForGood } else { Removal::Nothing });
         }
         self.trash.prepare(caller).await?;
-        match self.trash.take(caller, path, path).await {
+        let take = async {
+            self.store.check_emptying(caller, path).await?;
+            self.trash.take(caller, path, path).await
+        };
+        match take.await {
             Err(error) if error.kind == Kind::NotFound => Ok(Removal::Nothing),
             place => place.map(Removal::Trashed),
         }
@@ -59,6 +65,27 @@ impl Gate {
         self.store.status(caller, from).await?;
         self.check_taking(caller, from).await?;
         self.put_in_place(caller, from, to, overwrite).await
+    }
+
+    /// As [`Store::set_attributes`](crate::Store::set_attributes). A published file's kept versions
+    /// follow it.
+    pub async fn set_attributes(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+        changes: Attributes,
+    ) -> Result<()> {
+        let changes_rights = changes.permission.is_some() || changes.group.is_some();
+        self.store.set_attributes(caller, path, changes).await?;
+        if changes_rights
+            && !path.is_root()
+            && let Ok(kept) = self.store.status(caller, &versions::beside(path)?).await
+            && let Ok(file) = self.store.status(caller, path).await
+            && !file.is_folder()
+        {
+            self.imitate(caller, &file, &kept).await?;
+        }
+        Ok(())
     }
 
     /// What is in the trash may be deleted or moved out by name, and in no other way.
@@ -178,6 +205,7 @@ impl Gate {
                 change.replace(from.clone(), to.clone(), Destroyer::ByPath);
                 return self.commit(caller, change).await.map(drop);
             }
+            self.pass_on_rights(caller, &old, from).await?;
         }
         self.store.rename(caller, from, to, true).await
     }

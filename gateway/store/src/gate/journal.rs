@@ -25,6 +25,8 @@ const VERSION: u64 = 1;
 pub(super) struct Journal {
     version: u64,
     user: String,
+    #[serde(default)]
+    is_admin: bool,
     /// Every move has been made, and only the bins are left to clear.
     is_done: bool,
     pub moves: Vec<Move>,
@@ -92,7 +94,10 @@ impl Journal {
     }
 
     fn caller(&self) -> Caller {
-        Caller::new(&self.user, [Role::Read, Role::Write])
+        Caller::new(
+            &self.user,
+            [Role::Read, Role::Write].into_iter().chain(self.is_admin.then_some(Role::Admin)),
+        )
     }
 }
 
@@ -109,6 +114,7 @@ impl Gate {
         let mut journal = Journal {
             version: VERSION,
             user: caller.user.clone(),
+            is_admin: caller.has(Role::Admin),
             is_done: false,
             moves,
             new_folders,

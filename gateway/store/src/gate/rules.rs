@@ -29,6 +29,7 @@ pub trait TableFolders: Send + Sync + 'static {
 pub struct TableFolder {
     /// `DATABASE.TABLE`.
     pub name: String,
+    pub owner: String,
     /// False for an external table, which only reads what others put there.
     pub owns_files: bool,
     pub location: StorePath,
@@ -70,8 +71,34 @@ impl Rules<'_> {
             self.check_own_folder(path, pattern).await?;
         }
         check_addition(self.store, self.caller, path).await?;
-        self.tables.iter().try_for_each(|table| check_table(path, table, by))?;
+        for table in &self.tables {
+            if is_hit(path, table, by) && !self.is_claimed_falsely(path, table).await? {
+                return Err(foreign_table(path, &table.name, by));
+            }
+        }
         self.check_versions_below(path).await
+    }
+
+    /// Anyone can lay a table over any folder, which must not tie the hands of that folder's owner.
+    async fn is_claimed_falsely(&self, path: &StorePath, table: &TableFolder) -> Result<bool> {
+        let user = &self.caller.user;
+        if *user == table.owner
+            || find(self.store, self.caller, path).await?.is_some_and(|it| it.owner != *user)
+        {
+            return Ok(false);
+        }
+        // A folder from before there were owners is the gateway's account's, and open to all.
+        let is_lent = |it: &FileStatus| it.owner == *user && it.permission == 0o777;
+        for folder in &table.folders {
+            let folder = StorePath::parse(folder)?;
+            if folder.overlaps(path)
+                && let Some(found) = find(self.store, self.caller, &folder).await?
+                && (found.owner == table.owner || is_lent(&found))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn check_landmarks(&self, path: &StorePath, by: &Destroyer) -> Result<()> {
@@ -178,8 +205,7 @@ pub(super) async fn check_unpublished(
     caller: &Caller,
     path: &StorePath,
 ) -> Result<()> {
-    let parent = path.parent().unwrap_or_else(StorePath::root);
-    let folder = parent.join(versions::BESIDE_FILE)?.join(path.name())?;
+    let folder = versions::beside(path)?;
     match kept_result(&folder, &entries(store, caller, &folder).await?) {
         Some(result) => Err(refusal(path, format!("is the published file of `{result}`"))
             .hint("only `publish` replaces it; name another path")),
@@ -210,7 +236,7 @@ async fn entries(store: &dyn Store, caller: &Caller, path: &StorePath) -> Result
     }
 }
 
-fn check_table(path: &StorePath, table: &TableFolder, by: &Destroyer) -> Result<()> {
+fn is_hit(path: &StorePath, table: &TableFolder, by: &Destroyer) -> bool {
     let swallows_table = table.location.below(path).is_some_and(|rest| !rest.is_empty());
     let takes_folder = || {
         let inside = format!("{path}/");
@@ -218,14 +244,13 @@ fn check_table(path: &StorePath, table: &TableFolder, by: &Destroyer) -> Result<
         table.folders.contains(path.as_str()) || next.is_some_and(|it| it.starts_with(&inside))
     };
     let lies_in_folder = || path.ancestors().any(|above| table.folders.contains(above.as_str()));
-    let is_hit = match by {
+    match by {
         Destroyer::Table(own) => *own != table.name && takes_folder(),
         Destroyer::ByPath if table.owns_files => takes_folder() || lies_in_folder(),
         // Putting files in an external table's folder, and clearing them out, is how it is fed.
         Destroyer::ByPath | Destroyer::HiveTable => swallows_table,
         Destroyer::Unchecked => false,
-    };
-    if is_hit { Err(foreign_table(path, &table.name, by)) } else { Ok(()) }
+    }
 }
 
 /// The refusal of a change to `path` that would take files of `table`.

@@ -18,7 +18,9 @@ use howdah_common::{
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use super::*;
-use crate::{ByteStream, LocalStore, WriteOptions, byte_stream, identify, read_bytes, walk};
+use crate::{
+    Access, ByteStream, LocalStore, WriteOptions, byte_stream, identify, read_bytes, walk,
+};
 
 /// Fails one rename, after so many. If `stays_down`, it fails every later one too.
 struct Faulty {
@@ -47,6 +49,9 @@ impl Store for Faulty {
     }
     async fn status(&self, by: &Caller, path: &StorePath) -> Result<FileStatus> {
         self.inner.status(by, path).await
+    }
+    async fn check_access(&self, by: &Caller, path: &StorePath, access: Access) -> Result<()> {
+        self.inner.check_access(by, path, access).await
     }
     async fn list(&self, by: &Caller, at: &StorePath, after: &str, most: usize) -> Result<Listing> {
         self.inner.list(by, at, after, most).await
@@ -103,6 +108,7 @@ struct TwoTables;
 impl TableFolders for TwoTables {
     fn all(&self) -> Result<Vec<Arc<TableFolder>>> {
         let table = |name: &str, owns_files, folders: [&str; 2]| TableFolder {
+            owner: "ann".into(),
             name: name.into(),
             owns_files,
             location: path(folders[0]),
@@ -132,7 +138,7 @@ impl Scene {
     /// Each file holds its own path.
     fn with(files: &[&str]) -> Self {
         let home = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        let inner = LocalStore::open(home.path().join("files")).unwrap();
+        let inner = LocalStore::open(home.path().join("files"), &Default::default()).unwrap();
         let store =
             Arc::new(Faulty { inner, renames_left: i64::MAX.into(), stays_down: false.into() });
         let settings = GateSettings {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use cap_std::fs::{Metadata, OpenOptions};
+use cap_std::fs::{MetadataExt, OpenOptions};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Error, FileStatus, Kind, Result, StorePath};
 use rustix::buffer::spare_capacity;
@@ -17,29 +17,42 @@ use tokio::{
     task::{consume_budget, spawn_blocking},
 };
 
-use super::{Root, fault, refusal, relative, status::describe};
-use crate::{ByteStream, check_concat};
+use super::{
+    Visit, fault,
+    node::{Node, Reached},
+    refusal,
+    status::describe,
+};
+use crate::{Access, ByteStream, check_concat};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-impl Root {
-    fn open_file(&self, path: &StorePath, options: &OpenOptions) -> Result<File> {
-        if self.require(path)?.is_dir() {
-            return Err(refusal(path, Kind::IsADirectory));
+impl Visit {
+    /// With the folder that holds it.
+    fn open_file(&self, path: &StorePath, access: Access) -> Result<(Node, Node)> {
+        match self.reach(path)? {
+            Reached::Found { parent: Some(parent), node } if node.found.is_file() => {
+                node.require(&self.caller, access).map(|()| (parent, *node))
+            }
+            Reached::Found { .. } => Err(refusal(path, Kind::IsADirectory)),
+            Reached::Missing { .. } | Reached::BelowFile => Err(refusal(path, Kind::NotFound)),
         }
-        let file = self.dir.open_with(relative(path), options);
-        Ok(file.map_err(|error| fault(path, error))?.into_std())
     }
 
     pub(super) fn open_to_read(&self, path: &StorePath) -> Result<(FileStatus, File)> {
-        let file = self.open_file(path, OpenOptions::new().read(true))?;
-        let found = Metadata::from_file(&file).map_err(|error| fault(path, error))?;
-        Ok((describe(path.clone(), &found), file))
+        let (_, node) = self.open_file(path, Access::READ)?;
+        Ok((describe(path.clone(), &node.found, node.label), node.file))
     }
 
     /// The lock stands for HDFS's lease: a file has one writer at a time.
     pub(super) fn open_to_change(&self, path: &StorePath) -> Result<File> {
-        let file = self.open_file(path, OpenOptions::new().append(true))?;
+        let (parent, node) = self.open_file(path, Access::WRITE)?;
+        let file = parent.dir()?.open_with(node.path.name(), OpenOptions::new().append(true));
+        let file = file.map_err(|error| fault(path, error))?;
+        if file.metadata()?.ino() != node.found.ino() {
+            return Err(Error::new(Kind::Conflict, format!("`{path}` has just been replaced")));
+        }
+        let file = file.into_std();
         match file.try_lock() {
             Ok(()) => Ok(file),
             Err(TryLockError::WouldBlock) => Err(Error::new(
@@ -65,6 +78,7 @@ impl Root {
         check_concat(path, sources)?;
         let mut target = self.open_to_change(path)?;
         for source in sources {
+            self.check_deleting(source)?;
             if self.open_to_read(source)?.0.length == 0 {
                 return Err(Error::invalid(format!(
                     "cannot concatenate the empty file `{source}`"
@@ -134,8 +148,12 @@ fn read_chunk(file: &File, offset: u64, size: usize) -> Result<Bytes> {
     Ok(chunk.into())
 }
 
-/// Writes and syncs all that arrives, up to the first error.
-pub(super) async fn pour(mut content: ByteStream, file: File, path: &StorePath) -> Result<()> {
+/// Writes all that arrives, up to the first error.
+pub(super) async fn pour(
+    mut content: ByteStream,
+    file: File,
+    path: &StorePath,
+) -> Result<tokio::fs::File> {
     let mut writer = BufWriter::with_capacity(CHUNK_BYTES, tokio::fs::File::from_std(file));
     let failed = |error: io::Error| fault(path, error);
     let received = loop {
@@ -145,6 +163,5 @@ pub(super) async fn pour(mut content: ByteStream, file: File, path: &StorePath) 
         }
     };
     writer.flush().await.map_err(failed)?;
-    received?;
-    writer.get_ref().sync_all().await.map_err(failed)
+    received.map(|_| writer.into_inner())
 }

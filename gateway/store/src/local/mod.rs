@@ -1,13 +1,16 @@
 //! The store on a folder of ordinary files.
 //!
 //! Invariant: no path, symbolic link included, reaches outside the root.
-//!
-//! Deliberately absent: access control by user. Every file belongs to the gateway's own account,
-//! and the edges check the caller's roles.
+//! Invariant: a call is held to HDFS's rules for owners and modes, with admins as superusers.
 
+mod adopt;
 mod content;
 mod draft;
+mod label;
+mod layout;
+mod listing;
 mod names;
+mod node;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -21,22 +24,32 @@ use std::{
 };
 
 use async_trait::async_trait;
-use cap_std::{ambient_authority, fs::Dir};
 use howdah_common::{
-    Attributes, Caller, Context, Error, FileStatus, Kind, Listing, Result, Role, StorePath, Summary,
+    Attributes, Caller, Context, Error, FileStatus, Kind, Listing, Result, StorePath, Summary,
+    os_user,
 };
 
-use crate::{ByteStream, Store, WriteOptions};
+use self::{label::Label, layout::Layout, listing::SortedNames};
+use crate::{Access, ByteStream, Places, Store, WriteOptions};
 
 #[derive(Clone)]
 pub struct LocalStore {
     root: Arc<Root>,
 }
 
-/// The blocking half of the store.
 struct Root {
-    dir: Dir,
+    dir: fs::File,
     location: PathBuf,
+    layout: Layout,
+    /// Names the gateway's own account and group.
+    account: Label,
+    sorted: SortedNames,
+}
+
+/// The blocking half of one call.
+struct Visit {
+    root: Arc<Root>,
+    caller: Caller,
 }
 
 impl LocalStore {
@@ -44,23 +57,38 @@ impl LocalStore {
     pub const BLOCK_SIZE: u64 = 128 << 20;
 
     /// Makes the folder if it is missing.
-    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+    pub fn open(root: impl AsRef<Path>, places: &Places) -> Result<Self> {
         let root = root.as_ref();
+        let group = uzers::get_effective_groupname().map(|name| name.display().to_string());
+        let account = Label {
+            owner: os_user(),
+            group: group.unwrap_or_else(|| uzers::get_effective_gid().to_string()),
+            mode: 0,
+            spares_shared: false,
+        };
         let open = || {
             fs::create_dir_all(root)?;
-            let dir = Dir::open_ambient_dir(root, ambient_authority())?;
-            Ok::<_, Error>(Self { root: Arc::new(Root { dir, location: root.canonicalize()? }) })
+            Ok::<_, Error>(Root {
+                dir: fs::File::open(root)?,
+                location: root.canonicalize()?,
+                layout: Layout::new(places),
+                account,
+                sorted: SortedNames::default(),
+            })
         };
-        open().context(|| format!("cannot open the file store at {}", root.display()))
+        let opened = open().context(|| format!("cannot open the file store at {}", root.display()));
+        Ok(Self { root: Arc::new(opened?) })
     }
 
     async fn blocking<T: Send + 'static>(
         &self,
+        caller: &Caller,
         path: &StorePath,
-        work: impl FnOnce(&Root, &StorePath) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Visit, &StorePath) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (root, path) = (self.root.clone(), path.clone());
-        tokio::task::spawn_blocking(move || work(&root, &path)).await?
+        let (visit, path) =
+            (Visit { root: self.root.clone(), caller: caller.clone() }, path.clone());
+        tokio::task::spawn_blocking(move || work(&visit, &path)).await?
     }
 }
 
@@ -70,50 +98,61 @@ impl Store for LocalStore {
         format!("file://{}{path}", self.root.location.display())
     }
 
-    fn local_path(&self, path: &StorePath) -> Option<PathBuf> {
-        self.root.find(path).ok()?;
-        Some(self.root.location.join(path.as_str().trim_start_matches('/')))
+    fn local_folder(&self) -> Option<&Path> {
+        Some(&self.root.location)
     }
 
-    async fn status(&self, _: &Caller, path: &StorePath) -> Result<FileStatus> {
-        self.blocking(path, Root::status).await
+    async fn status(&self, caller: &Caller, path: &StorePath) -> Result<FileStatus> {
+        self.blocking(caller, path, Visit::status).await
+    }
+
+    async fn check_access(&self, caller: &Caller, path: &StorePath, access: Access) -> Result<()> {
+        let check = move |visit: &Visit, path: &StorePath| {
+            visit.require(path)?.require(&visit.caller, access)
+        };
+        self.blocking(caller, path, check).await
+    }
+
+    async fn check_emptying(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        self.blocking(caller, path, Visit::check_emptying).await
     }
 
     async fn list(
         &self,
-        _: &Caller,
+        caller: &Caller,
         path: &StorePath,
         start_after: &str,
         limit: usize,
     ) -> Result<Listing> {
         let start_after = start_after.to_owned();
-        self.blocking(path, move |root, path| root.list(path, &start_after, limit)).await
+        self.blocking(caller, path, move |visit, path| visit.list(path, &start_after, limit)).await
     }
 
     async fn change_marks(
         &self,
-        _: &Caller,
+        caller: &Caller,
         path: &StorePath,
     ) -> Result<BTreeMap<StorePath, String>> {
-        self.blocking(path, Root::change_marks).await
+        self.blocking(caller, path, Visit::change_marks).await
     }
 
     async fn make_folders(
         &self,
-        _: &Caller,
+        caller: &Caller,
         path: &StorePath,
         permission: Option<u16>,
     ) -> Result<()> {
-        self.blocking(path, move |root, path| root.make_folders(path, permission)).await
+        let make = move |visit: &Visit, path: &StorePath| visit.make_folders(path, permission);
+        self.blocking(caller, path, make).await.map(drop)
     }
 
     async fn read(
         &self,
-        _: &Caller,
+        caller: &Caller,
         path: &StorePath,
         range: Range<u64>,
     ) -> Result<(FileStatus, ByteStream)> {
-        let (status, file) = self.blocking(path, Root::open_to_read).await?;
+        let (status, file) = self.blocking(caller, path, Visit::open_to_read).await?;
         let content =
             content::stream(file, path.clone(), range.start..range.end.min(status.length));
         Ok((status, content))
@@ -121,36 +160,38 @@ impl Store for LocalStore {
 
     async fn write(
         &self,
-        _: &Caller,
+        caller: &Caller,
         path: &StorePath,
         content: ByteStream,
         options: WriteOptions,
     ) -> Result<()> {
         let (draft, file) =
-            self.blocking(path, move |root, path| root.draft(path, options)).await?;
-        content::pour(content, file, path).await?;
-        self.blocking(path, move |root, path| root.commit(draft, path, options.overwrite)).await
+            self.blocking(caller, path, move |visit, path| visit.draft(path, options)).await?;
+        let file = content::pour(content, file, path).await?.into_std().await;
+        self.blocking(caller, path, move |visit, path| visit.commit((draft, file), path, options))
+            .await
     }
 
-    async fn append(&self, _: &Caller, path: &StorePath, content: ByteStream) -> Result<()> {
-        let file = self.blocking(path, Root::open_to_change).await?;
-        content::pour(content, file, path).await
+    async fn append(&self, caller: &Caller, path: &StorePath, content: ByteStream) -> Result<()> {
+        let file = self.blocking(caller, path, Visit::open_to_change).await?;
+        let file = content::pour(content, file, path).await?;
+        file.sync_all().await.map_err(|error| fault(path, error))
     }
 
     async fn rename(
         &self,
-        _: &Caller,
+        caller: &Caller,
         from: &StorePath,
         to: &StorePath,
         overwrite: bool,
     ) -> Result<()> {
         let to = to.clone();
-        self.blocking(from, move |root, from| root.rename(from, &to, overwrite)).await
+        self.blocking(caller, from, move |visit, from| visit.rename(from, &to, overwrite)).await
     }
 
-    async fn link(&self, _: &Caller, from: &StorePath, to: &StorePath) -> Result<()> {
+    async fn link(&self, caller: &Caller, from: &StorePath, to: &StorePath) -> Result<()> {
         let to = to.clone();
-        self.blocking(from, move |root, from| root.link(from, &to)).await
+        self.blocking(caller, from, move |visit, from| visit.link(from, &to)).await
     }
 
     fn free_bytes(&self) -> Option<u64> {
@@ -158,12 +199,12 @@ impl Store for LocalStore {
         Some(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
-    async fn delete(&self, _: &Caller, path: &StorePath, recursive: bool) -> Result<bool> {
-        self.blocking(path, move |root, path| root.delete(path, recursive)).await
+    async fn delete(&self, caller: &Caller, path: &StorePath, recursive: bool) -> Result<bool> {
+        self.blocking(caller, path, move |visit, path| visit.delete(path, recursive)).await
     }
 
-    async fn summary(&self, _: &Caller, path: &StorePath) -> Result<Summary> {
-        self.blocking(path, Root::summary).await
+    async fn summary(&self, caller: &Caller, path: &StorePath) -> Result<Summary> {
+        self.blocking(caller, path, Visit::summary).await
     }
 
     async fn set_attributes(
@@ -172,26 +213,18 @@ impl Store for LocalStore {
         path: &StorePath,
         attributes: Attributes,
     ) -> Result<()> {
-        if attributes.owner.is_some() || attributes.group.is_some() {
-            caller.require(Role::Admin)?;
-        }
-        self.blocking(path, move |root, path| root.set_attributes(path, &attributes)).await
+        self.blocking(caller, path, move |visit, path| visit.set_attributes(path, attributes)).await
     }
 
-    async fn truncate(&self, _: &Caller, path: &StorePath, length: u64) -> Result<bool> {
-        self.blocking(path, move |root, path| root.truncate(path, length)).await?;
+    async fn truncate(&self, caller: &Caller, path: &StorePath, length: u64) -> Result<bool> {
+        self.blocking(caller, path, move |visit, path| visit.truncate(path, length)).await?;
         Ok(true)
     }
 
-    async fn concat(&self, _: &Caller, path: &StorePath, sources: &[StorePath]) -> Result<()> {
+    async fn concat(&self, caller: &Caller, path: &StorePath, sources: &[StorePath]) -> Result<()> {
         let sources = sources.to_vec();
-        self.blocking(path, move |root, path| root.concat(path, &sources)).await
+        self.blocking(caller, path, move |visit, path| visit.concat(path, &sources)).await
     }
-}
-
-/// The path as the root folder's handle takes it.
-fn relative(path: &StorePath) -> &str {
-    if path.is_root() { "." } else { &path.as_str()[1..] }
 }
 
 /// Names the store's path in an error from the operating system.

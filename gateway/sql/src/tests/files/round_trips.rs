@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use howdah_common::{Caller, Dataset, Format, Result};
-use howdah_engine::{Engine, Tables};
+use howdah_engine::Tables;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
@@ -111,7 +111,7 @@ impl Site {
         let columns: Vec<_> =
             table.columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
         let job = self.import_job(&[(name, content)], json!({"columns": columns.join(", ")}));
-        self.rows_of(&self.engine.run(&job).await?.data.unwrap()).await
+        self.rows_of(&self.result(&job).await?.data.unwrap()).await
     }
 }
 

@@ -25,7 +25,8 @@ fn workbook(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
                 cells.iter().zip('A'..).map(|(it, column)| cell(format!("{column}{row}"), it));
             format!(r#"<row r="{row}">{}</row>"#, cells.collect::<String>())
         };
-        let rows: String = rows.iter().zip(1..).map(row).collect();
+        let rows: String =
+            rows.iter().zip(1..).filter(|(cells, _)| !cells.is_empty()).map(row).collect();
         parts.push((
             format!("xl/worksheets/{id}.xml"),
             format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
@@ -100,4 +101,15 @@ async fn a_formula_with_no_result_is_not_a_missing_value() {
     let while_open =
         site.upload(&[("a.xlsx", &with("=2")), ("~$a.xlsx", b"\x03ana\0")], json!({})).await;
     assert_eq!(while_open.unwrap()[1..], ["1|2"]);
+}
+
+#[tokio::test]
+async fn a_stray_cell_far_from_the_table_is_refused() {
+    let mut rows = vec![&["'a", "'b"][..], &["1", "2"]];
+    let mut far = vec![""; 26];
+    far[25] = "3";
+    rows.resize(800_000, &[]);
+    rows.push(&far);
+    let outcome = Site::new().one("a.xlsx", workbook(&[("Sheet", &rows)]), json!({})).await;
+    assert_refused(outcome, &["row 800001 and column 26", "stray"]);
 }

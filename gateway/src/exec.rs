@@ -1,4 +1,4 @@
-//! Keeps users' programs apart from the gateway's secrets, when `[exec]` is set.
+//! The account and the folder that `[exec]` gives users' programs.
 
 use std::{
     fs::{self, DirBuilder},
@@ -15,9 +15,7 @@ use crate::Config;
 
 pub struct Exec {
     pub account: Account,
-    folder: PathBuf,
-    /// A launcher on a secured cluster holds the gateway's own ticket, so no account confines it.
-    pub covers_launchers: bool,
+    pub folder: PathBuf,
 }
 
 impl Exec {
@@ -26,12 +24,10 @@ impl Exec {
         let exec = Self {
             account: Account::named(&settings.user).context(|| "`user` under `[exec]`".into())?,
             folder: config.home.join(&settings.dir),
-            covers_launchers: config.kerberos.is_none(),
         };
         if config.is_daemon {
             exec.make_folder(&exec.folder)?;
-            let keytab = config.kerberos.as_ref().map(|kerberos| &*kerberos.keytab);
-            exec.check_confinement(&config.home, keytab)?;
+            exec.check_confinement(&config.home, &config.secret_files)?;
         }
         Ok(Some(exec))
     }
@@ -51,7 +47,7 @@ impl Exec {
         made.context(|| format!("cannot make {}", folder.display()))
     }
 
-    fn check_confinement(&self, home: &Path, keytab: Option<&Path>) -> Result<()> {
+    fn check_confinement(&self, home: &Path, secret_files: &[PathBuf]) -> Result<()> {
         let name = &self.account.name;
         let refuse = |what: &str, path: &Path, hint: &str| {
             Err(Error::invalid(format!("the account `{name}` {what} {}", path.display()))
@@ -60,10 +56,10 @@ impl Exec {
         if self.passes("-x", home)? {
             return refuse("can enter the home,", home, "close it with `chmod 700`");
         }
-        if let Some(keytab) = keytab
-            && self.passes("-r", keytab)?
-        {
-            return refuse("can read", keytab, "close it with `chmod 600`");
+        for secret in secret_files {
+            if self.passes("-r", secret)? {
+                return refuse("can read", secret, "close it with `chmod 600`");
+            }
         }
         if !self.passes("-x", &self.folder)? || self.passes("-w", &self.folder)? {
             let hint = "set `dir` under `[exec]` to a folder of the gateway's, outside the home";

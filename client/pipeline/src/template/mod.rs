@@ -1,5 +1,9 @@
 //! Fills in templates and evaluates expressions.
 
+mod chains;
+mod context;
+mod trial;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, LazyLock},
@@ -9,12 +13,18 @@ use howdah_common::{Error, Filled, Result, StorePath};
 use jiff::{Timestamp, tz::TimeZone};
 use minijinja::{
     AutoEscape, Environment, ErrorKind, OutputSpanKind, State, UndefinedBehavior, Value,
+    machinery::{self, CodeGenerator},
     value::{Serde, ValueKind},
 };
 use serde::Serialize;
-use serde_json::json;
 
-use crate::{Params, Usage, time, values::admit};
+pub(crate) use self::chains::{Syntax, check_chains};
+use self::{
+    chains::with_stack_for,
+    context::mark_empty_values,
+    trial::{Blocks, try_out},
+};
+use crate::{Params, Usage, budget, limits::exceeded, time, values::admit};
 
 /// What templates can name.
 #[derive(Clone, Debug)]
@@ -53,14 +63,18 @@ pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
 }
 
-/// Bounds a template's loops.
+/// Bounds a template's work. An operation takes one, as do 64 bytes that it makes.
 const FUEL: u64 = 1_000_000;
 
 /// Stands for an empty value until it has been judged, since empty output leaves no span.
 const EMPTY: &str = "\u{fdd0}";
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
+
+fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
+    // It prints every variable at once, which no limit of one value would bound.
+    environment.remove_global("debug");
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_fuel(Some(FUEL));
@@ -73,41 +87,11 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_filter("utc", utc);
     environment.add_filter("strftime", strftime);
     environment
-});
+}
 
 impl Scope {
     pub fn date(&self) -> String {
         self.zone.to_datetime(self.slot).date().to_string()
-    }
-
-    fn context(&self) -> Value {
-        let show = |instant| time::format(instant, &self.zone);
-        let mut context = json!({
-            "params": self.params,
-            "vars": *self.vars,
-            "steps": self.steps,
-            "step": { "name": self.step_name, "attempt": self.attempt, "output": self.output },
-            "run": {
-                "id": self.run_id,
-                "pipeline": self.pipeline,
-                "time": show(self.slot),
-                "date": self.date(),
-                "timezone": self.zone.iana_name(),
-                "period": { "start": show(self.period_start), "end": show(self.slot) },
-            },
-        });
-        let optional = [
-            ("item", self.item.clone()),
-            ("round", self.round.map(Into::into)),
-            ("previous", self.previous.as_ref().map(|facts| json!(facts))),
-            ("time", self.time.map(|time| show(time).into())),
-        ];
-        for (name, value) in optional {
-            if let Some(value) = value {
-                context[name] = value;
-            }
-        }
-        Value::from(Serde(context))
     }
 
     pub fn render(&self, text: &str, usage: Usage) -> Result<String> {
@@ -119,13 +103,29 @@ impl Scope {
         if !is_template(text) {
             return Ok(Filled::written(text));
         }
+        let _step = budget::STEP.start();
+        with_stack_for(text, Syntax::Template, || self.fill_template(text))
+    }
+
+    fn fill_template(&self, text: &str) -> Result<Filled> {
         let failed = |error| explain(&error, text);
         let template = ENVIRONMENT.template_from_str(text).map_err(failed)?;
-        let (output, spans) = template.render_with_spans(self.context()).map_err(failed)?;
+        let compiled = machinery::get_compiled_template(&template);
+        let render = |context: &serde_json::Value| {
+            let context = Value::from(Serde(context));
+            try_out(&compiled.instructions, &compiled.blocks, context.clone())?;
+            template.render_with_spans(context).map_err(failed)
+        };
+        let mut context = self.context(&compiled.instructions, &compiled.blocks);
+        let (output, spans) = render(&context)?;
+        budget::spend(output.len())?;
         // An empty value leaves no trace in `'/logs/' ~ params.day`, so it is tried with a stand-in.
-        let traced = self
-            .with_empty_values_marked()
-            .and_then(|scope| template.render_with_spans(scope.context()).ok());
+        let traced = match mark_empty_values(&mut context).then(|| render(&context)) {
+            Some(Err(error)) if error.kind == howdah_common::Kind::LimitExceeded => {
+                return Err(error);
+            }
+            traced => traced.and_then(Result::ok),
+        };
         let is_same = |traced: &str| traced.replace(EMPTY, "") == output.replace(EMPTY, "");
         let (output, spans) =
             traced.filter(|(traced, _)| is_same(traced)).unwrap_or((output, spans));
@@ -139,24 +139,26 @@ impl Scope {
         Ok(filled)
     }
 
-    /// `None` if it has no such value.
-    fn with_empty_values_marked(&self) -> Option<Self> {
-        let is_empty = |value: &serde_json::Value| value.as_str() == Some("");
-        self.params.values().chain(self.vars.values()).chain(&self.item).find(|it| is_empty(it))?;
-        let (mut scope, mut vars) = (self.clone(), Params::clone(&self.vars));
-        let values = scope.params.values_mut().chain(vars.values_mut()).chain(&mut scope.item);
-        values.filter(|value| is_empty(value)).for_each(|value| *value = EMPTY.into());
-        Some(Self { vars: vars.into(), ..scope })
-    }
-
-    pub(crate) fn evaluate(&self, text: &str) -> Result<Value> {
+    /// Gives what `read` makes of the value, which may be too deep to drop on the caller's stack.
+    pub(crate) fn evaluate<T>(&self, text: &str, read: impl FnOnce(&Value) -> T) -> Result<T> {
         let text = expression(text);
-        let failed = |error| explain(&error, text);
-        let compiled = ENVIRONMENT.compile_expression(text).map_err(failed)?;
-        match compiled.eval(self.context()).map_err(failed)? {
-            value if value.is_undefined() => Err(Error::invalid(format!("`{text}` has no value"))),
-            value => Ok(value),
-        }
+        let _step = budget::STEP.start();
+        with_stack_for(text, Syntax::Expression, || {
+            let failed = |error| explain(&error, text);
+            let compiled = ENVIRONMENT.compile_expression(text).map_err(failed)?;
+            // An expression does not show its instructions.
+            let mut generator = CodeGenerator::new("<expression>", text);
+            generator.compile_expr(&machinery::parse_expr(text).map_err(failed)?);
+            let (code, _) = generator.finish();
+            let context = Value::from(Serde(self.context(&code, &Blocks::new())));
+            try_out(&code, &Blocks::new(), context.clone())?;
+            let value = compiled.eval(context).map_err(failed)?;
+            budget::check()?;
+            if value.is_undefined() {
+                return Err(Error::invalid(format!("`{text}` has no value")));
+            }
+            Ok(read(&value))
+        })
     }
 }
 
@@ -172,7 +174,7 @@ fn push_value(filled: &mut Filled, value: &str) {
 }
 
 /// An expression may be written with or without a template's braces.
-fn expression(text: &str) -> &str {
+pub(crate) fn expression(text: &str) -> &str {
     let inside = text.trim().strip_prefix("{{").and_then(|text| text.strip_suffix("}}"));
     inside.unwrap_or(text).trim()
 }
@@ -182,14 +184,20 @@ pub(crate) fn names_in(text: &str) -> Result<BTreeSet<String>> {
     if !is_template(text) {
         return Ok(BTreeSet::new());
     }
-    let template = ENVIRONMENT.template_from_str(text).map_err(|error| explain(&error, text))?;
-    Ok(without_builtins(template.undeclared_variables(true)))
+    with_stack_for(text, Syntax::Template, || {
+        let template =
+            ENVIRONMENT.template_from_str(text).map_err(|error| explain(&error, text))?;
+        Ok(without_builtins(template.undeclared_variables(true)))
+    })
 }
 
 pub(crate) fn names_in_expression(text: &str) -> Result<BTreeSet<String>> {
     let text = expression(text);
-    let compiled = ENVIRONMENT.compile_expression(text).map_err(|error| explain(&error, text))?;
-    Ok(without_builtins(compiled.undeclared_variables(true)))
+    with_stack_for(text, Syntax::Expression, || {
+        let compiled =
+            ENVIRONMENT.compile_expression(text).map_err(|error| explain(&error, text))?;
+        Ok(without_builtins(compiled.undeclared_variables(true)))
+    })
 }
 
 fn without_builtins(names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
@@ -202,12 +210,21 @@ fn explain(error: &minijinja::Error, source: &str) -> Error {
     let cause = error.detail().map_or_else(|| error.kind().to_string(), Into::into);
     match error.kind() {
         ErrorKind::UndefinedError => Error::invalid(format!("`{culprit}` has no value here")),
+        ErrorKind::OutOfFuel => out_of_fuel(),
+        _ if cause.contains("recursion limit") => {
+            exceeded("the template nests or recurses too deeply").hint("flatten it, or use a loop")
+        }
         ErrorKind::SyntaxError => Error::invalid(format!("the template is malformed: {cause}"))
             .hint("write a value as {{ params.name }}"),
         ErrorKind::UnknownFilter => Error::invalid(cause)
             .hint("use shift, utc, strftime, or one of MiniJinja's own filters"),
         _ => Error::invalid(format!("cannot fill in `{culprit}`: {cause}")),
     }
+}
+
+fn out_of_fuel() -> Error {
+    exceeded(format!("the template takes over {FUEL} operations, or makes too much text"))
+        .hint("shorten its loops, or leave work on data to a step")
 }
 
 type Filtered = Result<String, minijinja::Error>;
@@ -243,6 +260,7 @@ fn utc(state: &State<'_, '_>, text: &str) -> Filtered {
 
 fn strftime(state: &State<'_, '_>, text: &str, pattern: &str) -> Filtered {
     on_time(state, text, |instant, zone| {
+        budget::check()?;
         jiff::fmt::strtime::format(pattern, &instant.to_zoned_datetime(zone.clone()))
             .map_err(|error| Error::invalid(error.to_string()))
     })

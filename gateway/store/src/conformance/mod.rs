@@ -2,6 +2,8 @@
 //!
 //! [`conformance_tests!`](crate::conformance_tests) makes each case a test of its own.
 
+mod permissions;
+
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
@@ -10,6 +12,7 @@ use howdah_common::{Attributes, Caller, Error, FileStatus, Kind, Result, StorePa
 use jiff::Timestamp;
 use tokio::sync::oneshot;
 
+pub use self::permissions::*;
 use crate::{
     ByteStream, Store, WriteOptions, byte_stream, copy, data_files, find, glob, identify,
     read_bytes, walk, write_bytes,
@@ -45,6 +48,9 @@ macro_rules! conformance_tests {
             globs_and_datasets_pick_the_right_files
             folders_are_copied
             a_swapped_file_has_another_identity
+            new_files_are_their_makers_and_others_only_read_them
+            each_bit_of_a_mode_counts
+            a_sticky_folder_keeps_each_users_own
         );
     };
 }
@@ -58,7 +64,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Makes a new folder in `/tmp`. `keep_alive` is dropped with it.
+    /// Makes a new folder in `/tmp`, as a `caller` who is no superuser. `keep_alive` is dropped with it.
     pub async fn new(
         store: Arc<dyn Store>,
         caller: Caller,

@@ -1,0 +1,92 @@
+//! How far a script has come: for another worker of the same gateway, and for another gateway.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use howdah_common::{Error, JobResult, Kind, Result, durable};
+use howdah_engine::Job;
+use serde::{Deserialize, Serialize};
+
+use super::{Session, settings};
+use crate::catalog::{FullName, Table};
+
+const RECORD_VERSION: u64 = 1;
+
+/// The session before a statement. The gateway keeps it in memory.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// Where that statement starts, unless it is the only one.
+    pub line: Option<usize>,
+    /// A [`State`] as JSON, which the gateway has no need to read.
+    state: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    statements_done: usize,
+    database: String,
+    temporary: Vec<(FullName, Table)>,
+}
+
+/// Saved in the job's folder before each statement from the first that changes something, and at
+/// the end.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u64,
+    line: usize,
+    result: Option<JobResult>,
+}
+
+impl Session<'_> {
+    pub(super) fn checkpoint(
+        &self,
+        statements_done: usize,
+        line: Option<usize>,
+    ) -> Result<Checkpoint> {
+        let temporary = self.temporary.clone().into_iter().collect();
+        let state = State { statements_done, database: self.database.clone(), temporary };
+        Ok(Checkpoint { line, state: serde_json::to_string(&state)? })
+    }
+
+    /// Becomes the session that made `checkpoint`, and returns how many statements that had run.
+    pub(super) fn restore(
+        &mut self,
+        checkpoint: &Checkpoint,
+        statements: &[howdah_hiveql::Statement],
+    ) -> Result<usize> {
+        let state: State = serde_json::from_str(&checkpoint.state)?;
+        self.database = state.database;
+        self.temporary = BTreeMap::from_iter(state.temporary);
+        for statement in &statements[..state.statements_done] {
+            let text = self.settings.substitute(&statement.text)?;
+            if settings::is_command(statement) {
+                self.settings.command(&text)?;
+            } else {
+                self.footprint.add(&text);
+            }
+        }
+        Ok(state.statements_done)
+    }
+
+    pub(super) fn record(&self, line: usize, result: Option<JobResult>) -> Result<()> {
+        let record = Record { version: RECORD_VERSION, line, result };
+        durable::write_json(&record_path(self.job), &record)
+    }
+}
+
+/// The result of a script that had ended before a crash, or the refusal to run one again that had
+/// changed something.
+pub fn recorded_result(job: &Job) -> Result<Option<JobResult>> {
+    let Some(record) = durable::read_json::<Record>(&record_path(job))? else { return Ok(None) };
+    durable::check_version("the job's record", record.version, RECORD_VERSION)?;
+    record.result.map(Some).ok_or_else(|| {
+        let line = record.line;
+        let message =
+            format!("a crash cut the script off, at or after its statement on line {line}");
+        Error::new(Kind::OutcomeUnknown, message)
+            .hint("check the tables that it changes, then run it again")
+    })
+}
+
+fn record_path(job: &Job) -> PathBuf {
+    job.dir.join("script.json")
+}

@@ -1,0 +1,87 @@
+//! Tables that several users work on.
+
+use std::collections::BTreeSet;
+
+use howdah_common::{Attributes, Caller, Kind, Result, Role, STICKY, StorePath};
+use howdah_store::Access;
+
+use super::Session;
+use crate::catalog::{Entry, FullName, Table};
+
+const OTHERS_WRITE: u16 = 0o022;
+
+impl Session<'_> {
+    /// Someone who cannot write a table must not hold its lock for as long as their query runs.
+    pub(super) async fn check_writable(&self, name: &FullName) -> Result<()> {
+        let caller = &self.job.caller;
+        let Some(Entry::Table(table)) = self.find(name)? else { return Ok(()) };
+        if caller.owns(&table.owner) {
+            return Ok(());
+        }
+        match self.job.store.check_access(caller, &table.location, Access::CHANGE).await {
+            Err(error) if error.kind == Kind::PermissionDenied => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// A table's owner can point it at any folder, which an admin who clears it must not take for its own.
+    pub(super) async fn may_destroy(&self, table: &Table, folder: &StorePath) -> Result<bool> {
+        if self.job.caller.user == table.owner || self.files.find(folder).await?.is_none() {
+            return Ok(true);
+        }
+        let is_within = folder.below(&table.location).is_some();
+        let is_its = is_within && self.is_owners(table, &table.location).await?
+            || self.is_owners(table, folder).await?;
+        if !is_its {
+            self.job.log(format!("{folder} stays, since {} could not delete it", table.owner));
+        }
+        Ok(is_its)
+    }
+
+    async fn is_owners(&self, table: &Table, folder: &StorePath) -> Result<bool> {
+        let Some(found) = self.files.find(folder).await? else { return Ok(false) };
+        if found.owner == table.owner || found.permission & STICKY != 0 {
+            return Ok(found.owner == table.owner);
+        }
+        let owner = Caller::new(&table.owner, [Role::Read, Role::Write]);
+        match self.job.store.check_access(&owner, folder, Access::CHANGE).await {
+            Err(error) if error.kind == Kind::PermissionDenied => Ok(false),
+            checked => checked.map(|()| true),
+        }
+    }
+
+    /// Where others may write in a table's folder, they may in its new partitions' too. The rows are
+    /// in place by now, so a failure does not fail the statement.
+    pub(super) async fn share_like_table(
+        &self,
+        table: &Table,
+        folders: impl Iterator<Item = &StorePath>,
+    ) {
+        let is_inside = |it: &StorePath| it.below(&table.location).is_some_and(|it| !it.is_empty());
+        let levels: BTreeSet<_> = folders.flat_map(|it| it.ancestors().filter(is_inside)).collect();
+        if levels.is_empty() {
+            return;
+        }
+        let Ok(Some(top)) = self.files.find(&table.location).await else { return };
+        if top.permission & OTHERS_WRITE == 0 {
+            return;
+        }
+        let caller = &self.job.caller;
+        for level in &levels {
+            let share = async {
+                let found = self.job.store.status(caller, level).await?;
+                // One that is another's, or was given a mode on purpose, stays as it is.
+                if found.owner != caller.user
+                    || found.permission != top.permission & !(OTHERS_WRITE | STICKY)
+                {
+                    return Ok(());
+                }
+                let mode = Attributes { permission: Some(top.permission), ..Attributes::default() };
+                self.job.store.set_attributes(caller, level, mode).await
+            };
+            if let Err(error) = share.await {
+                self.job.log(format!("{level} keeps its mode: {error}"));
+            }
+        }
+    }
+}
