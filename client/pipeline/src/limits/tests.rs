@@ -120,8 +120,6 @@ fn a_files_totals_are_limited() {
     };
     assert_refused(&steps(101, "for_each: range(1000), sql: SELECT 1"), "100000 items");
     assert_refused(&steps(9, "sql: { file: big.sql }"), "64 MiB");
-    let doubling = "SET a=${a}${a};".repeat(20) + &"SET b=${a};".repeat(100);
-    assert_refused(&file(&format!("SET a={{{{ 1 }}}};{doubling}")), "filling in the step");
 
     let params = |text: String| format!("params:\n{text}{}", steps(1, "sql: SELECT 1"));
     let many = (0..1001).map(|at| format!("  p{at}: 1\n"));
@@ -132,6 +130,15 @@ fn a_files_totals_are_limited() {
     }
     let aliases = format!("  a: &a {}\n  b: [{}]\n", "x".repeat(500_000), "*a,".repeat(90));
     assert_refused(&params(aliases), "aliases");
+}
+
+#[test]
+fn text_that_hive_variables_add_counts_against_the_budget() {
+    let _step = budget::STEP.start();
+    budget::spend((64 << 20) - 10_000).unwrap();
+    let script = |statement: &str| file(&format!("SET a={{{{ 1 }}}};{}", statement.repeat(15)));
+    accept(&script("SET b=${a}${a};")).unwrap();
+    assert_refused(&script("SET a=${a}${a};"), "64 MiB of text");
 }
 
 #[test]
