@@ -1,6 +1,6 @@
 //! A query's trouble is its own, since it runs in a process of its own.
 
-use std::process::Command;
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use howdah_client::Client;
 use howdah_common::{JobSpec, JobState, JobStatus, Kind, SqlJob, Work};
@@ -36,12 +36,17 @@ async fn answer(gateway: &Client, job: JobStatus) -> String {
     rows.concat().into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
+/// Their process ids.
+fn workers_of(daemon: &Daemon) -> Vec<String> {
+    let parent = daemon.process.pid().to_string();
+    let children = Output::of(Command::new("ps").args(["-o", "pid=", "--ppid", &parent]));
+    children.stdout.split_whitespace().map(String::from).collect()
+}
+
 /// The process id of a worker that holds over so many megabytes.
 fn worker_holding(daemon: &Daemon, megabytes: u64) -> String {
-    let parent = daemon.process.pid().to_string();
     wait_for("a busy worker", || {
-        let children = Output::of(Command::new("ps").args(["-o", "pid=", "--ppid", &parent]));
-        children.stdout.split_whitespace().map(String::from).find(|pid| {
+        workers_of(daemon).into_iter().find(|pid| {
             let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
             let held = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
             let held = held.and_then(|held| held.split_whitespace().next()?.parse::<u64>().ok());
@@ -116,6 +121,44 @@ async fn a_kill_at_any_moment_says_truly_whether_the_rows_went_in() {
     }
     let sum = run(&gateway, "SELECT coalesce(sum(n), 0) FROM t").await;
     assert_eq!(answer(&gateway, sum).await, inserted.to_string());
+}
+
+/// The text of a partition's one file, read behind the gateway's back so that nothing is mended.
+fn partition_text(table: &Path, number: usize) -> Option<String> {
+    let file = fs::read_dir(table.join(format!("d={number}"))).ok()?.next()?.ok()?;
+    fs::read_to_string(file.path()).ok()
+}
+
+#[tokio::test]
+async fn a_worker_that_dies_amid_a_commit_leaves_the_table_whole() {
+    const PARTITIONS: usize = 200;
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.daemon(&["gateway"]);
+    let gateway = daemon.client();
+    let table = sandbox.home().join("files/t");
+    let numbers = format!("SELECT posexplode(split(space({}), ' ')) AS (d, x)", PARTITIONS - 1);
+    let overwrite =
+        |n| format!("INSERT OVERWRITE TABLE t PARTITION (d) SELECT {n}, d FROM ({numbers}) p");
+    run(&gateway, "CREATE TABLE t (n INT) PARTITIONED BY (d INT) LOCATION '/t'").await;
+    run(&gateway, &overwrite(0)).await;
+
+    // A kill that comes too late proves nothing, so the next round tries again.
+    for round in 1..=10 {
+        let old = partition_text(&table, 0).unwrap();
+        let id = submit(&gateway, &script(&overwrite(round))).await;
+        wait_for("the first swap", || partition_text(&table, 0).filter(|text| *text != old));
+        for worker in workers_of(&daemon) {
+            let _ = kill_process(Pid::from_raw(worker.parse().unwrap()).unwrap(), Signal::KILL);
+        }
+        let job = finish(&gateway, &id).await;
+        let texts: BTreeSet<_> = (0..PARTITIONS).map(|at| partition_text(&table, at)).collect();
+        assert_eq!(texts.len(), 1, "{texts:?}");
+        if texts.contains(&Some(old)) {
+            assert_eq!(job.error.unwrap().kind, Kind::OutcomeUnknown);
+            return;
+        }
+    }
+    panic!("no kill came during a commit");
 }
 
 #[tokio::test]
