@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use howdah_common::{
-    Attributes, FileSource, JobFile, JobSpec, JobState, Kind, StreamingJob, TaskCount, Work,
+    Attributes, FileSource, JarJob, JobFile, JobSpec, JobState, Kind, StreamingJob, TaskCount, Work,
 };
 
 use super::site::{Bench, Site, finish, inline, pairs, submit, wait_for_note, watch};
@@ -96,6 +96,31 @@ async fn a_job_that_cannot_start_says_why_and_submits_nothing() {
         let error = finish(gateway, &id).await.error.unwrap();
         assert!(error.message.contains(cause), "{error}");
         assert!(site.applications(&id).await.is_empty());
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the test cluster"]
+async fn no_jar_reaches_anothers_files() {
+    let site = Site::shared();
+    let bench = Bench::new(&site, "");
+    let daemon = bench.gateway();
+    let (alice, bob) = (daemon.client().acting_as("alice"), daemon.client().acting_as("bob"));
+    bench.put(&alice, "input", "hush\n").await;
+    let private = Attributes { permission: Some(0o700), ..Default::default() };
+    alice.set_attributes(&bench.root, private).await.unwrap();
+    let (input, output) = (bench.path("input"), format!("{}-taken", bench.root));
+    let hers = JobFile { name: "hers".into(), source: FileSource::Store(input.clone()) };
+    for jar in [
+        bench.example(&["wordcount", input.as_str(), &output]),
+        JarJob { jar: hers.clone(), ..bench.example(&[]) },
+        JarJob { files: vec![hers], ..bench.example(&[]) },
+    ] {
+        let id = submit(&bob, &JobSpec::new("refused", Work::Jar(jar))).await;
+        let error = finish(&bob, &id).await.error.unwrap();
+        let is_denied = error.kind == Kind::PermissionDenied
+            || error.details.as_ref().is_some_and(|it| it.contains("Permission denied: user=bob"));
+        assert!(is_denied, "{error:?}");
     }
 }
 
