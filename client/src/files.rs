@@ -1,6 +1,6 @@
 //! File operations over Thrift. Large files go over HTTP instead, in `transfer`.
 
-use howdah_common::{Attributes, FileStatus, Listing, Result, StorePath, Summary};
+use howdah_common::{Attributes, FileStatus, Kind, Listing, Result, StorePath, Summary};
 use howdah_thrift::{idl, methods::*};
 
 use crate::Client;
@@ -16,6 +16,14 @@ pub(crate) fn between(source: &StorePath, target: &StorePath, overwrite: bool) -
 impl Client {
     pub async fn file_status(&self, path: &StorePath) -> Result<FileStatus> {
         self.call(GET_FILE_STATUS, at(path)).await?.try_into()
+    }
+
+    /// As [`Self::file_status`], but `None` if nothing is there.
+    pub async fn find_file(&self, path: &StorePath) -> Result<Option<FileStatus>> {
+        match self.file_status(path).await {
+            Err(error) if error.kind == Kind::NotFound => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     /// The page of a folder that follows the name `start_after`. A file lists as itself.

@@ -68,6 +68,11 @@ impl StorePath {
         self.0 == "/"
     }
 
+    /// Whether it is `/user/NAME`.
+    pub fn is_home(&self) -> bool {
+        self.parent().is_some_and(|parent| parent.as_str() == "/user")
+    }
+
     /// The last part; empty for the root.
     pub fn name(&self) -> &str {
         self.0.rsplit('/').next().unwrap_or_default()

@@ -14,7 +14,7 @@ pub(crate) fn admit(
     variables: &BTreeMap<String, Filled>,
 ) -> Result<String> {
     match usage {
-        Usage::Sql => return howdah_hiveql::fill_counting(filled, variables, crate::budget::spend),
+        Usage::Sql => return howdah_hiveql::fill(filled, variables, crate::budget::spend),
         Usage::Path | Usage::Data => filled.check_path(PathKind::Exact)?,
         Usage::Pattern | Usage::RangePattern | Usage::Input => {
             filled.check_path(PathKind::Pattern)?;

@@ -71,7 +71,7 @@ fn values() {
                 plain.push('x');
             }
         }
-        if let Ok(filled) = fill(&script, &BTreeMap::new()) {
+        if let Ok(filled) = fill(&script, &BTreeMap::new(), |_| Ok(())) {
             let ends = |text| tokens(text).iter().filter(|token| token.kind == Kind::End).count();
             assert_eq!(ends(&filled), ends(&plain), "a value changed where statements end");
         }

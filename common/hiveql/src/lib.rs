@@ -18,7 +18,7 @@ mod words;
 mod writes;
 
 pub use description::Description;
-pub use fill::{fill, fill_counting, is_harmless};
+pub use fill::{fill, is_harmless};
 pub use footprint::Footprint;
 pub use lexer::{Kind, Token, tokens};
 pub use limits::check_length;

@@ -67,7 +67,10 @@ mod tests {
         let mut script = Filled::written(format!("SET a={};", "x".repeat(1 << 20)));
         (0..100).for_each(|n| script.text.push_str(&format!("SET b{n}=${{a}};")));
         script.push_value("1");
-        assert_eq!(fill(&script, &BTreeMap::new()).unwrap_err().kind, Kind::LimitExceeded);
+        assert_eq!(
+            fill(&script, &BTreeMap::new(), |_| Ok(())).unwrap_err().kind,
+            Kind::LimitExceeded
+        );
     }
 
     #[test]

@@ -28,7 +28,7 @@ use crate::{
 const MAX_TRIES: u32 = 3;
 /// How long HiveServer2 gets to confirm a cancel.
 const STOP_TIME: Duration = Duration::from_secs(120);
-/// A longer script is not read on the listener's thread, and so is refused only as its job starts.
+/// A longer script is read, and so refused, only once its job has a slot.
 const CHECKED_AT_ONCE_BYTES: usize = 64 << 10;
 /// Of a statement that is not the last.
 const LOGGED_ROWS: usize = 100;

@@ -24,11 +24,11 @@ impl Mkdir {
     async fn make(&self, session: &Session, operand: &str) -> Result<()> {
         let path = session.path(operand)?;
         if !self.parents {
-            if session.find(&path).await?.is_some() {
+            if session.gateway.find_file(&path).await?.is_some() {
                 return Err(already_exists(&path).hint("-p accepts a folder that exists"));
             }
             if let Some(parent) = path.parent()
-                && session.find(&parent).await?.is_none()
+                && session.gateway.find_file(&parent).await?.is_none()
             {
                 return Err(Error::not_found(format!("there is no folder `{parent}`"))
                     .hint("-p makes missing parents"));
@@ -42,7 +42,7 @@ pub async fn touchz(session: &Session, operands: &[String]) {
     for operand in operands {
         let touch = async {
             let path = session.path(operand)?;
-            match session.find(&path).await? {
+            match session.gateway.find_file(&path).await? {
                 Some(found) if found.length > 0 => {
                     Err(Error::new(Kind::NotEmpty, format!("`{path}` is not an empty file")))
                 }

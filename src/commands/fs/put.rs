@@ -97,7 +97,7 @@ impl Put {
         if !metadata.is_dir() || !is_folder || root == *target {
             return Ok(root);
         }
-        match session.find(&root).await? {
+        match session.gateway.find_file(&root).await? {
             // The broken transfer made the target itself.
             None if self.options.resume
                 && self.sources.len() == 1
@@ -122,7 +122,7 @@ impl Put {
         let (gateway, length, overwrite) = (&session.gateway, metadata.len(), self.options.force);
         // Asked first for a large file, or the refusal could come after all was sent.
         if (self.options.resume || length >= CHUNK_BYTES as u64)
-            && let Some(found) = session.find(to).await?
+            && let Some(found) = session.gateway.find_file(to).await?
         {
             if self.options.resume && found.length == length && !found.is_folder() {
                 meter.restart_at(length);

@@ -50,13 +50,6 @@ impl Session {
         self.absolute(operand)?.parse()
     }
 
-    pub async fn find(&self, path: &StorePath) -> Result<Option<FileStatus>> {
-        match self.gateway.file_status(path).await {
-            Err(error) if error.kind == Kind::NotFound => Ok(None),
-            found => found.map(Some),
-        }
-    }
-
     pub async fn glob(&self, operand: &str) -> Result<Vec<FileStatus>> {
         self.gateway.glob(&self.absolute(operand)?).await
     }
@@ -116,7 +109,7 @@ impl Session {
     /// Where `count` sources go: into `target` if it is a folder or ends in `/`, else to that name.
     pub async fn destination(&self, target: &str, count: usize) -> Result<(StorePath, bool)> {
         let path = self.path(target)?;
-        let found = self.find(&path).await?;
+        let found = self.gateway.find_file(&path).await?;
         let is_folder = found.map_or(target.ends_with('/'), |found| found.is_folder());
         check_room(target, is_folder, count)?;
         Ok((path, is_folder))

@@ -66,25 +66,11 @@ impl Scheduler {
         let mut planner = Planner::new(self);
         let lane = new_id();
         if !request.dry_run {
-            self.backfill_through(
-                self.access(true).await?,
-                &mut planner,
-                caller,
-                stored,
-                &request,
-                &lane,
-            )
-            .await?;
+            let preview = self.access(true).await?;
+            self.backfill_through(preview, &mut planner, caller, stored, &request, &lane).await?;
         }
-        self.backfill_through(
-            self.access(request.dry_run).await?,
-            &mut planner,
-            caller,
-            stored,
-            &request,
-            &lane,
-        )
-        .await
+        let access = self.access(request.dry_run).await?;
+        self.backfill_through(access, &mut planner, caller, stored, &request, &lane).await
     }
 
     async fn backfill_through(
@@ -100,7 +86,7 @@ impl Scheduler {
         let version = self.versions.get(access.db(), &stored.version_id).await?;
         let schedule = &version.pipeline.schedule;
         version.require_loaded()?;
-        self.foresee_refusals(caller, &version.pipeline).await?;
+        planner.foresee_refusals(caller, &version).await?;
         if !schedule.has_slots() {
             let message =
                 format!("pipeline `{}` has no `cron` or `every`, and so no slots", stored.name);

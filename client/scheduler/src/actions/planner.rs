@@ -9,8 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use howdah_common::{Error, Kind, Result};
-
+use howdah_common::{Caller, Error, Kind, Result};
 use sqlx::AnyConnection;
 
 use super::Access;
@@ -20,6 +19,7 @@ use crate::{
     dependencies::{RunWait, waits_for_runs},
     digest,
     plans::{Redo, RunPlan, RunState},
+    versions::Version,
 };
 
 /// A plan that took longer than this is not made again under the lock.
@@ -31,6 +31,8 @@ pub(super) struct Planner<'a, P> {
     drafts: HashMap<(String, String), Draft<P>>,
     /// By a digest of all that a run's templates go by.
     waits: HashMap<String, Arc<Vec<RunWait>>>,
+    /// The versions whose steps the action's caller is known to be allowed.
+    allowed: HashSet<String>,
 }
 
 struct Draft<P> {
@@ -42,7 +44,16 @@ struct Draft<P> {
 
 impl<'a, P: Clone> Planner<'a, P> {
     pub fn new(scheduler: &'a Scheduler) -> Self {
-        Self { scheduler, drafts: HashMap::new(), waits: HashMap::new() }
+        Self { scheduler, drafts: HashMap::new(), waits: HashMap::new(), allowed: HashSet::new() }
+    }
+
+    /// Once for each version, since it asks the gateway about every step.
+    pub async fn foresee_refusals(&mut self, caller: &Caller, version: &Version) -> Result<()> {
+        if !self.allowed.contains(&version.id) {
+            self.scheduler.foresee_refusals(caller, &version.pipeline).await?;
+            self.allowed.insert(version.id.clone());
+        }
+        Ok(())
     }
 
     /// For an action that asks one thing of each run.

@@ -1,9 +1,6 @@
 //! Plans a redo of several runs at once: those that are named, and then those that read them.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet, VecDeque},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use howdah_common::{Caller, Context, Error, Kind, Result};
 
@@ -15,7 +12,6 @@ use crate::{
     flow::Reason,
     plans::{Redo, RunPlan},
     safeguard::Safeguard,
-    versions::Version,
 };
 
 pub(super) struct Planned {
@@ -31,8 +27,6 @@ pub(super) struct Batch<'a> {
     scheduler: &'a Scheduler,
     caller: &'a Caller,
     request: &'a RedoRequest,
-    /// The versions whose steps the caller is known to be allowed.
-    allowed: HashSet<String>,
     /// The runs planned so far. A later slot that waited for one of them must wait again.
     redone: HashSet<String>,
     planner: Planner<'a, Option<RunPlan>>,
@@ -44,7 +38,6 @@ impl<'a> Batch<'a> {
             scheduler,
             caller,
             request,
-            allowed: HashSet::new(),
             redone: HashSet::new(),
             planner: Planner::new(scheduler),
         }
@@ -120,7 +113,7 @@ impl<'a> Batch<'a> {
         let Some(plan) = plan.context(|| format!("cannot redo {}", run.label()))? else {
             return Ok(None);
         };
-        self.foresee_refusals(&plan.flow.plan.version).await?;
+        self.planner.foresee_refusals(self.caller, &plan.flow.plan.version).await?;
         self.redone.insert(id.into());
         Ok(Some(Planned {
             plan,
@@ -128,14 +121,6 @@ impl<'a> Batch<'a> {
             after_runs: Vec::new(),
             reruns_all: redo.all_steps.is_some(),
         }))
-    }
-
-    async fn foresee_refusals(&mut self, version: &Arc<Version>) -> Result<()> {
-        if !self.allowed.contains(&version.id) {
-            self.scheduler.foresee_refusals(self.caller, &version.pipeline).await?;
-            self.allowed.insert(version.id.clone());
-        }
-        Ok(())
     }
 }
 

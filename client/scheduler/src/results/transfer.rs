@@ -143,7 +143,7 @@ impl Handover<'_> {
                     self.give_tree(path).await?;
                 }
             }
-            let above = std::iter::successors(versions.parent(), StorePath::parent);
+            let above = versions.ancestors().skip(1);
             let above = above.filter(|folder| folder == top || folder.below(top).is_some());
             for (height, folder) in above.enumerate() {
                 let holds_versions = height == 0;
@@ -151,8 +151,8 @@ impl Handover<'_> {
             }
         }
         for ((_, folder), holds_versions) in folders.into_iter().rev() {
-            let Some(status) = self.status(&folder).await? else { continue };
-            let Some(parent) = folder.parent().filter(|_| !is_home(&folder)) else { continue };
+            let Some(status) = self.gateway.find_file(&folder).await? else { continue };
+            let Some(parent) = folder.parent().filter(|_| !folder.is_home()) else { continue };
             let entries = self.gateway.list(&folder).await?;
             if entries.iter().all(|entry| ours.contains(&entry.path)) {
                 self.give_one(status).await?;
@@ -169,7 +169,7 @@ impl Handover<'_> {
     }
 
     async fn give_tree(&mut self, root: &StorePath) -> Result<()> {
-        let mut pending = Vec::from_iter(self.status(root).await?);
+        let mut pending = Vec::from_iter(self.gateway.find_file(root).await?);
         while let Some(status) = pending.pop() {
             if status.is_folder() {
                 pending.extend(self.gateway.list(&status.path).await?);
@@ -199,13 +199,6 @@ impl Handover<'_> {
         Ok(())
     }
 
-    async fn status(&self, path: &StorePath) -> Result<Option<FileStatus>> {
-        match self.gateway.file_status(path).await {
-            Err(error) if error.kind == Kind::NotFound => Ok(None),
-            found => found.map(Some),
-        }
-    }
-
     async fn undo(self) {
         for sink in &self.tables {
             if let Err(error) = sink.give_table(self.to, self.from).await {
@@ -224,8 +217,4 @@ impl Handover<'_> {
             }
         }
     }
-}
-
-fn is_home(folder: &StorePath) -> bool {
-    folder.parent().is_some_and(|parent| parent.as_str() == "/user")
 }

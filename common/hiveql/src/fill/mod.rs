@@ -40,12 +40,8 @@ enum Place {
 }
 
 /// `script` holds its values as they were given. `variables` are the job's `${hivevar:…}`.
-pub fn fill(script: &Filled, variables: &BTreeMap<String, Filled>) -> Result<String> {
-    fill_counting(script, variables, |_| Ok(()))
-}
-
-/// As [`fill`]. `count` is told how many bytes the variables add to each statement, and may refuse.
-pub fn fill_counting(
+/// `count` is told how many bytes the variables add to each statement, and may refuse.
+pub fn fill(
     script: &Filled,
     variables: &BTreeMap<String, Filled>,
     count: impl Fn(usize) -> Result<()>,

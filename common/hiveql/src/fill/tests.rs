@@ -19,7 +19,7 @@ fn with(template: &str, value: &str) -> Filled {
 
 /// The variable `v` holds the value too.
 fn filled(template: &str, value: &str) -> Result<String> {
-    fill(&with(template, value), &BTreeMap::from([("v".into(), with("@", value))]))
+    fill(&with(template, value), &BTreeMap::from([("v".into(), with("@", value))]), |_| Ok(()))
 }
 
 #[test]

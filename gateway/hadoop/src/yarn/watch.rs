@@ -170,7 +170,7 @@ impl<'a> Watch<'a> {
         let apps = self.yarn.manager.tagged(&self.job.caller.user, &tag(self.job)).await?;
         let alive = apps.iter().filter(|app| app.outcome().is_none()).map(|app| app.id.clone());
         let alive = alive.collect();
-        self.record(Vec::from_iter(apps)).await;
+        self.record(apps).await;
         Ok(alive)
     }
 
@@ -182,10 +182,8 @@ impl<'a> Watch<'a> {
         };
         let none_seen = |ledger: &Ledger| ledger.applications.is_empty() && may_have_forgotten;
         if none_seen(&self.ledger) {
-            self.record(Vec::from_iter(
-                history.tagged(user, &tag(self.job), self.ledger.launched_at).await?,
-            ))
-            .await;
+            let apps = history.tagged(user, &tag(self.job), self.ledger.launched_at).await?;
+            self.record(apps).await;
         }
         for app in self.ledger.unfinished() {
             self.record(Vec::from_iter(history.ended(user, &app).await?)).await;

@@ -78,7 +78,10 @@ impl Session<'_> {
             tables.into_iter().partition(|(name, _)| self.temporary.contains_key(name));
         let mut new_partitions = Vec::new();
         for (name, table) in lasting {
-            if let (Some(new), Some(Entry::Table(old))) = (&table, self.catalog.find(&name)?) {
+            if let Some(new) = &table
+                && !new.partitions.is_empty()
+                && let Some(Entry::Table(old)) = self.catalog.find(&name)?
+            {
                 let added = new.partitions.iter().filter(|it| !old.partitions.contains_key(it.0));
                 let folders: Vec<_> = added.map(|(_, folder)| folder.clone()).collect();
                 new_partitions.push((old, folders));

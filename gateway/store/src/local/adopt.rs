@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     LocalStore, Root,
     label::Label,
-    layout::{Landmark, MadeBy, OPEN_TO_ALL, is_home},
+    layout::{Landmark, MadeBy, OPEN_TO_ALL},
     node::{Entry, Name, Node},
 };
 
@@ -46,18 +46,13 @@ impl Root {
     fn open_up(&self, folder: &Node, names: Vec<Name>) -> Result<Vec<Name>> {
         let mut opened = Vec::new();
         for name in names {
-            let landmark = self.layout.landmark(&folder.path_of(&name.text));
-            let mode = match landmark {
-                Some(_) if is_home(&folder.path_of(&name.text)) => OPEN_TO_ALL,
+            let path = folder.path_of(&name.text);
+            let mode = match self.layout.landmark(&path) {
+                Some(_) if path.is_home() => OPEN_TO_ALL,
                 Some(Landmark { made_by: MadeBy::ItsUser, .. }) => continue,
                 Some(Landmark { mode, .. }) => mode,
-                None => {
-                    if name.is_folder {
-                        0o777
-                    } else {
-                        0o666
-                    }
-                }
+                None if name.is_folder => 0o777,
+                None => 0o666,
             };
             match self.share(folder, &name, mode) {
                 Err(error) if error.kind == Kind::PermissionDenied => {

@@ -68,10 +68,6 @@ impl Layout {
     }
 }
 
-pub(super) fn is_home(path: &StorePath) -> bool {
-    path.parent().is_some_and(|parent| parent.as_str() == "/user")
-}
-
 enum Way<'a> {
     Shared,
     Of(&'a str),
