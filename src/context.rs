@@ -1,8 +1,9 @@
 //! What every command starts from: the home, its settings, and the way to a gateway.
 
 use howdah_client::Client;
-use howdah_common::{Context as _, Error, Kind, Result, listen::Listener};
+use howdah_common::{Context as _, Error, Kind, Result};
 use howdah_gateway::Gateway;
+use howdah_net::Listener;
 use howdah_scheduler::{Mode, Remote, Scheduler, api, db};
 use tokio::sync::OnceCell;
 

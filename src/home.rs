@@ -7,7 +7,8 @@ use std::{
     time::Duration,
 };
 
-use howdah_common::{Context, Error, Kind, Result, durable, listen::Endpoints};
+use howdah_common::{Context, Error, Kind, Result, durable};
+use howdah_net::Endpoints;
 use tokio::time::sleep;
 
 const PAUSE: Duration = Duration::from_millis(20);

@@ -38,7 +38,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         return howdah_engine::supervisor::supervise().map(|()| ExitCode::SUCCESS);
     }
     raise_open_file_limit();
-    howdah_common::listen::use_ring();
+    howdah_net::use_ring();
     if let Command::SqlWorker = cli.command {
         logging::start_in_worker();
         return howdah_gateway::serve_sql_worker().map(|()| ExitCode::SUCCESS);

@@ -9,7 +9,8 @@ use std::{
     sync::Arc,
 };
 
-use howdah_common::{Context, Error, Result, listen::TlsSettings};
+use howdah_common::{Context, Error, Result};
+use howdah_net::TlsSettings;
 use serde::Deserialize;
 
 #[derive(Clone, Default, Deserialize)]

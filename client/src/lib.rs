@@ -30,10 +30,8 @@ mod transfer;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 pub use howdah_common as common;
-use howdah_common::{
-    Caller, Error, Kind, Result, Role,
-    listen::{Connector, Mismatch, use_ring},
-};
+use howdah_common::{Caller, Error, Kind, Result, Role};
+use howdah_net::{Connector, Mismatch, use_ring};
 use howdah_thrift::{Channel, Method, idl, methods::GET_INFO};
 pub use jobs::JobQuery;
 pub use rows::{RowPage, Rows};

@@ -247,7 +247,7 @@ impl<'a> TypeParser<'a> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -272,8 +272,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_printed_type_reads_back(column_type in any_type()) {
             prop_assert_eq!(column_type.to_string().parse::<ColumnType>().unwrap(), column_type);

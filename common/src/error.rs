@@ -1,6 +1,6 @@
 //! The one error type. Its kind is for programs; its message and hint are for people.
 
-use std::{fmt, io};
+use std::{error::Error as StdError, fmt, io, iter, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,25 @@ pub struct Error {
     /// Lines of evidence, such as the end of a failed task's stderr.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<String>,
+    #[serde(skip)]
+    source: Source,
 }
+
+/// The error that this one was made from. It stays in this process, and does not count in `==`.
+#[derive(Clone, Debug, Default)]
+struct Source(Option<Arc<dyn StdError + Send + Sync>>);
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Source {}
+
+// A source is only ever read, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for Source {}
+impl std::panic::RefUnwindSafe for Source {}
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, EnumString,
@@ -78,7 +96,7 @@ impl Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, details: None }
+        Self { kind, message: message.into(), hint: None, details: None, source: Source::default() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -98,8 +116,33 @@ impl Error {
     }
 
     /// For `map_err` on a library's error that users cannot mend.
-    pub fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(Kind::Internal, cause.to_string())
+    pub fn internal(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        let cause = cause.into();
+        Self::new(Kind::Internal, cause.to_string()).caused_by(cause)
+    }
+
+    /// Keeps `cause`, for [`Self::cause`]. The message should already say what people need of it.
+    #[must_use]
+    pub fn caused_by(mut self, cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        self.source = Source(Some(cause.into().into()));
+        self
+    }
+
+    /// The nearest cause of this type. Decide by it, and never by the words of a message.
+    pub fn cause<T: StdError + 'static>(&self) -> Option<&T> {
+        causes(self).skip(1).find_map(|cause| cause.downcast_ref())
+    }
+
+    #[must_use]
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    #[must_use]
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
+        self
     }
 
     #[must_use]
@@ -134,7 +177,27 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.source.0.as_deref()?)
+    }
+}
+
+/// `error`, what caused it, what caused that, and so on.
+pub fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    iter::successors(Some(error), |&error| {
+        // Their `source` passes over the very error that they hold.
+        if let Some(io) = error.downcast_ref::<io::Error>() {
+            return Some(io.get_ref()?);
+        }
+        if let Some(shared) = error.downcast_ref::<Arc<dyn StdError + Send + Sync>>() {
+            return Some(&**shared);
+        }
+        error.source()
+    })
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
@@ -160,7 +223,7 @@ impl From<io::Error> for Error {
             | Io::NetworkUnreachable => Kind::Unavailable,
             _ => Kind::Internal,
         };
-        Self::new(kind, error.to_string())
+        Self::new(kind, error.to_string()).caused_by(error)
     }
 }
 
@@ -202,6 +265,18 @@ mod tests {
     fn an_error_survives_a_trip_through_io() {
         let error = Error::new(Kind::Conflict, "busy").hint("wait");
         assert_eq!(Error::from(io::Error::from(error.clone())), error);
+    }
+
+    #[test]
+    fn a_cause_is_found_through_context_and_io_but_is_never_sent() {
+        let overflow = "256".parse::<u8>().unwrap_err();
+        let error = Error::from(io::Error::other(overflow.clone())).context("cannot count");
+        assert_eq!(error.cause(), Some(&overflow));
+        assert!(error.cause::<fmt::Error>().is_none());
+
+        let received: Error = serde_json::from_value(serde_json::json!(error)).unwrap();
+        assert_eq!(received, error);
+        assert!(received.source().is_none());
     }
 
     #[test]

@@ -108,7 +108,7 @@ impl Filled {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
     use crate::StorePath;
@@ -166,7 +166,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 5000, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(5000))]
 
         #[test]
         fn an_accepted_path_is_at_least_as_deep_as_its_template(

@@ -1,5 +1,7 @@
-//! What the gateway and its clients both need: errors, store paths, column
-//! types, job descriptions and listeners.
+//! What the gateway and its clients both need: errors, store paths, callers, column types and job
+//! descriptions.
+//!
+//! Deliberately absent: HTTP and TLS, which are in `howdah-net`.
 
 mod caller;
 mod data;
@@ -10,7 +12,6 @@ mod filled;
 pub mod hive_parquet;
 mod http;
 mod job;
-pub mod listen;
 mod path;
 pub mod signatures;
 mod status;
@@ -20,7 +21,7 @@ pub mod versions;
 
 pub use caller::{Caller, Role, check_user_name, os_user};
 pub use data::{Column, ColumnType, Dataset, Format};
-pub use error::{Context, Error, Kind, Result};
+pub use error::{Context, Error, Kind, Result, causes};
 pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, STICKY, Summary, TrashUsage};
 pub use filled::{Filled, PathKind};
 pub use job::{

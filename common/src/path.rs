@@ -163,7 +163,7 @@ impl From<StorePath> for String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -198,8 +198,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_joined_path_stays_below_its_folder(relative in "[a./é\\\\ ]{0,12}") {
             let folder = StorePath::parse("/base").unwrap();

@@ -15,8 +15,9 @@ mod tokens;
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, sync::Arc, time::Duration};
 
 pub use assemble::serve_sql_worker;
-use howdah_common::{Context, Result, listen::Listener};
+use howdah_common::{Context, Result};
 use howdah_files::FileServer;
+use howdah_net::Listener;
 pub use programs::Confinement;
 use rustix::process::Signal;
 pub use settings::{Auth, Config, ExecSettings, Settings};

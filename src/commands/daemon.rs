@@ -4,12 +4,10 @@ use std::{net::SocketAddr, process::ExitCode};
 
 use clap::Args;
 use howdah_client::Client;
-use howdah_common::{
-    Error, Kind, Result, Role,
-    listen::{Endpoints, Listener, Tls},
-};
+use howdah_common::{Error, Kind, Result, Role};
 use howdah_console::Invitation;
 use howdah_gateway::{Auth, Gateway};
+use howdah_net::{Endpoints, Listener, Tls};
 use howdah_scheduler::Mode;
 
 use super::init::example_bundle;

@@ -6,7 +6,8 @@ use std::{
 };
 
 use howdah_client::JobQuery;
-use howdah_common::{Kind, Role, listen::Connector};
+use howdah_common::{Kind, Role};
+use howdah_net::Connector;
 use howdah_thrift::{Channel, Method, idl};
 use reqwest::StatusCode;
 

@@ -9,7 +9,8 @@ use std::{
 };
 
 use howdah_client::Client;
-use howdah_common::{Role, listen::Endpoints};
+use howdah_common::Role;
+use howdah_net::Endpoints;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
@@ -50,7 +51,7 @@ pub struct Daemon {
 
 impl Sandbox {
     pub fn new() -> Self {
-        howdah_common::listen::use_ring();
+        howdah_net::use_ring();
         Self {
             folder: tempfile::Builder::new().prefix("howdah-test-").tempdir().unwrap(),
             env: Vec::new(),

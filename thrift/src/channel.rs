@@ -5,10 +5,8 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use howdah_common::{
-    Error, Kind, Result,
-    listen::{Connector, Mismatch, Stream},
-};
+use howdah_common::{Error, Kind, Result};
+use howdah_net::{Connector, Mismatch, Stream};
 use thrift::protocol::{TMessageIdentifier, TMessageType, TSerializable};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -74,7 +72,7 @@ impl Channel {
         match self.exchange(&bytes).await.map_err(|failure| self.explain(failure)) {
             Ok(reply) => decode_reply(&reply),
             Err(error) if self.has_answered.load(Ordering::Relaxed) => {
-                Err(Error { kind: Kind::Unavailable, ..error })
+                Err(error.with_kind(Kind::Unavailable))
             }
             Err(error) => Err(error),
         }

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use howdah_common::{Error, Kind, Result, listen::Listener};
+use howdah_common::{Error, Kind, Result};
+use howdah_net::Listener;
 use thrift::{
     ApplicationError, ApplicationErrorKind,
     protocol::{TMessageIdentifier, TMessageType, TOutputProtocol, TSerializable},

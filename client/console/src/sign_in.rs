@@ -16,7 +16,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use howdah_common::{Error, Kind, Result, Role, Throttle, listen::Scheme};
+use howdah_common::{Error, Kind, Result, Role, Throttle};
+use howdah_net::Scheme;
 use howdah_scheduler::{Scheduler, api::Body};
 use serde::Deserialize;
 

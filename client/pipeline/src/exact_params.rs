@@ -235,7 +235,7 @@ fn is_zero_padded(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -361,7 +361,6 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
             ..ProptestConfig::with_cases(400)
         })]

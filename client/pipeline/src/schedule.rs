@@ -371,7 +371,6 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig {
             cases: 64,
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
             failure_persistence: None,
             ..ProptestConfig::default()
         })]

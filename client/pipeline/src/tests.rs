@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use howdah_common::Error;
 use jiff::Timestamp;
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use serde_json::json;
 
 use crate::*;
@@ -302,8 +302,6 @@ fn the_json_schema_knows_the_keys_and_their_short_forms() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
     #[test]
     fn a_period_starts_at_the_slot_before(
         cron in prop::sample::select(vec!["30 2 * * *", "*/20 * * * *", "0 1,2,3 * * *", "0 0 2 L-1 * ?"]),

@@ -59,7 +59,7 @@ impl Bundle {
     pub fn read(file: &Path) -> Result<Self> {
         let source = read_limited(file).and_then(into_text);
         let source = source.context(|| format!("cannot read {}", file.display()));
-        let source = source.map_err(|error| Error { kind: Kind::InvalidArgument, ..error })?;
+        let source = source.map_err(|error| error.with_kind(Kind::InvalidArgument))?;
         let origin = fs::canonicalize(file).or_else(|_| std::path::absolute(file))?;
         Ok(Self { source, origin: Some(origin.to_string_lossy().into()), files: BTreeMap::new() })
     }

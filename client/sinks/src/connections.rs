@@ -9,7 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use howdah_common::{Context, Error, Kind, Result, listen::Mismatch};
+use howdah_common::{Context, Error, Kind, Result};
+use howdah_net::Mismatch;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use url::Url;
@@ -92,7 +93,7 @@ impl Connection {
             Ok::<_, Error>(Self { name: name.into(), url, prefix, ca: ca.transpose()? })
         };
         read()
-            .map_err(|error| Error { kind: Kind::InvalidArgument, ..error })
+            .map_err(|error| error.with_kind(Kind::InvalidArgument))
             .context(|| format!("connection `{name}`"))
     }
 

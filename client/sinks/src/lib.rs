@@ -133,7 +133,7 @@ impl Sinks {
 
 fn connect(target: &Target, connection: Connection) -> Result<Box<dyn Sink>> {
     use Destination::{File, Index, Kv, Table};
-    howdah_common::listen::use_ring();
+    howdah_net::use_ring();
     match (&target.destination, connection.url.scheme()) {
         (Kv(kv), "redis" | "rediss") => kv::redis::open(kv, target, connection),
         (Index(index), "http" | "https") => index::opensearch::open(index, target, connection),

@@ -197,7 +197,7 @@ fn quoted_length(text: &str, quote: char, on_one_line: bool) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -210,7 +210,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(2000))]
 
         #[test]
         fn tokens_hold_the_whole_text(script in "(set )?[a1.e;'\"`\\\\*/+\n é-]{0,20}") {

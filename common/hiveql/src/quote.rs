@@ -80,7 +80,7 @@ fn read_escape(text: &str, units: &mut Vec<u16>) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
     use crate::{tokens, variable_names};
@@ -92,7 +92,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(2000))]
 
         #[test]
         fn what_is_quoted_is_one_token_and_reads_back(text in "[a07u%;'\"`\\\\${}\n\t\u{0}é🐘-]{0,8}") {

@@ -103,7 +103,7 @@ pub(crate) fn unclosed(token: &Token) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
     use crate::{quote_name, quote_text};
@@ -140,8 +140,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn quoted_values_never_end_or_join_statements(
             values in prop::collection::vec("[a;'\"`\\\\*/$\n é-]{0,8}", 1..4),

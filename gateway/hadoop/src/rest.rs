@@ -65,7 +65,7 @@ pub struct Silence {
 
 impl Web {
     pub fn new(site: &Site, login: Option<Login>) -> Result<Self> {
-        howdah_common::listen::use_ring();
+        howdah_net::use_ring();
         let mut builder = reqwest::Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())

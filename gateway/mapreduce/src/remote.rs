@@ -8,10 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use howdah_common::{
-    Error, Kind, Result, durable,
-    listen::{Connector, Listener},
-};
+use howdah_common::{Error, Kind, Result, durable};
+use howdah_net::{Connector, Listener};
 use howdah_thrift::{
     Call, Channel, Method, Reply, Service,
     idl::{Credentials, Empty},

@@ -4,11 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 pub fn seeded() -> ProptestConfig {
-    ProptestConfig {
-        rng_seed: RngSeed::Fixed(9),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
+    ProptestConfig { failure_persistence: None, ..ProptestConfig::default() }
 }
 
 /// Up to `longest` bytes of `alphabet`.

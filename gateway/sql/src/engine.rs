@@ -150,7 +150,9 @@ async fn cut_off(job: &Job, cause: Error) -> Error {
     let _ = job.gate.settle().await;
     let message =
         format!("the statement was cut off, and took effect wholly or not at all: {cause}");
-    Error { kind: Kind::OutcomeUnknown, message, ..cause }
+    cause
+        .with_kind(Kind::OutcomeUnknown)
+        .with_message(message)
         .hint("check the tables that it changes, then run it again")
 }
 

@@ -10,7 +10,8 @@ use std::{
 };
 
 use hmac::{Hmac, KeyInit, Mac};
-use howdah_common::{Error, Result, durable, listen::Endpoints};
+use howdah_common::{Error, Result, durable};
+use howdah_net::Endpoints;
 use sha2::Sha256;
 
 use crate::Config;

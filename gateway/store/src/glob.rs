@@ -172,7 +172,7 @@ fn unclosed(opener: char) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -225,8 +225,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn an_escaped_name_matches_itself(name in r"[a\\*?\[\]{},^!é.&~-]{1,10}") {
             // Unescaped, the name is a random pattern, which may be refused but must not panic.

@@ -1,7 +1,7 @@
 //! How tasks are handed to workers.
 
 use howdah_client::Client;
-use howdah_common::listen::Connector;
+use howdah_net::Connector;
 use howdah_thrift::{
     Channel, Method,
     idl::{Credentials, Empty},

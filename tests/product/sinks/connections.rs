@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use howdah_common::listen::{Tls, TlsSettings};
+use howdah_net::{Tls, TlsSettings};
 use serde_json::Value;
 use url::Url;
 

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use howdah_client::Client;
-use howdah_common::{Kind, listen::Listener};
+use howdah_common::Kind;
+use howdah_net::Listener;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
     net::TcpStream,

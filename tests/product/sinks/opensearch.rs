@@ -83,7 +83,7 @@ mod needs_opensearch {
         extract::State,
         http::{StatusCode, Uri},
     };
-    use howdah_common::listen::Listener;
+    use howdah_net::Listener;
 
     use super::{
         super::rig::{RUNTIME, Rig},

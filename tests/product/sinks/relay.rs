@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use howdah_common::listen::{Listener, Tls};
+use howdah_net::{Listener, Tls};
 use tokio::{io::copy_bidirectional, net::TcpStream, sync::watch, task::JoinHandle};
 use url::Url;
 

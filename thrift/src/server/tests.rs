@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use howdah_common::{Error, Kind, Result};
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, DuplexStream},
     sync::Semaphore,
@@ -141,8 +141,6 @@ fn submit_call(transport: Transport) -> Vec<u8> {
 
 proptest! {
     // `PROPTEST_CASES` makes this a long fuzz run.
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
     #[test]
     fn damaged_messages_never_panic_or_hang(
         transport in prop::sample::select(TRANSPORTS.to_vec()),

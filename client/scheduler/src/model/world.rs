@@ -33,7 +33,7 @@ pub(crate) struct Home {
 
 impl Home {
     pub async fn new() -> Self {
-        howdah_common::listen::use_ring();
+        howdah_net::use_ring();
         // In memory where it can be, since every commit is synced.
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         Self { scheduler: open(&folder, 0).await, folder, region: 0 }

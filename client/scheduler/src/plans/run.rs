@@ -100,8 +100,8 @@ impl RunState {
             intent.asked.extend(all.map(|unit| (unit, reason.clone())));
         }
         if let Some(step) = &redo.from_step {
-            let unit = find_unit(&flow, step)
-                .map_err(|error| Error { kind: Kind::InvalidArgument, ..error })?;
+            let unit =
+                find_unit(&flow, step).map_err(|error| error.with_kind(Kind::InvalidArgument))?;
             intent.asked.insert(unit, Reason::Asked);
         }
         if let Some(lane) = redo.lane.as_ref().filter(|_| run.state != State::Running) {

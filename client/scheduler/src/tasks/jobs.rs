@@ -52,7 +52,7 @@ impl TaskContext {
             (JobState::Succeeded, _) => Ok(job),
             // The job has ended, so its own outage is no reason to go on waiting.
             (_, Some(error)) if error.kind == Kind::Unavailable => {
-                Err(Error { kind: Kind::JobFailed, ..error })
+                Err(error.with_kind(Kind::JobFailed))
             }
             (_, Some(error)) => Err(error),
             (state, None) => {
@@ -135,7 +135,7 @@ fn activity_of(job: &JobStatus) -> Activity {
 /// Trouble with the scheduler's own token is mended by an operator, and is not the step's failure.
 fn outage_if_locked_out(error: Error) -> Error {
     match error.kind {
-        Kind::Unauthenticated => Error { kind: Kind::Unavailable, ..error },
+        Kind::Unauthenticated => error.with_kind(Kind::Unavailable),
         _ => error,
     }
 }

@@ -2,7 +2,8 @@
 
 use std::{error::Error as _, time::Duration};
 
-use howdah_common::{Kind, Result, listen::Mismatch};
+use howdah_common::{Kind, Result};
+use howdah_net::Mismatch;
 use reqwest::{Certificate, Client, Method, RequestBuilder, redirect::Policy};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -6,7 +6,8 @@ use std::{sync::LazyLock, time::Duration};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use howdah_common::{Column, Error, Kind, Result, durable::check_version, listen::Mismatch};
+use howdah_common::{Column, Error, Kind, Result, durable::check_version};
+use howdah_net::Mismatch;
 use howdah_pipeline::{KvDestination, KvLayout};
 use redis::{
     AsyncConnectionConfig, Client, Cmd, ErrorKind, RedisError, Script, ServerErrorKind,

@@ -9,7 +9,8 @@ use std::{collections::BTreeMap, io, time::Duration};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use howdah_common::{Column, Error, Kind, Result, durable::check_version, listen::Mismatch};
+use howdah_common::{Column, Error, Kind, Result, durable::check_version};
+use howdah_net::Mismatch;
 use howdah_pipeline::TableDestination;
 use serde::{Deserialize, Serialize};
 use sqlx::{

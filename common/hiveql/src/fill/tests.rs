@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Filled, Result, StorePath};
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 
 use crate::{Kind, fill, split, substitute, tokens, unescape};
 
@@ -89,7 +89,7 @@ fn statements(script: &str) -> usize {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, ..Default::default() })]
+    #![proptest_config(ProptestConfig::with_cases(3000))]
 
     #[test]
     fn a_quoted_value_arrives_exact(before in ODD_TEXT, after in ODD_TEXT, value in ODD_VALUE, quote in "['\"]") {

@@ -36,7 +36,7 @@ impl Wanted {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -58,8 +58,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_range_never_leaves_the_file(
             header in "bytes=[0-9]{0,21}[-, +]{1,2}[0-9]{0,21}",

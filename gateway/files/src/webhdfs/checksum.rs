@@ -82,13 +82,11 @@ impl Checksum {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn chunks_of_any_size_give_one_checksum(length in 0..6000_usize, chunk in 1..1500_usize) {
             let bytes: Vec<_> = (0..length).map(|index| (index % 251) as u8).collect();

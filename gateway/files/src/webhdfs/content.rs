@@ -6,7 +6,8 @@ use axum::{
     http::{HeaderName, StatusCode, header},
     response::IntoResponse,
 };
-use howdah_common::{Error, Kind, Result, listen::Scheme};
+use howdah_common::{Error, Kind, Result};
+use howdah_net::Scheme;
 use howdah_store::WriteOptions;
 use percent_encoding::utf8_percent_encode;
 use url::form_urlencoded;

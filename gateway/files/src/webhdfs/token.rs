@@ -75,13 +75,11 @@ fn unwrap(token: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_secret_comes_out_whole_or_not_at_all(secret in "[ -~]{0,255}", cut in 0..400_usize) {
             let token = wrap("alice", &secret, KINDS[0], "127.0.0.1:14000").unwrap();

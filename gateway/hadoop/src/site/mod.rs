@@ -130,7 +130,7 @@ impl Site {
 mod tests {
     use std::fs;
 
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -203,8 +203,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn variables_that_name_each_other_end(a in "(\\$\\{[ab]\\}|[${}é]){0,6}", b in "(\\$\\{[ab]\\}|x){0,6}") {
             let value = Site::of(&[("a", &a), ("b", &b)]).get("a").unwrap();

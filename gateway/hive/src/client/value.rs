@@ -185,7 +185,7 @@ impl Value {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{collection, prelude::*, test_runner::RngSeed};
+    use proptest::{collection, prelude::*};
     use thrift::protocol::{TBinaryInputProtocol, TBinaryOutputProtocol};
 
     use super::*;
@@ -208,8 +208,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_value_reads_back_unless_it_is_cut_short(value in any_struct(), cut: prop::sample::Index) {
             let mut bytes = Vec::new();

@@ -114,9 +114,9 @@ impl Gate {
         // Asked first as well, or the refusal would come after all was sent.
         self.check_write(caller, path).await?;
         let draft = folder.join(&format!("{STAGED_PREFIX}{}", Uuid::new_v4().simple()))?;
-        let about_path = |error: Error| Error {
-            message: error.message.replace(draft.as_str(), path.as_str()),
-            ..error
+        let about_path = |error: Error| {
+            let message = error.message.replace(draft.as_str(), path.as_str());
+            error.with_message(message)
         };
         self.store.write(caller, &draft, content, options).await.map_err(about_path)?;
         // A task of its own, so that the draft is not left behind by a caller who has gone.

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use howdah_common::{Caller, Dataset, Format, Result};
 use howdah_engine::Tables;
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use serde_json::json;
 
 use super::{Site, dataset, declared};
@@ -127,7 +127,7 @@ fn run<T>(work: impl AsyncFnOnce(Site) -> T) -> T {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 100, failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn a_table_passes_through_a_mapper_unchanged(table in tables(all_types())) {

@@ -2,13 +2,13 @@
 
 use std::{fmt, io, sync::Arc, time::Duration};
 
+use howdah_common::{Error, Result};
 use rustls::pki_types::ServerName;
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
 
-use super::{Stream, use_ring};
-use crate::{Error, Result};
+use crate::{Stream, use_ring};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 

@@ -5,11 +5,10 @@ use std::{
     sync::Arc,
 };
 
+use howdah_common::{Error, Result};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use serde::Deserialize;
 use tokio_rustls::TlsAcceptor;
-
-use crate::{Error, Result};
 
 /// `[tls]` in `howdah.toml`.
 #[derive(Clone, Debug, Deserialize)]

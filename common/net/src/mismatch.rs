@@ -3,8 +3,9 @@
 //! Invariant: what is not known to last counts as an outage. So does a peer that stays silent or
 //! hangs up, and a name that does not resolve, since a service that is down looks the same.
 
-use std::{error::Error, io, iter, sync::Arc};
+use std::error::Error;
 
+use howdah_common::causes;
 use rustls::AlertDescription;
 
 /// A fault between two programs that waiting will not mend.
@@ -20,7 +21,7 @@ pub enum Mismatch {
 
 impl Mismatch {
     pub fn behind(error: &(dyn Error + 'static)) -> Option<Self> {
-        iter::successors(Some(error), |&error| cause_of(error)).find_map(|cause| {
+        causes(error).find_map(|cause| {
             if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
                 return Self::in_tls(tls);
             }
@@ -56,19 +57,10 @@ impl Mismatch {
     }
 }
 
-/// `source` passes over the very error that an `io::Error` or an `Arc` holds.
-fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
-    if let Some(io) = error.downcast_ref::<io::Error>() {
-        return Some(io.get_ref()?);
-    }
-    if let Some(shared) = error.downcast_ref::<Arc<dyn Error + Send + Sync>>() {
-        return Some(&**shared);
-    }
-    error.source()
-}
-
 #[cfg(test)]
 mod tests {
+    use std::{io, sync::Arc};
+
     use super::*;
 
     #[test]

@@ -1,22 +1,16 @@
-//! Listening and connecting, in plain text or over TLS.
-
-mod connector;
-mod mismatch;
-mod tls;
+//! A listening port, in plain text or over TLS.
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Duration,
 };
 
-pub use connector::Connector;
+use howdah_common::{Error, Result};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-pub use mismatch::Mismatch;
 use serde::{Deserialize, Serialize};
-pub use tls::{Tls, TlsSettings, use_ring};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket},
@@ -24,7 +18,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Error, Result};
+use crate::Tls;
 
 /// Deep enough that a burst of a thousand connections is not made to retry.
 const BACKLOG: u32 = 4096;
