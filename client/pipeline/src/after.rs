@@ -16,7 +16,7 @@ use crate::List;
 /// A name or a list is short for `all`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
-#[schemars(transform = or_names)]
+#[schemars(transform = or_names, extend("x-main" = "all"))]
 pub struct After {
     /// A run starts once all of these have succeeded for its period.
     pub all: List<String>,

@@ -6,10 +6,8 @@
 
 use std::{cell::Cell, time::Duration};
 
-use howdah_common::Result;
+use howdah_common::{Error, Kind, Result};
 use rustix::time::{ClockId, clock_gettime};
-
-use crate::limits::exceeded;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
@@ -88,7 +86,8 @@ pub(crate) fn check() -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(exceeded(message).hint("use fewer items or simpler templates, or split the pipeline"))
+    Err(Error::new(Kind::LimitExceeded, message)
+        .hint("use fewer items or simpler templates, or split the pipeline"))
 }
 
 /// Counts text that has been made.

@@ -102,7 +102,9 @@ fn unwrap(part: &str, (least, most): (u8, u8)) -> Option<String> {
     };
     let (range, step) = part.split_once('/').unwrap_or((part, "1"));
     let (from, to) = range.split_once('-')?;
-    let (from, to, step) = (number(from)?, number(to)?, step.parse::<usize>().ok()?);
+    let from = number(from)?;
+    let to = number(to)?;
+    let step = step.parse::<usize>().ok()?;
     (least <= to && to < from && from <= most && step > 0).then(|| {
         let values = (from..=most).chain(least..=to).step_by(step);
         values.map(|value| value.to_string()).collect::<Vec<_>>().join(",")

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    Action, Flaw, Params, Pipeline, budget,
+    Flaw, Params, Pipeline, budget, did_you_mean,
     limits::check_params_size,
     param_text, param_variable,
     params::typed_like,
@@ -32,6 +32,28 @@ static PLAIN_TAG: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\{\{\s*[\w.]+\s*\}\}").ok());
 
 impl Pipeline {
+    /// The defaults, overlaid with `given`. Text takes the type of the default that it replaces.
+    ///
+    /// It takes all that any release has stored. New values pass [`Self::check_params`] first.
+    pub fn params_with(&self, given: &Params) -> Result<Params> {
+        let mut params = self.file.params.clone();
+        for (name, value) in given {
+            let Some(default) = self.file.params.get(name) else {
+                let message = format!("pipeline `{}` has no parameter `{name}`", self.name());
+                return Err(Error::invalid(message)
+                    .hint(did_you_mean(name, self.file.params.keys().map(String::as_str))));
+            };
+            let value = match value {
+                Value::String(text) => typed_like(default, text).map_err(|wanted| {
+                    Error::invalid(format!("parameter `{name}` takes {wanted}, not `{text}`"))
+                })?,
+                typed => typed.clone(),
+            };
+            params.insert(name.clone(), value);
+        }
+        Ok(params)
+    }
+
     /// Refuses a value that is not of its default's type, or would not arrive as it was given.
     pub fn check_params(&self, given: &Params) -> Result<()> {
         // First as they came, since text that is read as JSON grows.
@@ -117,9 +139,7 @@ impl Pipeline {
             return Err(Error::invalid("a value cannot hold a NUL character")
                 .hint("programs get it as a variable, which would end there"));
         }
-        let runs_programs = self.steps.iter().any(|step| {
-            matches!(step.action, Action::Shell(_) | Action::MapReduce(_) | Action::Jar(_))
-        });
+        let runs_programs = self.steps.iter().any(|step| step.kind.runs_programs());
         if runs_programs && param_text(value).len() > MAX_VARIABLE_BYTES {
             return Err(Error::invalid(
                 "the value is over 120 KiB, too long for a program's variable",
@@ -370,7 +390,8 @@ mod tests {
             default in prop::sample::select(vec!["1", "x", "null", "[1]", "[a]", "[1, a]"]),
             parts in prop::collection::vec(prop_oneof![NUMERAL, "[0-9]{1,3}", "[ a1é\\x00]{0,3}"], 1..3),
         ) {
-            let (pipeline, text) = (pipeline(default, "shell: x"), parts.join(","));
+            let pipeline = pipeline(default, "shell: x");
+            let text = parts.join(",");
             let given = given(text.clone());
             if pipeline.check_params(&given).is_ok() {
                 prop_assert!(!text.contains('\0'));

@@ -81,16 +81,17 @@ pub(crate) fn cycle(steps: &[Step]) -> Option<Flaw> {
     let top = (0..cycle.len()).min_by_key(|at| cycle[*at])?;
     cycle.rotate_left(top);
     cycle.push(cycle[0]);
-    let (first, second) = (&steps[cycle[0]], &steps[cycle[1]]);
+    let first = &steps[cycle[0]];
     let names: Vec<_> = cycle.iter().map(|at| format!("`{}`", steps[*at].name)).collect();
     let message = format!("the steps form a cycle: {}", names.join(" needs "));
-    let (first_name, second_name) = (&first.name, &second.name);
+    let first_name = &first.name;
+    let second_name = &steps[cycle[1]].name;
     let (key, hint) = if first.needs.as_ref().is_some_and(|needs| needs.contains(second_name)) {
         let rule = "a step with no `needs` follows the one above it";
         ("needs", format!("remove `{second_name}` from the `needs` of `{first_name}`; {rule}"))
     } else {
         let remedy = "move that step above it, or rename it if a table is meant";
-        (first.action.name(), format!("`{first_name}` depends on `{second_name}`: {remedy}"))
+        (first.kind.name(), format!("`{first_name}` depends on `{second_name}`: {remedy}"))
     };
     Some(Flaw::new(format!("steps.{}.{key}", cycle[0]), message).hint(hint))
 }

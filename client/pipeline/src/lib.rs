@@ -4,51 +4,71 @@
 
 mod after;
 mod budget;
+mod columns;
 mod compile;
 mod condition;
 mod cron;
 mod destination;
+mod dry_run;
 mod exact_params;
+mod field;
 mod file;
+mod file_entry;
 #[cfg(test)]
 mod fuzz;
 mod graph;
+mod hadoop_properties;
+mod identifiers;
 mod interval;
 mod kinds;
 mod limits;
 mod lint;
 mod names;
 mod params;
+mod pipeline;
 mod problem;
 mod publish;
 mod render;
 mod schedule;
 mod shorthand;
 mod spelling;
+mod step;
+mod step_keys;
+mod step_kind;
 mod template;
 mod ties;
 pub mod time;
 mod values;
 mod values_used;
-mod verify;
 mod warnings;
 mod yaml;
 
 pub use after::After;
-pub use compile::{Pipeline, Step};
+pub use columns::Columns;
 pub use destination::*;
-pub use file::*;
-pub use kinds::*;
+pub use dry_run::Rehearsed;
+pub use field::{Field, Usage, is_template};
+pub use file::{Alert, AlertEvent, PipelineFile};
+pub use file_entry::{FileEntry, FileList};
+pub use kinds::{
+    Assertion, Bounds, Change, Chmod, FromTo, FsOperation, Range, StepKeys, Upload, Verify, Wait,
+    percentage,
+};
 pub use limits::{MAX_ITEMS, MAX_SOURCE_BYTES, check_fan_out};
 pub use params::{Params, param_text, param_variable};
+pub use pipeline::Pipeline;
 pub use problem::{Flaw, Problem, Problems, RESTART_HINT, did_you_mean};
-pub use publish::*;
-pub use render::Rehearsed;
+pub use publish::Publish;
 pub use schedule::{Missed, Overlap, Schedule, ScheduleKeys};
 pub use shorthand::{List, Literal};
-pub use template::{Scope, StepFacts, is_template};
+pub use step::Step;
+pub use step_keys::{PREVIOUS, Repeat, RunIf};
+pub use step_kind::{
+    About, AnyStepKind, BroughtFile, Command, InnerStepKeys, InputData, JobInputs, JobStep, Script,
+    StepKind, Task,
+};
+pub use template::{Scope, StepFacts};
 pub use time::{Duration, Timeout};
-pub use verify::*;
 pub use yaml::to_yaml;
 
 /// The JSON Schema of pipeline files, for editors.

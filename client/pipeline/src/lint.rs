@@ -3,7 +3,7 @@
 use std::{cell::LazyCell, collections::BTreeSet};
 
 use crate::{
-    Action, Destination, Flaw, Pipeline, Publish, budget, graph,
+    Destination, Flaw, Pipeline, Publish, Step, budget, graph,
     limits::{MAX_ALERTS, MAX_PARAMS, MAX_SINKS, MAX_UPSTREAMS, check_params_size},
     ties::{Checks, Place},
 };
@@ -18,7 +18,7 @@ impl Pipeline {
         let checks = Checks::new(&self.steps);
         let mut earlier: Vec<(usize, &Publish)> = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
-            let Action::Publish(publish) = &step.action else { continue };
+            let Some(publish) = step.publish() else { continue };
             if budget::check().is_err() {
                 break;
             }
@@ -37,11 +37,7 @@ impl Pipeline {
     }
 
     fn sinks(&self) -> impl Iterator<Item = &Destination> {
-        let lists = self.steps.iter().filter_map(|step| match &step.action {
-            Action::Publish(publish) => Some(publish.to.iter()),
-            _ => None,
-        });
-        lists.flatten()
+        self.steps.iter().filter_map(Step::publish).flat_map(|publish| publish.to.iter())
     }
 
     fn excesses(&self) -> Vec<Flaw> {
@@ -68,10 +64,10 @@ impl Pipeline {
     fn unusable_file_names(&self) -> Vec<Flaw> {
         let mut flaws = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
-            for (key, file) in step.action.files() {
+            for (key, file) in step.kind.files() {
                 let has_slash = file.name.contains('/') && !crate::is_template(file.name);
                 if has_slash || matches!(file.name, "" | "." | "..") {
-                    let key = format!("steps.{at}.{}.{key}", step.action.name());
+                    let key = format!("steps.{at}.{}.{key}", step.kind.name());
                     let message = format!("`{}` cannot be a name in the working folder", file.name);
                     let hint = format!("write `{}#NAME`, with no `/` in NAME", file.path);
                     flaws.push(Flaw::new(key, message).hint(hint));
@@ -108,7 +104,8 @@ impl Pipeline {
         let outputs = self.steps.iter().enumerate();
         let outputs =
             outputs.filter_map(|(at, step)| Some((at, step.output.as_deref().filter(is_shared)?)));
-        let (mut flaws, mut earlier) = (Vec::new(), Vec::<(usize, Place)>::new());
+        let mut flaws = Vec::new();
+        let mut earlier = Vec::<(usize, Place)>::new();
         let published = self.published_files();
         for (at, output) in outputs {
             if budget::check().is_err() {
@@ -116,14 +113,16 @@ impl Pipeline {
             }
             let place = Place::path(output);
             let in_order = LazyCell::new(|| self.in_order_with(at));
-            let (step, key) = (&self.steps[at], format!("steps.{at}.output"));
+            let step = &self.steps[at];
+            let key = format!("steps.{at}.output");
             // Steps with a `when` may be branches, of which one runs.
             let races = |(other, path): &&(usize, Place)| {
                 let is_branch = step.when.is_some() && self.steps[*other].when.is_some();
                 place.overlaps(path) && !is_branch && !in_order.contains(other)
             };
             if let Some((other, _)) = earlier.iter().find(races) {
-                let (one, other) = (&self.steps[*other].name, &step.name);
+                let one = &self.steps[*other].name;
+                let other = &step.name;
                 let message = format!(
                     "`{one}` and `{other}` could write {output} at once, and chance would pick what stays"
                 );
@@ -159,7 +158,8 @@ impl Pipeline {
             .into_iter()
             .filter(|at| step.after.binary_search(at).is_err());
         let flaw = |at: usize| {
-            let (check, name) = (&self.steps[at].name, &step.name);
+            let check = &self.steps[at].name;
+            let name = &step.name;
             let message = format!("`{check}` checks what `{name}` publishes, but only afterwards");
             Flaw::new(format!("steps.{at}.verify.data"), message)
                 .hint(format!("move `{check}` above `{name}`, or give it `needs` of its own"))
@@ -191,7 +191,8 @@ impl Pipeline {
             return None;
         }
         let sink = &second.1.to[place];
-        let (one, other) = (&self.steps[first.0].name, &self.steps[second.0].name);
+        let one = &self.steps[first.0].name;
+        let other = &self.steps[second.0].name;
         let message = format!(
             "`{one}` and `{other}` could publish `{}` at once, and chance would pick what readers get",
             sink.name()
@@ -220,7 +221,8 @@ fn may_be_equal(first: &str, second: &str) -> bool {
     if !crate::is_template(first) && !crate::is_template(second) {
         return first == second;
     }
-    let ((first_start, first_end), (second_start, second_end)) = (ends(first), ends(second));
+    let (first_start, first_end) = ends(first);
+    let (second_start, second_end) = ends(second);
     first_start.chars().zip(second_start.chars()).all(|(a, b)| a == b)
         && first_end.chars().rev().zip(second_end.chars().rev()).all(|(a, b)| a == b)
 }

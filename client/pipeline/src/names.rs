@@ -6,8 +6,9 @@ use howdah_hiveql::tables_read;
 use serde_json::Value;
 
 use crate::{
-    Field, Flaw, PREVIOUS, PipelineFile, Step, Usage, budget, did_you_mean, is_template,
-    kinds::store_path_flaw,
+    Field, Flaw, PREVIOUS, PipelineFile, Step, StepKeys, Usage, budget, did_you_mean,
+    field::store_path_flaw,
+    is_template,
     limits::MOST_PROBLEMS,
     template::{names_in, names_in_expression},
 };
@@ -23,8 +24,15 @@ pub(crate) fn link(
         if flaws.len() >= MOST_PROBLEMS {
             break;
         }
-        let (after, reads) = Default::default();
-        let mut linker = Linker { file, positions, steps, at, after, reads, flaws: Vec::new() };
+        let mut linker = Linker {
+            file,
+            positions,
+            steps,
+            at,
+            after: BTreeSet::new(),
+            reads: BTreeSet::new(),
+            flaws: Vec::new(),
+        };
         linker.link();
         let Linker { after, reads, flaws: own, .. } = linker;
         flaws.extend(own.into_iter().map(|flaw| flaw.under(&format!("steps.{at}"))));
@@ -32,6 +40,14 @@ pub(crate) fn link(
         steps[at].reads = reads.into_iter().collect();
     }
     flaws
+}
+
+/// As in "`upload`, `jar` or `sql`".
+fn kinds_with_results() -> String {
+    let kinds = StepKeys::kinds().into_iter().filter(|(_, about)| about.leaves_result);
+    let mut names: Vec<_> = kinds.map(|(name, _)| format!("`{name}`")).collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
 }
 
 struct Linker<'a> {
@@ -105,10 +121,15 @@ impl<'a> Linker<'a> {
                 let tables = tables_read(text);
                 let others = tables.iter().filter_map(|table| self.positions.get(table).copied());
                 self.reads.extend(
-                    others.filter(|at| *at != self.at && self.steps[*at].action.leaves_result()),
+                    others.filter(|at| *at != self.at && self.steps[*at].kind.leaves_result()),
                 );
             }
-            _ => {}
+            Usage::Text
+            | Usage::Path
+            | Usage::Pattern
+            | Usage::LocalPattern
+            | Usage::RangePattern
+            | Usage::SqlVariable => {}
         }
     }
 
@@ -116,9 +137,10 @@ impl<'a> Linker<'a> {
         let found = self.positions.get(name).copied();
         if found.is_none() {
             let others = self.steps.iter().map(|step| step.name.as_str());
-            let hint = match name.contains(['/', '.']) {
-                true => "a store path starts with `/`; local files need an `upload` step".into(),
-                false => did_you_mean(name, others.filter(|other| *other != self.step().name)),
+            let hint = if name.contains(['/', '.']) {
+                "a store path starts with `/`; local files need an `upload` step".into()
+            } else {
+                did_you_mean(name, others.filter(|other| *other != self.step().name))
             };
             self.flaws
                 .push(Flaw::new(key, format!("there is no step `{name}`")).hint(hint).at(name));
@@ -128,12 +150,12 @@ impl<'a> Linker<'a> {
 
     fn read(&mut self, key: &str, name: &str) {
         let Some(at) = self.find(key, name) else { return };
-        let action = &self.steps[at].action;
-        if action.leaves_result() {
+        let kind = &self.steps[at].kind;
+        if kind.leaves_result() {
             self.reads.insert(at);
         } else {
-            let message = format!("`{name}` is a `{}` step, which leaves no result", action.name());
-            let hint = "read an `upload`, `mapreduce`, `jar` or `sql` step, or a store path";
+            let message = format!("`{name}` is a `{}` step, which leaves no result", kind.name());
+            let hint = format!("read an {} step, or a store path", kinds_with_results());
             self.flaws.push(Flaw::new(key, message).hint(hint).at(name));
         }
     }

@@ -1,36 +1,9 @@
 //! Parameters: their defaults, and the values that people give in their place.
 
-use howdah_common::{Error, Result};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::{Pipeline, did_you_mean};
-
 pub type Params = IndexMap<String, Value>;
-
-impl Pipeline {
-    /// The defaults, overlaid with `given`. Text takes the type of the default that it replaces.
-    ///
-    /// It takes all that any release has stored. New values pass [`Self::check_params`] first.
-    pub fn params_with(&self, given: &Params) -> Result<Params> {
-        let mut params = self.file.params.clone();
-        for (name, value) in given {
-            let Some(default) = self.file.params.get(name) else {
-                let message = format!("pipeline `{}` has no parameter `{name}`", self.name());
-                return Err(Error::invalid(message)
-                    .hint(did_you_mean(name, self.file.params.keys().map(String::as_str))));
-            };
-            let value = match value {
-                Value::String(text) => typed_like(default, text).map_err(|wanted| {
-                    Error::invalid(format!("parameter `{name}` takes {wanted}, not `{text}`"))
-                })?,
-                typed => typed.clone(),
-            };
-            params.insert(name.clone(), value);
-        }
-        Ok(params)
-    }
-}
 
 pub(crate) fn typed_like(default: &Value, text: &str) -> Result<Value, &'static str> {
     let json = serde_json::from_str::<Value>(text).ok();

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Destination, Field, Flaw, Kind, List, Literal, Usage,
+    About, Destination, Field, Flaw, List, Literal, StepKind, Task, Usage,
     destination::{MAX_NAME, is_word},
     is_template,
 };
@@ -13,6 +13,7 @@ use crate::{
 /// Loads a result into every sink, and then switches readers to it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("x-first" = ["data", "to"]))]
 pub struct Publish {
     /// The step whose result is published, or a store path.
     pub data: String,
@@ -33,7 +34,19 @@ fn default_keep() -> u32 {
     3
 }
 
-impl Kind for Publish {
+impl StepKind for Publish {
+    fn about() -> About {
+        About {
+            summary: "Switch readers to a result",
+            leaves_result: false,
+            data_key: Some("data"),
+        }
+    }
+
+    fn task(&self) -> Task<'_> {
+        Task::Publish
+    }
+
     /// Names are not templates, so that a result keeps one name.
     fn fields(&mut self) -> Vec<Field<'_>> {
         let mut found = vec![Field::new("data", Usage::Data, &mut self.data)];

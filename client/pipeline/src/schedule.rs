@@ -10,14 +10,15 @@ use crate::{
     cron::Cron,
     did_you_mean,
     interval::Interval,
+    shorthand::{or_string, string_or_map},
     time,
-    yaml::{or_string, string_or_map},
 };
 
 /// When the pipeline runs by itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
 #[schemars(transform = or_string, rename = "Schedule")]
+#[schemars(extend("x-first" = ["cron", "timezone", "after", "delay"], "x-main" = "cron"))]
 pub struct ScheduleKeys {
     /// Five Unix fields, or six or seven Quartz fields.
     pub cron: Option<String>,

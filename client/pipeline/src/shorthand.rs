@@ -1,4 +1,4 @@
-//! Values of `verify` and `publish` that can be written in more than one way.
+//! Values that can be written in more than one way.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -96,4 +96,53 @@ impl<T: JsonSchema> JsonSchema for List<T> {
         let item = generator.subschema_for::<T>();
         json_schema!({ "anyOf": [{ "type": "array", "items": item }, item] })
     }
+}
+
+/// Lets a map be written as the string that its main key would hold.
+macro_rules! string_or_map {
+    ($type:ident, $expecting:literal, $from_text:expr) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                struct Either;
+
+                impl<'de> serde::de::Visitor<'de> for Either {
+                    type Value = $type;
+
+                    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                        f.write_str($expecting)
+                    }
+
+                    fn visit_str<E>(self, text: &str) -> Result<$type, E> {
+                        Ok($from_text(text.to_owned()))
+                    }
+
+                    // `shell: true` names a program.
+                    fn visit_bool<E>(self, value: bool) -> Result<$type, E> {
+                        Ok($from_text(value.to_string()))
+                    }
+
+                    fn visit_map<A: serde::de::MapAccess<'de>>(
+                        self,
+                        map: A,
+                    ) -> Result<$type, A::Error> {
+                        $type::deserialize(serde::de::value::MapAccessDeserializer::new(map))
+                    }
+                }
+
+                from.deserialize_any(Either)
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                $type::serialize(self, to)
+            }
+        }
+    };
+}
+pub(crate) use string_or_map;
+
+/// The schema of a type that [`string_or_map`] reads.
+pub(crate) fn or_string(schema: &mut schemars::Schema) {
+    schema.insert("type".into(), serde_json::json!(["object", "string"]));
 }

@@ -21,14 +21,18 @@ impl<'de> DeserializeSeed<'de> for Respell<'_> {
     fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<(), D::Error> {
         match self.0 {
             Value::Number(number) => {
-                let (printed, written) = (number.to_string(), String::deserialize(yaml)?);
+                let printed = number.to_string();
+                let written = String::deserialize(yaml)?;
                 if written != printed {
                     *self.0 = written.into();
                 }
                 Ok(())
             }
             Value::Array(_) | Value::Object(_) => yaml.deserialize_any(self),
-            _ => IgnoredAny::deserialize(yaml).map(drop),
+            _ => {
+                IgnoredAny::deserialize(yaml)?;
+                Ok(())
+            }
         }
     }
 }
@@ -44,7 +48,8 @@ impl<'de> Visitor<'de> for Respell<'_> {
         for item in self.0.as_array_mut().into_iter().flatten() {
             items.next_element_seed(Respell(item))?;
         }
-        items.next_element::<IgnoredAny>().map(drop)
+        items.next_element::<IgnoredAny>()?;
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {

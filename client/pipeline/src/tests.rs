@@ -245,7 +245,8 @@ fn given_text_takes_the_type_of_the_default() {
 }
 
 fn schedule(cron: &str, zone: &str) -> Schedule {
-    let (cron, timezone) = (Some(cron.into()), Some(zone.into()));
+    let cron = Some(cron.into());
+    let timezone = Some(zone.into());
     Schedule::new(&ScheduleKeys { cron, timezone, ..Default::default() }).unwrap()
 }
 

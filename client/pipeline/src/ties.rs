@@ -3,9 +3,7 @@
 
 use std::collections::HashMap;
 
-use crate::{
-    Action, FromTo, FsOperation, Pipeline, Step, budget, graph, is_template, template::names_in,
-};
+use crate::{FromTo, FsOperation, Pipeline, Step, budget, graph, is_template, template::names_in};
 
 /// Where rows are, whatever the spelling.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,10 +71,10 @@ impl Checks {
         let output =
             |step: &Step| step.output.as_deref().map(|path| (step.name.clone(), Place::path(path)));
         let outputs = steps.iter().filter_map(output).collect();
-        let has_routes = steps.iter().any(|step| matches!(step.action, Action::Fs(_)));
+        let has_routes = steps.iter().any(|step| step.fs().is_some());
         let mut checks = Self { outputs, verified: Vec::new(), has_routes };
         for (at, step) in steps.iter().enumerate() {
-            if let Action::Verify(verify) = &step.action {
+            if let Some(verify) = step.verify() {
                 checks.verified.push((at, checks.named(Place::named_by(&verify.data))));
             }
         }
@@ -93,7 +91,7 @@ impl Checks {
 
     /// Those of the step at `position`. It stops early once the budget is used up.
     pub fn of(&self, steps: &[Step], position: usize) -> Vec<usize> {
-        let Action::Publish(publish) = &steps[position].action else { return Vec::new() };
+        let Some(publish) = steps[position].publish() else { return Vec::new() };
         let mut published = Place::named_by(&publish.data);
         let routes = if self.has_routes && !self.verified.is_empty() {
             routes_before(steps, position)
@@ -119,21 +117,8 @@ impl Checks {
 fn routes_before(steps: &[Step], position: usize) -> Vec<&FromTo> {
     let before = graph::with_ancestors(steps, position);
     let plain = (0..steps.len()).filter(|at| before.contains(at) && steps[*at].for_each.is_none());
-    let changes = plain.filter_map(|at| match &steps[at].action {
-        Action::Fs(changes) => Some(changes.iter()),
-        _ => None,
-    });
-    changes.flatten().filter_map(FsOperation::route).collect()
-}
-
-impl FsOperation {
-    /// Where a copy or a move takes files from, and to.
-    pub fn route(&self) -> Option<&FromTo> {
-        match self {
-            Self::Copy(route) | Self::Move(route) => Some(route),
-            _ => None,
-        }
-    }
+    let changes = plain.filter_map(|at| steps[at].fs()).flat_map(|changes| changes.iter());
+    changes.filter_map(FsOperation::route).collect()
 }
 
 /// Makes each `publish` need its checks, but for those that already need it.
@@ -164,9 +149,8 @@ pub(crate) fn link(steps: &mut [Step]) {
 
 impl Pipeline {
     pub fn publishes_checked_data(&self) -> bool {
-        let actions = || self.steps.iter().map(|step| &step.action);
-        actions().any(|it| matches!(it, Action::Verify(_)))
-            && actions().any(|it| matches!(it, Action::Publish(_)))
+        self.steps.iter().any(|step| step.verify().is_some())
+            && self.steps.iter().any(|step| step.publish().is_some())
     }
 
     /// The `verify` steps that check the data of the `publish` at `position` in every run.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::{Action, Pipeline, Scope, Step, template::names_in, time};
+use crate::{Pipeline, Scope, Step, template::names_in, time};
 
 impl Step {
     /// The parameters and variables that its templates name, or that its programs are given, as
@@ -16,7 +16,7 @@ impl Step {
         }
         let mut used = BTreeMap::new();
         // What a program reads of its environment cannot be known.
-        if self.action.runs_programs() {
+        if self.kind.runs_programs() {
             names.push("params".into());
             used.insert("run.time".into(), time::format(scope.slot, &scope.zone).into());
         }
@@ -47,10 +47,8 @@ impl Step {
 impl Pipeline {
     /// False only if no template can name a variable.
     pub fn may_use_vars(&self) -> bool {
-        let in_sql_file = |step: &Step| match &step.action {
-            Action::Sql(sql) => sql.query.as_ref().is_some_and(|query| query.contains("vars")),
-            _ => false,
-        };
-        self.source.contains("vars") || self.steps.iter().any(in_sql_file)
+        let in_script =
+            |step: &Step| step.kind.script().is_some_and(|script| script.text.contains("vars"));
+        self.source.contains("vars") || self.steps.iter().any(in_script)
     }
 }

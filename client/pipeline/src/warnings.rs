@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::{Action, Flaw, Pipeline, Problems, Step, param_variable};
+use crate::{Command, Flaw, JobStep, Pipeline, Problems, Step, param_variable};
 
 const MOST_WARNINGS: usize = 100;
 
@@ -21,32 +21,35 @@ impl Pipeline {
     pub fn warnings(&self) -> Problems {
         let mut flaws = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
-            for (key, command) in commands(&step.action) {
-                let found = self.templates_in(step, key, command);
+            let parents = format!("steps.{at}.{}", step.kind.name());
+            for command in step.kind.job().map(JobStep::commands).unwrap_or_default() {
+                let found = self.templates_in(step, &command);
                 let found = found.take(MOST_WARNINGS - flaws.len());
-                flaws.extend(found.map(|flaw| flaw.under(&format!("steps.{at}"))));
+                flaws.extend(found.map(|flaw| flaw.under(&parents)));
             }
         }
         self.locate(flaws)
     }
 
-    fn templates_in(&self, step: &Step, key: &str, command: &str) -> impl Iterator<Item = Flaw> {
-        TAG.iter().flat_map(|tag| tag.captures_iter(command)).filter_map(move |found| {
+    fn templates_in(&self, step: &Step, command: &Command<'_>) -> impl Iterator<Item = Flaw> {
+        TAG.iter().flat_map(|tag| tag.captures_iter(command.text)).filter_map(move |found| {
             let tag = found.get(0)?.as_str();
             let inside = found.get(1).or(found.get(2))?.as_str().trim();
             if !self.is_meant_as_template(step, inside) {
                 return None;
             }
-            let (what, read) = match step.action {
-                Action::Shell(_) => ("shell text", "use $"),
-                _ => ("a command", "have the program read the variable "),
+            let what = if command.is_for_a_shell { "shell text" } else { "a command" };
+            let read = if command.is_for_a_shell {
+                "use $"
+            } else {
+                "have the program read the variable "
             };
             let hint = match self.variable_for(inside) {
                 Some(variable) => format!("{read}{variable}"),
                 None => format!("put the template in the step's `env` as NAME, and {read}NAME"),
             };
             let message = format!("{what} is not a template, so `{tag}` stays as it is written");
-            Some(Flaw::new(key, message).hint(hint).at(tag.lines().next()?))
+            Some(Flaw::new(command.key, message).hint(hint).at(tag.lines().next()?))
         })
     }
 
@@ -77,22 +80,6 @@ impl Pipeline {
             }
         };
         Some(format!("HOWDAH_{own}"))
-    }
-}
-
-/// The texts that a step runs as they are written, by their keys below the step.
-fn commands(action: &Action) -> Vec<(&'static str, &str)> {
-    match action {
-        Action::Shell(shell) => vec![("shell.run", &shell.run)],
-        Action::MapReduce(job) => {
-            let all = [
-                ("mapreduce.mapper", &job.mapper),
-                ("mapreduce.reducer", &job.reducer),
-                ("mapreduce.combiner", &job.combiner),
-            ];
-            all.into_iter().filter_map(|(key, text)| Some((key, text.as_deref()?))).collect()
-        }
-        _ => Vec::new(),
     }
 }
 

@@ -94,7 +94,10 @@ impl<'de> DeserializeSeed<'de> for FindRespelt<'_> {
     fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<(), D::Error> {
         match self.value {
             Value::Array(_) | Value::Object(_) => yaml.deserialize_any(self),
-            Value::Null | Value::Bool(_) => IgnoredAny::deserialize(yaml).map(drop),
+            Value::Null | Value::Bool(_) => {
+                IgnoredAny::deserialize(yaml)?;
+                Ok(())
+            }
             Value::Number(_) | Value::String(_) => {
                 let written = String::deserialize(yaml)?;
                 if written != param_text(self.value) && self.found.len() < MOST_PROBLEMS {
@@ -118,7 +121,8 @@ impl<'de> Visitor<'de> for FindRespelt<'_> {
             let key = join_keys(&self.key, &at.to_string());
             items.next_element_seed(FindRespelt { key, value, found: self.found })?;
         }
-        items.next_element::<IgnoredAny>().map(drop)
+        items.next_element::<IgnoredAny>()?;
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
@@ -307,53 +311,4 @@ impl<'de> Visitor<'de> for Node {
         }
         Ok(self)
     }
-}
-
-/// Lets a map be written as the string that its main key would hold.
-macro_rules! string_or_map {
-    ($type:ident, $expecting:literal, $from_text:expr) => {
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-                struct Either;
-
-                impl<'de> serde::de::Visitor<'de> for Either {
-                    type Value = $type;
-
-                    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                        f.write_str($expecting)
-                    }
-
-                    fn visit_str<E>(self, text: &str) -> Result<$type, E> {
-                        Ok($from_text(text.to_owned()))
-                    }
-
-                    // `shell: true` names a program.
-                    fn visit_bool<E>(self, value: bool) -> Result<$type, E> {
-                        Ok($from_text(value.to_string()))
-                    }
-
-                    fn visit_map<A: serde::de::MapAccess<'de>>(
-                        self,
-                        map: A,
-                    ) -> Result<$type, A::Error> {
-                        $type::deserialize(serde::de::value::MapAccessDeserializer::new(map))
-                    }
-                }
-
-                from.deserialize_any(Either)
-            }
-        }
-
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                $type::serialize(self, to)
-            }
-        }
-    };
-}
-pub(crate) use string_or_map;
-
-/// The schema of a type that [`string_or_map`] reads.
-pub(crate) fn or_string(schema: &mut schemars::Schema) {
-    schema.insert("type".into(), serde_json::json!(["object", "string"]));
 }

@@ -8,13 +8,10 @@
 use std::collections::BTreeSet;
 
 use howdah_client::Client;
-use howdah_common::{
-    Caller, Context, FileSource, JarJob, JobFile, JobSpec, Result, Role, ShellJob, SqlJob,
-    StreamingJob, Work,
-};
-use howdah_pipeline::{Action, Pipeline, Step};
+use howdah_common::{Caller, Context, Result, Role};
+use howdah_pipeline::{Pipeline, Step, Task};
 
-use crate::{Mode, Scheduler, db::Run, versions::Version};
+use crate::{Mode, Scheduler, db::Run, tasks::job_spec, versions::Version};
 
 impl Scheduler {
     /// The gateway, for the work of a run's steps.
@@ -56,8 +53,10 @@ impl Scheduler {
                 if changes_data_itself(step) {
                     caller.require(Role::Write)?;
                 }
-                match outline_of_job(step) {
-                    Some(job) => gateway.check_job(&job).await,
+                match step.kind.job() {
+                    Some(job) => {
+                        gateway.check_job(&job_spec(step.name.clone(), step, job.outline())).await
+                    }
                     None => Ok(()),
                 }
             };
@@ -72,60 +71,16 @@ pub(crate) fn would_widen(stored: Option<&BTreeSet<Role>>, caller: &Caller, owne
     // An admin's own rights never pass to another's runs.
     let passes_on = |role: &&Role| **role != Role::Admin || caller.user == owner;
     stored.is_some_and(|stored| {
-        let (old, new) =
-            (Caller::new(owner, stored.clone()), Caller::admin(owner).within(&caller.roles));
+        let old = Caller::new(owner, stored.clone());
+        let new = Caller::admin(owner).within(&caller.roles);
         new.roles.iter().filter(passes_on).any(|role| !old.has(*role))
     })
 }
 
 /// Whether the scheduler, and not a job, changes something outside the run for it.
 fn changes_data_itself(step: &Step) -> bool {
-    step.output.is_some()
-        || match step.action {
-            Action::Upload(_) | Action::Fs(_) | Action::Publish(_) => true,
-            Action::MapReduce(_)
-            | Action::Jar(_)
-            | Action::Sql(_)
-            | Action::Shell(_)
-            | Action::Wait(_)
-            | Action::Verify(_) => false,
-        }
-}
-
-/// The step's job, as far as it is known before a run, and with its files empty.
-fn outline_of_job(step: &Step) -> Option<JobSpec> {
-    let file = || JobFile { name: "file".into(), source: FileSource::Inline(Vec::new()) };
-    let mut engine = step.engine.unwrap_or_default();
-    let work = match &step.action {
-        Action::MapReduce(job) => Work::Streaming(StreamingJob {
-            inputs: vec!["/".into()],
-            properties: job.hadoop_properties(),
-            libjars: job.libjars.iter().take(1).map(|_| file()).collect(),
-            ..Default::default()
-        }),
-        Action::Jar(_) => Work::Jar(JarJob {
-            jar: file(),
-            main_class: None,
-            args: Vec::new(),
-            properties: Default::default(),
-            env: Default::default(),
-            files: Vec::new(),
-            archives: Vec::new(),
-            libjars: Vec::new(),
-            result: None,
-        }),
-        Action::Sql(sql) => Work::Sql(SqlJob { script: sql.query.clone()?, ..Default::default() }),
-        Action::Shell(_) => {
-            engine = Default::default();
-            Work::Shell(ShellJob { script: ":".into(), ..Default::default() })
-        }
-        Action::Upload(_)
-        | Action::Fs(_)
-        | Action::Wait(_)
-        | Action::Verify(_)
-        | Action::Publish(_) => {
-            return None;
-        }
-    };
-    Some(JobSpec { engine, ..JobSpec::new(&step.name, work) })
+    match step.kind.task() {
+        Task::Upload | Task::Fs | Task::Publish => true,
+        Task::Job(_) | Task::Wait | Task::Verify => step.output.is_some(),
+    }
 }

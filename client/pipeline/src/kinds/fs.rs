@@ -1,10 +1,11 @@
-//! The keys of an `fs` step.
+//! The `fs` step.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::store_path_flaw;
-use crate::{Field, Flaw, Kind, List, Literal, Usage, is_template};
+use crate::{
+    About, Field, Flaw, List, Literal, StepKind, Task, Usage, field::store_path_flaw, is_template,
+};
 
 /// One change to the store. Paths are exact: they take no globs.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +49,14 @@ impl Chmod {
 }
 
 impl FsOperation {
+    /// Where a copy or a move takes files from, and to.
+    pub fn route(&self) -> Option<&FromTo> {
+        match self {
+            Self::Copy(route) | Self::Move(route) => Some(route),
+            Self::Mkdir(_) | Self::Delete(_) | Self::Touch(_) | Self::Chmod(_) => None,
+        }
+    }
+
     fn paths(&mut self) -> Vec<(&'static str, &mut String)> {
         match self {
             Self::Mkdir(path) => vec![("mkdir", path)],
@@ -60,7 +69,15 @@ impl FsOperation {
     }
 }
 
-impl Kind for List<FsOperation> {
+impl StepKind for List<FsOperation> {
+    fn about() -> About {
+        About { summary: "Make, move, copy or delete files", leaves_result: false, data_key: None }
+    }
+
+    fn task(&self) -> Task<'_> {
+        Task::Fs
+    }
+
     fn fields(&mut self) -> Vec<Field<'_>> {
         let operations = self.0.iter_mut().enumerate();
         operations

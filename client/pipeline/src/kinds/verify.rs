@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Flaw, Kind, List, Literal, Usage, is_template};
+use crate::{About, Field, Flaw, List, Literal, StepKind, Task, Usage, is_template};
 
 /// Checks a result. A failed check fails the step, unless it is under `warn`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(extend("x-first" = ["data", "rows", "unique", "not_null", "assert"]))]
 pub struct Verify {
     /// The step whose result is checked, or a store path.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -93,7 +94,15 @@ pub fn percentage(text: &str) -> Option<f64> {
     (number.is_finite() && number >= 0.0).then_some(number)
 }
 
-impl Kind for Verify {
+impl StepKind for Verify {
+    fn about() -> About {
+        About { summary: "Check a result", leaves_result: false, data_key: Some("data") }
+    }
+
+    fn task(&self) -> Task<'_> {
+        Task::Verify
+    }
+
     /// Patterns are not templates, as braces mean something else there.
     fn fields(&mut self) -> Vec<Field<'_>> {
         let mut found = Vec::new();

@@ -1,16 +1,20 @@
-//! The keys of a `wait` step.
+//! The `wait` step.
 
 use howdah_common::{Error, Result};
+use indexmap::IndexSet;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::store_path_flaw;
-use crate::{Duration, Field, Flaw, Kind, List, Scope, Usage, time};
+use crate::{
+    About, Duration, Field, Flaw, List, Scope, StepKind, Task, Usage, budget,
+    field::store_path_flaw, time,
+};
 
 /// Waits until all that it names is so.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("x-first" = ["path", "flag", "query", "pipeline", "previous"]))]
 pub struct Wait {
     /// Store paths that must exist.
     pub path: List<String>,
@@ -60,7 +64,7 @@ impl Range {
         Ok((from, to))
     }
 
-    pub(crate) fn times(&self, scope: &Scope) -> Result<Vec<Timestamp>> {
+    fn times(&self, scope: &Scope) -> Result<Vec<Timestamp>> {
         let (from, to) = self.ends(scope)?;
         let every = time::parse_span(self.every.as_deref().unwrap_or_default())?;
         let mut times = Vec::new();
@@ -88,7 +92,40 @@ impl Wait {
     }
 }
 
-impl Kind for Wait {
+impl StepKind for Wait {
+    fn about() -> About {
+        About {
+            summary: "Wait for files, a query or another run",
+            leaves_result: false,
+            data_key: None,
+        }
+    }
+
+    fn task(&self) -> Task<'_> {
+        Task::Wait
+    }
+
+    /// Writes out a range of paths.
+    fn finish_rendering(&mut self, scope: &Scope) -> Result<(), Flaw> {
+        self.slots_awaited(scope).map_err(|error| Flaw::from_error("range", error))?;
+        if self.path.is_empty() {
+            return Ok(());
+        }
+        let Some(range) = self.range.take() else { return Ok(()) };
+        let times = range.times(scope).map_err(|error| Flaw::from_error("range", error))?;
+        let mut scope = scope.clone();
+        let mut paths = IndexSet::new();
+        for time in times {
+            scope.time = Some(time);
+            for path in self.path.iter() {
+                budget::check().map_err(|error| Flaw::from_error("path", error))?;
+                paths.insert(scope.render_key("path", path, Usage::Pattern)?);
+            }
+        }
+        self.path = List(paths.into_iter().collect());
+        Ok(())
+    }
+
     fn fields(&mut self) -> Vec<Field<'_>> {
         let usage = if self.range.is_some() { Usage::RangePattern } else { Usage::Pattern };
         let mut fields = Field::list("path", usage, &mut self.path);

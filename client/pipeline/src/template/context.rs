@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    EMPTY, Scope,
+    Scope,
+    environment::EMPTY,
     trial::{Blocks, all_of},
 };
 use crate::time;

@@ -17,7 +17,7 @@ use minijinja::{
     value::ObjectRepr,
 };
 
-use super::{FUEL, environment, out_of_fuel};
+use super::environment::{FUEL, environment, out_of_fuel};
 use crate::{
     budget,
     limits::{MAX_NESTING, MAX_VALUE_BYTES, exceeded, nests_too_deeply},
@@ -189,7 +189,8 @@ fn measure(value: &Value, depth: usize) -> Result<()> {
 /// The first is the filter's input.
 fn check_arguments(all: &Value) -> Result<()> {
     let mut arguments = all.try_iter().into_iter().flatten();
-    let (mut input, mut others) = (Size::default(), Size::default());
+    let mut input = Size::default();
+    let mut others = Size::default();
     input.add(&arguments.next().unwrap_or_default(), 0)?;
     arguments.try_for_each(|argument| others.add(&argument, 0))?;
     if (input.elements + input.bytes) * others.bytes > MAX_FILTER_WORK {

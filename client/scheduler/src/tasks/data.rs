@@ -42,7 +42,7 @@ impl TaskContext {
     pub async fn tables_for(&self, sql: &str) -> Result<BTreeMap<String, Dataset>> {
         let mut tables = BTreeMap::new();
         for name in off_runtime(|| tables_read(sql)) {
-            let leaves_result = |at: usize| self.pipeline.steps[at].action.leaves_result();
+            let leaves_result = |at: usize| self.pipeline.steps[at].kind.leaves_result();
             // A step that only made a table of its own name has no result to clash with it.
             let is_result = match self.earlier.get(&name) {
                 Some(step) => {

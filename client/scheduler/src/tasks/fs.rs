@@ -1,15 +1,16 @@
-//! The `fs` task, and the copy of a result to a step's `output`.
+//! The `fs` task.
 
 use async_trait::async_trait;
-use howdah_common::{Attributes, Context, Error, Kind, Removal, Result, StorePath};
+use howdah_common::{Attributes, Context, Kind, Removal, Result, StorePath};
 use howdah_pipeline::{FromTo, FsOperation, List};
 
 use super::{
     Task, TaskContext, count,
     fs_plan::plan,
     fs_progress::{START, Start, copied_label, done_label, log_line},
+    store::{copy_over, has_moved, make_parent},
 };
-use crate::{Copied, Identity, Outcome, checks::CopySource, db::new_id};
+use crate::{Copied, Identity, Outcome, checks::CopySource};
 
 #[async_trait]
 impl Task for List<FsOperation> {
@@ -71,26 +72,8 @@ async fn make_once(
         context.remember(&copied_label(at), &copy).await?;
         copied = Some(copy);
     }
-    context.remember(&done_label(at), &true).await.map(|()| copied)
-}
-
-pub(super) async fn has_moved(
-    context: &TaskContext,
-    from: &StorePath,
-    to: &StorePath,
-) -> Result<bool> {
-    Ok(!exists(context, from).await? && exists(context, to).await?)
-}
-
-pub(super) fn describe(operation: &FsOperation) -> String {
-    match operation {
-        FsOperation::Mkdir(path) => format!("make {path}"),
-        FsOperation::Delete(path) => format!("delete {path}"),
-        FsOperation::Touch(path) => format!("touch {path}"),
-        FsOperation::Move(FromTo { from, to }) => format!("move {from} to {to}"),
-        FsOperation::Copy(FromTo { from, to }) => format!("copy {from} to {to}"),
-        FsOperation::Chmod(chmod) => format!("set the mode of {} to {}", chmod.path, chmod.mode.0),
-    }
+    context.remember(&done_label(at), &true).await?;
+    Ok(copied)
 }
 
 async fn apply(context: &TaskContext, operation: &FsOperation) -> Result<()> {
@@ -126,50 +109,4 @@ async fn move_once(context: &TaskContext, from: &StorePath, to: &StorePath) -> R
     }
     make_parent(context, to).await?;
     context.gateway.safe_rename(from, to, false).await
-}
-
-pub(super) async fn put_result(
-    context: &TaskContext,
-    outcome: &Outcome,
-    output: &StorePath,
-) -> Result<()> {
-    let result = outcome.result.as_ref().ok_or_else(|| {
-        Error::invalid("the step left no result for its `output`")
-            .hint("end the SQL with a query, or have the jar write to {{ step.output }}")
-    })?;
-    copy_over(context, &result.path, output)
-        .await
-        .context(|| format!("cannot write the output {output}"))
-}
-
-/// Readers of `to` find what was there or the whole copy, never a mix.
-async fn copy_over(context: &TaskContext, from: &StorePath, to: &StorePath) -> Result<()> {
-    let gateway = &context.gateway;
-    if from.below(to).is_some() {
-        return Err(Error::invalid(format!("replacing {to} would remove {from}"))
-            .hint("name a folder of its own"));
-    }
-    // In the run's folder, so that retention clears what a crash leaves.
-    let copy = context.scratch(&format!("copy-{}", new_id()))?;
-    make_parent(context, &copy).await?;
-    gateway.safe_copy(from, &copy, false).await?;
-    context.check_stop()?;
-    // A scheduler that was replaced while it copied must not overwrite its successor's work.
-    drop(context.fenced().await?);
-    let replaced = gateway.safe_replace(&copy, to).await;
-    if replaced.as_ref().is_err_and(|refusal| refusal.kind == Kind::PermissionDenied) {
-        gateway.delete(&copy, true).await?;
-    }
-    replaced
-}
-
-pub(super) async fn make_parent(context: &TaskContext, path: &StorePath) -> Result<()> {
-    context.gateway.make_folders(&path.parent().unwrap_or_else(StorePath::root)).await
-}
-
-pub(super) async fn exists(context: &TaskContext, path: &StorePath) -> Result<bool> {
-    match context.gateway.file_status(path).await {
-        Err(error) if matches!(error.kind, Kind::NotFound | Kind::NotADirectory) => Ok(false),
-        found => found.map(|_| true),
-    }
 }

@@ -5,12 +5,13 @@ use howdah_pipeline::{FromTo, FsOperation};
 
 use super::{
     TaskContext,
-    fs::{describe, exists, has_moved},
-    fs_progress::{LastAttempt, Start},
+    fs_progress::{LastAttempt, Start, describe},
+    store::{exists, has_moved},
 };
 
 /// An attempt goes on where the last one stopped. After a success, or a redo that names it or an
-/// earlier step, it starts again, but for what could only undo a copy or a move whose source is used up.
+/// earlier step, it starts again, but for what could only undo a copy or a move whose source is
+/// used up.
 pub(super) async fn plan(context: &TaskContext, operations: &[FsOperation]) -> Result<Start> {
     let LastAttempt { mut made, cut_off, can_be_continued, copies } =
         context.last_fs_attempt().await?;
@@ -42,11 +43,13 @@ async fn settled_places(
     operations: &[FsOperation],
     made: &[bool],
 ) -> Result<Vec<StorePath>> {
-    let (mut settled, mut refilled) = (Vec::new(), Vec::<StorePath>::new());
+    let mut settled = Vec::new();
+    let mut refilled = Vec::<StorePath>::new();
     let mut others = Vec::new();
     for (operation, is_made) in operations.iter().zip(made) {
         let Some(FromTo { from, to }) = operation.route() else { continue };
-        let (from, to): (StorePath, StorePath) = (from.parse()?, to.parse()?);
+        let from: StorePath = from.parse()?;
+        let to: StorePath = to.parse()?;
         if refilled.iter().any(|place| from.overlaps(place))
             || has_content(context, operations, &from).await?
         {
@@ -77,7 +80,10 @@ async fn has_content(
     }
     let own = operations.iter().filter_map(|operation| match operation {
         FsOperation::Mkdir(made) | FsOperation::Touch(made) => made.parse::<StorePath>().ok(),
-        _ => None,
+        FsOperation::Delete(_)
+        | FsOperation::Move(_)
+        | FsOperation::Copy(_)
+        | FsOperation::Chmod(_) => None,
     });
     let own: Vec<_> = own.collect();
     let is_own = |place: &StorePath| own.iter().any(|made| made.below(place).is_some());

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use howdah_common::Result;
+use howdah_pipeline::{FromTo, FsOperation};
 use serde::{Deserialize, Serialize};
 
 use super::TaskContext;
@@ -37,6 +38,18 @@ pub(super) struct LastAttempt {
     /// It left changes unmade, and no step before it has been redone since.
     pub can_be_continued: bool,
     pub copies: BTreeMap<String, Copied>,
+}
+
+/// Journals hold these words, and a later attempt knows the change by them.
+pub(super) fn describe(operation: &FsOperation) -> String {
+    match operation {
+        FsOperation::Mkdir(path) => format!("make {path}"),
+        FsOperation::Delete(path) => format!("delete {path}"),
+        FsOperation::Touch(path) => format!("touch {path}"),
+        FsOperation::Move(FromTo { from, to }) => format!("move {from} to {to}"),
+        FsOperation::Copy(FromTo { from, to }) => format!("copy {from} to {to}"),
+        FsOperation::Chmod(chmod) => format!("set the mode of {} to {}", chmod.path, chmod.mode.0),
+    }
 }
 
 pub(super) fn done_label(position: usize) -> String {

@@ -30,7 +30,8 @@ async fn join_results(context: &TaskContext) -> Result<Option<Dataset>> {
     let results: Vec<_> =
         context.parts.iter().filter_map(|part| Some((&part.name, part.result()?))).collect();
     let Some(&(first_name, first)) = results.first() else { return Ok(None) };
-    let (gateway, output) = (&context.steward, context.output()?);
+    let gateway = &context.steward;
+    let output = context.output()?;
     gateway.make_folders(output).await?;
     for (at, (name, result)) in results.iter().enumerate() {
         if (result.format, &result.columns) != (first.format, &first.columns) {

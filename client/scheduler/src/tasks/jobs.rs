@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use howdah_common::{Error, JobSpec, JobState, JobStatus, Kind, Result, Work};
+use howdah_pipeline::Step;
 use serde::{Deserialize, Serialize};
 
 use super::TaskContext;
@@ -36,10 +37,7 @@ impl TaskContext {
             None => {
                 self.check_stop()?;
                 let name = format!("{} {} ({})", self.run.pipeline, self.id.step, self.run.id);
-                // Only the gateway's own machine runs these, whatever the step says.
-                let local = matches!(work, Work::Import(_) | Work::Shell(_));
-                let engine = self.step.engine.filter(|_| !local).unwrap_or_default();
-                let spec = JobSpec { engine, ..JobSpec::new(name, work) };
+                let spec = job_spec(name, &self.step, work);
                 let registry_id =
                     self.gateway.info().await.map_err(outage_if_locked_out)?.registry_id;
                 let saved = SavedJob { spec, registry_id };
@@ -87,9 +85,10 @@ impl TaskContext {
     async fn submit_and_wait(&self, key: &str, saved: &SavedJob) -> Result<JobStatus> {
         let registry = Some(saved.registry_id.as_str());
         let mut killed = self.stop.is_cancelled();
-        let mut job = match killed {
-            true => self.steward.kill_by_key(key, registry).await.map_err(lost_track)?,
-            false => self.submit(key, saved).await?,
+        let mut job = if killed {
+            self.steward.kill_by_key(key, registry).await.map_err(lost_track)?
+        } else {
+            self.submit(key, saved).await?
         };
         let mut seen = None;
         while !job.state.is_finished() {
@@ -127,8 +126,16 @@ impl TaskContext {
     }
 }
 
+pub(crate) fn job_spec(name: String, step: &Step, work: Work) -> JobSpec {
+    // Only the gateway's own machine runs these, whatever the step says.
+    let local = matches!(work, Work::Import(_) | Work::Shell(_));
+    let engine = step.engine.filter(|_| !local).unwrap_or_default();
+    JobSpec { engine, ..JobSpec::new(name, work) }
+}
+
 fn activity_of(job: &JobStatus) -> Activity {
-    let (job_id, engine) = (Some(job.id.clone()), Some(job.engine.clone()));
+    let job_id = Some(job.id.clone());
+    let engine = Some(job.engine.clone());
     Activity { waiting_for: None, job_id, engine, progress: job.progress.clone() }
 }
 

@@ -1,29 +1,9 @@
-//! The `sql` task, and the queries that other steps ask.
+//! The queries that `until` and `wait` ask.
 
-use async_trait::async_trait;
 use howdah_common::{Error, Result, SqlJob, Work};
-use howdah_pipeline::Sql;
 
-use super::{Task, TaskContext, outcome_of};
+use super::TaskContext;
 use crate::Outcome;
-
-#[async_trait]
-impl Task for Sql {
-    async fn run(&self, context: &TaskContext) -> Result<Outcome> {
-        let script = self.query.clone().unwrap_or_default();
-        let job = SqlJob {
-            tables: context.tables_for(&script).await?,
-            variables: self
-                .vars
-                .iter()
-                .map(|(name, value)| (name.clone(), value.0.clone()))
-                .collect(),
-            output: Some(context.output()?.clone()),
-            script,
-        };
-        Ok(outcome_of(context.run_job("query", Work::Sql(job)).await?))
-    }
-}
 
 /// Runs `until`, in which the step's own name is the round that has just ended.
 pub(super) async fn has_converged(

@@ -8,8 +8,8 @@ use howdah_pipeline::Upload;
 
 use super::{
     Task, TaskContext, count,
-    fs::{exists, make_parent},
-    outcome_of,
+    job_step::outcome_of,
+    store::{exists, make_parent},
 };
 use crate::{
     Outcome, SchedulerSettings,
@@ -30,8 +30,10 @@ impl Task for Upload {
                 source
             }
         };
-        let (format, columns) = (self.format.unwrap_or(Format::Auto), self.columns.parse()?);
-        let (options, output) = (self.import_options(), Some(context.output()?.clone()));
+        let format = self.format.unwrap_or(Format::Auto);
+        let columns = self.columns.parse()?;
+        let options = self.import_options();
+        let output = Some(context.output()?.clone());
         // Said outright, `text` takes any files as they are, for a program to read.
         let mut outcome = if format == Format::Text
             && columns.is_empty()
@@ -53,7 +55,8 @@ impl Task for Upload {
 
 /// Gives the folder that now holds the files.
 async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
-    let (scheduler, run) = (&context.scheduler, &context.run);
+    let scheduler = &context.scheduler;
+    let run = &context.run;
     if let Some(sent) = run.details.sources.get(&context.id.step) {
         let kept = run.folder()?.join(&format!("{}/source-{}", context.step.name, sent.name()))?;
         if !exists(context, &kept).await? {

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use howdah_common::{Result, SqlJob, StorePath};
 use howdah_pipeline::Wait;
 
-use super::{Task, TaskContext, fs::exists, sql::first_row};
+use super::{Task, TaskContext, queries::first_row, store::exists};
 use crate::Outcome;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -19,12 +20,8 @@ impl Task for Wait {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let longest = self.poll.map_or(DEFAULT_POLL, |poll| poll.0).max(FIRST_PAUSE);
         wait_for_runs(self, context, longest).await?;
-        let mut pause = FIRST_PAUSE;
-        let mut next_pause = || {
-            let this = pause;
-            pause = (pause * 3 / 2).min(longest);
-            tokio::time::sleep(this)
-        };
+        let mut pauses = pauses_up_to(longest);
+        let mut next_pause = || tokio::time::sleep(pauses.next().unwrap_or(longest));
         for (at, path) in self.path.iter().enumerate() {
             let path = StorePath::parse(path)?.join(self.flag.as_deref().unwrap_or(""))?;
             while !is_there(context, &path).await? {
@@ -53,6 +50,16 @@ impl Task for Wait {
     }
 }
 
+/// Jitter spreads out the looks of runs that started together, and never lengthens `longest`.
+fn pauses_up_to(longest: Duration) -> impl Iterator<Item = Duration> {
+    // Jitter adds up to as much again.
+    let growing = ExponentialBuilder::new()
+        .with_min_delay(FIRST_PAUSE / 2)
+        .with_max_delay(longest)
+        .with_factor(1.5);
+    growing.with_jitter().without_max_times().build().map(move |pause| pause.min(longest))
+}
+
 async fn wait_for_runs(wait: &Wait, context: &TaskContext, longest: Duration) -> Result<()> {
     let mut ended = context.scheduler.run_ended.subscribe();
     while let Some(missing) = missing_run(wait, context).await? {
@@ -76,15 +83,16 @@ async fn wait_for(
 }
 
 async fn is_there(context: &TaskContext, path: &StorePath) -> Result<bool> {
-    match path.as_str().contains(['*', '?', '[', '{']) {
-        true => Ok(!context.gateway.glob(path.as_str()).await?.is_empty()),
-        false => exists(context, path).await,
+    if path.as_str().contains(['*', '?', '[', '{']) {
+        return Ok(!context.gateway.glob(path.as_str()).await?.is_empty());
     }
+    exists(context, path).await
 }
 
 async fn has_a_row(context: &TaskContext, query: &str, number: usize) -> Result<bool> {
     let label = format!("query-{number}");
-    let (tables, output) = (context.tables_for(query).await?, Some(context.scratch(&label)?));
+    let tables = context.tables_for(query).await?;
+    let output = Some(context.scratch(&label)?);
     let job = SqlJob { script: query.into(), tables, output, ..Default::default() };
     Ok(first_row(context, &label, job).await?.is_some())
 }

@@ -71,7 +71,7 @@ function menu(draft, chosen) {
   return [
     Object.entries(SECTIONS).map(([part, label]) => entry(part, label)),
     h("h3", "Steps"),
-    draft.steps.map((step, at) => entry(String(at + 1), plain(step.name ?? "(no name)"), kindOf(step))),
+    draft.steps.map((step, at) => entry(String(at + 1), plain(step.name ?? "(no name)"), kindOf(step, shape))),
   ];
 }
 
@@ -102,6 +102,6 @@ export function formsView(draft, shape) {
     if (!isRevealed) reveal(links, links.querySelector("[aria-current]"));
     isRevealed = links.isConnected;
   }
-  const add = padded(button("Add a step", () => addStep(draft)));
+  const add = padded(button("Add a step", () => addStep(draft, shape)));
   return { element: h("div.split.narrow-first", card(null, links, add, lists), form), update };
 }

@@ -1,28 +1,11 @@
 // Reads the pipeline file's JSON Schema, from which every form is made.
 
-/** The keys that a form shows first. The rest are under "More options". */
-const FIRST = {
-  Upload: ["from", "format"],
-  MapReduce: ["input", "mapper", "reducer", "reducers", "files", "columns"],
-  Jar: ["path", "main_class", "args", "columns"],
-  Sql: ["query"],
-  Shell: ["run", "files"],
-  Wait: ["path", "flag", "query", "pipeline", "previous"],
-  Verify: ["data", "rows", "unique", "not_null", "assert"],
-  Publish: ["data", "to"],
-  Schedule: ["cron", "timezone", "after", "delay"],
-  KvDestination: ["name", "key"],
-  IndexDestination: ["name", "id", "text"],
-  FileDestination: ["name", "path"],
-  TableDestination: ["name", "key", "connection"],
-};
-
-/** The key that a map's text form stands for. */
-const MAIN = { Upload: "from", Sql: "query", Shell: "run", Schedule: "cron", After: "all" };
-
 /**
  * Gives `{ form, help, … }`, where `form` is one of: text, number, scalar, flag, any; choice, with
  * `options`; list or map, with `item`; variant, with `variants`; record, with `members`.
+ *
+ * A record also has `first`, the keys that are not under "More options", and `main`, the key that its
+ * text form stands for. A step has `kinds`.
  */
 export function describe(schema, definitions, outer = {}) {
   const about = {
@@ -48,8 +31,15 @@ export function describe(schema, definitions, outer = {}) {
   if (options) return { ...about, form: "choice", options: options.filter((option) => option !== null) };
   if (schema.properties) {
     const members = Object.fromEntries(Object.entries(schema.properties).map(([name, child]) => [name, inner(child)]));
-    const first = FIRST[about.name] ?? Object.keys(members);
-    return { ...about, form: "record", members, first, main: MAIN[about.name], required: schema.required ?? [] };
+    return {
+      ...about,
+      form: "record",
+      members,
+      first: schema["x-first"] ?? Object.keys(members),
+      main: schema["x-main"],
+      kinds: schema["x-kinds"],
+      required: schema.required ?? [],
+    };
   }
   const types = [schema.type ?? []].flat().filter((type) => type !== "null");
   if (types[0] === "array") return { ...about, form: "list", item: inner(schema.items) };

@@ -10,48 +10,43 @@ import { content, field, fields, folded } from "./fields.js";
 import { kept, member } from "./places.js";
 import { problemSpot } from "./problems.js";
 
-const KINDS = {
-  upload: "Put local files in the store",
-  mapreduce: "Run a Hadoop Streaming job",
-  jar: "Run a Java program on Hadoop",
-  sql: "Run Hive SQL",
-  shell: "Run a shell script",
-  fs: "Make, move, copy or delete files",
-  wait: "Wait for files, a query or another run",
-  verify: "Check a result",
-  publish: "Switch readers to a result",
-};
 const RUNNING = ["retries", "retry_delay", "max_retry_delay", "timeout", "pool", "engine"];
-const LEAVE_RESULTS = ["upload", "mapreduce", "jar", "sql"];
 
-export const kindOf = (step) => Object.keys(KINDS).find((kind) => kind in step);
+const stepShape = (fileShape) => fileShape.members.steps().item();
+const emptyKeys = (shape, kind) => (shape.members[kind]().form === "list" ? [] : {});
+
+export const kindOf = (step, fileShape) => Object.keys(stepShape(fileShape).kinds).find((kind) => kind in step);
 
 function setSteps(draft, steps, shownAt) {
   draft.setFile({ ...draft.file, steps });
   return go(here({ part: shownAt < 0 ? null : shownAt + 1 }), { replace: true });
 }
 
-export async function addStep(draft) {
+export async function addStep(draft, fileShape) {
   const { steps } = draft;
-  const data = steps.findLast((step) => LEAVE_RESULTS.includes(kindOf(step)))?.name;
-  const starts = { fs: [], ...(data && { mapreduce: { input: data }, verify: { data }, publish: { data } }) };
-  const choice = ([kind, purpose]) =>
+  const shape = stepShape(fileShape);
+  const data = steps.findLast((step) => shape.kinds[kindOf(step, fileShape)]?.leaves_result)?.name;
+  function firstKeys(kind) {
+    const key = shape.kinds[kind].data_key;
+    return data && key ? { [key]: data } : emptyKeys(shape, kind);
+  }
+  const choice = ([kind, { summary }]) =>
     h(
       "label.check",
       h("input", { type: "radio", name: "kind", value: kind, required: true }),
       h("strong", kind),
-      muted(purpose),
+      muted(summary),
     );
   const name = h("input", { name: "name", required: true, pattern: "[a-z][a-z0-9_]*", autocomplete: "off" });
   const body = [
     labelled("Name", name, "Lower-case letters, digits and _, starting with a letter."),
-    h("fieldset.field.kinds", h("legend", "Kind"), Object.entries(KINDS).map(choice)),
+    h("fieldset.field.kinds", h("legend", "Kind"), Object.entries(shape.kinds).map(choice)),
   ];
   const step = await ask({
     title: "Add a step",
     body,
     confirm: "Add step",
-    act: ({ name, kind }) => ({ name, [kind]: starts[kind] ?? {} }),
+    act: ({ name, kind }) => ({ name, [kind]: firstKeys(kind) }),
   });
   if (step) await setSteps(draft, [...steps, step], steps.length);
 }
@@ -76,14 +71,14 @@ function order(shape, place) {
 }
 
 export function stepForm(draft, fileShape, at) {
-  const shape = fileShape.members.steps().item();
+  const shape = stepShape(fileShape);
   const place = {
     key: () => `steps.${at}`,
     get: () => draft.steps[at],
     set: (step) => draft.setFile({ ...draft.file, steps: draft.steps.with(at, step ?? {}) }),
   };
-  const kind = kindOf(place.get());
-  const shown = ["name", "needs", ...Object.keys(KINDS), ...RUNNING];
+  const kind = kindOf(place.get(), fileShape);
+  const shown = ["name", "needs", ...Object.keys(shape.kinds), ...RUNNING];
   const others = Object.keys(shape.members).filter((name) => !shown.includes(name));
   const isSet = (name) => name in place.get();
   const group = (title, names) => folded(title, names.some(isSet), () => fields(shape, place, names));
@@ -94,10 +89,10 @@ export function stepForm(draft, fileShape, at) {
     const isSure = await ask({ title, body, confirm: "Remove step", danger: true, act: () => true });
     if (isSure) await setSteps(draft, draft.steps.toSpliced(at, 1), at - 1);
   }
-  const own = kind && kept(member(place, kind), kind === "fs" ? [] : {});
+  const own = kind && kept(member(place, kind), emptyKeys(shape, kind));
   return [
     cardHead(
-      [`Step ${at + 1}`, kind && muted(` · ${kind}: ${KINDS[kind]}`)],
+      [`Step ${at + 1}`, kind && muted(` · ${kind}: ${shape.kinds[kind].summary}`)],
       button("Move up", move(at - 1), { class: "small", disabled: at === 0 }),
       button("Move down", move(at + 1), { class: "small", disabled: at === draft.steps.length - 1 }),
       button("Remove", remove, { class: "small" }),

@@ -32,13 +32,13 @@ function yamlView(draft) {
 }
 
 /** The server works out implied needs only for a sound file. Until then, those written must do. */
-function nodes(draft) {
+function nodes(draft, shape) {
   const faulty = new Set(draft.checked.problems.map(partOf));
   const linked = new Map(draft.checked.steps.map((step) => [step.name, step.needs]));
   return draft.steps.map((step, at) => ({
     name: plain(step.name ?? "(no name)"),
     needs: linked.get(step.name) ?? [step.needs ?? draft.steps[at - 1]?.name ?? []].flat(),
-    caption: kindOf(step),
+    caption: kindOf(step, shape),
     href: here({ view: null, part: at + 1 }),
     state: faulty.has(String(at + 1)) && "failed",
     isChosen: !query().view && query().part === String(at + 1),
@@ -93,7 +93,7 @@ export default async function editor(page, name) {
     );
     if (draft.fitsForms) {
       graph.element.hidden = !draft.steps.length;
-      graph.show(nodes(draft));
+      graph.show(nodes(draft, shape));
     }
     view.update();
     saveError = null;

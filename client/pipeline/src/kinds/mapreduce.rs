@@ -1,45 +1,24 @@
-//! The keys of the steps that run users' programs: `mapreduce`, `jar` and `shell`.
+//! The `mapreduce` step.
 
 use std::collections::BTreeMap;
 
-use howdah_common::Format;
+use howdah_common::{Result, StreamingJob, Work};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Columns, Field, Flaw, Kind, List, Literal, Usage, is_template,
-    yaml::{or_string, string_or_map},
+    About, Columns, Command, Field, FileList, Flaw, InnerStepKeys, InputData, JobInputs, JobStep,
+    List, Literal, StepKind, Task, Usage,
+    file_entry::{empty_file, stored_files},
+    hadoop_properties::{QUEUE, with_properties},
+    is_template,
 };
-
-/// An entry of `files`: a file or a folder, by its local path, or by `store:` and its store path.
-/// `#name` renames it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileEntry<'a> {
-    pub path: &'a str,
-    pub in_store: bool,
-    /// Its name in the program's working folder.
-    pub name: &'a str,
-}
-
-impl<'a> FileEntry<'a> {
-    pub fn parse(entry: &'a str) -> Self {
-        let last_part = entry.trim_end_matches('/').rsplit('/').next().unwrap_or(entry);
-        let (path, name) = entry.rsplit_once('#').unwrap_or((entry, last_part));
-        let in_store = path.strip_prefix("store:");
-        Self { path: in_store.unwrap_or(path), in_store: in_store.is_some(), name }
-    }
-}
-
-/// Local files are kept with the pipeline's version, so only store paths can vary by run.
-fn stored_files<'a>(key: &str, files: &'a mut List<String>) -> impl Iterator<Item = Field<'a>> {
-    let fields = Field::list(key, Usage::Path, files);
-    fields.into_iter().filter(|field| FileEntry::parse(field.text).in_store)
-}
 
 /// A Hadoop Streaming job.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("x-first" = ["input", "mapper", "reducer", "reducers", "files", "columns"]))]
 pub struct MapReduce {
     /// Steps' names, or store paths with Hadoop's globs.
     pub input: List<String>,
@@ -99,7 +78,7 @@ pub enum Codec {
 
 impl MapReduce {
     /// The job's settings under Hadoop's names.
-    pub fn hadoop_properties(&self) -> BTreeMap<String, String> {
+    fn hadoop_properties(&self) -> BTreeMap<String, String> {
         let comparator = "org.apache.hadoop.mapred.lib.KeyFieldBasedComparator";
         let codec = self.compress.map(|codec| match codec {
             Codec::Gzip => "org.apache.hadoop.io.compress.GzipCodec",
@@ -123,29 +102,34 @@ impl MapReduce {
         with_properties(&named, &self.properties)
     }
 
-    pub fn partitioner_class(&self) -> Option<String> {
+    fn partitioner_class(&self) -> Option<String> {
         let by_fields = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner";
         self.partitioner.clone().or(self.partition_by.as_ref().map(|_| by_fields.into()))
     }
 }
 
-const QUEUE: &str = "mapreduce.job.queuename";
+impl StepKind for MapReduce {
+    fn about() -> About {
+        About {
+            summary: "Run a Hadoop Streaming job",
+            leaves_result: true,
+            data_key: Some("input"),
+        }
+    }
 
-fn with_properties(
-    named: &[(&str, Option<&str>)],
-    properties: &IndexMap<String, Literal>,
-) -> BTreeMap<String, String> {
-    let named = named.iter().filter_map(|&(name, value)| Some((name.into(), value?.into())));
-    named.chain(properties.iter().map(|(name, value)| (name.clone(), value.0.clone()))).collect()
-}
+    fn task(&self) -> Task<'_> {
+        Task::Job(self)
+    }
 
-impl Kind for MapReduce {
+    fn take_step_keys(&mut self) -> InnerStepKeys {
+        InnerStepKeys { output: self.output.take(), env: std::mem::take(&mut self.env) }
+    }
+
     fn fields(&mut self) -> Vec<Field<'_>> {
         let mut fields = Field::list("input", Usage::Input, &mut self.input);
         fields.extend(Field::map("properties", &mut self.properties));
         fields.extend(Field::optional("queue", Usage::Text, &mut self.queue));
-        fields
-            .extend(self.reducers.as_mut().map(|n| Field::new("reducers", Usage::Text, &mut n.0)));
+        fields.extend(Field::literal("reducers", &mut self.reducers));
         fields.extend(stored_files("files", &mut self.files));
         fields.extend(stored_files("archives", &mut self.archives));
         fields.extend(stored_files("libjars", &mut self.libjars));
@@ -168,90 +152,75 @@ impl Kind for MapReduce {
     }
 }
 
-/// A Java program that submits its own jobs, as with `hadoop jar`.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Jar {
-    /// The jar: a local path, or `store:` and a store path.
-    pub path: String,
-    /// The default is the one in the jar's manifest.
-    pub main_class: Option<String>,
-    /// The program should write its result to `{{ step.output }}`.
-    #[serde(default)]
-    pub args: Vec<Literal>,
-    /// Settings, as with `-D`.
-    #[serde(default)]
-    pub properties: IndexMap<String, Literal>,
-    /// The YARN queue.
-    pub queue: Option<String>,
-    #[serde(default)]
-    pub files: List<String>,
-    #[serde(default)]
-    pub archives: List<String>,
-    #[serde(default)]
-    pub libjars: List<String>,
-    /// The result's format. The default is `tsv` with `columns`, and `text` without.
-    pub format: Option<Format>,
-    #[serde(default)]
-    pub columns: Columns,
-    /// The same as the step's `output`.
-    pub output: Option<String>,
-}
-
-impl Jar {
-    pub fn hadoop_properties(&self) -> BTreeMap<String, String> {
-        with_properties(&[(QUEUE, self.queue.as_deref())], &self.properties)
+impl JobStep for MapReduce {
+    fn runs_programs(&self) -> bool {
+        true
     }
-}
 
-impl Kind for Jar {
-    fn fields(&mut self) -> Vec<Field<'_>> {
-        let mut fields = Field::map("properties", &mut self.properties);
-        let args = self.args.iter_mut().enumerate();
-        fields.extend(
-            args.map(|(at, arg)| Field::new(format!("args.{at}"), Usage::Text, &mut arg.0)),
-        );
-        fields.extend(Field::optional("queue", Usage::Text, &mut self.queue));
-        fields.extend(stored_files("files", &mut self.files));
-        fields.extend(stored_files("archives", &mut self.archives));
-        fields.extend(stored_files("libjars", &mut self.libjars));
-        if FileEntry::parse(&self.path).in_store {
-            fields.push(Field::new("path", Usage::Path, &mut self.path));
+    fn files(&self) -> Vec<FileList<'_>> {
+        vec![
+            FileList::new("files", &self.files),
+            FileList::new("archives", &self.archives),
+            FileList::new("libjars", &self.libjars),
+        ]
+    }
+
+    fn data(&self) -> &[String] {
+        &self.input
+    }
+
+    fn commands(&self) -> Vec<Command<'_>> {
+        let mut commands = Vec::new();
+        for (key, text) in
+            [("mapper", &self.mapper), ("reducer", &self.reducer), ("combiner", &self.combiner)]
+        {
+            commands.extend(text.as_deref().map(|text| Command {
+                key,
+                text,
+                is_for_a_shell: false,
+            }));
         }
-        fields
+        commands
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        self.columns.parse().err().into_iter().collect()
-    }
-}
-
-/// Runs a script with `sh` on the gateway's machine, in a fresh folder.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(remote = "Self", deny_unknown_fields)]
-#[schemars(transform = or_string)]
-pub struct Shell {
-    /// The script. It is not a template.
-    pub run: String,
-    /// Files and folders for its working folder.
-    #[serde(default)]
-    pub files: List<String>,
-    /// The same as the step's `env`.
-    #[serde(default)]
-    pub env: IndexMap<String, Literal>,
-}
-
-string_or_map!(Shell, "a script, or a map with `run`", |run| Shell { run, ..Default::default() });
-
-impl Kind for Shell {
-    fn fields(&mut self) -> Vec<Field<'_>> {
-        stored_files("files", &mut self.files).collect()
+    fn outline(&self) -> Work {
+        let libjars = if self.libjars.is_empty() { Vec::new() } else { vec![empty_file()] };
+        Work::Streaming(StreamingJob {
+            inputs: vec!["/".into()],
+            properties: self.hadoop_properties(),
+            libjars,
+            ..Default::default()
+        })
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        if self.run.trim().is_empty() {
-            return vec![Flaw::new("run", "the script is empty").hint("give a command to run")];
+    fn work(&self, inputs: JobInputs) -> Result<Work> {
+        let mut job = StreamingJob {
+            files: inputs.files_under("files"),
+            archives: inputs.files_under("archives"),
+            libjars: inputs.files_under("libjars"),
+            output: Some(inputs.output),
+            env: inputs.env,
+            columns: self.columns.parse()?,
+            mapper: self.mapper.clone(),
+            reducer: self.reducer.clone(),
+            combiner: self.combiner.clone(),
+            partitioner: self.partitioner_class(),
+            input_format: self.input_format.clone(),
+            output_format: self.output_format.clone(),
+            properties: self.hadoop_properties(),
+            ..Default::default()
+        };
+        // On YARN a script is a link into a cache folder of its own, and Python looks for imports
+        // there. A package in the working folder would be found only by the embedded engine.
+        if inputs.files.iter().any(|file| file.key == "files" && file.is_local_folder) {
+            job.env.entry("PYTHONPATH".into()).or_insert_with(|| ".".into());
         }
-        Vec::new()
+        for data in inputs.data {
+            match data {
+                InputData::Pattern(pattern) => job.inputs.push(pattern),
+                InputData::Result(table) => job.tables.push(table),
+            }
+        }
+        Ok(Work::Streaming(job))
     }
 }

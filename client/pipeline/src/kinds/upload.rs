@@ -1,34 +1,20 @@
-//! The keys of `upload` and `sql` steps.
+//! The `upload` step.
 
-use howdah_common::{BlankRows, Column, ColumnType, Format, ImportOptions};
+use howdah_common::{BlankRows, Format, ImportOptions};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Field, Flaw, Kind, List, Literal, Usage,
-    yaml::{or_string, string_or_map},
+    About, Columns, Field, Flaw, InnerStepKeys, List, Literal, StepKind, Task, Usage,
+    shorthand::{or_string, string_or_map},
 };
-
-/// Column names with their Hive types, in order.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct Columns(pub IndexMap<String, String>);
-
-impl Columns {
-    pub fn parse(&self) -> Result<Vec<Column>, Flaw> {
-        let column = |(name, text): (&String, &String)| match text.parse::<ColumnType>() {
-            Ok(column_type) => Ok(Column::new(name, column_type)),
-            Err(error) => Err(Flaw::from_error(format!("columns.{name}"), error)),
-        };
-        self.0.iter().map(column).collect()
-    }
-}
 
 /// Puts local files in the store.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
 #[schemars(transform = or_string)]
+#[schemars(extend("x-first" = ["from", "format"], "x-main" = "from"))]
 pub struct Upload {
     /// A file, a folder, or a pattern such as `logs/*.csv`.
     pub from: String,
@@ -75,6 +61,12 @@ string_or_map!(Upload, "a local path, or a map with `from`", |from| Upload {
 });
 
 impl Upload {
+    /// The parameter that `from` starts with, which is then itself a local path.
+    pub fn leading_param(&self) -> Option<String> {
+        let (first, _) = self.from.strip_prefix("{{")?.split_once("}}")?;
+        first.trim().strip_prefix("params.").map(Into::into)
+    }
+
     pub fn import_options(&self) -> ImportOptions {
         ImportOptions {
             delimiter: self.delimiter.clone(),
@@ -93,51 +85,29 @@ impl Upload {
     }
 }
 
-impl Kind for Upload {
+impl StepKind for Upload {
+    fn about() -> About {
+        About { summary: "Put local files in the store", leaves_result: true, data_key: None }
+    }
+
+    fn task(&self) -> Task<'_> {
+        Task::Upload
+    }
+
+    fn take_step_keys(&mut self) -> InnerStepKeys {
+        InnerStepKeys { output: self.output.take(), env: IndexMap::new() }
+    }
+
     fn fields(&mut self) -> Vec<Field<'_>> {
         vec![Field::new("from", Usage::LocalPattern, &mut self.from)]
     }
 
     fn flaws(&self) -> Vec<Flaw> {
-        let empty = self.from.trim().is_empty();
-        let empty = empty.then(|| Flaw::new("from", "`from` is empty").hint("name a local file"));
-        empty.into_iter().chain(self.columns.parse().err()).collect()
-    }
-}
-
-/// Runs HiveQL. Earlier steps' results are tables of their names.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(remote = "Self", default, deny_unknown_fields)]
-#[schemars(transform = or_string)]
-pub struct Sql {
-    /// One or more statements. The last one's rows are the result.
-    pub query: Option<String>,
-    /// A local file that holds the statements.
-    pub file: Option<String>,
-    /// Values for `${hivevar:NAME}`.
-    pub vars: IndexMap<String, Literal>,
-    /// The same as the step's `output`.
-    pub output: Option<String>,
-}
-
-string_or_map!(Sql, "SQL, or a map with `query` or `file`", |query| Sql {
-    query: Some(query),
-    ..Default::default()
-});
-
-impl Kind for Sql {
-    fn fields(&mut self) -> Vec<Field<'_>> {
-        let mut fields = Field::map("vars", &mut self.vars);
-        // They come first, since the query is judged with them pasted in.
-        fields.iter_mut().for_each(|field| field.usage = Usage::SqlVariable);
-        fields.extend(Field::optional("query", Usage::Sql, &mut self.query));
-        fields
-    }
-
-    fn flaws(&self) -> Vec<Flaw> {
-        let missing =
-            self.file.is_none() && self.query.as_ref().is_none_or(|q| q.trim().is_empty());
-        let flaw = || Flaw::new("", "there is no SQL to run").hint("give `query` or `file`");
-        missing.then(flaw).into_iter().collect()
+        let mut flaws = Vec::new();
+        if self.from.trim().is_empty() {
+            flaws.push(Flaw::new("from", "`from` is empty").hint("name a local file"));
+        }
+        flaws.extend(self.columns.parse().err());
+        flaws
     }
 }

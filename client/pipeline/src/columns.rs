@@ -1,0 +1,23 @@
+//! The `columns` key, which several kinds of step have.
+
+use howdah_common::{Column, ColumnType};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Flaw;
+
+/// Column names with their Hive types, in order.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Columns(pub IndexMap<String, String>);
+
+impl Columns {
+    pub fn parse(&self) -> Result<Vec<Column>, Flaw> {
+        let column = |(name, text): (&String, &String)| match text.parse::<ColumnType>() {
+            Ok(column_type) => Ok(Column::new(name, column_type)),
+            Err(error) => Err(Flaw::from_error(format!("columns.{name}"), error)),
+        };
+        self.0.iter().map(column).collect()
+    }
+}

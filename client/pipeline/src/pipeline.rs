@@ -1,0 +1,55 @@
+//! A checked pipeline, and what can be asked of it.
+
+use std::collections::HashMap;
+
+use howdah_common::{Error, Result};
+
+use crate::{Flaw, PipelineFile, Problems, Schedule, Step, did_you_mean, yaml};
+
+/// A pipeline whose keys, names and order have been checked.
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    /// The keys above the steps. Its own `steps` is empty.
+    pub file: PipelineFile,
+    pub schedule: Schedule,
+    pub steps: Vec<Step>,
+    pub source: String,
+    pub(crate) positions: HashMap<String, usize>,
+}
+
+impl Pipeline {
+    pub fn name(&self) -> &str {
+        &self.file.name
+    }
+
+    pub fn position(&self, step: &str) -> Option<usize> {
+        self.positions.get(step).copied()
+    }
+
+    /// As [`Self::position`], for a name that a person gave.
+    pub fn find(&self, step: &str) -> Result<usize> {
+        self.position(step).ok_or_else(|| {
+            let message = format!("pipeline `{}` has no step `{step}`", self.name());
+            Error::invalid(message)
+                .hint(did_you_mean(step, self.steps.iter().map(|step| step.name.as_str())))
+        })
+    }
+
+    /// The pipelines that it waits for or follows, each with its key in the file.
+    pub fn upstreams(&self) -> Vec<(String, &str)> {
+        let after = self.schedule.after.names();
+        let mut found: Vec<_> = after.map(|name| ("schedule.after".to_owned(), &**name)).collect();
+        for (at, step) in self.steps.iter().enumerate() {
+            if let Some(wait) = step.wait() {
+                let key = format!("steps.{at}.wait.pipeline");
+                found.extend(wait.pipeline.iter().map(|name| (key.clone(), &**name)));
+            }
+        }
+        found
+    }
+
+    /// Gives flaws, whose keys start at the top of the file, their lines and columns.
+    pub fn locate(&self, flaws: Vec<Flaw>) -> Problems {
+        yaml::locate(&self.source, flaws)
+    }
+}

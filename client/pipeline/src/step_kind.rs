@@ -1,0 +1,268 @@
+//! What a kind of step answers for. Nothing else knows the kinds apart.
+
+use std::{
+    any::Any,
+    collections::BTreeMap,
+    fmt::Debug,
+    ops::{Deref, DerefMut},
+};
+
+use howdah_common::{Dataset, JobFile, Result, StorePath, Work};
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::{Field, FileEntry, FileList, Flaw, Literal, Scope};
+
+/// The keys of one kind of step.
+pub trait StepKind: Any + Debug + Send + Sync {
+    fn about() -> About
+    where
+        Self: Sized;
+
+    /// Every value that may hold a template. Checking, ordering and rendering all start here.
+    fn fields(&mut self) -> Vec<Field<'_>>;
+
+    /// Asked twice: as written, and again with the templates filled in.
+    fn flaws(&self) -> Vec<Flaw>;
+
+    fn task(&self) -> Task<'_>;
+
+    /// Gives up the `output` and `env` that were written inside the kind, and not beside it.
+    fn take_step_keys(&mut self) -> InnerStepKeys {
+        InnerStepKeys::default()
+    }
+
+    /// The local file, under the key `file`, whose text is part of the step.
+    fn script_file(&self) -> Option<&str> {
+        None
+    }
+
+    /// Takes the text of [`Self::script_file`] from `read`.
+    fn load_script(&mut self, _read: &dyn Fn(&str) -> Result<String>) -> Result<(), Flaw> {
+        Ok(())
+    }
+
+    /// Does what is left of rendering, once the fields are filled in.
+    fn finish_rendering(&mut self, _scope: &Scope) -> Result<(), Flaw> {
+        Ok(())
+    }
+}
+
+/// What holds for every step of a kind. The console reads it from the JSON Schema.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct About {
+    /// What it does, in a few words.
+    pub summary: &'static str,
+    /// Whether later steps can read its rows, and `output` can get them.
+    pub leaves_result: bool,
+    /// The key that names an earlier step's result, which the console fills in for a new step.
+    pub data_key: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub struct InnerStepKeys {
+    pub output: Option<String>,
+    pub env: IndexMap<String, Literal>,
+}
+
+/// How the scheduler runs a step. Most kinds are a job. The others are work that it does itself,
+/// with the keys that [`AnyStepKind::keys`] gives.
+#[derive(Clone, Copy)]
+pub enum Task<'a> {
+    Job(&'a dyn JobStep),
+    Upload,
+    Fs,
+    Wait,
+    Verify,
+    Publish,
+}
+
+/// A step that is one job of the gateway. The scheduler gathers what it reads, and runs it once.
+pub trait JobStep: Sync {
+    /// Whether it runs users' programs. Only those get [`JobInputs::env`], which holds every
+    /// parameter, so any parameter's change makes them run again.
+    fn runs_programs(&self) -> bool;
+
+    /// The job as far as it is known before a run, for the gateway to say which roles it takes.
+    fn outline(&self) -> Work;
+
+    fn work(&self, inputs: JobInputs) -> Result<Work>;
+
+    /// Names the job in the attempt's journal, so it must never change.
+    fn label(&self) -> &'static str {
+        "job"
+    }
+
+    /// The entries that become [`JobInputs::files`].
+    fn files(&self) -> Vec<FileList<'_>> {
+        Vec::new()
+    }
+
+    /// The steps' names and store patterns that become [`JobInputs::data`].
+    fn data(&self) -> &[String] {
+        &[]
+    }
+
+    /// The script whose tables become [`JobInputs::tables`].
+    fn script(&self) -> Option<Script<'_>> {
+        None
+    }
+
+    /// What runs as it is written, so that a template in it is a mistake.
+    fn commands(&self) -> Vec<Command<'_>> {
+        Vec::new()
+    }
+
+    /// For a job that reports no result itself: how to read what it may have left at `output`.
+    fn unreported_result(&self, _output: &StorePath) -> Result<Option<Dataset>> {
+        Ok(None)
+    }
+}
+
+/// HiveQL, with the values of its `${hivevar:NAME}`.
+pub struct Script<'a> {
+    pub text: &'a str,
+    pub variables: &'a IndexMap<String, Literal>,
+}
+
+pub struct Command<'a> {
+    /// Below the kind.
+    pub key: &'static str,
+    pub text: &'a str,
+    pub is_for_a_shell: bool,
+}
+
+/// What one attempt of a [`JobStep`] is given.
+#[derive(Debug)]
+pub struct JobInputs {
+    /// The attempt's own folder, which does not exist yet.
+    pub output: StorePath,
+    pub env: BTreeMap<String, String>,
+    pub files: Vec<BroughtFile>,
+    pub data: Vec<InputData>,
+    /// The earlier results that the script reads, by their names in it.
+    pub tables: BTreeMap<String, Dataset>,
+}
+
+#[derive(Debug)]
+pub struct BroughtFile {
+    /// As in [`FileList::key`].
+    pub key: &'static str,
+    pub file: JobFile,
+    pub is_local_folder: bool,
+}
+
+#[derive(Debug)]
+pub enum InputData {
+    Pattern(String),
+    Result(Dataset),
+}
+
+impl JobInputs {
+    pub fn files_under(&self, key: &str) -> Vec<JobFile> {
+        let listed = self.files.iter().filter(|brought| brought.key == key);
+        listed.map(|brought| brought.file.clone()).collect()
+    }
+}
+
+/// The keys of a step's kind, whichever it is.
+#[derive(Debug)]
+pub struct AnyStepKind {
+    name: &'static str,
+    about: About,
+    keys: Box<dyn Erased>,
+}
+
+/// What derives give each kind, in a form that works through `dyn`.
+trait Erased: StepKind {
+    fn boxed_clone(&self) -> Box<dyn Erased>;
+    fn to_json(&self) -> Value;
+}
+
+impl<K: StepKind + Clone + Serialize> Erased for K {
+    fn boxed_clone(&self) -> Box<dyn Erased> {
+        Box::new(self.clone())
+    }
+
+    fn to_json(&self) -> Value {
+        json!(self)
+    }
+}
+
+impl AnyStepKind {
+    pub(crate) fn new<K: StepKind + Clone + Serialize>(name: &'static str, keys: K) -> Self {
+        Self { name, about: K::about(), keys: Box::new(keys) }
+    }
+
+    /// Its key in a step, such as `sql`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub fn leaves_result(&self) -> bool {
+        self.about.leaves_result
+    }
+
+    /// Its keys, if it is a `K`.
+    pub fn keys<K: StepKind>(&self) -> Option<&K> {
+        (&*self.keys as &dyn Any).downcast_ref()
+    }
+
+    pub fn job(&self) -> Option<&dyn JobStep> {
+        match self.task() {
+            Task::Job(job) => Some(job),
+            Task::Upload | Task::Fs | Task::Wait | Task::Verify | Task::Publish => None,
+        }
+    }
+
+    pub fn runs_programs(&self) -> bool {
+        self.job().is_some_and(JobStep::runs_programs)
+    }
+
+    pub fn script(&self) -> Option<Script<'_>> {
+        self.job()?.script()
+    }
+
+    /// Every file that the step names, by its key below the kind.
+    pub fn files(&self) -> Vec<(String, FileEntry<'_>)> {
+        let mut files = Vec::new();
+        for list in self.job().map(JobStep::files).unwrap_or_default() {
+            let entries = list.parsed().enumerate();
+            files.extend(entries.map(|(at, entry)| (format!("{}.{at}", list.key), entry)));
+        }
+        files.extend(self.script_file().map(|file| ("file.0".into(), FileEntry::parse(file))));
+        files
+    }
+
+    pub(crate) fn keys_as_json(&self) -> Value {
+        self.keys.to_json()
+    }
+}
+
+impl Clone for AnyStepKind {
+    fn clone(&self) -> Self {
+        Self { name: self.name, about: self.about, keys: self.keys.boxed_clone() }
+    }
+}
+
+impl Deref for AnyStepKind {
+    type Target = dyn StepKind;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.keys
+    }
+}
+
+impl DerefMut for AnyStepKind {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut *self.keys
+    }
+}
+
+/// As `{ NAME: KEYS }`. Stored fingerprints are digests of this.
+impl Serialize for AnyStepKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([(self.name, self.keys_as_json())])
+    }
+}
