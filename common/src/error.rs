@@ -151,6 +151,12 @@ impl Error {
         self
     }
 
+    #[must_use]
+    pub fn without_hint(mut self) -> Self {
+        self.hint = None;
+        self
+    }
+
     /// The hint of a fault that might be taken for an outage.
     #[must_use]
     pub fn lasting(self, next_step: impl fmt::Display) -> Self {

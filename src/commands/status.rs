@@ -275,9 +275,7 @@ impl LogsCommand {
         if let Some(error) =
             attempts.into_iter().find(|one| one.number == number).and_then(|one| one.error)
         {
-            print_error(
-                &Error { hint: None, ..error }.context(format!("{step}, attempt {number}")),
-            );
+            print_error(&error.without_hint().context(format!("{step}, attempt {number}")));
         }
         Ok(())
     }

@@ -57,7 +57,9 @@ impl Flaw {
 impl From<Flaw> for Error {
     fn from(flaw: Flaw) -> Self {
         let message = format!("`{}`: {}", flaw.key, flaw.message);
-        Self { hint: flaw.hint, ..Self::new(kind(flaw.is_over_limit), message) }
+        let mut error = Self::new(kind(flaw.is_over_limit), message);
+        error.hint = flaw.hint;
+        error
     }
 }
 

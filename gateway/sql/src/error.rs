@@ -33,7 +33,7 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::External(cause) => match cause.downcast_ref::<Error>() {
             Some(ours) => ours.clone(),
-            None => Error::internal(cause),
+            None => Error::internal(cause.to_string()),
         },
         DataFusionError::ResourcesExhausted(cause) => out_of_memory().details(cause),
         DataFusionError::IoError(cause)
@@ -42,7 +42,7 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
             Error::new(Kind::LimitExceeded, "the query would spill over 100 GiB")
                 .hint("run it on the cluster engine")
         }
-        DataFusionError::IoError(cause) => Error::internal(cause),
+        DataFusionError::IoError(cause) => Error::internal(cause.to_string()),
         cause @ (DataFusionError::Execution(_) | DataFusionError::ArrowError(..)) => {
             Error::new(Kind::JobFailed, cause.message())
         }

@@ -66,13 +66,16 @@ enum_conversions!(JobState {
 });
 
 impl From<Error> for idl::Fault {
-    fn from(Error { kind, message, hint, details }: Error) -> Self {
+    fn from(Error { kind, message, hint, details, .. }: Error) -> Self {
         Self { kind: kind.to_string(), message, hint, details }
     }
 }
 
 impl From<idl::Fault> for Error {
     fn from(idl::Fault { kind, message, hint, details }: idl::Fault) -> Self {
-        Self { kind: kind.parse().unwrap_or(Kind::Internal), message, hint, details }
+        let mut error = Self::new(kind.parse().unwrap_or(Kind::Internal), message);
+        error.hint = hint;
+        error.details = details;
+        error
     }
 }

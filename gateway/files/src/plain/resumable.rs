@@ -263,7 +263,7 @@ impl Turn<'_> {
     /// Users know the file by its target's name.
     fn about_target(&self, error: Error) -> Error {
         let message = error.message.replace(self.staged.as_str(), self.call.path.as_str());
-        Error { message, ..error }
+        error.with_message(message)
     }
 }
 

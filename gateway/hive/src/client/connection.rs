@@ -99,7 +99,9 @@ impl Connection {
         exchange: impl FnOnce(&mut Wire) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let wire = self.wire.clone();
-        let done = spawn_blocking(move || exchange(&mut *wire.lock().map_err(Error::internal)?));
+        let done = spawn_blocking(move || {
+            exchange(&mut *wire.lock().map_err(|poisoned| Error::internal(poisoned.to_string()))?)
+        });
         done.await?.map_err(|error| error.context(format!("HiveServer2 at {}", self.address)))
     }
 }
