@@ -36,8 +36,10 @@ install_tools() {
   command -v javac >/dev/null || install_debian openjdk-17-jdk-headless
   command -v mvn >/dev/null || install_debian maven
   cargo clippy --version >/dev/null 2>&1 || rustup component add clippy rustfmt
-  if [[ ! -x $cache/tools/bin/biome ]]; then
-    micromamba create -qy -p "$cache/tools" -c conda-forge thrift-compiler=0.22 shellcheck biome=2.4 >/dev/null
+  if [[ ! -x $cache/tools/bin/biome || ! -x $cache/tools/bin/cargo-deny ]]; then
+    rm -rf "$cache/tools"
+    micromamba create -qy -p "$cache/tools" -c conda-forge \
+      thrift-compiler=0.22 shellcheck biome=2.4 cargo-deny=0.19 >/dev/null
   fi
   [[ -x $HOWDAH_TEST_PYTHON ]] || python3 -m venv "$cache/python"
   "$HOWDAH_TEST_PYTHON" -m pip install -q -r tests/python/requirements.txt
