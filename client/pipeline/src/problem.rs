@@ -124,21 +124,26 @@ impl From<Problems> for Error {
 /// A hint that names the nearest of `known`, or else lists them.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 30;
-    /// Comparing two names takes the product of their lengths.
-    const MOST_COMPARISONS: usize = 1_000_000;
     let known: Vec<_> = known.into_iter().collect();
-    let name = name.to_lowercase();
-    let is_affordable =
-        name.len() * known.iter().map(|known| known.len()).sum::<usize>() <= MOST_COMPARISONS;
-    let nearest = known
-        .iter()
-        .filter(|_| is_affordable)
-        .map(|known| (strsim::normalized_damerau_levenshtein(&name, known), known))
-        .filter(|(likeness, _)| *likeness >= 0.5)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest {
-        Some((_, nearest)) => format!("did you mean `{nearest}`?"),
+    match nearest(name, &known) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
         None if known.is_empty() => "none is defined".into(),
         None => format!("use one of: {}", known[..known.len().min(MOST_LISTED)].join(", ")),
     }
+}
+
+/// The one of `known` that `name` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    /// Comparing two names takes the product of their lengths.
+    const MOST_COMPARISONS: usize = 1_000_000;
+    let name = name.to_lowercase();
+    if name.len() * known.iter().map(|known| known.len()).sum::<usize>() > MOST_COMPARISONS {
+        return None;
+    }
+    let (_, nearest) = known
+        .iter()
+        .map(|known| (strsim::normalized_damerau_levenshtein(&name, known), *known))
+        .filter(|(likeness, _)| *likeness >= 0.5)
+        .max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(nearest)
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     After, Duration, Flaw,
     cron::Cron,
-    did_you_mean,
     interval::Interval,
+    problem::nearest,
     shorthand::{or_string, string_or_map},
     time,
 };
@@ -306,9 +306,11 @@ fn whole(time: Timestamp) -> Timestamp {
 fn zone_named(name: &str) -> Result<TimeZone, Flaw> {
     TimeZone::get(name).map_err(|_| {
         let known: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
-        let hint = Some(did_you_mean(name, known.iter().map(String::as_str)))
-            .filter(|hint| hint.ends_with('?'))
-            .unwrap_or_else(|| "use an IANA name, such as Asia/Shanghai or Europe/Berlin".into());
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        let hint = match nearest(name, &known) {
+            Some(zone) => format!("did you mean `{zone}`?"),
+            None => "use an IANA name, such as Asia/Shanghai or Europe/Berlin".into(),
+        };
         Flaw::new("timezone", format!("`{name}` is not a time zone")).hint(hint)
     })
 }

@@ -7,7 +7,10 @@ use serde::{
     de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Value, json};
-use serde_saphyr::{Location, MessageFormatter, Options, Spanned, UserMessageFormatter};
+use serde_saphyr::{
+    ExternalMessageSource, Location, MessageFormatter, Options, Spanned, UserMessageFormatter,
+    granit_parser::ErrorKind,
+};
 
 use crate::{
     Flaw, PipelineFile, Problem, Problems, did_you_mean,
@@ -177,12 +180,18 @@ fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
 
 fn is_over_limit(error: &serde_saphyr::Error) -> bool {
     use serde_saphyr::Error as E;
-    matches!(
-        error.original_error(),
+    match error.original_error() {
         E::Budget { .. }
-            | E::AliasReplayLimitExceeded { .. }
-            | E::AliasReplayStackDepthExceeded { .. }
-    ) || error.to_string().contains("recursion limit exceeded")
+        | E::AliasReplayLimitExceeded { .. }
+        | E::AliasReplayStackDepthExceeded { .. } => true,
+        E::ExternalMessage { source, .. } => match &**source {
+            ExternalMessageSource::Parser(scan) => {
+                matches!(scan.kind(), ErrorKind::RecursionLimitExceeded)
+            }
+            _ => false,
+        },
+        _ => false,
+    }
 }
 
 fn syntax_hint(line: &str) -> Option<String> {

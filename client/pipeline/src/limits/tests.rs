@@ -89,6 +89,7 @@ fn values_that_grow_without_fuel_are_refused() {
             "operations",
         ),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}".into(), "too deeply"),
+        (format!("{{{{ {}1{} }}}}", "(".repeat(200), ")".repeat(200)), "too deeply"),
     ] {
         assert_refused(&file(&template), cause);
     }

@@ -160,6 +160,7 @@ fn explain(error: &minijinja::Error, source: &str) -> Error {
     match error.kind() {
         ErrorKind::UndefinedError => Error::invalid(format!("`{culprit}` has no value here")),
         ErrorKind::OutOfFuel => out_of_fuel(),
+        // MiniJinja has no kind for it, so the tests of limits provoke both its wordings.
         _ if cause.contains("recursion limit") => {
             exceeded("the template nests or recurses too deeply").hint("flatten it, or use a loop")
         }
