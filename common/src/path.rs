@@ -38,19 +38,11 @@ impl StorePath {
         }
         let mut path = String::with_capacity(text.len());
         for name in text.split('/').filter(|name| !matches!(*name, "" | ".")) {
-            let fault = match name {
-                ".." => "climbs with `..`".into(),
-                _ if name.contains('\0') => "holds a NUL character".into(),
-                _ if name.len() > MAX_NAME_BYTES => {
-                    format!("has a name over {MAX_NAME_BYTES} bytes")
-                }
-                _ => {
-                    path.push('/');
-                    path.push_str(name);
-                    continue;
-                }
-            };
-            return Err(Error::invalid(format!("the path `{}` {fault}", text.escape_debug())));
+            if let Some(fault) = fault_in(name) {
+                return Err(Error::invalid(format!("the path `{}` {fault}", text.escape_debug())));
+            }
+            path.push('/');
+            path.push_str(name);
         }
         Ok(if path.is_empty() { Self::root() } else { Self(path) })
     }
@@ -108,8 +100,8 @@ impl StorePath {
         std::iter::successors(Some(self.clone()), Self::parent)
     }
 
-    /// The path that `location` names in the store at `store_uri`, such as `hdfs://main/`. It may be
-    /// a bare path. `None` if it lies anywhere else.
+    /// The path that `location` names in the store at `store_uri`, such as `hdfs://main/`. It may
+    /// be a bare path. `None` if it lies anywhere else.
     pub fn in_store(location: &str, store_uri: &str) -> Option<Result<Self>> {
         let root = store_uri.trim_end_matches('/');
         let path = match root.strip_prefix("hdfs://") {
@@ -130,6 +122,19 @@ impl StorePath {
     /// Whether Hadoop skips this name when it reads a folder as data.
     pub fn is_hidden(&self) -> bool {
         self.name().starts_with(['_', '.'])
+    }
+}
+
+/// Why `name` cannot be part of a path, if it cannot.
+fn fault_in(name: &str) -> Option<String> {
+    if name == ".." {
+        Some("climbs with `..`".into())
+    } else if name.contains('\0') {
+        Some("holds a NUL character".into())
+    } else if name.len() > MAX_NAME_BYTES {
+        Some(format!("has a name over {MAX_NAME_BYTES} bytes"))
+    } else {
+        None
     }
 }
 

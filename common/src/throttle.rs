@@ -1,4 +1,4 @@
-//! Slows the answers to failed sign-ins. One that succeeds never waits, so nobody can be locked out.
+//! Slows the answers to failed sign-ins. One that succeeds never waits, so nobody is locked out.
 
 use std::{
     sync::{Mutex, PoisonError},
@@ -40,7 +40,8 @@ mod tests {
 
     #[test]
     fn a_few_failures_are_free_and_a_flood_is_slowed_until_it_stops() {
-        let (throttle, start) = (Throttle::default(), Instant::now());
+        let throttle = Throttle::default();
+        let start = Instant::now();
         let waits: Vec<_> = (0..100).map(|_| throttle.wait_for_failure(start)).collect();
         assert_eq!(waits[9..12], [Duration::ZERO, PACE, 2 * PACE]);
         assert_eq!(waits[99], LONGEST_WAIT);

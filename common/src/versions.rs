@@ -1,4 +1,4 @@
-//! The names by which sinks keep a published result's versions in the store, and the gate knows them.
+//! The names by which sinks keep a result's versions in the store, and the gate knows them.
 //!
 //! Each partition of a result has a folder of its own, inside one of the two named here.
 
