@@ -12,16 +12,16 @@ const SAMPLES: &[&str] =
 
 #[rustfmt::skip]
 const DICTIONARY: &[&str] = &[
-    "{…}", "{…,a}", "{a,b}", "{*,?}", "{,}", "*№,", "[…]", "[!…]", "[a-z]", "*", "?", "*a", "/", "*/", "\\",
-    "{", "}", "[", "]", ",", "-", "--", "&&", "~~", "^", ".", "..", "[:alpha:]",
+    "{…}", "{…,a}", "{a,b}", "{*,?}", "{,}", "*№,", "[…]", "[!…]", "[a-z]", "*", "?", "*a", "/",
+    "*/", "\\", "{", "}", "[", "]", ",", "-", "--", "&&", "~~", "^", ".", "..", "[:alpha:]",
 ];
 
 #[test]
 fn globs() {
     let home = tempfile::tempdir().unwrap();
     let root = home.path().join("files");
-    let (store, caller) =
-        (LocalStore::open(&root, &Default::default()).unwrap(), Caller::admin("ana"));
+    let store = LocalStore::open(&root, &Default::default()).unwrap();
+    let caller = Caller::admin("ana");
     for folder in ["logs/2024-01/a.gz", "logs/2024-02/part-0", "ab/part-1", "a*b", "named"] {
         fs::create_dir_all(root.join(folder)).unwrap();
     }

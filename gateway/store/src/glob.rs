@@ -36,34 +36,35 @@ pub fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{', '\\'])
 }
 
-enum Part {
+enum GlobPart {
     Name(String),
     Wildcard(Regex),
 }
 
-async fn search(store: &dyn Store, caller: &Caller, parts: &[&Part]) -> Result<Vec<FileStatus>> {
-    // A status is known for what a listing gave, and fetched at the end for the rest.
-    let mut candidates = vec![(StorePath::root(), None::<FileStatus>)];
+/// A path that matches the pattern so far.
+struct GlobCandidate {
+    path: StorePath,
+    /// Known for what a listing gave, and fetched at the end for the rest.
+    status: Option<FileStatus>,
+}
+
+async fn search(
+    store: &dyn Store,
+    caller: &Caller,
+    parts: &[&GlobPart],
+) -> Result<Vec<FileStatus>> {
+    let mut candidates = vec![GlobCandidate { path: StorePath::root(), status: None }];
     for part in parts {
         let mut next = Vec::new();
-        for (folder, status) in candidates {
-            match part {
-                _ if status.is_some_and(|status| !status.is_folder()) => {}
-                Part::Name(name) => next.push((folder.join(name)?, None)),
-                Part::Wildcard(wildcard) => match list_all(store, caller, &folder).await {
-                    Err(error) if error.kind == Kind::NotFound => {}
-                    entries => next.extend(
-                        (entries?.into_iter())
-                            .filter(|it| it.path != folder && wildcard.is_match(it.path.name()))
-                            .map(|it| (it.path.clone(), Some(it))),
-                    ),
-                },
+        for GlobCandidate { path, status } in candidates {
+            if status.is_none_or(|status| status.is_folder()) {
+                next.extend(matches_in(store, caller, &path, part).await?);
             }
         }
         candidates = next;
     }
     let mut found = Vec::new();
-    for (path, status) in candidates {
+    for GlobCandidate { path, status } in candidates {
         match status {
             Some(status) => found.push(status),
             None => found.extend(find(store, caller, &path).await?),
@@ -72,13 +73,37 @@ async fn search(store: &dyn Store, caller: &Caller, parts: &[&Part]) -> Result<V
     Ok(found)
 }
 
+async fn matches_in(
+    store: &dyn Store,
+    caller: &Caller,
+    folder: &StorePath,
+    part: &GlobPart,
+) -> Result<Vec<GlobCandidate>> {
+    let wildcard = match part {
+        GlobPart::Name(name) => {
+            return Ok(vec![GlobCandidate { path: folder.join(name)?, status: None }]);
+        }
+        GlobPart::Wildcard(wildcard) => wildcard,
+    };
+    let mut entries = match list_all(store, caller, folder).await {
+        Err(error) if error.kind == Kind::NotFound => Vec::new(),
+        entries => entries?,
+    };
+    entries.retain(|entry| entry.path != *folder && wildcard.is_match(entry.path.name()));
+    let candidate =
+        |entry: FileStatus| GlobCandidate { path: entry.path.clone(), status: Some(entry) };
+    Ok(entries.into_iter().map(candidate).collect())
+}
+
 fn expand_braces(pattern: &str) -> Result<Vec<String>> {
-    let (mut pending, mut plain) = (vec![pattern.to_owned()], Vec::new());
+    let mut pending = vec![pattern.to_owned()];
+    let mut plain = Vec::new();
     let mut expanded_bytes = 0;
     while let Some(pattern) = pending.pop() {
         let marks = first_group(&pattern)?;
         if let [open, .., close] = marks[..] {
-            let (head, tail) = (&pattern[..open], &pattern[close + 1..]);
+            let head = &pattern[..open];
+            let tail = &pattern[close + 1..];
             let choices = marks.windows(2).map(|pair| &pattern[pair[0] + 1..pair[1]]);
             pending.extend(choices.map(|choice| format!("{head}{choice}{tail}")));
         } else {
@@ -97,14 +122,21 @@ fn expand_braces(pattern: &str) -> Result<Vec<String>> {
 
 /// Where the first outermost group has its `{`, its commas and its `}`.
 fn first_group(pattern: &str) -> Result<Vec<usize>> {
-    let (mut marks, mut depth, mut in_class) = (Vec::new(), 0, false);
+    let mut marks = Vec::new();
+    let mut depth = 0;
+    let mut in_class = false;
     let mut characters = pattern.char_indices();
     while let Some((at, character)) = characters.next() {
         match (character, depth) {
-            ('\\', _) => drop(characters.next()),
+            ('\\', _) => {
+                characters.next();
+            }
             ('[' | ']', _) => in_class = character == '[',
             _ if in_class => {}
-            ('{', 0) => (marks, depth) = (vec![at], 1),
+            ('{', 0) => {
+                marks = vec![at];
+                depth = 1;
+            }
             ('{', _) => depth += 1,
             (',', 1) => marks.push(at),
             ('}', 1) => return Ok([marks, vec![at]].concat()),
@@ -116,7 +148,7 @@ fn first_group(pattern: &str) -> Result<Vec<usize>> {
 }
 
 /// Each different part once, since alternatives share most of theirs.
-fn compile_all(alternatives: &BTreeSet<StorePath>) -> Result<BTreeMap<&str, Part>> {
+fn compile_all(alternatives: &BTreeSet<StorePath>) -> Result<BTreeMap<&str, GlobPart>> {
     let texts: BTreeSet<_> = alternatives.iter().flat_map(StorePath::parts).collect();
     if texts.iter().filter(|text| text.contains(['*', '?', '['])).count() > MAX_WILDCARDS {
         return Err(too_many(format!("{MAX_WILDCARDS} different names with wildcards")));
@@ -124,9 +156,11 @@ fn compile_all(alternatives: &BTreeSet<StorePath>) -> Result<BTreeMap<&str, Part
     texts.into_iter().map(|text| Ok((text, compile(text)?))).collect()
 }
 
-fn compile(part: &str) -> Result<Part> {
-    let (mut name, mut expression) = (String::new(), String::from("(?s)^"));
-    let (mut wild, mut in_class) = (false, false);
+fn compile(part: &str) -> Result<GlobPart> {
+    let mut name = String::new();
+    let mut expression = String::from("(?s)^");
+    let mut wild = false;
+    let mut in_class = false;
     let mut characters = part.chars().peekable();
     while let Some(character) = characters.next() {
         match (character, in_class) {
@@ -135,7 +169,8 @@ fn compile(part: &str) -> Result<Part> {
                 expression.push_str(if character == '*' { ".*" } else { "." });
             }
             ('[', false) => {
-                (wild, in_class) = (true, true);
+                wild = true;
+                in_class = true;
                 let negated = characters.next_if(|next| matches!(next, '^' | '!')).is_some();
                 expression.push_str(if negated { "[^" } else { "[" });
             }
@@ -151,13 +186,16 @@ fn compile(part: &str) -> Result<Part> {
             }
         }
     }
-    match (wild, in_class) {
-        (false, _) => Ok(Part::Name(name)),
-        (_, true) => Err(unclosed('[')),
-        _ => Regex::new(&(expression + "$"))
-            .map(Part::Wildcard)
-            .map_err(|_| Error::invalid("a `[…]` is empty, or has a range that runs backwards")),
+    if !wild {
+        return Ok(GlobPart::Name(name));
     }
+    if in_class {
+        return Err(unclosed('['));
+    }
+    let wildcard = Regex::new(&(expression + "$")).map_err(|error| {
+        Error::invalid("a `[…]` is empty, or has a range that runs backwards").caused_by(error)
+    })?;
+    Ok(GlobPart::Wildcard(wildcard))
 }
 
 fn too_many(limit: String) -> Error {
@@ -179,8 +217,8 @@ mod tests {
     fn matches(pattern: &str, name: &str) -> Result<bool> {
         let parts: Result<Vec<_>> = expand_braces(pattern)?.iter().map(|it| compile(it)).collect();
         Ok(parts?.iter().any(|part| match part {
-            Part::Name(literal) => literal == name,
-            Part::Wildcard(wildcard) => wildcard.is_match(name),
+            GlobPart::Name(literal) => literal == name,
+            GlobPart::Wildcard(wildcard) => wildcard.is_match(name),
         }))
     }
 

@@ -7,8 +7,10 @@ use std::{
     time::Duration,
 };
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use howdah_common::{Context, Result};
 
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
 pub struct Lock {
@@ -19,18 +21,25 @@ pub struct Lock {
 impl Lock {
     /// Waits without holding a thread, so the wait can be dropped.
     pub(crate) async fn acquire(path: PathBuf) -> Result<Self> {
-        let mut pause = Duration::from_millis(1);
+        // Jitter adds up to as much again.
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_delay(LONGEST_PAUSE / 2)
+            .with_jitter()
+            .without_max_times()
+            .build();
+        let locking = || format!("cannot lock {}", path.display());
         loop {
-            let locking = || format!("cannot lock {}", path.display());
             let file = File::create(&path).context(locking)?;
             match file.try_lock() {
-                // Its last holder may have removed the file since it was opened.
                 Ok(()) if file.metadata()?.nlink() > 0 => return Ok(Self { path, _file: file }),
+                // Its last holder has removed the file since it was opened.
                 Ok(()) => {}
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(pause).await,
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+                }
                 Err(TryLockError::Error(error)) => return Err(error).context(locking),
             }
-            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 }

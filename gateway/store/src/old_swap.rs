@@ -1,18 +1,20 @@
 //! Undoes a replacement of a folder that a crash cut off in version 0.1.0, which kept its journal
 //! in the store. Until then the folder may be missing, with its files in a hidden bin beside it.
+//!
+//! Nothing writes such a journal now. This reads what that release may have left in a store.
 
 use howdah_common::{Caller, Context, Error, Result, StorePath, durable::check_version};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::{Store, find, read_bytes, require_own};
+use crate::{IfExists, Store, find, read_bytes, require_own};
 
 const VERSION: u64 = 1;
 const MAX_JOURNAL_BYTES: u64 = 64 << 10;
 
 #[derive(Deserialize)]
-struct Journal {
+struct SwapJournal {
     version: u64,
     id: String,
 }
@@ -34,7 +36,7 @@ pub async fn restore_swapped(store: &dyn Store, caller: &Caller, target: &StoreP
         return Ok(());
     }
     let text = read_bytes(store, caller, &file, MAX_JOURNAL_BYTES).await?;
-    let journal: Journal =
+    let journal: SwapJournal =
         serde_json::from_slice(&text).context(|| format!("cannot read `{file}`"))?;
     check_version(&file, journal.version, VERSION)?;
     let id = Uuid::try_parse(&journal.id).map_err(Error::internal)?;
@@ -42,7 +44,7 @@ pub async fn restore_swapped(store: &dyn Store, caller: &Caller, target: &StoreP
     let old = bin.join("old")?;
     let is_its_bin = find(store, caller, &bin).await?.is_some_and(|bin| bin.owner == found.owner);
     if is_its_bin && find(store, caller, &old).await?.is_some() {
-        store.rename(caller, &old, target, false).await?;
+        store.commit(caller, &old, target, IfExists::Refuse).await?;
         store.delete(caller, &bin, false).await?;
         store.delete(caller, &file, false).await?;
     }
@@ -59,7 +61,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = LocalStore::open(&folder, &Default::default()).unwrap();
         let caller = Caller::admin("ann");
-        let (live, id) = (StorePath::parse("/live").unwrap(), Uuid::new_v4().simple());
+        let live = StorePath::parse("/live").unwrap();
+        let id = Uuid::new_v4().simple();
         let journal = format!(r#"{{"version":1,"staged":"/gone","id":"{id}"}}"#);
         write_bytes(&store, &caller, &journal_of(&live).unwrap(), journal).await.unwrap();
         let hidden = format!("/.howdah-old-{id}/old/rows").parse().unwrap();

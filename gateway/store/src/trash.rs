@@ -8,7 +8,7 @@ use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 use howdah_common::{Caller, Context, Error, Kind, Result, Role, StorePath, TrashUsage};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 
-use crate::{Store, find, list_all, require_own};
+use crate::{IfExists, Store, find, list_all, require_own};
 
 const FOLDER: &str = ".Trash";
 const CURRENT: &str = "Current";
@@ -72,8 +72,10 @@ impl Trash {
         source: &StorePath,
         original: &StorePath,
     ) -> Result<StorePath> {
-        let rename = |place| async move { self.store.rename(caller, source, &place, false).await };
-        self.fill(caller, original, rename).await
+        let put = |place| async move {
+            self.store.commit(caller, source, &place, IfExists::Refuse).await
+        };
+        self.fill(caller, original, put).await
     }
 
     /// Has `put` fill a free place for `original`, and returns that place.
@@ -146,7 +148,7 @@ impl Trash {
         if find(&*self.store, caller, &folder).await?.is_none() {
             return Ok(());
         }
-        // The same trash holds what Hadoop's own tools put there, for as long as they were promised.
+        // It also holds what Hadoop's own tools put there, for as long as they were promised.
         let keep = self.keep.max(self.store.trash_interval(caller).await?);
         let now = Timestamp::now();
         let zone = TimeZone::system();
@@ -161,8 +163,9 @@ impl Trash {
             }
         }
         let name = zone.to_datetime(now).strftime(CHECKPOINT_NAME).to_string();
-        let (current, checkpoint) = (folder.join(CURRENT)?, folder.join(&name)?);
-        match self.store.rename(caller, &current, &checkpoint, false).await {
+        let current = folder.join(CURRENT)?;
+        let checkpoint = folder.join(&name)?;
+        match self.store.commit(caller, &current, &checkpoint, IfExists::Refuse).await {
             // Nothing has been deleted, or a checkpoint was made this very second.
             Err(error) if matches!(error.kind, Kind::NotFound | Kind::AlreadyExists) => Ok(()),
             made => made,
@@ -171,7 +174,8 @@ impl Trash {
 
     /// Deletes all that the caller's trash holds.
     pub async fn empty(&self, caller: &Caller) -> Result<()> {
-        self.store.delete(caller, &Self::folder(caller)?, true).await.map(drop)
+        self.store.delete(caller, &Self::folder(caller)?, true).await?;
+        Ok(())
     }
 
     pub async fn expire_if_due(&self, caller: &Caller) -> Result<()> {

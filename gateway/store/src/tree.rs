@@ -1,22 +1,15 @@
 //! Whole files and whole folders, on any store.
 
-use std::collections::BTreeSet;
-
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
-use howdah_common::{Caller, Error, FileStatus, Kind, Result, Role, StorePath};
+use futures::{TryStreamExt, stream};
+use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath};
 
-use crate::{ByteStream, Store, WriteOptions, restore_swapped};
+use crate::{Store, WriteOptions, byte_stream};
 
 /// HDFS's own page size.
 pub const PAGE_ENTRIES: usize = 1000;
 /// Small files on HDFS spend their time waiting, so several are copied at once.
 pub(crate) const PARALLEL_COPIES: usize = 16;
-
-/// Content that is already in memory.
-pub fn byte_stream(bytes: impl Into<Bytes>) -> ByteStream {
-    stream::iter([Ok(bytes.into())]).boxed()
-}
 
 /// The status, or `None` for a path that does not exist.
 pub async fn find(
@@ -30,10 +23,11 @@ pub async fn find(
     }
 }
 
-/// Refuses a file or a folder that Howdah would have made for `caller`, but someone else made first.
+/// Refuses what Howdah would have made for `caller`, but someone else made first.
 pub fn require_own(caller: &Caller, found: &FileStatus) -> Result<()> {
     // HDFS drops a realm from a name.
-    if [caller.user.split('@').next(), Some(&caller.user)].contains(&Some(&found.owner)) {
+    let without_realm = caller.user.split('@').next().unwrap_or_default();
+    if found.owner == caller.user || found.owner == without_realm {
         return Ok(());
     }
     let FileStatus { path, owner, .. } = found;
@@ -106,25 +100,6 @@ pub async fn walk(
     Ok(found)
 }
 
-/// A dataset's files, at any depth and in name order. A file is its own dataset. Names that start
-/// with `_` or `.` are skipped only below `path`.
-pub async fn data_files(
-    store: &dyn Store,
-    caller: &Caller,
-    path: &StorePath,
-) -> Result<Vec<FileStatus>> {
-    let visible = |entry: &FileStatus| !entry.path.is_hidden();
-    let mut files = match walk(store, caller, path, visible).await {
-        Err(error) if error.kind == Kind::NotFound && caller.has(Role::Write) => {
-            restore_swapped(store, caller, path).await?;
-            walk(store, caller, path, visible).await?
-        }
-        walked => walked?,
-    };
-    files.retain(|entry| !entry.is_folder());
-    Ok(files)
-}
-
 /// Copies a file, or a folder with all that it holds. `to` is the new name itself. Each file
 /// appears whole, but a folder fills gradually: see [`Gate::replace`](crate::Gate::replace).
 pub async fn copy(
@@ -136,20 +111,25 @@ pub async fn copy(
 ) -> Result<()> {
     let files = begin_copy(store, caller, from, to).await?.into_iter().map(Ok);
     let options = WriteOptions { overwrite, ..WriteOptions::default() };
-    let copy_file = |(source, target): (StorePath, StorePath)| async move {
+    let copy_file = |FileCopy { source, target }| async move {
         let (_, content) = store.read(caller, &source, 0..u64::MAX).await?;
         store.write(caller, &target, content, options).await
     };
     stream::iter(files).try_for_each_concurrent(PARALLEL_COPIES, copy_file).await
 }
 
-/// Makes a copy's folders, and returns each file with its new name.
+pub(crate) struct FileCopy {
+    pub source: StorePath,
+    pub target: StorePath,
+}
+
+/// Makes a copy's folders, and returns the files that are left to copy.
 pub(crate) async fn begin_copy(
     store: &dyn Store,
     caller: &Caller,
     from: &StorePath,
     to: &StorePath,
-) -> Result<Vec<(StorePath, StorePath)>> {
+) -> Result<Vec<FileCopy>> {
     if to.below(from).is_some() {
         return Err(Error::invalid(format!("`{from}` cannot be copied onto or into itself")));
     }
@@ -159,27 +139,8 @@ pub(crate) async fn begin_copy(
         if entry.is_folder() {
             store.make_folders(caller, &target, None).await?;
         } else {
-            files.push((entry.path, target));
+            files.push(FileCopy { source: entry.path, target });
         }
     }
     Ok(files)
-}
-
-/// HDFS's rules for [`Store::concat`] that the paths alone decide.
-pub fn check_concat(path: &StorePath, sources: &[StorePath]) -> Result<()> {
-    if sources.is_empty() {
-        return Err(Error::invalid("there are no files to concatenate"));
-    }
-    let mut seen = BTreeSet::from([path]);
-    for source in sources {
-        if source.parent() != path.parent() {
-            return Err(Error::invalid(format!(
-                "`{source}` is not in the same folder as `{path}`"
-            )));
-        }
-        if !seen.insert(source) {
-            return Err(Error::invalid(format!("`{source}` is named twice")));
-        }
-    }
-    Ok(())
 }

@@ -3,31 +3,30 @@
 use howdah_common::{Attributes, Caller, Kind, Result, Role};
 use jiff::Timestamp;
 
-use super::{Scratch, refused};
-use crate::{Access, Store, WriteOptions, byte_stream, read_bytes, write_bytes};
+use super::scratch::{ScratchFolder, refused};
+use crate::{Access, Deletion, WriteOptions, byte_stream, read_bytes, write_bytes};
 
 const DENIED: Kind = Kind::PermissionDenied;
 
-impl Scratch {
-    fn with_stranger(&self) -> (&dyn Store, Caller) {
-        (&*self.store, Caller::new("bob", [Role::Read, Role::Write]))
-    }
-
-    async fn chmod(&self, name: &str, mode: u16) -> Result<()> {
-        let change = Attributes { permission: Some(mode), ..Attributes::default() };
-        self.store.set_attributes(&self.caller, &self.at(name)?, change).await
-    }
+fn stranger() -> Caller {
+    Caller::new("bob", [Role::Read, Role::Write])
 }
 
-pub async fn new_files_are_their_makers_and_others_only_read_them(it: &Scratch) -> Result<()> {
+pub async fn new_files_are_their_makers_and_others_only_read_them(
+    it: &ScratchFolder,
+) -> Result<()> {
     it.make(&["d/f", "d/g"]).await?;
-    let (store, bob) = it.with_stranger();
-    let (folder, file) = (it.status("d").await?, it.status("d/f").await?);
+    let store = &*it.store;
+    let hadoop = it.hadoop()?;
+    let bob = stranger();
+    let folder = it.status("d").await?;
+    let file = it.status("d/f").await?;
     assert_eq!((&file.owner, &folder.owner), (&it.caller.user, &it.caller.user));
     assert_eq!((file.permission, folder.permission), (0o644, 0o755));
     assert_eq!(file.group, it.status("").await?.group);
 
-    let (folder, file) = (folder.path, file.path);
+    let folder = folder.path;
+    let file = file.path;
     assert_eq!(read_bytes(store, &bob, &file, 9).await?, "d/f");
     assert_eq!(store.summary(&bob, &folder).await?.files, 2);
     store.check_access(&bob, &folder, Access::LIST).await?;
@@ -36,10 +35,10 @@ pub async fn new_files_are_their_makers_and_others_only_read_them(it: &Scratch) 
     refused(write_bytes(store, &bob, &it.at("d/new")?, "x").await, DENIED);
     refused(write_bytes(store, &bob, &it.at("d/deep/new")?, "x").await, DENIED);
     refused(store.make_folders(&bob, &it.at("d/new")?, None).await, DENIED);
-    refused(store.append(&bob, &file, byte_stream("x")).await, DENIED);
-    refused(store.truncate(&bob, &file, 0).await, DENIED);
-    refused(store.concat(&bob, &file, &[it.at("d/g")?]).await, DENIED);
-    refused(store.rename(&bob, &file, &it.at("d/moved")?, false).await, DENIED);
+    refused(hadoop.append(&bob, &file, byte_stream("x")).await, DENIED);
+    refused(hadoop.truncate(&bob, &file, 0).await, DENIED);
+    refused(hadoop.concat(&bob, &file, &[it.at("d/g")?]).await, DENIED);
+    refused(hadoop.rename(&bob, &file, &it.at("d/moved")?, false).await, DENIED);
     refused(store.delete(&bob, &file, false).await, DENIED);
     refused(store.delete(&bob, &folder, true).await, DENIED);
     let none = Attributes::default;
@@ -48,21 +47,24 @@ pub async fn new_files_are_their_makers_and_others_only_read_them(it: &Scratch) 
         Attributes { owner: Some("bob".into()), ..none() },
         Attributes { modified: Some(Timestamp::UNIX_EPOCH), ..none() },
     ] {
-        refused(store.set_attributes(&bob, &file, change).await, DENIED);
+        refused(hadoop.set_attributes(&bob, &file, change).await, DENIED);
     }
     let gift = Attributes { owner: Some("bob".into()), ..none() };
-    refused(store.set_attributes(&it.caller, &file, gift).await, DENIED);
+    refused(hadoop.set_attributes(&it.caller, &file, gift).await, DENIED);
     let foreign = Attributes { group: Some("no-such-group".into()), ..none() };
-    refused(store.set_attributes(&it.caller, &file, foreign).await, DENIED);
+    refused(hadoop.set_attributes(&it.caller, &file, foreign).await, DENIED);
     assert_eq!(it.tree().await?, ["d", "d/f", "d/g"]);
     assert_eq!(it.read("d/f").await?, "d/f");
     Ok(())
 }
 
-pub async fn each_bit_of_a_mode_counts(it: &Scratch) -> Result<()> {
+pub async fn each_bit_of_a_mode_counts(it: &ScratchFolder) -> Result<()> {
     it.make(&["d/f"]).await?;
-    let (store, bob) = it.with_stranger();
-    let (folder, file) = (it.at("d")?, it.at("d/f")?);
+    let store = &*it.store;
+    let hadoop = it.hadoop()?;
+    let bob = stranger();
+    let folder = it.at("d")?;
+    let file = it.at("d/f")?;
     it.chmod("d", 0o700).await?;
     store.status(&bob, &folder).await?;
     refused(store.status(&bob, &file).await, DENIED);
@@ -77,7 +79,7 @@ pub async fn each_bit_of_a_mode_counts(it: &Scratch) -> Result<()> {
 
     it.chmod("d/f", 0o622).await?;
     refused(read_bytes(store, &bob, &file, 9).await, DENIED);
-    store.append(&bob, &file, byte_stream("+")).await?;
+    hadoop.append(&bob, &file, byte_stream("+")).await?;
     // An owner goes by the owner's bits alone.
     it.chmod("d/f", 0o066).await?;
     refused(it.read("d/f").await, DENIED);
@@ -85,25 +87,28 @@ pub async fn each_bit_of_a_mode_counts(it: &Scratch) -> Result<()> {
     Ok(())
 }
 
-pub async fn a_sticky_folder_keeps_each_users_own(it: &Scratch) -> Result<()> {
+pub async fn a_sticky_folder_keeps_each_users_own(it: &ScratchFolder) -> Result<()> {
     it.make(&["shared/f", "shared/d/f"]).await?;
     it.chmod("shared", 0o1777).await?;
-    let (store, bob) = it.with_stranger();
-    let (hers, his) = (it.at("shared/f")?, it.at("shared/bobs")?);
+    let store = &*it.store;
+    let hadoop = it.hadoop()?;
+    let bob = stranger();
+    let hers = it.at("shared/f")?;
+    let his = it.at("shared/bobs")?;
     let private = WriteOptions { permission: Some(0o600), ..WriteOptions::default() };
     store.write(&bob, &his, byte_stream("x"), private).await?;
     refused(store.delete(&bob, &hers, false).await, DENIED);
-    refused(store.rename(&bob, &hers, &it.at("shared/moved")?, false).await, DENIED);
-    refused(store.rename(&bob, &his, &hers, true).await, DENIED);
+    refused(hadoop.rename(&bob, &hers, &it.at("shared/moved")?, false).await, DENIED);
+    refused(hadoop.rename(&bob, &his, &hers, true).await, DENIED);
     refused(write_bytes(store, &bob, &hers, "x").await, DENIED);
-    refused(store.rename(&bob, &his, &it.at("shared/d/bobs")?, false).await, DENIED);
+    refused(hadoop.rename(&bob, &his, &it.at("shared/d/bobs")?, false).await, DENIED);
 
     // The folder's owner may move it, but it stays his.
     it.rename("shared/bobs", "taken", false).await?;
     refused(it.read("taken").await, DENIED);
 
     it.chmod("shared", 0o777).await?;
-    assert!(store.delete(&bob, &hers, false).await?);
+    assert_eq!(store.delete(&bob, &hers, false).await?, Deletion::Deleted);
     refused(store.delete(&bob, &it.at("shared/d")?, true).await, DENIED);
     assert_eq!(it.tree().await?, ["shared", "shared/d", "shared/d/f", "taken"]);
     Ok(())

@@ -2,24 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use howdah_common::{Attributes, Caller, Error, FileStatus, Kind, Result, Role, StorePath};
+use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath};
 use uuid::Uuid;
 
 use super::{
-    Destroyer, Gate, Record,
-    journal::Move,
-    rules::{Rules, check_addition},
+    handle::Gate,
+    journal::{PlannedMove, Record},
+    rights::inherit_rights,
+    rules::Destroyer,
 };
 use crate::find;
 
 #[derive(Default)]
 pub struct Change {
-    steps: Vec<Step>,
+    steps: Vec<ChangeStep>,
     records: Vec<Record>,
     skips_trash: bool,
 }
 
-struct Step {
+struct ChangeStep {
     target: StorePath,
     incoming: Option<StorePath>,
     /// `None` if nothing may be at the target.
@@ -29,16 +30,16 @@ struct Step {
 impl Change {
     /// Moves `incoming` to a place that is free. Missing parents are made.
     pub fn add(&mut self, incoming: StorePath, target: StorePath) {
-        self.steps.push(Step { target, incoming: Some(incoming), destroyer: None });
+        self.steps.push(ChangeStep { target, incoming: Some(incoming), destroyer: None });
     }
 
     pub fn replace(&mut self, incoming: StorePath, target: StorePath, by: Destroyer) {
-        self.steps.push(Step { target, incoming: Some(incoming), destroyer: Some(by) });
+        self.steps.push(ChangeStep { target, incoming: Some(incoming), destroyer: Some(by) });
     }
 
     /// A path that is missing is no error.
     pub fn remove(&mut self, target: StorePath, by: Destroyer) {
-        self.steps.push(Step { target, incoming: None, destroyer: Some(by) });
+        self.steps.push(ChangeStep { target, incoming: None, destroyer: Some(by) });
     }
 
     pub fn record(&mut self, record: Record) {
@@ -50,8 +51,8 @@ impl Change {
         self.skips_trash = true;
     }
 
-    /// Drops each removal that another covers, and refuses other steps that get in each other's way.
-    fn untangle(&mut self) -> Result<()> {
+    /// Drops each removal that another step covers, and refuses other steps that overlap.
+    fn resolve_overlaps(&mut self) -> Result<()> {
         self.steps.sort_by(|a, b| a.target.cmp(&b.target));
         let mut taken = BTreeSet::new();
         for step in std::mem::take(&mut self.steps) {
@@ -60,16 +61,14 @@ impl Change {
                 let message = format!("`{incoming}` cannot become `{target}`: one holds the other");
                 return Err(Error::invalid(message));
             }
-            match target.ancestors().find(|above| taken.contains(above)) {
-                Some(_) if step.incoming.is_none() => continue,
-                Some(above) => {
-                    return Err(Error::invalid(format!(
-                        "`{above}` would be written twice at once"
-                    ))
-                    .hint("give each its own place, or write them one after the other"));
+            if let Some(above) = target.ancestors().find(|above| taken.contains(above)) {
+                if step.incoming.is_none() {
+                    continue;
                 }
-                None => taken.insert(target.clone()),
-            };
+                return Err(Error::invalid(format!("`{above}` would be written twice at once"))
+                    .hint("give each its own place, or write them one after the other"));
+            }
+            taken.insert(target.clone());
             self.steps.push(step);
         }
         Ok(())
@@ -79,94 +78,74 @@ impl Change {
 impl Gate {
     /// Checks all that `change` would destroy, and makes it. Returns where in the trash that went.
     pub async fn commit(&self, caller: &Caller, mut change: Change) -> Result<Vec<StorePath>> {
-        change.untangle()?;
+        change.resolve_overlaps()?;
         let rules = self.rules(caller).await?;
         for step in &change.steps {
-            self.check_step(&rules, step).await?;
+            match &step.destroyer {
+                Some(by) => rules.check(&step.target, by).await?,
+                None => self.check_addition(caller, &step.target).await?,
+            }
         }
-        // A task of its own, so that no rename is still on its way when the lock is let go.
-        let (gate, caller) = (self.clone(), caller.clone());
+        // A task of its own, so that no move is still on its way when the lock is let go.
+        let gate = self.clone();
+        let caller = caller.clone();
         tokio::spawn(async move { gate.commit_checked(&caller, change).await }).await?
-    }
-
-    async fn check_step(&self, rules: &Rules<'_>, step: &Step) -> Result<()> {
-        match &step.destroyer {
-            Some(by) => rules.check(&step.target, by).await,
-            None => check_addition(&*self.store, rules.caller, &step.target).await,
-        }
     }
 
     async fn commit_checked(&self, caller: &Caller, change: Change) -> Result<Vec<StorePath>> {
         let _lock = self.hold_still().await?;
-        let unsettled = self.unsettled()?;
+        let unsettled = self.transactions.unsettled()?;
         let mut moves = Vec::new();
-        let mut parents = BTreeSet::new();
-        for Step { target, incoming, destroyer } in change.steps {
-            if unsettled.iter().any(|path| path.overlaps(&target)) {
+        for step in change.steps {
+            let target = &step.target;
+            if unsettled.iter().any(|path| path.overlaps(target)) {
                 let message = format!("a change to `{target}` was cut off, and is not undone yet");
                 return Err(Error::new(Kind::Conflict, message).hint("the gateway's log says why"));
             }
-            let parent = target.parent().unwrap_or_else(StorePath::root);
-            if let Some(incoming) = &incoming {
-                self.store.status(caller, incoming).await?;
-                parents.insert(parent.clone());
-            }
-            let mut planned = Move { target, incoming, bin: None, skips_trash: change.skips_trash };
-            if let Some(old) = find(&*self.store, caller, &planned.target).await? {
-                let Some(by) = destroyer else {
-                    let message = format!("`{}` already exists", old.path);
-                    return Err(Error::new(Kind::AlreadyExists, message));
-                };
-                self.store.check_emptying(caller, &old.path).await?;
-                if let Some(incoming) = &planned.incoming {
-                    self.pass_on_rights(caller, &old, incoming).await?;
-                }
-                planned.bin =
-                    Some(parent.join(&format!(".howdah-old-{}", Uuid::new_v4().simple()))?);
-                planned.skips_trash |=
-                    by == Destroyer::Unchecked || self.is_worthless(caller, &old).await?;
-            }
-            moves.push(planned);
+            moves.push(self.plan_move(caller, step, change.skips_trash).await?);
         }
         if moves.iter().any(|planned| planned.bin.is_some() && !planned.skips_trash) {
             self.trash.prepare(caller).await?;
         }
+        let arrivals = moves.iter().filter(|planned| planned.incoming.is_some());
+        let parents = arrivals.filter_map(|planned| planned.target.parent()).collect();
         let new_folders = self.missing_folders(caller, parents).await?;
-        self.carry_out(caller, moves, new_folders, change.records).await
+        self.transactions.carry_out(caller, moves, new_folders, change.records).await
     }
 
-    /// Gives `incoming` the mode of what it replaces, so that what was private or shared stays so.
-    pub(super) async fn pass_on_rights(
+    /// Also gives what comes in the rights of what it replaces.
+    async fn plan_move(
         &self,
         caller: &Caller,
-        old: &FileStatus,
-        incoming: &StorePath,
-    ) -> Result<()> {
-        let new = self.store.status(caller, incoming).await?;
-        if new.kind != old.kind {
-            return Ok(());
+        step: ChangeStep,
+        skips_trash: bool,
+    ) -> Result<PlannedMove> {
+        let ChangeStep { target, incoming, destroyer } = step;
+        if let Some(incoming) = &incoming {
+            self.store.status(caller, incoming).await?;
         }
-        self.imitate(caller, old, &new).await
+        let Some(old) = find(&*self.store, caller, &target).await? else {
+            return Ok(PlannedMove { target, incoming, bin: None, skips_trash });
+        };
+        let Some(by) = destroyer else {
+            return Err(Error::new(Kind::AlreadyExists, format!("`{}` already exists", old.path)));
+        };
+        self.store.check_emptying(caller, &old.path).await?;
+        if let Some(incoming) = &incoming {
+            inherit_rights(&*self.store, caller, &old, incoming).await?;
+        }
+        let parent = target.parent().unwrap_or_else(StorePath::root);
+        let bin = parent.join(&format!(".howdah-old-{}", Uuid::new_v4().simple()))?;
+        let is_worthless = by == Destroyer::Unchecked || self.is_empty_folder(caller, &old).await?;
+        Ok(PlannedMove {
+            target,
+            incoming,
+            bin: Some(bin),
+            skips_trash: skips_trash || is_worthless,
+        })
     }
 
-    pub(super) async fn imitate(
-        &self,
-        caller: &Caller,
-        model: &FileStatus,
-        target: &FileStatus,
-    ) -> Result<()> {
-        let may_try = |change: &Attributes| change.owner.is_none() || caller.has(Role::Admin);
-        for change in model.rights_for(target).into_iter().filter(may_try) {
-            match self.store.set_attributes(caller, &target.path, change).await {
-                // Each passes on only as far as the caller has the right.
-                Err(error) if matches!(error.kind, Kind::PermissionDenied | Kind::Unsupported) => {}
-                changed => changed?,
-            }
-        }
-        Ok(())
-    }
-
-    async fn is_worthless(&self, caller: &Caller, old: &FileStatus) -> Result<bool> {
+    async fn is_empty_folder(&self, caller: &Caller, old: &FileStatus) -> Result<bool> {
         Ok(old.is_folder() && self.store.list(caller, &old.path, "", 1).await?.entries.is_empty())
     }
 

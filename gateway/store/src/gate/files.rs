@@ -7,12 +7,14 @@ use howdah_common::{
 use uuid::Uuid;
 
 use super::{
-    Change, Destroyer, Gate,
-    rules::{check_unpublished, is_for_versions},
+    change::Change,
+    handle::Gate,
+    rights::{copy_rights, inherit_rights},
+    rules::{Destroyer, check_unpublished, is_for_versions},
 };
 use crate::{
-    ByteStream, STAGED_PREFIX, Trash, WriteOptions, find,
-    tree::{PARALLEL_COPIES, begin_copy},
+    ByteStream, Deletion, IfExists, STAGED_PREFIX, Trash, WriteOptions, find,
+    tree::{FileCopy, PARALLEL_COPIES, begin_copy},
 };
 
 /// Where a store cannot give a file a second name, one up to this size is copied to the trash, so
@@ -39,8 +41,10 @@ impl Gate {
         self.check_taking(caller, path).await?;
         // A folder that goes without `recursive` is empty, and there is nothing to keep.
         if options.skip_trash || Trash::holds(path) || found.is_folder() && !options.recursive {
-            let existed = self.store.delete(caller, path, options.recursive).await?;
-            return Ok(if existed { Removal::ForGood } else { Removal::Nothing });
+            return Ok(match self.store.delete(caller, path, options.recursive).await? {
+                Deletion::Deleted => Removal::ForGood,
+                Deletion::Nothing => Removal::Nothing,
+            });
         }
         self.trash.prepare(caller).await?;
         let take = async {
@@ -53,7 +57,7 @@ impl Gate {
         }
     }
 
-    /// As [`Store::rename`](crate::Store::rename). To move something away is to delete it there.
+    /// Gives `from` the name `to`. To move something away is to delete it there.
     pub async fn rename(
         &self,
         caller: &Caller,
@@ -64,11 +68,12 @@ impl Gate {
         self.settle().await?;
         self.store.status(caller, from).await?;
         self.check_taking(caller, from).await?;
-        self.put_in_place(caller, from, to, overwrite).await
+        let if_exists = if overwrite { IfExists::Replace } else { IfExists::Refuse };
+        self.put_in_place(caller, from, to, if_exists).await
     }
 
-    /// As [`Store::set_attributes`](crate::Store::set_attributes). A published file's kept versions
-    /// follow it.
+    /// As [`HadoopOps::set_attributes`](crate::HadoopOps::set_attributes). A published file's kept
+    /// versions follow it.
     pub async fn set_attributes(
         &self,
         caller: &Caller,
@@ -76,14 +81,15 @@ impl Gate {
         changes: Attributes,
     ) -> Result<()> {
         let changes_rights = changes.permission.is_some() || changes.group.is_some();
-        self.store.set_attributes(caller, path, changes).await?;
+        let hadoop = self.store.hadoop_ops_to("change a file's attributes")?;
+        hadoop.set_attributes(caller, path, changes).await?;
         if changes_rights
             && !path.is_root()
             && let Ok(kept) = self.store.status(caller, &versions::beside(path)?).await
             && let Ok(file) = self.store.status(caller, path).await
             && !file.is_folder()
         {
-            self.imitate(caller, &file, &kept).await?;
+            copy_rights(&*self.store, caller, &file, &kept).await?;
         }
         Ok(())
     }
@@ -120,9 +126,12 @@ impl Gate {
         };
         self.store.write(caller, &draft, content, options).await.map_err(about_path)?;
         // A task of its own, so that the draft is not left behind by a caller who has gone.
-        let (gate, caller, from, to) = (self.clone(), caller.clone(), draft.clone(), path.clone());
+        let gate = self.clone();
+        let caller = caller.clone();
+        let from = draft.clone();
+        let to = path.clone();
         let placed = tokio::spawn(async move {
-            let placed = gate.put_in_place(&caller, &from, &to, true).await;
+            let placed = gate.put_in_place(&caller, &from, &to, IfExists::Replace).await;
             if placed.is_err() {
                 gate.store.delete(&caller, &from, false).await?;
             }
@@ -152,12 +161,12 @@ impl Gate {
     ) -> Result<()> {
         self.check_addition(caller, to).await?;
         let mut files = begin_copy(&*self.store, caller, from, to).await?;
-        files.retain(|(source, _)| {
+        files.retain(|FileCopy { source, .. }| {
             versions::owner_in(source.name()).is_none()
                 || !source.parent().is_some_and(|folder| is_for_versions(&folder))
         });
         let options = WriteOptions { overwrite, ..WriteOptions::default() };
-        let copy_file = |(source, target): (StorePath, StorePath)| async move {
+        let copy_file = |FileCopy { source, target }| async move {
             let (_, content) = self.store.read(caller, &source, 0..u64::MAX).await?;
             self.write(caller, &target, content, options).await
         };
@@ -176,41 +185,47 @@ impl Gate {
         let is_folder = self.store.status(caller, draft).await?.is_folder();
         let old = find(&*self.store, caller, target).await?;
         if !is_folder && old.is_some_and(|old| !old.is_folder()) {
-            return self.put_in_place(caller, draft, target, true).await;
+            return self.put_in_place(caller, draft, target, IfExists::Replace).await;
         }
-        let mut change = Change::default();
-        change.replace(draft.clone(), target.clone(), Destroyer::ByPath);
-        self.commit(caller, change).await.map(drop)
+        self.swap(caller, draft, target).await
     }
 
-    /// Renames what needs no check of its own, such as an upload that is complete.
+    /// As [`Store::commit`](crate::Store::commit), for a draft that needs no check of its own, such
+    /// as an upload that is complete.
     pub async fn put_in_place(
         &self,
         caller: &Caller,
-        from: &StorePath,
-        to: &StorePath,
-        overwrite: bool,
+        draft: &StorePath,
+        target: &StorePath,
+        if_exists: IfExists,
     ) -> Result<()> {
-        self.check_addition(caller, to).await?;
-        match self.store.rename(caller, from, to, false).await {
-            Err(error) if error.kind == Kind::AlreadyExists && overwrite && from != to => {}
-            renamed => return renamed,
+        self.check_addition(caller, target).await?;
+        let may_replace = if_exists == IfExists::Replace && draft != target;
+        match self.store.commit(caller, draft, target, IfExists::Refuse).await {
+            Err(error) if error.kind == Kind::AlreadyExists && may_replace => {}
+            committed => return committed,
         }
-        if let Some(old) = find(&*self.store, caller, to).await? {
-            self.check(caller, to, &Destroyer::ByPath).await?;
-            let is_new_file = !self.store.status(caller, from).await?.is_folder();
+        if let Some(old) = find(&*self.store, caller, target).await? {
+            self.check(caller, target, &Destroyer::ByPath).await?;
+            let is_new_file = !self.store.status(caller, draft).await?.is_folder();
             let is_lost = is_new_file && !old.is_folder();
             if is_lost && self.keep_in_trash(caller, &old).await?.is_none() {
-                let mut change = Change::default();
-                change.replace(from.clone(), to.clone(), Destroyer::ByPath);
-                return self.commit(caller, change).await.map(drop);
+                return self.swap(caller, draft, target).await;
             }
-            self.pass_on_rights(caller, &old, from).await?;
+            inherit_rights(&*self.store, caller, &old, draft).await?;
         }
-        self.store.rename(caller, from, to, true).await
+        self.store.commit(caller, draft, target, IfExists::Replace).await
     }
 
-    /// Puts a file in the trash and leaves it in its place too, if that is cheap.
+    /// Replaces in two moves, under a journal.
+    async fn swap(&self, caller: &Caller, draft: &StorePath, target: &StorePath) -> Result<()> {
+        let mut change = Change::default();
+        change.replace(draft.clone(), target.clone(), Destroyer::ByPath);
+        self.commit(caller, change).await?;
+        Ok(())
+    }
+
+    /// Puts a file in the trash and leaves it in its place too. `None` if that is not cheap.
     async fn keep_in_trash(&self, caller: &Caller, old: &FileStatus) -> Result<Option<StorePath>> {
         self.trash.prepare(caller).await?;
         let keep = |place: StorePath| async move {

@@ -5,20 +5,9 @@ use std::{collections::BTreeSet, fmt::Display, sync::Arc};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath, versions};
 
-use crate::{Store, Trash, find, list_all};
+use crate::{Places, Store, Trash, find, list_all};
 
 const PARALLEL_LISTINGS: usize = 16;
-
-/// The folders that the settings single out.
-#[derive(Clone, Debug, Default)]
-pub struct Places {
-    /// The embedded catalog's, whose tables [`TableFolders`] knows.
-    pub warehouse: Option<StorePath>,
-    /// Hive's, whose tables are known only by where they lie.
-    pub hive_warehouses: Vec<StorePath>,
-    /// Howdah's own. `{user}` stands for any user's name.
-    pub own: Vec<String>,
-}
 
 /// Says where a catalog's tables keep their files.
 pub trait TableFolders: Send + Sync + 'static {
@@ -50,14 +39,14 @@ pub enum Destroyer {
     Unchecked,
 }
 
-pub(super) struct Rules<'a> {
+pub(super) struct GateRules<'a> {
     pub store: &'a dyn Store,
     pub caller: &'a Caller,
     pub places: &'a Places,
     pub tables: Vec<Arc<TableFolder>>,
 }
 
-impl Rules<'_> {
+impl GateRules<'_> {
     pub async fn check(&self, path: &StorePath, by: &Destroyer) -> Result<()> {
         if *by == Destroyer::Unchecked {
             return Ok(());
@@ -66,7 +55,7 @@ impl Rules<'_> {
             return Err(refusal(path, "is in the trash, from where there is no way back")
                 .hint("name another place; `howdah fs rm` deletes from the trash"));
         }
-        self.check_landmarks(path, by)?;
+        self.check_special_folders(path, by)?;
         for pattern in &self.places.own {
             self.check_own_folder(path, pattern).await?;
         }
@@ -79,7 +68,7 @@ impl Rules<'_> {
         self.check_versions_below(path).await
     }
 
-    /// Anyone can lay a table over any folder, which must not tie the hands of that folder's owner.
+    /// Anyone can lay a table over any folder, which must not tie the hands of the folder's owner.
     async fn is_claimed_falsely(&self, path: &StorePath, table: &TableFolder) -> Result<bool> {
         let user = &self.caller.user;
         if *user == table.owner
@@ -101,7 +90,7 @@ impl Rules<'_> {
         Ok(true)
     }
 
-    fn check_landmarks(&self, path: &StorePath, by: &Destroyer) -> Result<()> {
+    fn check_special_folders(&self, path: &StorePath, by: &Destroyer) -> Result<()> {
         let hint = "name a folder below it";
         match path.parts().collect::<Vec<_>>()[..] {
             [] => return Err(refusal(path, "is the root").hint(hint)),
@@ -257,9 +246,10 @@ fn is_hit(path: &StorePath, table: &TableFolder, by: &Destroyer) -> bool {
 pub fn foreign_table(path: &StorePath, table: &str, by: &Destroyer) -> Error {
     let hint = match by {
         Destroyer::ByPath => "change a table through SQL, or drop it first",
-        _ => {
-            "give each table a folder of its own, or drop the other; to drop one and leave the files, first \
-             ALTER TABLE … SET TBLPROPERTIES ('EXTERNAL'='TRUE', 'external.table.purge'='false')"
+        Destroyer::Table(_) | Destroyer::HiveTable | Destroyer::Unchecked => {
+            "give each table a folder of its own, or drop the other; to drop one and leave the \
+             files, first ALTER TABLE … SET TBLPROPERTIES ('EXTERNAL'='TRUE', \
+             'external.table.purge'='false')"
         }
     };
     refusal(path, format!("holds files of the table `{table}`")).hint(hint)
@@ -267,8 +257,8 @@ pub fn foreign_table(path: &StorePath, table: &str, by: &Destroyer) -> Error {
 
 fn kept_versions(path: &StorePath, relation: &str, result: &str) -> Error {
     refusal(path, format!("{relation} the kept versions of the result `{result}`")).hint(
-        "name another folder, since only `publish` changes them; those of a result that is retired \
-         can be deleted through WebHDFS or `hadoop fs`",
+        "name another folder, since only `publish` changes them; those of a result that is \
+         retired can be deleted through WebHDFS or `hadoop fs`",
     )
 }
 

@@ -1,4 +1,4 @@
-//! The gate on a local store, which fails or stops dead at any chosen rename.
+//! The gate on a local store, which fails or stops dead at any chosen commit.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,36 +13,37 @@ use std::{
 
 use async_trait::async_trait;
 use howdah_common::{
-    Attributes, Caller, Error, FileStatus, Kind, Listing, Removal, Result, StorePath, Summary,
+    Caller, Error, FileStatus, Kind, Listing, Removal, Result, StorePath, Summary,
 };
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use super::*;
 use crate::{
-    Access, ByteStream, LocalStore, WriteOptions, byte_stream, identify, read_bytes, walk,
+    Access, ByteStream, Deletion, HadoopOps, IfExists, LocalStore, Places, Store, WriteOptions,
+    byte_stream, identify, read_bytes, walk,
 };
 
-/// Fails one rename, after so many. If `stays_down`, it fails every later one too.
-struct Faulty {
+/// Fails one commit, after so many. If `stays_down`, it fails every later one too.
+struct FaultyStore {
     inner: LocalStore,
-    renames_left: AtomicI64,
+    commits_left: AtomicI64,
     stays_down: AtomicBool,
 }
 
 #[async_trait]
-impl Store for Faulty {
-    async fn rename(
+impl Store for FaultyStore {
+    async fn commit(
         &self,
         by: &Caller,
         from: &StorePath,
         to: &StorePath,
-        over: bool,
+        if_exists: IfExists,
     ) -> Result<()> {
-        let left = self.renames_left.fetch_sub(1, SeqCst);
+        let left = self.commits_left.fetch_sub(1, SeqCst);
         if left == 0 || left < 0 && self.stays_down.load(SeqCst) {
             return Err(Error::unavailable("the store is down"));
         }
-        self.inner.rename(by, from, to, over).await
+        self.inner.commit(by, from, to, if_exists).await
     }
     fn uri(&self, path: &StorePath) -> String {
         self.inner.uri(path)
@@ -83,23 +84,14 @@ impl Store for Faulty {
     ) -> Result<()> {
         self.inner.write(by, at, bytes, how).await
     }
-    async fn append(&self, by: &Caller, path: &StorePath, bytes: ByteStream) -> Result<()> {
-        self.inner.append(by, path, bytes).await
-    }
-    async fn delete(&self, by: &Caller, path: &StorePath, recursive: bool) -> Result<bool> {
+    async fn delete(&self, by: &Caller, path: &StorePath, recursive: bool) -> Result<Deletion> {
         self.inner.delete(by, path, recursive).await
     }
     async fn summary(&self, by: &Caller, path: &StorePath) -> Result<Summary> {
         self.inner.summary(by, path).await
     }
-    async fn set_attributes(&self, by: &Caller, path: &StorePath, new: Attributes) -> Result<()> {
-        self.inner.set_attributes(by, path, new).await
-    }
-    async fn truncate(&self, by: &Caller, path: &StorePath, length: u64) -> Result<bool> {
-        self.inner.truncate(by, path, length).await
-    }
-    async fn concat(&self, by: &Caller, path: &StorePath, sources: &[StorePath]) -> Result<()> {
-        self.inner.concat(by, path, sources).await
+    fn hadoop_ops(&self) -> Option<&dyn HadoopOps> {
+        self.inner.hadoop_ops()
     }
 }
 
@@ -121,9 +113,9 @@ impl TableFolders for TwoTables {
     }
 }
 
-struct Scene {
+struct GateScene {
     gate: Gate,
-    store: Arc<Faulty>,
+    store: Arc<FaultyStore>,
     ann: Caller,
     home: tempfile::TempDir,
 }
@@ -134,13 +126,16 @@ fn path(text: &str) -> StorePath {
 
 const RECURSIVE: DeleteOptions = DeleteOptions { recursive: true, skip_trash: false };
 
-impl Scene {
+impl GateScene {
     /// Each file holds its own path.
     fn with(files: &[&str]) -> Self {
         let home = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         let inner = LocalStore::open(home.path().join("files"), &Default::default()).unwrap();
-        let store =
-            Arc::new(Faulty { inner, renames_left: i64::MAX.into(), stays_down: false.into() });
+        let store = Arc::new(FaultyStore {
+            inner,
+            commits_left: i64::MAX.into(),
+            stays_down: false.into(),
+        });
         let settings = GateSettings {
             places: Places {
                 warehouse: Some(path("/wh")),
@@ -164,7 +159,8 @@ impl Scene {
 
     /// Each file below `folder`, with what it holds.
     async fn files(&self, folder: &str) -> Vec<String> {
-        let (store, folder) = (&*self.store, path(folder));
+        let store = &*self.store;
+        let folder = path(folder);
         let mut files = Vec::new();
         for entry in walk(store, &self.ann, &folder, |_| true).await.unwrap_or_default() {
             if let Ok(bytes) = read_bytes(store, &self.ann, &entry.path, 1 << 30).await {
@@ -182,7 +178,7 @@ impl Scene {
 
 #[tokio::test]
 async fn what_must_stay_is_refused_and_the_rest_is_not() {
-    let it = Scene::with(&[
+    let it = GateScene::with(&[
         "/user/ann/howdah/runs/p/1/part",
         "/tmp/howdah-bo/results/r",
         "/out/deep/.howdah/f.csv/format-1-f",
@@ -234,8 +230,9 @@ async fn what_must_stay_is_refused_and_the_rest_is_not() {
 
 #[tokio::test]
 async fn whatever_is_deleted_or_replaced_is_in_the_trash() {
-    let it = Scene::with(&["/a/x", "/b", "/c", "/d", "/e", "/new/c", "/new/d", "/big"]);
-    let (gate, ann) = (&it.gate, &it.ann);
+    let it = GateScene::with(&["/a/x", "/b", "/c", "/d", "/e", "/new/c", "/new/d", "/big"]);
+    let gate = &it.gate;
+    let ann = &it.ann;
     let removal = gate.delete(ann, &path("/a"), RECURSIVE).await.unwrap();
     assert_eq!(removal, Removal::Trashed(path("/user/ann/.Trash/Current/a")));
     let overwrite = WriteOptions { overwrite: true, ..WriteOptions::default() };
@@ -259,7 +256,7 @@ async fn whatever_is_deleted_or_replaced_is_in_the_trash() {
 
 #[tokio::test]
 async fn names_that_meet_in_the_trash_all_stay() {
-    let it = Scene::with(&[]);
+    let it = GateScene::with(&[]);
     for file in ["/a", "/a", "/a/b", "/a/b"] {
         it.put(file, file);
         it.gate.delete(&it.ann, &path(file), RECURSIVE).await.unwrap();
@@ -271,7 +268,7 @@ async fn names_that_meet_in_the_trash_all_stay() {
 
 #[tokio::test]
 async fn deletes_of_one_millisecond_get_names_of_their_own() {
-    let it = Scene::with(&["/taken/a7", "/taken/a8"]);
+    let it = GateScene::with(&["/taken/a7", "/taken/a8"]);
     let time = Timestamp::from_millisecond(7).unwrap();
     let place = it.gate.trash().numbered(&it.ann, &path("/taken"), "a", time).await;
     assert_eq!(place, Ok(path("/taken/a9")));
@@ -284,7 +281,8 @@ async fn a_day_on_the_trash_drops_only_what_has_expired() {
             TimeZone::system().to_datetime(Timestamp::now() - SignedDuration::from_hours(hours));
         format!("/user/ann/.Trash/{}/{hours}", made.strftime("%y%m%d%H%M%S"))
     };
-    let it = Scene::with(&[&checkpoint(75), &checkpoint(69), "/user/ann/.Trash/mine", "/a", "/b"]);
+    let it =
+        GateScene::with(&[&checkpoint(75), &checkpoint(69), "/user/ann/.Trash/mine", "/a", "/b"]);
     it.gate.delete(&it.ann, &path("/a"), RECURSIVE).await.unwrap();
     assert_eq!(it.files("/user").await.len(), 4);
 
@@ -298,11 +296,11 @@ async fn a_day_on_the_trash_drops_only_what_has_expired() {
 }
 
 #[tokio::test]
-async fn a_change_cut_off_at_any_rename_is_whole_or_absent() {
+async fn a_change_cut_off_at_any_commit_is_whole_or_absent() {
     let before = ["gone/x=/t/gone/x", "p1/x=/t/p1/x", "p2/x=/t/p2/x"];
     let after = ["deep/p3/x=/s/3/x", "p1/x=/s/1/x", "p2/x=/t/p2/x", "p2/y=/s/y"];
-    for (renames, stays_down) in (0..8).flat_map(|count| [(count, false), (count, true)]) {
-        let it = Scene::with(&["/t/p1/x", "/t/p2/x", "/t/gone/x", "/s/1/x", "/s/y", "/s/3/x"]);
+    for (commits, stays_down) in (0..8).flat_map(|count| [(count, false), (count, true)]) {
+        let it = GateScene::with(&["/t/p1/x", "/t/p2/x", "/t/gone/x", "/s/1/x", "/s/y", "/s/3/x"]);
         let record = it.home.path().join("record");
         fs::write(&record, "old").unwrap();
         let mut change = Change::default();
@@ -312,26 +310,26 @@ async fn a_change_cut_off_at_any_rename_is_whole_or_absent() {
         change.remove(path("/t/gone"), Destroyer::ByPath);
         change.record(Record { path: record.clone(), content: Some("new".into()) });
 
-        it.store.renames_left.store(renames, SeqCst);
+        it.store.commits_left.store(commits, SeqCst);
         it.store.stays_down.store(stays_down, SeqCst);
         let is_made = it.gate.commit(&it.ann, change).await.is_ok();
-        assert_eq!(is_made, renames >= 5);
+        assert_eq!(is_made, commits >= 5);
         // As when a job's scratch folder is cleared before anyone has undone its change.
         fs::remove_dir_all(it.home.path().join("files/s")).unwrap();
-        it.store.renames_left.store(i64::MAX, SeqCst);
+        it.store.commits_left.store(i64::MAX, SeqCst);
         it.gate.settle().await.unwrap();
 
-        assert_eq!(it.files("/t").await, if is_made { &after[..] } else { &before }, "{renames}");
+        assert_eq!(it.files("/t").await, if is_made { &after[..] } else { &before }, "{commits}");
         assert_eq!(fs::read_to_string(record).unwrap(), if is_made { "new" } else { "old" });
         assert_eq!(it.trashed().await.len(), if is_made { 2 } else { 0 });
         assert_eq!(it.home.path().join("files/t/deep").exists(), is_made);
-        assert_eq!(it.gate.journal_files().unwrap().len(), 0);
+        assert_eq!(it.gate.transactions.journal_files().unwrap().len(), 0);
     }
 }
 
 #[tokio::test]
 async fn a_watch_sees_changes_to_its_own_folders_begun_before_or_after_it() {
-    let it = Scene::with(&["/t/p/x", "/s/1/x", "/s/2/x"]);
+    let it = GateScene::with(&["/t/p/x", "/s/1/x", "/s/2/x"]);
     let folders = |folder| BTreeSet::from([path(folder)]);
     let early = it.gate.watch().unwrap();
     it.gate.replace(&it.ann, &path("/s/1"), &path("/t/p")).await.unwrap();
@@ -340,7 +338,7 @@ async fn a_watch_sees_changes_to_its_own_folders_begun_before_or_after_it() {
     }
     assert_eq!(it.gate.watch().unwrap().saw_change(&folders("/t")), Ok(false));
 
-    it.store.renames_left.store(1, SeqCst);
+    it.store.commits_left.store(1, SeqCst);
     it.store.stays_down.store(true, SeqCst);
     it.gate.replace(&it.ann, &path("/s/2"), &path("/t/p")).await.unwrap_err();
     assert_eq!(it.gate.watch().unwrap().saw_change(&folders("/t")), Ok(true));
@@ -348,9 +346,10 @@ async fn a_watch_sees_changes_to_its_own_folders_begun_before_or_after_it() {
 
 #[tokio::test]
 async fn a_file_rewritten_with_its_old_length_and_time_has_another_identity() {
-    let it = Scene::with(&["/d/sub/x"]);
+    let it = GateScene::with(&["/d/sub/x"]);
     let identity = async || identify(&*it.store, &it.ann, &path("/d")).await.unwrap();
-    let (file, first) = (it.home.path().join("files/d/sub/x"), identity().await);
+    let file = it.home.path().join("files/d/sub/x");
+    let first = identity().await;
     it.put("/d/_SUCCESS", "");
     assert_eq!(identity().await, first);
 

@@ -18,24 +18,70 @@ use tokio::{
 };
 
 use super::{
-    Visit, fault,
-    node::{Node, Reached},
-    refusal,
-    status::describe,
+    call::{LocalCall, PathLookup},
+    draft::LocalDraft,
+    errors::{fault, refusal},
+    node::{OpenNode, describe},
 };
-use crate::{Access, ByteStream, check_concat};
+use crate::{Access, ByteStream, WriteOptions, check_concat};
 
 const CHUNK_BYTES: usize = 256 << 10;
+const FILE_MODE: u16 = 0o644;
 
-impl Visit {
-    /// With the folder that holds it.
-    fn open_file(&self, path: &StorePath, access: Access) -> Result<(Node, Node)> {
-        match self.reach(path)? {
-            Reached::Found { parent: Some(parent), node } if node.found.is_file() => {
-                node.require(&self.caller, access).map(|()| (parent, *node))
+impl LocalCall {
+    /// Missing parents are made at the finish, so a failed write leaves none.
+    pub(super) fn begin_write(
+        &self,
+        path: &StorePath,
+        options: WriteOptions,
+    ) -> Result<(LocalDraft, File)> {
+        let folder = match self.reach(path)? {
+            PathLookup::Found { node, .. } if node.found.is_dir() => {
+                return Err(refusal(path, Kind::IsADirectory));
             }
-            Reached::Found { .. } => Err(refusal(path, Kind::IsADirectory)),
-            Reached::Missing { .. } | Reached::BelowFile => Err(refusal(path, Kind::NotFound)),
+            PathLookup::Found { .. } if !options.overwrite => {
+                return Err(refusal(path, Kind::AlreadyExists));
+            }
+            PathLookup::BelowFile => return Err(refusal(path, Kind::NotADirectory)),
+            PathLookup::Missing { folder, rest } if rest.len() > 1 => {
+                self.check_new_folder(&folder, &folder.path.join(&rest[0])?)?;
+                folder
+            }
+            PathLookup::Found { .. } | PathLookup::Missing { .. } => {
+                let folder = self.parent_of(path)?;
+                self.check_placing(&folder, path.name())?;
+                folder
+            }
+        };
+        LocalDraft::file(&folder).map_err(|error| fault(path, error))
+    }
+
+    pub(super) fn finish_write(
+        &self,
+        draft: LocalDraft,
+        file: &File,
+        path: &StorePath,
+        options: WriteOptions,
+    ) -> Result<()> {
+        let folder = self.make_folders(&path.parent().unwrap_or_else(StorePath::root), None)?;
+        self.check_placing(&folder, path.name())?;
+        let label = self.new_label(&folder, options.permission.unwrap_or(FILE_MODE));
+        label.put_on(file, &folder.label).map_err(|error| fault(path, error))?;
+        file.sync_all().map_err(|error| fault(path, error))?;
+        draft.rename(&folder, path.name(), options.overwrite).map_err(|error| fault(path, error))
+    }
+
+    /// With the folder that holds it.
+    fn open_file(&self, path: &StorePath, access: Access) -> Result<(OpenNode, OpenNode)> {
+        match self.reach(path)? {
+            PathLookup::Found { parent: Some(parent), node } if node.found.is_file() => {
+                node.require(&self.caller, access)?;
+                Ok((parent, *node))
+            }
+            PathLookup::Found { .. } => Err(refusal(path, Kind::IsADirectory)),
+            PathLookup::Missing { .. } | PathLookup::BelowFile => {
+                Err(refusal(path, Kind::NotFound))
+            }
         }
     }
 
@@ -55,11 +101,10 @@ impl Visit {
         let file = file.into_std();
         match file.try_lock() {
             Ok(()) => Ok(file),
-            Err(TryLockError::WouldBlock) => Err(Error::new(
-                Kind::Conflict,
-                format!("`{path}` is being written by another call"),
-            )
-            .hint("try again when that has finished")),
+            Err(TryLockError::WouldBlock) => {
+                let message = format!("`{path}` is being written by another call");
+                Err(Error::new(Kind::Conflict, message).hint("try again when that has finished"))
+            }
             Err(TryLockError::Error(error)) => Err(fault(path, error)),
         }
     }
@@ -88,15 +133,19 @@ impl Visit {
         let original = target.metadata()?.len();
         let joined = sources.iter().try_for_each(|source| {
             let (status, file) = self.open_to_read(source)?;
-            let copied = io::copy(&mut io::Read::take(file, status.length), &mut target);
-            copied.map(drop).map_err(|error| fault(path, error))
+            let mut content = io::Read::take(file, status.length);
+            io::copy(&mut content, &mut target).map_err(|error| fault(path, error))?;
+            Ok(())
         });
         if joined.is_err() {
             target.set_len(original)?;
             return joined;
         }
         target.sync_all().map_err(|error| fault(path, error))?;
-        sources.iter().try_for_each(|source| self.delete(source, false).map(drop))
+        for source in sources {
+            self.delete(source, false)?;
+        }
+        Ok(())
     }
 }
 
@@ -149,7 +198,7 @@ fn read_chunk(file: &File, offset: u64, size: usize) -> Result<Bytes> {
 }
 
 /// Writes all that arrives, up to the first error.
-pub(super) async fn pour(
+pub(super) async fn write_all(
     mut content: ByteStream,
     file: File,
     path: &StorePath,
@@ -163,5 +212,6 @@ pub(super) async fn pour(
         }
     };
     writer.flush().await.map_err(failed)?;
-    received.map(|_| writer.into_inner())
+    received?;
+    Ok(writer.into_inner())
 }

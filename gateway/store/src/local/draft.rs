@@ -2,80 +2,47 @@
 //!
 //! Where the file system allows, a draft has no name, so even a killed process leaves nothing.
 
-use std::{fs::File, io};
+use std::{
+    fs::File,
+    io::{self, ErrorKind},
+    os::fd::AsFd,
+};
 
 use cap_std::fs::{Dir, OpenOptions};
-use howdah_common::{Kind, Result, StorePath};
+use rustix::{
+    fs::{AtFlags, RenameFlags, renameat, renameat_with, statat},
+    io::Errno,
+};
 use uuid::Uuid;
 
-use super::{
-    Visit, fault,
-    names::move_name,
-    node::{Node, Reached},
-    refusal,
-};
-use crate::WriteOptions;
+use super::node::OpenNode;
+use crate::STAGED_PREFIX;
 
 const PREFIX: &str = ".howdah-draft-";
-const FILE_MODE: u16 = 0o644;
 
-pub(super) struct Draft {
+pub(super) struct LocalDraft {
     dir: Dir,
     name: String,
     /// The file, for as long as `name` is not yet linked to it.
     nameless: Option<File>,
 }
 
-pub(super) fn is_draft(name: &str) -> bool {
+/// Unfinished files are not.
+pub(super) fn is_listed(name: &str) -> bool {
+    !is_draft(name) && !name.starts_with(STAGED_PREFIX)
+}
+
+fn is_draft(name: &str) -> bool {
     name.strip_prefix(PREFIX).is_some_and(|id| Uuid::try_parse(id).is_ok())
 }
 
-impl Visit {
-    /// Missing parents are made at the commit, so a failed write leaves none.
-    pub(super) fn draft(&self, path: &StorePath, options: WriteOptions) -> Result<(Draft, File)> {
-        let folder = match self.reach(path)? {
-            Reached::Found { node, .. } if node.found.is_dir() => {
-                return Err(refusal(path, Kind::IsADirectory));
-            }
-            Reached::Found { .. } if !options.overwrite => {
-                return Err(refusal(path, Kind::AlreadyExists));
-            }
-            Reached::BelowFile => return Err(refusal(path, Kind::NotADirectory)),
-            Reached::Missing { folder, rest } if rest.len() > 1 => {
-                self.check_new_folder(&folder, &folder.path.join(&rest[0])?)?;
-                folder
-            }
-            Reached::Found { .. } | Reached::Missing { .. } => {
-                let folder = self.parent_of(path)?;
-                self.check_placing(&folder, path.name())?;
-                folder
-            }
-        };
-        Draft::file(&folder).map_err(|error| fault(path, error))
-    }
-
-    pub(super) fn commit(
-        &self,
-        (draft, file): (Draft, File),
-        path: &StorePath,
-        options: WriteOptions,
-    ) -> Result<()> {
-        let folder = self.make_folders(&path.parent().unwrap_or_else(StorePath::root), None)?;
-        self.check_placing(&folder, path.name())?;
-        let label = self.new_label(&folder, options.permission.unwrap_or(FILE_MODE));
-        label.put_on(&file, &folder.label).map_err(|error| fault(path, error))?;
-        file.sync_all().map_err(|error| fault(path, error))?;
-        draft.rename(&folder, path.name(), options.overwrite).map_err(|error| fault(path, error))
-    }
-}
-
-impl Draft {
-    fn named_in(folder: &Node) -> io::Result<Self> {
+impl LocalDraft {
+    fn named_in(folder: &OpenNode) -> io::Result<Self> {
         let name = format!("{PREFIX}{}", Uuid::new_v4());
         Ok(Self { dir: folder.dir()?, name, nameless: None })
     }
 
-    fn file(folder: &Node) -> io::Result<(Self, File)> {
+    pub(super) fn file(folder: &OpenNode) -> io::Result<(Self, File)> {
         let mut draft = Self::named_in(folder)?;
         draft.nameless = nameless::create(&draft.dir).ok();
         let file = match &draft.nameless {
@@ -88,14 +55,19 @@ impl Draft {
         Ok((draft, file))
     }
 
-    pub(super) fn folder(parent: &Node) -> io::Result<(Self, File)> {
+    pub(super) fn folder(parent: &OpenNode) -> io::Result<(Self, File)> {
         let draft = Self::named_in(parent)?;
         draft.dir.create_dir(&draft.name)?;
         let file = draft.dir.open(&draft.name)?.into_std();
         Ok((draft, file))
     }
 
-    pub(super) fn rename(mut self, folder: &Node, name: &str, overwrite: bool) -> io::Result<()> {
+    pub(super) fn rename(
+        mut self,
+        folder: &OpenNode,
+        name: &str,
+        overwrite: bool,
+    ) -> io::Result<()> {
         if let Some(file) = self.nameless.take() {
             nameless::link(&file, &self.dir, &self.name)?;
         }
@@ -103,11 +75,30 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for LocalDraft {
     fn drop(&mut self) {
         // Fails, harmlessly, for a draft that was committed or never had a name.
         let _ = self.dir.remove_file(&self.name).or_else(|_| self.dir.remove_dir(&self.name));
     }
+}
+
+pub(super) fn move_name(
+    old_folder: &impl AsFd,
+    old_name: &str,
+    new_folder: &File,
+    new_name: &str,
+    overwrite: bool,
+) -> io::Result<()> {
+    let flags = if overwrite { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
+    match renameat_with(old_folder, old_name, new_folder, new_name, flags) {
+        // NFS lacks the flag, so there the check and the move are two steps.
+        Err(Errno::INVAL) if statat(new_folder, new_name, AtFlags::empty()).is_ok() => {
+            Err(ErrorKind::AlreadyExists)?
+        }
+        Err(Errno::INVAL) => renameat(old_folder, old_name, new_folder, new_name)?,
+        moved => moved?,
+    }
+    new_folder.sync_all()
 }
 
 #[cfg(target_os = "linux")]

@@ -31,23 +31,22 @@ const NO_SUCH_ATTRIBUTE: Errno = Errno::NODATA;
 const NO_SUCH_ATTRIBUTE: Errno = Errno::NOATTR;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Label {
+pub(super) struct OwnerLabel {
     pub owner: String,
     pub group: String,
     pub mode: u16,
-    /// For a sticky folder from before files had owners: what all may write, all may also replace.
+    /// For a sticky folder from before files had owners: what all may write, all may replace.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub spares_shared: bool,
 }
 
 /// Whether the file system could keep a label.
-#[derive(PartialEq, Eq)]
-pub(super) enum Kept {
+pub(super) enum LabelKept {
     Yes,
     NoAttributes,
 }
 
-impl Label {
+impl OwnerLabel {
     pub fn read(file: &File) -> Result<Option<Self>> {
         let mut bytes = [0; MAX_BYTES];
         match fgetxattr(file, ATTRIBUTE, &mut bytes) {
@@ -57,10 +56,10 @@ impl Label {
         }
     }
 
-    pub fn write(&self, file: &File) -> Result<Kept> {
+    pub fn write(&self, file: &File) -> Result<LabelKept> {
         match fsetxattr(file, ATTRIBUTE, &serde_json::to_vec(self)?, XattrFlags::empty()) {
-            Ok(()) => Ok(Kept::Yes),
-            Err(Errno::NOTSUP) => Ok(Kept::NoAttributes),
+            Ok(()) => Ok(LabelKept::Yes),
+            Err(Errno::NOTSUP) => Ok(LabelKept::NoAttributes),
             Err(errno) => Err(io::Error::from(errno).into()),
         }
     }
@@ -70,12 +69,12 @@ impl Label {
         let found = file.metadata()?;
         let real_mode = match self.write(file)? {
             // The gateway keeps its way in, and the machine's other accounts gain none.
-            Kept::Yes => {
+            LabelKept::Yes => {
                 let own = if found.is_dir() { 0o700 } else { 0o600 };
                 self.mode & 0o755 & (found.permissions().mode() as u16 | 0o711) | own
             }
-            Kept::NoAttributes if self.has_owners_of(unlabelled) => self.mode,
-            Kept::NoAttributes => return Err(no_attributes()),
+            LabelKept::NoAttributes if self.has_owners_of(unlabelled) => self.mode,
+            LabelKept::NoAttributes => return Err(no_attributes()),
         };
         if found.permissions().mode() as u16 & MODE_BITS != real_mode {
             file.set_permissions(Permissions::from_mode(real_mode.into()))?;
@@ -84,7 +83,7 @@ impl Label {
     }
 
     pub fn has_owners_of(&self, other: &Self) -> bool {
-        (&self.owner, &self.group) == (&other.owner, &other.group)
+        self.owner == other.owner && self.group == other.group
     }
 
     pub fn allows(&self, caller: &Caller, access: Access) -> bool {

@@ -14,13 +14,13 @@ const PRIVATE: u16 = 0o700;
 /// For a home that others must pass through, to reach the warehouse.
 pub(super) const PASSABLE: u16 = 0o711;
 
-pub(super) struct Layout {
+pub(super) struct ReservedFolders {
     warehouse: Option<StorePath>,
     /// The parts of each path that Howdah uses. One part may hold [`USER`].
     patterns: Vec<Vec<String>>,
 }
 
-pub(super) struct Landmark {
+pub(super) struct ReservedFolder {
     /// `None` for the gateway's account.
     pub user: Option<String>,
     pub mode: u16,
@@ -35,7 +35,7 @@ pub(super) enum MadeBy {
     AWriter,
 }
 
-impl Layout {
+impl ReservedFolders {
     pub fn new(places: &Places) -> Self {
         let warehouse = places.warehouse.iter().map(StorePath::as_str);
         let all =
@@ -46,43 +46,44 @@ impl Layout {
         Self { warehouse: places.warehouse.clone(), patterns: all.map(parts).collect() }
     }
 
-    pub fn landmark(&self, path: &StorePath) -> Option<Landmark> {
-        let (mut user, mut is_shared) = (None, false);
+    pub fn reserved_folder(&self, path: &StorePath) -> Option<ReservedFolder> {
+        let mut user = None;
+        let mut is_shared = false;
         for pattern in &self.patterns {
             match leads_to(path, pattern) {
-                Some(Way::Of(name)) => user = Some(name.to_owned()),
-                Some(Way::Shared) => is_shared = true,
+                Some(PathOwner::Of(name)) => user = Some(name.to_owned()),
+                Some(PathOwner::Shared) => is_shared = true,
                 None => {}
             }
         }
         let is_database = || path.name().ends_with(".db") && path.parent() == self.warehouse;
-        let (mode, made_by) = match (&user, is_shared) {
-            (Some(_), true) => (PASSABLE, MadeBy::Anyone),
-            (Some(_), false) => (PRIVATE, MadeBy::ItsUser),
-            (None, true) if path.as_str() == "/user" => (0o755, MadeBy::Anyone),
-            (None, true) => (OPEN_TO_ALL, MadeBy::Anyone),
-            (None, false) if is_database() => (OPEN_TO_ALL, MadeBy::AWriter),
-            (None, false) => return None,
-        };
-        Some(Landmark { user, mode, made_by })
+        let reserved = |mode, made_by| Some(ReservedFolder { user: user.clone(), mode, made_by });
+        match user {
+            Some(_) if is_shared => reserved(PASSABLE, MadeBy::Anyone),
+            Some(_) => reserved(PRIVATE, MadeBy::ItsUser),
+            None if is_shared && path.as_str() == "/user" => reserved(0o755, MadeBy::Anyone),
+            None if is_shared => reserved(OPEN_TO_ALL, MadeBy::Anyone),
+            None if is_database() => reserved(OPEN_TO_ALL, MadeBy::AWriter),
+            None => None,
+        }
     }
 }
 
-enum Way<'a> {
+enum PathOwner<'a> {
     Shared,
     Of(&'a str),
 }
 
 /// Whose way it is, if `path` is what `pattern` names or a folder above that.
-fn leads_to<'a>(path: &'a StorePath, pattern: &[String]) -> Option<Way<'a>> {
-    let mut way = Way::Shared;
+fn leads_to<'a>(path: &'a StorePath, pattern: &[String]) -> Option<PathOwner<'a>> {
+    let mut way = PathOwner::Shared;
     for (at, name) in path.parts().enumerate() {
         let wanted = pattern.get(at)?;
         match wanted.split_once(USER) {
             Some((start, end)) => {
                 let user = name.strip_prefix(start)?.strip_suffix(end)?;
                 check_user_name(user).ok()?;
-                way = Way::Of(user);
+                way = PathOwner::Of(user);
             }
             None if name == wanted => {}
             None => return None,

@@ -1,69 +1,18 @@
 //! A folder's entries, in pages.
 
-use std::{
-    cmp::Ordering,
-    collections::{BTreeMap, VecDeque},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::collections::BTreeMap;
 
 use cap_std::fs::{Metadata, MetadataExt};
 use howdah_common::{Kind, Listing, Result, StorePath};
-use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Visit, draft,
-    label::Label,
-    node::{Entry, Node},
-    status::{describe, time},
+    call::LocalCall,
+    label::OwnerLabel,
+    node::{FolderEntry, OpenNode, describe},
 };
-use crate::{Access, PAGE_ENTRIES, STAGED_PREFIX};
+use crate::{Access, store::name_order};
 
-const KEPT_FOLDERS: usize = 8;
-
-/// The names of the large folders that were last listed, so that each page need not read them all.
-#[derive(Default)]
-pub(super) struct SortedNames(Mutex<VecDeque<(Stamp, Arc<[String]>)>>);
-
-/// A folder's device and inode, and the time of its last change.
-type Stamp = (u64, u64, Timestamp);
-
-impl SortedNames {
-    fn of(&self, folder: &Node) -> Result<Arc<[String]>> {
-        let kept = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let changed = time(folder.found.ctime(), folder.found.ctime_nsec());
-        let stamp = (folder.found.dev(), folder.found.ino(), changed);
-        if let Some((_, names)) = kept().iter().find(|(known, _)| *known == stamp) {
-            return Ok(names.clone());
-        }
-        // Within one tick of the file system's clock, another change would leave the same stamp.
-        let tick =
-            SignedDuration::from_millis(if changed.subsec_nanosecond() == 0 { 2000 } else { 50 });
-        let is_settled = Timestamp::now().duration_since(changed) > tick;
-        let names = folder.names()?.into_iter().map(|name| name.text);
-        let mut names: Vec<_> = names.filter(|name| is_listed(name)).collect();
-        names.sort_unstable_by(|a, b| order(a, b));
-        let names: Arc<[String]> = names.into();
-        if is_settled && names.len() > PAGE_ENTRIES {
-            let mut kept = kept();
-            kept.retain(|(known, _)| (known.0, known.1) != (stamp.0, stamp.1));
-            kept.truncate(KEPT_FOLDERS - 1);
-            kept.push_front((stamp, names.clone()));
-        }
-        Ok(names)
-    }
-}
-
-/// HDFS compares bytes as Java does, with a sign, so `é` comes before `a`.
-fn order(a: &str, b: &str) -> Ordering {
-    a.bytes().map(u8::cast_signed).cmp(b.bytes().map(u8::cast_signed))
-}
-
-/// Unfinished files are not.
-pub(super) fn is_listed(name: &str) -> bool {
-    !draft::is_draft(name) && !name.starts_with(STAGED_PREFIX)
-}
-
-impl Visit {
+impl LocalCall {
     pub(super) fn list(
         &self,
         path: &StorePath,
@@ -93,7 +42,7 @@ impl Visit {
         path: &StorePath,
         start_after: &str,
         mut limit: usize,
-        mut take: impl FnMut(StorePath, &Metadata, Label),
+        mut take: impl FnMut(StorePath, &Metadata, OwnerLabel),
     ) -> Result<u64> {
         let folder = self.require(path)?;
         if !folder.found.is_dir() {
@@ -102,7 +51,8 @@ impl Visit {
         }
         folder.require(&self.caller, Access::LIST)?;
         let names = self.root.sorted.of(&folder)?;
-        let mut names = names[names.partition_point(|it| order(it, start_after).is_le())..].iter();
+        let start = names.partition_point(|name| name_order(name, start_after).is_le());
+        let mut names = names[start..].iter();
         while limit > 0
             && let Some(name) = names.next()
         {
@@ -117,11 +67,15 @@ impl Visit {
     }
 
     /// `None` for what has gone, and for a link that leads nowhere.
-    pub(super) fn look_at(&self, folder: &Node, name: &str) -> Result<Option<(Metadata, Label)>> {
+    pub(super) fn look_at(
+        &self,
+        folder: &OpenNode,
+        name: &str,
+    ) -> Result<Option<(Metadata, OwnerLabel)>> {
         let node = match self.root.entry(folder, name) {
-            Ok(Entry::Node(node)) => Some(*node),
-            Ok(Entry::Link) => self.require(&folder.path_of(name)).ok(),
-            Ok(Entry::Absent) => None,
+            Ok(FolderEntry::Node(node)) => Some(*node),
+            Ok(FolderEntry::Link) => self.require(&folder.path_of(name)).ok(),
+            Ok(FolderEntry::Absent) => None,
             // One that the gateway's account cannot open is shown, so that its readers fail.
             Err(error) if error.kind == Kind::PermissionDenied => {
                 let found = folder.dir()?.symlink_metadata(name)?;

@@ -2,21 +2,20 @@
 
 use std::fs::FileTimes;
 
-use cap_std::fs::{Metadata, MetadataExt};
 use howdah_common::{
-    Attributes, Error, FileKind, FileStatus, Result, Role, StorePath, Summary, check_user_name,
+    Attributes, Error, FileStatus, Result, Role, StorePath, Summary, check_user_name,
 };
-use jiff::Timestamp;
 
 use super::{
-    LocalStore, Visit, fault,
-    label::{Label, MODE_BITS, is_in_group, no_attributes},
-    listing::is_listed,
-    node::Node,
+    call::LocalCall,
+    draft::is_listed,
+    errors::fault,
+    label::{MODE_BITS, OwnerLabel, is_in_group, no_attributes},
+    node::{OpenNode, describe},
 };
 use crate::Access;
 
-impl Visit {
+impl LocalCall {
     pub(super) fn status(&self, path: &StorePath) -> Result<FileStatus> {
         let node = self.require(path)?;
         Ok(describe(path.clone(), &node.found, node.label))
@@ -26,7 +25,8 @@ impl Visit {
         let top = self.require(path)?;
         let mut summary = Summary::default();
         if top.found.is_file() {
-            (summary.files, summary.length) = (1, top.found.len());
+            summary.files = 1;
+            summary.length = top.found.len();
         } else {
             self.root.descend(top, |folder, mut names| {
                 folder.require(&self.caller, Access::LIST)?;
@@ -64,8 +64,8 @@ impl Visit {
         if wanted.permission.is_some() || wanted.owner.is_some() || wanted.group.is_some() {
             let label = self.changed_label(&node, wanted)?;
             label.put_on(&node.file, &node.label).map_err(|error| fault(path, error))?;
-            // With no label, a landmark keeps its mode whatever the real one.
-            if Label::read(&node.file)?.is_none() && self.require(path)?.label != label {
+            // With no label, a reserved folder keeps its mode whatever the real one.
+            if OwnerLabel::read(&node.file)?.is_none() && self.require(path)?.label != label {
                 return Err(fault(path, no_attributes()));
             }
         }
@@ -75,10 +75,11 @@ impl Visit {
         Ok(())
     }
 
-    fn changed_label(&self, node: &Node, wanted: Attributes) -> Result<Label> {
-        let (caller, old) = (&self.caller, &node.label);
+    fn changed_label(&self, node: &OpenNode, wanted: Attributes) -> Result<OwnerLabel> {
+        let caller = &self.caller;
+        let old = &node.label;
         wanted.owner.iter().chain(&wanted.group).try_for_each(|name| check_user_name(name))?;
-        let new = Label {
+        let new = OwnerLabel {
             owner: wanted.owner.unwrap_or_else(|| old.owner.clone()),
             group: wanted.group.unwrap_or_else(|| old.group.clone()),
             mode: wanted.permission.unwrap_or(old.mode) & MODE_BITS,
@@ -96,36 +97,5 @@ impl Visit {
         } else {
             Ok(new)
         }
-    }
-}
-
-pub(super) fn time(seconds: i64, nanoseconds: i64) -> Timestamp {
-    Timestamp::new(seconds, nanoseconds as i32).unwrap_or_default()
-}
-
-pub(super) fn describe(path: StorePath, found: &Metadata, label: Label) -> FileStatus {
-    let folder = FileStatus {
-        path,
-        kind: FileKind::Folder,
-        length: 0,
-        modified: time(found.mtime(), found.mtime_nsec()),
-        accessed: Timestamp::UNIX_EPOCH,
-        owner: label.owner,
-        group: label.group,
-        permission: label.mode,
-        replication: 0,
-        block_size: 0,
-        id: found.ino(),
-    };
-    if found.is_dir() {
-        return folder;
-    }
-    FileStatus {
-        kind: FileKind::File,
-        length: found.len(),
-        accessed: time(found.atime(), found.atime_nsec()),
-        replication: 1,
-        block_size: LocalStore::BLOCK_SIZE,
-        ..folder
     }
 }

@@ -1,9 +1,28 @@
-//! Tells a dataset's files from any others that take their place.
+//! The files that readers of a path would read, and a digest that tells them from any others.
 
-use howdah_common::{Caller, Result, StorePath};
+use howdah_common::{Caller, FileStatus, Kind, Result, Role, StorePath};
 use sha2::{Digest, Sha256};
 
-use crate::{Store, data_files};
+use crate::{Store, restore_swapped, walk};
+
+/// A dataset's files, at any depth and in name order. A file is its own dataset. Names that start
+/// with `_` or `.` are skipped only below `path`.
+pub async fn data_files(
+    store: &dyn Store,
+    caller: &Caller,
+    path: &StorePath,
+) -> Result<Vec<FileStatus>> {
+    let visible = |entry: &FileStatus| !entry.path.is_hidden();
+    let mut files = match walk(store, caller, path, visible).await {
+        Err(error) if error.kind == Kind::NotFound && caller.has(Role::Write) => {
+            restore_swapped(store, caller, path).await?;
+            walk(store, caller, path, visible).await?
+        }
+        walked => walked?,
+    };
+    files.retain(|entry| !entry.is_folder());
+    Ok(files)
+}
 
 /// A digest that changes whenever a file that readers of `path` would read is added, removed,
 /// replaced or written to. It does not depend on how the path is spelt.

@@ -1,6 +1,6 @@
 //! Lets a reader learn that what it listed was changed meanwhile, without holding any writer up.
 //!
-//! A change writes its journal, adds its paths to a log, and only then renames. So one that was
+//! A change writes its journal, adds its paths to a log, and only then commits. So one that was
 //! under way at any time during a watch has a journal when it starts, or a line after its place.
 
 use std::{
@@ -8,11 +8,10 @@ use std::{
     fs::File,
     io::{Read, Seek, SeekFrom, Write},
     os::unix::fs::MetadataExt,
+    path::PathBuf,
 };
 
 use howdah_common::{Context, Result, StorePath, durable};
-
-use super::Gate;
 
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
@@ -22,27 +21,36 @@ pub struct Watch {
     unsettled: Vec<StorePath>,
 }
 
-impl Gate {
-    pub fn watch(&self) -> Result<Watch> {
-        let log = self.open_log()?;
+#[derive(Clone)]
+pub(super) struct ChangeLog {
+    path: PathBuf,
+}
+
+impl ChangeLog {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path }
+    }
+
+    /// `unsettled` reads the journals, which must come after the log's end is noted.
+    pub fn watch(&self, unsettled: impl FnOnce() -> Result<Vec<StorePath>>) -> Result<Watch> {
+        let log = self.open()?;
         let start = log.metadata()?.len();
-        Ok(Watch { log, start, unsettled: self.unsettled()? })
+        Ok(Watch { log, start, unsettled: unsettled()? })
     }
 
     /// The caller holds the lock.
-    pub(super) fn announce(&self, paths: &[StorePath]) -> Result<()> {
-        if self.open_log()?.metadata()?.len() > MAX_LOG_BYTES {
-            durable::remove(&self.folder.join("changes.log"))?;
+    pub fn announce(&self, paths: &[StorePath]) -> Result<()> {
+        if self.open()?.metadata()?.len() > MAX_LOG_BYTES {
+            durable::remove(&self.path)?;
         }
         // The first line end closes a line that a full disk cut short.
         let line = format!("\n{}\n", serde_json::to_string(paths)?);
-        Ok(self.open_log()?.write_all(line.as_bytes())?)
+        Ok(self.open()?.write_all(line.as_bytes())?)
     }
 
-    fn open_log(&self) -> Result<File> {
-        let path = self.folder.join("changes.log");
-        let log = File::options().read(true).append(true).create(true).open(&path);
-        log.context(|| format!("cannot open {}", path.display()))
+    fn open(&self) -> Result<File> {
+        let log = File::options().read(true).append(true).create(true).open(&self.path);
+        log.context(|| format!("cannot open {}", self.path.display()))
     }
 }
 
@@ -56,7 +64,7 @@ impl Watch {
         if log.metadata()?.nlink() == 0 {
             return Ok(!folders.is_empty());
         }
-        // A line that is not whole belongs to a change that has renamed nothing.
+        // A line that is not whole belongs to a change that has moved nothing.
         let lines = lines.split(|byte| *byte == b'\n');
         let logged = lines.filter_map(|line| serde_json::from_slice::<Vec<StorePath>>(line).ok());
         let changed: BTreeSet<_> = logged.flatten().chain(self.unsettled.iter().cloned()).collect();

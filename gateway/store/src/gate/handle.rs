@@ -1,0 +1,108 @@
+//! The gate itself: what it is opened with, its checks and its locks.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use howdah_common::{Caller, Context, Result, StorePath};
+use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
+
+use super::{
+    change_log::Watch,
+    rules::{self, Destroyer, GateRules, TableFolders},
+    transactions::Transactions,
+};
+use crate::{Lock, Places, Store, Trash};
+
+#[derive(Default)]
+pub struct GateSettings {
+    pub places: Places,
+    pub tables: Option<Arc<dyn TableFolders>>,
+    pub keep_trash: Duration,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Gate {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) trash: Trash,
+    pub(super) transactions: Transactions,
+    settings: Arc<GateSettings>,
+    locks: PathBuf,
+}
+
+impl Gate {
+    pub fn open(store: Arc<dyn Store>, home: &Path, settings: GateSettings) -> Result<Self> {
+        let folder = home.join("gateway/gate");
+        for name in ["journals", "locks", "trash"] {
+            let made = fs::create_dir_all(folder.join(name));
+            made.context(|| format!("cannot make {}", folder.display()))?;
+        }
+        let trash = Trash::new(store.clone(), folder.join("trash"), settings.keep_trash);
+        let transactions = Transactions::new(store.clone(), trash.clone(), home, &folder);
+        let locks = folder.join("locks");
+        Ok(Self { store, trash, transactions, settings: settings.into(), locks })
+    }
+
+    pub fn trash(&self) -> &Trash {
+        &self.trash
+    }
+
+    /// Refuses to let `path` be deleted, replaced or moved away, if that would hit what must stay.
+    pub async fn check(&self, caller: &Caller, path: &StorePath, by: &Destroyer) -> Result<()> {
+        self.rules(caller).await?.check(path, by).await
+    }
+
+    /// Refuses a new file at `path`, if that lies in a kept version.
+    pub async fn check_addition(&self, caller: &Caller, path: &StorePath) -> Result<()> {
+        rules::check_addition(&*self.store, caller, path).await
+    }
+
+    pub(super) async fn rules<'a>(&'a self, caller: &'a Caller) -> Result<GateRules<'a>> {
+        let tables = match self.settings.tables.clone() {
+            Some(catalog) => spawn_blocking(move || catalog.all()).await??,
+            None => Vec::new(),
+        };
+        Ok(GateRules { store: &*self.store, caller, places: &self.settings.places, tables })
+    }
+
+    /// Waits until no other statement of this home writes any of these tables.
+    pub async fn lock_tables(&self, names: BTreeSet<String>) -> Result<Vec<Lock>> {
+        let mut locks = Vec::new();
+        for name in names {
+            let file = hex::encode(&Sha256::digest(name)[..16]);
+            locks.push(Lock::acquire(self.locks.join(file)).await?);
+        }
+        Ok(locks)
+    }
+
+    /// Waits for a change that is under way, and undoes any that was abandoned.
+    pub async fn settle(&self) -> Result<()> {
+        if !self.transactions.journal_files()?.is_empty() {
+            self.hold_still().await?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::settle`], and no change begins until the lock is dropped.
+    pub async fn hold_still(&self) -> Result<Lock> {
+        let lock = Lock::acquire(self.locks.join("changes")).await?;
+        let transactions = self.transactions.clone();
+        // A task of its own, so that the lock is held until the last move is undone.
+        let recovery = async move {
+            transactions.recover_all().await?;
+            Ok(lock)
+        };
+        tokio::spawn(recovery).await?
+    }
+
+    /// Begins to watch for changes.
+    pub fn watch(&self) -> Result<Watch> {
+        self.transactions.watch()
+    }
+}
