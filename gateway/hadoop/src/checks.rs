@@ -1,61 +1,16 @@
 //! Tests each of the cluster's services, and the settings that Howdah's promises lean on.
 
-use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
-use howdah_store::{Store, WriteOptions};
-use serde::Serialize;
+use howdah_store::{Store, WriteOptions, byte_stream, read_bytes};
 
 use crate::{
-    Cluster,
+    cluster::Cluster,
+    finding::{Finding, Level},
     yarn::{Client, History, ResourceManager, check_tags},
 };
 
 /// Below this, a busy cluster forgets a job while a gateway restarts.
 const FEW_REMEMBERED: u64 = 1000;
-
-/// What one check found.
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    pub check: String,
-    pub level: Level,
-    pub message: String,
-    /// How to mend it.
-    pub hint: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Level {
-    Ok,
-    /// Howdah works, with a weaker promise or less to show.
-    Warning,
-    Failed,
-}
-
-impl Finding {
-    pub fn of(check: impl Into<String>, found: Result<String>) -> Self {
-        let (level, message, hint) = match found {
-            Ok(message) => (Level::Ok, message, None),
-            Err(Error { message, hint, details, .. }) => {
-                let cause = details.as_deref().and_then(|details| details.trim().lines().next());
-                let message = cause.map_or(message.clone(), |cause| format!("{message}: {cause}"));
-                (Level::Failed, message, hint)
-            }
-        };
-        // An outage's usual advice is to run these very checks.
-        let hint = hint.map(|hint| match hint.contains("howdah doctor") {
-            true => "check that it is running, and that this machine can reach that address".into(),
-            false => hint,
-        });
-        Self { check: check.into(), level, message, hint }
-    }
-
-    pub fn warning(check: &str, message: impl Into<String>, hint: &str) -> Self {
-        let (check, hint) = (check.into(), Some(hint.into()));
-        Self { check, level: Level::Warning, message: message.into(), hint }
-    }
-}
 
 impl Cluster {
     /// Writes a small file where the gateway keeps users' work, and deletes it.
@@ -84,16 +39,16 @@ impl Cluster {
             return vec![Finding::of("NameNode", Err(error))];
         }
         let user = &caller.user;
-        let written =
-            self.write_and_read(caller).await.map_err(|error| match error.kind {
-                Kind::PermissionDenied => error.hint(
-                "as the HDFS superuser, run `hadoop fs -mkdir -p /tmp` and `hadoop fs -chmod 1777 /tmp`",
+        let written = self.write_and_read(caller).await.map_err(|error| match error.kind {
+            Kind::PermissionDenied => error.hint(
+                "as the HDFS superuser, run `hadoop fs -mkdir -p /tmp` and \
+                 `hadoop fs -chmod 1777 /tmp`",
             ),
             Kind::Unavailable => {
-                    error.hint("`hdfs dfsadmin -report` shows safe mode and DataNodes")
-                }
-                _ => error,
-            });
+                error.hint("`hdfs dfsadmin -report` shows safe mode and DataNodes")
+            }
+            _ => error,
+        });
         vec![
             Finding::of("NameNode", Ok(format!("{uri} answers"))),
             Finding::of("HDFS files", written.map(|()| format!("`{user}` can write in /tmp"))),
@@ -102,14 +57,12 @@ impl Cluster {
 
     async fn write_and_read(&self, caller: &Caller) -> Result<()> {
         let path = StorePath::parse(&format!("/tmp/.howdah-doctor-{}", uuid::Uuid::new_v4()))?;
-        let content = stream::iter([Ok(Bytes::from_static(b"howdah doctor"))]).boxed();
+        let content = byte_stream("howdah doctor");
         self.hdfs.write(caller, &path, content, WriteOptions::default()).await?;
-        let read = async {
-            self.hdfs.read(caller, &path, 0..u64::MAX).await?.1.try_collect::<Vec<_>>().await
-        };
-        let read = read.await;
+        let read = read_bytes(&*self.hdfs, caller, &path, u64::MAX).await;
         self.hdfs.delete(caller, &path, false).await?;
-        read.map(drop)
+        read?;
+        Ok(())
     }
 
     async fn check_yarn(&self, caller: &Caller) -> Vec<Finding> {
@@ -169,7 +122,8 @@ impl Cluster {
     async fn check_client(&self) -> Vec<Finding> {
         let client = Client::new(&self.settings);
         let version = async {
-            let (command, version) = (client.command()?, client.ask("version").await?);
+            let command = client.command()?;
+            let version = client.ask("version").await?;
             Ok(format!("{}: {}", command.display(), version.lines().next().unwrap_or_default()))
         };
         let version = Finding::of("Hadoop client", version.await);

@@ -3,77 +3,18 @@
 //! Every address and policy comes from the cluster's own configuration files.
 
 mod checks;
+mod cluster;
+mod engines;
+mod finding;
 mod hdfs;
 mod rest;
 mod settings;
 mod site;
 mod yarn;
 
-use std::{path::Path, sync::Arc};
-
-pub use checks::{Finding, Level};
-use hdfs::Hdfs;
-use howdah_common::{Error, Result, StorePath};
-use howdah_engine::{Engine, supervisor::Supervisor};
-use howdah_kerberos::Login;
-use howdah_store::Store;
-use rest::Web;
-pub use settings::Settings;
-use site::Site;
-pub use site::xml::read as read_properties;
-use yarn::Yarn;
-
-/// Where Apache's Hive and the vendors' keep their tables by default.
-const USUAL_WAREHOUSES: [&str; 4] = [
-    "/user/hive/warehouse",
-    "/apps/hive/warehouse",
-    "/warehouse/tablespace/managed/hive",
-    "/warehouse/tablespace/external/hive",
-];
-
-pub struct Cluster {
-    settings: Settings,
-    site: Arc<Site>,
-    web: Web,
-    hdfs: Arc<Hdfs>,
-}
-
-impl Cluster {
-    /// Reads the site's files. Nothing is contacted, so a gateway starts during an outage too.
-    pub fn open(settings: &Settings, login: Option<&Login>, home: &Path) -> Result<Self> {
-        let site = Arc::new(Site::read(&settings.conf_dir)?);
-        let is_secured = site.is("hadoop.security.authentication", "kerberos");
-        if is_secured && login.is_none() {
-            return Err(Error::invalid("the cluster uses Kerberos, and the gateway has no keytab")
-                .hint("set `principal` and `keytab` under `[kerberos]` in howdah.toml"));
-        }
-        let web = Web::new(&site, login.filter(|_| is_secured).cloned())?;
-        let hdfs = Arc::new(Hdfs::new(&site, &web, home)?);
-        Ok(Self { settings: settings.clone(), site, web, hdfs })
-    }
-
-    /// Starts deleting the drafts that a crash or an outage leaves on HDFS.
-    pub fn keep_sweeping(&self) {
-        self.hdfs.keep_sweeping();
-    }
-
-    pub fn store(&self) -> Arc<dyn Store> {
-        self.hdfs.clone()
-    }
-
-    /// The usual ones, and those that a `hive-site.xml` among the site's files names.
-    pub fn hive_warehouses(&self) -> Result<Vec<StorePath>> {
-        let file = self.site.folder().join("hive-site.xml");
-        let mut properties = if file.exists() { read_properties(&file)? } else { Vec::new() };
-        properties
-            .retain(|it| it.name.contains("metastore.warehouse.") && it.name.ends_with(".dir"));
-        let store = self.hdfs.uri(&StorePath::root());
-        let named = properties.iter().map(|property| property.value.trim());
-        named.chain(USUAL_WAREHOUSES).filter_map(|it| StorePath::in_store(it, &store)).collect()
-    }
-
-    /// `None` when the site has no YARN.
-    pub fn engine(&self, supervisor: Supervisor) -> Option<Arc<dyn Engine>> {
-        Some(Arc::new(Yarn::new(self, supervisor)?))
-    }
-}
+pub use self::{
+    cluster::Cluster,
+    finding::{Finding, Level},
+    settings::Settings,
+    site::xml::read as read_properties,
+};

@@ -1,11 +1,7 @@
 //! Calls to a Hadoop daemon's web API, which find the active one of several by themselves.
 
 use std::{
-    collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
 
@@ -15,10 +11,10 @@ use bytes::Bytes;
 use futures::{StreamExt, stream::FuturesUnordered};
 use howdah_common::{Error, Kind, Result};
 use howdah_kerberos::Login;
+use moka::sync::Cache;
 use reqwest::{Method, Response, StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Mutex;
 use url::Url;
 
 use crate::site::Site;
@@ -34,7 +30,7 @@ pub struct Web {
     client: reqwest::Client,
     login: Option<Login>,
     /// The servers that have asked for Kerberos. A secured site may leave some open.
-    secured: Arc<Mutex<HashSet<url::Origin>>>,
+    secured: Cache<url::Origin, ()>,
 }
 
 pub struct Call<'a> {
@@ -74,7 +70,7 @@ impl Web {
             builder = builder.tls_certs_only([]);
         }
         let client = builder.build().map_err(Error::internal)?;
-        Ok(Self { client, login, secured: Arc::default() })
+        Ok(Self { client, login, secured: Cache::builder().build() })
     }
 
     /// `None` on a cluster without Kerberos.
@@ -111,12 +107,12 @@ impl Web {
         let Some(login) = &self.login else {
             return self.request(named(url, call.user), call, None).await;
         };
-        if !self.secured.lock().await.contains(&url.origin()) {
+        if !self.secured.contains_key(&url.origin()) {
             let response = self.request(named(url.clone(), call.user), call, None).await?;
             if response.status() != StatusCode::UNAUTHORIZED {
                 return Ok(response);
             }
-            self.secured.lock().await.insert(url.origin());
+            self.secured.insert(url.origin(), ());
         }
         let token = login.negotiate(url.host_str().unwrap_or_default()).await;
         let token = token.map_err(|error| Silence { cause: error.message, unsent: true })?;
@@ -254,6 +250,7 @@ impl Service {
                     Error::unavailable(format!(
                         "{at} gave an answer that is not its API's: {error}"
                     ))
+                    .caused_by(error)
                 });
             }
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Kind::PermissionDenied,

@@ -31,11 +31,6 @@ impl Settings {
             env: BTreeMap::new(),
         }
     }
-
-    /// The folders that the site's client runs from.
-    pub fn installations(&self) -> Vec<PathBuf> {
-        crate::yarn::Client::new(self).installations()
-    }
 }
 
 fn default_max_launchers() -> NonZeroUsize {

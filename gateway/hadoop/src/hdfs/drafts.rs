@@ -11,41 +11,43 @@ use std::{
 };
 
 use howdah_common::{Kind, Result, StorePath};
+use howdah_store::Deletion;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::session::{Session, Sessions};
+use super::session::{HdfsSession, HdfsSessions};
 
 /// A note's extension. Notes in other formats are left alone.
 const FORMAT: &str = "v1";
 
 #[derive(Clone)]
-pub struct Drafts {
+pub struct DraftLedger {
     notes: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Note {
+struct DraftNote {
     user: String,
     /// The draft lies here, or in the nearest folder above that existed.
     folder: StorePath,
 }
 
 /// Dropping it leaves the draft to the next sweep.
-pub struct Draft {
+pub struct HdfsDraft {
     pub name: String,
     note: PathBuf,
     _lock: Option<File>,
 }
 
-impl Drafts {
+impl DraftLedger {
     pub fn new(home: &Path) -> Self {
         Self { notes: home.join("hdfs-drafts") }
     }
 
-    pub async fn begin(&self, user: &str, folder: &StorePath) -> Result<Draft> {
-        let (id, notes) = (Uuid::new_v4(), self.notes.clone());
-        let text = serde_json::to_vec(&Note { user: user.into(), folder: folder.clone() })?;
+    pub async fn begin(&self, user: &str, folder: &StorePath) -> Result<HdfsDraft> {
+        let id = Uuid::new_v4();
+        let notes = self.notes.clone();
+        let text = serde_json::to_vec(&DraftNote { user: user.into(), folder: folder.clone() })?;
         let begin = move || {
             let note = notes.join(format!("{id}.{FORMAT}"));
             let write = || -> io::Result<File> {
@@ -57,21 +59,24 @@ impl Drafts {
             };
             // A full local disk must not stop writes to HDFS.
             let lock = write().inspect_err(|error| tracing::warn!(%error, "cannot note a draft"));
-            Draft { name: draft_name(id), note, _lock: lock.ok() }
+            HdfsDraft { name: draft_name(id), note, _lock: lock.ok() }
         };
         Ok(tokio::task::spawn_blocking(begin).await?)
     }
 
     /// Deletes the abandoned drafts. During an outage it stops, and their notes stay.
-    pub async fn sweep(&self, sessions: &Arc<Sessions>) -> Result<()> {
+    pub async fn sweep(&self, sessions: &Arc<HdfsSessions>) -> Result<()> {
         let notes = self.notes.clone();
         for path in tokio::task::spawn_blocking(move || abandoned(&notes)).await? {
             let id = path.file_stem().and_then(|id| Uuid::try_parse(id.to_str()?).ok());
             let text = tokio::fs::read(&path).await.unwrap_or_default();
             // A note that is cut short was never followed by a draft.
-            if let (Some(id), Ok(note)) = (id, serde_json::from_slice::<Note>(&text)) {
+            if let Some(id) = id
+                && let Ok(note) = serde_json::from_slice::<DraftNote>(&text)
+            {
                 for folder in successors(Some(note.folder), StorePath::parent) {
-                    if delete(&sessions.open(&note.user)?, &folder.join(&draft_name(id))?).await? {
+                    let draft = folder.join(&draft_name(id))?;
+                    if delete(&sessions.open(&note.user)?, &draft).await? == Deletion::Deleted {
                         break;
                     }
                 }
@@ -82,21 +87,23 @@ impl Drafts {
     }
 }
 
-impl Draft {
+impl HdfsDraft {
     /// For a draft that is known to be gone.
     pub async fn forget(self) {
         let _ = tokio::fs::remove_file(&self.note).await;
     }
 }
 
-/// Whether the draft was there. Only an outage is an error, since only that is worth another try.
-pub async fn delete(session: &Session, draft: &StorePath) -> Result<bool> {
+/// Only an outage is an error, since only that is worth another try.
+pub async fn delete(session: &HdfsSession, draft: &StorePath) -> Result<Deletion> {
     match session.call(draft, || session.client.delete(draft.as_str(), false)).await {
-        Err(error) if error.kind != Kind::Unavailable => {
+        Ok(true) => Ok(Deletion::Deleted),
+        Ok(false) => Ok(Deletion::Nothing),
+        Err(error) if error.kind == Kind::Unavailable => Err(error),
+        Err(error) => {
             tracing::warn!(%draft, %error, "cannot delete a draft");
-            Ok(false)
+            Ok(Deletion::Nothing)
         }
-        deleted => deleted,
     }
 }
 
@@ -119,7 +126,8 @@ mod tests {
     #[tokio::test]
     async fn only_a_dropped_draft_in_a_known_format_is_abandoned() -> Result<()> {
         let home = tempfile::tempdir()?;
-        let (drafts, root) = (Drafts::new(home.path()), StorePath::root());
+        let drafts = DraftLedger::new(home.path());
+        let root = StorePath::root();
         let _written = drafts.begin("alice", &root).await?;
         drafts.begin("alice", &root).await?.forget().await;
         let dropped = drafts.begin("alice", &root).await?.note;

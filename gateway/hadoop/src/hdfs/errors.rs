@@ -1,4 +1,7 @@
 //! Turns HDFS's failures into errors that say what kind they are.
+//!
+//! Java gives one class to several faults, so this file, and no other, goes by HDFS's words. The
+//! conformance suites provoke the common ones on a real cluster.
 
 use hdfs_native::HdfsError;
 use howdah_common::{Error, Kind, StorePath};
@@ -6,19 +9,23 @@ use howdah_common::{Error, Kind, StorePath};
 use crate::rest::unreachable;
 
 pub fn from_client(error: HdfsError, path: &StorePath, name_nodes: &[String]) -> Error {
+    translate(&error, path, name_nodes).caused_by(error)
+}
+
+fn translate(error: &HdfsError, path: &StorePath, name_nodes: &[String]) -> Error {
     match error {
         HdfsError::FileNotFound(_) => missing(path),
         HdfsError::AlreadyExists(text) if text.contains("lease") => {
-            from_java("AlreadyBeingCreatedException", &text, path)
+            from_java("AlreadyBeingCreatedException", text, path)
         }
-        HdfsError::AlreadyExists(text) => from_java("FileAlreadyExistsException", &text, path),
+        HdfsError::AlreadyExists(text) => from_java("FileAlreadyExistsException", text, path),
         HdfsError::RPCError(class, _) | HdfsError::FatalRPCError(class, _)
             if class.ends_with("StandbyException") =>
         {
             unreachable("NameNode", name_nodes, "none is active")
         }
         HdfsError::RPCError(class, text) | HdfsError::FatalRPCError(class, text) => {
-            from_java(&class, &text, path)
+            from_java(class, text, path)
         }
         HdfsError::IOError(cause) => unreachable("NameNode", name_nodes, &cause.to_string()),
         HdfsError::UnsupportedFeature(text) if text.contains("encryption zone") => {
@@ -35,17 +42,18 @@ pub fn from_client(error: HdfsError, path: &StorePath, name_nodes: &[String]) ->
 
 /// For a failure while a file's content moves, which involves DataNodes too.
 pub fn from_transfer(error: HdfsError, path: &StorePath, name_nodes: &[String]) -> Error {
-    let cause = match error {
+    let cause = match &error {
         // The rest of this text is a dump of each DataNode's record.
         HdfsError::DataTransferError(text) => text.split(':').next().unwrap_or_default().into(),
         HdfsError::IOError(cause) => cause.to_string(),
-        HdfsError::OperationFailed(text) => text,
-        other => return from_client(other, path, name_nodes),
+        HdfsError::OperationFailed(text) => text.clone(),
+        _ => return from_client(error, path, name_nodes),
     };
     let name_nodes = name_nodes.join(" or ");
     Error::unavailable(format!(
         "lost the DataNodes of `{path}`, or the NameNode at {name_nodes}: {cause}"
     ))
+    .caused_by(error)
 }
 
 /// `text` is the exception's message, which may have a stack trace below it.
@@ -70,8 +78,8 @@ pub fn from_java(class: &str, text: &str, path: &StorePath) -> Error {
             || says("Unauthorized connection for super-user") =>
         {
             return Error::new(Kind::PermissionDenied, message).hint(
-                "let the gateway act for this user: `hadoop.proxyuser.NAME.hosts` and `.groups` in \
-                 the cluster's core-site.xml",
+                "let the gateway act for this user: `hadoop.proxyuser.NAME.hosts` and `.groups` \
+                 in the cluster's core-site.xml",
             );
         }
         "AccessControlException" | "AuthorizationException" | "SecurityException" => {
@@ -110,6 +118,11 @@ pub fn is_passing(error: &HdfsError) -> bool {
     let HdfsError::RPCError(class, text) = error else { return false };
     (class.ends_with("SafeModeException") || class.ends_with("RetriableException"))
         && !text.contains("turned on manually")
+}
+
+/// Whether a request to close a file found it closed.
+pub fn is_closed_already(error: &HdfsError) -> bool {
+    matches!(error, HdfsError::RPCError(_, text) if text.contains("is not open for writing"))
 }
 
 pub fn missing(path: &StorePath) -> Error {

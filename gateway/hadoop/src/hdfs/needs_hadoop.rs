@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::{body::Body, extract::Request};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use howdah_common::{Caller, Kind, Result, StorePath};
 use howdah_store::{
-    Store, WriteOptions, byte_stream, conformance::Scratch, list_all, read_bytes, write_bytes,
+    Store, WriteOptions, byte_stream, conformance::ScratchFolder, list_all, read_bytes, write_bytes,
 };
 
-use crate::{Cluster, Settings};
+use crate::{cluster::Cluster, settings::Settings};
 
 fn hdfs() -> Result<Arc<dyn Store>> {
     let conf =
@@ -23,7 +22,11 @@ fn fresh_folder() -> Result<StorePath> {
 }
 
 howdah_store::conformance_tests!(
-    [#[ignore = "needs the test cluster"]] Scratch::new(hdfs()?, Caller::admin("alice"), ()).await?
+    [#[ignore = "needs the test cluster"]] ScratchFolder::new(hdfs()?, Caller::admin("alice"), ()).await?
+);
+
+howdah_store::hadoop_conformance_tests!(
+    [#[ignore = "needs the test cluster"]] ScratchFolder::new(hdfs()?, Caller::admin("alice"), ()).await?
 );
 
 async fn pass(
@@ -33,19 +36,21 @@ async fn pass(
     path: &StorePath,
     query: &str,
 ) -> (u16, String) {
-    let request = Request::builder().method(method).uri(format!("/?{query}")).body(Body::empty());
-    let response = store.webhdfs(&Caller::admin(user), path, request.unwrap()).await.unwrap();
-    assert!(!response.headers().contains_key("set-cookie"));
-    let status = response.status().as_u16();
-    let body = axum::body::to_bytes(response.into_body(), 1 << 20).await.unwrap();
-    (status, String::from_utf8_lossy(&body).into())
+    let name_node = store.hadoop_ops().unwrap().name_node().unwrap();
+    let parameters: Vec<_> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
+    let reply = name_node.pass_on(&Caller::admin(user), path, method, &parameters).await.unwrap();
+    let body = reply.content.try_collect::<Vec<_>>().await.unwrap().concat();
+    (reply.status_code, String::from_utf8_lossy(&body).into())
 }
 
 #[tokio::test]
 #[ignore = "needs the test cluster"]
 async fn every_route_acts_as_the_caller() -> Result<()> {
-    let (store, folder) = (hdfs()?, fresh_folder()?);
-    let (store, alice, bob) = (&*store, Caller::admin("alice"), Caller::admin("bob"));
+    let store = hdfs()?;
+    let folder = fresh_folder()?;
+    let store = &*store;
+    let alice = Caller::admin("alice");
+    let bob = Caller::admin("bob");
     let file = folder.join("a+b %.txt")?;
     store.make_folders(&alice, &folder, Some(0o700)).await?;
     write_bytes(store, &alice, &file, "private").await?;
@@ -55,7 +60,7 @@ async fn every_route_acts_as_the_caller() -> Result<()> {
         read_bytes(store, &bob, &file, 99).await.unwrap_err(),
         write_bytes(store, &bob, &file, "x").await.unwrap_err(),
         store.list(&bob, &folder, "a", 9).await.unwrap_err(),
-        store.truncate(&bob, &file, 0).await.unwrap_err(),
+        store.hadoop_ops().unwrap().truncate(&bob, &file, 0).await.unwrap_err(),
     ] {
         assert_eq!(error.kind, Kind::PermissionDenied, "{error}");
         assert!(error.message.contains("user=bob") && !error.message.contains("\tat "), "{error}");
@@ -63,14 +68,18 @@ async fn every_route_acts_as_the_caller() -> Result<()> {
     assert_eq!(pass(store, "bob", "GET", &file, "op=OPEN&User.Name=alice&doas=alice").await.0, 403);
     assert_eq!(pass(store, "alice", "GET", &file, "op=OPEN&offset=3").await, (200, "vate".into()));
     assert!(pass(store, "alice", "GET", &file, "op=GETFILECHECKSUM").await.1.contains("MD5"));
-    store.delete(&alice, &folder, true).await.map(drop)
+    store.delete(&alice, &folder, true).await?;
+    Ok(())
 }
 
 #[tokio::test]
 #[ignore = "needs the test cluster"]
 async fn a_full_quota_keeps_the_old_file_and_leaves_no_draft() -> Result<()> {
-    let (store, folder, alice) = (hdfs()?, fresh_folder()?, Caller::admin("alice"));
-    let (store, file) = (&*store, folder.join("file")?);
+    let store = hdfs()?;
+    let folder = fresh_folder()?;
+    let alice = Caller::admin("alice");
+    let store = &*store;
+    let file = folder.join("file")?;
     write_bytes(store, &alice, &file, "old").await?;
     assert_eq!(
         pass(store, "howdah", "PUT", &folder, "op=SETQUOTA&storagespacequota=100").await.0,
@@ -80,33 +89,41 @@ async fn a_full_quota_keeps_the_old_file_and_leaves_no_draft() -> Result<()> {
     assert_eq!(write_bytes(store, &alice, &file, "new").await.unwrap_err().kind, Kind::NoSpace);
     assert_eq!(read_bytes(store, &alice, &file, 9).await?, "old");
     assert_eq!(list_all(store, &alice, &folder).await?.len(), 1);
-    store.delete(&alice, &folder, true).await.map(drop)
+    store.delete(&alice, &folder, true).await?;
+    Ok(())
 }
 
 #[tokio::test]
 #[ignore = "needs the test cluster"]
 async fn files_written_at_once_are_closed_and_whole_when_the_call_returns() -> Result<()> {
-    let (store, folder, alice) = (hdfs()?, fresh_folder()?, Caller::admin("alice"));
-    let (store, folder, alice) = (&*store, &folder, &alice);
+    let store = hdfs()?;
+    let folder = fresh_folder()?;
+    let alice = Caller::admin("alice");
+    let store = &*store;
+    let folder = &folder;
+    let alice = &alice;
     let write_and_append = |n: usize| async move {
         // Some end exactly at the end of a block.
-        let (file, mut content) =
-            (folder.join(&n.to_string())?, vec![n as u8; 512 * (n % 7) + n % 2]);
+        let file = folder.join(&n.to_string())?;
+        let mut content = vec![n as u8; 512 * (n % 7) + n % 2];
         let options = WriteOptions { block_size: Some(1024), ..WriteOptions::default() };
         store.write(alice, &file, byte_stream(content.clone()), options).await?;
-        store.append(alice, &file, byte_stream("end")).await?;
+        store.hadoop_ops().unwrap().append(alice, &file, byte_stream("end")).await?;
         content.extend(b"end");
         assert_eq!(read_bytes(store, alice, &file, 1 << 20).await?, content);
         Ok::<_, howdah_common::Error>(())
     };
     stream::iter(0..60).map(write_and_append).buffer_unordered(16).try_collect::<()>().await?;
-    store.delete(alice, folder, true).await.map(drop)
+    store.delete(alice, folder, true).await?;
+    Ok(())
 }
 
 #[tokio::test]
 #[ignore = "needs the test cluster"]
 async fn a_page_may_be_longer_than_the_name_nodes_own() -> Result<()> {
-    let (store, folder, alice) = (hdfs()?, fresh_folder()?, Caller::admin("alice"));
+    let store = hdfs()?;
+    let folder = fresh_folder()?;
+    let alice = Caller::admin("alice");
     let paths = (0..1030).map(|n| folder.join(&format!("{n:04}"))).collect::<Result<Vec<_>>>()?;
     try_join_all(paths.iter().map(|path| store.make_folders(&alice, path, None))).await?;
 
@@ -114,5 +131,6 @@ async fn a_page_may_be_longer_than_the_name_nodes_own() -> Result<()> {
     assert!(page.entries.iter().map(|entry| &entry.path).eq(&paths[10..1020]));
     assert_eq!(page.remaining, 10);
     assert_eq!(page.entries[0], store.status(&alice, &paths[10]).await?);
-    store.delete(&alice, &folder, true).await.map(drop)
+    store.delete(&alice, &folder, true).await?;
+    Ok(())
 }

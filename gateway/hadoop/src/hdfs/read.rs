@@ -18,7 +18,7 @@ const MAX_PIECE_BYTES: usize = 4 << 20;
 #[derive(Clone, Default)]
 pub struct ReadAhead(Arc<()>);
 
-struct Read {
+struct HdfsRead {
     budget: ReadAhead,
     file: FileReader,
     unasked: Range<usize>,
@@ -31,7 +31,8 @@ impl ReadAhead {
         file: FileReader,
         range: Range<usize>,
     ) -> impl Stream<Item = Result<Bytes, HdfsError>> + use<> {
-        let read = Read { budget: self.clone(), file, unasked: range, fetches: VecDeque::new() };
+        let read =
+            HdfsRead { budget: self.clone(), file, unasked: range, fetches: VecDeque::new() };
         let pieces = stream::try_unfold(read, async |mut read| {
             read.fetch_ahead();
             let Some(next) = read.fetches.pop_front() else { return Ok(None) };
@@ -46,7 +47,7 @@ impl ReadAhead {
     }
 }
 
-impl Read {
+impl HdfsRead {
     fn fetch_ahead(&mut self) {
         let share = self.budget.share().max(MIN_PIECE_BYTES);
         let size = share.min(MAX_PIECE_BYTES);

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use backon::{ConstantBuilder, Retryable};
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use howdah_common::{Error, Result, StorePath};
 use howdah_kerberos::Login;
@@ -19,22 +20,25 @@ use crate::{
 
 /// Rounds over all the NameNodes, which with the pauses below take 10 to 15 s.
 const FAILOVER_ROUNDS: usize = 9;
-const FAILOVER_PAUSE_MS: (u32, u32) = (100, 2000);
+const FIRST_FAILOVER_PAUSE_MS: u32 = 100;
+const LONGEST_FAILOVER_PAUSE_MS: u32 = 2000;
 /// A call that is slower than this has the NameNode checked for life.
 const SLOW_CALL: Duration = Duration::from_secs(5);
 const LIFE_SIGN_TIMEOUT: Duration = Duration::from_secs(18);
 /// How long a call waits for a NameNode that is starting.
 const STARTING_PATIENCE: Duration = Duration::from_secs(12);
+/// Between its tries. Jitter adds up to as much again.
+const STARTING_PAUSE: Duration = Duration::from_millis(125);
 
-pub struct Sessions {
+pub struct HdfsSessions {
     pub service: NameService,
     config: BTreeMap<String, String>,
     login: Option<Login>,
-    state: Mutex<State>,
+    state: Mutex<ClientPool>,
 }
 
 #[derive(Default)]
-struct State {
+struct ClientPool {
     /// Kept for good, since a dropped client that has written leaks its socket.
     clients: HashMap<String, Client>,
     /// How often a NameNode went silent. Each time, new clients start with the next one.
@@ -43,27 +47,33 @@ struct State {
 
 /// One user's connection.
 #[derive(Clone)]
-pub struct Session {
+pub struct HdfsSession {
     pub client: Client,
     pub user: String,
-    sessions: Arc<Sessions>,
+    sessions: Arc<HdfsSessions>,
     silences: usize,
 }
 
-impl Sessions {
+enum CallFailure {
+    Refused(HdfsError),
+    /// The NameNode gave no sign of life.
+    Silent,
+}
+
+impl HdfsSessions {
     pub fn new(site: &Site, login: Option<Login>) -> Result<Self> {
         let service = site.name_service()?;
         let attempts = FAILOVER_ROUNDS * service.rpc.len();
         let mut config = site.all();
         config.extend([
             ("dfs.client.failover.max.attempts".into(), attempts.to_string()),
-            ("dfs.client.failover.sleep.base.millis".into(), FAILOVER_PAUSE_MS.0.to_string()),
-            ("dfs.client.failover.sleep.max.millis".into(), FAILOVER_PAUSE_MS.1.to_string()),
+            ("dfs.client.failover.sleep.base.millis".into(), FIRST_FAILOVER_PAUSE_MS.to_string()),
+            ("dfs.client.failover.sleep.max.millis".into(), LONGEST_FAILOVER_PAUSE_MS.to_string()),
         ]);
         Ok(Self { service, config, login, state: Mutex::default() })
     }
 
-    pub fn open(self: &Arc<Self>, user: &str) -> Result<Session> {
+    pub fn open(self: &Arc<Self>, user: &str) -> Result<HdfsSession> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let client = match state.clients.get(user) {
             Some(client) => client.clone(),
@@ -73,15 +83,21 @@ impl Sessions {
                 client
             }
         };
-        Ok(Session { client, user: user.into(), sessions: self.clone(), silences: state.silences })
+        Ok(HdfsSession {
+            client,
+            user: user.into(),
+            sessions: self.clone(),
+            silences: state.silences,
+        })
     }
 
     fn connect(&self, user: &str, silences: usize) -> Result<Client> {
         let mut config = self.config.clone();
-        if let Some((name, mut ids)) = self.service.ha.clone() {
+        if let Some(ha) = &self.service.ha {
+            let mut ids = ha.name_node_ids.clone();
             let first = silences % ids.len();
             ids.rotate_left(first);
-            config.insert(format!("dfs.ha.namenodes.{name}"), ids.join(","));
+            config.insert(format!("dfs.ha.namenodes.{}", ha.name), ids.join(","));
         }
         let mut builder = ClientBuilder::new();
         if let Some(login) = &self.login {
@@ -97,29 +113,32 @@ impl Sessions {
             .with_config(config)
             .with_user(user)
             .build()
-            .map_err(|error| Error::invalid(format!("cannot use {}: {error}", self.service.uri)))
+            .map_err(|error| {
+                Error::invalid(format!("cannot use {}: {error}", self.service.uri)).caused_by(error)
+            })
     }
 }
 
-impl Session {
+impl HdfsSession {
     /// Makes a call about `path`, again while the NameNode says that it is starting.
     pub async fn call<T, F>(&self, path: &StorePath, call: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T, HdfsError>>,
     {
         let started = Instant::now();
-        loop {
-            match self.while_alive(call()).await? {
-                Err(error)
-                    if errors::is_passing(&error) && started.elapsed() < STARTING_PATIENCE =>
-                {
-                    sleep(Duration::from_millis(250)).await;
-                }
-                answer => {
-                    return answer.map_err(|e| errors::from_client(e, path, self.name_nodes()));
-                }
+        let is_starting = |failure: &CallFailure| match failure {
+            CallFailure::Refused(error) => {
+                errors::is_passing(error) && started.elapsed() < STARTING_PATIENCE
             }
-        }
+            CallFailure::Silent => false,
+        };
+        let pauses =
+            ConstantBuilder::new().with_delay(STARTING_PAUSE).with_jitter().without_max_times();
+        let attempt = || self.while_alive(call());
+        attempt.retry(pauses).when(is_starting).await.map_err(|failure| match failure {
+            CallFailure::Refused(error) => errors::from_client(error, path, self.name_nodes()),
+            CallFailure::Silent => self.silence(),
+        })
     }
 
     /// Awaits a step of writing the content of `path`.
@@ -128,7 +147,10 @@ impl Session {
         path: &StorePath,
         step: impl Future<Output = Result<T, HdfsError>>,
     ) -> Result<T> {
-        self.while_alive(step).await?.map_err(|e| errors::from_transfer(e, path, self.name_nodes()))
+        self.while_alive(step).await.map_err(|failure| match failure {
+            CallFailure::Refused(error) => errors::from_transfer(error, path, self.name_nodes()),
+            CallFailure::Silent => self.silence(),
+        })
     }
 
     pub fn name_nodes(&self) -> &[String] {
@@ -136,7 +158,10 @@ impl Session {
     }
 
     /// Work may take long, as the summary of a large tree does, while the NameNode still answers.
-    pub async fn while_alive<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    async fn while_alive<T>(
+        &self,
+        work: impl Future<Output = Result<T, HdfsError>>,
+    ) -> Result<T, CallFailure> {
         let silence = async {
             loop {
                 sleep(SLOW_CALL).await;
@@ -147,20 +172,24 @@ impl Session {
         };
         tokio::select! {
             biased;
-            done = work => Ok(done),
+            done = work => done.map_err(CallFailure::Refused),
             () = silence => {
                 self.forget_connections();
-                let cause = format!("no answer in {} s", LIFE_SIGN_TIMEOUT.as_secs());
-                Err(unreachable("NameNode", self.name_nodes(), &cause))
+                Err(CallFailure::Silent)
             }
         }
+    }
+
+    fn silence(&self) -> Error {
+        let cause = format!("no answer in {} s", LIFE_SIGN_TIMEOUT.as_secs());
+        unreachable("NameNode", self.name_nodes(), &cause)
     }
 
     /// The library stays with a NameNode that has frozen with its socket open.
     fn forget_connections(&self) {
         let mut state = self.sessions.state.lock().unwrap_or_else(PoisonError::into_inner);
         if state.silences == self.silences {
-            *state = State { clients: HashMap::new(), silences: self.silences + 1 };
+            *state = ClientPool { clients: HashMap::new(), silences: self.silences + 1 };
         }
     }
 }

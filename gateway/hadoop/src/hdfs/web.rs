@@ -2,20 +2,19 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use axum::{
-    body::Body,
-    extract::Request,
-    http::{self, Method, header},
-    response::Response,
-};
+use axum::http::{self, Method, header};
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, FileStatus, Listing, Result, StorePath};
-use howdah_store::Access;
+use howdah_store::{Access, NameNodeReply, Truncation};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::form_urlencoded;
 
-use super::{errors, file_status, is_listed};
+use super::{
+    errors,
+    status::{file_status, is_listed},
+};
 use crate::rest::{Call, Service, Web, root_cause};
 
 pub const ESCAPED_IN_PATHS: &AsciiSet =
@@ -34,19 +33,17 @@ impl WebHdfs {
         self.0.active_url()
     }
 
-    pub async fn pass(&self, user: &str, path: &StorePath, request: Request) -> Result<Response> {
-        let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-        let names_a_user = |name: &str| {
-            ["user.name", "doas", "delegation"].iter().any(|word| name.eq_ignore_ascii_case(word))
-        };
-        let query: Vec<_> = query.filter(|(name, _)| !names_a_user(name)).collect();
-        let query: Vec<_> = query.iter().map(|(name, value)| (&**name, &**value)).collect();
-        let mut call = Call::new(user, request.method().clone(), target(path, &query));
-        let is_slow = |op: &str| ["CHECKSUM", "SUMMARY", "DIFF"].iter().any(|w| op.contains(w));
-        if query
-            .iter()
-            .any(|(name, op)| name.eq_ignore_ascii_case("op") && is_slow(&op.to_uppercase()))
-        {
+    pub async fn pass_on(
+        &self,
+        user: &str,
+        path: &StorePath,
+        method: Method,
+        parameters: &[(&str, &str)],
+    ) -> Result<NameNodeReply> {
+        let mut query = parameters.to_vec();
+        query.retain(|(name, _)| !is_user_parameter(name));
+        let mut call = Call::new(user, method, target(path, &query));
+        if query.iter().any(|(name, op)| name.eq_ignore_ascii_case("op") && is_slow(op)) {
             // The active NameNode is found first, so that an outage is still reported quickly.
             self.ping(user).await?;
             call.timeout = SLOW_OPERATION_TIMEOUT;
@@ -61,11 +58,12 @@ impl WebHdfs {
             })?;
         }
         // Other headers stay behind, above all the cookie that would log the client in.
-        let mut response = Response::builder().status(answer.status());
-        if let Some(content_type) = answer.headers().get(header::CONTENT_TYPE) {
-            response = response.header(header::CONTENT_TYPE, content_type);
-        }
-        response.body(Body::from_stream(answer.bytes_stream())).map_err(Error::internal)
+        let content_type = answer.headers().get(header::CONTENT_TYPE);
+        Ok(NameNodeReply {
+            status_code: answer.status().as_u16(),
+            content_type: content_type.and_then(|value| value.to_str().ok()).map(String::from),
+            content: answer.bytes_stream().map_err(Error::internal).boxed(),
+        })
     }
 
     pub async fn ping(&self, user: &str) -> Result<()> {
@@ -86,10 +84,11 @@ impl WebHdfs {
         start_after: &str,
         limit: usize,
     ) -> Result<Listing> {
-        let (mut listing, mut after) = (Listing::default(), start_after.to_owned());
+        let mut listing = Listing::default();
+        let mut after = start_after.to_owned();
         loop {
             let query = [("op", "LISTSTATUS_BATCH"), ("startafter", &after)];
-            let batch: Batch = self.call(user, Method::GET, path, &query).await?;
+            let batch: ListingBatch = self.call(user, Method::GET, path, &query).await?;
             for entry in batch.listing.partial_listing.statuses.entries {
                 after.clone_from(&entry.path_suffix);
                 listing.entries.extend(Some(entry.into_status(path)?).filter(is_listed));
@@ -111,7 +110,8 @@ impl WebHdfs {
     ) -> Result<BTreeMap<StorePath, String>> {
         let listing: PartialListing =
             self.call(user, Method::GET, path, &[("op", "LISTSTATUS")]).await?;
-        let id = |entry: Entry| Ok((path.join(&entry.path_suffix)?, entry.file_id.to_string()));
+        let id =
+            |entry: WebFileStatus| Ok((path.join(&entry.path_suffix)?, entry.file_id.to_string()));
         listing.statuses.entries.into_iter().map(id).collect()
     }
 
@@ -123,13 +123,14 @@ impl WebHdfs {
         Ok(answer["FsServerDefaults"]["trashInterval"].as_u64().unwrap_or(0))
     }
 
-    pub async fn truncate(&self, user: &str, path: &StorePath, length: u64) -> Result<bool> {
+    pub async fn truncate(&self, user: &str, path: &StorePath, length: u64) -> Result<Truncation> {
         #[derive(Deserialize)]
-        struct Answer {
+        struct TruncateAnswer {
             boolean: bool,
         }
         let query = [("op", "TRUNCATE"), ("newlength", &length.to_string())];
-        Ok(self.call::<Answer>(user, Method::POST, path, &query).await?.boolean)
+        let answer: TruncateAnswer = self.call(user, Method::POST, path, &query).await?;
+        Ok(if answer.boolean { Truncation::Done } else { Truncation::Recovering })
     }
 
     pub async fn concat(&self, user: &str, path: &StorePath, sources: &[StorePath]) -> Result<()> {
@@ -152,7 +153,10 @@ impl WebHdfs {
     ) -> Result<T> {
         let response = self.0.send(&Call::new(user, method, target(path, query))).await?;
         let status = response.status();
-        let body = response.bytes().await.map_err(|e| self.0.unavailable(&root_cause(&e)))?;
+        let body = response
+            .bytes()
+            .await
+            .map_err(|error| self.0.unavailable(&root_cause(&error)).caused_by(error))?;
         if status.is_success() {
             return Ok(serde_json::from_slice(if body.is_empty() { b"null" } else { &body })?);
         }
@@ -161,6 +165,15 @@ impl WebHdfs {
             None => self.0.unavailable(&format!("its WebHDFS answered {status}")),
         })
     }
+}
+
+fn is_user_parameter(name: &str) -> bool {
+    ["user.name", "doas", "delegation"].iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
+fn is_slow(operation: &str) -> bool {
+    let operation = operation.to_uppercase();
+    ["CHECKSUM", "SUMMARY", "DIFF"].iter().any(|word| operation.contains(word))
 }
 
 fn target(path: &StorePath, query: &[(&str, &str)]) -> String {
@@ -188,7 +201,7 @@ fn exception(body: &[u8]) -> Option<RemoteException> {
 }
 
 #[derive(Deserialize)]
-struct Batch {
+struct ListingBatch {
     #[serde(rename = "DirectoryListing")]
     listing: DirectoryListing,
 }
@@ -209,12 +222,12 @@ struct PartialListing {
 #[derive(Deserialize)]
 struct Statuses {
     #[serde(rename = "FileStatus")]
-    entries: Vec<Entry>,
+    entries: Vec<WebFileStatus>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct WebFileStatus {
     path_suffix: String,
     #[serde(rename = "type")]
     kind: String,
@@ -230,7 +243,7 @@ struct Entry {
     file_id: u64,
 }
 
-impl Entry {
+impl WebFileStatus {
     fn into_status(self, listed: &StorePath) -> Result<FileStatus> {
         file_status(hdfs_native::client::FileStatus {
             path: format!("{listed}/{}", self.path_suffix),

@@ -14,23 +14,23 @@ use tokio::{
 const WINDOW_BYTES: usize = 2 << 20;
 const PIECE_BYTES: usize = WINDOW_BYTES / 4;
 
-pub struct Window {
+pub struct UploadWindow {
     room: Arc<Semaphore>,
     patience: Duration,
 }
 
-struct Piece {
+struct WindowPiece {
     content: Bytes,
     _room: OwnedSemaphorePermit,
 }
 
-impl AsRef<[u8]> for Piece {
+impl AsRef<[u8]> for WindowPiece {
     fn as_ref(&self) -> &[u8] {
         &self.content
     }
 }
 
-impl Window {
+impl UploadWindow {
     pub fn new() -> Self {
         Self { room: Arc::new(Semaphore::new(WINDOW_BYTES)), patience: Duration::from_secs(5) }
     }
@@ -41,9 +41,9 @@ impl Window {
         loop {
             let room = self.room.clone().acquire_many_owned(content.len() as u32);
             match timeout(self.patience, room).await {
-                Ok(Ok(_room)) => return Bytes::from_owner(Piece { content, _room }),
-                // Only the next write makes the library notice a failed DataNode, or sends a packet
-                // that is larger than the window.
+                Ok(Ok(_room)) => return Bytes::from_owner(WindowPiece { content, _room }),
+                // Only the next write makes the library notice a failed DataNode, or sends a
+                // packet that is larger than the window.
                 _ => self.room.add_permits(WINDOW_BYTES),
             }
         }
@@ -56,13 +56,14 @@ mod tests {
 
     use super::*;
 
-    fn fill(window: &Window, chunk: &Bytes) -> Vec<Bytes> {
+    fn fill(window: &UploadWindow, chunk: &Bytes) -> Vec<Bytes> {
         std::iter::from_fn(|| window.admit(&mut chunk.clone()).now_or_never()).collect()
     }
 
     #[tokio::test]
     async fn room_returns_when_the_last_slice_of_a_piece_is_dropped() {
-        let (window, chunk) = (Window::new(), Bytes::from(vec![7; 5 << 20]));
+        let window = UploadWindow::new();
+        let chunk = Bytes::from(vec![7; 5 << 20]);
         let mut held = fill(&window, &chunk);
         assert_eq!(held.concat(), vec![7; WINDOW_BYTES]);
 
@@ -74,8 +75,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_window_that_never_drains_widens() {
-        let window = Window { patience: Duration::from_millis(1), ..Window::new() };
-        let (mut chunk, mut held) = (Bytes::from(vec![7; 3 * WINDOW_BYTES]), Vec::new());
+        let window = UploadWindow { patience: Duration::from_millis(1), ..UploadWindow::new() };
+        let mut chunk = Bytes::from(vec![7; 3 * WINDOW_BYTES]);
+        let mut held = Vec::new();
         while !chunk.is_empty() {
             held.push(window.admit(&mut chunk).await);
         }

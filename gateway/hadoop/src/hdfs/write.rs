@@ -10,27 +10,27 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    drafts::{self, Drafts},
+    drafts::{self, DraftLedger},
     errors,
-    session::Session,
-    window::Window,
+    session::HdfsSession,
+    window::UploadWindow,
 };
 
 /// The library's pause between two requests to close a file.
 const LIBRARY_PAUSE: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
 
-pub struct Write {
-    pub session: Session,
+pub struct HdfsWrite {
+    pub session: HdfsSession,
     pub path: StorePath,
     pub content: ByteStream,
 }
 
-impl Write {
+impl HdfsWrite {
     /// Fills a hidden draft, and renames it into place. Missing folders get `folder_mode`.
     pub async fn replace(
         self,
-        drafts: Drafts,
+        drafts: DraftLedger,
         options: WriteOptions,
         folder_mode: u16,
     ) -> Result<()> {
@@ -58,8 +58,10 @@ impl Write {
         folder_mode: u16,
         abandoned: CancellationToken,
     ) -> Result<()> {
-        let (session, path) = (self.session.clone(), self.path.clone());
-        let (client, overwrite) = (&session.client, options.overwrite);
+        let session = self.session.clone();
+        let path = self.path.clone();
+        let client = &session.client;
+        let overwrite = options.overwrite;
         let (old, draft) = tokio::join!(
             session.call(&path, || client.get_file_info(path.as_str())),
             create_draft(&session, &path, folder.clone(), name, options),
@@ -92,7 +94,8 @@ impl Write {
         let abandoned = CancellationToken::new();
         let _guard = abandoned.clone().drop_guard();
         let append = async move {
-            let (session, path) = (self.session.clone(), self.path.clone());
+            let session = self.session.clone();
+            let path = self.path.clone();
             let old = session.call(&path, || session.client.get_file_info(path.as_str())).await?;
             if old.isdir {
                 return Err(errors::is_a_folder(&path));
@@ -111,18 +114,20 @@ impl Write {
         old_length: usize,
         abandoned: &CancellationToken,
     ) -> Result<()> {
-        let (mut length, window) = (old_length, Window::new());
+        let mut length = old_length;
+        let window = UploadWindow::new();
         let copied = loop {
-            match abandoned.run_until_cancelled(self.content.next()).await {
-                Some(Some(Ok(mut chunk))) => {
-                    while !chunk.is_empty() {
-                        let write = writer.write_bytes(window.admit(&mut chunk).await);
-                        length += self.session.transfer(&self.path, write).await?;
-                    }
-                }
-                Some(Some(Err(error))) => break Err(error),
-                Some(None) => break Ok(()),
-                None => break Err(cancelled()),
+            let Some(next) = abandoned.run_until_cancelled(self.content.next()).await else {
+                break Err(cancelled());
+            };
+            let mut chunk = match next {
+                Some(Ok(chunk)) => chunk,
+                Some(Err(error)) => break Err(error),
+                None => break Ok(()),
+            };
+            while !chunk.is_empty() {
+                let write = writer.write_bytes(window.admit(&mut chunk).await);
+                length += self.session.transfer(&self.path, write).await?;
             }
         };
         let session = &self.session;
@@ -137,7 +142,7 @@ impl Write {
 
 /// The draft lies in the nearest folder that exists, so that a failed write leaves no new ones.
 async fn create_draft(
-    session: &Session,
+    session: &HdfsSession,
     path: &StorePath,
     mut folder: StorePath,
     name: &str,
@@ -165,7 +170,7 @@ async fn create_draft(
 /// This asks again sooner. The first request carries the block's length, so it is left alone until
 /// the NameNode shows that length.
 async fn close_promptly(
-    session: &Session,
+    session: &HdfsSession,
     writer: &mut FileWriter,
     file: &StorePath,
     length: usize,
@@ -202,7 +207,7 @@ async fn close_promptly(
     };
     match closed {
         // An earlier request closed it, and was not waited for.
-        Err(HdfsError::RPCError(_, text)) if text.contains("is not open for writing") => Ok(()),
+        Err(error) if errors::is_closed_already(&error) => Ok(()),
         closed => closed,
     }
 }

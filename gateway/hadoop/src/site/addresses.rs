@@ -3,42 +3,53 @@
 use howdah_common::{Error, Result};
 use url::Url;
 
-use super::Site;
+use super::properties::Site;
 
 /// The default file system.
 #[derive(Debug, PartialEq, Eq)]
 pub struct NameService {
     /// Such as `hdfs://main` or `hdfs://host:8020`.
     pub uri: String,
-    /// The name of an HA service, and the ids of its NameNodes.
-    pub ha: Option<(String, Vec<String>)>,
+    pub ha: Option<HaService>,
     /// Each NameNode's RPC address.
     pub rpc: Vec<String>,
     /// Each NameNode's web address, as a URL.
     pub web: Vec<String>,
 }
 
-/// How one kind of daemon names its web address.
-struct Web {
-    policy: &'static str,
-    plain: (&'static str, u16),
-    tls: (&'static str, u16),
+#[derive(Debug, PartialEq, Eq)]
+pub struct HaService {
+    pub name: String,
+    pub name_node_ids: Vec<String>,
 }
 
-const NAME_NODE: Web = Web {
+#[derive(Clone, Copy)]
+struct AddressKey {
+    name: &'static str,
+    default_port: u16,
+}
+
+/// How one kind of daemon names its web address.
+struct WebAddressKeys {
+    policy: &'static str,
+    plain: AddressKey,
+    tls: AddressKey,
+}
+
+const NAME_NODE: WebAddressKeys = WebAddressKeys {
     policy: "dfs.http.policy",
-    plain: ("dfs.namenode.http-address", 9870),
-    tls: ("dfs.namenode.https-address", 9871),
+    plain: AddressKey { name: "dfs.namenode.http-address", default_port: 9870 },
+    tls: AddressKey { name: "dfs.namenode.https-address", default_port: 9871 },
 };
-const RESOURCE_MANAGER: Web = Web {
+const RESOURCE_MANAGER: WebAddressKeys = WebAddressKeys {
     policy: "yarn.http.policy",
-    plain: ("yarn.resourcemanager.webapp.address", 8088),
-    tls: ("yarn.resourcemanager.webapp.https.address", 8090),
+    plain: AddressKey { name: "yarn.resourcemanager.webapp.address", default_port: 8088 },
+    tls: AddressKey { name: "yarn.resourcemanager.webapp.https.address", default_port: 8090 },
 };
-const HISTORY_SERVER: Web = Web {
+const HISTORY_SERVER: WebAddressKeys = WebAddressKeys {
     policy: "mapreduce.jobhistory.http.policy",
-    plain: ("mapreduce.jobhistory.webapp.address", 19888),
-    tls: ("mapreduce.jobhistory.webapp.https.address", 19890),
+    plain: AddressKey { name: "mapreduce.jobhistory.webapp.address", default_port: 19888 },
+    tls: AddressKey { name: "mapreduce.jobhistory.webapp.https.address", default_port: 19890 },
 };
 const NAME_NODE_RPC_PORT: u16 = 8020;
 
@@ -48,7 +59,7 @@ impl Site {
         let url = Url::parse(&default).ok().filter(|url| url.scheme() == "hdfs");
         let Some((host, port)) = url.as_ref().and_then(|url| Some((url.host_str()?, url.port())))
         else {
-            let folder = self.folder.display();
+            let folder = self.folder().display();
             return Err(Error::invalid(format!("`fs.defaultFS` in {folder} is `{default}`"))
                 .hint("Howdah needs an hdfs:// address there: use an HDFS client's `conf_dir`"));
         };
@@ -56,25 +67,29 @@ impl Site {
         if ids.is_empty() {
             let rpc = format!("{host}:{}", port.unwrap_or(NAME_NODE_RPC_PORT));
             // Under federation, the keys of a NameNode end in the name of its service.
-            let suffixes = self.list("dfs.nameservices").into_iter().map(|name| format!(".{name}"));
-            let suffix = { suffixes }.find(|suffix| self.rpc_address(suffix).as_ref() == Ok(&rpc));
+            let services = self.list("dfs.nameservices");
+            let mut suffixes = services.iter().map(|name| format!(".{name}"));
+            let suffix = suffixes.find(|suffix| self.rpc_address(suffix).as_ref() == Ok(&rpc));
             let web = self.web_url(&NAME_NODE, &suffix.unwrap_or_default(), Some(host));
-            let (uri, web) = (format!("hdfs://{rpc}"), Vec::from_iter(web));
+            let uri = format!("hdfs://{rpc}");
+            let web = Vec::from_iter(web);
             return Ok(NameService { uri, ha: None, rpc: vec![rpc], web });
         }
-        let (mut rpc, mut web) = (Vec::new(), Vec::new());
+        let mut rpc = Vec::new();
+        let mut web = Vec::new();
         for suffix in ids.iter().map(|id| format!(".{host}.{id}")) {
             let address = self.rpc_address(&suffix)?;
             web.extend(self.web_url(&NAME_NODE, &suffix, Some(host_of(&address))));
             rpc.push(address);
         }
-        Ok(NameService { uri: format!("hdfs://{host}"), ha: Some((host.into(), ids)), rpc, web })
+        let ha = Some(HaService { name: host.into(), name_node_ids: ids });
+        Ok(NameService { uri: format!("hdfs://{host}"), ha, rpc, web })
     }
 
     fn rpc_address(&self, suffix: &str) -> Result<String> {
         let key = format!("dfs.namenode.rpc-address{suffix}");
         self.get(&key).ok_or_else(|| {
-            Error::invalid(format!("`{key}` is not set in {}", self.folder.display()))
+            Error::invalid(format!("`{key}` is not set in {}", self.folder().display()))
                 .hint("copy the cluster's whole hdfs-site.xml there")
         })
     }
@@ -111,14 +126,16 @@ impl Site {
         [NAME_NODE, RESOURCE_MANAGER, HISTORY_SERVER].iter().any(|web| self.uses_tls(web))
     }
 
-    fn uses_tls(&self, web: &Web) -> bool {
+    fn uses_tls(&self, web: &WebAddressKeys) -> bool {
         self.is(web.policy, "HTTPS_ONLY")
     }
 
     /// `host` stands in where the address is unset, or is the wildcard that a daemon binds to.
-    fn web_url(&self, web: &Web, suffix: &str, host: Option<&str>) -> Option<String> {
-        let (scheme, (key, port)) =
-            if self.uses_tls(web) { ("https", web.tls) } else { ("http", web.plain) };
+    fn web_url(&self, web: &WebAddressKeys, suffix: &str, host: Option<&str>) -> Option<String> {
+        let uses_tls = self.uses_tls(web);
+        let scheme = if uses_tls { "https" } else { "http" };
+        let AddressKey { name: key, default_port: port } =
+            if uses_tls { web.tls } else { web.plain };
         let address = (self.get(&format!("{key}{suffix}")))
             .or_else(|| host.map(|host| format!("{host}:{port}")))?;
         let port = address.rsplit_once(':').and_then(|(_, port)| port.parse().ok()).unwrap_or(port);

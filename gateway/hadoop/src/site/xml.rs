@@ -37,8 +37,8 @@ fn read_into(path: &Path, depth: usize, found: &mut Vec<Property>) -> Result<()>
     };
     let options =
         ParsingOptions { allow_dtd: true, entity_resolver: Some(&entity), ..Default::default() };
-    let document =
-        Document::parse_with_options(&text, options).map_err(|error| fault(error.to_string()))?;
+    let document = Document::parse_with_options(&text, options)
+        .map_err(|error| fault(error.to_string()).caused_by(error))?;
     visit(document.root_element(), folder, depth, found)
 }
 
