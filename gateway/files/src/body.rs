@@ -22,13 +22,13 @@ pub const ESCAPED: &AsciiSet =
 
 /// A request's body. Many clients send all of it before they look for an answer, so what is left
 /// unread is discarded for a while: they would otherwise see a broken pipe, and not the reason.
-pub struct Incoming {
+pub struct RequestBody {
     rest: Option<BodyDataStream>,
     /// The client sends nothing until it is told to.
     is_held_back: bool,
 }
 
-impl Incoming {
+impl RequestBody {
     pub fn new(headers: &HeaderMap, body: Body) -> Self {
         let rest = (!body.is_end_stream()).then(|| body.into_data_stream());
         Self { rest, is_held_back: headers.contains_key(header::EXPECT) }
@@ -48,7 +48,8 @@ impl Incoming {
             Ok(Some(Ok(chunk))) => return Ok(Some(chunk)),
             Ok(None) => Ok(None),
             Ok(Some(Err(cause))) => {
-                Err(Error::new(Kind::Cancelled, format!("the upload broke off: {cause}")))
+                let message = format!("the upload broke off: {cause}");
+                Err(Error::new(Kind::Cancelled, message).caused_by(cause))
             }
             Err(_) => Err(Error::new(Kind::TimedOut, "the upload sent nothing for an hour")),
         };
@@ -57,10 +58,11 @@ impl Incoming {
     }
 }
 
-impl Drop for Incoming {
+impl Drop for RequestBody {
     fn drop(&mut self) {
-        if let (Some(mut rest), false, Ok(runtime)) =
-            (self.rest.take(), self.is_held_back, Handle::try_current())
+        if !self.is_held_back
+            && let Some(mut rest) = self.rest.take()
+            && let Ok(runtime) = Handle::try_current()
         {
             let discard = async move { while let Some(Ok(_)) = rest.next().await {} };
             runtime.spawn(async { timeout(DISCARD_TIME, discard).await });

@@ -8,7 +8,7 @@ use howdah_store::{ByteStream, Gate, Store};
 use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
 
-pub struct Call {
+pub struct FileCall {
     pub store: Arc<dyn Store>,
     pub gate: Gate,
     pub caller: Caller,
@@ -17,7 +17,7 @@ pub struct Call {
     pub query: Vec<(String, String)>,
 }
 
-impl Call {
+impl FileCall {
     /// The path is what follows `route`. It is decoded once, and `+` in it is no space.
     pub fn new(
         store: Arc<dyn Store>,

@@ -1,47 +1,59 @@
 //! Conditional requests, judged in the order of RFC 9110, section 13.2.2.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    iter,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use axum::{
-    http::{HeaderName, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use headers::{
+    ETag, Header, HeaderMapExt, IfMatch, IfModifiedSince, IfNoneMatch, IfUnmodifiedSince,
+    LastModified,
+};
 use howdah_common::{Error, FileStatus, Kind, StorePath};
+use howdah_net::HttpError;
 
-use crate::call::Call;
+use crate::call::FileCall;
 
 /// HTTP's dates end with the year 9999.
 const LAST_SECOND: i64 = 253_402_300_799;
 
 #[derive(Clone)]
-pub struct Conditions {
-    one_of: Option<String>,
-    none_of: Option<String>,
-    unmodified_since: Option<SystemTime>,
-    modified_since: Option<SystemTime>,
+pub struct Preconditions {
+    one_of: Option<IfMatch>,
+    none_of: Option<IfNoneMatch>,
+    unmodified_since: Option<IfUnmodifiedSince>,
+    modified_since: Option<IfModifiedSince>,
 }
 
-#[derive(PartialEq, Eq)]
-pub enum Verdict {
+#[derive(Debug, PartialEq, Eq)]
+pub enum ConditionOutcome {
     Proceed,
     /// The client has this very version. A change is refused for that, as for `Failed`.
     NotModified,
     Failed,
 }
 
-impl Conditions {
-    pub fn of(call: &Call) -> Self {
-        let tags = |name: HeaderName| {
-            let lines = call.head.headers.get_all(name).iter();
-            let lines: Vec<_> = lines.map(|line| line.to_str().unwrap_or_default()).collect();
-            (!lines.is_empty()).then(|| lines.join(","))
-        };
-        let date = |name: HeaderName| httpdate::parse_http_date(call.header(name)?).ok();
+/// What tells one version of a file from another.
+pub struct Validators {
+    tag: ETag,
+    modified: SystemTime,
+}
+
+impl Preconditions {
+    pub fn of(call: &FileCall) -> Self {
+        Self::in_headers(&call.head.headers, &call.head.method)
+    }
+
+    fn in_headers(headers: &HeaderMap, method: &Method) -> Self {
         Self {
-            one_of: tags(header::IF_MATCH),
-            none_of: tags(header::IF_NONE_MATCH),
-            unmodified_since: date(header::IF_UNMODIFIED_SINCE),
-            modified_since: date(header::IF_MODIFIED_SINCE).filter(|_| call.head.method.is_safe()),
+            one_of: tag_list(headers),
+            none_of: tag_list(headers),
+            unmodified_since: first_line(headers),
+            modified_since: first_line(headers).filter(|_| method.is_safe()),
         }
     }
 
@@ -50,30 +62,32 @@ impl Conditions {
     }
 
     pub fn allow_replacing(&self) -> bool {
-        self.none_of.as_deref() != Some("*")
+        self.none_of != Some(IfNoneMatch::any())
     }
 
-    pub fn judge(&self, file: Option<&FileStatus>) -> Verdict {
+    pub fn judge(&self, file: Option<&FileStatus>) -> ConditionOutcome {
         let Some(file) = file else {
-            return if self.one_of.is_some() { Verdict::Failed } else { Verdict::Proceed };
+            return if self.one_of.is_some() {
+                ConditionOutcome::Failed
+            } else {
+                ConditionOutcome::Proceed
+            };
         };
-        let lists = |tags: &str, weak_prefix: &str| {
-            let own = entity_tag(file);
-            let mut tags = tags.split(',').map(str::trim);
-            tags.any(|tag| tag == "*" || tag.strip_prefix(weak_prefix).unwrap_or(tag) == own)
-        };
+        let Validators { tag, modified } = Validators::of(file);
         let is_expected = match &self.one_of {
-            Some(tags) => lists(tags, ""),
-            None => self.unmodified_since.is_none_or(|since| modified(file) <= since),
+            Some(tags) => tags.precondition_passes(&tag),
+            None => self.unmodified_since.is_none_or(|since| since.precondition_passes(modified)),
         };
         let is_known = match &self.none_of {
-            Some(tags) => lists(tags, "W/"),
-            None => self.modified_since.is_some_and(|since| modified(file) <= since),
+            Some(tags) => !tags.precondition_passes(&tag),
+            None => self.modified_since.is_some_and(|since| !since.is_modified(modified)),
         };
-        match (is_expected, is_known) {
-            (false, _) => Verdict::Failed,
-            (true, true) => Verdict::NotModified,
-            (true, false) => Verdict::Proceed,
+        if !is_expected {
+            ConditionOutcome::Failed
+        } else if is_known {
+            ConditionOutcome::NotModified
+        } else {
+            ConditionOutcome::Proceed
         }
     }
 
@@ -84,25 +98,121 @@ impl Conditions {
         } else {
             Error::new(Kind::AlreadyExists, format!("`{path}` already exists"))
         };
-        (StatusCode::PRECONDITION_FAILED, error).into_response()
+        (StatusCode::PRECONDITION_FAILED, HttpError(error)).into_response()
     }
 }
 
-/// Whether the part that a client holds is of this version, by its `If-Range`.
-pub fn is_same_version(validator: &str, file: &FileStatus) -> bool {
-    validator == entity_tag(file)
-        || httpdate::parse_http_date(validator).is_ok_and(|date| date == modified(file))
+impl Validators {
+    pub fn of(file: &FileStatus) -> Self {
+        let tag =
+            format!("\"{:x}-{:x}-{:x}\"", file.id, file.modified.as_nanosecond(), file.length);
+        let seconds = file.modified.as_second().clamp(0, LAST_SECOND).cast_unsigned();
+        Self {
+            tag: tag.parse().expect("hexadecimal digits in quotes are an entity tag"),
+            modified: UNIX_EPOCH + Duration::from_secs(seconds),
+        }
+    }
+
+    /// Whether a range may be sent: the client holds no part, or by its `If-Range` one of this
+    /// version. The library's own `IfRange` would take any later date too.
+    pub fn allow_range(&self, request: &HeaderMap) -> bool {
+        let Some(held) = request.get(header::IF_RANGE) else { return true };
+        let date = LastModified::decode(&mut iter::once(held));
+        self.to_headers().get(header::ETAG) == Some(held)
+            || date.is_ok_and(|date| date == LastModified::from(self.modified))
+    }
+
+    pub fn to_headers(&self) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        headers.typed_insert(self.tag.clone());
+        headers.typed_insert(LastModified::from(self.modified));
+        headers
+    }
 }
 
-pub fn validators(file: &FileStatus) -> [(HeaderName, String); 2] {
-    let date = httpdate::fmt_http_date(modified(file));
-    [(header::ETAG, entity_tag(file)), (header::LAST_MODIFIED, date)]
+/// The library would ignore a repeated date, and with it the condition.
+fn first_line<H: Header>(headers: &HeaderMap) -> Option<H> {
+    H::decode(&mut headers.get(H::name()).into_iter()).ok()
 }
 
-fn entity_tag(file: &FileStatus) -> String {
-    format!("\"{:x}-{:x}-{:x}\"", file.id, file.modified.as_nanosecond(), file.length)
+/// A `*` anywhere stands for every tag. A malformed tag matches nothing, and is left out, since a
+/// debug build of the library panics at a space in one.
+fn tag_list<H: Header>(headers: &HeaderMap) -> Option<H> {
+    if !headers.contains_key(H::name()) {
+        return None;
+    }
+    let lines = headers.get_all(H::name()).iter().filter_map(|line| line.to_str().ok());
+    let mut tags: Vec<_> = lines.flat_map(|line| line.split(',')).map(str::trim).collect();
+    tags.retain(|tag| !tag.contains(char::is_whitespace));
+    let list = if tags.contains(&"*") { "*".into() } else { tags.join(",") };
+    H::decode(&mut HeaderValue::try_from(list).iter()).ok()
 }
 
-fn modified(file: &FileStatus) -> SystemTime {
-    UNIX_EPOCH + Duration::from_secs(file.modified.as_second().clamp(0, LAST_SECOND) as u64)
+#[cfg(test)]
+mod tests {
+    use howdah_common::FileKind;
+    use jiff::Timestamp;
+
+    use super::*;
+
+    const TAG: &str = "\"1-0-3\"";
+    const ITS_DATE: &str = "Thu, 01 Jan 1970 00:00:00 GMT";
+    const LATER: &str = "Sun, 06 Nov 1994 08:49:37 GMT";
+
+    fn file() -> FileStatus {
+        FileStatus {
+            path: StorePath::root(),
+            kind: FileKind::File,
+            length: 3,
+            modified: Timestamp::UNIX_EPOCH,
+            accessed: Timestamp::UNIX_EPOCH,
+            owner: "ann".into(),
+            group: "ann".into(),
+            permission: 0o644,
+            replication: 1,
+            block_size: 512,
+            id: 1,
+        }
+    }
+
+    fn header(name: &'static str, value: &str) -> HeaderMap {
+        HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())])
+    }
+
+    #[test]
+    fn tags_and_dates_are_judged_and_a_malformed_tag_matches_nothing() {
+        for (name, value, verdict) in [
+            ("if-match", TAG, ConditionOutcome::Proceed),
+            ("if-match", "\"x\", *", ConditionOutcome::Proceed),
+            ("if-match", "W/\"1-0-3\"", ConditionOutcome::Failed),
+            ("if-match", "1-0-3", ConditionOutcome::Failed),
+            ("if-match", "\"a b\"", ConditionOutcome::Failed),
+            ("if-match", "", ConditionOutcome::Failed),
+            ("if-none-match", "\"x\", W/\"1-0-3\"", ConditionOutcome::NotModified),
+            ("if-none-match", "*", ConditionOutcome::NotModified),
+            ("if-none-match", "\"x\"", ConditionOutcome::Proceed),
+            ("if-modified-since", ITS_DATE, ConditionOutcome::NotModified),
+            ("if-modified-since", "yesterday", ConditionOutcome::Proceed),
+            ("if-unmodified-since", ITS_DATE, ConditionOutcome::Proceed),
+        ] {
+            let conditions = Preconditions::in_headers(&header(name, value), &Method::GET);
+            assert_eq!(conditions.judge(Some(&file())), verdict, "{name}: {value}");
+        }
+    }
+
+    #[test]
+    fn a_range_is_sent_only_of_the_very_version_that_is_held() {
+        let validators = Validators::of(&file());
+        assert!(validators.allow_range(&HeaderMap::new()));
+        for (held, is_allowed) in [
+            (TAG, true),
+            (ITS_DATE, true),
+            (LATER, false),
+            ("W/\"1-0-3\"", false),
+            ("\"a b\"", false),
+            ("nonsense", false),
+        ] {
+            assert_eq!(validators.allow_range(&header("if-range", held)), is_allowed, "{held}");
+        }
+    }
 }

@@ -8,21 +8,21 @@ use howdah_common::{Error, Result};
 use howdah_store::ByteStream;
 use sha2::{Digest, Sha256, Sha512};
 
-use crate::call::Call;
+use crate::call::FileCall;
 
 /// Covers the body of one request.
 pub const CONTENT: &str = "content-digest";
 /// Covers the whole file.
 pub const WHOLE_FILE: &str = "repr-digest";
 
-pub struct Stated {
+pub struct StatedDigest {
     header: &'static str,
     digest: Vec<u8>,
 }
 
-impl Stated {
+impl StatedDigest {
     /// A digest that cannot be checked is refused, since its sender counts on the check.
-    pub fn of(call: &Call, header: &'static str) -> Result<Option<Self>> {
+    pub fn of(call: &FileCall, header: &'static str) -> Result<Option<Self>> {
         let lines = call.head.headers.get_all(HeaderName::from_static(header));
         if lines.iter().next().is_none() {
             return Ok(None);
@@ -37,9 +37,10 @@ impl Stated {
 
     /// The same content, which ends in an error if its digest is another.
     pub fn check(self, content: ByteStream) -> ByteStream {
-        match self.digest.len() == Sha256::output_size() {
-            true => self.check_with::<Sha256>(content),
-            false => self.check_with::<Sha512>(content),
+        if self.digest.len() == Sha256::output_size() {
+            self.check_with::<Sha256>(content)
+        } else {
+            self.check_with::<Sha512>(content)
         }
     }
 
@@ -52,7 +53,8 @@ impl Stated {
             }
             let found = hasher.finalize().to_vec();
             if found != self.digest {
-                let (header, found) = (self.header, BASE64_STANDARD.encode(found));
+                let header = self.header;
+                let found = BASE64_STANDARD.encode(found);
                 let message = format!("the content's digest is {found}, which `{header}` is not");
                 Err(Error::invalid(message).hint("nothing was changed; send the file again"))?;
             }

@@ -11,7 +11,7 @@ use howdah_store::{ByteStream, byte_stream, data_files, walk};
 
 use crate::{
     body::{attachment, started, streamed},
-    call::Call,
+    call::FileCall,
 };
 
 const PAGE_ENTRIES: usize = 10_000;
@@ -22,12 +22,15 @@ const TAR_BLOCK: u64 = 512;
 static ZEROS: [u8; 2 * TAR_BLOCK as usize] = [0; _];
 
 /// Has the shape of [`howdah_common::Listing`], and is sent a page at a time.
-pub async fn listing(call: &Call) -> Result<Response> {
-    let (store, caller, path) = (call.store.clone(), call.caller.clone(), call.path.clone());
+pub async fn listing(call: &FileCall) -> Result<Response> {
+    let store = call.store.clone();
+    let caller = call.caller.clone();
+    let path = call.path.clone();
     let mut left = call.number::<usize>("limit")?.unwrap_or(usize::MAX);
     let mut after = call.text("after").unwrap_or_default().to_owned();
     let pages = try_stream! {
-        let (mut text, mut separator) = (br#"{"entries":["#.to_vec(), "");
+        let mut text = br#"{"entries":["#.to_vec();
+        let mut separator = "";
         loop {
             let page = store.list(&caller, &path, &after, left.min(PAGE_ENTRIES)).await?;
             for entry in &page.entries {
@@ -50,7 +53,7 @@ pub async fn listing(call: &Call) -> Result<Response> {
 }
 
 /// Unpacks to one folder with this folder's name.
-pub async fn tar(call: &Call) -> Result<Response> {
+pub async fn tar(call: &FileCall) -> Result<Response> {
     let mut entries = walk(&*call.store, &call.caller, &call.path, |_| true).await?;
     entries.retain(|entry| !entry.path.is_root());
     let base = call.path.parent().unwrap_or_else(|| call.path.clone());
@@ -66,7 +69,7 @@ pub async fn tar(call: &Call) -> Result<Response> {
 }
 
 /// The files that Hadoop would read as the folder's data, end to end in name order.
-pub async fn merged(call: &Call) -> Result<Response> {
+pub async fn merged(call: &FileCall) -> Result<Response> {
     let files = data_files(&*call.store, &call.caller, &call.path).await?;
     let has_footer =
         |file: &&FileStatus| [".parquet", ".orc"].iter().any(|end| file.path.name().ends_with(end));
@@ -88,17 +91,19 @@ pub async fn merged(call: &Call) -> Result<Response> {
     attachment(parts.try_flatten().boxed(), name(call), Some(total)).await
 }
 
-fn name(call: &Call) -> &str {
+fn name(call: &FileCall) -> &str {
     if call.path.is_root() { "files" } else { call.path.name() }
 }
 
 fn opened(
-    call: &Call,
+    call: &FileCall,
     entries: Vec<FileStatus>,
 ) -> BoxStream<'static, Result<(FileStatus, ByteStream)>> {
-    let (store, caller) = (call.store.clone(), call.caller.clone());
+    let store = call.store.clone();
+    let caller = call.caller.clone();
     let open = move |entry: FileStatus| {
-        let (store, caller) = (store.clone(), caller.clone());
+        let store = store.clone();
+        let caller = caller.clone();
         async move {
             if entry.is_folder() {
                 return Ok((entry, stream::empty().boxed()));
@@ -114,10 +119,8 @@ fn opened(
 /// One block, or more for a long name.
 fn tar_header(status: &FileStatus, name: &str) -> io::Result<Vec<u8>> {
     let mut header = tar::Header::new_gnu();
-    let (kind, slash) = match status.is_folder() {
-        true => (tar::EntryType::Directory, "/"),
-        false => (tar::EntryType::Regular, ""),
-    };
+    let kind = if status.is_folder() { tar::EntryType::Directory } else { tar::EntryType::Regular };
+    let slash = if status.is_folder() { "/" } else { "" };
     header.set_entry_type(kind);
     header.set_size(status.length);
     header.set_mode(status.permission.into());

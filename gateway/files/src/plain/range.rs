@@ -1,14 +1,17 @@
 //! The `Range` header.
+//!
+//! `headers::Range` reads it otherwise: it drops a suffix that is longer than the file and a number
+//! that is too large, and takes several ranges for one if the others are malformed.
 
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wanted {
+pub enum RequestedRange {
     Between { first: u64, last: u64 },
     Last(u64),
 }
 
-impl Wanted {
+impl RequestedRange {
     /// `None` for several ranges or a malformed one, which HTTP lets a server ignore.
     pub fn parse(header: &str) -> Option<Self> {
         let (unit, range) = header.split_once('=')?;
@@ -16,13 +19,16 @@ impl Wanted {
             let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
             is_number.then(|| text.parse().unwrap_or(u64::MAX))
         };
-        match range.trim().split_once('-').filter(|_| unit.eq_ignore_ascii_case("bytes"))? {
-            ("", count) => number(count).map(Self::Last),
-            (first, last) => {
-                let last = if last.is_empty() { u64::MAX } else { number(last)? };
-                number(first).filter(|&it| it <= last).map(|first| Self::Between { first, last })
-            }
+        if !unit.eq_ignore_ascii_case("bytes") {
+            return None;
         }
+        let (first, last) = range.trim().split_once('-')?;
+        if first.is_empty() {
+            return number(last).map(Self::Last);
+        }
+        let first = number(first)?;
+        let last = if last.is_empty() { u64::MAX } else { number(last)? };
+        (first <= last).then_some(Self::Between { first, last })
     }
 
     /// Empty when the file has none of the wanted bytes.
@@ -53,7 +59,7 @@ mod tests {
             ("bytes=0-1,4-5", None),
             ("lines=0-1", None),
         ] {
-            assert_eq!(Wanted::parse(header).map(|it| it.within(10)), expected, "{header}");
+            assert_eq!(RequestedRange::parse(header).map(|it| it.within(10)), expected, "{header}");
         }
     }
 
@@ -63,7 +69,7 @@ mod tests {
             header in "bytes=[0-9]{0,21}[-, +]{1,2}[0-9]{0,21}",
             length in 0..1000_u64,
         ) {
-            if let Some(range) = Wanted::parse(&header).map(|it| it.within(length)) {
+            if let Some(range) = RequestedRange::parse(&header).map(|it| it.within(length)) {
                 prop_assert!(range.start <= range.end && range.end <= length);
             }
         }

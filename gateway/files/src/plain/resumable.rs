@@ -20,7 +20,8 @@ use axum::{
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Caller, Error, Kind, Result, Role, StorePath, durable};
-use howdah_store::{ByteStream, STAGED_PREFIX, Store, WriteOptions, find, require_own};
+use howdah_net::HttpError;
+use howdah_store::{ByteStream, IfExists, STAGED_PREFIX, Store, WriteOptions, find, require_own};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -28,31 +29,34 @@ use tokio::{sync::OwnedMutexGuard, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    conditions::{Conditions, Verdict},
-    digest::{self, Stated},
-    not_allowed,
-    upload::check_target,
+    conditions::{ConditionOutcome, Preconditions},
+    digest::{self, StatedDigest},
+    refusals::{check_target, not_allowed},
 };
 use crate::{
-    body::Incoming,
-    call::{Call, missing_parameter},
+    body::RequestBody,
+    call::{FileCall, missing_parameter},
 };
 
 const VERSION: u64 = 1;
 const KEPT_IDLE: SignedDuration = SignedDuration::from_hours(24);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 
-pub struct Uploads {
+pub struct ResumableUploads {
     store: Arc<dyn Store>,
     ledger: PathBuf,
-    busy: Mutex<HashMap<String, Busy>>,
+    busy: Mutex<HashMap<String, BusyUpload>>,
 }
 
-/// For an upload that a request is at: its lock, and what ends the latest request's body.
-type Busy = (Weak<tokio::sync::Mutex<()>>, CancellationToken);
+/// An upload that a request is at.
+struct BusyUpload {
+    lock: Weak<tokio::sync::Mutex<()>>,
+    /// Ends the latest request's body.
+    overtaken: CancellationToken,
+}
 
 #[derive(Serialize, Deserialize)]
-struct Note {
+struct UploadNote {
     version: u64,
     user: String,
     staged: StorePath,
@@ -60,20 +64,20 @@ struct Note {
 }
 
 /// One request's turn at an upload.
-struct Turn<'a> {
-    call: &'a Call,
+struct UploadTurn<'a> {
+    call: &'a FileCall,
     staged: StorePath,
     note: PathBuf,
     overtaken: CancellationToken,
     _lock: OwnedMutexGuard<()>,
 }
 
-impl Uploads {
+impl ResumableUploads {
     pub fn new(store: Arc<dyn Store>, ledger: PathBuf) -> Self {
         Self { store, ledger, busy: Mutex::default() }
     }
 
-    pub async fn serve(&self, call: Call, content: Incoming) -> Result<Response> {
+    pub async fn serve(&self, call: FileCall, content: RequestBody) -> Result<Response> {
         if !matches!(call.head.method, Method::HEAD | Method::PUT | Method::DELETE) {
             return Ok(not_allowed(&call, "HEAD, PUT, DELETE"));
         }
@@ -83,13 +87,16 @@ impl Uploads {
         match call.head.method {
             Method::PUT => turn.receive(content).await,
             Method::HEAD => Ok(with_offset(turn.held().await?.unwrap_or(0), StatusCode::OK)),
-            _ => turn.discard().await.map(|()| StatusCode::NO_CONTENT.into_response()),
+            _ => {
+                turn.discard().await?;
+                Ok(StatusCode::NO_CONTENT.into_response())
+            }
         }
     }
 
     /// A client that asks again has given up on its earlier request, although that connection may
     /// look alive for a long time yet. So the earlier request is ended, and waited for.
-    async fn take_turn<'a>(&self, call: &'a Call) -> Result<Turn<'a>> {
+    async fn take_turn<'a>(&self, call: &'a FileCall) -> Result<UploadTurn<'a>> {
         let is_id = |id: &str| {
             (16..=64).contains(&id.len()) && id.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
         };
@@ -105,21 +112,21 @@ impl Uploads {
         let overtaken = CancellationToken::new();
         let lock = {
             let mut busy = self.busy.lock().unwrap_or_else(PoisonError::into_inner);
-            busy.retain(|_, (lock, _)| lock.strong_count() > 0);
-            let earlier = busy.get(&key).inspect(|(_, body)| body.cancel());
-            let lock = earlier.and_then(|(lock, _)| lock.upgrade()).unwrap_or_default();
-            busy.insert(key, (Arc::downgrade(&lock), overtaken.clone()));
+            busy.retain(|_, upload| upload.lock.strong_count() > 0);
+            let earlier = busy.get(&key).inspect(|upload| upload.overtaken.cancel());
+            let lock = earlier.and_then(|upload| upload.lock.upgrade()).unwrap_or_default();
+            let upload = BusyUpload { lock: Arc::downgrade(&lock), overtaken: overtaken.clone() };
+            busy.insert(key, upload);
             lock
         };
-        Ok(Turn { call, staged, note, overtaken, _lock: lock.lock_owned().await })
+        Ok(UploadTurn { call, staged, note, overtaken, _lock: lock.lock_owned().await })
     }
 
     pub async fn sweep_for_ever(&self) {
         loop {
-            let notes = fs::read_dir(&self.ledger).into_iter().flatten().flatten();
-            let notes: Vec<_> = notes.map(|entry| entry.path()).collect();
-            for note in notes.iter().filter(|it| it.extension().is_some_and(|it| it == "json")) {
-                if let Err(error) = self.sweep(note).await {
+            let ledger = self.ledger.clone();
+            for note in spawn_blocking(move || notes_in(&ledger)).await.unwrap_or_default() {
+                if let Err(error) = self.sweep(&note).await {
                     tracing::warn!(%error, "cannot sweep an abandoned upload; will try again");
                 }
             }
@@ -128,7 +135,9 @@ impl Uploads {
     }
 
     async fn sweep(&self, file: &Path) -> Result<()> {
-        let Some(note) = durable::read_json::<Note>(file)? else { return Ok(()) };
+        let path = file.to_owned();
+        let note = spawn_blocking(move || durable::read_json::<UploadNote>(&path)).await??;
+        let Some(note) = note else { return Ok(()) };
         durable::check_version(file.display(), note.version, VERSION)?;
         let is_old = |time| Timestamp::now().duration_since(time) > KEPT_IDLE;
         if !is_old(note.written) {
@@ -144,23 +153,26 @@ impl Uploads {
     }
 }
 
-impl Turn<'_> {
+impl UploadTurn<'_> {
     async fn held(&self) -> Result<Option<u64>> {
         let Some(staged) = self.call.find(&self.staged).await? else { return Ok(None) };
         if require_own(&self.call.caller, &staged).is_err() {
             // Somebody else's bytes must not become the start of this file.
-            return self.discard().await.map(|()| None);
+            self.discard().await?;
+            return Ok(None);
         }
         Ok(Some(staged.length))
     }
 
-    async fn receive(&self, content: Incoming) -> Result<Response> {
-        let call @ Call { store, caller, path, .. } = self.call;
+    async fn receive(&self, content: RequestBody) -> Result<Response> {
+        let call @ FileCall { store, caller, path, .. } = self.call;
+        let hadoop = store.hadoop_ops_to("take an upload in pieces")?;
         let number = |name| call.number::<u64>(name)?.ok_or_else(|| missing_parameter(name));
-        let (offset, total) = (number("offset")?, number("length")?);
+        let offset = number("offset")?;
+        let total = number("length")?;
         let room = total.checked_sub(offset).ok_or_else(|| too_long(total))?;
-        let digest = Stated::of(call, digest::WHOLE_FILE)?;
-        if Stated::of(call, digest::CONTENT)?.is_some() {
+        let digest = StatedDigest::of(call, digest::WHOLE_FILE)?;
+        if StatedDigest::of(call, digest::CONTENT)?.is_some() {
             return Err(Error::invalid("a piece of an upload cannot have a `Content-Digest`")
                 .hint("state the whole file's digest in `Repr-Digest`"));
         }
@@ -172,7 +184,7 @@ impl Turn<'_> {
             let held = held.unwrap_or(0);
             let message = format!("this upload of `{path}` holds {held} bytes, not {offset}");
             let error = Error::new(Kind::Conflict, message).hint(format!("go on from {held}"));
-            return Ok(with_offset(held, error));
+            return Ok(with_offset(held, HttpError(error)));
         }
         self.write_note().await?;
         if held.is_none() {
@@ -180,8 +192,8 @@ impl Turn<'_> {
                 store.write(caller, &self.staged, stream::empty().boxed(), WriteOptions::default());
             begun.await.map_err(|error| self.about_target(error))?;
         }
-        if let Err(error) = store.append(caller, &self.staged, self.cut(content, room, total)).await
-        {
+        let content = self.cut(content, room, total);
+        if let Err(error) = hadoop.append(caller, &self.staged, content).await {
             // Keeping what filled the disk would only keep it full.
             if matches!(error.kind, Kind::NoSpace | Kind::InvalidArgument) {
                 self.discard().await?;
@@ -195,7 +207,7 @@ impl Turn<'_> {
     }
 
     /// The content until a later request comes. More than `room` bytes are an error.
-    fn cut(&self, content: Incoming, mut room: u64, total: u64) -> ByteStream {
+    fn cut(&self, content: RequestBody, mut room: u64, total: u64) -> ByteStream {
         let content = content.into_stream().take_until(self.overtaken.clone().cancelled_owned());
         let counted = content.map(move |chunk: Result<Bytes>| {
             let chunk = chunk?;
@@ -205,8 +217,8 @@ impl Turn<'_> {
         counted.boxed()
     }
 
-    async fn finish(&self, total: u64, digest: Option<Stated>) -> Result<Response> {
-        let Call { store, caller, path, .. } = self.call;
+    async fn finish(&self, total: u64, digest: Option<StatedDigest>) -> Result<Response> {
+        let FileCall { store, caller, path, .. } = self.call;
         if let Some(digest) = digest {
             let (_, content) = store.read(caller, &self.staged, 0..u64::MAX).await?;
             if let Err(error) = digest.check(content).try_for_each(async |_| Ok(())).await {
@@ -219,13 +231,10 @@ impl Turn<'_> {
         if let Some(refusal) = self.refusal().await? {
             return Ok(refusal);
         }
-        let conditions = Conditions::of(self.call);
-        match self
-            .call
-            .gate
-            .put_in_place(caller, &self.staged, path, conditions.allow_replacing())
-            .await
-        {
+        let conditions = Preconditions::of(self.call);
+        let if_exists =
+            if conditions.allow_replacing() { IfExists::Replace } else { IfExists::Refuse };
+        match self.call.gate.put_in_place(caller, &self.staged, path, if_exists).await {
             Err(error) if error.kind == Kind::AlreadyExists => return Ok(conditions.refusal(path)),
             moved => moved?,
         }
@@ -235,13 +244,15 @@ impl Turn<'_> {
 
     /// The answer, if what is at the target now may not be replaced.
     async fn refusal(&self) -> Result<Option<Response>> {
-        let (path, conditions) = (&self.call.path, Conditions::of(self.call));
+        let path = &self.call.path;
+        let conditions = Preconditions::of(self.call);
         let old = self.call.find(path).await?;
         let is_folder = old.as_ref().is_some_and(|old| old.is_folder());
-        if !is_folder && conditions.judge(old.as_ref()) != Verdict::Proceed {
+        if !is_folder && conditions.judge(old.as_ref()) != ConditionOutcome::Proceed {
             return Ok(Some(conditions.refusal(path)));
         }
-        self.call.gate.check_write(&self.call.caller, path).await.map(|()| None)
+        self.call.gate.check_write(&self.call.caller, path).await?;
+        Ok(None)
     }
 
     async fn discard(&self) -> Result<()> {
@@ -250,8 +261,9 @@ impl Turn<'_> {
     }
 
     async fn write_note(&self) -> Result<()> {
-        let (user, staged) = (self.call.caller.user.clone(), self.staged.clone());
-        let note = Note { version: VERSION, user, staged, written: Timestamp::now() };
+        let user = self.call.caller.user.clone();
+        let staged = self.staged.clone();
+        let note = UploadNote { version: VERSION, user, staged, written: Timestamp::now() };
         let file = self.note.clone();
         let write = move || {
             file.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -263,7 +275,7 @@ impl Turn<'_> {
     /// Users know the file by its target's name.
     fn about_target(&self, error: Error) -> Error {
         let message = error.message.replace(self.staged.as_str(), self.call.path.as_str());
-        Error { message, ..error }
+        error.with_message(message)
     }
 }
 
@@ -273,6 +285,11 @@ fn with_offset(held: u64, response: impl IntoResponse) -> Response {
 
 fn too_long(total: u64) -> Error {
     Error::invalid(format!("the upload runs past its `length` of {total} bytes"))
+}
+
+fn notes_in(ledger: &Path) -> Vec<PathBuf> {
+    let files = fs::read_dir(ledger).into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter(|file| file.extension().is_some_and(|suffix| suffix == "json")).collect()
 }
 
 async fn remove_note(file: &Path) -> Result<()> {

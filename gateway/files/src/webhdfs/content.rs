@@ -12,11 +12,15 @@ use howdah_store::WriteOptions;
 use percent_encoding::utf8_percent_encode;
 use url::form_urlencoded;
 
-use super::{Answer, Exception, answer, options, pass_on, permission};
+use super::{
+    answer::{WebHdfsError, WebHdfsResult, answer},
+    name_node::pass_on,
+    parameters::{options, permission},
+};
 use crate::{
-    WEBHDFS,
-    body::{ESCAPED, Incoming, attachment},
-    call::Call,
+    body::{ESCAPED, RequestBody, attachment},
+    call::FileCall,
+    prefixes::WEBHDFS,
 };
 
 const CREATE_FLAGS: &[&str] = &[
@@ -32,7 +36,7 @@ const CREATE_FLAGS: &[&str] = &[
     "IGNORE_CLIENT_LOCALITY",
 ];
 
-pub async fn open(call: &Call) -> Answer {
+pub async fn open(call: &FileCall) -> WebHdfsResult {
     let offset = call.number::<u64>("offset")?.unwrap_or(0);
     let end = offset.saturating_add(call.number("length")?.unwrap_or(u64::MAX));
     let (file, content) = match call.read(offset..end).await {
@@ -41,17 +45,18 @@ pub async fn open(call: &Call) -> Answer {
         Err(error) if error.kind == Kind::Unsupported => {
             return Ok(pass_on(call).await?.ok_or(error)?);
         }
-        Err(error) => return Err(Exception::of_content(error, &call.path)),
+        Err(error) => return Err(WebHdfsError::of_content(error, &call.path)),
     };
-    let (path, length) = (&call.path, file.length);
+    let path = &call.path;
+    let length = file.length;
     if offset > 0 && offset >= length {
         let message = format!("Offset={offset} out of the range [0, {length}); OPEN, path={path}");
-        return Err(Exception::io(message));
+        return Err(WebHdfsError::io(message));
     }
     Ok(attachment(content, path.name(), Some(end.min(length) - offset)).await?)
 }
 
-pub async fn create(call: &Call, content: Incoming) -> Answer {
+pub async fn create(call: &FileCall, content: RequestBody) -> WebHdfsResult {
     let flags = options(call, "createflag", CREATE_FLAGS)?.unwrap_or_default();
     let options = WriteOptions {
         overwrite: call.flag("overwrite")?.unwrap_or(false) || flags.contains(&"OVERWRITE"),
@@ -75,21 +80,22 @@ pub async fn create(call: &Call, content: Incoming) -> Answer {
     Ok((StatusCode::CREATED, [(header::LOCATION, location)]).into_response())
 }
 
-pub async fn append(call: &Call, content: Incoming) -> Answer {
+pub async fn append(call: &FileCall, content: RequestBody) -> WebHdfsResult {
     let of_content = |error: Error| match error.kind {
         Kind::IsADirectory => error.into(),
-        _ => Exception::of_content(error, &call.path),
+        _ => WebHdfsError::of_content(error, &call.path),
     };
+    let hadoop = call.store.hadoop_ops_to("append to a file")?;
     if call.flag("data")? != Some(true) {
         call.status().await.map_err(of_content)?;
         return second_step(call);
     }
-    call.store.append(&call.caller, &call.path, content.into_stream()).await.map_err(of_content)?;
+    hadoop.append(&call.caller, &call.path, content.into_stream()).await.map_err(of_content)?;
     Ok(StatusCode::OK.into_response())
 }
 
 /// Sends the client to the address that takes or gives the content.
-pub fn second_step(call: &Call) -> Answer {
+pub fn second_step(call: &FileCall) -> WebHdfsResult {
     let is_of_this_step =
         |name: &str| ["noredirect", "data"].iter().any(|it| it.eq_ignore_ascii_case(name));
     let query = form_urlencoded::Serializer::new(String::new())
@@ -105,17 +111,17 @@ pub fn second_step(call: &Call) -> Answer {
 }
 
 /// As the client sees it, which may be through a proxy that ends TLS.
-pub fn scheme(call: &Call) -> &'static str {
+pub fn scheme(call: &FileCall) -> &'static str {
     match call.header(HeaderName::from_static("x-forwarded-proto")) {
         Some("https") => "https",
         _ => call.head.extensions.get().map_or("http", |&Scheme(scheme)| scheme),
     }
 }
 
-pub fn host(call: &Call) -> Result<&str> {
+pub fn host(call: &FileCall) -> Result<&str> {
     call.header(header::HOST).ok_or_else(|| Error::invalid("the request has no `Host` header"))
 }
 
-fn escaped_path(call: &Call) -> String {
+fn escaped_path(call: &FileCall) -> String {
     utf8_percent_encode(call.path.as_str(), ESCAPED).to_string()
 }

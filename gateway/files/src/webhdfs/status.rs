@@ -5,21 +5,24 @@ use std::mem;
 use async_stream::try_stream;
 use axum::{
     Json,
-    body::to_bytes,
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
+use futures::TryStreamExt;
 use howdah_common::{Error, FileStatus, Kind, Result};
-use howdah_store::{PAGE_ENTRIES, STAGED_PREFIX};
+use howdah_store::{ByteStream, ExtendedStatus, PAGE_ENTRIES, STAGED_PREFIX};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Exception, answer, ask_name_node, pass_on};
-use crate::{body::streamed, call::Call};
+use super::{
+    answer::{WebHdfsError, WebHdfsResult, answer},
+    name_node::{name_node, pass_on, relay},
+};
+use crate::{body::streamed, call::FileCall};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry<'a> {
+struct StatusJson<'a> {
     access_time: i64,
     block_size: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,30 +39,50 @@ struct Entry<'a> {
 }
 
 #[derive(Serialize)]
-struct Single<'a> {
+struct SingleStatusJson<'a> {
     #[serde(rename = "FileStatus")]
-    entry: Entry<'a>,
+    entry: StatusJson<'a>,
 }
 
-struct Page {
+struct StatusPage {
     entries: Vec<Value>,
     remaining: u64,
     last_name: String,
 }
 
-pub async fn of_one(call: &Call) -> Answer {
-    let found = call.store.extended_status(&call.caller, &call.path).await;
-    let (status, has_acl) = found.map_err(|error| Exception::of_content(error, &call.path))?;
+enum PageOutcome {
+    Listed(StatusPage),
+    /// With the answer that the client is to get.
+    Refused(Response),
+}
+
+impl StatusPage {
+    /// Leaves out unfinished uploads.
+    fn new(mut entries: Vec<Value>, remaining: u64) -> Self {
+        let name = |entry: &Value| entry["pathSuffix"].as_str().unwrap_or_default().to_owned();
+        let last_name = entries.last().map(name).unwrap_or_default();
+        entries.retain(|entry| !name(entry).starts_with(STAGED_PREFIX));
+        Self { entries, remaining: if last_name.is_empty() { 0 } else { remaining }, last_name }
+    }
+}
+
+pub async fn of_one(call: &FileCall) -> WebHdfsResult {
+    let found = match name_node(call) {
+        Some(name_node) => name_node.extended_status(&call.caller, &call.path).await,
+        None => call.status().await.map(|status| ExtendedStatus { status, has_acl: false }),
+    };
+    let ExtendedStatus { status, has_acl } =
+        found.map_err(|error| WebHdfsError::of_content(error, &call.path))?;
     if has_acl && let Some(response) = pass_on(call).await? {
         return Ok(response);
     }
-    Ok(Json(Single { entry: entry(&status, "") }).into_response())
+    Ok(Json(SingleStatusJson { entry: entry(&status, "") }).into_response())
 }
 
-pub async fn list_batch(call: &Call) -> Answer {
+pub async fn list_batch(call: &FileCall) -> WebHdfsResult {
     let page = match page(call, call.text("startafter").unwrap_or_default()).await? {
-        Ok(page) => page,
-        Err(refusal) => return Ok(refusal),
+        PageOutcome::Listed(page) => page,
+        PageOutcome::Refused(refusal) => return Ok(refusal),
     };
     let listing = json!({
         "partialListing": { "FileStatuses": { "FileStatus": page.entries } },
@@ -69,13 +92,14 @@ pub async fn list_batch(call: &Call) -> Answer {
 }
 
 /// Sent a page at a time, since a folder may hold a million entries.
-pub async fn list(call: Call) -> Answer {
+pub async fn list(call: FileCall) -> WebHdfsResult {
     let mut current = match page(&call, "").await? {
-        Ok(page) => page,
-        Err(refusal) => return Ok(refusal),
+        PageOutcome::Listed(page) => page,
+        PageOutcome::Refused(refusal) => return Ok(refusal),
     };
     let pages = try_stream! {
-        let (mut text, mut separator) = (br#"{"FileStatuses":{"FileStatus":["#.to_vec(), "");
+        let mut text = br#"{"FileStatuses":{"FileStatus":["#.to_vec();
+        let mut separator = "";
         loop {
             for entry in &current.entries {
                 text.extend(mem::replace(&mut separator, ",").bytes());
@@ -87,49 +111,58 @@ pub async fn list(call: Call) -> Answer {
                 break;
             }
             yield Bytes::from(mem::take(&mut text));
-            let gone = |_| Error::not_found(format!("`{}` can no longer be listed", call.path));
-            current = page(&call, &current.last_name).await?.map_err(gone)?;
+            current = next_page(&call, &current).await?;
         }
     };
     Ok(streamed(Box::pin(pages), "application/json").await?)
 }
 
-/// The entries that follow the name `after`, or the answer that refuses them.
-async fn page(call: &Call, after: &str) -> Result<Result<Page, Response>> {
-    let query = [("op", "LISTSTATUS_BATCH"), ("startafter", after)];
-    let (mut entries, remaining) = match ask_name_node(call, &query).await? {
-        Some(refusal) if !refusal.status().is_success() => return Ok(Err(refusal)),
-        Some(batch) => read_batch(batch).await?,
-        None => match call.store.list(&call.caller, &call.path, after, PAGE_ENTRIES).await {
-            Err(error) if error.kind == Kind::NotFound => {
-                return Ok(Err(Exception::missing(&call.path).into_response()));
-            }
-            listing => {
-                let listing = listing?;
-                let suffix = |status: &FileStatus| {
-                    json!(entry(status, status.path.below(&call.path).unwrap_or_default()))
-                };
-                (listing.entries.iter().map(suffix).collect(), listing.remaining)
-            }
-        },
+async fn next_page(call: &FileCall, current: &StatusPage) -> Result<StatusPage> {
+    match page(call, &current.last_name).await? {
+        PageOutcome::Listed(page) => Ok(page),
+        PageOutcome::Refused(_) => {
+            Err(Error::not_found(format!("`{}` can no longer be listed", call.path)))
+        }
+    }
+}
+
+/// The entries that follow the name `after`.
+async fn page(call: &FileCall, after: &str) -> Result<PageOutcome> {
+    let Some(name_node) = name_node(call) else { return page_from_store(call, after).await };
+    let parameters = [("op", "LISTSTATUS_BATCH"), ("startafter", after)];
+    let reply = name_node.pass_on(&call.caller, &call.path, "GET", &parameters).await?;
+    if !(200..300).contains(&reply.status_code) {
+        return Ok(PageOutcome::Refused(relay(reply)?));
+    }
+    Ok(PageOutcome::Listed(read_batch(reply.content).await?))
+}
+
+async fn page_from_store(call: &FileCall, after: &str) -> Result<PageOutcome> {
+    let listing = match call.store.list(&call.caller, &call.path, after, PAGE_ENTRIES).await {
+        Err(error) if error.kind == Kind::NotFound => {
+            return Ok(PageOutcome::Refused(WebHdfsError::missing(&call.path).into_response()));
+        }
+        listing => listing?,
     };
-    let name = |entry: &Value| entry["pathSuffix"].as_str().unwrap_or_default().to_owned();
-    let last_name = entries.last().map(name).unwrap_or_default();
-    entries.retain(|entry| !name(entry).starts_with(STAGED_PREFIX));
-    Ok(Ok(Page { entries, remaining: if last_name.is_empty() { 0 } else { remaining }, last_name }))
+    let to_json = |status: &FileStatus| {
+        json!(entry(status, status.path.below(&call.path).unwrap_or_default()))
+    };
+    let entries = listing.entries.iter().map(to_json).collect();
+    Ok(PageOutcome::Listed(StatusPage::new(entries, listing.remaining)))
 }
 
-async fn read_batch(batch: Response) -> Result<(Vec<Value>, u64)> {
-    let body = to_bytes(batch.into_body(), usize::MAX).await.map_err(Error::internal)?;
+async fn read_batch(content: ByteStream) -> Result<StatusPage> {
+    let body = content.try_collect::<Vec<_>>().await?.concat();
     let mut batch: Value = serde_json::from_slice(&body)?;
-    let remaining = batch["DirectoryListing"]["remainingEntries"].as_u64();
+    let malformed = || Error::internal("the NameNode's listing has no entries");
+    let remaining = batch["DirectoryListing"]["remainingEntries"].as_u64().ok_or_else(malformed)?;
     let entries = batch.pointer_mut("/DirectoryListing/partialListing/FileStatuses/FileStatus");
-    let entries = entries.and_then(Value::as_array_mut).map(mem::take);
-    entries.zip(remaining).ok_or_else(|| Error::internal("the NameNode's listing has no entries"))
+    let entries = entries.and_then(Value::as_array_mut).ok_or_else(malformed)?;
+    Ok(StatusPage::new(mem::take(entries), remaining))
 }
 
-fn entry<'a>(status: &'a FileStatus, path_suffix: &'a str) -> Entry<'a> {
-    Entry {
+fn entry<'a>(status: &'a FileStatus, path_suffix: &'a str) -> StatusJson<'a> {
+    StatusJson {
         access_time: status.accessed.as_millisecond(),
         block_size: status.block_size,
         file_id: Some(status.id).filter(|&id| id != 0),

@@ -6,10 +6,14 @@ use howdah_common::Error;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Answer, answer, content};
-use crate::call::Call;
+use super::{
+    answer::{WebHdfsResult, answer},
+    content,
+};
+use crate::call::FileCall;
 
-const KINDS: [&str; 2] = ["WEBHDFS delegation", "SWEBHDFS delegation"];
+const PLAIN_KIND: &str = "WEBHDFS delegation";
+const TLS_KIND: &str = "SWEBHDFS delegation";
 /// Hadoop writes a length above this in a second byte, after [`ONE_MORE_BYTE`].
 const SHORT: u8 = 127;
 const ONE_MORE_BYTE: u8 = 0x8f;
@@ -19,7 +23,7 @@ const ONE_MORE_BYTE: u8 = 0x8f;
 #[derive(Clone)]
 pub struct Credential(pub String);
 
-pub fn issue(call: &Call) -> Answer {
+pub fn issue(call: &FileCall) -> WebHdfsResult {
     let Some(Credential(secret)) = call.head.extensions.get() else {
         return Ok(answer("Token", Value::Null));
     };
@@ -28,7 +32,11 @@ pub fn issue(call: &Call) -> Answer {
             Error::unsupported("a delegation token is for oneself, with no `doas` or `roles`");
         return Err(error.hint("make the user a token with `howdah token create`").into());
     }
-    let kind = call.text("kind").unwrap_or(KINDS[usize::from(content::scheme(call) == "https")]);
+    let kind = call.text("kind").unwrap_or(if content::scheme(call) == "https" {
+        TLS_KIND
+    } else {
+        PLAIN_KIND
+    });
     let service = call.text("service").map_or_else(|| content::host(call), Ok)?;
     let token = wrap(&call.caller.user, secret, kind, service);
     let token = token.ok_or_else(|| Error::invalid("`kind` and `service` may have 255 bytes"))?;
@@ -36,7 +44,7 @@ pub fn issue(call: &Call) -> Answer {
 }
 
 /// YARN renews a job's tokens, and asks again by the time that it is told. Nothing is extended.
-pub fn renew() -> Answer {
+pub fn renew() -> WebHdfsResult {
     Ok(answer("long", (Timestamp::now() + SignedDuration::from_hours(24)).as_millisecond()))
 }
 
@@ -63,14 +71,17 @@ fn unwrap(token: &str) -> Option<String> {
     let mut rest = &bytes[..];
     let mut next = || match *rest {
         [ONE_MORE_BYTE, length, ref tail @ ..] | [length @ ..=SHORT, ref tail @ ..] => {
-            let field;
-            (field, rest) = tail.split_at_checked(length.into())?;
+            let (field, after) = tail.split_at_checked(length.into())?;
+            rest = after;
             Some(field)
         }
         _ => None,
     };
-    let (_identifier, secret, kind) = (next()?, next()?, next()?);
-    String::from_utf8(secret.into()).ok().filter(|_| KINDS.iter().any(|it| it.as_bytes() == kind))
+    let _identifier = next()?;
+    let secret = next()?;
+    let kind = next()?;
+    let is_ours = kind == PLAIN_KIND.as_bytes() || kind == TLS_KIND.as_bytes();
+    String::from_utf8(secret.into()).ok().filter(|_| is_ours)
 }
 
 #[cfg(test)]
@@ -82,7 +93,7 @@ mod tests {
     proptest! {
         #[test]
         fn a_secret_comes_out_whole_or_not_at_all(secret in "[ -~]{0,255}", cut in 0..400_usize) {
-            let token = wrap("alice", &secret, KINDS[0], "127.0.0.1:14000").unwrap();
+            let token = wrap("alice", &secret, PLAIN_KIND, "127.0.0.1:14000").unwrap();
             prop_assert_eq!(&secret_in(&token), &secret);
             prop_assert!(unwrap(&token[..cut.min(token.len())]).is_none_or(|it| it == secret));
         }

@@ -4,16 +4,21 @@ use std::num::NonZeroU16;
 
 use axum::{http::StatusCode, response::IntoResponse};
 use howdah_common::{Attributes, Error, Kind, Result, Role, StorePath};
-use howdah_store::{Access, LocalStore};
+use howdah_store::{Access, Deletion, LocalStore, Truncation};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Answer, Exception, answer, checksum, content, options, permission, status};
-use crate::call::{Call, missing_parameter};
+use super::{
+    answer::{WebHdfsError, WebHdfsResult, answer},
+    checksum, content,
+    parameters::{options, permission},
+    status,
+};
+use crate::call::{FileCall, missing_parameter};
 
-pub async fn serve(call: &Call, operation: &str) -> Answer {
-    let Call { store, caller, path, .. } = call;
-    let of_content = |error| Exception::of_content(error, path);
+pub async fn serve(call: &FileCall, operation: &str) -> WebHdfsResult {
+    let FileCall { store, caller, path, .. } = call;
+    let of_content = |error| WebHdfsError::of_content(error, path);
     let unchanged = Attributes::default();
     match operation {
         "GETFILELINKSTATUS" => status::of_one(call).await,
@@ -34,18 +39,21 @@ pub async fn serve(call: &Call, operation: &str) -> Answer {
         }
         "DELETE" => {
             let recursive = call.flag("recursive")?.unwrap_or(false);
-            Ok(answer("boolean", store.delete(caller, path, recursive).await?))
+            let deletion = store.delete(caller, path, recursive).await?;
+            Ok(answer("boolean", deletion == Deletion::Deleted))
         }
         "RENAME" => rename(call).await,
         "TRUNCATE" => {
             let length = call.number("newlength")?.ok_or_else(|| missing_parameter("newlength"))?;
-            Ok(answer("boolean", store.truncate(caller, path, length).await.map_err(of_content)?))
+            let hadoop = store.hadoop_ops_to("truncate a file")?;
+            let truncation = hadoop.truncate(caller, path, length).await.map_err(of_content)?;
+            Ok(answer("boolean", truncation == Truncation::Done))
         }
         "CONCAT" => {
             let sources = call.text("sources").ok_or_else(|| missing_parameter("sources"))?;
             let sources: Vec<_> =
                 sources.split(',').map(StorePath::parse).collect::<Result<_>>()?;
-            store.concat(caller, path, &sources).await?;
+            store.hadoop_ops_to("concatenate files")?.concat(caller, path, &sources).await?;
             Ok(StatusCode::OK.into_response())
         }
         "SETPERMISSION" => {
@@ -57,7 +65,8 @@ pub async fn serve(call: &Call, operation: &str) -> Answer {
             [owner, group] => change(call, Attributes { owner, group, ..unchanged }).await,
         },
         "SETTIMES" => {
-            let (modified, accessed) = (time(call, "modificationtime")?, time(call, "accesstime")?);
+            let modified = time(call, "modificationtime")?;
+            let accessed = time(call, "accesstime")?;
             change(call, Attributes { modified, accessed, ..unchanged }).await
         }
         "SETREPLICATION" => {
@@ -75,15 +84,16 @@ pub async fn serve(call: &Call, operation: &str) -> Answer {
     }
 }
 
-async fn rename(call: &Call) -> Answer {
-    let Call { store, caller, path, .. } = call;
+async fn rename(call: &FileCall) -> WebHdfsResult {
+    let FileCall { store, caller, path, .. } = call;
+    let hadoop = store.hadoop_ops_to("rename in one step")?;
     let target = call.text("destination").ok_or_else(|| missing_parameter("destination"))?;
     let mut target = StorePath::parse(target)?;
     if let Some(options) = options(call, "renameoptions", &["NONE", "OVERWRITE", "TO_TRASH"])? {
-        return match store.rename(caller, path, &target, options.contains(&"OVERWRITE")).await {
+        return match hadoop.rename(caller, path, &target, options.contains(&"OVERWRITE")).await {
             Ok(()) => Ok(StatusCode::OK.into_response()),
             Err(error) if matches!(error.kind, Kind::InvalidArgument | Kind::NotEmpty) => {
-                Err(Exception::io(error.message))
+                Err(WebHdfsError::io(error.message))
             }
             Err(error) => Err(error.into()),
         };
@@ -92,7 +102,7 @@ async fn rename(call: &Call) -> Answer {
     if call.find(&target).await?.is_some_and(|found| found.is_folder()) {
         target = target.join(path.name())?;
     }
-    let is_moved = match store.rename(caller, path, &target, false).await {
+    let is_moved = match hadoop.rename(caller, path, &target, false).await {
         Ok(()) => true,
         Err(error) => match error.kind {
             Kind::AlreadyExists => target == *path,
@@ -103,22 +113,24 @@ async fn rename(call: &Call) -> Answer {
     Ok(answer("boolean", is_moved))
 }
 
-async fn change(call: &Call, attributes: Attributes) -> Answer {
-    call.store.set_attributes(&call.caller, &call.path, attributes).await?;
+async fn change(call: &FileCall, attributes: Attributes) -> WebHdfsResult {
+    let hadoop = call.store.hadoop_ops_to("change a file's attributes")?;
+    hadoop.set_attributes(&call.caller, &call.path, attributes).await?;
     Ok(StatusCode::OK.into_response())
 }
 
 /// -1 stands for "leave it".
-fn time(call: &Call, name: &str) -> Result<Option<Timestamp>> {
-    let time = call.parsed(name, "milliseconds since 1970, or -1", |text| match text.parse() {
-        Ok(-1) => Some(None),
-        Ok(millis @ 0..) => Timestamp::from_millisecond(millis).ok().map(Some),
-        _ => None,
-    });
-    Ok(time?.flatten())
+fn time(call: &FileCall, name: &str) -> Result<Option<Timestamp>> {
+    if call.text(name).is_some_and(|text| text.parse() == Ok(-1_i64)) {
+        return Ok(None);
+    }
+    call.parsed(name, "milliseconds since 1970, or -1", |text| {
+        let millis = text.parse().ok().filter(|&millis| millis >= 0)?;
+        Timestamp::from_millisecond(millis).ok()
+    })
 }
 
-async fn check_access(call: &Call) -> Answer {
+async fn check_access(call: &FileCall) -> WebHdfsResult {
     let access = call.parsed("fsaction", "like `rw-`", |text| text.parse::<Access>().ok())?;
     let access = access.ok_or_else(|| missing_parameter("fsaction"))?;
     call.store.check_access(&call.caller, &call.path, access).await?;
@@ -126,9 +138,14 @@ async fn check_access(call: &Call) -> Answer {
     Ok(StatusCode::OK.into_response())
 }
 
-async fn summary(call: &Call, operation: &str) -> Answer {
+async fn summary(call: &FileCall, operation: &str) -> WebHdfsResult {
     let total = call.store.summary(&call.caller, &call.path).await?;
-    let mut usage = json!({ "quota": -1, "spaceConsumed": total.space_used, "spaceQuota": -1, "typeQuota": {} });
+    let mut usage = json!({
+        "quota": -1,
+        "spaceConsumed": total.space_used,
+        "spaceQuota": -1,
+        "typeQuota": {},
+    });
     if operation == "GETQUOTAUSAGE" {
         usage["fileAndDirectoryCount"] = (total.files + total.folders).into();
         return Ok(answer("QuotaUsage", usage));
@@ -144,10 +161,10 @@ async fn summary(call: &Call, operation: &str) -> Answer {
 }
 
 /// MapReduce and Spark ask for these to split their input.
-async fn block_locations(call: &Call) -> Answer {
+async fn block_locations(call: &FileCall) -> WebHdfsResult {
     let offset = call.number::<u64>("offset")?.unwrap_or(0);
     let end = offset.saturating_add(call.number("length")?.unwrap_or(u64::MAX));
-    let (file, _) = call.read(0..0).await.map_err(|it| Exception::of_content(it, &call.path))?;
+    let (file, _) = call.read(0..0).await.map_err(|it| WebHdfsError::of_content(it, &call.path))?;
     let address = content::host(call)?;
     let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
     let starts = (0..end.min(file.length)).step_by(file.block_size.max(1) as usize);
@@ -184,7 +201,7 @@ fn server_defaults() -> Value {
     })
 }
 
-fn disk_status(call: &Call) -> Result<Value> {
+fn disk_status(call: &FileCall) -> Result<Value> {
     let root = call.store.local_folder();
     let root = root.ok_or_else(|| Error::unsupported("this store does not know its size"))?;
     let disk = rustix::fs::statvfs(root).map_err(std::io::Error::from)?;

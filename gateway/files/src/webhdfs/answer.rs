@@ -1,4 +1,4 @@
-//! Errors as the NameNode gives them. Hadoop's client rebuilds the exception from its class.
+//! Answers and errors in the NameNode's form.
 
 use axum::{
     Json,
@@ -6,18 +6,21 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use howdah_common::{Error, Kind, StorePath};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const IO: &str = "java.io.IOException";
 const NOT_FOUND: &str = "java.io.FileNotFoundException";
 
-pub struct Exception {
+pub type WebHdfsResult = Result<Response, WebHdfsError>;
+
+/// Hadoop's client rebuilds the exception from its class.
+pub struct WebHdfsError {
     status: StatusCode,
     class: &'static str,
     message: String,
 }
 
-impl Exception {
+impl WebHdfsError {
     pub fn io(message: String) -> Self {
         Self { status: StatusCode::FORBIDDEN, class: IO, message }
     }
@@ -37,7 +40,7 @@ impl Exception {
     }
 }
 
-impl From<Error> for Exception {
+impl From<Error> for WebHdfsError {
     fn from(error: Error) -> Self {
         let class = match error.kind {
             Kind::InvalidArgument => "java.lang.IllegalArgumentException",
@@ -71,7 +74,7 @@ impl From<Error> for Exception {
     }
 }
 
-impl IntoResponse for Exception {
+impl IntoResponse for WebHdfsError {
     fn into_response(self) -> Response {
         let exception = json!({
             "exception": self.class.rsplit('.').next(),
@@ -80,4 +83,9 @@ impl IntoResponse for Exception {
         });
         (self.status, Json(json!({ "RemoteException": exception }))).into_response()
     }
+}
+
+/// WebHDFS wraps each answer in an object with one member.
+pub fn answer(name: &str, value: impl Into<Value>) -> Response {
+    Json(Value::from_iter([(name, value)])).into_response()
 }
