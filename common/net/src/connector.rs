@@ -8,7 +8,7 @@ use rustls_platform_verifier::ConfigVerifierExt;
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
 
-use crate::{Stream, use_ring};
+use crate::{listener::Stream, tls::use_ring};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
@@ -16,7 +16,21 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 pub struct Connector {
     host: String,
     port: u16,
-    tls: Option<(TlsConnector, ServerName<'static>)>,
+    tls: Option<TlsTarget>,
+}
+
+#[derive(Clone)]
+struct TlsTarget {
+    connector: TlsConnector,
+    name: ServerName<'static>,
+}
+
+impl TlsTarget {
+    fn new(name: ServerName<'static>) -> Result<Self> {
+        use_ring();
+        let config = rustls::ClientConfig::with_platform_verifier().map_err(Error::internal)?;
+        Ok(Self { connector: Arc::new(config).into(), name })
+    }
 }
 
 impl Connector {
@@ -32,11 +46,7 @@ impl Connector {
             secured.unwrap_or(address).rsplit_once(':').ok_or_else(not_an_address)?;
         let name =
             ServerName::try_from(host.trim_matches(['[', ']'])).map_err(|_| not_an_address())?;
-        let tls = secured.map(|_| {
-            use_ring();
-            let config = rustls::ClientConfig::with_platform_verifier().map_err(Error::internal)?;
-            Ok::<_, Error>((Arc::new(config).into(), name.to_owned()))
-        });
+        let tls = secured.map(|_| TlsTarget::new(name.to_owned()));
         Ok(Self {
             host: host.into(),
             port: port.parse().map_err(|_| not_an_address())?,
@@ -63,7 +73,9 @@ impl Connector {
                 .with_interval(CONNECT_TIME / 5);
             socket2::SockRef::from(&socket).set_tcp_keepalive(&probes)?;
             Ok(match &self.tls {
-                Some((tls, name)) => Box::new(tls.connect(name.clone(), socket).await?) as Stream,
+                Some(tls) => {
+                    Box::new(tls.connector.connect(tls.name.clone(), socket).await?) as Stream
+                }
                 None => Box::new(socket),
             })
         };

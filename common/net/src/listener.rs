@@ -18,7 +18,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::Tls;
+use crate::tls::Tls;
 
 /// Deep enough that a burst of a thousand connections is not made to retry.
 const BACKLOG: u32 = 4096;
@@ -118,7 +118,8 @@ impl Listener {
                     continue;
                 }
             };
-            let (tls, converse) = (self.tls.clone(), converse.clone());
+            let tls = self.tls.clone();
+            let converse = converse.clone();
             connections.spawn(async move {
                 let stream: Stream = match tls {
                     None => Box::new(socket),

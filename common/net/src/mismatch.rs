@@ -8,7 +8,7 @@ use std::error::Error;
 use howdah_common::causes;
 use rustls::AlertDescription;
 
-/// A fault between two programs that waiting will not mend.
+/// A fault between two programs that waiting will not fix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mismatch {
     /// The peer's certificate is not trusted, is out of date, or is for another name.

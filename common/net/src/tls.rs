@@ -6,7 +6,10 @@ use std::{
 };
 
 use howdah_common::{Error, Result};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::pki_types::{
+    CertificateDer, PrivateKeyDer,
+    pem::{self, PemObject},
+};
 use serde::Deserialize;
 use tokio_rustls::TlsAcceptor;
 
@@ -30,10 +33,12 @@ pub struct Tls {
 impl Tls {
     /// Relative paths start at `home`.
     pub fn load(TlsSettings { certificate, key, host }: &TlsSettings, home: &Path) -> Result<Self> {
-        let (certificate, key) = (&home.join(certificate), &home.join(key));
-        let unreadable = |file: &PathBuf, error| {
+        let certificate = &home.join(certificate);
+        let key = &home.join(key);
+        let unreadable = |file: &PathBuf, error: pem::Error| {
             Error::invalid(format!("cannot read {} as PEM: {error}", file.display()))
                 .hint("check `[tls]` in howdah.toml")
+                .caused_by(error)
         };
         let chain = CertificateDer::pem_file_iter(certificate)
             .and_then(Iterator::collect)
@@ -44,6 +49,7 @@ impl Tls {
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private))
             .map_err(|error| {
                 Error::invalid(format!("the TLS certificate and key do not work: {error}"))
+                    .caused_by(error)
             })?;
         Ok(Self { acceptor: Arc::new(config).into(), host: host.clone() })
     }

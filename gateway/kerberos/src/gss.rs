@@ -17,7 +17,7 @@ use howdah_common::{Error, Result};
 type Handle = *mut c_void;
 
 #[repr(C)]
-struct Buffer {
+struct GssBuffer {
     length: usize,
     value: *const u8,
 }
@@ -29,15 +29,15 @@ struct Oid {
 }
 
 #[repr(C)]
-struct StoreEntry {
+struct CredentialStoreEntry {
     key: *const c_char,
     value: *const c_char,
 }
 
 #[repr(C)]
-struct Store {
+struct CredentialStore {
     count: u32,
-    elements: *const StoreEntry,
+    elements: *const CredentialStoreEntry,
 }
 
 const KERBEROS: &[u8] = b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x02";
@@ -53,43 +53,45 @@ const FLAGS: u32 = 2 | 4 | 8 | 16 | 32;
 /// Each function also takes a pointer to a minor status first, and returns a major one.
 macro_rules! functions {
     ($($name:ident($($argument:ty),*);)*) => {
-        pub struct Library {
+        pub struct GssLibrary {
             $($name: unsafe extern "C" fn(*mut u32, $($argument),*) -> u32,)*
             _loaded: libloading::Library,
         }
 
-        fn load() -> Result<Library, libloading::Error> {
+        fn load() -> Result<GssLibrary, libloading::Error> {
             unsafe {
                 let loaded = libloading::Library::new("libgssapi_krb5.so.2")?;
-                Ok(Library { $($name: *loaded.get(stringify!($name))?,)* _loaded: loaded })
+                Ok(GssLibrary { $($name: *loaded.get(stringify!($name))?,)* _loaded: loaded })
             }
         }
     };
 }
 
 functions! {
-    gss_import_name(*const Buffer, *const Oid, *mut Handle);
-    gss_display_name(Handle, *mut Buffer, Handle);
+    gss_import_name(*const GssBuffer, *const Oid, *mut Handle);
+    gss_display_name(Handle, *mut GssBuffer, Handle);
     gss_release_name(*mut Handle);
-    gss_acquire_cred_from(Handle, u32, Handle, c_int, *const Store, *mut Handle, Handle, Handle);
+    gss_acquire_cred_from(
+        Handle, u32, Handle, c_int, *const CredentialStore, *mut Handle, Handle, Handle
+    );
     gss_release_cred(*mut Handle);
     gss_init_sec_context(
-        Handle, *mut Handle, Handle, *const Oid, u32, u32, Handle, *const Buffer, Handle,
-        *mut Buffer, Handle, Handle
+        Handle, *mut Handle, Handle, *const Oid, u32, u32, Handle, *const GssBuffer, Handle,
+        *mut GssBuffer, Handle, Handle
     );
     gss_accept_sec_context(
-        *mut Handle, Handle, *const Buffer, Handle, *mut Handle, Handle, *mut Buffer, Handle,
+        *mut Handle, Handle, *const GssBuffer, Handle, *mut Handle, Handle, *mut GssBuffer, Handle,
         Handle, Handle
     );
     gss_delete_sec_context(*mut Handle, Handle);
-    gss_wrap(Handle, c_int, u32, *const Buffer, Handle, *mut Buffer);
-    gss_unwrap(Handle, *const Buffer, *mut Buffer, Handle, Handle);
-    gss_release_buffer(*mut Buffer);
-    gss_display_status(u32, c_int, Handle, *mut u32, *mut Buffer);
+    gss_wrap(Handle, c_int, u32, *const GssBuffer, Handle, *mut GssBuffer);
+    gss_unwrap(Handle, *const GssBuffer, *mut GssBuffer, Handle, Handle);
+    gss_release_buffer(*mut GssBuffer);
+    gss_display_status(u32, c_int, Handle, *mut u32, *mut GssBuffer);
 }
 
-pub fn library() -> Result<&'static Library> {
-    static LIBRARY: LazyLock<Result<Library, libloading::Error>> = LazyLock::new(load);
+pub fn library() -> Result<&'static GssLibrary> {
+    static LIBRARY: LazyLock<Result<GssLibrary, libloading::Error>> = LazyLock::new(load);
     LIBRARY.as_ref().map_err(|error| {
         Error::unsupported(format!("Kerberos needs MIT's libgssapi_krb5: {error}"))
             .hint("install libgssapi-krb5-2 (Debian, Ubuntu) or krb5-libs (Red Hat)")
@@ -107,10 +109,10 @@ macro_rules! call {
     };
 }
 
-/// Counts as an outage, since the KDC may be away and a keytab can be mended while work waits.
-fn failure(library: &Library, major: u32, minor: u32) -> Error {
+/// Counts as an outage, since the KDC may be away and a keytab can be fixed while work waits.
+fn failure(library: &GssLibrary, major: u32, minor: u32) -> Error {
     let describe = |status, kind| {
-        let mut text = Output::new();
+        let mut text = GssOutput::new();
         unsafe {
             (library.gss_display_status)(&mut 0, status, kind, null_mut(), &mut 0, &mut text.0)
         };
@@ -119,8 +121,8 @@ fn failure(library: &Library, major: u32, minor: u32) -> Error {
     Error::unavailable(if minor == 0 { describe(major, 1) } else { describe(minor, 2) })
 }
 
-fn buffer(bytes: &[u8]) -> Buffer {
-    Buffer { length: bytes.len(), value: bytes.as_ptr() }
+fn buffer(bytes: &[u8]) -> GssBuffer {
+    GssBuffer { length: bytes.len(), value: bytes.as_ptr() }
 }
 
 fn oid(bytes: &'static [u8]) -> Oid {
@@ -128,11 +130,11 @@ fn oid(bytes: &'static [u8]) -> Oid {
 }
 
 /// A buffer that the library fills.
-struct Output(Buffer);
+struct GssOutput(GssBuffer);
 
-impl Output {
+impl GssOutput {
     fn new() -> Self {
-        Self(Buffer { length: 0, value: null() })
+        Self(GssBuffer { length: 0, value: null() })
     }
 
     fn to_vec(&self) -> Vec<u8> {
@@ -143,15 +145,15 @@ impl Output {
     }
 }
 
-impl Drop for Output {
+impl Drop for GssOutput {
     fn drop(&mut self) {
         let _ = call!(gss_release_buffer(&mut self.0));
     }
 }
 
-pub struct Name(Handle);
+pub struct GssName(Handle);
 
-impl Name {
+impl GssName {
     pub fn principal(text: &str) -> Result<Self> {
         Self::import(text, PRINCIPAL_NAME)
     }
@@ -168,32 +170,33 @@ impl Name {
     }
 }
 
-impl Drop for Name {
+impl Drop for GssName {
     fn drop(&mut self) {
         let _ = call!(gss_release_name(&mut self.0));
     }
 }
 
-pub struct Credential(Handle);
+pub struct GssCredential(Handle);
 
-pub enum Usage {
+pub enum CredentialUsage {
     Initiate = 1,
     Accept = 2,
 }
 
-impl Credential {
+impl GssCredential {
     /// `store` says where keys and tickets are kept.
-    pub fn acquire(name: &Name, usage: Usage, store: &[(&str, &str)]) -> Result<Self> {
+    pub fn acquire(name: &GssName, usage: CredentialUsage, store: &[(&str, &str)]) -> Result<Self> {
         let text = |text: &str| CString::new(text).map_err(Error::internal);
         let texts = store.iter().map(|(key, value)| Ok((text(key)?, text(value)?)));
         let texts = texts.collect::<Result<Vec<_>>>()?;
-        let entry = |(key, value): &(CString, CString)| StoreEntry {
+        let entry = |(key, value): &(CString, CString)| CredentialStoreEntry {
             key: key.as_ptr(),
             value: value.as_ptr(),
         };
         let entries: Vec<_> = texts.iter().map(entry).collect();
-        let store = Store { count: entries.len() as u32, elements: entries.as_ptr() };
-        let (mut credential, none) = (Self(null_mut()), null_mut());
+        let store = CredentialStore { count: entries.len() as u32, elements: entries.as_ptr() };
+        let mut credential = Self(null_mut());
+        let none = null_mut();
         call!(gss_acquire_cred_from(
             name.0,
             FOR_EVER,
@@ -208,15 +211,15 @@ impl Credential {
     }
 }
 
-impl Drop for Credential {
+impl Drop for GssCredential {
     fn drop(&mut self) {
         let _ = call!(gss_release_cred(&mut self.0));
     }
 }
 
-struct Session(Handle);
+struct ContextHandle(Handle);
 
-impl Drop for Session {
+impl Drop for ContextHandle {
     fn drop(&mut self) {
         let _ = call!(gss_delete_sec_context(&mut self.0, null_mut()));
     }
@@ -230,9 +233,9 @@ pub enum Mechanism {
 
 /// The client's side of one exchange with a service.
 pub struct Context {
-    session: Session,
-    credential: Credential,
-    target: Name,
+    session: ContextHandle,
+    credential: GssCredential,
+    target: GssName,
     mechanism: Mechanism,
     is_established: bool,
 }
@@ -242,8 +245,14 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
-    pub(crate) fn new(credential: Credential, target: Name, mechanism: Mechanism) -> Self {
-        Self { session: Session(null_mut()), credential, target, mechanism, is_established: false }
+    pub(crate) fn new(credential: GssCredential, target: GssName, mechanism: Mechanism) -> Self {
+        Self {
+            session: ContextHandle(null_mut()),
+            credential,
+            target,
+            mechanism,
+            is_established: false,
+        }
     }
 
     pub fn is_established(&self) -> bool {
@@ -256,7 +265,8 @@ impl Context {
             Mechanism::Kerberos => KERBEROS,
             Mechanism::Spnego => SPNEGO,
         });
-        let (mut next, none) = (Output::new(), null_mut());
+        let mut next = GssOutput::new();
+        let none = null_mut();
         let status = call!(gss_init_sec_context(
             self.credential.0,
             &mut self.session.0,
@@ -277,7 +287,7 @@ impl Context {
 
     /// Signs a message, and hides it too if `encrypt`.
     pub fn seal(&mut self, message: &[u8], encrypt: bool) -> Result<Vec<u8>> {
-        let mut sealed = Output::new();
+        let mut sealed = GssOutput::new();
         call!(gss_wrap(
             self.session.0,
             encrypt.into(),
@@ -290,16 +300,27 @@ impl Context {
     }
 
     pub fn unseal(&mut self, sealed: &[u8]) -> Result<Vec<u8>> {
-        let (mut message, none) = (Output::new(), null_mut());
+        let mut message = GssOutput::new();
+        let none = null_mut();
         call!(gss_unwrap(self.session.0, &buffer(sealed), &mut message.0, none, none))?;
         Ok(message.to_vec())
     }
 }
 
-/// The server's side, in one round: gives the client's principal and the token to answer with.
-pub fn accept(credential: &Credential, token: &[u8]) -> Result<(String, Vec<u8>)> {
-    let (mut session, mut client) = (Session(null_mut()), Name(null_mut()));
-    let (mut answer, mut principal, none) = (Output::new(), Output::new(), null_mut());
+pub struct AcceptedTicket {
+    /// The client's.
+    pub principal: String,
+    /// The token that proves the server to the client.
+    pub proof: Vec<u8>,
+}
+
+/// The server's side, in one round.
+pub fn accept(credential: &GssCredential, token: &[u8]) -> Result<AcceptedTicket> {
+    let mut session = ContextHandle(null_mut());
+    let mut client = GssName(null_mut());
+    let mut answer = GssOutput::new();
+    let mut principal = GssOutput::new();
+    let none = null_mut();
     let status = call!(gss_accept_sec_context(
         &mut session.0,
         credential.0,
@@ -316,5 +337,6 @@ pub fn accept(credential: &Credential, token: &[u8]) -> Result<(String, Vec<u8>)
         return Err(Error::invalid("the client offered something other than a Kerberos ticket"));
     }
     call!(gss_display_name(client.0, &mut principal.0, none))?;
-    Ok((String::from_utf8(principal.to_vec()).map_err(Error::internal)?, answer.to_vec()))
+    let principal = String::from_utf8(principal.to_vec()).map_err(Error::internal)?;
+    Ok(AcceptedTicket { principal, proof: answer.to_vec() })
 }
