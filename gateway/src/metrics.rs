@@ -7,13 +7,13 @@ use prometheus_client::{
     registry::Registry,
 };
 
-type Counters = Family<Vec<(&'static str, String)>, Counter>;
+type LabelledCounters = Family<Vec<(&'static str, String)>, Counter>;
 
 pub struct Metrics {
     registry: Registry,
-    pub thrift_calls: Counters,
-    pub http_requests: Counters,
-    pub jobs_finished: Counters,
+    pub thrift_calls: LabelledCounters,
+    pub http_requests: LabelledCounters,
+    pub jobs_finished: LabelledCounters,
     pub jobs_unfinished: Gauge,
     pub trash_bytes: Gauge,
 }
@@ -22,7 +22,7 @@ impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("howdah_gateway");
         let mut counters = |name, help| {
-            let family = Counters::default();
+            let family = LabelledCounters::default();
             registry.register(name, help, family.clone());
             family
         };

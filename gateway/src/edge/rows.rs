@@ -13,67 +13,68 @@ use axum::{
 use futures::{Stream, StreamExt, TryStreamExt};
 use howdah_common::{Caller, Dataset, Error, Result};
 use howdah_engine::Rows;
+use howdah_net::HttpResult;
 use howdah_thrift::{MAX_ENTRIES, idl, unsigned};
 use http_body_util::StreamBody;
 use hyper::body::Frame;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::thrift::bounded;
-use crate::Core;
+use super::{limits::bounded, state::EdgeState};
 
 const MAX_PAGE_BYTES: usize = 8 << 20;
 /// What the binary protocol adds to each value.
 const CELL_OVERHEAD: usize = 8;
 const ERROR_TRAILER: &str = "howdah-error";
 
-impl Core {
-    pub(super) async fn fetch_rows(
-        &self,
-        caller: &Caller,
-        request: idl::FetchRowsRequest,
-    ) -> Result<idl::RowPage> {
-        let mut to_skip: usize = unsigned(request.offset.unwrap_or(0), "offset")?;
-        let limit = bounded(request.limit, "limit", 1000, MAX_ENTRIES as u32)? as usize;
-        let tables = &self.parts.tables;
-        let Rows { schema, mut batches } = tables.read(caller, &request.data.try_into()?).await?;
-        let columns = tables.columns(&schema)?.into_iter().map(Into::into).collect();
-        let (mut rows, mut bytes) = (Vec::new(), 0);
-        while let Some(batch) = batches.try_next().await? {
-            let skipped = to_skip.min(batch.num_rows());
-            to_skip -= skipped;
-            // One row past the limit shows that there are more.
-            let wanted = (batch.num_rows() - skipped).min(limit + 1 - rows.len());
-            let (printer, shown) = (tables.clone(), batch.slice(skipped, wanted));
-            for row in tokio::task::spawn_blocking(move || printer.to_text(&shown)).await?? {
-                bytes += row
-                    .iter()
-                    .map(|text| CELL_OVERHEAD + text.as_ref().map_or(0, String::len))
-                    .sum::<usize>();
-                if rows.len() == limit || (bytes > MAX_PAGE_BYTES && !rows.is_empty()) {
-                    return Ok(idl::RowPage::new(columns, rows, true));
-                }
-                rows.push(row.into_iter().map(|text| idl::Cell { text }).collect());
+pub async fn fetch_rows(
+    edge: &EdgeState,
+    caller: &Caller,
+    request: idl::FetchRowsRequest,
+) -> Result<idl::RowPage> {
+    let mut to_skip: usize = unsigned(request.offset.unwrap_or(0), "offset")?;
+    let limit = bounded(request.limit, "limit", 1000, MAX_ENTRIES as u32)? as usize;
+    let tables = &edge.parts.tables;
+    let Rows { schema, mut batches } = tables.read(caller, &request.data.try_into()?).await?;
+    let columns = tables.columns(&schema)?.into_iter().map(Into::into).collect();
+    let mut rows = Vec::new();
+    let mut bytes = 0;
+    while let Some(batch) = batches.try_next().await? {
+        let skipped = to_skip.min(batch.num_rows());
+        to_skip -= skipped;
+        // One row past the limit shows that there are more.
+        let wanted = (batch.num_rows() - skipped).min(limit + 1 - rows.len());
+        let printer = tables.clone();
+        let shown = batch.slice(skipped, wanted);
+        for row in tokio::task::spawn_blocking(move || printer.to_text(&shown)).await?? {
+            bytes += row
+                .iter()
+                .map(|text| CELL_OVERHEAD + text.as_ref().map_or(0, String::len))
+                .sum::<usize>();
+            if rows.len() == limit || (bytes > MAX_PAGE_BYTES && !rows.is_empty()) {
+                return Ok(idl::RowPage::new(columns, rows, true));
             }
+            rows.push(row.into_iter().map(|text| idl::Cell { text }).collect());
         }
-        Ok(idl::RowPage::new(columns, rows, false))
     }
+    Ok(idl::RowPage::new(columns, rows, false))
 }
 
 /// `POST /rows`: takes a dataset as JSON, and answers with an Arrow IPC stream. A fault on the way
 /// breaks the connection; a client that sent `TE: trailers` gets it in a trailer instead.
 pub async fn stream(
-    State(core): State<Arc<Core>>,
+    State(edge): State<Arc<EdgeState>>,
     Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     body: Bytes,
-) -> Result<Response> {
+) -> HttpResult<Response> {
     let data: Dataset = serde_json::from_slice(&body).map_err(|error| {
         Error::invalid(format!("the body is not a dataset: {error}"))
             .hint(r#"send JSON such as {"path": "/data/out", "format": "parquet"}"#)
+            .caused_by(error)
     })?;
     let takes_trailers = headers.get(header::TE).is_some_and(|value| value == "trailers");
     let frames =
-        encode(core.parts.tables.read(&caller, &data).await?).map(move |piece| match piece {
+        encode(edge.parts.tables.read(&caller, &data).await?).map(move |piece| match piece {
             Ok(bytes) => Ok(Frame::data(bytes)),
             Err(error) if takes_trailers => trailer(&error),
             Err(error) => Err(error),

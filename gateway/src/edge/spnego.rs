@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use axum::{
     extract::{Query, Request, State},
-    http::{HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
+use headers::{Authorization, HeaderMapExt, authorization::Credentials};
 use hmac::{Hmac, KeyInit, Mac};
 use howdah_common::{Caller, Error, Kind, Result, Role, check_user_name};
-use howdah_files::{Credential, secret_in};
+use howdah_files::{Credential, is_for_files, secret_in};
 use howdah_kerberos::Login;
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
@@ -38,72 +39,112 @@ pub struct Spnego {
 #[derive(Clone)]
 pub struct Negotiated(pub Result<Caller>);
 
+/// What a request shows.
+enum KerberosEvidence {
+    /// In Base64.
+    Ticket(String),
+    PathPass(String),
+    Delegation(String),
+}
+
+struct KerberosUser {
+    name: String,
+    /// For one who showed a ticket: the token that proves the gateway to them.
+    proof: Option<Vec<u8>>,
+}
+
+/// The value of an `Authorization: Negotiate` header.
+struct Negotiate(HeaderValue);
+
+impl Credentials for Negotiate {
+    const SCHEME: &'static str = "Negotiate";
+
+    fn decode(value: &HeaderValue) -> Option<Self> {
+        Some(Self(value.clone()))
+    }
+
+    fn encode(&self) -> HeaderValue {
+        self.0.clone()
+    }
+}
+
+impl KerberosEvidence {
+    fn by(headers: &HeaderMap, query: &[(String, String)]) -> Option<Self> {
+        if let Some(Authorization(Negotiate(value))) = headers.typed_get()
+            && let Ok(value) = value.to_str()
+        {
+            return Some(Self::Ticket(value[Negotiate::SCHEME.len()..].trim().into()));
+        }
+        if let Some(pass) = parameter(query, PASS) {
+            return Some(Self::PathPass(pass.into()));
+        }
+        let secret = secret_in(parameter(query, "delegation")?);
+        Some(Self::Delegation(secret.strip_prefix(PASS)?.into()))
+    }
+}
+
 pub async fn negotiate(
     State(spnego): State<Arc<Spnego>>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let path = request.uri().path().to_owned();
-    if !super::http::is_for_files(&path) {
+    if !is_for_files(&path) {
         return next.run(request).await;
     }
     let query = Query::<Vec<(String, String)>>::try_from_uri(request.uri()).unwrap_or_default().0;
-    let parameter =
-        |name| query.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
-    let authorization =
-        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let ticket = authorization.and_then(|value| value.split_once(' '));
-    let ticket = ticket.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("negotiate"));
-    let (mut user, mut answer) = (None, None);
-    if let Some((_, ticket)) = ticket {
-        let accepted = spnego.accept(ticket.trim().to_owned()).await;
-        answer = accepted.as_ref().ok().map(|(_, answer)| BASE64_STANDARD.encode(answer));
-        if let Ok((user, _)) = &accepted {
-            let expiry = Timestamp::now().as_second() + DELEGATION_SECONDS;
-            let pass = spnego.pass(user, ANY_PATH, expiry);
-            request.extensions_mut().insert(Credential(format!("{PASS}{pass}")));
+    let Some(shown) = KerberosEvidence::by(request.headers(), &query) else {
+        return with_challenge(next.run(request).await, None);
+    };
+    let user = match spnego.verify(&shown, &path).await {
+        Ok(user) => user,
+        Err(error) => {
+            request.extensions_mut().insert(Negotiated(Err(error)));
+            return with_challenge(next.run(request).await, None);
         }
-        user = Some(accepted.map(|(user, _)| user));
-    } else if let Some(pass) = parameter(PASS) {
-        user = Some(spnego.holder(pass, &path, Timestamp::now()));
-    } else if let Some(secret) = parameter("delegation").map(|token| secret_in(token))
-        && let Some(pass) = secret.strip_prefix(PASS)
-    {
-        user = Some(spnego.holder(pass, ANY_PATH, Timestamp::now()));
+    };
+    if let KerberosEvidence::Ticket(_) = shown {
+        let expiry = Timestamp::now().as_second() + DELEGATION_SECONDS;
+        let pass = spnego.pass(&user.name, ANY_PATH, expiry);
+        request.extensions_mut().insert(Credential(format!("{PASS}{pass}")));
     }
-    if let Some(user) = user.clone() {
-        let caller = user.and_then(|user| match parameter("doas") {
-            Some(other) if !other.is_empty() && *other != user => Err(Error::new(
-                Kind::PermissionDenied,
-                "acting for another user takes an admin's token",
-            )),
-            _ => Ok(Caller::new(user, [Role::Read, Role::Write])),
-        });
-        request.extensions_mut().insert(Negotiated(caller));
-    }
+    request.extensions_mut().insert(Negotiated(caller_for(&user.name, parameter(&query, "doas"))));
 
-    let mut response = match user {
-        // Hadoop's client tries its ticket this way first.
-        Some(Ok(_)) if request.method() == Method::OPTIONS => StatusCode::OK.into_response(),
-        _ => next.run(request).await,
+    // Hadoop's client tries its ticket this way first.
+    let mut response = if request.method() == Method::OPTIONS {
+        StatusCode::OK.into_response()
+    } else {
+        next.run(request).await
     };
-    let status = response.status();
-    let mut add = |name, value: String| {
-        HeaderValue::try_from(value).map(|value| response.headers_mut().append(name, value)).ok()
+    if response.status() == StatusCode::TEMPORARY_REDIRECT && parameter(&query, PASS).is_none() {
+        spnego.add_pass(&mut response, &user.name, &path);
+    }
+    with_challenge(response, user.proof)
+}
+
+fn parameter<'a>(query: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    query.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+}
+
+fn caller_for(user: &str, act_as: Option<&str>) -> Result<Caller> {
+    if act_as.is_some_and(|other| !other.is_empty() && other != user) {
+        let message = "acting for another user takes an admin's token";
+        return Err(Error::new(Kind::PermissionDenied, message));
+    }
+    Ok(Caller::new(user, [Role::Read, Role::Write]))
+}
+
+/// Asks a client that was refused for a ticket, and gives one that showed a ticket its `proof`.
+fn with_challenge(mut response: Response, proof: Option<Vec<u8>>) -> Response {
+    let challenge = if response.status() == StatusCode::UNAUTHORIZED {
+        "Negotiate".to_owned()
+    } else if let Some(proof) = proof {
+        format!("Negotiate {}", BASE64_STANDARD.encode(proof))
+    } else {
+        return response;
     };
-    match answer {
-        _ if status == StatusCode::UNAUTHORIZED => {
-            add(header::WWW_AUTHENTICATE, "Negotiate".into())
-        }
-        Some(answer) => add(header::WWW_AUTHENTICATE, format!("Negotiate {answer}")),
-        None => None,
-    };
-    if let (Some(Ok(user)), None, StatusCode::TEMPORARY_REDIRECT) = (user, parameter(PASS), status)
-        && let Some(location) = response.headers_mut().get_mut(header::LOCATION)
-    {
-        let pass = spnego.pass(&user, &path, Timestamp::now().as_second() + PASS_SECONDS);
-        let with_pass = [location.as_bytes(), format!("&{PASS}={pass}").as_bytes()].concat();
-        *location = HeaderValue::try_from(with_pass).unwrap_or_else(|_| location.clone());
+    if let Ok(challenge) = HeaderValue::try_from(challenge) {
+        response.headers_mut().append(header::WWW_AUTHENTICATE, challenge);
     }
     response
 }
@@ -113,11 +154,30 @@ impl Spnego {
         Self { login, key: rand::random() }
     }
 
-    /// The user, and the token that proves the gateway to them.
-    async fn accept(&self, ticket: String) -> Result<(String, Vec<u8>)> {
+    async fn verify(&self, shown: &KerberosEvidence, path: &str) -> Result<KerberosUser> {
+        let name = match shown {
+            KerberosEvidence::Ticket(ticket) => return self.accept(ticket).await,
+            KerberosEvidence::PathPass(pass) => self.holder(pass, path, Timestamp::now())?,
+            KerberosEvidence::Delegation(pass) => self.holder(pass, ANY_PATH, Timestamp::now())?,
+        };
+        Ok(KerberosUser { name, proof: None })
+    }
+
+    /// Lets the redirect in `response` be followed with no ticket.
+    fn add_pass(&self, response: &mut Response, user: &str, path: &str) {
+        let Some(location) = response.headers_mut().get_mut(header::LOCATION) else { return };
+        let pass = self.pass(user, path, Timestamp::now().as_second() + PASS_SECONDS);
+        let with_pass = [location.as_bytes(), format!("&{PASS}={pass}").as_bytes()].concat();
+        if let Ok(with_pass) = HeaderValue::try_from(with_pass) {
+            *location = with_pass;
+        }
+    }
+
+    async fn accept(&self, ticket: &str) -> Result<KerberosUser> {
         let ticket = BASE64_STANDARD.decode(ticket).map_err(|_| refused("it is not Base64"))?;
-        let (principal, answer) = self.login.accept(ticket).await?;
-        Ok((user_of(&principal, self.login.principal())?, answer))
+        let accepted = self.login.accept(ticket).await?;
+        let name = user_of(&accepted.principal, self.login.principal())?;
+        Ok(KerberosUser { name, proof: Some(accepted.proof) })
     }
 
     fn pass(&self, user: &str, path: &str, expiry: i64) -> String {

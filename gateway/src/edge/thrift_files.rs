@@ -1,37 +1,22 @@
 //! The `Gateway` service's methods for files.
 
 use futures::TryStreamExt;
-use howdah_common::{Caller, Error, Kind, Listing, Result, StorePath};
-use howdah_store::{Change, Destroyer, Store, WriteOptions, byte_stream};
+use howdah_common::{Caller, Error, Kind, Listing, Result};
+use howdah_store::{Change, Deletion, Destroyer, Store, WriteOptions, byte_stream};
 use howdah_thrift::{Call, MAX_ENTRIES, Reply, idl, methods::*, unsigned};
 
-use super::thrift::{audit, bounded};
+use super::{
+    audit::{AuditedMove, audited_move, audited_path},
+    limits::bounded,
+};
 use crate::assemble::Parts;
 
 const MAX_READ_BYTES: u32 = 8 << 20;
 
 pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
     let store = &*parts.store;
-    let to_change = |path: &str| {
-        audit(caller, call.name(), path);
-        StorePath::parse(path)
-    };
+    let to_change = |path: &str| audited_path(caller, call.name(), path);
     let done = |()| idl::Empty {};
-    let transfer = async |request: idl::MoveRequest| {
-        let (source, target) = (to_change(&request.source)?, to_change(&request.target)?);
-        let overwrite = request.overwrite.unwrap_or(false);
-        match call.name() {
-            "renameFile" => store.rename(caller, &source, &target, overwrite).await.map(done),
-            "copyFile" => {
-                howdah_store::copy(store, caller, &source, &target, overwrite).await.map(done)
-            }
-            _ => {
-                let mut change = Change::default();
-                change.replace(source, target, Destroyer::Unchecked);
-                parts.gate.commit(caller, change).await.map(|_| idl::Empty {})
-            }
-        }
-    };
     match call.name() {
         "getFileStatus" => {
             call.handle(GET_FILE_STATUS, async |at| {
@@ -75,32 +60,53 @@ pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Opt
                     overwrite: file.overwrite.unwrap_or(false),
                     ..Default::default()
                 };
-                store
-                    .write(caller, &to_change(&file.path)?, byte_stream(file.data), options)
-                    .await
-                    .map(done)
+                let path = to_change(&file.path)?;
+                store.write(caller, &path, byte_stream(file.data), options).await.map(done)
             })
             .await
         }
         "appendFile" => {
             call.handle(APPEND_FILE, async |file| {
-                store
-                    .append(caller, &to_change(&file.path)?, byte_stream(file.data))
-                    .await
-                    .map(done)
+                let path = to_change(&file.path)?;
+                let hadoop = store.hadoop_ops_to("append to a file")?;
+                hadoop.append(caller, &path, byte_stream(file.data)).await.map(done)
             })
             .await
         }
-        "renameFile" => call.handle(RENAME_FILE, transfer).await,
-        "copyFile" => call.handle(COPY_FILE, transfer).await,
-        "replaceFolder" => call.handle(REPLACE_FOLDER, transfer).await,
+        "renameFile" => {
+            call.handle(RENAME_FILE, async |request| {
+                let AuditedMove { source, target, overwrite } =
+                    audited_move(caller, call.name(), request)?;
+                let hadoop = store.hadoop_ops_to("rename in one step")?;
+                hadoop.rename(caller, &source, &target, overwrite).await.map(done)
+            })
+            .await
+        }
+        "copyFile" => {
+            call.handle(COPY_FILE, async |request| {
+                let AuditedMove { source, target, overwrite } =
+                    audited_move(caller, call.name(), request)?;
+                howdah_store::copy(store, caller, &source, &target, overwrite).await.map(done)
+            })
+            .await
+        }
+        "replaceFolder" => {
+            call.handle(REPLACE_FOLDER, async |request| {
+                let AuditedMove { source, target, .. } =
+                    audited_move(caller, call.name(), request)?;
+                let mut change = Change::default();
+                change.replace(source, target, Destroyer::Unchecked);
+                parts.gate.commit(caller, change).await?;
+                Ok(idl::Empty {})
+            })
+            .await
+        }
         "deleteFile" => {
             call.handle(DELETE_FILE, async |delete| {
                 let recursive = delete.recursive.unwrap_or(false);
-                store
-                    .delete(caller, &to_change(&delete.path)?, recursive)
-                    .await
-                    .map(idl::Deleted::new)
+                let path = to_change(&delete.path)?;
+                let deletion = store.delete(caller, &path, recursive).await?;
+                Ok(idl::Deleted::new(deletion == Deletion::Deleted))
             })
             .await
         }
@@ -111,7 +117,7 @@ pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Opt
             })
             .await
         }
-        _ => super::thrift_gate::dispatch(&parts.gate, call, caller).await,
+        _ => Ok(None),
     }
 }
 

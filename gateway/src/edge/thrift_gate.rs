@@ -1,37 +1,46 @@
 //! The `Gateway` service's methods that destroy by way of the gate, and those for the trash.
 
-use howdah_common::{Caller, Result, StorePath};
+use howdah_common::{Caller, Result};
 use howdah_store::{DeleteOptions, Gate};
 use howdah_thrift::{Call, Reply, idl, methods::*};
 
-use super::thrift::audit;
+use super::audit::{AuditedMove, audit, audited_move, audited_path};
 
 pub async fn dispatch(gate: &Gate, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
-    let to_change = |path: &str| {
-        audit(caller, call.name(), path);
-        StorePath::parse(path)
-    };
-    let transfer = async |request: idl::MoveRequest| {
-        let (source, target) = (to_change(&request.source)?, to_change(&request.target)?);
-        let overwrite = request.overwrite.unwrap_or(false);
-        match call.name() {
-            "safeRename" => gate.rename(caller, &source, &target, overwrite).await?,
-            "safeCopy" => gate.copy(caller, &source, &target, overwrite).await?,
-            _ => gate.replace(caller, &source, &target).await?,
-        }
-        Ok(idl::Empty {})
-    };
+    let done = |()| idl::Empty {};
     match call.name() {
-        "safeRename" => call.handle(SAFE_RENAME, transfer).await,
-        "safeCopy" => call.handle(SAFE_COPY, transfer).await,
-        "safeReplace" => call.handle(SAFE_REPLACE, transfer).await,
+        "safeRename" => {
+            call.handle(SAFE_RENAME, async |request| {
+                let AuditedMove { source, target, overwrite } =
+                    audited_move(caller, call.name(), request)?;
+                gate.rename(caller, &source, &target, overwrite).await.map(done)
+            })
+            .await
+        }
+        "safeCopy" => {
+            call.handle(SAFE_COPY, async |request| {
+                let AuditedMove { source, target, overwrite } =
+                    audited_move(caller, call.name(), request)?;
+                gate.copy(caller, &source, &target, overwrite).await.map(done)
+            })
+            .await
+        }
+        "safeReplace" => {
+            call.handle(SAFE_REPLACE, async |request| {
+                let AuditedMove { source, target, .. } =
+                    audited_move(caller, call.name(), request)?;
+                gate.replace(caller, &source, &target).await.map(done)
+            })
+            .await
+        }
         "safeDelete" => {
             call.handle(SAFE_DELETE, async |delete| {
                 let options = DeleteOptions {
                     recursive: delete.recursive.unwrap_or(false),
                     skip_trash: delete.skip_trash.unwrap_or(false),
                 };
-                Ok(gate.delete(caller, &to_change(&delete.path)?, options).await?.into())
+                let path = audited_path(caller, call.name(), &delete.path)?;
+                Ok(gate.delete(caller, &path, options).await?.into())
             })
             .await
         }

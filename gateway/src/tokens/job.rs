@@ -14,8 +14,6 @@ use howdah_common::{Error, Result, durable};
 use howdah_net::Endpoints;
 use sha2::Sha256;
 
-use crate::Config;
-
 const PREFIX: &str = "howdah_";
 
 #[derive(Clone)]
@@ -27,9 +25,9 @@ pub struct JobSignIn {
 }
 
 impl JobSignIn {
-    pub fn new(config: &Config, gateway: String, key: &str) -> Result<Self> {
+    pub fn new(home: &Path, gateway: String, key: &str) -> Result<Self> {
         let signer = Hmac::new_from_slice(key.as_bytes()).map_err(Error::internal)?;
-        Ok(Self { signer, gateway, scheduler: Arc::default(), home: config.home.clone() })
+        Ok(Self { signer, gateway, scheduler: Arc::default(), home: home.into() })
     }
 
     pub fn name_scheduler(&self, url: String) {

@@ -22,9 +22,8 @@ impl Standing {
             return Caller::new(&self.user, WORKING_ROLES);
         };
         let has_valid = self.unrevoked().any(|token| end(token) > now_ms);
-        let counts = |token: &&TokenRow| match has_valid {
-            true => end(token) > now_ms,
-            false => end(token) == last_end,
+        let counts = |token: &&TokenRow| {
+            if has_valid { end(token) > now_ms } else { end(token) == last_end }
         };
         Caller::new(&self.user, self.unrevoked().filter(counts).flat_map(|it| it.roles.clone()))
     }
