@@ -96,3 +96,66 @@ async fn with_safety_headers(mut response: Response) -> Response {
     }
     response
 }
+
+#[cfg(test)]
+mod tests {
+    use howdah_net::Listener;
+    use howdah_store::{GateSettings, LocalStore, Places};
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpStream,
+    };
+
+    use super::*;
+
+    /// The whole answer, as text.
+    async fn ask(address: &str, request: &str, header: &str, body: &str) -> String {
+        let mut socket = TcpStream::connect(address).await.unwrap();
+        let length = format!("Content-Length: {}", body.len());
+        let first = format!("{request} HTTP/1.1");
+        let lines = [&first, "Host: here", "Connection: close", &length, header, "", body];
+        socket.write_all(lines.join("\r\n").as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        socket.read_to_string(&mut answer).await.unwrap();
+        answer
+    }
+
+    #[tokio::test]
+    async fn each_protocol_answers_in_its_own_form_and_never_as_a_page() {
+        let home = tempfile::tempdir().unwrap();
+        let store = LocalStore::open(home.path().join("files"), &Places::default()).unwrap();
+        let store = Arc::new(store);
+        let gate = Gate::open(store.clone(), home.path(), GateSettings::default()).unwrap();
+        let server = FileServer::new(store, gate, home.path().join("uploads"));
+        let listener = Listener::private().unwrap();
+        let address = listener.address();
+        tokio::spawn(listener.serve_http(server.routes().layer(Extension(Caller::admin("ann")))));
+
+        let any = "Accept: */*";
+        let resumable = "PUT /files/f?upload=0123456789abcdef&offset=0&length=10";
+        for (request, header, body, status, text) in [
+            ("PUT /files/f", any, "old", 201, ""),
+            (resumable, any, "0123456789", 201, "upload-offset: 10"),
+            ("PUT /files/f", "If-None-Match: *", "x", 412, "already_exists"),
+            ("HEAD /files/f", any, "", 200, "content-length: 10"),
+            ("GET /files/f", any, "", 200, "accept-ranges: bytes"),
+            ("GET /files/f", "Range: bytes=2-4", "", 206, "content-range: bytes 2-4/10"),
+            ("GET /files/f", "Range: bytes=10-", "", 416, "content-range: bytes */10"),
+            ("GET /files/f", "If-None-Match: *", "", 304, "etag: \""),
+            ("POST /files/f", any, "", 405, "allow: GET, HEAD, PUT, DELETE"),
+            ("GET /files/missing", any, "", 404, "not_found"),
+            ("GET /files/%ff", any, "", 400, "invalid_argument"),
+            ("GET /webhdfs/v1/%ff?op=OPEN", any, "", 400, "IllegalArgumentException"),
+            ("GET /webhdfs/v1/missing?op=LISTSTATUS", any, "", 404, "File does not exist"),
+            ("GET /webhdfs/v1?op=LISTSTATUS", any, "", 200, "\"pathSuffix\":\"f\""),
+            ("POST /webhdfs/v1/f?op=TRUNCATE&newlength=3", any, "", 200, "\"boolean\":true"),
+            ("GET /webhdfs/v1/f?op=GETFILESTATUS", any, "", 200, "\"length\":3"),
+            ("DELETE /webhdfs/v1/missing?op=DELETE", any, "", 200, "\"boolean\":false"),
+        ] {
+            let answer = ask(&address, request, header, body).await;
+            assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{request}: {answer}");
+            assert!(answer.contains(text), "{request}: {answer}");
+            assert!(answer.contains("content-security-policy: sandbox"), "{request}: {answer}");
+        }
+    }
+}
