@@ -22,11 +22,13 @@ fn fresh_folder() -> Result<StorePath> {
 }
 
 howdah_store::conformance_tests!(
-    [#[ignore = "needs the test cluster"]] ScratchFolder::new(hdfs()?, Caller::admin("alice"), ()).await?
+    [#[ignore = "needs the test cluster"]]
+    ScratchFolder::new(hdfs()?, Caller::admin("alice"), ()).await?
 );
 
 howdah_store::hadoop_conformance_tests!(
-    [#[ignore = "needs the test cluster"]] ScratchFolder::new(hdfs()?, Caller::admin("alice"), ()).await?
+    [#[ignore = "needs the test cluster"]]
+    ScratchFolder::new(hdfs()?, Caller::admin("alice"), ()).await?
 );
 
 async fn pass(
