@@ -6,7 +6,7 @@
 use howdah_common::{Column, Dataset, Error, Format, JobResult, Kind, Result, StorePath};
 use howdah_engine::Job;
 use howdah_hiveql::{Statement, quote_text};
-use howdah_store::{find, list_all};
+use howdah_store::{IfExists, find, list_all};
 use uuid::Uuid;
 
 use crate::{
@@ -125,7 +125,7 @@ async fn deliver(job: &Job, staged: &StorePath, columns: &[Column]) -> Result<Jo
         store
             .make_folders(caller, &job.output.parent().unwrap_or_else(StorePath::root), None)
             .await?;
-        store.rename(caller, staged, &job.output, true).await?;
+        store.commit(caller, staged, &job.output, IfExists::Replace).await?;
     }
     describe(job, columns).await
 }

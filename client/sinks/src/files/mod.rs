@@ -102,13 +102,7 @@ impl Files for Client {
 
     async fn pass_on_rights(&self, model: &StorePath, target: &StorePath) -> Result<()> {
         let (model, target) = (self.file_status(model).await?, self.file_status(target).await?);
-        for change in model.rights_for(&target) {
-            match self.set_attributes(&target.path, change).await {
-                Err(error) if matches!(error.kind, Kind::PermissionDenied | Kind::Unsupported) => {}
-                changed => changed?,
-            }
-        }
-        Ok(())
+        model.pass_on_rights(&target, |change| self.set_attributes(&target.path, change)).await
     }
 
     async fn remove(&self, path: &StorePath) -> Result<()> {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_common::{Filled, Kind, Result, StorePath};
 use howdah_hiveql::{Statement, Write, quote_text, substitute, variable_names};
-use howdah_store::{Destroyer, find, glob};
+use howdah_store::{Destroyer, IfExists, find, glob};
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
@@ -88,7 +88,8 @@ impl Plan {
         }
         if let Err(refusal) = run.execute(statement).await? {
             for (place, path) in trashed {
-                patiently(job, || job.store.rename(&job.caller, &place, &path, false)).await?;
+                patiently(job, || job.store.commit(&job.caller, &place, &path, IfExists::Refuse))
+                    .await?;
             }
             return Err(refusal.into());
         }

@@ -5,7 +5,7 @@
 
 use howdah_common::{Context, Error, Kind, Result, StorePath};
 use howdah_engine::Job;
-use howdah_store::{find, write_bytes};
+use howdah_store::{IfExists, find, write_bytes};
 
 use crate::{codec::Codec, config::OutputOptions, protocol::Task};
 
@@ -54,7 +54,8 @@ pub async fn commit_part(
     task: Task,
     options: &OutputOptions,
 ) -> Result<()> {
-    job.store.rename(&job.caller, &draft(job, attempt)?, &part(job, task, options)?, true).await
+    let draft = draft(job, attempt)?;
+    job.store.commit(&job.caller, &draft, &part(job, task, options)?, IfExists::Replace).await
 }
 
 pub async fn has_part(job: &Job, task: Task, options: &OutputOptions) -> Result<bool> {
@@ -75,7 +76,7 @@ pub async fn publish(job: &Job) -> Result<()> {
         return job.store.status(&job.caller, &job.output).await.map(drop);
     }
     make_output_parent(job).await?;
-    match job.store.rename(&job.caller, &staged, &job.output, false).await {
+    match job.store.commit(&job.caller, &staged, &job.output, IfExists::Refuse).await {
         Err(error) if error.kind == Kind::AlreadyExists => Err(output_exists(&job.output)),
         renamed => renamed.context(|| format!("cannot put the output at `{}`", job.output)),
     }

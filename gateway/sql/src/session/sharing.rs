@@ -77,7 +77,8 @@ impl Session<'_> {
                     return Ok(());
                 }
                 let mode = Attributes { permission: Some(top.permission), ..Attributes::default() };
-                self.job.store.set_attributes(caller, level, mode).await
+                let hadoop = self.job.store.hadoop_ops_to("change a folder's mode")?;
+                hadoop.set_attributes(caller, level, mode).await
             };
             if let Err(error) = share.await {
                 self.job.log(format!("{level} keeps its mode: {error}"));
