@@ -10,52 +10,17 @@ use datafusion::{
 use howdah_common::Result;
 
 use super::{
-    Typed,
     arithmetic::decimal_quotient,
-    call, case,
+    calls::call,
+    case,
     conditions::converted_or,
-    mismatch,
-    scalar::{Row, apply, function},
+    scalar::{Arguments, apply, function},
+    typed::{Typed, mismatch},
 };
 use crate::{
     types::Type,
     value::{Value, decimal::MAX_PRECISION, parse_double},
 };
-
-pub const AGGREGATES: &[&str] = &[
-    "avg",
-    "collect_list",
-    "collect_set",
-    "corr",
-    "count",
-    "covar_pop",
-    "covar_samp",
-    "max",
-    "min",
-    "percentile",
-    "std",
-    "stddev",
-    "stddev_pop",
-    "stddev_samp",
-    "sum",
-    "var_pop",
-    "var_samp",
-    "variance",
-];
-
-/// Those that need `OVER`.
-pub const RANKINGS: &[&str] = &[
-    "cume_dist",
-    "dense_rank",
-    "first_value",
-    "lag",
-    "last_value",
-    "lead",
-    "ntile",
-    "percent_rank",
-    "rank",
-    "row_number",
-];
 
 /// A call of one of DataFusion's aggregates.
 pub struct Aggregation {
@@ -115,7 +80,8 @@ pub fn aggregate(
             Type::Decimal(precision, scale) => {
                 let total = aggregate("sum", arguments, compute)?;
                 let count = aggregate("count", arguments, compute)?.cast(&Type::Decimal(19, 0))?;
-                let (whole, scale) = (precision - scale, scale + 4);
+                let whole = precision - scale;
+                let scale = scale + 4;
                 let scale = scale.min(MAX_PRECISION - whole);
                 Ok(decimal_quotient(vec![total, count], Type::Decimal(whole + scale, scale)))
             }
@@ -182,19 +148,21 @@ fn variance(
     let square = |value: &Typed| call("*", vec![value.clone(), value.clone()]);
     let squares = aggregate("sum", &[square(&value)?], compute)?;
     let value = [value];
-    let (total, count) = (aggregate("sum", &value, compute)?, aggregate("count", &value, compute)?);
+    let total = aggregate("sum", &value, compute)?;
+    let count = aggregate("count", &value, compute)?;
     let spread = call("-", vec![squares, call("/", vec![square(&total)?, count.clone()])?])?;
     call("/", vec![spread, call("-", vec![count, Typed::int(fewer)])?])
 }
 
-fn percentiles<'a>(row: &Row<'a>) -> Result<Value<'a>> {
+fn percentiles<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
     let sorted = row.items(0);
     let at = |share: &Value| {
         let Value::Double(share @ 0.0..=1.0) = *share else {
             return Err(howdah_common::Error::invalid("a percentile lies between 0 and 1"));
         };
         let position = (sorted.len() - 1) as f64 * share;
-        let (below, above) = (position.floor(), position.ceil());
+        let below = position.floor();
+        let above = position.ceil();
         Ok(match (&sorted[below as usize], &sorted[above as usize]) {
             (Value::Int(low), Value::Int(high)) if low == high => Value::Double(*low as f64),
             (Value::Int(low), Value::Int(high)) => {

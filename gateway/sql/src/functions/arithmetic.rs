@@ -5,11 +5,10 @@ use datafusion::logical_expr::{Operator, binary_expr};
 use howdah_common::{Error, Kind, Result};
 
 use super::{
-    Typed,
-    conditions::common_number,
+    coercion::common_number,
     intermediate::guarded,
-    mismatch,
-    scalar::{Row, apply},
+    scalar::{Arguments, apply},
+    typed::{Typed, mismatch},
 };
 use crate::{
     error::unsupported,
@@ -80,8 +79,12 @@ pub fn binary(operator: &str, left: &Typed, right: &Typed) -> Result<Typed> {
         ("/", _) => apply("/", both(&Type::Double)?, Type::Double, |row| {
             Ok((row.double(1) != 0.0).then(|| row.double(0) / row.double(1)).into())
         }),
-        ("%" | "mod", _) => apply("%", both(&common)?, common, |row| Ok(remainder(row, false))),
-        ("pmod", _) => apply("pmod", both(&common)?, common, |row| Ok(remainder(row, true))),
+        ("%" | "mod", _) => {
+            apply("%", both(&common)?, common, |row| Ok(remainder(row, SignOf::Dividend)))
+        }
+        ("pmod", _) => {
+            apply("pmod", both(&common)?, common, |row| Ok(remainder(row, SignOf::Divisor)))
+        }
         _ => native(operator, both(&common)?, common),
     })
 }
@@ -101,26 +104,36 @@ fn native(operator: &str, operands: Vec<Typed>, result: Type) -> Typed {
     Typed::new(expr.unwrap_or_default(), result)
 }
 
-fn remainder(row: &Row, positive: bool) -> Value<'static> {
+/// Whose sign a remainder takes.
+#[derive(Clone, Copy)]
+enum SignOf {
+    Dividend,
+    Divisor,
+}
+
+fn remainder(row: &Arguments, sign: SignOf) -> Value<'static> {
     fn of<T: Copy + std::ops::Rem<Output = T> + std::ops::Add<Output = T>>(
         left: T,
         right: T,
-        positive: bool,
+        sign: SignOf,
     ) -> T {
-        if positive { (left % right + right) % right } else { left % right }
+        match sign {
+            SignOf::Dividend => left % right,
+            SignOf::Divisor => (left % right + right) % right,
+        }
     }
     match row.values[..] {
         [Value::Int(left), Value::Int(right)] if right != 0 => {
-            Value::Int(of(i128::from(left), right.into(), positive) as i64)
+            Value::Int(of(i128::from(left), right.into(), sign) as i64)
         }
         [Value::Float(left), Value::Float(right)] if right != 0.0 => {
-            Value::Float(of(left, right, positive))
+            Value::Float(of(left, right, sign))
         }
         [Value::Double(left), Value::Double(right)] if right != 0.0 => {
-            Value::Double(of(left, right, positive))
+            Value::Double(of(left, right, sign))
         }
         _ => exactly(row, |left, right, scale| {
-            (right != i256::ZERO).then(|| (of(left, right, positive), scale))
+            (right != i256::ZERO).then(|| (of(left, right, sign), scale))
         }),
     }
 }
@@ -139,12 +152,11 @@ fn of_decimals(operator: &str, operands: [&Typed; 2], types: &[Type; 2]) -> Resu
         _ => ((p1 - s1).min(p2 - s2), s1.max(s2)),
     };
 
-    let result = match whole + scale <= MAX_PRECISION {
-        true => Type::Decimal(whole + scale, scale),
-        false => Type::Decimal(
-            MAX_PRECISION,
-            MAX_PRECISION.saturating_sub(whole).max(scale.min(MIN_SCALE)),
-        ),
+    let result = if whole + scale <= MAX_PRECISION {
+        Type::Decimal(whole + scale, scale)
+    } else {
+        let kept = MAX_PRECISION.saturating_sub(whole).max(scale.min(MIN_SCALE));
+        Type::Decimal(MAX_PRECISION, kept)
     };
     let operands = vec![
         operands[0].clone().cast(&Type::Decimal(p1, s1))?,
@@ -155,8 +167,8 @@ fn of_decimals(operator: &str, operands: [&Typed; 2], types: &[Type; 2]) -> Resu
         "-" => apply("-", operands, result, |row| Ok(exactly(row, |a, b, s| Some((a - b, s))))),
         "*" => apply("*", operands, result, |row| Ok(multiply(row).into())),
         "/" => decimal_quotient(operands, result),
-        "pmod" => apply("pmod", operands, result, |row| Ok(remainder(row, true))),
-        _ => apply("%", operands, result, |row| Ok(remainder(row, false))),
+        "pmod" => apply("pmod", operands, result, |row| Ok(remainder(row, SignOf::Divisor))),
+        _ => apply("%", operands, result, |row| Ok(remainder(row, SignOf::Dividend))),
     })
 }
 
@@ -165,38 +177,42 @@ pub fn decimal_quotient(operands: Vec<Typed>, result: Type) -> Typed {
 }
 
 /// The two operands' digits and scales.
-fn decimals(row: &Row) -> Option<[(i256, i32); 2]> {
+fn decimals(row: &Arguments) -> Option<[(i256, i32); 2]> {
     let [Value::Decimal(left, s1), Value::Decimal(right, s2)] = row.values[..] else { return None };
     Some([(i256::from_i128(left), s1.into()), (i256::from_i128(right), s2.into())])
 }
 
-fn fit(row: &Row, digits: i256, scale: i32) -> Option<Value<'static>> {
+fn fit(row: &Arguments, digits: i256, scale: i32) -> Option<Value<'static>> {
     let (precision, places) = row.result.as_decimal()?;
     Some(decimal::fit(digits, scale, precision, places))
 }
 
 /// Combines two decimals once they have the same scale.
-fn exactly(row: &Row, combine: impl Fn(i256, i256, i32) -> Option<(i256, i32)>) -> Value<'static> {
+fn exactly(
+    row: &Arguments,
+    combine: impl Fn(i256, i256, i32) -> Option<(i256, i32)>,
+) -> Value<'static> {
     let combined = || {
         let [(left, s1), (right, s2)] = decimals(row)?;
         let scale = s1.max(s2);
-        let (left, right) = (decimal::shift(left, scale - s1)?, decimal::shift(right, scale - s2)?);
+        let left = decimal::shift(left, scale - s1)?;
+        let right = decimal::shift(right, scale - s2)?;
         let (digits, scale) = combine(left, right, scale)?;
         fit(row, digits, scale)
     };
     combined().into()
 }
 
-fn multiply(row: &Row) -> Option<Value<'static>> {
+fn multiply(row: &Arguments) -> Option<Value<'static>> {
     let [(left, s1), (right, s2)] = decimals(row)?;
     fit(row, left.checked_mul(right)?, s1 + s2)
 }
 
-fn divide(row: &Row) -> Option<Value<'static>> {
-    let ([(left, s1), (right, s2)], scale) =
-        (decimals(row)?, i32::from(row.result.as_decimal()?.1));
+fn divide(row: &Arguments) -> Option<Value<'static>> {
+    let [(left, s1), (right, s2)] = decimals(row)?;
+    let scale = i32::from(row.result.as_decimal()?.1);
     let places = scale + s2 - s1;
-    let (left, right) =
-        (decimal::shift(left, places.max(0))?, decimal::shift(right, -places.min(0))?);
+    let left = decimal::shift(left, places.max(0))?;
+    let right = decimal::shift(right, -places.min(0))?;
     fit(row, decimal::divide_rounding(left, right)?, scale)
 }

@@ -3,15 +3,14 @@
 use howdah_common::{Error, Result};
 
 use super::{
-    Typed,
-    conditions::unify,
-    mismatch,
-    scalar::{Function, Row, apply, function},
+    coercion::unify,
+    scalar::{Arguments, Function, apply, function},
+    typed::{Typed, mismatch},
 };
 use crate::{
     error::unsupported,
     types::Type,
-    value::{Entries, Value},
+    value::{MapEntries, Value},
 };
 
 pub const FUNCTIONS: &[Function] = &[
@@ -107,7 +106,7 @@ fn map_types(map: &Typed) -> Option<(Type, Type)> {
     if let Type::Map(key, value) = &map.ty { Some((*key.clone(), *value.clone())) } else { None }
 }
 
-fn known<'r, 'a>(row: &'r Row<'a>) -> impl Iterator<Item = &'r Value<'a>> {
+fn known<'r, 'a>(row: &'r Arguments<'a>) -> impl Iterator<Item = &'r Value<'a>> {
     row.items(0).iter().filter(|item| !item.is_null())
 }
 
@@ -120,8 +119,8 @@ fn distinct<'v, 'a: 'v>(items: impl Iterator<Item = &'v Value<'a>>) -> Value<'a>
     numbered.into_iter().map(|(_, item)| item.clone()).collect()
 }
 
-fn make_map<'a>(row: &Row<'a>) -> Result<Value<'a>> {
-    let mut entries = Entries::default();
+fn make_map<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
+    let mut entries = MapEntries::default();
     for pair in row.values.chunks_exact(2) {
         if pair[0].is_null() {
             return Err(unsupported("a map with a NULL key"));
@@ -132,7 +131,7 @@ fn make_map<'a>(row: &Row<'a>) -> Result<Value<'a>> {
 }
 
 fn make_struct<'v, 'a: 'v>(
-    row: &Row<'a>,
+    row: &Arguments<'a>,
     values: impl Iterator<Item = &'v Value<'a>>,
 ) -> Value<'a> {
     let Type::Struct(fields) = row.result else { return Value::Null };

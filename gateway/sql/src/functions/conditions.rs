@@ -1,17 +1,15 @@
-//! Comparisons, logic and choices, and the types in which two values meet.
+//! Comparisons, logic and choices.
 
 use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
-use howdah_common::{Error, Result};
+use howdah_common::Result;
 
 use super::{
-    Typed,
+    coercion::{comparison_type, no_common_type, unify},
+    collections::field,
     scalar::{apply, function},
+    typed::Typed,
 };
-use crate::{
-    error::unsupported,
-    types::Type,
-    value::{Value, decimal::MAX_PRECISION},
-};
+use crate::{types::Type, value::Value};
 
 /// `None` if `name` is not one of these.
 pub fn call(name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
@@ -31,7 +29,7 @@ pub fn call(name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
         ("<=>", [left, right]) => compare(left, Operator::IsNotDistinctFrom, right)?,
         ("between", [value, low, high]) => {
             let ty =
-                arguments.iter().try_fold(Type::Void, |ty, next| meeting_type(&ty, &next.ty))?;
+                arguments.iter().try_fold(Type::Void, |ty, next| comparison_type(&ty, &next.ty))?;
             let [value, low, high] = [value, low, high].map(|one| one.clone().cast(&ty));
             let value = value?;
             compare(&value, Operator::GtEq, &low?)?.and(compare(&value, Operator::LtEq, &high?)?)
@@ -50,12 +48,7 @@ fn choice(name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
             if name == "coalesce" {
                 narrow_constants(&mut values)?;
             }
-            let ty = unify(values.iter_mut())?;
-            // A CASE would compute each value twice, and double in size at each level of nesting.
-            let first_known = function("coalesce", |row| {
-                Ok(row.values.iter().find(|value| !value.is_null()).cloned().into())
-            });
-            first_known.seeing_nulls().apply(values, ty)
+            first_known(values)?
         }
         ("nullif", [value, other]) => {
             let same = Typed::boolean(compare(value, Operator::Eq, other)?);
@@ -63,7 +56,7 @@ fn choice(name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
         }
         ("greatest" | "least", [_, _, ..]) => {
             let ty =
-                arguments.iter().try_fold(Type::Void, |ty, next| meeting_type(&ty, &next.ty))?;
+                arguments.iter().try_fold(Type::Void, |ty, next| comparison_type(&ty, &next.ty))?;
             let values =
                 arguments.iter().map(|one| one.clone().cast(&ty)).collect::<Result<_>>()?;
             match name {
@@ -79,9 +72,19 @@ fn choice(name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
     }))
 }
 
+fn first_known(mut values: Vec<Typed>) -> Result<Typed> {
+    let ty = unify(values.iter_mut())?;
+    // A CASE would compute each value twice, and double in size at each level of nesting.
+    let first = function("coalesce", |row| {
+        Ok(row.values.iter().find(|value| !value.is_null()).cloned().into())
+    });
+    Ok(first.seeing_nulls().apply(values, ty))
+}
+
 /// Conditions and their results in turn, and then perhaps a last result.
 pub fn case(parts: Vec<Typed>) -> Result<Typed> {
-    let (mut conditions, mut results) = (Vec::new(), Vec::new());
+    let mut conditions = Vec::new();
+    let mut results = Vec::new();
     let last = parts.len() - 1;
     for (at, part) in parts.into_iter().enumerate() {
         if at % 2 == 0 && at < last {
@@ -146,15 +149,16 @@ fn is_in(value: &Typed, list: &[Typed]) -> Result<Expr> {
 }
 
 fn rows_equal(left: &Typed, right: &Typed) -> Result<Typed> {
-    let (Type::Struct(ours), Type::Struct(theirs)) = (&left.ty, &right.ty) else {
-        return Err(no_common_type(&left.ty, &right.ty));
-    };
+    let refusal = || no_common_type(&left.ty, &right.ty);
+    let Type::Struct(ours) = &left.ty else { return Err(refusal()) };
+    let Type::Struct(theirs) = &right.ty else { return Err(refusal()) };
     if ours.len() != theirs.len() {
-        return Err(no_common_type(&left.ty, &right.ty));
+        return Err(refusal());
     }
     let mut all = lit(true);
     for ((our, _), (their, _)) in ours.iter().zip(theirs) {
-        let (our, their) = (super::field(left.clone(), our)?, super::field(right.clone(), their)?);
+        let our = field(left.clone(), our)?;
+        let their = field(right.clone(), their)?;
         all = all.and(compare(&our, Operator::Eq, &their)?);
     }
     Ok(Typed::boolean(all))
@@ -166,7 +170,7 @@ fn comparable(left: Typed, right: Typed) -> Result<[Typed; 2]> {
     let spells = |text: &Typed, number: &Typed| {
         text.ty == Type::String && number.ty.is_integer() && text.constant::<i64>().is_some()
     };
-    let ty = match meeting_type(&left.ty, &right.ty)? {
+    let ty = match comparison_type(&left.ty, &right.ty)? {
         _ if spells(&left, &right) || spells(&right, &left) => Type::BigInt,
         Type::Void => Type::Boolean,
         ty => ty,
@@ -193,77 +197,7 @@ pub fn comparable_as_keys(left: Typed, right: Typed) -> Result<[Typed; 2]> {
 
 /// `converted`, or `otherwise` where the conversion alone made it NULL.
 pub fn converted_or(given: Typed, converted: Typed, otherwise: Typed) -> Result<Typed> {
-    let known = super::call("coalesce", vec![converted, otherwise])?;
-    case(vec![Typed::boolean(given.expr.is_not_null()), known])
-}
-
-fn meeting_type(left: &Type, right: &Type) -> Result<Type> {
-    match (left, right) {
-        _ if left.is_nested() || right.is_nested() => {
-            Err(unsupported(format!("comparing {left} with {right}")))
-        }
-        (Type::String, other) | (other, Type::String) => match other {
-            Type::Date | Type::Timestamp => Ok(other.clone()),
-            Type::String | Type::Void => Ok(Type::String),
-            _ if other.is_numeric() => Ok(Type::Double),
-            _ => Err(no_common_type(left, right)),
-        },
-        _ => common_type(left, right),
-    }
-}
-
-/// Gives all the values one type.
-pub fn unify<'a>(values: impl Iterator<Item = &'a mut Typed>) -> Result<Type> {
-    let values: Vec<_> = values.collect();
-    let ty = values.iter().try_fold(Type::Void, |ty, value| common_type(&ty, &value.ty))?;
-    for value in values {
-        *value = std::mem::replace(value, Typed::null()).cast(&ty)?;
-    }
-    Ok(ty)
-}
-
-/// The type of what may be either value.
-pub fn common_type(left: &Type, right: &Type) -> Result<Type> {
-    use Type as T;
-    Ok(match (left, right) {
-        _ if left == right => left.clone(),
-        (T::Void, other) | (other, T::Void) => other.clone(),
-        (T::Array(left), T::Array(right)) => T::array(common_type(left, right)?),
-        (T::Map(key, value), T::Map(other_key, other)) => {
-            T::map(common_type(key, other_key)?, common_type(value, other)?)
-        }
-        (T::Struct(ours), T::Struct(theirs))
-            if ours.iter().map(|field| &field.0).eq(theirs.iter().map(|field| &field.0)) =>
-        {
-            let fields = ours.iter().zip(theirs);
-            let fields =
-                fields.map(|(our, their)| Ok((our.0.clone(), common_type(&our.1, &their.1)?)));
-            T::Struct(fields.collect::<Result<_>>()?)
-        }
-        (T::Date, T::Timestamp) | (T::Timestamp, T::Date) => T::Timestamp,
-        (T::String, other) | (other, T::String)
-            if other.is_numeric() || matches!(other, T::Date | T::Timestamp) =>
-        {
-            T::String
-        }
-        _ => common_number(left, right).ok_or_else(|| no_common_type(left, right))?,
-    })
-}
-
-pub fn common_number(left: &Type, right: &Type) -> Option<Type> {
-    let either = |ty: Type| (*left == ty || *right == ty).then_some(ty);
-    (left.is_numeric() && right.is_numeric()).then_some(())?;
-    let (Some((p1, s1)), Some((p2, s2))) = (left.as_decimal(), right.as_decimal()) else {
-        return either(Type::Double).or(either(Type::Float));
-    };
-    if left.is_integer() && right.is_integer() {
-        return Some(if p1 < p2 { right } else { left }.clone());
-    }
-    let whole = (p1 - s1).max(p2 - s2);
-    let scale = s1.max(s2).min(MAX_PRECISION - whole);
-    Some(Type::Decimal(whole + scale, scale))
-}
-
-fn no_common_type(left: &Type, right: &Type) -> Error {
-    unsupported(format!("mixing {left} with {right} without a CAST"))
+    let mut values = vec![converted, otherwise];
+    narrow_constants(&mut values)?;
+    case(vec![Typed::boolean(given.expr.is_not_null()), first_known(values)?])
 }

@@ -7,26 +7,26 @@ use howdah_common::{Error, Result};
 
 use crate::error::unsupported;
 
-enum Part<'a> {
+enum PatternPart<'a> {
     Text(&'a str),
     /// A letter, and how many times it is repeated.
     Field(char, usize),
 }
 
-fn parts(mut pattern: &str) -> impl Iterator<Item = Part<'_>> {
+fn parts(mut pattern: &str) -> impl Iterator<Item = PatternPart<'_>> {
     std::iter::from_fn(move || {
         let first = pattern.chars().next()?;
         let (part, rest) = match first {
             '\'' => match pattern[1..].split_once('\'') {
-                Some(("", rest)) => (Part::Text("'"), rest),
-                Some((text, rest)) if !rest.starts_with('\'') => (Part::Text(text), rest),
-                _ => (Part::Field(first, 1), ""),
+                Some(("", rest)) => (PatternPart::Text("'"), rest),
+                Some((text, rest)) if !rest.starts_with('\'') => (PatternPart::Text(text), rest),
+                _ => (PatternPart::Field(first, 1), ""),
             },
             'a'..='z' | 'A'..='Z' | '[' | ']' | '{' | '}' | '#' => {
                 let rest = pattern.trim_start_matches(first);
-                (Part::Field(first, pattern.len() - rest.len()), rest)
+                (PatternPart::Field(first, pattern.len() - rest.len()), rest)
             }
-            _ => (Part::Text(&pattern[..first.len_utf8()]), &pattern[first.len_utf8()..]),
+            _ => (PatternPart::Text(&pattern[..first.len_utf8()]), &pattern[first.len_utf8()..]),
         };
         pattern = rest;
         Some(part)
@@ -37,47 +37,54 @@ fn refusal(letter: char, width: usize, pattern: &str) -> Error {
     unsupported(format!("`{}` in the date pattern `{pattern}`", letter.to_string().repeat(width)))
 }
 
+enum Printed {
+    Number(u32),
+    ByStrftime(&'static str),
+}
+
 pub fn format(moment: DateTime<FixedOffset>, pattern: &str) -> Result<String> {
     let mut out = String::new();
     for part in parts(pattern) {
         let (letter, width) = match part {
-            Part::Text(text) => {
+            PatternPart::Text(text) => {
                 out.push_str(text);
                 continue;
             }
-            Part::Field(letter, width) => (letter, width),
+            PatternPart::Field(letter, width) => (letter, width),
         };
         let is_utc = moment.offset().local_minus_utc() == 0;
         // American weeks: the first is the one that holds 1 January, and each ends on Saturday.
         let week_end =
             moment.date_naive().week(Weekday::Sun).checked_last_day().unwrap_or_default();
-        let number = match (letter, width) {
-            ('Y', 4) => Ok(week_end.year() as u32),
-            ('w', 1..=2) => Ok(week_end.ordinal0() / 7 + 1),
-            ('y' | 'u', 2) => Ok(moment.year().rem_euclid(100) as u32),
-            ('y' | 'u', _) if (1..=9999).contains(&moment.year()) => Ok(moment.year() as u32),
-            ('M', 1..=2) => Ok(moment.month()),
-            ('d', 1..=2) => Ok(moment.day()),
-            ('D', 1..=3) => Ok(moment.ordinal()),
-            ('Q', 1..=2) => Ok(moment.quarter()),
-            ('H', 1..=2) => Ok(moment.hour()),
-            ('h', 1..=2) => Ok(moment.hour12().1),
-            ('m', 1..=2) => Ok(moment.minute()),
-            ('s', 1..=2) => Ok(moment.second()),
-            ('S', 1..=9) => Ok(moment.nanosecond() / 10u32.pow(9 - width as u32)),
-            ('M', 3) => Err("%b"),
-            ('M', 4) => Err("%B"),
-            ('E', 1..=3) => Err("%a"),
-            ('E', 4) => Err("%A"),
-            ('a', 1) => Err("%p"),
-            ('X', 1..=3) if is_utc => Err("Z"),
-            ('Z', 1..=3) | ('X', 2) => Err("%z"),
-            ('X', 3) => Err("%:z"),
+        let printed = match (letter, width) {
+            ('Y', 4) => Printed::Number(week_end.year() as u32),
+            ('w', 1..=2) => Printed::Number(week_end.ordinal0() / 7 + 1),
+            ('y' | 'u', 2) => Printed::Number(moment.year().rem_euclid(100) as u32),
+            ('y' | 'u', _) if (1..=9999).contains(&moment.year()) => {
+                Printed::Number(moment.year() as u32)
+            }
+            ('M', 1..=2) => Printed::Number(moment.month()),
+            ('d', 1..=2) => Printed::Number(moment.day()),
+            ('D', 1..=3) => Printed::Number(moment.ordinal()),
+            ('Q', 1..=2) => Printed::Number(moment.quarter()),
+            ('H', 1..=2) => Printed::Number(moment.hour()),
+            ('h', 1..=2) => Printed::Number(moment.hour12().1),
+            ('m', 1..=2) => Printed::Number(moment.minute()),
+            ('s', 1..=2) => Printed::Number(moment.second()),
+            ('S', 1..=9) => Printed::Number(moment.nanosecond() / 10u32.pow(9 - width as u32)),
+            ('M', 3) => Printed::ByStrftime("%b"),
+            ('M', 4) => Printed::ByStrftime("%B"),
+            ('E', 1..=3) => Printed::ByStrftime("%a"),
+            ('E', 4) => Printed::ByStrftime("%A"),
+            ('a', 1) => Printed::ByStrftime("%p"),
+            ('X', 1..=3) if is_utc => Printed::ByStrftime("Z"),
+            ('Z', 1..=3) | ('X', 2) => Printed::ByStrftime("%z"),
+            ('X', 3) => Printed::ByStrftime("%:z"),
             _ => return Err(refusal(letter, width, pattern)),
         };
-        match number {
-            Ok(number) => write!(out, "{number:0width$}"),
-            Err(words) => write!(out, "{}", moment.format(words)),
+        match printed {
+            Printed::Number(number) => write!(out, "{number:0width$}"),
+            Printed::ByStrftime(pattern) => write!(out, "{}", moment.format(pattern)),
         }
         .map_err(Error::internal)?;
     }
@@ -85,7 +92,7 @@ pub fn format(moment: DateTime<FixedOffset>, pattern: &str) -> Result<String> {
 }
 
 #[derive(Default)]
-struct Fields {
+struct DateFields {
     year: Option<u32>,
     month: Option<u32>,
     day: Option<u32>,
@@ -95,27 +102,43 @@ struct Fields {
     offset: Option<FixedOffset>,
 }
 
-/// The moment to the second, and its offset if the text has one. All of the text must match.
-pub fn parse(text: &str, pattern: &str) -> Result<Option<(NaiveDateTime, Option<FixedOffset>)>> {
-    let (mut fields, mut rest) = (Fields::default(), Some(text));
+pub struct ParsedTime {
+    /// To the second.
+    pub moment: NaiveDateTime,
+    pub offset: Option<FixedOffset>,
+}
+
+enum FieldMatch<'t> {
+    /// The text after the field.
+    Rest(&'t str),
+    Mismatch,
+    Unsupported,
+}
+
+/// All of the text must match.
+pub fn parse(text: &str, pattern: &str) -> Result<Option<ParsedTime>> {
+    let mut fields = DateFields::default();
+    let mut rest = Some(text);
     for part in parts(pattern) {
         let text = rest.unwrap_or_default();
         let after = match part {
-            Part::Text(plain) => strip(text, plain),
-            Part::Field(letter, width) => {
-                fields.read(letter, width, text).ok_or_else(|| refusal(letter, width, pattern))?
-            }
+            PatternPart::Text(plain) => strip(text, plain),
+            PatternPart::Field(letter, width) => match fields.read(letter, width, text) {
+                FieldMatch::Rest(rest) => Some(rest),
+                FieldMatch::Mismatch => None,
+                FieldMatch::Unsupported => return Err(refusal(letter, width, pattern)),
+            },
         };
         rest = rest.and(after);
     }
     if rest != Some("") {
         return Ok(None);
     }
-    let (Some(year), Some(month), Some(day)) = (fields.year, fields.month, fields.day) else {
-        return Err(unsupported(format!(
-            "reading dates by `{pattern}`, which is not a whole date"
-        )));
-    };
+    let partial =
+        || unsupported(format!("reading dates by `{pattern}`, which is not a whole date"));
+    let year = fields.year.ok_or_else(partial)?;
+    let month = fields.month.ok_or_else(partial)?;
+    let day = fields.day.ok_or_else(partial)?;
     // Java takes the 30th of February for the month's last day.
     let date = |day| NaiveDate::from_ymd_opt(year as i32, month, day);
     let date = (1..=day).rev().find_map(date).filter(|_| day <= 31);
@@ -125,7 +148,7 @@ pub fn parse(text: &str, pattern: &str) -> Result<Option<(NaiveDateTime, Option<
         (24, 0, 0) => date.succ_opt().map(NaiveDateTime::from),
         _ => date.and_hms_opt(hour, minute, second),
     });
-    Ok(moment.map(|moment| (moment, fields.offset)))
+    Ok(moment.map(|moment| ParsedTime { moment, offset: fields.offset }))
 }
 
 fn strip<'t>(text: &'t str, start: &str) -> Option<&'t str> {
@@ -133,9 +156,8 @@ fn strip<'t>(text: &'t str, start: &str) -> Option<&'t str> {
     head.eq_ignore_ascii_case(start).then_some(rest)
 }
 
-impl Fields {
-    /// `None` for a field that is not supported, and `Some(None)` for text that does not match.
-    fn read<'t>(&mut self, letter: char, width: usize, text: &'t str) -> Option<Option<&'t str>> {
+impl DateFields {
+    fn read<'t>(&mut self, letter: char, width: usize, text: &'t str) -> FieldMatch<'t> {
         let digits = |slot: &mut Option<u32>, base: u32| {
             let available = text.bytes().take_while(u8::is_ascii_digit).count();
             let length = if width == 1 && letter != 'S' { available } else { width };
@@ -143,7 +165,7 @@ impl Fields {
             *slot = slot.map(|number| number + base);
             Some(&text[length..])
         };
-        Some(match (letter, width) {
+        let rest = match (letter, width) {
             ('y' | 'u', 4) => digits(&mut self.year, 0),
             ('y' | 'u', 2) => digits(&mut self.year, 2000),
             ('M', 1..=2) => digits(&mut self.month, 0),
@@ -166,7 +188,8 @@ impl Fields {
                 self.offset = text.get(..length).and_then(|offset| offset.parse().ok());
                 self.offset.map(|_| &text[length..])
             }
-            _ => return None,
-        })
+            _ => return FieldMatch::Unsupported,
+        };
+        rest.map_or(FieldMatch::Mismatch, FieldMatch::Rest)
     }
 }

@@ -8,8 +8,9 @@ use chrono::{
 use howdah_common::Result;
 
 use super::{
-    Typed, date_pattern, mismatch,
-    scalar::{Function, Row, apply, function},
+    date_pattern::{self, ParsedTime},
+    scalar::{Arguments, Function, apply, function},
+    typed::{Typed, mismatch},
 };
 use crate::{
     error::unsupported,
@@ -66,16 +67,17 @@ pub const FUNCTIONS: &[Function] = &[
         formatted(placed(row.moment(1), row.text(0))?, row.text(2))
     }),
     function("from_unixtime(text, bigint, text?) string", |row| {
-        let (moment, zone) = (DateTime::from_timestamp(row.int(1), 0), zone(row.text(0))?);
+        let moment = DateTime::from_timestamp(row.int(1), 0);
+        let zone = zone(row.text(0))?;
         let moment = moment.map(|moment| moment.with_timezone(&zone).fixed_offset());
         formatted(moment, row.text_or(2, PLAIN_PATTERN))
     }),
     function("unix_timestamp|to_unix_timestamp(text, text, text) bigint", |row| {
         match date_pattern::parse(row.text(1), row.text(2))? {
-            Some((moment, Some(offset))) => {
+            Some(ParsedTime { moment, offset: Some(offset) }) => {
                 Ok((moment.and_utc().timestamp() - i64::from(offset.local_minus_utc())).into())
             }
-            Some((moment, None)) => seconds(moment, row),
+            Some(ParsedTime { moment, offset: None }) => seconds(moment, row),
             None => Ok(Value::Null),
         }
     }),
@@ -119,7 +121,7 @@ pub fn add_interval(moment: Typed, sign: i32, amount: Typed, unit: &str) -> Resu
 }
 
 /// The time of day in text that is a timestamp, or a time alone.
-fn time_in(row: &Row) -> Result<Option<NaiveTime>> {
+fn time_in(row: &Arguments) -> Result<Option<NaiveTime>> {
     let text = row.text(0).trim_matches(|c| c <= ' ');
     if let Some(time) = time::parse_bare_time(text) {
         return Ok(Some(time));
@@ -182,7 +184,7 @@ fn placed(moment: NaiveDateTime, name: &str) -> Result<Option<DateTime<FixedOffs
     Ok(offset.and_then(|offset| moment.and_local_timezone(offset.fix()).single()))
 }
 
-fn seconds(moment: NaiveDateTime, row: &Row) -> Result<Value<'static>> {
+fn seconds(moment: NaiveDateTime, row: &Arguments) -> Result<Value<'static>> {
     Ok(placed(moment, row.text(0))?.map(|moment| moment.timestamp()).into())
 }
 

@@ -6,7 +6,7 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
-use super::scalar::{Function, Row, function};
+use super::scalar::{Arguments, Function, function};
 use crate::{error::unsupported, types::Type, value::Value};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -46,41 +46,41 @@ pub const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn digest<D: Digest>(row: &Row) -> Value<'static> {
+fn digest<D: Digest>(row: &Arguments) -> Value<'static> {
     hex::encode(D::digest(row.bytes(0))).into()
 }
 
 /// Java's hash codes, combined as for a list.
-fn hash<'a>(row: &Row<'a>) -> Result<Value<'a>> {
+fn hash<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
     let combine = |sum: i32, code: i32| sum.wrapping_mul(31).wrapping_add(code);
     let mut sum = 0;
     for (value, ty) in row.values.iter().zip(row.types) {
-        sum = combine(
-            sum,
-            match (value, ty) {
-                (Value::Null, _) => 0,
-                (Value::Boolean(truth), _) => (*truth).into(),
-                (Value::Int(number), Type::BigInt) => (number ^ (number >> 32)) as i32,
-                (Value::Int(number), _) => *number as i32,
-                (Value::Text(text), _) => {
-                    text.bytes().map(|byte| i32::from(byte as i8)).fold(0, combine)
-                }
-                _ => return Err(unsupported(format!("`hash` of {ty}"))),
-            },
-        );
+        let code = match (value, ty) {
+            (Value::Null, _) => 0,
+            (Value::Boolean(truth), _) => (*truth).into(),
+            (Value::Int(number), Type::BigInt) => (number ^ (number >> 32)) as i32,
+            (Value::Int(number), _) => *number as i32,
+            (Value::Text(text), _) => {
+                text.bytes().map(|byte| i32::from(byte as i8)).fold(0, combine)
+            }
+            _ => return Err(unsupported(format!("`hash` of {ty}"))),
+        };
+        sum = combine(sum, code);
     }
     Ok(sum.into())
 }
 
-fn in_utf8<'r>(row: &'r Row) -> Result<&'r [u8]> {
+fn in_utf8<'r>(row: &'r Arguments) -> Result<&'r [u8]> {
     match row.text(1) {
         name if name.eq_ignore_ascii_case("utf-8") => Ok(row.bytes(0)),
         other => Err(unsupported(format!("the character set {other}"))),
     }
 }
 
-fn convert_base<'a>(row: &Row<'a>) -> Result<Value<'a>> {
-    let (text, from, to) = (row.text(0), row.int(1), row.int(2));
+fn convert_base<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
+    let text = row.text(0);
+    let from = row.int(1);
+    let to = row.int(2);
     if !(2..=36).contains(&from) || !(2..=36).contains(&to.abs()) {
         return Ok(Value::Null);
     }

@@ -4,8 +4,8 @@ use arrow::datatypes::i256;
 use howdah_common::{Error, Kind, Result};
 
 use super::{
-    math::round_off,
-    scalar::{Function, Row, copies, function},
+    math::{Rounding, round_off},
+    scalar::{Arguments, Function, copies, function},
 };
 use crate::{
     error::unsupported,
@@ -22,10 +22,11 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// Java's `%s`, `%d` and `%f`, with a width, a precision and the flags `-` and `0`.
-fn printf<'a>(row: &Row<'a>) -> Result<Value<'a>> {
+fn printf<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
     let Some(mut rest) = row.values[0].borrowed_text() else { return Ok(Value::Null) };
     let refusal = || unsupported(format!("the printf format `{}` with these values", row.text(0)));
-    let (mut values, mut out) = (row.values[1..].iter(), String::new());
+    let mut values = row.values[1..].iter();
+    let mut out = String::new();
     while let Some((plain, after)) = rest.split_once('%') {
         out.push_str(plain);
         let end = after.find(['s', 'd', 'f', '%']).ok_or_else(refusal)?;
@@ -89,7 +90,7 @@ fn sign(is_negative: bool) -> &'static str {
 }
 
 /// With commas between the thousands. Halves round to even.
-fn format_number<'a>(row: &Row<'a>) -> Result<Value<'a>> {
+fn format_number<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
     if row.int(1) < 0 {
         return Err(Error::new(Kind::JobFailed, "format_number takes no negative count of places")
             .hint("round the number first, and give 0"));
@@ -128,7 +129,8 @@ fn rounded_double(number: f64, places: usize) -> String {
 /// With at most `places` after the point. What rounds to zero keeps its sign.
 fn rounded_decimal(digits: i128, scale: u8, places: usize) -> String {
     let kept = u8::try_from(places).map_or(scale, |places| places.min(scale));
-    let rounded = round_off(i256::from_i128(digits.abs()), (scale - kept).into(), true);
+    let rounded =
+        round_off(i256::from_i128(digits.abs()), (scale - kept).into(), Rounding::HalfEven);
     let rounded = rounded.map_or(0, i256::as_i128);
     format!("{}{}", sign(digits < 0), Value::Decimal(rounded, kept))
 }

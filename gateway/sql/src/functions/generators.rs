@@ -2,11 +2,14 @@
 
 use howdah_common::Result;
 
-use super::{Typed, call, field, json, mismatch, scalar::apply};
+use super::{
+    calls::call,
+    collections::field,
+    json,
+    scalar::apply,
+    typed::{Typed, mismatch},
+};
 use crate::types::Type;
-
-pub const GENERATORS: &[&str] =
-    &["explode", "inline", "json_tuple", "parse_url_tuple", "posexplode", "stack"];
 
 /// An array for each column, with the column's default name.
 pub fn generate(name: &str, arguments: Vec<Typed>) -> Result<Vec<(String, Typed)>> {

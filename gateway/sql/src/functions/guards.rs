@@ -1,8 +1,8 @@
 //! Passes values on unchanged, and refuses the query at one for which Hive has no sound answer.
 
 use super::{
-    Typed,
     scalar::{apply, function},
+    typed::Typed,
 };
 use crate::{error::unsupported, value::Value};
 

@@ -1,14 +1,14 @@
 //! A narrow sum or product that goes on into a division or a wider type.
 //!
-//! Row by row, Hive wraps such an `INT` and rounds such a `FLOAT`. Vectorised, it keeps all 64 bits.
-//! Where that makes a difference, it has two answers, and the query is refused.
+//! Row by row, Hive wraps such an `INT` and rounds such a `FLOAT`. Vectorised, it keeps all 64
+//! bits. Where that makes a difference, it has two answers, and the query is refused.
 
 use datafusion::{
     common::tree_node::TreeNode,
     logical_expr::{Case, Expr, Operator, binary_expr, cast},
 };
 
-use super::{Typed, scalar::apply};
+use super::{scalar::apply, typed::Typed};
 use crate::{error::unsupported, types::Type};
 
 const GUARD: &str = "two_answers";
@@ -26,8 +26,8 @@ pub fn guarded(operand: &Typed) -> Typed {
         return operand.clone();
     }
     let refusal = apply(GUARD, vec![operand.clone()], operand.ty.clone(), |row| {
-        let (ty, wider) =
-            (row.result, if *row.result == Type::Float { "DOUBLE" } else { "BIGINT" });
+        let ty = row.result;
+        let wider = if *row.result == Type::Float { "DOUBLE" } else { "BIGINT" };
         Err(unsupported(format!(
             "going on with a result that is beyond a {ty}, for which Hive has two answers"
         ))

@@ -10,6 +10,7 @@ use crate::error::unsupported;
 const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 const CACHED: usize = 64;
 
+// Looked up for every row, where a cache that threads share would cost more than the match.
 thread_local! {
     static RECENT: RefCell<Vec<Rc<JavaRegex>>> = const { RefCell::new(Vec::new()) };
 }
@@ -35,10 +36,11 @@ impl JavaRegex {
     }
 
     fn compile(pattern: &str) -> Result<Rc<Self>> {
-        let (translated, has_end_anchor) = translate(pattern).ok_or_else(|| refusal(pattern))?;
-        let regex = Regex::new(&translated).map_err(|cause| {
-            let cause = cause.to_string();
-            refusal(pattern).details(cause.lines().last().unwrap_or_default())
+        let Translated { text, has_end_anchor } =
+            translate(pattern).ok_or_else(|| refusal(pattern))?;
+        let regex = Regex::new(&text).map_err(|cause| {
+            let said = cause.to_string();
+            refusal(pattern).details(said.lines().last().unwrap_or_default()).caused_by(cause)
         })?;
         let compiled = Rc::new(Self { source: pattern.into(), regex, has_end_anchor });
         RECENT.with_borrow_mut(|all| {
@@ -66,7 +68,8 @@ impl JavaRegex {
 
     /// Into at most `limit` pieces. An empty match at the start cuts nothing off.
     pub fn split<'t>(&self, text: &'t str, limit: usize) -> Vec<&'t str> {
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for (span, _) in self.matches(text).filter(|(span, _)| span.end > 0).take(limit - 1) {
             pieces.push(&text[start..span.start]);
             start = span.end;
@@ -80,10 +83,18 @@ fn refusal(pattern: &str) -> Error {
     unsupported(format!("the regular expression `{pattern}`"))
 }
 
-/// The pattern in Rust's spelling, and whether it has a `$`.
-fn translate(pattern: &str) -> Option<(String, bool)> {
-    let (mut out, mut rest) = (String::new(), pattern);
-    let (mut classes, mut has_end_anchor, mut dot_is_all) = (0, false, false);
+/// A pattern in Rust's spelling.
+struct Translated {
+    text: String,
+    has_end_anchor: bool,
+}
+
+fn translate(pattern: &str) -> Option<Translated> {
+    let mut out = String::new();
+    let mut rest = pattern;
+    let mut classes = 0;
+    let mut has_end_anchor = false;
+    let mut dot_is_all = false;
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
         match (c, classes) {
@@ -92,7 +103,8 @@ fn translate(pattern: &str) -> Option<(String, bool)> {
             ('[', _) => {
                 let start = ["^]", "]"].into_iter().find(|start| rest.starts_with(start));
                 let start = start.unwrap_or_default();
-                (classes, rest) = (classes + 1, &rest[start.len()..]);
+                classes += 1;
+                rest = &rest[start.len()..];
                 out.extend(["[", start]);
             }
             (']', 1..) => {
@@ -107,7 +119,9 @@ fn translate(pattern: &str) -> Option<(String, bool)> {
             ('(', 0) if rest.starts_with('?') && !rest[1..].starts_with([':', '<']) => {
                 let (flags, _) = rest[1..].split_once(')').filter(|_| out.is_empty())?;
                 // Java's `i` folds only ASCII letters.
-                flags.chars().all(|f| f == 's' || f == 'i' && pattern.is_ascii()).then_some(())?;
+                if !flags.chars().all(|f| f == 's' || f == 'i' && pattern.is_ascii()) {
+                    return None;
+                }
                 dot_is_all = flags.contains('s');
                 out.push(c);
             }
@@ -117,7 +131,7 @@ fn translate(pattern: &str) -> Option<(String, bool)> {
             }
         }
     }
-    Some((out, has_end_anchor))
+    Some(Translated { text: out, has_end_anchor })
 }
 
 /// Translates what follows a backslash, and returns the rest.
@@ -130,16 +144,16 @@ fn escape<'p>(pattern: &'p str, out: &mut String) -> Option<&'p str> {
         'w' | 'W' => format!("[{not}0-9A-Za-z_]"),
         's' | 'S' => format!("[{not} \\t-\\r]"),
         'Q' => {
-            let quoted;
-            (quoted, rest) = rest.split_once("\\E").unwrap_or((rest, ""));
+            let (quoted, after) = rest.split_once("\\E").unwrap_or((rest, ""));
+            rest = after;
             regex::escape(quoted)
         }
         'p' | 'P' => {
-            let name;
-            (name, rest) = rest.strip_prefix('{')?.split_once('}')?;
+            let (name, after) = rest.strip_prefix('{')?.split_once('}')?;
+            rest = after;
             match name.strip_prefix("Is") {
                 // Java's named classes are ASCII, and its one- and two-letter ones Unicode's.
-                None if name.len() > 2 && posix_class(name) => {
+                None if name.len() > 2 && is_posix_class(name) => {
                     format!("[{not}[:{}:]]", name.to_lowercase())
                 }
                 None if name.len() > 2 => return None,
@@ -153,7 +167,7 @@ fn escape<'p>(pattern: &'p str, out: &mut String) -> Option<&'p str> {
     Some(rest)
 }
 
-fn posix_class(name: &str) -> bool {
+fn is_posix_class(name: &str) -> bool {
     "Alnum Alpha ASCII Blank Cntrl Digit Graph Lower Print Punct Space Upper XDigit"
         .split(' ')
         .any(|class| class == name)

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    Typed,
     scalar::{Function, apply, function},
+    typed::Typed,
 };
 use crate::{error::unsupported, types::Type, value::Value};
 
@@ -26,18 +26,17 @@ pub fn member(text: Typed, key: Typed) -> Typed {
 fn parse(text: &str) -> Result<Option<Json>> {
     match Json::deserialize(&mut serde_json::Deserializer::from_str(text)) {
         Ok(root) => Ok(Some(root).filter(|root| root.is_object() || root.is_array())),
-        Err(cause) => match cause.to_string() {
-            // Hive's parser lets these pass.
-            cause
-                if ["escape", "control character", "out of range", "recursion"]
-                    .iter()
-                    .any(|fault| cause.contains(fault)) =>
-            {
-                Err(unsupported(format!("JSON that is not strictly valid ({cause})")))
-            }
-            _ => Ok(None),
-        },
+        Err(cause) if is_tolerated_by_hive(&cause) => {
+            Err(unsupported(format!("JSON that is not strictly valid ({cause})")).caused_by(cause))
+        }
+        Err(_) => Ok(None),
     }
+}
+
+/// The library tells its faults of syntax apart only in words.
+fn is_tolerated_by_hive(fault: &serde_json::Error) -> bool {
+    let said = fault.to_string();
+    ["escape", "control character", "out of range", "recursion"].iter().any(|it| said.contains(it))
 }
 
 /// Hive passes over whatever in a step is neither its key nor an index.
@@ -130,4 +129,19 @@ fn as_java_writes(json: &Json) -> Result<String> {
         }
         other => other.to_string(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_only_hive_parses_is_refused_and_other_faults_are_null() {
+        for tolerated in [r#"["\q"]"#, "[\"\t\"]", "[1e999]", &"[".repeat(200)] {
+            assert!(parse(tolerated).is_err(), "{tolerated}");
+        }
+        for broken in ["", "[1,", "{a:1}", "[1 2]"] {
+            assert_eq!(parse(broken), Ok(None), "{broken}");
+        }
+    }
 }

@@ -6,8 +6,8 @@ use arrow::datatypes::i256;
 use howdah_common::Result;
 
 use super::{
-    Typed,
-    scalar::{Function, Row, function},
+    scalar::{Arguments, Function, function},
+    typed::Typed,
 };
 use crate::{
     types::Type,
@@ -36,8 +36,10 @@ pub const FUNCTIONS: &[Function] = &[
     function("floor(double) bigint", |row| Ok((row.double(0).floor() as i64).into())),
     function("ceil|ceiling(decimal)", |row| Ok(whole(row, -1))).resolved_by(whole_type),
     function("ceil|ceiling(double) bigint", |row| Ok((row.double(0).ceil() as i64).into())),
-    function("round(number, int?)", |row| Ok(round(row, false))).resolved_by(rounded_type),
-    function("bround(number, int?)", |row| Ok(round(row, true))).resolved_by(rounded_type),
+    function("round(number, int?)", |row| Ok(round(row, Rounding::HalfUp)))
+        .resolved_by(rounded_type),
+    function("bround(number, int?)", |row| Ok(round(row, Rounding::HalfEven)))
+        .resolved_by(rounded_type),
     function("sqrt(double) double", |row| Ok(within(row, |x| x >= 0.0, f64::sqrt))),
     function("cbrt(double) double", |row| Ok(row.double(0).cbrt().into())),
     function("exp(double) double", |row| Ok(row.double(0).exp().into())),
@@ -45,7 +47,8 @@ pub const FUNCTIONS: &[Function] = &[
     function("log10(double) double", |row| Ok(within(row, |x| x > 0.0, f64::log10))),
     function("log2(double) double", |row| Ok(within(row, |x| x > 0.0, |x| x.ln() / consts::LN_2))),
     function("log(double, double) double", |row| {
-        let (base, number) = (row.double(0), row.double(1));
+        let base = row.double(0);
+        let number = row.double(1);
         Ok((base > 1.0 && number > 0.0).then(|| number.ln() / base.ln()).into())
     }),
     function("pow|power(double, double) double", |row| {
@@ -87,16 +90,16 @@ fn negated(number: &Value) -> Value<'static> {
     }
 }
 
-fn within(row: &Row, domain: fn(f64) -> bool, apply: fn(f64) -> f64) -> Value<'static> {
+fn within(row: &Arguments, domain: fn(f64) -> bool, apply: fn(f64) -> f64) -> Value<'static> {
     Some(row.double(0)).filter(|number| number.is_nan() || domain(*number)).map(apply).into()
 }
 
-fn exact(row: &Row) -> (i128, u8) {
+fn exact(row: &Arguments) -> (i128, u8) {
     if let Value::Decimal(digits, scale) = row.values[0] { (digits, scale) } else { (0, 0) }
 }
 
 /// Rounds down, or with a `sign` of -1 up.
-fn whole(row: &Row, sign: i128) -> Value<'static> {
+fn whole(row: &Arguments, sign: i128) -> Value<'static> {
     let (digits, scale) = exact(row);
     Value::Decimal((digits * sign).div_euclid(10i128.pow(scale.into())) * sign, 0)
 }
@@ -118,23 +121,34 @@ fn rounded_type(arguments: &mut [Typed]) -> Result<Option<Type>> {
     }))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rounding {
+    /// Away from zero.
+    HalfUp,
+    HalfEven,
+}
+
 /// The digits that remain when `dropped` of them are rounded off.
-pub fn round_off(digits: i256, dropped: i32, to_even: bool) -> Option<i256> {
+pub fn round_off(digits: i256, dropped: i32, rounding: Rounding) -> Option<i256> {
     let rounded = decimal::shift(digits, -dropped)?;
     let two = i256::from_i128(2);
     let is_tie = || {
         let unit = decimal::power_of_ten(dropped.try_into().ok()?)?;
         Some((digits % unit).wrapping_abs() * two == unit)
     };
-    let goes_back = to_even && rounded % two != i256::ZERO && is_tie() == Some(true);
+    let goes_back =
+        rounding == Rounding::HalfEven && rounded % two != i256::ZERO && is_tie() == Some(true);
     Some(if goes_back { rounded - digits.signum() } else { rounded })
 }
 
-fn round(row: &Row, to_even: bool) -> Value<'static> {
+fn round(row: &Arguments, rounding: Rounding) -> Value<'static> {
     let places = row.int_or(1, 0).clamp(-400, 400) as i32;
-    let rounded = |digits: i256, scale: i32| match scale > places {
-        true => round_off(digits, scale - places, to_even).map(|digits| (digits, places)),
-        false => Some((digits, scale)),
+    let rounded = |digits: i256, scale: i32| {
+        if scale > places {
+            round_off(digits, scale - places, rounding).map(|digits| (digits, places))
+        } else {
+            Some((digits, scale))
+        }
     };
     // Hive rounds the digits that a double prints as.
     let double = |number: f64| {

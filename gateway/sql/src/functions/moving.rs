@@ -15,7 +15,11 @@ use datafusion::{
 };
 use howdah_common::Result;
 
-use super::{Aggregation, Typed, aggregate, call};
+use super::{
+    aggregates::{Aggregation, aggregate},
+    calls::call,
+    typed::Typed,
+};
 use crate::types::Type;
 
 /// Of a frame whose variance is worked out afresh for each row, as Hive does at any size.
@@ -47,8 +51,8 @@ pub fn moving_aggregate(
     }
 }
 
-/// A figure of a frame's values, which enter at its end and leave at its start.
-trait Figure: Debug + Default + Send + Sync + 'static {
+/// A statistic of a frame's values, which enter at its end and leave at its start.
+trait FrameStatistic: Debug + Default + Send + Sync + 'static {
     fn enter(&mut self, value: f64);
     fn leave(&mut self, value: f64);
     fn value(&mut self) -> Option<f64>;
@@ -62,7 +66,7 @@ struct Sum {
     count: u64,
 }
 
-impl Figure for Sum {
+impl FrameStatistic for Sum {
     fn enter(&mut self, value: f64) {
         self.to_end += value;
         self.count += 1;
@@ -96,7 +100,7 @@ impl Spread {
     }
 }
 
-impl Figure for Spread {
+impl FrameStatistic for Spread {
     fn enter(&mut self, value: f64) {
         self.values.push_back(value);
     }
@@ -108,7 +112,9 @@ impl Figure for Spread {
             self.sum -= value;
             self.covered -= 1;
         } else {
-            (self.covered, self.sum, self.spread) = (0, 0.0, 0.0);
+            self.covered = 0;
+            self.sum = 0.0;
+            self.spread = 0.0;
         }
     }
 
@@ -124,25 +130,25 @@ impl Figure for Spread {
     }
 }
 
-fn over_frames<F: Figure>(name: &str) -> Arc<AggregateUDF> {
+fn over_frames<F: FrameStatistic>(name: &str) -> Arc<AggregateUDF> {
     Arc::new(create_udaf(
         name,
         vec![DataType::Float64],
         Arc::new(DataType::Float64),
         Volatility::Immutable,
-        Arc::new(|_| Ok(Box::new(Frame(F::default())))),
+        Arc::new(|_| Ok(Box::new(FrameAccumulator(F::default())))),
         Arc::default(),
     ))
 }
 
 #[derive(Debug)]
-struct Frame<F>(F);
+struct FrameAccumulator<F>(F);
 
 fn known(values: &[ArrayRef]) -> impl Iterator<Item = f64> {
     values[0].as_primitive::<Float64Type>().iter().flatten()
 }
 
-impl<F: Figure> Accumulator for Frame<F> {
+impl<F: FrameStatistic> Accumulator for FrameAccumulator<F> {
     fn update_batch(&mut self, values: &[ArrayRef]) -> common::Result<()> {
         known(values).for_each(|value| self.0.enter(value));
         Ok(())

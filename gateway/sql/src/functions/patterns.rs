@@ -4,14 +4,14 @@ use howdah_common::{Error, Kind, Result};
 use regex::Captures;
 
 use super::{
-    Typed,
     java_regex::JavaRegex,
-    scalar::{Function, Row, function},
+    scalar::{Arguments, Function, function},
+    typed::Typed,
 };
 use crate::{
     error::unsupported,
     types::Type,
-    value::{Entries, Value},
+    value::{MapEntries, Value},
 };
 
 pub const FUNCTIONS: &[Function] = &[
@@ -57,20 +57,24 @@ fn like(mut text: &str, mut pattern: &str) -> bool {
             if rest.is_empty() {
                 return true;
             }
-            (pattern, retry) = (rest, Some((text, rest)));
+            pattern = rest;
+            retry = Some((text, rest));
             continue;
         }
         let escaped = pattern.strip_prefix('\\').filter(|rest| rest.starts_with(['%', '_']));
-        let (mut wanted, mut found) = (escaped.unwrap_or(pattern).chars(), text.chars());
+        let mut wanted = escaped.unwrap_or(pattern).chars();
+        let mut found = text.chars();
         match (wanted.next(), found.next()) {
             (None, None) => return true,
             (Some(one), Some(other)) if one == other || one == '_' && escaped.is_none() => {
-                (text, pattern) = (found.as_str(), wanted.as_str());
+                text = found.as_str();
+                pattern = wanted.as_str();
             }
             _ => {
                 let Some((earlier, rest)) = retry else { return false };
                 let Some(taken) = earlier.chars().next() else { return false };
-                (text, pattern) = (&earlier[taken.len_utf8()..], rest);
+                text = &earlier[taken.len_utf8()..];
+                pattern = rest;
                 retry = Some((text, rest));
             }
         }
@@ -84,8 +88,10 @@ fn group<'t>(groups: &Captures<'t>, number: i64) -> Result<Option<&'t str>> {
     Ok(groups.get(at).map(|found| found.as_str()))
 }
 
-fn replace<'a>(row: &Row<'a>) -> Result<Value<'a>> {
-    let (text, mut out, mut start) = (row.text(0), String::new(), 0);
+fn replace<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
+    let text = row.text(0);
+    let mut out = String::new();
+    let mut start = 0;
     let regex = JavaRegex::for_text(row.text(1), text)?;
     for (span, groups) in regex.matches(text) {
         out.push_str(&text[start..span.start]);
@@ -119,13 +125,13 @@ fn expand(replacement: &str, groups: &Captures, out: &mut String) -> Result<()> 
     Ok(())
 }
 
-fn str_to_map<'a>(row: &Row<'a>) -> Result<Value<'a>> {
+fn str_to_map<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
     let Some(text) = row.values[0].borrowed_text() else { return Ok(Value::Map(Vec::new())) };
     let mut pairs = JavaRegex::for_text(row.text_or(1, ","), text)?.split(text, usize::MAX);
     while pairs.last() == Some(&"") && !text.is_empty() {
         pairs.pop();
     }
-    let mut entries = Entries::default();
+    let mut entries = MapEntries::default();
     for pair in pairs {
         let halves = JavaRegex::for_text(row.text_or(2, ":"), pair)?.split(pair, 2);
         entries.put(halves[0].into(), halves.get(1).copied().into());
@@ -134,7 +140,7 @@ fn str_to_map<'a>(row: &Row<'a>) -> Result<Value<'a>> {
 }
 
 /// As Java's `URL` does it: nothing is decoded, and only the protocols that it knows are URLs.
-fn parse_url<'a>(row: &Row<'a>) -> Result<Value<'a>> {
+fn parse_url<'a>(row: &Arguments<'a>) -> Result<Value<'a>> {
     let cut =
         |text: &'a str, at: char| text.split_once(at).map_or((text, None), |(a, b)| (a, Some(b)));
     let (protocol, Some(rest)) = cut(row.text(0).trim_matches(|c| c <= ' '), ':') else {
@@ -159,7 +165,8 @@ fn parse_url<'a>(row: &Row<'a>) -> Result<Value<'a>> {
     }
     Ok(match (row.text(1), row.values.len()) {
         ("QUERY", 3) => {
-            let (query, pattern) = (query.unwrap_or(""), format!("(?:&|^){}=([^&]*)", row.text(2)));
+            let query = query.unwrap_or("");
+            let pattern = format!("(?:&|^){}=([^&]*)", row.text(2));
             let groups = JavaRegex::for_text(&pattern, query)?.regex().captures(query);
             groups.and_then(|groups| groups.get(1)).map(|found| found.as_str()).into()
         }

@@ -12,10 +12,9 @@ use datafusion::{
 };
 use howdah_common::{Error, Kind, Result};
 
-use super::Typed;
+use super::typed::Typed;
 use crate::{
     error::into_datafusion,
-    syntax::parse_type,
     types::Type,
     value::{Builder, Cells, Value, time},
 };
@@ -23,19 +22,19 @@ use crate::{
 /// Of a value that a function makes from a count, such as `repeat`.
 const MAX_MADE_BYTES: usize = 16 << 20;
 
-pub type Evaluate = for<'a> fn(&Row<'a>) -> Result<Value<'a>>;
+pub type Evaluate = for<'a> fn(&Arguments<'a>) -> Result<Value<'a>>;
 
 /// Gives the result's type and may convert the arguments. `None` means that they do not fit.
 pub type Resolve = fn(&mut [Typed]) -> Result<Option<Type>>;
 
 /// One call's arguments. A signature has settled their types, so the accessors do not fail.
-pub struct Row<'a> {
+pub struct Arguments<'a> {
     pub values: Vec<Value<'a>>,
     pub types: &'a [Type],
     pub result: &'a Type,
 }
 
-impl<'a> Row<'a> {
+impl<'a> Arguments<'a> {
     pub fn text(&self, at: usize) -> &'a str {
         self.text_or(at, "")
     }
@@ -98,12 +97,11 @@ pub fn copies(count: i64, unit: usize) -> Result<usize> {
 #[derive(Clone, Copy)]
 pub struct Function {
     /// As in `substr|substring(string, int, int?) string`. `?` marks what may be left out, and `*`
-    /// what may be repeated, and `!` what cannot be a bare NULL. `convert` has the words for
-    /// parameters. The result is a type, or
-    /// `same` for that of the first argument.
-    signature: &'static str,
+    /// what may be repeated, and `!` what cannot be a bare NULL. `library::convert` has the words
+    /// for parameters. The result is a type, or `same` for that of the first argument.
+    pub signature: &'static str,
     evaluate: Evaluate,
-    resolve: Option<Resolve>,
+    pub resolve: Option<Resolve>,
     sees_nulls: bool,
     volatility: Volatility,
 }
@@ -136,35 +134,8 @@ impl Function {
         self.signature.split('(').next().unwrap_or_default().split('|')
     }
 
-    /// `None` if the arguments do not fit the signature.
-    pub fn bind(&self, given: &[Typed]) -> Result<Option<Typed>> {
-        let (_, rest) = self.signature.split_once('(').unwrap_or_default();
-        let (parameters, result) = rest.split_once(')').unwrap_or_default();
-        let parameters: Vec<_> = parameters.split(", ").filter(|word| !word.is_empty()).collect();
-        if given.len() < parameters.iter().filter(|word| !word.ends_with(['?', '*'])).count() {
-            return Ok(None);
-        }
-        let repeated = parameters.last().filter(|word| word.ends_with('*'));
-        let mut arguments = Vec::new();
-        for (at, argument) in given.iter().enumerate() {
-            let parameter = parameters.get(at).or(repeated);
-            match parameter
-                .and_then(|word| convert(word.trim_end_matches(['?', '*']), &argument.ty))
-            {
-                Some(ty) => arguments.push(argument.clone().cast(&ty)?),
-                None => return Ok(None),
-            }
-        }
-        let result = match (self.resolve, result.trim()) {
-            (Some(resolve), _) => resolve(&mut arguments)?,
-            (None, "same") => Some(arguments[0].ty.clone()),
-            (None, name) => Some(parse_type(name)?),
-        };
-        Ok(result.map(|result| self.apply(arguments, result)))
-    }
-
     pub fn apply(&self, arguments: Vec<Typed>, result: Type) -> Typed {
-        let call = Call {
+        let call = BoundFunction {
             name: format!("{}:{result}", self.names().next().unwrap_or_default()),
             function: *self,
             types: arguments.iter().map(|argument| argument.ty.clone()).collect(),
@@ -175,7 +146,7 @@ impl Function {
         match call.fold(&arguments) {
             Some(constant) => Typed::new(lit(constant), ty),
             None if arguments.is_empty() => {
-                let call = Call { signature: Signature::nullary(self.volatility), ..call };
+                let call = BoundFunction { signature: Signature::nullary(self.volatility), ..call };
                 Typed::new(ScalarUDF::new_from_impl(call).call(Vec::new()), ty)
             }
             None => {
@@ -186,32 +157,7 @@ impl Function {
     }
 }
 
-/// The type that an argument of type `given` takes for a parameter.
-fn convert(parameter: &str, given: &Type) -> Option<Type> {
-    use Type as T;
-    Some(match (parameter.trim_end_matches('!'), given) {
-        (_, T::Void) if parameter.ends_with('!') => return None,
-        ("any", _) | ("array", T::Array(_)) | ("map", T::Map(..)) => given.clone(),
-        (_, _) if given.is_nested() => return None,
-        ("simple", _) => given.clone(),
-        ("bytes" | "binary", T::Binary) => T::Binary,
-        (_, T::Binary) => return None,
-        ("string", _) | ("text" | "bytes", T::String | T::Void) => T::String,
-        ("int", T::Void | T::TinyInt | T::SmallInt | T::Int) => T::Int,
-        ("bigint", _) if given.is_integer() || *given == T::Void => T::BigInt,
-        ("integer", _) if given.is_integer() => given.clone(),
-        ("decimal", T::Decimal(..)) => given.clone(),
-        ("number", _) if given.is_numeric() => given.clone(),
-        ("number" | "double", T::String | T::Void) => T::Double,
-        ("double", _) if given.is_numeric() => T::Double,
-        ("boolean", T::Boolean) => T::Boolean,
-        ("date", T::String | T::Date | T::Timestamp | T::Void) => T::Date,
-        ("timestamp", T::String | T::Date | T::Timestamp | T::Void) => T::Timestamp,
-        _ => return None,
-    })
-}
-
-struct Call {
+struct BoundFunction {
     name: String,
     function: Function,
     types: Vec<Type>,
@@ -219,7 +165,7 @@ struct Call {
     signature: Signature,
 }
 
-impl Call {
+impl BoundFunction {
     fn identity(&self) -> (&str, &[Type], &Type) {
         (self.function.signature, &self.types, &self.result)
     }
@@ -228,51 +174,55 @@ impl Call {
     fn fold(&self, arguments: &[Typed]) -> Option<ScalarValue> {
         let arrays = arguments.iter().map(|argument| argument.scalar()?.to_array().ok());
         let arrays: Vec<_> = arrays.collect::<Option<_>>()?;
-        (self.function.volatility == Volatility::Immutable).then_some(())?;
+        if self.function.volatility != Volatility::Immutable {
+            return None;
+        }
         ScalarValue::try_from_array(&self.run(&arrays, 1).ok()?, 0).ok()
     }
 
     /// An array of one value stands for a constant.
     fn run(&self, arrays: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
-        let (columns, mut builder) = (Cells::all(arrays)?, Builder::new(&self.result, rows));
+        let columns = Cells::all(arrays)?;
+        let mut builder = Builder::new(&self.result, rows);
         let values = vec![Value::Null; arrays.len()];
-        let mut row = Row { values, types: &self.types, result: &self.result };
+        let mut row = Arguments { values, types: &self.types, result: &self.result };
         for at in 0..rows {
             for ((value, cells), array) in row.values.iter_mut().zip(&columns).zip(arrays) {
                 if at < array.len() {
                     *value = cells.get(at);
                 }
             }
-            match !self.function.sees_nulls && row.values.iter().any(Value::is_null) {
-                true => builder.push(&Value::Null),
-                false => builder.push(&(self.function.evaluate)(&row)?),
+            if !self.function.sees_nulls && row.values.iter().any(Value::is_null) {
+                builder.push(&Value::Null);
+            } else {
+                builder.push(&(self.function.evaluate)(&row)?);
             }
         }
         builder.finish(&self.result)
     }
 }
 
-impl std::fmt::Debug for Call {
+impl std::fmt::Debug for BoundFunction {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.name)
     }
 }
 
-impl PartialEq for Call {
+impl PartialEq for BoundFunction {
     fn eq(&self, other: &Self) -> bool {
         self.identity() == other.identity()
     }
 }
 
-impl Eq for Call {}
+impl Eq for BoundFunction {}
 
-impl Hash for Call {
+impl Hash for BoundFunction {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.identity().hash(state)
     }
 }
 
-impl ScalarUDFImpl for Call {
+impl ScalarUDFImpl for BoundFunction {
     fn name(&self) -> &str {
         &self.name
     }

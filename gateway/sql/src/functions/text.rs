@@ -2,7 +2,7 @@
 
 use howdah_common::{Error, Kind, Result};
 
-use super::scalar::{Function, Row, copies, function};
+use super::scalar::{Arguments, Function, copies, function};
 use crate::{types::Type, value::Value};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -37,7 +37,8 @@ pub const FUNCTIONS: &[Function] = &[
         },
     ),
     function("substr|substring(string, bigint, bigint?) string", |row| {
-        let (start, length) = (row.int(1), row.int_or(2, i32::MAX.into()));
+        let start = row.int(1);
+        let length = row.int_or(2, i32::MAX.into());
         let are_ints = i32::try_from(start).is_ok() && i32::try_from(length).is_ok();
         Ok(are_ints.then(|| substring(row.text(0), start, length)).into())
     }),
@@ -51,8 +52,8 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(known.then(|| locate(row.text(0), row.text(1), start)).into())
     })
     .seeing_nulls(),
-    function("lpad(string, int, string) string", |row| pad(row, true)),
-    function("rpad(string, int, string) string", |row| pad(row, false)),
+    function("lpad(string, int, string) string", |row| pad(row, PadSide::Left)),
+    function("rpad(string, int, string) string", |row| pad(row, PadSide::Right)),
     function("repeat(string, int) string", |row| {
         Ok(row.text(0).repeat(copies(row.int(1), row.text(0).len())?).into())
     }),
@@ -112,7 +113,7 @@ fn initcap(text: &str) -> String {
     words.collect()
 }
 
-fn concat_ws(row: &Row) -> Value<'static> {
+fn concat_ws(row: &Arguments) -> Value<'static> {
     let parts = row.values[1..].iter().flat_map(|value| match value {
         // Java prints an array's NULL items.
         Value::Array(items) => items.iter().map(|v| v.borrowed_text().unwrap_or("null")).collect(),
@@ -128,7 +129,8 @@ fn skip(text: &str, count: usize) -> &str {
 
 fn substring(text: &str, start: i64, length: i64) -> &str {
     let before = if start < 0 { text.chars().count() as i64 + start } else { (start - 1).max(0) };
-    let (Ok(before), Ok(length)) = (before.try_into(), length.try_into()) else { return "" };
+    let Ok(before) = before.try_into() else { return "" };
+    let Ok(length) = length.try_into() else { return "" };
     let rest = skip(text, before);
     &rest[..rest.len() - skip(rest, length).len()]
 }
@@ -156,12 +158,21 @@ fn locate(wanted: &str, text: &str, start: i64) -> usize {
     found.map_or(0, |at| before + rest[..at].chars().count() + 1)
 }
 
-fn pad(row: &Row, on_left: bool) -> Result<Value<'static>> {
-    let (kept, padding) = (substring(row.text(0), 1, row.int(1)), row.text(2));
+enum PadSide {
+    Left,
+    Right,
+}
+
+fn pad(row: &Arguments, side: PadSide) -> Result<Value<'static>> {
+    let kept = substring(row.text(0), 1, row.int(1));
+    let padding = row.text(2);
     let missing = copies(row.int(1), 4)? - kept.chars().count();
     if row.int(1) < 0 || missing > 0 && padding.is_empty() {
         return Ok(Value::Null);
     }
     let padding: String = padding.chars().cycle().take(missing).collect();
-    Ok(if on_left { padding + kept } else { kept.to_owned() + &padding }.into())
+    Ok(match side {
+        PadSide::Left => (padding + kept).into(),
+        PadSide::Right => (kept.to_owned() + &padding).into(),
+    })
 }

@@ -17,16 +17,16 @@ use arrow::{
 };
 use howdah_common::{Error, Result};
 
-use super::{Value, cast};
+use super::{cast::cast, datum::Value};
 use crate::types::Type;
 
 /// Reads the values of an array that has one of the engine's own types.
 pub struct Cells<'a> {
     nulls: Option<&'a NullBuffer>,
-    data: Data<'a>,
+    data: TypedValues<'a>,
 }
 
-enum Data<'a> {
+enum TypedValues<'a> {
     Void,
     Boolean(&'a BooleanArray),
     TinyInt(&'a [i8]),
@@ -48,41 +48,41 @@ enum Data<'a> {
 impl<'a> Cells<'a> {
     pub fn new(array: &'a ArrayRef) -> Result<Self> {
         let data = match array.data_type() {
-            DataType::Null => Data::Void,
-            DataType::Boolean => Data::Boolean(array.as_boolean()),
-            DataType::Int8 => Data::TinyInt(array.as_primitive::<Int8Type>().values()),
-            DataType::Int16 => Data::SmallInt(array.as_primitive::<Int16Type>().values()),
-            DataType::Int32 => Data::Int(array.as_primitive::<Int32Type>().values()),
-            DataType::Int64 => Data::BigInt(array.as_primitive::<Int64Type>().values()),
-            DataType::Float32 => Data::Float(array.as_primitive::<Float32Type>().values()),
-            DataType::Float64 => Data::Double(array.as_primitive::<Float64Type>().values()),
+            DataType::Null => TypedValues::Void,
+            DataType::Boolean => TypedValues::Boolean(array.as_boolean()),
+            DataType::Int8 => TypedValues::TinyInt(array.as_primitive::<Int8Type>().values()),
+            DataType::Int16 => TypedValues::SmallInt(array.as_primitive::<Int16Type>().values()),
+            DataType::Int32 => TypedValues::Int(array.as_primitive::<Int32Type>().values()),
+            DataType::Int64 => TypedValues::BigInt(array.as_primitive::<Int64Type>().values()),
+            DataType::Float32 => TypedValues::Float(array.as_primitive::<Float32Type>().values()),
+            DataType::Float64 => TypedValues::Double(array.as_primitive::<Float64Type>().values()),
             DataType::Decimal128(_, scale) => {
-                Data::Decimal(array.as_primitive::<Decimal128Type>().values(), *scale as u8)
+                TypedValues::Decimal(array.as_primitive::<Decimal128Type>().values(), *scale as u8)
             }
-            DataType::Utf8View => Data::Text(array.as_string_view()),
-            DataType::Binary => Data::Binary(array.as_binary()),
-            DataType::Date32 => Data::Date(array.as_primitive::<Date32Type>().values()),
+            DataType::Utf8View => TypedValues::Text(array.as_string_view()),
+            DataType::Binary => TypedValues::Binary(array.as_binary()),
+            DataType::Date32 => TypedValues::Date(array.as_primitive::<Date32Type>().values()),
             DataType::List(_) => {
                 let list = array.as_list::<i32>();
-                Data::Array(list.value_offsets(), Box::new(Self::new(list.values())?))
+                TypedValues::Array(list.value_offsets(), Box::new(Self::new(list.values())?))
             }
             DataType::Map(..) => {
                 let map = array.as_map();
-                Data::Map(
+                TypedValues::Map(
                     map.value_offsets(),
                     Box::new([Self::new(map.keys())?, Self::new(map.values())?]),
                 )
             }
             DataType::Struct(fields) => {
                 let fields = fields.iter().zip(array.as_struct().columns());
-                Data::Struct(
+                TypedValues::Struct(
                     fields
                         .map(|(field, array)| Ok((field.name().as_str(), Self::new(array)?)))
                         .collect::<Result<_>>()?,
                 )
             }
             other => match array.as_primitive_opt::<TimestampMicrosecondType>() {
-                Some(timestamps) => Data::Timestamp(timestamps.values()),
+                Some(timestamps) => TypedValues::Timestamp(timestamps.values()),
                 None => {
                     return Err(Error::internal(format!(
                         "the engine has no values of type {other}"
@@ -103,24 +103,24 @@ impl<'a> Cells<'a> {
         }
         let span = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         match &self.data {
-            Data::Void => Value::Null,
-            Data::Boolean(values) => Value::Boolean(values.value(row)),
-            Data::TinyInt(values) => Value::Int(values[row].into()),
-            Data::SmallInt(values) => Value::Int(values[row].into()),
-            Data::Int(values) => Value::Int(values[row].into()),
-            Data::BigInt(values) => Value::Int(values[row]),
-            Data::Float(values) => Value::Float(values[row]),
-            Data::Double(values) => Value::Double(values[row]),
-            Data::Decimal(values, scale) => Value::Decimal(values[row], *scale),
-            Data::Text(values) => Value::Text(values.value(row).into()),
-            Data::Binary(values) => Value::Binary(values.value(row).into()),
-            Data::Date(values) => Value::Date(values[row]),
-            Data::Timestamp(values) => Value::Timestamp(values[row]),
-            Data::Array(offsets, items) => span(offsets).map(|at| items.get(at)).collect(),
-            Data::Map(offsets, pair) => {
+            TypedValues::Void => Value::Null,
+            TypedValues::Boolean(values) => Value::Boolean(values.value(row)),
+            TypedValues::TinyInt(values) => Value::Int(values[row].into()),
+            TypedValues::SmallInt(values) => Value::Int(values[row].into()),
+            TypedValues::Int(values) => Value::Int(values[row].into()),
+            TypedValues::BigInt(values) => Value::Int(values[row]),
+            TypedValues::Float(values) => Value::Float(values[row]),
+            TypedValues::Double(values) => Value::Double(values[row]),
+            TypedValues::Decimal(values, scale) => Value::Decimal(values[row], *scale),
+            TypedValues::Text(values) => Value::Text(values.value(row).into()),
+            TypedValues::Binary(values) => Value::Binary(values.value(row).into()),
+            TypedValues::Date(values) => Value::Date(values[row]),
+            TypedValues::Timestamp(values) => Value::Timestamp(values[row]),
+            TypedValues::Array(offsets, items) => span(offsets).map(|at| items.get(at)).collect(),
+            TypedValues::Map(offsets, pair) => {
                 Value::Map(span(offsets).map(|at| (pair[0].get(at), pair[1].get(at))).collect())
             }
-            Data::Struct(fields) => {
+            TypedValues::Struct(fields) => {
                 Value::Struct(fields.iter().map(|(name, cells)| (*name, cells.get(row))).collect())
             }
         }
@@ -302,7 +302,8 @@ pub fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     if own_type == *to {
         return Ok(array);
     }
-    let (cells, mut builder) = (Cells::new(&array)?, Builder::new(to, array.len()));
+    let cells = Cells::new(&array)?;
+    let mut builder = Builder::new(to, array.len());
     for row in 0..array.len() {
         builder.push(&cast(cells.get(row), to)?);
     }

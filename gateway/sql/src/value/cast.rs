@@ -6,7 +6,7 @@ use arrow::datatypes::i256;
 use chrono::NaiveDate;
 use howdah_common::Result;
 
-use super::{Value, decimal, time};
+use super::{datum::Value, decimal, time};
 use crate::types::Type;
 
 pub fn cast<'a>(value: Value<'a>, to: &'a Type) -> Result<Value<'a>> {
@@ -23,13 +23,8 @@ pub fn cast<'a>(value: Value<'a>, to: &'a Type) -> Result<Value<'a>> {
         (V::Struct(mut values), Type::Struct(fields)) => {
             let fields = fields.iter().map(|(name, ty)| {
                 let found = values.iter_mut().find(|(other, _)| other.eq_ignore_ascii_case(name));
-                Ok((
-                    name.as_str(),
-                    cast(
-                        found.map_or(V::Null, |(_, value)| std::mem::replace(value, V::Null)),
-                        ty,
-                    )?,
-                ))
+                let value = found.map_or(V::Null, |(_, value)| std::mem::replace(value, V::Null));
+                Ok((name.as_str(), cast(value, ty)?))
             });
             V::Struct(fields.collect::<Result<_>>()?)
         }

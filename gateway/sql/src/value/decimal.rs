@@ -2,7 +2,7 @@
 
 use arrow::datatypes::i256;
 
-use super::Value;
+use super::datum::Value;
 
 pub const MAX_PRECISION: u8 = 38;
 
@@ -14,8 +14,8 @@ pub fn power_of_ten(exponent: u32) -> Option<i256> {
 }
 
 pub fn divide_rounding(dividend: i256, divisor: i256) -> Option<i256> {
-    let (quotient, remainder) =
-        (dividend.checked_div(divisor)?, dividend.checked_rem(divisor)?.wrapping_abs());
+    let quotient = dividend.checked_div(divisor)?;
+    let remainder = dividend.checked_rem(divisor)?.wrapping_abs();
     let rounds_away = remainder >= divisor.wrapping_abs() - remainder;
     Some(if rounds_away { quotient + dividend.signum() * divisor.signum() } else { quotient })
 }
@@ -30,7 +30,7 @@ pub fn shift(digits: i256, places: i32) -> Option<i256> {
     }
 }
 
-/// The value of `digits` with `from_scale` of them after the point, as a `decimal(precision, scale)`.
+/// `digits`, with `from_scale` of them after the point, as a `decimal(precision, scale)`.
 pub fn fit(digits: i256, from_scale: i32, precision: u8, scale: u8) -> Value<'static> {
     let shifted =
         shift(digits, i32::from(scale).saturating_sub(from_scale)).and_then(i256::to_i128);
@@ -69,7 +69,8 @@ pub fn parse(text: &str) -> Option<(i256, i32)> {
 /// The same number with no zeros at the end of its fraction.
 pub fn trimmed(mut digits: i128, mut scale: u8) -> Value<'static> {
     while scale > 0 && digits % 10 == 0 {
-        (digits, scale) = (digits / 10, scale - 1);
+        digits /= 10;
+        scale -= 1;
     }
     Value::Decimal(digits, scale)
 }

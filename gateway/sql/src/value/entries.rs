@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 
-use super::Value;
+use super::datum::Value;
 
 /// Up to so many keys, looking through them is quicker than an index.
 const SEARCHED: usize = 32;
 
 #[derive(Default)]
-pub struct Entries<'a> {
+pub struct MapEntries<'a> {
     list: Vec<(Value<'a>, Value<'a>)>,
     /// The positions of the keys after the first [`SEARCHED`], by how they print.
     later: HashMap<String, Vec<usize>>,
 }
 
-impl<'a> Entries<'a> {
+impl<'a> MapEntries<'a> {
     pub fn has(&self, key: &Value<'a>) -> bool {
         self.position(key).is_some()
     }
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn each_of_many_keys_is_kept_once() {
-        let mut entries = Entries::default();
+        let mut entries = MapEntries::default();
         (0..200).for_each(|n| entries.put(Value::Int(n % 100), Value::Int(n)));
         let expected = (0..100).map(|n| (Value::Int(n), Value::Int(n + 100))).collect();
         assert!(entries.into_map() == Value::Map(expected));

@@ -5,7 +5,7 @@ use std::{
     str::FromStr,
 };
 
-use super::{Value, time};
+use super::{datum::Value, time};
 
 impl Display for Value<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -17,7 +17,8 @@ impl Display for Value<'_> {
             Self::Double(value) => java_float(f, *value, value.is_subnormal()),
             Self::Decimal(digits, 0) => write!(f, "{digits}"),
             Self::Decimal(digits, scale) => {
-                let (size, unit) = (digits.unsigned_abs(), 10u128.pow((*scale).into()));
+                let size = digits.unsigned_abs();
+                let unit = 10u128.pow((*scale).into());
                 let sign = if *digits < 0 { "-" } else { "" };
                 write!(
                     f,

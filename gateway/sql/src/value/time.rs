@@ -3,7 +3,7 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use howdah_common::Result;
 
-use super::Value;
+use super::datum::Value;
 use crate::error::unsupported;
 
 pub const MICROS_PER_DAY: i64 = 86_400_000_000;
