@@ -1,8 +1,10 @@
-//! Tells what a file holds, from its first bytes and its name. No other table of these exists.
+//! Tells what a file holds, from its first bytes and its name.
+//!
+//! Invariant: nothing else knows suffixes or magic bytes, but the list of formats.
 
 use strum::Display;
 
-use crate::Format;
+use crate::format::{Format, UNREAD_FORMATS};
 
 /// How much of a file's start [`Content::of`] wants.
 pub const HEAD_BYTES: u64 = 4096;
@@ -34,17 +36,18 @@ impl Packing {
     }
 }
 
-/// Each content, with its suffixes and the bytes that it starts with, if those are fixed.
-const SIGNATURES: &[(Content, &[&str], &[u8])] = {
-    use Content::{ClusterCodec, Foreign, Packed, Rows};
+#[derive(Clone, Copy)]
+struct Signature {
+    content: Content,
+    suffixes: &'static [&'static str],
+    /// Empty if its first bytes are not fixed.
+    magic: &'static [u8],
+}
+
+/// What is no format of rows: each content, its suffixes and its magic bytes.
+const OTHERS: &[(Content, &[&str], &[u8])] = {
+    use Content::{ClusterCodec, Foreign, Packed};
     &[
-        (Rows(Format::Text), &["txt", "text", "log"], b""),
-        (Rows(Format::Csv), &["csv"], b""),
-        (Rows(Format::Tsv), &["tsv", "tab"], b""),
-        (Rows(Format::Jsonl), &["jsonl", "ndjson", "json"], b""),
-        (Rows(Format::Parquet), &["parquet", "parq"], b"PAR1"),
-        (Rows(Format::Orc), &["orc"], b"ORC"),
-        (Rows(Format::Xlsx), &["xlsx", "xlsm"], b""),
         (Packed(Packing::Gzip), &["gz"], b"\x1f\x8b"),
         (Packed(Packing::Bzip2), &["bz2"], b"BZh"),
         (Packed(Packing::Zstd), &["zst"], b"\x28\xb5\x2f\xfd"),
@@ -56,10 +59,6 @@ const SIGNATURES: &[(Content, &[&str], &[u8])] = {
         (ClusterCodec("LZO"), &["lzo", "lzo_deflate"], b"\x89LZO\0"),
         (ClusterCodec("LZ4"), &["lz4"], b"\x04\x22\x4d\x18"),
         (ClusterCodec("Snappy"), &["snappy"], b"\xff\x06\0\0sNaPpY"),
-        (Foreign("an Avro file"), &["avro"], b"Obj\x01"),
-        (Foreign("a SequenceFile"), &[], b"SEQ\x06"),
-        (Foreign("an RCFile"), &[], b"RCF\x01"),
-        (Foreign("an Arrow file"), &["feather"], b"ARROW1"),
         (Foreign("an encrypted Parquet file"), &[], b"PARE"),
         (Foreign("an old or encrypted Office file"), &["xls"], b"\xd0\xcf\x11\xe0"),
         (Foreign("a spreadsheet of another kind than .xlsx"), &["ods", "xlsb"], b""),
@@ -73,19 +72,38 @@ const SIGNATURES: &[(Content, &[&str], &[u8])] = {
     ]
 };
 
+fn signatures() -> impl Iterator<Item = Signature> {
+    let listed = Format::LISTED.iter().flat_map(|&format| {
+        let facts = format.facts();
+        [facts.suffixes, facts.rare_suffixes].map(|suffixes| Signature {
+            content: Content::Rows(format),
+            suffixes,
+            magic: facts.magic,
+        })
+    });
+    let unread = UNREAD_FORMATS.iter().map(|format| Signature {
+        content: Content::Foreign(format.name),
+        suffixes: format.suffixes,
+        magic: format.magic,
+    });
+    let others =
+        OTHERS.iter().map(|&(content, suffixes, magic)| Signature { content, suffixes, magic });
+    listed.chain(unread).chain(others)
+}
+
 impl Content {
     /// By the last suffix alone, as Hadoop chooses a codec.
     pub fn of_name(name: &str) -> Option<Self> {
         let suffix = name.rsplit_once('.')?.1.to_lowercase();
-        let found = SIGNATURES.iter().find(|(_, suffixes, _)| suffixes.contains(&suffix.as_str()));
-        found.map(|(content, ..)| *content)
+        let found = signatures().find(|signature| signature.suffixes.contains(&suffix.as_str()));
+        found.map(|signature| signature.content)
     }
 
     /// The bytes outrank the name. `None` says nothing: it may be text, or anything else.
     pub fn of(name: &str, head: &[u8]) -> Option<Self> {
         let by_name = Self::of_name(name);
-        let by_head = SIGNATURES.iter().find(|(.., magic)| has_magic(head, magic));
-        match (by_head.map(|(content, ..)| *content), by_name) {
+        let by_head = signatures().find(|signature| has_magic(head, signature.magic));
+        match (by_head.map(|signature| signature.content), by_name) {
             // Spreadsheets are zip files inside.
             (
                 Some(Self::Packed(Packing::Zip)),
@@ -121,6 +139,18 @@ fn is_binary(head: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_suffix_or_magic_stands_for_two_things() {
+        for Signature { content, suffixes, magic } in signatures() {
+            for suffix in suffixes {
+                assert_eq!(Content::of_name(&format!("a.{suffix}")), Some(content));
+            }
+            if !magic.is_empty() {
+                assert_eq!(Content::of("a", &[magic, b"\0"].concat()), Some(content));
+            }
+        }
+    }
 
     #[test]
     fn the_bytes_outrank_the_name() {

@@ -12,9 +12,13 @@ use howdah_engine::{Rows, Tables};
 use howdah_store::Store;
 
 use crate::{
-    import::{Input, Source},
+    formats::{
+        text::{self, Delimiters},
+        tsv,
+    },
+    import::{InputFile, Source},
     storage::{
-        Delimiters, FileFormat, FileWriter, Files, Layout, blocking, recast,
+        FileFormat, FileWriter, Files, Layout, blocking, recast,
         size::{bytes_of, in_slices},
     },
     types::{Type, columns_of, schema_of, to_declared},
@@ -56,23 +60,25 @@ impl Tables for StoreTables {
     async fn write_lines(&self, caller: &Caller, data: &Dataset, folder: &StorePath) -> Result<()> {
         let files = self.files(caller);
         if matches!(data.format, Format::Text | Format::Tsv)
-            && are_lines(&files, &data.path).await?
+            && has_plain_lines(&files, &data.path).await?
         {
             return Ok(());
         }
         let source = Source::open(&files, data).await?;
-        let format =
-            if source.format == Format::Text { FileFormat::Lines } else { FileFormat::MapperLines };
-        let layout = Layout::new(format, source.layout.columns.clone());
-        let part = |number: usize| folder.join(&format!("part-{number:05}"));
-        let (mut writer, mut rows) = (FileWriter::create(&files, part(0)?, &layout).await?, 0);
+        let encoder = if source.format == Format::Text { text::encoder } else { tsv::encoder };
+        let start_part = |number: usize| {
+            let path = folder.join(&format!("part-{number:05}"))?;
+            Ok::<_, Error>(FileWriter::create(&files, path, encoder()))
+        };
+        let mut writer = start_part(0)?;
+        let mut rows = 0;
         let mut batches = source.batches(&files);
         while let Some(batch) = batches.try_next().await? {
             writer.write(&batch).await?;
             rows += batch.num_rows();
             if rows / ROWS_PER_FILE > (rows - batch.num_rows()) / ROWS_PER_FILE {
                 writer.finish().await?;
-                writer = FileWriter::create(&files, part(rows / ROWS_PER_FILE)?, &layout).await?;
+                writer = start_part(rows / ROWS_PER_FILE)?;
             }
         }
         writer.finish().await
@@ -87,13 +93,13 @@ impl Tables for StoreTables {
             file.length > 0
                 && suffixes.insert(file.path.name().rsplit_once('.').map(|it| it.1.to_owned()))
         });
-        match text_inputs(&files, found).await?.iter().find(|input| !input.is_unpacked_by_hadoop())
-        {
+        let inputs = text_inputs(&files, found).await?;
+        match inputs.iter().find(|input| !input.is_unpacked_by_hadoop()) {
             Some(input) => {
-                Err(Error::unsupported(format!("Hadoop would not unpack {}", input.file.path))
-                    .hint(
-                        "give the mapper an `upload` step of it, or pack it as a .gz, .bz2 or .zst",
-                    ))
+                let message = format!("Hadoop would not unpack {}", input.file.path);
+                let hint =
+                    "give the mapper an `upload` step of it, or pack it as a .gz, .bz2 or .zst";
+                Err(Error::unsupported(message).hint(hint))
             }
             None => Ok(()),
         }
@@ -102,15 +108,17 @@ impl Tables for StoreTables {
     async fn format_for_hive(&self, caller: &Caller, data: &Dataset) -> Result<Option<Format>> {
         let files = self.files(caller);
         let source = Source::open(&files, data).await?;
-        let is_same = match source.format {
-            _ if !source.is_plain || source.has_folder_columns => false,
-            Format::Text | Format::Parquet | Format::Orc => true,
-            Format::Tsv => {
-                data.format == Format::Tsv && reads_alike_in_hive(&source, &files).await?
-            }
-            Format::Csv | Format::Jsonl | Format::Xlsx | Format::Auto => false,
-        };
-        Ok(is_same.then_some(source.format))
+        let is_readable = source.format.facts().in_hive.is_some();
+        if !is_readable || !source.is_plain || source.has_folder_columns {
+            return Ok(None);
+        }
+        if source.format == Format::Tsv {
+            // A user's own TSV file has a header.
+            let is_same =
+                data.format == Format::Tsv && is_read_alike_by_hive(&source, &files).await?;
+            return Ok(is_same.then_some(Format::Tsv));
+        }
+        Ok(Some(source.format))
     }
 
     fn to_text(&self, batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
@@ -123,20 +131,20 @@ impl Tables for StoreTables {
 }
 
 /// Whether Hadoop would give a mapper the files' own lines.
-async fn are_lines(files: &Files, path: &StorePath) -> Result<bool> {
+async fn has_plain_lines(files: &Files, path: &StorePath) -> Result<bool> {
     let inputs = text_inputs(files, files.data_files(path).await?).await?;
-    Ok(inputs.iter().all(Input::is_same_to_hadoop))
+    Ok(inputs.iter().all(InputFile::is_same_to_hadoop))
 }
 
 /// Refuses those that are not text. Whether a cluster's codec is there is for the engine to say.
-async fn text_inputs(files: &Files, found: Vec<FileStatus>) -> Result<Vec<Input>> {
+async fn text_inputs(files: &Files, found: Vec<FileStatus>) -> Result<Vec<InputFile>> {
     let files = files.clone();
     let of_file = move |file: &FileStatus| {
-        let inputs = Input::all_in(&files, file)?;
+        let inputs = InputFile::all_in(&files, file)?;
         inputs
             .iter()
             .filter(|input| !input.has_cluster_codec())
-            .try_for_each(Input::check_is_text)?;
+            .try_for_each(InputFile::check_is_text)?;
         Ok::<_, Error>(inputs)
     };
     blocking(move |_| {
@@ -148,13 +156,13 @@ async fn text_inputs(files: &Files, found: Vec<FileStatus>) -> Result<Vec<Input>
 }
 
 /// Hive makes NULL of what it cannot parse and knows no escapes, so every row is read both ways.
-async fn reads_alike_in_hive(source: &Source, files: &Files) -> Result<bool> {
+async fn is_read_alike_by_hive(source: &Source, files: &Files) -> Result<bool> {
     // What only the cluster can unpack, only the cluster can read.
-    if text_inputs(files, source.files.clone()).await?.iter().any(Input::has_cluster_codec) {
+    if text_inputs(files, source.files.clone()).await?.iter().any(InputFile::has_cluster_codec) {
         return Ok(true);
     }
     let as_hive =
-        Layout::new(FileFormat::Delimited(Delimiters::tabs()), source.layout.columns.clone());
+        Layout::new(FileFormat::delimited(Delimiters::tabs()), source.layout.columns.clone());
     let mut pairs = source.batches(files).zip(Source::batches_as(&as_hive, &source.files, files));
     while let Some((exact, as_hive)) = pairs.next().await {
         if as_hive.ok() != Some(exact?) {

@@ -27,14 +27,14 @@ const JAVA_ZONES: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Calendar {
+pub enum WriterCalendar {
     #[default]
     Gregorian,
     /// Julian before October 1582, as Hive writes by default, and Spark did before 3.0.
     Hybrid,
 }
 
-impl Calendar {
+impl WriterCalendar {
     /// The Gregorian day that is spelt as `day` is in this calendar.
     pub fn same_spelling(self, day: i64) -> i64 {
         if self == Self::Gregorian || day >= FIRST_GREGORIAN_DAY {
@@ -42,7 +42,8 @@ impl Calendar {
         }
         // Years that start in March end with their leap day, so both count alike within one.
         let quarters = 4 * (day - JULIAN_START) + 3;
-        let (year, day_of_year) = (quarters.div_euclid(1461), quarters.rem_euclid(1461) / 4);
+        let year = quarters.div_euclid(1461);
+        let day_of_year = quarters.rem_euclid(1461) / 4;
         i32::try_from(year)
             .ok()
             .and_then(|year| NaiveDate::from_ymd_opt(year, 3, 1))
@@ -52,15 +53,15 @@ impl Calendar {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Clock {
-    pub calendar: Calendar,
+pub struct WriterClock {
+    pub calendar: WriterCalendar,
     /// `None` is UTC.
     pub zone: Option<Tz>,
     /// Java's older time classes give all times before 1900 the zone's standard offset of today.
     pub is_old_java: bool,
 }
 
-impl Clock {
+impl WriterClock {
     /// Both count seconds since 1970.
     pub fn shown_at(&self, instant: i64) -> i64 {
         let local = instant.saturating_add(self.offset_at(instant));
@@ -69,9 +70,8 @@ impl Clock {
     }
 
     pub fn offset_at(&self, instant: i64) -> i64 {
-        let (Some(zone), Some(moment)) = (self.zone, DateTime::from_timestamp(instant, 0)) else {
-            return 0;
-        };
+        let Some(zone) = self.zone else { return 0 };
+        let Some(moment) = DateTime::from_timestamp(instant, 0) else { return 0 };
         let offset = |moment: NaiveDateTime| {
             i64::from(zone.offset_from_utc_datetime(&moment).fix().local_minus_utc())
         };

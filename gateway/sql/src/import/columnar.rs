@@ -1,4 +1,4 @@
-//! From the arrays that Parquet's and ORC's decoders give, to a reader's columns.
+//! From the arrays that a library decodes from a typed file, to the wanted columns.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,12 +14,12 @@ use chrono::{DateTime, NaiveDate};
 use howdah_common::{Context, Error, Result};
 
 use super::{
-    Spelling,
-    clock::{Calendar, Clock},
-    exact::{self, Converted, field_named},
+    clock::{WriterCalendar, WriterClock},
+    exact::{self, Converted, Spelling, field_named},
+    survey::Survey,
 };
 use crate::{
-    storage::{Reader, batch},
+    storage::{Projection, batch},
     types::Type,
     value::{Builder, Cells, Value, cast, conform, decimal},
 };
@@ -45,7 +45,8 @@ pub fn map_leaves(
         DataType::Map(entry, sorted) => {
             let map = array.as_map();
             let entries = map_leaves(&(Arc::new(map.entries().clone()) as _), change)?;
-            let (field, entries) = (holding(entry, &entries), entries.as_struct().clone());
+            let field = holding(entry, &entries);
+            let entries = entries.as_struct().clone();
             MapArray::try_new(field, map.offsets().clone(), entries, nulls, *sorted)
                 .map(|map| Arc::new(map) as _)
         }
@@ -64,7 +65,10 @@ pub fn map_leaves(
 
 /// Times, from nanoseconds since 1970. If one is too fine for the engine they all become text,
 /// which is then refused with its row, or kept where text is wanted.
-pub fn timestamps(nanos: impl Iterator<Item = Option<i128>>, clock: &Clock) -> Result<ArrayRef> {
+pub fn timestamps(
+    nanos: impl Iterator<Item = Option<i128>>,
+    clock: &WriterClock,
+) -> Result<ArrayRef> {
     let shown = |nanos: i128| {
         let seconds = i64::try_from(nanos.div_euclid(NANOS_PER_SECOND)).ok();
         let fraction = nanos.rem_euclid(NANOS_PER_SECOND) as u32;
@@ -83,12 +87,12 @@ pub fn timestamps(nanos: impl Iterator<Item = Option<i128>>, clock: &Clock) -> R
     Ok(Arc::new(moments.iter().map(|it| it.as_ref().map(print)).collect::<StringViewArray>()))
 }
 
-pub fn dates(days: &Date32Array, calendar: Calendar) -> Result<ArrayRef> {
+pub fn dates(days: &Date32Array, calendar: WriterCalendar) -> Result<ArrayRef> {
     let ends = [compute::min(days), compute::max(days)];
     if ends.into_iter().flatten().any(|day| NaiveDate::from_epoch_days(day).is_none()) {
         return Err(beyond_the_calendar());
     }
-    if calendar == Calendar::Gregorian {
+    if calendar == WriterCalendar::Gregorian {
         return Ok(Arc::new(days.clone()));
     }
     let days: Date32Array = days.unary(|day| calendar.same_spelling(day.into()) as i32);
@@ -100,48 +104,74 @@ fn beyond_the_calendar() -> Error {
         .hint("have the file written with NULL, or 9999-12-31, for such a date")
 }
 
-/// Turns a file's batches into a reader's, and counts their rows for messages.
-pub struct Adapter<'a> {
-    reader: &'a Reader,
-    spelling: Spelling,
+/// What becomes of a value whose type in its file is not its column's.
+pub enum Conversion {
+    /// For a table of the catalog.
+    AsHive,
+    Exact {
+        spelling: Spelling,
+        /// The spellings of a missing value.
+        nulls: Option<Vec<String>>,
+    },
+}
+
+impl Conversion {
+    /// Exact, with no options.
+    pub fn exact() -> Self {
+        Self::Exact { spelling: Spelling::default(), nulls: None }
+    }
+
+    pub fn stated_in(survey: &Survey) -> Self {
+        Self::Exact { spelling: survey.spelling.clone(), nulls: survey.options.nulls.clone() }
+    }
+
+    pub fn is_as_hive(&self) -> bool {
+        matches!(self, Self::AsHive)
+    }
+}
+
+/// Turns a file's batches into the wanted ones, and counts their rows for messages.
+pub struct BatchConverter<'a> {
+    projection: &'a Projection,
+    conversion: &'a Conversion,
     /// Of the file, before the next batch.
     pub rows_before: u64,
 }
 
-impl<'a> Adapter<'a> {
-    pub fn new(reader: &'a Reader) -> Self {
-        let spelling = reader.surveyed().map(|it| it.spelling.clone()).unwrap_or_default();
-        Self { reader, spelling, rows_before: 0 }
+impl<'a> BatchConverter<'a> {
+    pub fn new(projection: &'a Projection, conversion: &'a Conversion) -> Self {
+        Self { projection, conversion, rows_before: 0 }
     }
 
     /// `names` are the decoded columns', in lower case. A column that the file lacks is NULL.
-    /// `mend` gets each array within them that is not nested, in order, with its column's name.
+    /// `correct` gets each array within them that is not nested, in order, with its column's name.
     pub fn adapt(
         &mut self,
         decoded: &RecordBatch,
         names: &[String],
-        mut mend: impl FnMut(&str, &ArrayRef) -> Result<ArrayRef>,
+        mut correct: impl FnMut(&str, &ArrayRef) -> Result<ArrayRef>,
     ) -> Result<RecordBatch> {
-        let (rows, mut found) = (decoded.num_rows(), HashMap::new());
+        let rows = decoded.num_rows();
+        let mut found = HashMap::new();
         for (name, array) in names.iter().zip(decoded.columns()) {
-            let array = map_leaves(array, &mut |leaf| mend(name, leaf));
+            let array = map_leaves(array, &mut |leaf| correct(name, leaf));
             found.entry(name.as_str()).or_insert(array.context(|| format!("column `{name}`"))?);
         }
-        let arrays = self.reader.columns().map(|(_, name, ty)| match found.get(name) {
+        let arrays = self.projection.columns().map(|(_, name, ty)| match found.get(name) {
             Some(array) => self.convert(array, name, ty),
             None => Ok(new_null_array(&ty.arrow(), rows)),
         });
         let arrays = arrays.collect::<Result<_>>()?;
         self.rows_before += rows as u64;
-        batch(&self.reader.schema, arrays, rows)
+        batch(&self.projection.schema, arrays, rows)
     }
 
     /// Text that `nulls` lists is missing.
     fn without_nulls(&self, array: ArrayRef) -> Result<ArrayRef> {
-        let nulls = self.reader.surveyed().and_then(|surveyed| surveyed.options.nulls.as_ref());
-        let (Some(nulls), Some(texts)) = (nulls, array.as_string_view_opt()) else {
+        let Conversion::Exact { nulls: Some(nulls), .. } = self.conversion else {
             return Ok(array);
         };
+        let Some(texts) = array.as_string_view_opt() else { return Ok(array) };
         let is_listed =
             BooleanArray::from_unary(texts, |text| nulls.iter().any(|null| null == text));
         compute::nullif(&array, &is_listed).map_err(Error::internal)
@@ -154,6 +184,7 @@ impl<'a> Adapter<'a> {
                 "column `{name}` has a value that its own type cannot ({cause})"
             ))
             .hint("have the file written with that column as text or a number")
+            .caused_by(cause)
         })?;
         let array = self.without_nulls(array)?;
         if own_type == *to {
@@ -169,21 +200,26 @@ impl<'a> Adapter<'a> {
         {
             return Ok(all_fit);
         }
-        let (cells, mut builder) = (Cells::new(&array)?, Builder::new(to, array.len()));
+        let cells = Cells::new(&array)?;
+        let mut builder = Builder::new(to, array.len());
         for row in 0..array.len() {
-            let value = match self.reader.surveyed() {
-                Some(_) => exact::convert(cells.get(row), to, &self.spelling),
-                None => as_table(cells.get(row), to),
+            let value = match self.conversion {
+                Conversion::Exact { spelling, .. } => exact::convert(cells.get(row), to, spelling),
+                Conversion::AsHive => as_table(cells.get(row), to),
             };
-            builder.push(&value.map_err(|misfit| {
-                let error = misfit.in_column(name).context(format!("row {}", self.rows_before + row as u64 + 1));
-                match self.reader.surveyed() {
-                    Some(_) => error,
-                    None => error.hint("declare the column with the type that its files have; `string` keeps nanoseconds"),
-                }
-            })?);
+            builder.push(&value.map_err(|mismatch| self.in_row(mismatch.in_column(name), row))?);
         }
         builder.finish(to)
+    }
+
+    fn in_row(&self, error: Error, row: usize) -> Error {
+        let error = error.context(format!("row {}", self.rows_before + row as u64 + 1));
+        match self.conversion {
+            Conversion::Exact { .. } => error,
+            Conversion::AsHive => error.hint(
+                "declare the column with the type that its files have; `string` keeps nanoseconds",
+            ),
+        }
     }
 }
 
@@ -214,7 +250,7 @@ fn as_table<'a>(value: Value<'a>, to: &'a Type) -> Converted<'a> {
             Ok(decimal::trimmed(digits, scale).to_string().into())
         }
         (value, Type::Varchar(_)) => Ok(cast(as_table(value, &Type::String)?, to).ok().into()),
-        (zero @ V::Decimal(0, _), Type::Float) => Err(exact::Misfit::new(zero, to)),
+        (zero @ V::Decimal(0, _), Type::Float) => Err(exact::TypeMismatch::new(zero, to)),
         (number, Type::Decimal(..) | Type::Float | Type::Double) if is_number => {
             let is_lost =
                 |it: &Value| it.is_null() || matches!(it, V::Float(it) if !it.is_normal());
@@ -223,7 +259,9 @@ fn as_table<'a>(value: Value<'a>, to: &'a Type) -> Converted<'a> {
                 None => exact::convert(number, to, &Spelling::default()),
             }
         }
-        (value @ (V::Array(_) | V::Map(_) | V::Struct(_)), _) => Err(exact::Misfit::new(value, to)),
+        (value @ (V::Array(_) | V::Map(_) | V::Struct(_)), _) => {
+            Err(exact::TypeMismatch::new(value, to))
+        }
         (value, _) => exact::convert(value, to, &Spelling::default()),
     }
 }

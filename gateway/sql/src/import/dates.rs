@@ -45,14 +45,14 @@ const TIMES: &[&str] = &[
 const DISPUTED_YEARS: std::ops::RangeInclusive<i32> = 2030..=2068;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
+pub struct ParsedMoment {
     pub at: NaiveDateTime,
     pub has_time: bool,
     /// Whether it named an offset. `at` is then in UTC.
     pub is_instant: bool,
 }
 
-impl Moment {
+impl ParsedMoment {
     /// Whether the engine's microseconds hold it. A leap second has no place among them.
     pub fn fits(&self) -> bool {
         self.at.nanosecond().is_multiple_of(1000) && self.at.nanosecond() < 1_000_000_000
@@ -70,7 +70,8 @@ pub fn check_pattern(pattern: &str) -> Result<String> {
     let hint = if own.contains("%f") {
         "write `%3f` or `%6f` for a fraction that follows no point"
     } else if own.contains("%Z") {
-        "a zone's short name can stand for several offsets; write it out in the pattern, or use `%z`"
+        "a zone's short name can stand for several offsets; write it out in the pattern, or use \
+         `%z`"
     } else if StrftimeItems::new(&own).any(|item| item == Item::Error) {
         "give a pattern such as `%d/%m/%Y %H:%M`"
     } else {
@@ -79,7 +80,7 @@ pub fn check_pattern(pattern: &str) -> Result<String> {
     Err(Error::invalid(format!("`{pattern}` cannot be a `date_format`")).hint(hint))
 }
 
-pub fn read(text: &str, pattern: &str) -> Option<Moment> {
+pub fn read(text: &str, pattern: &str) -> Option<ParsedMoment> {
     if pattern == ISO
         && let Some(moment) = read_plain(text)
     {
@@ -89,7 +90,7 @@ pub fn read(text: &str, pattern: &str) -> Option<Moment> {
     let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(pattern)).ok()?;
     if let Some(seconds) = parsed.timestamp().filter(|_| rest.is_empty()) {
         let at = DateTime::from_timestamp(seconds, parsed.nanosecond().unwrap_or(0))?.naive_utc();
-        return Some(Moment { at, has_time: true, is_instant: true });
+        return Some(ParsedMoment { at, has_time: true, is_instant: true });
     }
     let has_whole_year = |date: &NaiveDate| {
         (1000..=9999).contains(&date.year()) || text.contains(&format!("{:04}", date.year()))
@@ -112,7 +113,7 @@ pub fn read(text: &str, pattern: &str) -> Option<Moment> {
     let time = if has_time { parsed.to_naive_time().ok()? } else { NaiveTime::MIN };
     let offset = TimeDelta::seconds(parsed.offset().unwrap_or(0).into());
     let at = date.and_time(time).checked_sub_signed(offset)?;
-    Some(Moment { at, has_time, is_instant: parsed.offset().is_some() })
+    Some(ParsedMoment { at, has_time, is_instant: parsed.offset().is_some() })
 }
 
 fn has_clock(parsed: &Parsed) -> bool {
@@ -122,7 +123,7 @@ fn has_clock(parsed: &Parsed) -> bool {
 }
 
 /// The commonest spellings, at a tenth of the cost of a pattern.
-fn read_plain(text: &str) -> Option<Moment> {
+fn read_plain(text: &str) -> Option<ParsedMoment> {
     let (date, rest) = time::parse_date(text).filter(|_| text.find('-') == Some(4))?;
     let clock = match *rest.as_bytes() {
         [] => NaiveTime::MIN,
@@ -133,11 +134,11 @@ fn read_plain(text: &str) -> Option<Moment> {
         }
         _ => return None,
     };
-    Some(Moment { at: date.and_time(clock), has_time: !rest.is_empty(), is_instant: false })
+    Some(ParsedMoment { at: date.and_time(clock), has_time: !rest.is_empty(), is_instant: false })
 }
 
 /// What `text` is with nothing else to go by, if all patterns that read it agree.
-pub fn read_alone(text: &str) -> Option<Moment> {
+pub fn read_alone(text: &str) -> Option<ParsedMoment> {
     if let Some(moment) = read(text, ISO) {
         return Some(moment);
     }

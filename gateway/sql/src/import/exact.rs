@@ -9,10 +9,10 @@ use chrono::{NaiveTime, TimeDelta};
 use howdah_common::{Error, ImportOptions, Result};
 
 use super::{
-    clock::{Clock, parse_zone},
-    dates::{self, Moment},
+    clock::{WriterClock, parse_zone},
+    dates::{self, ParsedMoment},
+    excerpt::shortened,
     numbers::{self, Amount, DECIMAL_MARKS, Number},
-    shortened,
 };
 use crate::{
     types::Type,
@@ -46,7 +46,7 @@ impl Spelling {
         })
     }
 
-    fn moment(&self, text: &str) -> Option<Moment> {
+    fn moment(&self, text: &str) -> Option<ParsedMoment> {
         let Some(pattern) = &self.date_pattern else { return dates::read_alone(text) };
         let may_be_iso = !pattern.starts_with("%Y-%d");
         dates::read(text, pattern).or_else(|| dates::read(text, dates::ISO).filter(|_| may_be_iso))
@@ -55,12 +55,12 @@ impl Spelling {
 
 /// A value that its column's type does not hold.
 #[derive(Debug)]
-pub struct Misfit {
+pub struct TypeMismatch {
     text: String,
     ty: Type,
 }
 
-impl Misfit {
+impl TypeMismatch {
     pub fn new(value: impl ToString, ty: &Type) -> Box<Self> {
         Box::new(Self { text: value.to_string(), ty: ty.clone() })
     }
@@ -83,7 +83,8 @@ impl Misfit {
             Some((_, pattern)) => format!("give its order in `date_format`, such as \"{pattern}\""),
             None if ty.is_numeric() && Number::parse(text.trim()).is_some() => {
                 format!(
-                    "nothing is rounded: give the column a type that holds it, and round in SQL; {as_text}"
+                    "nothing is rounded: give the column a type that holds it, and round in \
+                     SQL; {as_text}"
                 )
             }
             None => {
@@ -95,7 +96,7 @@ impl Misfit {
     }
 }
 
-pub type Converted<'a> = Result<Value<'a>, Box<Misfit>>;
+pub type Converted<'a> = Result<Value<'a>, Box<TypeMismatch>>;
 
 /// A value that had a type in its file.
 pub fn convert<'a>(value: Value<'a>, to: &'a Type, spelling: &Spelling) -> Converted<'a> {
@@ -107,13 +108,13 @@ pub fn convert<'a>(value: Value<'a>, to: &'a Type, spelling: &Spelling) -> Conve
         ),
         (V::Map(entries), Type::Map(key, value)) => {
             let entry = |(k, v)| Ok((convert(k, key, spelling)?, convert(v, value, spelling)?));
-            map_of(entries.into_iter().map(entry).collect::<Result<_, Box<Misfit>>>()?, to)?
+            map_of(entries.into_iter().map(entry).collect::<Result<_, Box<TypeMismatch>>>()?, to)?
         }
         (V::Struct(values), Type::Struct(fields)) => {
             let mut own: Vec<_> = fields.iter().map(|(name, _)| (name.as_str(), V::Null)).collect();
             for (name, value) in values.into_iter().filter(|(_, value)| !value.is_null()) {
                 let at = field_named(fields, name)
-                    .ok_or_else(|| Misfit::new(format!("{name}: {value}"), to))?;
+                    .ok_or_else(|| TypeMismatch::new(format!("{name}: {value}"), to))?;
                 own[at].1 = convert(value, &fields[at].1, spelling)?;
             }
             V::Struct(own)
@@ -132,12 +133,12 @@ pub fn convert<'a>(value: Value<'a>, to: &'a Type, spelling: &Spelling) -> Conve
         (V::Text(text), _) => owned(from_text(&text, to, spelling)?),
         (V::Binary(bytes), _) => match str::from_utf8(&bytes) {
             Ok(text) => owned(from_text(text, to, spelling)?),
-            Err(_) => return Err(Misfit::new(bytes.escape_ascii(), to)),
+            Err(_) => return Err(TypeMismatch::new(bytes.escape_ascii(), to)),
         },
         (nested @ (V::Array(_) | V::Map(_) | V::Struct(_)), Type::String) => {
             Json { value: &nested, quote_keys: true }.to_string().into()
         }
-        (other, Type::Binary) => return Err(Misfit::new(other, to)),
+        (other, Type::Binary) => return Err(TypeMismatch::new(other, to)),
         // Any other value is what it prints as, which is exact.
         (other, _) => {
             let is_number = matches!(other, V::Int(_));
@@ -161,7 +162,7 @@ pub fn map_of<'a>(entries: Vec<(Value<'a>, Value<'a>)>, ty: &Type) -> Converted<
     let mut keys: Vec<_> = entries.iter().map(|(key, _)| key).collect();
     keys.sort_by(|one, other| one.order(other));
     match keys.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => Err(Misfit::new(format!("the repeated key {}", pair[0]), ty)),
+        Some(pair) => Err(TypeMismatch::new(format!("the repeated key {}", pair[0]), ty)),
         None => Ok(Value::Map(entries)),
     }
 }
@@ -199,13 +200,14 @@ pub fn from_text<'a>(text: &'a str, to: &Type, spelling: &Spelling) -> Converted
         Type::Void | Type::Array(_) | Type::Map(..) | Type::Struct(_) => None,
         _ => number(text.trim(), to, spelling),
     };
-    value.ok_or_else(|| Misfit::new(text, to))
+    value.ok_or_else(|| TypeMismatch::new(text, to))
 }
 
 fn moment(text: &str, to: &Type, spelling: &Spelling) -> Option<Value<'static>> {
-    let Moment { mut at, is_instant, .. } = spelling.moment(text).filter(Moment::fits)?;
+    let ParsedMoment { mut at, is_instant, .. } =
+        spelling.moment(text).filter(ParsedMoment::fits)?;
     if is_instant {
-        let clock = Clock { zone: spelling.zone, ..Clock::default() };
+        let clock = WriterClock { zone: spelling.zone, ..WriterClock::default() };
         at =
             at.checked_add_signed(TimeDelta::seconds(clock.offset_at(at.and_utc().timestamp())))?;
     }

@@ -5,22 +5,28 @@ use howdah_common::{Error, Result, StorePath};
 use percent_encoding::percent_decode_str;
 
 use super::{
-    Input, Spelling, dates,
-    exact::from_text,
+    dates,
+    exact::{Spelling, from_text},
+    input::InputFile,
     names::{check_distinct, column_name, declared_type},
 };
 use crate::{
     catalog::partition::DEFAULT,
-    storage::{Reader, batch},
+    storage::{Projection, batch},
     types::{Columns, Type},
     value::{Builder, Cells, Value},
 };
 
-/// A key in lower case, and its value unless that is NULL.
-pub type Level = (String, Option<String>);
+/// What one folder's name holds.
+pub struct FolderValue {
+    /// In lower case.
+    key: String,
+    /// `None` is NULL.
+    value: Option<String>,
+}
 
 /// Those between `root` and the input, in a zip too.
-pub fn levels(root: &StorePath, input: &Input) -> Result<Vec<Level>> {
+pub fn levels(root: &StorePath, input: &InputFile) -> Result<Vec<FolderValue>> {
     // What is no escape of any text stands for itself, as in `rate=5%E2`.
     let decoded =
         |text: &str| percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into_owned();
@@ -35,22 +41,25 @@ pub fn levels(root: &StorePath, input: &Input) -> Result<Vec<Level>> {
         folders_of(input.member_path().unwrap_or_default()),
     ];
     let pairs = paths.iter().flat_map(|path| path.split('/')).filter_map(|it| it.split_once('='));
-    let levels: Vec<Level> = pairs
+    let levels: Vec<FolderValue> = pairs
         .filter(|(key, _)| !key.is_empty())
         .map(|(key, value)| {
             let is_null = value == DEFAULT || value.is_empty();
-            (decoded(key).to_lowercase(), (!is_null).then(|| decoded(value)))
+            FolderValue {
+                key: decoded(key).to_lowercase(),
+                value: (!is_null).then(|| decoded(value)),
+            }
         })
         .collect();
-    check_distinct(levels.iter().map(|(key, _)| key.as_str()))?;
+    check_distinct(levels.iter().map(|level| level.key.as_str()))?;
     Ok(levels)
 }
 
 /// Each key with a type that leaves all of its values spelt as they are: `07` stays text.
-pub fn columns(root: &StorePath, inputs: &[Input], declared: &Columns) -> Result<Columns> {
+pub fn columns(root: &StorePath, inputs: &[InputFile], declared: &Columns) -> Result<Columns> {
     let mut columns = Columns::new();
     for input in inputs {
-        for (key, value) in levels(root, input)? {
+        for FolderValue { key, value } in levels(root, input)? {
             let own = value.as_deref().map_or(Type::Void, type_of);
             match columns.iter_mut().find(|(other, _)| *other == key) {
                 None => columns.push((key, own)),
@@ -79,18 +88,22 @@ fn type_of(value: &str) -> Type {
 /// The rows with the folders' values. A file that has such a column too must agree with them.
 pub fn fill(
     rows: RecordBatch,
-    levels: &[Level],
-    reader: &Reader,
+    levels: &[FolderValue],
+    projection: &Projection,
     spelling: &Spelling,
 ) -> Result<RecordBatch> {
     if levels.is_empty() {
         return Ok(rows);
     }
     let filled = |((_, name, ty), own): ((usize, &str, &Type), &ArrayRef)| {
-        let level = levels.iter().find(|(key, _)| key == name || column_name(key) == name);
-        let Some((_, Some(text))) = level else { return Ok(own.clone()) };
-        let value = from_text(text, ty, spelling).map_err(|misfit| misfit.in_column(name))?;
-        let (cells, mut builder) = (Cells::new(own)?, Builder::new(ty, own.len()));
+        let level =
+            levels.iter().find(|level| level.key == name || column_name(&level.key) == name);
+        let Some(text) = level.and_then(|level| level.value.as_ref()) else {
+            return Ok(own.clone());
+        };
+        let value = from_text(text, ty, spelling).map_err(|mismatch| mismatch.in_column(name))?;
+        let cells = Cells::new(own)?;
+        let mut builder = Builder::new(ty, own.len());
         for held in (0..own.len()).map(|row| cells.get(row)) {
             if held != Value::Null && held != value {
                 return Err(Error::invalid(format!(
@@ -102,6 +115,6 @@ pub fn fill(
         }
         builder.finish(ty)
     };
-    let arrays = reader.columns().zip(rows.columns()).map(filled);
-    batch(&reader.schema, arrays.collect::<Result<_>>()?, rows.num_rows())
+    let arrays = projection.columns().zip(rows.columns()).map(filled);
+    batch(&projection.schema, arrays.collect::<Result<_>>()?, rows.num_rows())
 }

@@ -2,34 +2,34 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ops::ControlFlow,
+    ops::{ControlFlow, Range},
 };
 
 use howdah_common::{BlankRows, Context, Error, ImportOptions, Kind, Result};
 
-pub use super::header::{SAMPLE_RECORDS, commonest_width};
 use super::{
-    Input,
-    evidence::{Evidence, Place},
-    header::Header,
-    judge::{Judge, Rule, rules_for},
+    bounds::MAX_ROW_BYTES,
+    header::{GridHeader, SAMPLE_RECORDS},
+    inference::{ColumnRule, TypeInference, rules_for},
+    input::InputFile,
     names::{check_declared, declared_type},
-    record::{Cell, Origin, Record},
+    profile::{ColumnProfile, FileLine},
+    record::{Cell, CellOrigin, GridRecord},
+    survey::{FileDecoder, Survey, Surveyed},
 };
 use crate::{
-    formats::Survey,
     limits::check_width,
-    storage::{Emit, Reader},
+    storage::{Emit, Projection},
     types::Columns,
     value::Value,
 };
 
-pub type TakeRecord<'a> = &'a mut dyn FnMut(&Record) -> Result<ControlFlow<()>>;
+pub type TakeRecord<'a> = &'a mut dyn FnMut(&GridRecord) -> Result<ControlFlow<()>>;
 
 /// One input's cells.
-pub trait Grid: Send + Sync {
+pub trait CellGrid: Send + Sync {
     /// Gives every record below the lines that are to be skipped, blank ones too.
-    fn scan(&self, input: &Input, take: TakeRecord) -> Result<()>;
+    fn scan(&self, input: &InputFile, take: TakeRecord) -> Result<()>;
 
     /// `None` for a spreadsheet, whose cells say if they are text.
     fn separator(&self) -> Option<u8>;
@@ -38,20 +38,26 @@ pub trait Grid: Send + Sync {
     fn is_from_spreadsheet(&self) -> bool;
 }
 
-/// What the survey of some inputs found.
-#[derive(Default)]
-pub struct Grids {
+struct GridDecoder {
+    options: ImportOptions,
     /// The names of all inputs, of which an empty one has no sheet.
     known: HashSet<String>,
     sheets: HashMap<String, Sheet>,
     /// By separator and column.
-    rules: HashMap<(Option<u8>, String), Rule>,
+    rules: HashMap<(Option<u8>, String), ColumnRule>,
+}
+
+/// Where a wanted column lies in a record, and how it is read.
+struct WantedColumn<'a> {
+    name: &'a str,
+    position: usize,
+    rule: &'a ColumnRule,
 }
 
 /// One input's table.
 struct Sheet {
-    grid: Box<dyn Grid>,
-    header: Header,
+    grid: Box<dyn CellGrid>,
+    header: GridHeader,
     /// Of the header's names.
     positions: HashMap<String, usize>,
 }
@@ -64,128 +70,152 @@ struct Skipped {
     first_blank: Option<u64>,
 }
 
-impl Grids {
-    pub fn survey(
-        &mut self,
-        survey: &mut Survey,
-        open: impl Fn(&Input, &ImportOptions) -> Result<Box<dyn Grid>>,
-    ) -> Result<Columns> {
-        let (mut names, mut titles, mut sheets) = (Vec::new(), HashMap::new(), Vec::new());
-        for input in survey.inputs {
-            survey.check_wanted()?;
-            let sheet =
-                open(input, survey.options).and_then(|grid| Sheet::find(grid, input, survey));
-            let Some(sheet) = sheet.context(|| input.name())? else { continue };
-            let note = |title| format!("Skipped the title `{title}` in {}", input.name());
-            survey.notes.extend(sheet.header.titles.iter().map(note));
-            add_names(&mut names, &sheet.header.names, input)?;
-            check_width(names.len())?;
-            sheet.header.check_signs(&mut titles).context(|| input.name())?;
-            sheets.push((input, sheet));
-        }
-        if sheets.is_empty() {
-            let name = survey.inputs.first().map(Input::name).unwrap_or_default();
-            return Err(
-                Error::invalid(format!("{name} is empty")).hint("a file needs at least its header")
-            );
-        }
-        check_declared(survey.declared, &[&names, survey.folder_keys].concat())?;
-        let groups = gather_evidence(&sheets, &names, survey)?;
-        let judges: Vec<_> = groups
-            .iter()
-            .map(|(separator, evidence)| {
-                (Judge::new(evidence, *separator, survey.options, survey.spelling), evidence)
-            })
-            .collect();
-        let mut columns = Columns::new();
-        for (position, name) in names.into_iter().enumerate() {
-            // Spreadsheets save the empty columns beside a table too.
-            let is_unnamed = |(_, sheet): &(_, Sheet)| {
-                sheet.position(&name).is_none_or(|at| sheet.header.is_unnamed(at))
-            };
-            let cases: Vec<_> =
-                judges.iter().map(|(judge, evidence)| (judge, &evidence[position])).collect();
-            if cases.iter().all(|(_, column)| column.is_empty()) && sheets.iter().all(is_unnamed) {
-                continue;
-            }
-            let rules =
-                rules_for(&name, &cases, declared_type(survey.declared, &name), &mut survey.notes)?;
-            columns.push((name.clone(), rules[0].ty.clone()));
-            self.rules.extend(groups.keys().map(|separator| (*separator, name.clone())).zip(rules));
-        }
-        self.sheets = sheets.into_iter().map(|(input, sheet)| (input.name(), sheet)).collect();
-        self.known = survey.inputs.iter().map(Input::name).collect();
-        Ok(columns)
+/// `open` finds the cells of one input.
+pub fn survey(
+    survey: &mut Survey,
+    open: impl Fn(&InputFile, &ImportOptions) -> Result<Box<dyn CellGrid>>,
+) -> Result<Surveyed> {
+    let mut names = Vec::new();
+    let mut titles = HashMap::new();
+    let mut sheets = Vec::new();
+    for input in survey.inputs {
+        survey.check_wanted()?;
+        let sheet = open(input, survey.options).and_then(|grid| Sheet::find(grid, input, survey));
+        let Some(sheet) = sheet.context(|| input.name())? else { continue };
+        let note = |title| format!("Skipped the title `{title}` in {}", input.name());
+        survey.notes.extend(sheet.header.titles.iter().map(note));
+        add_names(&mut names, &sheet.header.names, input)?;
+        check_width(names.len())?;
+        sheet.header.check_signs(&mut titles).context(|| input.name())?;
+        sheets.push((input, sheet));
     }
+    if sheets.is_empty() {
+        let name = survey.inputs.first().map(InputFile::name).unwrap_or_default();
+        return Err(
+            Error::invalid(format!("{name} is empty")).hint("a file needs at least its header")
+        );
+    }
+    check_declared(survey.declared, &[&names, survey.folder_keys].concat())?;
+    infer_columns(sheets, names, survey)
+}
 
-    pub fn read(&self, reader: &Reader, input: &Input, emit: Emit) -> Result<()> {
+fn infer_columns(
+    sheets: Vec<(&InputFile, Sheet)>,
+    names: Vec<String>,
+    survey: &mut Survey,
+) -> Result<Surveyed> {
+    let groups = profile_columns(&sheets, &names, survey)?;
+    let inferences: Vec<_> = groups
+        .iter()
+        .map(|(separator, profiles)| {
+            (TypeInference::new(profiles, *separator, survey.options, survey.spelling), profiles)
+        })
+        .collect();
+    let mut columns = Columns::new();
+    let mut rules = HashMap::new();
+    for (position, name) in names.into_iter().enumerate() {
+        // Spreadsheets save the empty columns beside a table too.
+        let is_unnamed = |(_, sheet): &(_, Sheet)| {
+            sheet.position(&name).is_none_or(|at| sheet.header.is_unnamed(at))
+        };
+        let cases: Vec<_> = inferences
+            .iter()
+            .map(|(inference, profiles)| (inference, &profiles[position]))
+            .collect();
+        if cases.iter().all(|(_, column)| column.is_empty()) && sheets.iter().all(is_unnamed) {
+            continue;
+        }
+        let declared = declared_type(survey.declared, &name);
+        let own_rules = rules_for(&name, &cases, declared, &mut survey.notes)?;
+        columns.push((name.clone(), own_rules[0].ty.clone()));
+        rules.extend(groups.keys().map(|separator| (*separator, name.clone())).zip(own_rules));
+    }
+    let decoder = GridDecoder {
+        options: survey.options.clone(),
+        known: survey.inputs.iter().map(InputFile::name).collect(),
+        sheets: sheets.into_iter().map(|(input, sheet)| (input.name(), sheet)).collect(),
+        rules,
+    };
+    Ok(Surveyed { columns, decoder: Box::new(decoder) })
+}
+
+impl FileDecoder for GridDecoder {
+    fn read(
+        &self,
+        projection: &Projection,
+        input: &InputFile,
+        _: &Range<u64>,
+        emit: Emit,
+    ) -> Result<()> {
         if !self.known.contains(&input.name()) {
             return Err(Error::new(Kind::Conflict, "it appeared while the others were being read")
                 .hint("run the step again once the files are all there"));
         }
-        let (Some(sheet), Some(surveyed)) = (self.sheets.get(&input.name()), reader.surveyed())
-        else {
-            return Ok(());
-        };
-        let wanted = reader.columns().map(|(_, name, _)| {
-            Some((
-                name,
-                sheet.position(name)?,
-                self.rules.get(&(sheet.grid.separator(), name.into()))?,
-            ))
+        let Some(sheet) = self.sheets.get(&input.name()) else { return Ok(()) };
+        let wanted = projection.columns().map(|(_, name, _)| {
+            let position = sheet.position(name)?;
+            let rule = self.rules.get(&(sheet.grid.separator(), name.into()))?;
+            Some(WantedColumn { name, position, rule })
         });
-        let (wanted, is_padded): (Vec<_>, _) = (wanted.collect(), sheet.header.is_padded());
-        let mut rows = reader.rows(emit);
-        sheet.for_each_row(input, &surveyed.options, &mut |record| {
+        let wanted: Vec<_> = wanted.collect();
+        let is_padded = sheet.header.is_padded();
+        let mut rows = projection.rows(emit);
+        sheet.for_each_row(input, &self.options, &mut |record| {
             for (column, builder) in wanted.iter().zip(&mut rows.builders) {
-                let Some((name, at, rule)) = column else {
+                let Some(WantedColumn { name, position, rule }) = column else {
                     builder.push(&Value::Null);
                     continue;
                 };
-                let mut cell = record.get(*at);
-                if is_padded && cell.origin == Origin::Bare {
+                let mut cell = record.get(*position);
+                if is_padded && cell.origin == CellOrigin::Bare {
                     cell = Cell { text: cell.text.trim(), ..cell };
                 }
-                let value = rule.read(cell);
-                builder.push(
-                    &value.map_err(|it| {
-                        it.in_column(name).context(format!("line {}", record.line))
-                    })?,
-                );
+                let value = rule.read(cell).map_err(|mismatch| {
+                    mismatch.in_column(name).context(format!("line {}", record.line))
+                });
+                builder.push(&value?);
             }
             rows.end_row(record.bytes())
         })?;
         rows.flush()
     }
+
+    fn splits(&self) -> bool {
+        false
+    }
 }
 
-/// Files with different separators come from different writers, so each kind has its own evidence.
-fn gather_evidence(
-    sheets: &[(&Input, Sheet)],
+/// Files with different separators come from different writers, so each kind has its own profiles.
+fn profile_columns(
+    sheets: &[(&InputFile, Sheet)],
     names: &[String],
     survey: &mut Survey,
-) -> Result<BTreeMap<Option<u8>, Vec<Evidence>>> {
-    let (mut groups, mut first_blank) = (BTreeMap::<_, Vec<_>>::new(), None);
+) -> Result<BTreeMap<Option<u8>, Vec<ColumnProfile>>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    let mut first_blank = None;
     for (input, sheet) in sheets {
-        let (name, evidence) = (input.name(), groups.entry(sheet.grid.separator()).or_default());
-        evidence.resize_with(names.len(), Evidence::default);
-        let skipped = sheet.survey(input, names, evidence, survey).context(|| name.clone())?;
+        let name = input.name();
+        let profiles = groups.entry(sheet.grid.separator()).or_default();
+        profiles.resize_with(names.len(), ColumnProfile::default);
+        let skipped = sheet.survey(input, names, profiles, survey).context(|| name.clone())?;
         let note = |(what, count)| format!("Skipped {what} in {name}: {count}");
         survey.notes.extend(skipped.counts.iter().map(note));
         first_blank =
             first_blank.or(skipped.first_blank.map(|line| doubtful_blank(line).context(name)));
     }
     // Where every column has gaps, a row of nothing but gaps is no surprise.
-    let has_gaps_everywhere = groups.values().flatten().all(Evidence::has_gaps);
+    let has_gaps_everywhere = groups.values().flatten().all(ColumnProfile::has_gaps);
     first_blank.filter(|_| has_gaps_everywhere).map_or(Ok(groups), Err)
 }
 
 /// A file may add columns to the others' or lack some, but one that does both may be another table.
-fn add_names(names: &mut Vec<String>, own: &[String], input: &Input) -> Result<()> {
+fn add_names(names: &mut Vec<String>, own: &[String], input: &InputFile) -> Result<()> {
     let known: HashSet<_> = names.iter().collect();
     let added: Vec<_> = own.iter().filter(|name| !known.contains(name)).cloned().collect();
     if !added.is_empty() && own.len() - added.len() < names.len() {
-        let (file, own, earlier) = (input.name(), own.join(", "), names.join(", "));
+        let file = input.name();
+        let own = own.join(", ");
+        let earlier = names.join(", ");
         return Err(Error::invalid(format!(
             "{file} has the columns {own}, but the files before it have {earlier}"
         ))
@@ -195,22 +225,32 @@ fn add_names(names: &mut Vec<String>, own: &[String], input: &Input) -> Result<(
     Ok(())
 }
 
+fn wrong_width(record: &GridRecord, width: usize) -> Error {
+    let line = record.line;
+    let found = record.width();
+    Error::invalid(format!("line {line} has {found} fields, where the table has {width}")).hint(
+        "mend or remove the line, quoting any value that holds the delimiter; if the table was \
+         misread, set `delimiter`, `quote` or `skip_lines`; if its header lacks a name, name all \
+         in `columns`, with `header: false` and `skip_lines: 1`",
+    )
+}
+
 fn doubtful_blank(line: u64) -> Error {
     Error::invalid(format!("line {line} could be a blank row, or a row of missing values"))
         .hint("say which, with `blank_rows: skip` or `blank_rows: keep`")
 }
 
 impl Sheet {
-    fn find(grid: Box<dyn Grid>, input: &Input, survey: &Survey) -> Result<Option<Self>> {
+    fn find(grid: Box<dyn CellGrid>, input: &InputFile, survey: &Survey) -> Result<Option<Self>> {
         let mut sample = Vec::new();
         grid.scan(input, &mut |record| {
             check_width(record.width()).context(|| format!("line {}", record.line))?;
             sample.extend((!record.is_blank()).then(|| record.clone()));
             let is_enough = sample.len() == SAMPLE_RECORDS
-                || sample.len() > 2 && record.bytes() > super::MAX_ROW_BYTES / SAMPLE_RECORDS;
+                || sample.len() > 2 && record.bytes() > MAX_ROW_BYTES / SAMPLE_RECORDS;
             Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        let Some(header) = Header::find(&sample, survey)? else { return Ok(None) };
+        let Some(header) = GridHeader::find(&sample, survey)? else { return Ok(None) };
         let positions = header.names.iter().cloned().zip(0..).collect();
         Ok(Some(Self { grid, header, positions }))
     }
@@ -221,22 +261,18 @@ impl Sheet {
 
     fn survey(
         &self,
-        input: &Input,
+        input: &InputFile,
         names: &[String],
-        evidence: &mut [Evidence],
+        profiles: &mut [ColumnProfile],
         survey: &Survey,
     ) -> Result<Skipped> {
-        let (file, positions): (_, Vec<_>) =
-            (input.name(), names.iter().map(|name| self.position(name)).collect());
+        let file = input.name();
+        let positions: Vec<_> = names.iter().map(|name| self.position(name)).collect();
         self.for_each_row(input, survey.options, &mut |record| {
-            for (column, at) in evidence.iter_mut().zip(&positions) {
+            for (column, at) in profiles.iter_mut().zip(&positions) {
                 if let Some(at) = at {
-                    column.see(
-                        record.get(*at),
-                        Place(&file, record.line),
-                        survey.options,
-                        survey.spelling,
-                    );
+                    let place = FileLine { file: &file, line: record.line };
+                    column.see(record.get(*at), place, survey.options, survey.spelling);
                 }
             }
             survey.check_wanted()
@@ -245,11 +281,11 @@ impl Sheet {
 
     fn for_each_row(
         &self,
-        input: &Input,
+        input: &InputFile,
         options: &ImportOptions,
-        take: &mut dyn FnMut(&Record) -> Result<()>,
+        take: &mut dyn FnMut(&GridRecord) -> Result<()>,
     ) -> Result<Skipped> {
-        let Header { first, is_named, names, titles } = &self.header;
+        let GridHeader { first, is_named, names, titles } = &self.header;
         let width = names.len();
         let unnamed = (0..width).rev().take_while(|at| self.header.is_unnamed(*at)).count();
         let has_blank_rows =
@@ -276,10 +312,7 @@ impl Sheet {
             } else if self.header.is_repeated_by(record) {
                 *skipped.counts.entry("repeats of the header").or_default() += 1;
             } else if is_short || (width..record.width()).any(|at| !record.get(at).is_blank()) {
-                let (line, found) = (record.line, record.width());
-                return Err(Error::invalid(format!("line {line} has {found} fields, where the table has {width}")).hint(
-                    "mend or remove the line, quoting any value that holds the delimiter; if the table was misread, set `delimiter`, `quote` or `skip_lines`; if its header lacks a name, name all in `columns`, with `header: false` and `skip_lines: 1`",
-                ));
+                return Err(wrong_width(record, width));
             } else if let Some(line) = skipped.first_blank.filter(|_| !has_blank_rows) {
                 return Err(doubtful_blank(line));
             } else {

@@ -5,19 +5,20 @@ use std::collections::{BTreeMap, HashMap};
 use howdah_common::{Error, Result};
 
 use super::{
-    evidence::{MISSING_WORDS, is_value},
+    excerpt::shortened,
     names::{column_name, column_names, declared_type},
-    record::{Cell, Origin, Record},
-    shortened,
+    profile::{MISSING_WORDS, is_value},
+    record::{Cell, CellOrigin, GridRecord},
+    survey::Survey,
 };
-use crate::{formats::Survey, types::Columns};
+use crate::types::Columns;
 
 pub const SAMPLE_RECORDS: usize = 200;
 
 #[derive(Debug)]
-pub struct Header {
+pub struct GridHeader {
     /// The first record that belongs to the table.
-    pub first: Record,
+    pub first: GridRecord,
     /// Whether that record names the columns.
     pub is_named: bool,
     pub names: Vec<String>,
@@ -25,9 +26,9 @@ pub struct Header {
     pub titles: Vec<String>,
 }
 
-impl Header {
+impl GridHeader {
     /// `sample` holds the first records that are not blank.
-    pub fn find(sample: &[Record], survey: &Survey) -> Result<Option<Self>> {
+    pub fn find(sample: &[GridRecord], survey: &Survey) -> Result<Option<Self>> {
         let is_own = |(name, _): &&(String, _)| !survey.folder_keys.contains(name);
         let declared: Columns = survey.declared.iter().filter(is_own).cloned().collect();
         let titles = count_titles(sample, &declared, survey)?;
@@ -38,23 +39,21 @@ impl Header {
             (None, None) => true,
             (None, Some(_)) if names_any(first, &declared) => true,
             (None, Some(_)) if declared.len() == first.width() => false,
-            (None, Some(value)) => {
-                let (line, value) = (first.line, shortened(value.text.trim()));
-                return Err(Error::invalid(format!("line {line} should name the columns, but `{value}` looks like data")).hint(
-                    "set `header: true` if it is a name, `skip_lines` if the header is lower down, or `header: false` with `columns`",
-                ));
-            }
+            (None, Some(value)) => return Err(doubtful_header(first, value)),
         };
-        let names = match (is_named, declared.len()) {
-            (true, _) => column_names(first.cells().map(|cell| cell.text))?,
-            (false, 0) => column_names(first.cells().map(|_| ""))?,
-            (false, _) => declared.into_iter().map(|(name, _)| name).collect(),
+        let names = if is_named {
+            column_names(first.cells().map(|cell| cell.text))?
+        } else if declared.is_empty() {
+            column_names(first.cells().map(|_| ""))?
+        } else {
+            declared.into_iter().map(|(name, _)| name).collect()
         };
         let titles = sample[..titles].iter().map(title_text).collect();
         Ok(Some(Self { first: first.clone(), is_named, names, titles }))
     }
 
-    /// `growth %` and `growth $` get one name, but are not one column. `titles` has those seen so far.
+    /// `growth %` and `growth $` get one name, but are not one column.
+    /// `titles` has those seen so far.
     pub fn check_signs(&self, titles: &mut HashMap<String, String>) -> Result<()> {
         let signs = |title: &str| -> String {
             title
@@ -65,8 +64,12 @@ impl Header {
         for (name, cell) in self.names.iter().zip(self.first.cells()).filter(|_| self.is_named) {
             let earlier = titles.entry(name.clone()).or_insert_with(|| cell.text.into());
             if signs(earlier) != signs(cell.text) {
-                return Err(Error::invalid(format!("its column `{}` is `{earlier}` in an earlier file", cell.text))
-                    .hint("give them one title if they are the same, or upload the files in different steps"));
+                let title = cell.text;
+                let message = format!("its column `{title}` is `{earlier}` in an earlier file");
+                return Err(Error::invalid(message).hint(
+                    "give them one title if they are the same, or upload the files in different \
+                     steps",
+                ));
             }
         }
         Ok(())
@@ -78,14 +81,14 @@ impl Header {
 
     /// Whether a space follows every separator, as when a person types the file.
     pub fn is_padded(&self) -> bool {
-        let is_padded = |cell: Cell| cell.origin == Origin::Bare && cell.text.starts_with(' ');
-        let is_aligned = |cell: Cell| cell.origin == Origin::Bare && cell.text.ends_with(' ');
+        let is_padded = |cell: Cell| cell.origin == CellOrigin::Bare && cell.text.starts_with(' ');
+        let is_aligned = |cell: Cell| cell.origin == CellOrigin::Bare && cell.text.ends_with(' ');
         self.first.width() > 1
             && (self.first.cells().skip(1).all(is_padded)
                 || self.first.cells().rev().skip(1).all(is_aligned))
     }
 
-    pub fn is_repeated_by(&self, record: &Record) -> bool {
+    pub fn is_repeated_by(&self, record: &GridRecord) -> bool {
         let is_same = |(one, other): (Cell, Cell)| {
             // Files that were joined end to end each bring their own byte-order mark.
             let unmarked = one.text.strip_prefix('\u{feff}').map(|text| text.trim_matches('"'));
@@ -99,10 +102,10 @@ impl Header {
 }
 
 /// Lines with one cell are titles only above what is surely a header. Else they may be rows.
-fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Result<usize> {
-    let width = commonest_width(sample).0;
+fn count_titles(sample: &[GridRecord], declared: &Columns, survey: &Survey) -> Result<usize> {
+    let width = commonest_width(sample).width;
     let count = sample.iter().take_while(|record| may_be_title(record, width)).count();
-    let has_value = |record: &Record| {
+    let has_value = |record: &GridRecord| {
         record.cells().any(|cell| {
             is_value(cell, survey.spelling) || MISSING_WORDS.contains(&cell.text.trim())
         })
@@ -111,7 +114,7 @@ fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Resul
         return Ok(0);
     }
     if count == 0 {
-        // A title may have several cells. It then shows by a gap or a `#`, above another line of names.
+        // A title of several cells shows by a gap or a `#`, above another line of names.
         let [first, next, after, ..] = sample else { return Ok(0) };
         let is_set_off = first.line + 1 < next.line && next.line + 1 == after.line
             || first.get(0).text.starts_with("# ");
@@ -123,9 +126,12 @@ fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Resul
             Ok(0)
         };
     }
-    let (titles, next, rows) = (&sample[..count], &sample[count], &sample[count + 1..]);
+    let titles = &sample[..count];
+    let next = &sample[count];
+    let rows = &sample[count + 1..];
     let is_narrow = titles.iter().all(|title| title.width() < width);
-    let is_comment = |title: &Record| title.get(0).text.starts_with('#') && title.width() != width;
+    let is_comment =
+        |title: &GridRecord| title.get(0).text.starts_with('#') && title.width() != width;
     let stands_apart = titles[count - 1].line + 1 < next.line;
     if titles.iter().all(is_comment) {
         return Ok(count);
@@ -147,15 +153,28 @@ fn count_titles(sample: &[Record], declared: &Columns, survey: &Survey) -> Resul
     Err(doubtful_title(&titles[0], next))
 }
 
-fn doubtful_title(title: &Record, next: &Record) -> Error {
-    let (line, text) = (title.line, shortened(&title_text(title)));
-    Error::invalid(format!("line {line}: `{text}` could be a title, or the start of the table")).hint(format!(
-        "set `skip_lines: {}` if it is a title, or `skip_lines: 0` if not; if its rows were cut at the wrong character, set `delimiter`",
+fn doubtful_header(first: &GridRecord, value: Cell) -> Error {
+    let line = first.line;
+    let value = shortened(value.text.trim());
+    let message = format!("line {line} should name the columns, but `{value}` looks like data");
+    Error::invalid(message).hint(
+        "set `header: true` if it is a name, `skip_lines` if the header is lower down, or \
+         `header: false` with `columns`",
+    )
+}
+
+fn doubtful_title(title: &GridRecord, next: &GridRecord) -> Error {
+    let line = title.line;
+    let text = shortened(&title_text(title));
+    let message = format!("line {line}: `{text}` could be a title, or the start of the table");
+    Error::invalid(message).hint(format!(
+        "set `skip_lines: {}` if it is a title, or `skip_lines: 0` if not; if its rows were cut \
+         at the wrong character, set `delimiter`",
         next.line - 1
     ))
 }
 
-fn title_text(title: &Record) -> String {
+fn title_text(title: &GridRecord) -> String {
     title
         .cells()
         .filter(|cell| !cell.is_blank())
@@ -164,24 +183,31 @@ fn title_text(title: &Record) -> String {
         .join(" ")
 }
 
-fn may_be_title(record: &Record, width: usize) -> bool {
+fn may_be_title(record: &GridRecord, width: usize) -> bool {
     let filled = record.cells().filter(|cell| !cell.is_blank()).count();
     // An index with no name and one named column, as pandas writes them, make a header.
     let is_lone = filled == 1 && (width > 2 || !record.get(0).is_blank());
     width > 1 && is_lone || record.get(0).text.starts_with('#') && record.width() != width
 }
 
-fn names_any(record: &Record, declared: &Columns) -> bool {
+fn names_any(record: &GridRecord, declared: &Columns) -> bool {
     record.cells().any(|cell| declared_type(declared, &column_name(cell.text)).is_some())
 }
 
-/// The number of fields that most records have, and how many have it. The wider wins a tie.
-pub fn commonest_width(records: &[Record]) -> (usize, usize) {
+pub struct CommonWidth {
+    pub width: usize,
+    /// How many records have it.
+    pub count: usize,
+}
+
+/// The number of fields that most records have. The wider wins a tie.
+pub fn commonest_width(records: &[GridRecord]) -> CommonWidth {
     let mut counts = BTreeMap::new();
     records.iter().for_each(|record| *counts.entry(record.width()).or_insert(0) += 1);
     // Several title lines may outnumber the rows of a short table, but they never end a file.
     if records.last().is_some_and(|last| last.width() > 1 && counts[&last.width()] > 1) {
         counts.remove(&1);
     }
-    counts.into_iter().max_by_key(|(width, count)| (*count, *width)).unwrap_or((1, 0))
+    let widths = counts.into_iter().map(|(width, count)| CommonWidth { width, count });
+    widths.max_by_key(|it| (it.count, it.width)).unwrap_or(CommonWidth { width: 1, count: 0 })
 }

@@ -15,15 +15,14 @@ use howdah_common::{
 };
 use zip::ZipArchive;
 
-use super::unpack::{BUFFER_BYTES, open_zip, unpack, unpack_member, unsound_zip};
-
+use super::unpack::{BUFFER_BYTES, corrupt_zip, open_zip, unpack, unpack_member};
 use crate::storage::{Files, Seekable};
 
 #[derive(Clone)]
-pub struct Input {
+pub struct InputFile {
     files: Files,
     pub file: FileStatus,
-    member: Option<Member>,
+    member: Option<ZipMember>,
     packing: Option<Packing>,
     /// What is inside all packing.
     content: Option<Content>,
@@ -34,13 +33,13 @@ pub struct Input {
 }
 
 #[derive(Clone)]
-struct Member {
+struct ZipMember {
     archive: ZipArchive<Seekable>,
     index: usize,
     path: String,
 }
 
-impl Input {
+impl InputFile {
     /// The file's bytes as they lie, whatever they are.
     pub fn as_stored(files: &Files, file: &FileStatus) -> Self {
         Self {
@@ -69,7 +68,7 @@ impl Input {
             whole.content = Some(Content::Rows(Format::Xlsx));
             return Ok(vec![whole]);
         }
-        let paths = archive.file_names().map(|path| path.map(String::from).map_err(unsound_zip));
+        let paths = archive.file_names().map(|path| path.map(String::from).map_err(corrupt_zip));
         let mut paths: Vec<_> = paths.collect::<Result<Vec<_>>>()?.into_iter().zip(0..).collect();
         paths.sort();
         let mut members = Vec::new();
@@ -80,7 +79,7 @@ impl Input {
             if path.ends_with('/') || path.split('/').any(is_hidden) {
                 continue;
             }
-            let member = Some(Member { archive: archive.clone(), index, path: path.clone() });
+            let member = Some(ZipMember { archive: archive.clone(), index, path: path.clone() });
             let input = Self { member, ..Self::as_stored(files, file) };
             members.extend(Some(input.inspected().context(|| path)?).filter(|it| !it.is_empty));
         }
@@ -137,12 +136,12 @@ impl Input {
 
     /// For readers of lines that take any bytes, as Hadoop's do. A known format is still no text.
     pub fn check_is_text(&self) -> Result<()> {
-        match self.known_format()? {
-            Some(format) if format.is_binary() => {
+        match self.known_format()?.filter(|format| format.is_binary()) {
+            Some(format) => {
                 Err(Error::invalid(format!("it is in the format {format}, and not lines of text"))
                     .hint("read it with an `upload` step, or as a table of its own format"))
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 
@@ -188,13 +187,17 @@ impl Input {
         self.packing.is_none() && self.is_same_to_hadoop()
     }
 
+    /// The file's own bytes from `start`, packed or not.
+    pub fn stored_bytes(&self, start: u64) -> Result<impl BufRead + use<>> {
+        self.files.open(&self.file, start)
+    }
+
     pub fn with_bytes<T>(&self, read: impl FnOnce(&mut dyn BufRead) -> Result<T>) -> Result<T> {
-        let Some(Member { archive, index, .. }) = &self.member else {
-            let stored = self.files.open(&self.file, 0)?;
-            return unpack(stored, self.packing, read);
+        let Some(ZipMember { archive, index, .. }) = &self.member else {
+            return unpack(self.stored_bytes(0)?, self.packing, read);
         };
         let mut archive = archive.clone();
-        let member = archive.by_index(*index).map_err(unsound_zip)?;
+        let member = archive.by_index(*index).map_err(corrupt_zip)?;
         unpack_member(member, |content| unpack(content, self.packing, read))
     }
 
@@ -230,8 +233,9 @@ impl Input {
     }
 }
 
-const SAVE_AS: &str = "save it as CSV, JSON, Parquet, ORC or .xlsx, or set `encoding` if it is UTF-16 \
-                       text; `format: text` uploads any file as it is, for a program to read";
+const SAVE_AS: &str = "save it as CSV, JSON, Parquet, ORC or .xlsx, or set `encoding` if it is \
+                       UTF-16 text; `format: text` uploads any file as it is, for a program to \
+                       read";
 
 fn is_hidden(name: &str) -> bool {
     name.starts_with(['.', '_']) && name != "." || is_office_lock(name)

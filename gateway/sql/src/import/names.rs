@@ -15,13 +15,17 @@ pub fn column_name(title: &str) -> String {
 
 /// A column with no title is named by its position, as in `column_3`.
 pub fn column_names<'a>(titles: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
-    let (mut names, mut positions) = (Vec::new(), HashMap::new());
+    let mut names = Vec::new();
+    let mut positions = HashMap::new();
     for (title, position) in titles.zip(1..) {
         let name = Some(column_name(title)).filter(|name| !name.is_empty());
         let name = name.unwrap_or_else(|| format!("column_{position}"));
         if let Some(earlier) = positions.insert(name.clone(), position) {
-            return Err(Error::invalid(format!("columns {earlier} and {position} are both named `{name}`"))
-                .hint("rename one; or name them all in `columns`, with `header: false` and `skip_lines: 1`"));
+            let message = format!("columns {earlier} and {position} are both named `{name}`");
+            return Err(Error::invalid(message).hint(
+                "rename one; or name them all in `columns`, with `header: false` and \
+                 `skip_lines: 1`",
+            ));
         }
         names.push(name);
     }

@@ -82,7 +82,9 @@ impl<'a> Amount<'a> {
         let start = inner.find(|c: char| c.is_ascii_digit())?;
         let end = inner.rfind(|c: char| c.is_ascii_digit())? + 1;
         let start = start - usize::from(inner[..start].ends_with('.'));
-        let (before, digits, after) = (&inner[..start], &inner[start..end], &inner[end..]);
+        let before = &inner[..start];
+        let digits = &inner[start..end];
+        let after = &inner[end..];
         let is_filler = |c: char| c.is_whitespace() || "-−+".contains(c);
         let unit = match (before.trim_matches(is_filler), after.trim()) {
             ("", "") if bracketed.is_some() => "",
@@ -119,7 +121,9 @@ pub struct Number<'a> {
 impl<'a> Number<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text).as_bytes();
-        let (mut point, mut nonzero, mut end) = (None, None, unsigned.len());
+        let mut point = None;
+        let mut nonzero = None;
+        let mut end = unsigned.len();
         for (at, byte) in unsigned.iter().enumerate() {
             match byte {
                 b'0' => {}
@@ -202,7 +206,7 @@ impl<'a> Number<'a> {
 
 /// What a column's numbers need of its type.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Span {
+pub struct NumberRange {
     has_fractions: bool,
     is_beyond_bigint: bool,
     is_beyond_double: bool,
@@ -211,7 +215,7 @@ pub struct Span {
     scale: i32,
 }
 
-impl Span {
+impl NumberRange {
     pub fn see(&mut self, number: &Number) {
         self.has_fractions |= !number.is_written_whole;
         self.whole_digits = self.whole_digits.max(number.whole_digits());
@@ -222,7 +226,8 @@ impl Span {
     }
 
     pub fn see_infinity(&mut self) {
-        (self.has_fractions, self.has_infinity) = (true, true);
+        self.has_fractions = true;
+        self.has_infinity = true;
     }
 
     /// The first of `bigint`, `double` and `decimal` that holds every number seen.

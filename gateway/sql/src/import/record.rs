@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// What the file shows of a cell besides its text.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Origin {
+pub enum CellOrigin {
     Bare,
     /// In quotes, or held by a spreadsheet as text.
     Quoted,
@@ -15,11 +15,11 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug)]
 pub struct Cell<'a> {
     pub text: &'a str,
-    pub origin: Origin,
+    pub origin: CellOrigin,
 }
 
 impl Cell<'_> {
-    pub const EMPTY: Self = Self { text: "", origin: Origin::Bare };
+    pub const EMPTY: Self = Self { text: "", origin: CellOrigin::Bare };
 
     pub fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
@@ -27,21 +27,21 @@ impl Cell<'_> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Record {
+pub struct GridRecord {
     /// Where it starts, counted from 1.
     pub line: u64,
     text: String,
-    cells: Vec<(Range<usize>, Origin)>,
+    cells: Vec<(Range<usize>, CellOrigin)>,
 }
 
-impl Record {
+impl GridRecord {
     pub fn start(&mut self, line: u64) {
         self.line = line;
         self.text.clear();
         self.cells.clear();
     }
 
-    pub fn push(&mut self, text: &str, origin: Origin) {
+    pub fn push(&mut self, text: &str, origin: CellOrigin) {
         self.cells.push((self.text.len()..self.text.len() + text.len(), origin));
         self.text.push_str(text);
     }
@@ -51,10 +51,10 @@ impl Record {
         self.text.push_str(line);
         let mut start = 0;
         for (end, _) in line.bytes().enumerate().filter(|(_, byte)| *byte == separator) {
-            self.cells.push((start..end, Origin::Bare));
+            self.cells.push((start..end, CellOrigin::Bare));
             start = end + 1;
         }
-        self.cells.push((start..line.len(), Origin::Bare));
+        self.cells.push((start..line.len(), CellOrigin::Bare));
     }
 
     pub fn width(&self) -> usize {
@@ -66,7 +66,7 @@ impl Record {
     }
 
     pub fn get(&self, at: usize) -> Cell<'_> {
-        let cell = |(range, origin): &(Range<usize>, Origin)| Cell {
+        let cell = |(range, origin): &(Range<usize>, CellOrigin)| Cell {
             text: &self.text[range.clone()],
             origin: *origin,
         };
@@ -80,6 +80,6 @@ impl Record {
     /// A lone `""` is not: it is how a row with one missing value is written.
     pub fn is_blank(&self) -> bool {
         self.cells()
-            .all(|cell| cell.is_blank() && (cell.origin == Origin::Bare || self.width() > 1))
+            .all(|cell| cell.is_blank() && (cell.origin == CellOrigin::Bare || self.width() > 1))
     }
 }

@@ -1,29 +1,34 @@
 //! Finds the format and the columns of the files at a path.
 
-use std::{fmt, ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use howdah_common::{
-    Context, Dataset, Error, FileStatus, Format as FormatName, ImportOptions, Result, StorePath,
+    Context, Dataset, Error, FileStatus, Format, ImportOptions, Result, StorePath,
     signatures::Content,
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Input, Spelling, folders,
+    dataset_reader::DatasetReader,
+    exact::Spelling,
+    folders,
+    input::InputFile,
     names::{check_declared, check_distinct, column_name, tidy_names},
+    survey::{Survey, Surveyed},
+    survey_cache::{Findings, SurveyKey},
 };
 use crate::{
-    formats::{self, Format, MapperLines, Survey},
+    formats::{Opening, row_format},
     limits::check_width,
-    storage::{Batches, Emit, FileFormat, Files, Layout, Piece, Reader, blocking, decoding},
+    storage::{Batches, Files, Layout, Piece, blocking, decoding},
     types::{Columns, from_declared},
 };
 
 /// Files whose layout is known.
 pub struct Source {
     /// Never `Auto`.
-    pub format: FormatName,
+    pub format: Format,
     pub layout: Layout,
     pub files: Vec<FileStatus>,
     pub notes: Vec<String>,
@@ -32,67 +37,48 @@ pub struct Source {
     pub has_folder_columns: bool,
 }
 
-/// How to read the files at `root`.
-pub struct Surveyed {
-    format: Box<dyn Format>,
-    /// `None` where folders' names hold no columns.
-    root: Option<StorePath>,
-    pub options: ImportOptions,
-    pub spelling: Spelling,
-}
-
 impl Source {
     /// A result, or what lies at a store path.
     pub async fn open(files: &Files, data: &Dataset) -> Result<Self> {
         let found = list(files, &data.path).await?;
         check_width(data.columns.len())?;
-        let columns = from_declared(&data.columns);
-        let (format, root): (Box<dyn Format>, _) = match data.format {
-            FormatName::Tsv if !columns.is_empty() => (Box::new(MapperLines), None),
-            FormatName::Jsonl | FormatName::Parquet | FormatName::Orc if !columns.is_empty() => {
-                (formats::named(data.format), Some(data.path.clone()))
-            }
-            FormatName::Text | FormatName::Tsv => {
-                let lines =
-                    Dataset { format: FormatName::Text, columns: Vec::new(), ..data.clone() };
-                return Self::survey(files, found, lines, ImportOptions::default()).await;
-            }
+        let no_options = ImportOptions::default();
+        let opening = match data.format {
             // As to Hive, a folder with nothing in it has no rows.
-            FormatName::Auto if found.iter().all(|file| file.length == 0) => {
-                let lines = Dataset { format: FormatName::Text, ..data.clone() };
-                return Self::survey(files, found, lines, ImportOptions::default()).await;
+            Format::Auto if found.iter().all(|file| file.length == 0) => {
+                let lines = Dataset { format: Format::Text, ..data.clone() };
+                let findings = survey_on_thread(files, &found, &lines, &no_options).await?;
+                return Ok(Self::new(findings, found));
             }
-            _ => return Self::survey(files, found, data.clone(), ImportOptions::default()).await,
+            Format::Auto => Opening::Surveyed,
+            stated => row_format(stated).opening(&data.columns),
         };
-        let surveyed =
-            Surveyed { format, root, options: Default::default(), spelling: Default::default() };
-        Ok(Self {
-            format: data.format,
-            layout: Layout::new(FileFormat::Surveyed(Arc::new(surveyed)), columns),
-            is_plain: true,
-            has_folder_columns: found
-                .iter()
-                .any(|file| file.path.as_str()[data.path.as_str().len()..].contains('=')),
-            files: found,
-            notes: Vec::new(),
-        })
+        let findings = match opening {
+            Opening::Surveyed => survey_once(files, &found, data).await?,
+            Opening::AsLines => {
+                let path = data.path.clone();
+                let lines = Dataset { path, format: Format::Text, columns: Vec::new() };
+                survey_on_thread(files, &found, &lines, &no_options).await?
+            }
+            Opening::AsDeclared { decoder, takes_folder_values } => {
+                let root = takes_folder_values.then(|| data.path.clone());
+                let reader = DatasetReader { decoder, root, spelling: Spelling::default() };
+                as_declared(reader, &found, data)
+            }
+        };
+        Ok(Self::new(findings, found))
     }
 
     /// Users' files. The dataset's columns need only be some of theirs.
     pub async fn import(files: &Files, data: &Dataset, options: &ImportOptions) -> Result<Self> {
         let found = list(files, &data.path).await?;
-        Self::survey(files, found, data.clone(), options.clone()).await
+        let findings = survey_on_thread(files, &found, data, options).await?;
+        Ok(Self::new(findings, found))
     }
 
-    async fn survey(
-        files: &Files,
-        found: Vec<FileStatus>,
-        data: Dataset,
-        options: ImportOptions,
-    ) -> Result<Self> {
-        let files = files.clone();
-        blocking(move |abandoned| decoding(|| survey(&files, found, &data, options, abandoned)))
-            .await
+    fn new(findings: Findings, files: Vec<FileStatus>) -> Self {
+        let Findings { format, layout, notes, is_plain, has_folder_columns } = findings;
+        Self { format, layout, files, notes, is_plain, has_folder_columns }
     }
 
     /// Every row, in order.
@@ -122,21 +108,62 @@ async fn list(files: &Files, path: &StorePath) -> Result<Vec<FileStatus>> {
     Ok(found)
 }
 
+fn as_declared(reader: DatasetReader, found: &[FileStatus], data: &Dataset) -> Findings {
+    let root_length = data.path.as_str().len();
+    Findings {
+        format: data.format,
+        layout: Layout::of_dataset(Arc::new(reader), from_declared(&data.columns), None),
+        notes: Vec::new(),
+        is_plain: true,
+        has_folder_columns: found
+            .iter()
+            .any(|file| file.path.as_str()[root_length..].contains('=')),
+    }
+}
+
+/// With no options. Files that have not changed since the last time are not surveyed again.
+async fn survey_once(files: &Files, found: &[FileStatus], data: &Dataset) -> Result<Findings> {
+    let key = SurveyKey::of(files, data, found).await;
+    if let Some(findings) = key.as_ref().and_then(SurveyKey::find) {
+        return Ok(findings);
+    }
+    let findings = survey_on_thread(files, found, data, &ImportOptions::default()).await?;
+    if let Some(key) = key {
+        key.keep(findings.clone());
+    }
+    Ok(findings)
+}
+
+async fn survey_on_thread(
+    files: &Files,
+    found: &[FileStatus],
+    data: &Dataset,
+    options: &ImportOptions,
+) -> Result<Findings> {
+    let files = files.clone();
+    let found = found.to_vec();
+    let data = data.clone();
+    let options = options.clone();
+    blocking(move |abandoned| decoding(|| survey(&files, &found, &data, &options, abandoned))).await
+}
+
 fn survey(
     files: &Files,
-    found: Vec<FileStatus>,
+    found: &[FileStatus],
     data: &Dataset,
-    options: ImportOptions,
+    options: &ImportOptions,
     abandoned: &CancellationToken,
-) -> Result<Source> {
+) -> Result<Findings> {
     check_width(data.columns.len())?;
-    let spelling = Spelling::stated_in(&options)?;
+    let spelling = Spelling::stated_in(options)?;
     let mut inputs = Vec::new();
     for file in found.iter().take_while(|_| !abandoned.is_cancelled()) {
-        inputs.extend(Input::all_in(files, file).context(|| format!("cannot read {}", file.path))?);
+        inputs.extend(
+            InputFile::all_in(files, file).context(|| format!("cannot read {}", file.path))?,
+        );
     }
-    let name = common_format(data, &found, &inputs, options.encoding.as_deref())?;
-    if inputs.is_empty() && name != FormatName::Text {
+    let format = common_format(data, found, &inputs, options.encoding.as_deref())?;
+    if inputs.is_empty() && format != Format::Text {
         let place = found.first().map_or(&data.path, |file| &file.path);
         return Err(
             Error::invalid(format!("{place} is empty")).hint("a file needs at least its header")
@@ -147,21 +174,20 @@ fn survey(
         .map(|(name, ty)| (column_name(&name), ty))
         .collect();
     check_distinct(declared.iter().map(|(name, _)| name.as_str()))?;
-    check_options_apply(name, &declared, &options)?;
+    check_options_apply(format, &declared, options)?;
     let in_folders = folders::columns(&data.path, &inputs, &declared)?;
     let folder_keys: Vec<_> = in_folders.iter().map(|(key, _)| column_name(key)).collect();
     let mut survey = Survey {
         inputs: &inputs,
         declared: &declared,
         folder_keys: &folder_keys,
-        options: &options,
+        options,
         spelling: &spelling,
         abandoned,
         notes: Vec::new(),
         has_widened: false,
     };
-    let mut format = formats::named(name);
-    let mut columns = format.survey(&mut survey)?;
+    let Surveyed { mut columns, decoder } = row_format(format).survey(&mut survey)?;
     survey.check_wanted()?;
     let Survey { notes, has_widened, .. } = survey;
     check_width(columns.len())?;
@@ -169,15 +195,14 @@ fn survey(
     columns
         .extend(in_folders.into_iter().filter(|(key, _)| !own_names.contains(&column_name(key))));
     check_declared(&declared, &tidy_names(&columns))?;
-    let is_plain = |input: &Input| {
-        if name.is_binary() { input.is_as_stored() } else { input.is_same_to_hadoop() }
+    let is_plain = |input: &InputFile| {
+        if format.is_binary() { input.is_as_stored() } else { input.is_same_to_hadoop() }
     };
     let zone = spelling.zone;
-    let surveyed = Surveyed { format, root: Some(data.path.clone()), options, spelling };
-    Ok(Source {
-        format: name,
-        layout: Layout { zone, ..Layout::new(FileFormat::Surveyed(Arc::new(surveyed)), columns) },
-        files: found,
+    let reader = DatasetReader { decoder, root: Some(data.path.clone()), spelling };
+    Ok(Findings {
+        format,
+        layout: Layout::of_dataset(Arc::new(reader), columns, zone),
         notes,
         is_plain: !has_widened && inputs.iter().all(is_plain),
         has_folder_columns: !folder_keys.is_empty(),
@@ -188,17 +213,17 @@ fn survey(
 fn common_format(
     data: &Dataset,
     found: &[FileStatus],
-    inputs: &[Input],
+    inputs: &[InputFile],
     encoding: Option<&str>,
-) -> Result<FormatName> {
-    let mut first: Option<(&Input, FormatName)> = None;
+) -> Result<Format> {
+    let mut first: Option<(&InputFile, Format)> = None;
     for input in inputs {
         // A cluster that packed a job's lines so can read them too. Any other reader refuses them.
-        let is_for_cluster = data.format == FormatName::Text && input.has_cluster_codec();
+        let is_for_cluster = data.format == Format::Text && input.has_cluster_codec();
         let own = if is_for_cluster { Ok(None) } else { input.format(encoding) };
         let own = own.context(|| format!("cannot read {}", input.name()))?;
         let own = match (own, data.format) {
-            (own, FormatName::Auto) => own.unwrap_or(FormatName::Text),
+            (own, Format::Auto) => own.unwrap_or(Format::Text),
             (Some(own), stated) if own.is_binary() && own != stated => {
                 return Err(Error::invalid(format!(
                     "{} is in the format {own}, and not {stated}",
@@ -210,81 +235,32 @@ fn common_format(
         };
         let (earlier, format) = *first.get_or_insert((input, own));
         if format != own {
-            let (earlier, other) = (earlier.name(), input.name());
+            let earlier = earlier.name();
+            let other = input.name();
             return Err(Error::invalid(format!("`{earlier}` and `{other}` are not of one format"))
                 .hint("narrow `from` with a pattern such as data/*.csv, or give `format`"));
         }
     }
     let of_empty_file = |file: &FileStatus| match Content::of(file.path.name(), &[]) {
-        Some(Content::Rows(format)) if data.format == FormatName::Auto => Some(format),
+        Some(Content::Rows(format)) if data.format == Format::Auto => Some(format),
         _ => None,
     };
     let format = first.map(|(_, format)| format).or_else(|| found.iter().find_map(of_empty_file));
-    Ok(format
-        .or(Some(data.format).filter(|it| *it != FormatName::Auto))
-        .unwrap_or(FormatName::Text))
+    Ok(format.or(Some(data.format).filter(|it| *it != Format::Auto)).unwrap_or(Format::Text))
 }
 
 /// An option that changed nothing would leave its user believing that it had.
-fn check_options_apply(
-    format: FormatName,
-    declared: &Columns,
-    options: &ImportOptions,
-) -> Result<()> {
-    if options.sheet.is_some() && format != FormatName::Xlsx {
+fn check_options_apply(format: Format, declared: &Columns, options: &ImportOptions) -> Result<()> {
+    if options.sheet.is_some() && !row_format(format).has_sheets() {
         return Err(
             Error::invalid(format!("the format {format} has no `sheet`")).hint("leave it out")
         );
     }
     let for_tables =
         ImportOptions { encoding: None, ..options.clone() } != ImportOptions::default();
-    if format == FormatName::Text && (for_tables || !declared.is_empty()) {
+    if format == Format::Text && (for_tables || !declared.is_empty()) {
         return Err(Error::invalid("plain text has no `columns`, and no option but `encoding`")
             .hint("say `format: csv` or `format: tsv`"));
     }
     Ok(())
-}
-
-impl Surveyed {
-    pub fn splits(&self) -> bool {
-        self.format.splits()
-    }
-
-    /// Blocks.
-    pub fn read(
-        &self,
-        reader: &Reader,
-        file: &FileStatus,
-        range: &Range<u64>,
-        emit: Emit,
-    ) -> Result<()> {
-        for input in Input::all_in(reader.files(), file)? {
-            // What is packed can only be read from its start, so its first piece stands for all.
-            let range = match input.is_as_stored() {
-                true => range.clone(),
-                false if range.start == 0 => 0..u64::MAX,
-                false => continue,
-            };
-            let levels =
-                self.root.as_ref().map(|root| folders::levels(root, &input)).transpose()?;
-            let levels = levels.unwrap_or_default();
-            let mut emit = |rows| emit(folders::fill(rows, &levels, reader, &self.spelling)?);
-            self.format
-                .read(reader, &input, &range, &mut emit)
-                .map_err(|error| input.member_path().into_iter().fold(error, Error::context))?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Debug for Surveyed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Surveyed({:?})", self.root)
-    }
-}
-
-impl PartialEq for Surveyed {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
 }

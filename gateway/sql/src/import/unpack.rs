@@ -21,7 +21,8 @@ pub const BUFFER_BYTES: usize = 64 << 10;
 
 /// The library keeps only the last of several members with one name, so they are counted here.
 fn count_members(mut content: Seekable, directory_start: u64) -> Result<usize> {
-    let (mut count, mut entry) = (0, [0; 46]);
+    let mut count = 0;
+    let mut entry = [0; 46];
     content.seek(SeekFrom::Start(directory_start))?;
     while content.read_exact(&mut entry).is_ok() && entry.starts_with(b"PK\x01\x02") {
         // Its name, extra field and comment follow.
@@ -35,23 +36,24 @@ fn count_members(mut content: Seekable, directory_start: u64) -> Result<usize> {
 
 pub fn open_zip(content: Seekable) -> Result<ZipArchive<Seekable>> {
     let limit = FREE_BYTES + MAX_EXPANSION * content.length();
-    let archive = ZipArchive::new(content.clone()).map_err(unsound_zip)?;
+    let archive = ZipArchive::new(content.clone()).map_err(corrupt_zip)?;
     if count_members(content, archive.central_directory_start())? > archive.len() {
         return Err(Error::invalid("the zip has several files of one name")
             .hint("pack them under different names"));
     }
     let mut total = 0u64;
     for index in 0..archive.len() {
-        total = total.saturating_add(archive.by_index_data(index).map_err(unsound_zip)?.size());
+        total = total.saturating_add(archive.by_index_data(index).map_err(corrupt_zip)?.size());
     }
     if total > limit { Err(too_large()) } else { Ok(archive) }
 }
 
-pub fn unsound_zip(error: ZipError) -> Error {
+pub fn corrupt_zip(error: ZipError) -> Error {
     match error {
         ZipError::Io(cause) => cause.into(),
         cause => Error::invalid(format!("the zip cannot be unpacked ({cause})"))
-            .hint("pack it again, with Deflate and no password"),
+            .hint("pack it again, with Deflate and no password")
+            .caused_by(cause),
     }
 }
 
@@ -82,7 +84,7 @@ pub fn unpack<T>(
 ) -> Result<T> {
     let Some(packing) = packing else { return read(&mut packed) };
     let limit = Cell::new(FREE_BYTES);
-    let packed = Earning { inner: packed, limit: &limit };
+    let packed = Metered { inner: packed, limit: &limit };
     let inner: Box<dyn Read> = match packing {
         Packing::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
         Packing::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(packed)),
@@ -101,12 +103,12 @@ pub fn unpack<T>(
 }
 
 /// Packed bytes. Each one that is read lets more be unpacked, so a bomb is refused at its start.
-struct Earning<'a, R> {
+struct Metered<'a, R> {
     inner: R,
     limit: &'a Cell<u64>,
 }
 
-impl<R: BufRead> Read for Earning<'_, R> {
+impl<R: BufRead> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
@@ -114,7 +116,7 @@ impl<R: BufRead> Read for Earning<'_, R> {
     }
 }
 
-impl<R: BufRead> BufRead for Earning<'_, R> {
+impl<R: BufRead> BufRead for Metered<'_, R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.inner.fill_buf()
     }
@@ -138,6 +140,7 @@ impl<R: Read> Read for Bounded<'_, R> {
             error.downcast::<Error>().unwrap_or_else(|cause| {
                 Error::invalid(format!("it cannot be unpacked ({cause})"))
                     .hint("it is damaged or cut short, so fetch it again")
+                    .caused_by(cause)
             })
         })?;
         self.read += count as u64;

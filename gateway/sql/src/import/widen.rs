@@ -6,14 +6,14 @@ use arrow::datatypes::{DataType, Fields};
 use howdah_common::{Context, Error, Result};
 
 use super::{
-    Input, MAX_NESTING,
+    bounds::too_deep,
     exact::field_named,
+    input::InputFile,
     names::{check_distinct, column_name, declared_type},
-    too_deep,
+    survey::Survey,
 };
 use crate::{
-    formats::Survey,
-    limits::check_width,
+    limits::{MAX_NESTING, check_width},
     storage::decoding,
     types::{Columns, Type},
     value::decimal::MAX_PRECISION,
@@ -21,7 +21,7 @@ use crate::{
 
 pub fn survey(
     survey: &mut Survey,
-    fields_of: impl Fn(&Input) -> Result<Fields>,
+    fields_of: impl Fn(&InputFile) -> Result<Fields>,
 ) -> Result<Columns> {
     let mut columns = Columns::new();
     let mut positions = HashMap::new();
@@ -47,7 +47,7 @@ pub fn survey(
         }
     }
     if columns.is_empty() {
-        let file = survey.inputs.first().map(Input::name).unwrap_or_default();
+        let file = survey.inputs.first().map(InputFile::name).unwrap_or_default();
         return Err(Error::invalid(format!("{file} has no columns")).hint("leave the file out"));
     }
     Ok(columns)

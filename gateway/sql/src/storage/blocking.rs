@@ -8,7 +8,6 @@ use std::{
     sync::{Once, mpsc::RecvError},
 };
 
-use arrow::array::RecordBatch;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, FileStatus, Result};
@@ -18,9 +17,10 @@ use tokio_util::{
     sync::CancellationToken,
 };
 
-use super::{Batches, Files};
-
-pub type Emit<'a> = &'a mut dyn FnMut(RecordBatch) -> Result<()>;
+use super::{
+    batches::{Batches, Emit},
+    files::Files,
+};
 
 thread_local! {
     static IS_DECODING: Cell<bool> = const { Cell::new(false) };

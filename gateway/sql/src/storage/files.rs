@@ -31,7 +31,8 @@ impl Files {
 
     /// The files that hold the rows at `path`, however deep, in order of their names.
     pub async fn data_files(&self, path: &StorePath) -> Result<Vec<FileStatus>> {
-        let (mut files, mut pending) = (Vec::new(), self.plain_entries(path).await?);
+        let mut files = Vec::new();
+        let mut pending = self.plain_entries(path).await?;
         pending.reverse();
         while let Some(entry) = pending.pop() {
             if entry.is_folder() {

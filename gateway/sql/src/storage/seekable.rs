@@ -11,14 +11,14 @@ use std::{
 use bytes::Bytes;
 use howdah_common::{Error, FileStatus, Result};
 
-use super::Files;
+use super::files::Files;
 
 /// Reads grow from the first to the second while they follow each other.
 const BLOCK_BYTES: Range<u64> = 16 << 10..4 << 20;
 
 #[derive(Clone)]
 pub struct Seekable {
-    place: Place,
+    medium: Medium,
     length: u64,
     position: u64,
     block_start: u64,
@@ -26,22 +26,28 @@ pub struct Seekable {
 }
 
 #[derive(Clone)]
-enum Place {
-    Store(Arc<(Files, FileStatus)>),
+enum Medium {
+    Store(Arc<StoredFile>),
     Disk(Arc<File>),
+}
+
+struct StoredFile {
+    files: Files,
+    status: FileStatus,
 }
 
 impl Seekable {
     pub fn in_store(files: &Files, file: &FileStatus) -> Self {
-        Self::new(Place::Store(Arc::new((files.clone(), file.clone()))), file.length)
+        let stored = StoredFile { files: files.clone(), status: file.clone() };
+        Self::new(Medium::Store(Arc::new(stored)), file.length)
     }
 
     pub fn on_disk(file: Arc<File>, length: u64) -> Self {
-        Self::new(Place::Disk(file), length)
+        Self::new(Medium::Disk(file), length)
     }
 
-    fn new(place: Place, length: u64) -> Self {
-        Self { place, length, position: 0, block_start: 0, block: Bytes::new() }
+    fn new(medium: Medium, length: u64) -> Self {
+        Self { medium, length, position: 0, block_start: 0, block: Bytes::new() }
     }
 
     pub fn length(&self) -> u64 {
@@ -52,10 +58,10 @@ impl Seekable {
         let end = start.checked_add(length).filter(|end| *end <= self.length).ok_or_else(|| {
             Error::invalid("it points past its own end").hint("it is damaged or cut short")
         })?;
-        match &self.place {
+        match &self.medium {
             _ if length == 0 => Ok(Bytes::new()),
-            Place::Store(stored) => stored.0.blocking_bytes(&stored.1, start..end),
-            Place::Disk(file) => {
+            Medium::Store(stored) => stored.files.blocking_bytes(&stored.status, start..end),
+            Medium::Disk(file) => {
                 let mut bytes = vec![0; length as usize];
                 file.read_exact_at(&mut bytes, start)?;
                 Ok(bytes.into())

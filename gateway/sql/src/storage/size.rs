@@ -8,7 +8,7 @@ use arrow::{
     datatypes::DataType,
 };
 
-use super::BATCH_BYTES;
+use super::batches::BATCH_BYTES;
 
 /// What an item of an array or a map takes as a [`crate::value::Value`].
 const ITEM_BYTES: usize = 32;

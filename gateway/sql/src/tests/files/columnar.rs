@@ -17,7 +17,8 @@ use prost::Message;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
-use super::{Site, assert_refused};
+use super::uploads::assert_refused;
+use crate::tests::Site;
 
 pub fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
     let batch = RecordBatch::try_from_iter(columns).unwrap();
@@ -318,7 +319,8 @@ async fn old_orc_decimals_keep_every_digit() {
 
 #[tokio::test]
 async fn no_damage_makes_a_reader_panic() {
-    let (site, mut choose) = (Site::new(), StdRng::seed_from_u64(1));
+    let site = Site::new();
+    let mut choose = StdRng::seed_from_u64(1);
     let streams = [literals(&[1, 2], true), literals(&[0, 8], false)];
     let timestamps = orc(OrcKind::Timestamp, 2, &streams, Some("UTC"), None);
     for (name, sound) in [
@@ -386,8 +388,9 @@ async fn what_only_the_footer_explains_is_not_lost() {
 #[tokio::test]
 async fn a_schema_of_any_depth_is_refused_and_not_followed() {
     let depth = 1_000_000;
-    let (root, group, leaf) =
-        (b"\x48\x01r\x15\x02\0", b"\x35\0\x18\x01g\x15\x02\0", b"\x15\x02\x25\0\x18\x01v\0");
+    let root = b"\x48\x01r\x15\x02\0";
+    let group = b"\x35\0\x18\x01g\x15\x02\0";
+    let leaf = b"\x15\x02\x25\0\x18\x01v\0";
     let count = varints(&[depth as i64 + 2], false);
     let footer =
         [b"\x15\x02\x19\xfc", &count[..], root, &group.repeat(depth), leaf, b"\x16\0\x19\x0c\0"]

@@ -1,6 +1,7 @@
 use serde_json::json;
 
-use super::{Site, assert_refused};
+use super::uploads::assert_refused;
+use crate::tests::Site;
 
 #[tokio::test]
 async fn what_fits_its_type_is_taken_in_any_spelling() {
@@ -210,13 +211,11 @@ async fn a_header_is_told_from_what_stands_around_it() {
 
 #[tokio::test]
 async fn a_backslash_escapes_a_quote_when_that_is_said() {
-    let (site, content) = (
-        Site::new(),
-        r#"id,s
+    let site = Site::new();
+    let content = r#"id,s
 1,"say \"hi\", C:\\"
 2,C:\new
-"#,
-    );
+"#;
     assert_refused(site.one("a.csv", content, json!({})).await, &["line 2", "escape"]);
     let rows = site.one("a.csv", content, json!({"escape": "\\"})).await;
     assert_eq!(rows.unwrap()[1..], [r#"1|say "hi", C:\"#, r"2|C:\new"]);

@@ -1,11 +1,13 @@
 use serde_json::json;
 
-use super::{Site, assert_refused};
+use super::uploads::assert_refused;
+use crate::tests::Site;
 
 #[tokio::test]
 async fn objects_give_the_same_rows_however_they_are_laid_out() {
     let site = Site::new();
-    let (one, other) = (r#"{"n":1,"s":"a}\"["}"#, "{\n \"s\": null,\n \"n\": 2\n}");
+    let one = r#"{"n":1,"s":"a}\"["}"#;
+    let other = "{\n \"s\": null,\n \"n\": 2\n}";
     for content in [
         format!("{one}\n{other}\n"),
         format!("\u{feff}{one}\r\n\r\n{other}"),

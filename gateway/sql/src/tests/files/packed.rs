@@ -1,24 +1,18 @@
 //! Files within archives and folders.
 
-use std::io::{Cursor, Read, Write};
+use std::io::Read;
 
 use howdah_common::{Caller, Format, Kind};
 use howdah_engine::Tables;
 use serde_json::json;
 
-use super::{Content, Site, assert_refused, columnar::parquet_of_ids, dataset};
-use crate::StoreTables;
+use super::{
+    columnar::parquet_of_ids,
+    uploads::{Content, assert_refused, dataset},
+};
+use crate::{StoreTables, formats::sample::zip, tests::Site};
 
 const CSV: &[u8] = b"n,s\n1,a\n";
-
-pub fn zip(members: &[(&str, Content)]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, content) in members {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(content).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
-}
 
 fn all_of(mut packed: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -131,7 +125,8 @@ async fn a_table_with_a_log_is_refused_from_any_of_its_folders() {
                 StoreTables::new(site.store.clone()).read(&Caller::admin("ana"), &data).await;
             assert!(read.err().unwrap().message.contains(kind), "{folder}");
             let create = format!(
-                "CREATE TEMPORARY EXTERNAL TABLE t (id BIGINT) STORED AS PARQUET LOCATION '{folder}'"
+                "CREATE TEMPORARY EXTERNAL TABLE t (id BIGINT) STORED AS PARQUET \
+                 LOCATION '{folder}'"
             );
             assert!(site.error(&format!("{create}; SELECT * FROM t")).await.message.contains(kind));
         }
@@ -149,11 +144,12 @@ async fn no_member_of_a_zip_hides_another() {
 #[tokio::test]
 async fn a_result_in_a_clusters_codec_is_left_to_the_cluster() {
     let site = Site::new();
-    let (tables, ana) = (StoreTables::new(site.store.clone()), Caller::admin("ana"));
+    let tables = StoreTables::new(site.store.clone());
+    let ana = Caller::admin("ana");
     site.put("/out/part-0.snappy", b"\0\0\0\x05");
     for data in [
         dataset("/out", Format::Text, vec![]),
-        dataset("/out", Format::Tsv, super::declared("n int")),
+        dataset("/out", Format::Tsv, super::uploads::declared("n int")),
     ] {
         assert_eq!(tables.format_for_hive(&ana, &data).await, Ok(Some(data.format)));
         tables.write_lines(&ana, &data, &"/lines".parse().unwrap()).await.unwrap();

@@ -7,11 +7,12 @@ use howdah_engine::Tables;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{Site, dataset, declared};
+use super::uploads::{dataset, declared};
 use crate::{
     StoreTables,
     import::{Spelling, exact::from_text},
     storage::{batch, recast},
+    tests::Site,
     types::{Columns, Type, schema_of, to_declared},
     value::{Builder, Value},
 };
@@ -64,6 +65,10 @@ fn scalar_types() -> impl Strategy<Value = Type> + Clone {
         String,
         String,
     ])
+}
+
+fn scalar_or_array_types() -> impl Strategy<Value = Type> {
+    scalar_types().prop_recursive(1, 2, 1, |it| it.prop_map(Type::array))
 }
 
 fn all_types() -> impl Strategy<Value = Type> {
@@ -127,14 +132,20 @@ fn run<T>(work: impl AsyncFnOnce(Site) -> T) -> T {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 100,
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn a_table_passes_through_a_mapper_unchanged(table in tables(all_types())) {
         let back = run(async |site| {
             site.put("/in/part-0", table.as_parquet());
-            let (tables, lines) = (StoreTables::new(site.store.clone()), "/lines".parse().unwrap());
-            tables.write_lines(&Caller::admin("ana"), &dataset("/in", Format::Auto, vec![]), &lines).await?;
+            let tables = StoreTables::new(site.store.clone());
+            let lines = "/lines".parse().unwrap();
+            let data = dataset("/in", Format::Auto, vec![]);
+            tables.write_lines(&Caller::admin("ana"), &data, &lines).await?;
             site.rows_of(&dataset("/lines", Format::Tsv, to_declared(&table.columns))).await
         });
         prop_assert_eq!(back, Ok(table.rows));
@@ -147,37 +158,49 @@ proptest! {
     }
 
     #[test]
-    fn json_reads_back(table in tables(scalar_types().prop_recursive(1, 2, 1, |it| it.prop_map(Type::array)))) {
+    fn json_reads_back(table in tables(scalar_or_array_types())) {
         let mut writer = arrow::json::WriterBuilder::new()
             .with_explicit_nulls(true)
             .build::<_, arrow::json::writer::JsonArray>(Vec::new());
         writer.write(&table.rows).and_then(|()| writer.finish()).unwrap();
         let content = writer.into_inner();
-        prop_assert_eq!(run(async |site| site.uploaded("a.json", &content, &table).await), Ok(table.rows));
+        let back = run(async |site| site.uploaded("a.json", &content, &table).await);
+        prop_assert_eq!(back, Ok(table.rows));
     }
 
     #[test]
     fn delimited_text_reads_back_or_is_refused(table in tables(scalar_types()), is_tsv: bool) {
-        let (mut content, name) = (Vec::new(), if is_tsv { "a.tsv" } else { "a.csv" });
-        let writer = arrow::csv::WriterBuilder::new().with_delimiter(if is_tsv { b'\t' } else { b',' });
+        let mut content = Vec::new();
+        let name = if is_tsv { "a.tsv" } else { "a.csv" };
+        let delimiter = if is_tsv { b'\t' } else { b',' };
+        let writer = arrow::csv::WriterBuilder::new().with_delimiter(delimiter);
         writer.build(&mut content).write(&table.rows).unwrap();
         // The one text that such a file cannot tell from NULL.
         prop_assume!(!content.windows(2).any(|pair| pair == b"\\N"));
         match run(async |site| site.uploaded(name, &content, &table).await) {
             Ok(back) => prop_assert_eq!(back, table.rows),
-            Err(doubt) => prop_assert!(is_tsv && doubt.hint.as_ref().unwrap().contains("quote"), "{doubt:?}"),
+            Err(doubt) => {
+                prop_assert!(is_tsv && doubt.hint.as_ref().unwrap().contains("quote"), "{doubt:?}")
+            }
         }
     }
 
     #[test]
-    fn a_number_fits_a_decimal_only_if_no_digit_is_lost(digits in -99_999..99_999i128, exponent in -8..8i32) {
+    fn a_number_fits_a_decimal_only_if_no_digit_is_lost(
+        digits in -99_999..99_999i128,
+        exponent in -8..8i32,
+    ) {
         let hundredths = match exponent + 2 {
             shift @ 0.. => Some(digits * 10i128.pow(shift as u32)),
-            shift => Some(10i128.pow(-shift as u32)).filter(|unit| digits % unit == 0).map(|unit| digits / unit),
+            shift => Some(10i128.pow(-shift as u32))
+                .filter(|unit| digits % unit == 0)
+                .map(|unit| digits / unit),
         };
-        let expected = hundredths.filter(|it| it.abs() < 1_000_000_000).map(|it| Value::Decimal(it, 2));
+        let expected =
+            hundredths.filter(|it| it.abs() < 1_000_000_000).map(|it| Value::Decimal(it, 2));
         let text = format!("{digits}.0e{exponent}");
-        prop_assert_eq!(from_text(&text, &Type::Decimal(9, 2), &Spelling::default()).ok(), expected);
+        let fitted = from_text(&text, &Type::Decimal(9, 2), &Spelling::default());
+        prop_assert_eq!(fitted.ok(), expected);
     }
 }
 

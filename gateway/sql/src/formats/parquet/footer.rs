@@ -1,4 +1,4 @@
-//! A Parquet file's footer, with what some writers get wrong, and other readers overlook, mended.
+//! A Parquet file's footer, corrected where some writers err and other readers overlook it.
 
 use std::{ops::ControlFlow, sync::Arc};
 
@@ -17,14 +17,11 @@ use thrift::protocol::{
     TOutputProtocol, TStructIdentifier, TType,
 };
 
-use crate::{
-    import::{MAX_NESTING, too_deep},
-    storage::Seekable,
-};
+use crate::{import::bounds::too_deep, limits::MAX_NESTING, storage::Seekable};
 
 /// The footer's length, and `PAR1`.
 const TAIL_BYTES: u64 = 8;
-/// The field ids that lead to a column's `bloom_filter_length`, where Dremio keeps a list of its own.
+/// The field ids that lead to a column's `bloom_filter_length`, where Dremio keeps a list.
 const TAKEN_FIELD: [i16; 4] = [4, 1, 3, 15];
 const MAX_THRIFT_DEPTH: usize = 16;
 const SCHEMA_FIELD: i16 = 2;
@@ -32,34 +29,37 @@ const CHILDREN_FIELD: i16 = 5;
 /// A list or a map takes two groups.
 const MAX_SCHEMA_DEPTH: usize = 2 * MAX_NESTING + 2;
 
-pub fn unsound(cause: impl std::fmt::Display) -> Error {
+pub fn corrupt(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let cause = cause.into();
     Error::invalid(format!("it is not a sound Parquet file ({cause})"))
         .hint("fetch it again, or have it written again")
+        .caused_by(cause)
 }
 
 pub fn read(content: &Seekable) -> Result<ParquetMetaData> {
     let back_from =
-        |end: u64, length: u64| end.checked_sub(length).ok_or_else(|| unsound("it is cut short"));
+        |end: u64, length: u64| end.checked_sub(length).ok_or_else(|| corrupt("it is cut short"));
     let end = back_from(content.length(), TAIL_BYTES)?;
-    let tail = FooterTail::try_from(&content.bytes_at(end, TAIL_BYTES)?[..]).map_err(unsound)?;
+    let tail = FooterTail::try_from(&content.bytes_at(end, TAIL_BYTES)?[..]).map_err(corrupt)?;
     let start = back_from(end, tail.metadata_length() as u64)?;
     let footer = decode(&content.bytes_at(start, end - start)?)?;
     let file = footer.file_metadata().clone();
     let mut groups = footer.into_builder().take_row_groups();
     if groups.iter().any(|group| group.num_rows() < 0) {
-        return Err(unsound("it states fewer than no rows"));
+        return Err(corrupt("it states fewer than no rows"));
     }
     let mut next_start = start as i64;
     for column in groups.iter_mut().flat_map(RowGroupMetaData::columns_mut).rev() {
         let dictionary = column.dictionary_page_offset().filter(|offset| *offset > 0);
         let own_start = dictionary.unwrap_or(column.data_page_offset());
-        let length = match understates_lengths(&file) {
-            true => column.compressed_size().max(next_start.saturating_sub(own_start)),
-            false => column.compressed_size(),
+        let length = if understates_lengths(&file) {
+            column.compressed_size().max(next_start.saturating_sub(own_start))
+        } else {
+            column.compressed_size()
         };
         if dictionary != column.dictionary_page_offset() || length != column.compressed_size() {
-            let mended = column.clone().into_builder().set_dictionary_page_offset(dictionary);
-            *column = mended.set_total_compressed_size(length).build().map_err(unsound)?;
+            let corrected = column.clone().into_builder().set_dictionary_page_offset(dictionary);
+            *column = corrected.set_total_compressed_size(length).build().map_err(corrupt)?;
         }
         next_start = own_start;
     }
@@ -75,7 +75,7 @@ fn understates_lengths(file: &FileMetaData) -> bool {
 }
 
 fn decode(footer: &[u8]) -> Result<ParquetMetaData> {
-    if schema_depth(&mut TCompactInputProtocol::new(footer)).map_err(unsound)? > MAX_SCHEMA_DEPTH {
+    if schema_depth(&mut TCompactInputProtocol::new(footer)).map_err(corrupt)? > MAX_SCHEMA_DEPTH {
         return Err(too_deep());
     }
     let unused = || ParquetStatisticsPolicy::SkipAll;
@@ -86,11 +86,11 @@ fn decode(footer: &[u8]) -> Result<ParquetMetaData> {
     let decode =
         |footer: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
     decode(footer).or_else(|fault| {
-        let mut mended = Vec::new();
-        let (mut from, mut to) =
-            (TCompactInputProtocol::new(footer), TCompactOutputProtocol::new(&mut mended));
+        let mut corrected = Vec::new();
+        let mut from = TCompactInputProtocol::new(footer);
+        let mut to = TCompactOutputProtocol::new(&mut corrected);
         let copied = copy(TType::Struct, &mut from, &mut to, &mut Vec::new());
-        copied.ok().and_then(|()| decode(&mended).ok()).ok_or_else(|| unsound(fault))
+        copied.ok().and_then(|()| decode(&corrected).ok()).ok_or_else(|| corrupt(fault))
     })
 }
 
@@ -181,7 +181,8 @@ fn assemble(
     groups: Vec<RowGroupMetaData>,
 ) -> ParquetMetaData {
     let rows = groups.iter().map(RowGroupMetaData::num_rows).sum();
-    let (writer, notes) = (file.created_by().map(Into::into), file.key_value_metadata().cloned());
+    let writer = file.created_by().map(Into::into);
+    let notes = file.key_value_metadata().cloned();
     ParquetMetaData::new(
         FileMetaData::new(file.version(), rows, writer, notes, schema, None),
         groups,
@@ -194,7 +195,7 @@ fn assemble(
 /// 2262. And it wraps a number that is larger than its column says.
 pub fn with_stored_types(footer: ParquetMetaData) -> Result<ParquetMetaData> {
     let file = footer.file_metadata().clone();
-    let root = as_stored(&file.schema_descr().root_schema_ptr()).map_err(unsound)?;
+    let root = as_stored(&file.schema_descr().root_schema_ptr()).map_err(corrupt)?;
     let groups = footer.into_builder().take_row_groups();
     Ok(assemble(&file, Arc::new(SchemaDescriptor::new(root)), groups))
 }

@@ -1,8 +1,8 @@
 //! An ORC file's footers, and the way to its decoder.
 //!
 //! The decoder fails on old footers, cuts old decimals, and knows no summer time after 2099. So the
-//! footers are read here, and it is handed mended ones. It is built on an older Arrow, so batches
-//! cross over as IPC.
+//! footers are read here, and it is handed corrected ones. It is built on an older Arrow, so
+//! batches cross over as IPC.
 
 use std::{
     cell::Cell,
@@ -41,7 +41,8 @@ use orc_rust::{
 use prost::Message;
 
 use crate::{
-    import::{MAX_NESTING, columnar::map_leaves, numbers::Number, too_deep},
+    import::{bounds::too_deep, columnar::map_leaves, numbers::Number},
+    limits::MAX_NESTING,
     storage::{Emit, Seekable, batch_rows},
     value::decimal::MAX_PRECISION,
 };
@@ -50,9 +51,11 @@ const MAX_FOOTER_BYTES: u64 = 256 << 20;
 /// The longest run of bytes that a chunk's header can announce, rounded down.
 const CHUNK_BYTES: usize = 1 << 22;
 
-pub fn unsound(cause: impl std::fmt::Display) -> Error {
+pub fn corrupt(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let cause = cause.into();
     Error::invalid(format!("it is not a sound ORC file ({cause})"))
         .hint("fetch it again, or have it written again")
+        .caused_by(cause)
 }
 
 fn not_read(what: &str) -> Error {
@@ -69,16 +72,16 @@ pub struct OrcFile {
 
 impl OrcFile {
     pub fn open(content: Seekable) -> Result<Self> {
-        let last = content.length().checked_sub(1).ok_or_else(|| unsound("it is empty"))?;
+        let last = content.length().checked_sub(1).ok_or_else(|| corrupt("it is empty"))?;
         let before = |end: u64, length: u64| {
-            let start = end.checked_sub(length).ok_or_else(|| unsound("it is cut short"))?;
+            let start = end.checked_sub(length).ok_or_else(|| corrupt("it is cut short"))?;
             content.bytes_at(start, length)
         };
         let length = u64::from(content.bytes_at(last, 1)?[0]);
-        let postscript = PostScript::decode(before(last, length)?).map_err(unsound)?;
+        let postscript = PostScript::decode(before(last, length)?).map_err(corrupt)?;
         let footer = before(
             last - length,
-            postscript.footer_length.ok_or_else(|| unsound("it has no footer"))?,
+            postscript.footer_length.ok_or_else(|| corrupt("it has no footer"))?,
         )?;
         if postscript.version.first().is_some_and(|major| *major > 0) {
             return Err(not_read("of an unreleased version of the format"));
@@ -112,7 +115,7 @@ impl OrcFile {
             }
             for child in ty.subtypes.iter().map(|child| *child as usize) {
                 if child <= id || depths.get(child) != Some(&0) {
-                    return Err(unsound("its types are no tree"));
+                    return Err(corrupt("its types are no tree"));
                 }
                 depths[child] = depths[id] + 1;
             }
@@ -150,8 +153,8 @@ impl OrcFile {
     fn unpack<M: Message + Default>(&self, packed: Bytes) -> Result<M> {
         let mut bytes = Vec::new();
         let unpacked = Decompressor::new(packed, self.compression, Vec::new());
-        unpacked.take(MAX_FOOTER_BYTES).read_to_end(&mut bytes).map_err(unsound)?;
-        M::decode(&bytes[..]).map_err(unsound)
+        unpacked.take(MAX_FOOTER_BYTES).read_to_end(&mut bytes).map_err(corrupt)?;
+        M::decode(&bytes[..]).map_err(corrupt)
     }
 
     /// As the file's codec would store it, in chunks that are marked as not compressed.
@@ -181,7 +184,7 @@ impl OrcFile {
         };
         tail.extend(postscript.encode_to_vec());
         tail.push(postscript.encoded_len() as u8);
-        read_metadata(&mut Bytes::from(tail)).map_err(unsound)
+        read_metadata(&mut Bytes::from(tail)).map_err(corrupt)
     }
 
     pub fn stripe_footer(&self, stripe: &proto::StripeInformation) -> Result<StripeFooter> {
@@ -208,28 +211,28 @@ impl OrcFile {
             Stripe::new(&mut chunks, metadata, &wanted, &metadata.stripe_metadatas()[position]);
         let stripe = stripe.map_err(|error| match error {
             orc_rust::error::OrcError::IoError { source, .. } => source.into(),
-            other => unsound(other),
+            other => corrupt(other),
         })?;
         let schema = decoded_schema(metadata, ids).into();
         let most_rows = batch_rows(ids.len());
-        for decoded in NaiveStripeDecoder::new(stripe, schema, most_rows).map_err(unsound)? {
-            let decoded = decoded.map_err(unsound)?;
+        for decoded in NaiveStripeDecoder::new(stripe, schema, most_rows).map_err(corrupt)? {
+            let decoded = decoded.map_err(corrupt)?;
             for batch in cross_over(&decoded.schema(), Some(&decoded))? {
-                take(batch.map_err(unsound)?)?;
+                take(batch.map_err(corrupt)?)?;
             }
         }
         Ok(())
     }
 
-    /// One of the streams of each type in `ids`, as it is stored: an array for each batch of a stripe.
+    /// One stream of each type in `ids`, as it is stored: an array for each batch of a stripe.
     pub fn whole_numbers(
         &self,
         position: usize,
         ids: &[usize],
         wanted: StreamKind,
     ) -> Result<HashMap<usize, VecDeque<Int64Array>>> {
-        let (mut shown, mut footer) =
-            (self.footer.clone(), self.stripe_footer(&self.footer.stripes[position])?);
+        let mut shown = self.footer.clone();
+        let mut footer = self.stripe_footer(&self.footer.stripes[position])?;
         ids.iter().for_each(|id| shown.types[*id].set_kind(TypeKind::Long));
         footer.writer_timezone = None;
         for stream in footer.streams.iter_mut().filter(|it| ids.contains(&(it.column() as usize))) {
@@ -259,13 +262,16 @@ impl OrcFile {
                     }
                     Ok(leaf.clone())
                 };
-                batch.columns().iter().try_for_each(|array| map_leaves(array, &mut keep).map(drop))
+                for array in batch.columns() {
+                    map_leaves(array, &mut keep)?;
+                }
+                Ok(())
             },
         )?;
         Ok(found)
     }
 
-    /// Hive 0.11 and 0.12 gave each value a scale of its own, and the column none. It gets the largest.
+    /// Hive 0.11 and 0.12 gave each value a scale, and the column none. It gets the largest.
     pub fn give_decimals_a_scale(&mut self, range: &Range<u64>) -> Result<()> {
         let is_old = |ty: &proto::Type| ty.kind() == TypeKind::Decimal && ty.precision() == 0;
         let old: Vec<usize> =
@@ -283,7 +289,8 @@ impl OrcFile {
             let scale =
                 scale.ok_or_else(|| not_read("whose decimals need over 38 digits between them"))?;
             let ty = &mut self.footer.types[id];
-            (ty.precision, ty.scale) = (Some(MAX_PRECISION.into()), Some(scale.into()));
+            ty.precision = Some(MAX_PRECISION.into());
+            ty.scale = Some(scale.into());
         }
         Ok(())
     }
@@ -297,7 +304,7 @@ impl OrcFile {
     }
 }
 
-/// The file's bytes, but with a mended footer in answer to the decoder's first request.
+/// The file's bytes, but with a corrected footer in answer to the decoder's first request.
 struct StripeChunks<'a> {
     content: &'a Seekable,
     footer: Cell<Option<Bytes>>,
@@ -342,8 +349,8 @@ pub fn cross_over(
     schema: &OrcSchema,
     batch: Option<&OrcBatch>,
 ) -> Result<StreamReader<Cursor<Vec<u8>>>> {
-    let mut writer = StreamWriter::try_new(Vec::new(), schema).map_err(unsound)?;
-    batch.map(|batch| writer.write(batch)).transpose().map_err(unsound)?;
-    let bytes = writer.into_inner().map_err(unsound)?;
-    StreamReader::try_new(Cursor::new(bytes), None).map_err(unsound)
+    let mut writer = StreamWriter::try_new(Vec::new(), schema).map_err(corrupt)?;
+    batch.map(|batch| writer.write(batch)).transpose().map_err(corrupt)?;
+    let bytes = writer.into_inner().map_err(corrupt)?;
+    StreamReader::try_new(Cursor::new(bytes), None).map_err(corrupt)
 }

@@ -1,22 +1,23 @@
-//! Chooses each column's type and spelling from the evidence, or says what is in doubt.
+//! Chooses each column's type and spelling from its profile, or says what is in doubt.
 
 use std::collections::BTreeSet;
 
 use howdah_common::{Error, ImportOptions, Result};
 
 use super::{
-    Spelling, dates,
-    evidence::{Evidence, MISSING_WORDS, Readings, SHAPES, SURELY_MISSING, Shape},
-    exact::{Converted, Misfit, from_text},
+    dates,
+    exact::{Converted, Spelling, TypeMismatch, from_text},
+    json_value::from_json,
     numbers::DECIMAL_MARKS,
-    record::{Cell, Origin},
+    profile::{ColumnProfile, MISSING_WORDS, Readings, SHAPES, SURELY_MISSING, ValueShape},
+    record::{Cell, CellOrigin},
     widen::widest,
 };
-use crate::{formats::value_of_json, types::Type, value::Value};
+use crate::{types::Type, value::Value};
 
 /// How to read one column.
 #[derive(Debug, Clone)]
-pub struct Rule {
+pub struct ColumnRule {
     pub ty: Type,
     spelling: Spelling,
     nulls: Vec<String>,
@@ -25,9 +26,10 @@ pub struct Rule {
     keeps_empty_text: bool,
 }
 
-impl Rule {
+impl ColumnRule {
     pub fn read<'a>(&'a self, cell: Cell<'a>) -> Converted<'a> {
-        let (text, is_quoted) = (cell.text.trim(), cell.origin == Origin::Quoted);
+        let text = cell.text.trim();
+        let is_quoted = cell.origin == CellOrigin::Quoted;
         let is_text = matches!(self.ty, Type::String | Type::Binary);
         let is_missing = match cell.text {
             "" => !(is_text && is_quoted && self.keeps_empty_text),
@@ -40,9 +42,9 @@ impl Rule {
         if is_missing {
             Ok(Value::Null)
         } else if self.ty.is_nested() {
-            let json = serde_json::from_str(text).map_err(|_| Misfit::new(text, &self.ty))?;
-            value_of_json(json, &self.ty, &self.spelling, &[])
-        } else if cell.origin == Origin::Stored && !is_text {
+            let json = serde_json::from_str(text).map_err(|_| TypeMismatch::new(text, &self.ty))?;
+            from_json(json, &self.ty, &self.spelling, &[])
+        } else if cell.origin == CellOrigin::Stored && !is_text {
             let is_date = matches!(self.ty, Type::Date | Type::Timestamp);
             let date_pattern =
                 self.spelling.date_pattern.clone().filter(|_| is_date && !text.contains('-'));
@@ -54,7 +56,7 @@ impl Rule {
 }
 
 /// Settles what each column alone leaves open from what the others show.
-pub struct Judge<'a> {
+pub struct TypeInference<'a> {
     options: &'a ImportOptions,
     stated: &'a Spelling,
     decimal_mark: Option<usize>,
@@ -65,9 +67,9 @@ pub struct Judge<'a> {
     has_bare_empties: bool,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> TypeInference<'a> {
     pub fn new(
-        columns: &[Evidence],
+        columns: &[ColumnProfile],
         separator: Option<u8>,
         options: &'a ImportOptions,
         stated: &'a Spelling,
@@ -75,11 +77,12 @@ impl<'a> Judge<'a> {
         let pure = |shape| {
             columns.iter().filter(move |it| it.total() > 0 && it.count(shape) == it.total())
         };
-        let agreed = |shape: Shape, way: fn(&Evidence) -> Option<usize>| {
+        let agreed = |shape: ValueShape, way: fn(&ColumnProfile) -> Option<usize>| {
             let ways: BTreeSet<usize> = pure(shape).filter_map(way).collect();
             ways.first().copied().filter(|_| ways.len() == 1)
         };
-        let decimal_mark = agreed(Shape::Number, |column| column.numbers.only(DECIMAL_MARKS.len()));
+        let decimal_mark =
+            agreed(ValueShape::Number, |column| column.numbers.only(DECIMAL_MARKS.len()));
         Self {
             options,
             stated,
@@ -89,9 +92,11 @@ impl<'a> Judge<'a> {
                 (Some(b','), _) => None,
                 _ => decimal_mark,
             },
-            date_pattern: agreed(Shape::Date, |column| column.dates.only(dates::PATTERNS.len())),
+            date_pattern: agreed(ValueShape::Date, |column| {
+                column.dates.only(dates::PATTERNS.len())
+            }),
             quotes_mark_text: separator.is_none()
-                || pure(Shape::Number).any(|it| it.has_bare_value),
+                || pure(ValueShape::Number).any(|it| it.has_bare_value),
             has_bare_empties: columns.iter().any(|column| column.has_bare_empty),
         }
     }
@@ -99,34 +104,34 @@ impl<'a> Judge<'a> {
     fn rule(
         &self,
         name: &str,
-        column: &Evidence,
+        column: &ColumnProfile,
         declared: Option<&Type>,
         notes: &mut Vec<String>,
-    ) -> Result<Rule> {
+    ) -> Result<ColumnRule> {
         let shape = match declared {
             None => self.shape_of_all(name, column)?,
-            Some(ty) if ty.is_numeric() => Shape::Number,
-            Some(Type::Date | Type::Timestamp) => Shape::Date,
-            Some(Type::Boolean) => Shape::Boolean,
-            Some(_) => Shape::Word,
+            Some(ty) if ty.is_numeric() => ValueShape::Number,
+            Some(Type::Date | Type::Timestamp) => ValueShape::Date,
+            Some(Type::Boolean) => ValueShape::Boolean,
+            Some(_) => ValueShape::Word,
         };
         let mut spelling = self.stated.clone();
         let guessed = match shape {
-            Shape::Number | Shape::Amount => {
+            ValueShape::Number | ValueShape::Amount => {
                 let way = self.decimal_way(name, column)?;
                 spelling.decimal_mark = Some(DECIMAL_MARKS[way]);
                 spelling.takes_amounts = true;
                 check_units(name, column)?;
                 declared.cloned().map_or_else(|| number_type(name, column, way), Ok)?
             }
-            Shape::Date => {
+            ValueShape::Date => {
                 spelling.date_pattern = self.date_pattern(name, column, declared.is_some())?;
                 if column.has_time { Type::Timestamp } else { Type::Date }
             }
-            Shape::Boolean => Type::Boolean,
-            Shape::Word => Type::String,
+            ValueShape::Boolean => Type::Boolean,
+            ValueShape::Word => Type::String,
         };
-        let mut rule = Rule {
+        let mut rule = ColumnRule {
             ty: declared.cloned().unwrap_or(guessed),
             spelling,
             nulls: self.options.nulls.clone().unwrap_or_default(),
@@ -143,25 +148,28 @@ impl<'a> Judge<'a> {
     }
 
     /// The shape of most values. A few of another shape are a fault, not a reason to call all text.
-    fn shape_of_all(&self, name: &str, column: &Evidence) -> Result<Shape> {
+    fn shape_of_all(&self, name: &str, column: &ColumnProfile) -> Result<ValueShape> {
         let as_text = format!("keep all as text with `columns: {{{name}: string}}`");
         let is_most = |count: u64| count * 2 > column.total();
-        if let Some(amount) = column.first(Shape::Amount)
-            && is_most(column.count(Shape::Amount) + column.count(Shape::Number))
+        if let Some(amount) = column.first(ValueShape::Amount)
+            && is_most(column.count(ValueShape::Amount) + column.count(ValueShape::Number))
         {
             return Err(amount.error(name, "could be an amount or text").hint(format!(
-                "read the numbers with a type such as `columns: {{{name}: \"decimal(18,4)\"}}`, where 12% is 0.12; or {as_text}"
+                "read the numbers with a type such as `columns: {{{name}: \"decimal(18,4)\"}}`, \
+                 where 12% is 0.12; or {as_text}"
             )));
         }
-        let shape =
-            SHAPES.into_iter().find(|shape| is_most(column.count(*shape))).unwrap_or(Shape::Word);
+        let shape = SHAPES
+            .into_iter()
+            .find(|shape| is_most(column.count(*shape)))
+            .unwrap_or(ValueShape::Word);
         let is_marked_as_text =
             self.quotes_mark_text && column.has_needless_quotes && !column.has_bare_value;
-        if shape == Shape::Word
+        if shape == ValueShape::Word
             || column.has_identifiers
-            || shape != Shape::Date && is_marked_as_text
+            || shape != ValueShape::Date && is_marked_as_text
         {
-            return Ok(Shape::Word);
+            return Ok(ValueShape::Word);
         }
         let Some(odd) =
             SHAPES.iter().filter(|other| **other != shape).find_map(|it| column.first(*it))
@@ -169,12 +177,13 @@ impl<'a> Judge<'a> {
             return Ok(shape);
         };
         let kind = format!("{shape:?}").to_lowercase();
-        Err(odd
-            .error(name, &format!("is not a {kind}, as most of its values are"))
-            .hint(format!("mend or remove that line; or set `skip_lines` if it is the header; or list the value in `nulls`; or {as_text}")))
+        Err(odd.error(name, &format!("is not a {kind}, as most of its values are")).hint(format!(
+            "mend or remove that line; or set `skip_lines` if it is the header; or list the \
+             value in `nulls`; or {as_text}"
+        )))
     }
 
-    fn decimal_way(&self, name: &str, column: &Evidence) -> Result<usize> {
+    fn decimal_way(&self, name: &str, column: &ColumnProfile) -> Result<usize> {
         match DECIMAL_MARKS.iter().position(|mark| Some(*mark) == self.stated.decimal_mark) {
             Some(stated) => Ok(stated),
             None => choose(name, &column.numbers, DECIMAL_MARKS.len(), self.decimal_mark)
@@ -186,7 +195,7 @@ impl<'a> Judge<'a> {
     fn date_pattern(
         &self,
         name: &str,
-        column: &Evidence,
+        column: &ColumnProfile,
         is_declared: bool,
     ) -> Result<Option<String>> {
         if column.has_stated_dates {
@@ -200,7 +209,8 @@ impl<'a> Judge<'a> {
         let pattern = dates::PATTERNS[way];
         match column.disputed.get(&way) {
             Some(date) => Err(date.error(name, "could be of either century").hint(format!(
-                "save it with four digits; or set `date_format: \"{pattern}\"`, which reads 00 to 68 as 2000 to 2068"
+                "save it with four digits; or set `date_format: \"{pattern}\"`, which reads 00 \
+                 to 68 as 2000 to 2068"
             ))),
             None => Ok(Some(pattern.into())),
         }
@@ -208,15 +218,18 @@ impl<'a> Judge<'a> {
 
     fn add_nulls(
         &self,
-        rule: &mut Rule,
+        rule: &mut ColumnRule,
         name: &str,
-        column: &Evidence,
+        column: &ColumnProfile,
         is_declared: bool,
     ) -> Result<()> {
         for (word, marker) in &column.markers {
-            let Some(sighting) = marker.bare.as_ref().or(marker.quoted.as_ref()) else { continue };
+            let Some(occurrence) = marker.bare.as_ref().or(marker.quoted.as_ref()) else {
+                continue;
+            };
             let doubt = |or_else: &str| {
-                let error = sighting.error(name, &format!("could be a missing value or {or_else}"));
+                let error =
+                    occurrence.error(name, &format!("could be a missing value or {or_else}"));
                 error.hint(format!(
                     "set `nulls: [\"{word}\"]` if it is missing, or `nulls: []` if not"
                 ))
@@ -253,14 +266,14 @@ impl<'a> Judge<'a> {
 /// One rule for each kind of file, all with the one type that holds their values.
 pub fn rules_for(
     name: &str,
-    cases: &[(&Judge, &Evidence)],
+    cases: &[(&TypeInference, &ColumnProfile)],
     declared: Option<&Type>,
     notes: &mut Vec<String>,
-) -> Result<Vec<Rule>> {
+) -> Result<Vec<ColumnRule>> {
     let mut common = declared.cloned();
     if declared.is_none() && cases.len() > 1 {
-        for (judge, column) in cases.iter().filter(|(_, column)| column.total() > 0) {
-            let own = judge.rule(name, column, None, &mut Vec::new())?.ty;
+        for (inference, column) in cases.iter().filter(|(_, column)| column.total() > 0) {
+            let own = inference.rule(name, column, None, &mut Vec::new())?.ty;
             let earlier = common.unwrap_or(Type::Void);
             common = Some(widest(&earlier, &own).ok_or_else(|| {
                 Error::invalid(format!("`{name}` is {earlier} in some files, and {own} in others"))
@@ -268,11 +281,14 @@ pub fn rules_for(
             })?);
         }
     }
-    cases.iter().map(|(judge, column)| judge.rule(name, column, common.as_ref(), notes)).collect()
+    cases
+        .iter()
+        .map(|(inference, column)| inference.rule(name, column, common.as_ref(), notes))
+        .collect()
 }
 
-fn check_units(name: &str, column: &Evidence) -> Result<()> {
-    let without_percent = column.first(Shape::Number).filter(|_| column.has_percent);
+fn check_units(name: &str, column: &ColumnProfile) -> Result<()> {
+    let without_percent = column.first(ValueShape::Number).filter(|_| column.has_percent);
     match column.other_unit.as_ref().or(without_percent) {
         Some(odd) => Err(odd.error(name, "is not in the unit of its other values").hint(format!(
             "keep all as text with `columns: {{{name}: string}}`, and convert them in SQL"
@@ -281,7 +297,7 @@ fn check_units(name: &str, column: &Evidence) -> Result<()> {
     }
 }
 
-fn number_type(name: &str, column: &Evidence, way: usize) -> Result<Type> {
+fn number_type(name: &str, column: &ColumnProfile, way: usize) -> Result<Type> {
     let say_which =
         format!("say which, with `columns: {{{name}: string}}` or `columns: {{{name}: double}}`");
     if let Some(code) = column.code_or_exponent.as_ref().filter(|_| !column.has_plain_fraction) {
@@ -296,7 +312,7 @@ fn number_type(name: &str, column: &Evidence, way: usize) -> Result<Type> {
     }
     column.spans[way].exact_type().ok_or_else(|| {
         let first = column
-            .first(Shape::Number)
+            .first(ValueShape::Number)
             .map(|it| it.error(name, "starts numbers that no one type holds exactly"));
         first.unwrap_or_else(|| Error::internal("a column of numbers has none")).hint(format!(
             "keep all as text with `columns: {{{name}: string}}`, and round them in SQL"

@@ -2,22 +2,20 @@
 
 use std::{
     io::{self, Read},
-    ops::Range,
+    ops::{ControlFlow, Range},
 };
 
 use calamine::{DataRef, ExcelDateTime, Reader as _, SheetType, SheetVisible, XlsxError};
 use howdah_common::{Error, ImportOptions, Kind, Result};
 
-use super::{Format, Survey};
 use crate::{
     import::{
-        Input,
-        grid::{Grid, Grids, TakeRecord},
-        record::{Origin, Record},
-        unpack::{open_zip, unpack_member, unsound_zip},
+        InputFile,
+        grid::{CellGrid, TakeRecord},
+        record::{CellOrigin, GridRecord},
+        unpack::{corrupt_zip, open_zip, unpack_member},
     },
-    storage::{Emit, Reader, Seekable},
-    types::Columns,
+    storage::Seekable,
 };
 
 /// All parts but the sheets are held in memory, of which the workbook's text is the largest.
@@ -26,58 +24,44 @@ const MAX_PART_BYTES: u64 = 512 << 20;
 const MAX_ROWS: u32 = 1 << 20;
 const MAX_COLUMNS: u32 = 1 << 14;
 
-/// Empty cells cost a file nothing and a reader as much as any. Beyond so many, a share must be filled.
+/// Empty cells cost a file nothing, and a reader as much as any. Beyond so many, a share must be
+/// filled.
 const FREE_CELLS: u64 = 20_000_000;
 const MAX_CELLS_PER_VALUE: u64 = 1000;
 
 type Workbook = calamine::Xlsx<Seekable>;
 
-#[derive(Default)]
-pub struct Xlsx {
-    grids: Grids,
-}
-
-impl Format for Xlsx {
-    fn survey(&mut self, survey: &mut Survey) -> Result<Columns> {
-        self.grids.survey(survey, |input, options| Ok(Box::new(Sheet::find(input, options)?)))
-    }
-
-    fn read(&self, reader: &Reader, input: &Input, _: &Range<u64>, emit: Emit) -> Result<()> {
-        self.grids.read(reader, input, emit)
-    }
-
-    fn splits(&self) -> bool {
-        false
-    }
-}
-
-struct Sheet {
+pub struct Worksheet {
     name: String,
     /// Those that hold anything.
     columns: Range<u32>,
     skip_lines: u64,
 }
 
-impl Sheet {
-    fn find(input: &Input, options: &ImportOptions) -> Result<Self> {
+impl Worksheet {
+    pub fn find(input: &InputFile, options: &ImportOptions) -> Result<Self> {
         let content = input.seekable()?;
         check_sizes(content.clone())?;
-        let has_stand_ins = awaits_calculation(content.clone())?;
+        let has_stand_ins = is_awaiting_calculation(content.clone())?;
         let mut book = Workbook::new(content).map_err(unreadable)?;
         let name = choose_sheet(&mut book, options.sheet.as_deref())?;
         let mut cells = book.worksheet_cells_reader(&name).map_err(unreadable)?;
-        let (mut first, mut end) = (MAX_COLUMNS, 0);
-        let (mut top, mut bottom) = (MAX_ROWS, 0);
+        let mut first = MAX_COLUMNS;
+        let mut end = 0;
+        let mut top = MAX_ROWS;
+        let mut bottom = 0;
         let mut values = 0;
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
             let (row, column) = cell.pos;
             if row >= MAX_ROWS || column >= MAX_COLUMNS {
-                return Err(unsound("a cell lies outside the sheet"));
+                return Err(corrupt("a cell lies outside the sheet"));
             }
             let is_stand_in = has_stand_ins && cell.value == DataRef::Float(0.0);
             if cell.value != DataRef::Empty {
-                (first, end) = (first.min(column), end.max(column + 1));
-                (top, bottom) = (top.min(row), bottom.max(row + 1));
+                first = first.min(column);
+                end = end.max(column + 1);
+                top = top.min(row);
+                bottom = bottom.max(row + 1);
                 values += 1;
             }
             if cell.formula.is_some() && (cell.value == DataRef::Empty || is_stand_in) {
@@ -104,20 +88,23 @@ impl Sheet {
         })
     }
 
-    /// Gives the record its empty cells, and hands it over. Returns whether more are wanted.
-    fn finish(&self, record: &mut Record, take: TakeRecord) -> Result<bool> {
-        (record.width()..self.columns.len()).for_each(|_| record.push("", Origin::Bare));
-        Ok(record.line <= self.skip_lines || take(record)?.is_continue())
+    /// Gives the record its empty cells, and hands it over.
+    fn finish(&self, record: &mut GridRecord, take: TakeRecord) -> Result<ControlFlow<()>> {
+        (record.width()..self.columns.len()).for_each(|_| record.push("", CellOrigin::Bare));
+        if record.line <= self.skip_lines {
+            return Ok(ControlFlow::Continue(()));
+        }
+        take(record)
     }
 }
 
-impl Grid for Sheet {
-    fn scan(&self, input: &Input, take: TakeRecord) -> Result<()> {
+impl CellGrid for Worksheet {
+    fn scan(&self, input: &InputFile, take: TakeRecord) -> Result<()> {
         let mut book = Workbook::new(input.seekable()?).map_err(unreadable)?;
         let mut cells = book.worksheet_cells_reader(&self.name).map_err(unreadable)?;
         let codes = cells.styles().iter().map(|style| style.number_format.as_ref());
         let codes: Vec<_> = codes.map(|format| code_pattern(&format?.format_code)).collect();
-        let mut record = Record::default();
+        let mut record = GridRecord::default();
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(unreadable)? {
             let Some((text, origin)) =
                 spell(cell.get_value(), codes.get(style).and_then(Option::as_deref))
@@ -125,24 +112,26 @@ impl Grid for Sheet {
                 continue;
             };
             let (row, column) = cell.get_position();
-            let (line, at) = (u64::from(row) + 1, (column - self.columns.start) as usize);
+            let line = u64::from(row) + 1;
+            let at = (column - self.columns.start) as usize;
             if record.line == 0 {
                 record.start(line);
             }
             while record.line < line {
-                if !self.finish(&mut record, take)? {
+                if self.finish(&mut record, take)?.is_break() {
                     return Ok(());
                 }
                 record.start(record.line + 1);
             }
             if line < record.line || at < record.width() {
-                return Err(unsound("its cells are out of order"));
+                return Err(corrupt("its cells are out of order"));
             }
-            (record.width()..at).for_each(|_| record.push("", Origin::Bare));
+            (record.width()..at).for_each(|_| record.push("", CellOrigin::Bare));
             record.push(&text, origin);
         }
         if record.line > 0 {
-            self.finish(&mut record, take)?;
+            // It is the last, whether or not more are wanted.
+            let _ = self.finish(&mut record, take)?;
         }
         Ok(())
     }
@@ -179,7 +168,7 @@ fn choose_sheet(book: &mut Workbook, wanted: Option<&str>) -> Result<String> {
     }
     match filled[..] {
         [] => {
-            sheets.first().map(|sheet| sheet.name.clone()).ok_or_else(|| unsound("it has no sheet"))
+            sheets.first().map(|sheet| sheet.name.clone()).ok_or_else(|| corrupt("it has no sheet"))
         }
         [only] => Ok(only.into()),
         [first, ..] => Err(Error::invalid(format!("it has several sheets: {}", filled.join(", ")))
@@ -191,8 +180,9 @@ fn choose_sheet(book: &mut Workbook, wanted: Option<&str>) -> Result<String> {
 fn check_sizes(content: Seekable) -> Result<()> {
     let mut archive = open_zip(content)?;
     for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(unsound_zip)?;
-        let (name, size) = (part.name().map_err(unsound_zip)?.into_owned(), part.size());
+        let part = archive.by_index(index).map_err(corrupt_zip)?;
+        let name = part.name().map_err(corrupt_zip)?.into_owned();
+        let size = part.size();
         if size > MAX_PART_BYTES && !name.starts_with("xl/worksheets/") {
             let message = format!("its part {name} is over {} MiB", MAX_PART_BYTES >> 20);
             return Err(Error::new(Kind::LimitExceeded, message).hint("save the sheet as CSV"));
@@ -203,11 +193,11 @@ fn check_sizes(content: Seekable) -> Result<()> {
 }
 
 /// A library that writes formulas leaves 0 for their results, and asks for them to be worked out.
-fn awaits_calculation(content: Seekable) -> Result<bool> {
+fn is_awaiting_calculation(content: Seekable) -> Result<bool> {
     let mut settings = Vec::new();
     open_zip(content)?
         .by_name("xl/workbook.xml")
-        .map_err(unsound_zip)?
+        .map_err(corrupt_zip)?
         .read_to_end(&mut settings)?;
     let spellings: [&[u8]; 2] = [b"fullCalcOnLoad=\"1\"", b"fullCalcOnLoad=\"true\""];
     Ok(spellings.iter().any(|spelling| memchr::memmem::find(&settings, spelling).is_some()))
@@ -227,30 +217,32 @@ fn spell_code(number: f64, pattern: &str) -> String {
     digits.chars().chain(end.into_iter().rev()).collect()
 }
 
-fn spell(value: &DataRef, code: Option<&str>) -> Option<(String, Origin)> {
+fn spell(value: &DataRef, code: Option<&str>) -> Option<(String, CellOrigin)> {
     Some(match value {
         DataRef::Empty => return None,
         DataRef::String(text) => {
-            (text.clone(), if text.is_empty() { Origin::Bare } else { Origin::Quoted })
+            (text.clone(), if text.is_empty() { CellOrigin::Bare } else { CellOrigin::Quoted })
         }
-        DataRef::SharedString(text) => ((*text).into(), Origin::Quoted),
+        DataRef::SharedString(text) => ((*text).into(), CellOrigin::Quoted),
         DataRef::Float(number)
             if number.fract() == 0.0
                 && *number >= 0.0
                 && let Some(pattern) = code =>
         {
-            (spell_code(*number, pattern), Origin::Quoted)
+            (spell_code(*number, pattern), CellOrigin::Quoted)
         }
         // Beyond this, the last digits of a whole number are not those that were typed.
         DataRef::Float(number) if number.abs() >= 2f64.powi(53) => {
-            (format!("{number:e}"), Origin::Stored)
+            (format!("{number:e}"), CellOrigin::Stored)
         }
-        DataRef::Float(number) => (number.to_string(), Origin::Stored),
-        DataRef::Int(number) => (number.to_string(), Origin::Stored),
-        DataRef::Bool(truth) => (truth.to_string(), Origin::Stored),
-        DataRef::DateTime(moment) => (spell_moment(moment), Origin::Stored),
-        DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => (text.clone(), Origin::Stored),
-        DataRef::Error(error) => (error.to_string(), Origin::Bare),
+        DataRef::Float(number) => (number.to_string(), CellOrigin::Stored),
+        DataRef::Int(number) => (number.to_string(), CellOrigin::Stored),
+        DataRef::Bool(truth) => (truth.to_string(), CellOrigin::Stored),
+        DataRef::DateTime(moment) => (spell_moment(moment), CellOrigin::Stored),
+        DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            (text.clone(), CellOrigin::Stored)
+        }
+        DataRef::Error(error) => (error.to_string(), CellOrigin::Bare),
     })
 }
 
@@ -262,8 +254,8 @@ fn spell_moment(moment: &ExcelDateTime) -> String {
     };
     let days = moment.as_f64();
     if moment.is_duration() || days < 1.0 {
-        let (sign, millis) =
-            (if days < 0.0 { "-" } else { "" }, (days.abs() * 86_400_000.0).round() as u64);
+        let sign = if days < 0.0 { "-" } else { "" };
+        let millis = (days.abs() * 86_400_000.0).round() as u64;
         return sign.to_owned()
             + &clock(millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60, millis % 1000);
     }
@@ -279,14 +271,16 @@ fn spell_moment(moment: &ExcelDateTime) -> String {
     }
 }
 
-fn unsound(cause: impl std::fmt::Display) -> Error {
+fn corrupt(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let cause = cause.into();
     Error::invalid(format!("it is not a sound .xlsx workbook ({cause})"))
         .hint("open it in a spreadsheet program, and save it again")
+        .caused_by(cause)
 }
 
 fn unreadable(error: XlsxError) -> Error {
     match error {
         XlsxError::Io(cause) => cause.into(),
-        other => unsound(other),
+        other => corrupt(other),
     }
 }

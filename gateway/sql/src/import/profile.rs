@@ -8,11 +8,11 @@ use std::{
 use howdah_common::{Error, ImportOptions};
 
 use super::{
-    Spelling,
-    dates::{self, Moment},
-    numbers::{self, Amount, DECIMAL_MARKS, Number, Span},
-    record::{Cell, Origin},
-    shortened,
+    dates::{self, ParsedMoment},
+    exact::Spelling,
+    excerpt::shortened,
+    numbers::{self, Amount, DECIMAL_MARKS, Number, NumberRange},
+    record::{Cell, CellOrigin},
 };
 
 /// What tools write for a missing value, and nobody for anything else.
@@ -28,29 +28,31 @@ const MAX_SPELLINGS: usize = 1000;
 
 /// A value, and where it stands.
 #[derive(Debug, Clone)]
-pub struct Sighting {
+pub struct Occurrence {
     pub text: String,
     place: String,
 }
 
-/// A file's name, and a line.
 #[derive(Clone, Copy)]
-pub struct Place<'a>(pub &'a str, pub u64);
+pub struct FileLine<'a> {
+    pub file: &'a str,
+    pub line: u64,
+}
 
-impl Place<'_> {
-    fn sighting(self, text: &str) -> Sighting {
-        Sighting { text: shortened(text), place: format!("{} line {}", self.0, self.1) }
+impl FileLine<'_> {
+    fn occurrence(self, text: &str) -> Occurrence {
+        Occurrence { text: shortened(text), place: format!("{} line {}", self.file, self.line) }
     }
 }
 
-impl Sighting {
+impl Occurrence {
     pub fn error(&self, column: &str, complaint: &str) -> Error {
         Error::invalid(format!("{}: `{}` in column `{column}` {complaint}", self.place, self.text))
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum ValueShape {
     Number,
     Amount,
     Date,
@@ -58,17 +60,22 @@ pub enum Shape {
     Word,
 }
 
-pub const SHAPES: [Shape; 5] =
-    [Shape::Number, Shape::Amount, Shape::Date, Shape::Boolean, Shape::Word];
+pub const SHAPES: [ValueShape; 5] = [
+    ValueShape::Number,
+    ValueShape::Amount,
+    ValueShape::Date,
+    ValueShape::Boolean,
+    ValueShape::Word,
+];
 
 /// Which of several ways to read values still fit all those seen.
 #[derive(Debug, Default)]
 pub struct Readings {
     ruled_out: u32,
     /// A value that the remaining ways read differently.
-    pub ambiguous: Option<Sighting>,
+    pub ambiguous: Option<Occurrence>,
     /// A value that only a way already ruled out can read.
-    pub conflict: Option<Sighting>,
+    pub conflict: Option<Occurrence>,
 }
 
 impl Readings {
@@ -77,9 +84,11 @@ impl Readings {
         &mut self,
         ways: usize,
         mut read: impl FnMut(usize) -> Option<T>,
-        sighting: impl Fn() -> Sighting,
+        occurrence: impl Fn() -> Occurrence,
     ) -> Option<T> {
-        let (mut first, mut failed, mut differs) = (None, 0, false);
+        let mut first = None;
+        let mut failed = 0;
+        let mut differs = false;
         for way in self.remaining(ways) {
             match (read(way), &first) {
                 (None, _) => failed |= 1 << way,
@@ -89,12 +98,12 @@ impl Readings {
         }
         if first.is_none() {
             first = (0..ways).filter(|way| failed >> way & 1 == 0).find_map(read);
-            self.conflict = self.conflict.take().or_else(|| first.is_some().then(sighting));
+            self.conflict = self.conflict.take().or_else(|| first.is_some().then(occurrence));
             return first;
         }
         self.ruled_out |= failed;
         if differs {
-            self.ambiguous.get_or_insert_with(sighting);
+            self.ambiguous.get_or_insert_with(occurrence);
         }
         first
     }
@@ -112,15 +121,15 @@ impl Readings {
 /// Where a spelling of a missing value was first seen.
 #[derive(Debug, Default)]
 pub struct Marker {
-    pub bare: Option<Sighting>,
-    pub quoted: Option<Sighting>,
+    pub bare: Option<Occurrence>,
+    pub quoted: Option<Occurrence>,
 }
 
 /// What is known of one column so far.
 #[derive(Debug, Default)]
-pub struct Evidence {
+pub struct ColumnProfile {
     counts: [u64; SHAPES.len()],
-    firsts: [Option<Sighting>; SHAPES.len()],
+    firsts: [Option<Occurrence>; SHAPES.len()],
     pub markers: BTreeMap<&'static str, Marker>,
     pub has_bare_empty: bool,
     has_other_gap: bool,
@@ -131,36 +140,43 @@ pub struct Evidence {
 
     pub numbers: Readings,
     /// For each decimal mark.
-    pub spans: [Span; 2],
+    pub spans: [NumberRange; 2],
     pub has_identifiers: bool,
     /// Such as `12E3`, unless another value is surely a number with a fraction or an exponent.
-    pub code_or_exponent: Option<Sighting>,
+    pub code_or_exponent: Option<Occurrence>,
     pub has_plain_fraction: bool,
     /// Fractions without their last zeros, and the length that each was written with.
     spellings: HashMap<String, usize>,
     /// Such as `1.10`, where there is a `1.1` too.
-    pub would_merge: Option<Sighting>,
+    pub would_merge: Option<Occurrence>,
     unit: Option<String>,
-    pub other_unit: Option<Sighting>,
+    pub other_unit: Option<Occurrence>,
     pub has_percent: bool,
 
     pub dates: Readings,
     pub has_stated_dates: bool,
     pub has_time: bool,
     /// For each pattern, a date whose century it leaves in doubt.
-    pub disputed: BTreeMap<usize, Sighting>,
+    pub disputed: BTreeMap<usize, Occurrence>,
 }
 
 /// Whether it is a number, a date or a truth value, as no column's name is.
 pub fn is_value(cell: Cell, spelling: &Spelling) -> bool {
-    let mut evidence = Evidence::default();
-    evidence.see(cell, Place("", 0), &ImportOptions::default(), spelling);
-    evidence.total() > evidence.count(Shape::Word)
+    let mut profile = ColumnProfile::default();
+    profile.see(cell, FileLine { file: "", line: 0 }, &ImportOptions::default(), spelling);
+    profile.total() > profile.count(ValueShape::Word)
 }
 
-impl Evidence {
-    pub fn see(&mut self, cell: Cell, place: Place, options: &ImportOptions, spelling: &Spelling) {
-        let (text, is_quoted) = (cell.text.trim(), cell.origin == Origin::Quoted);
+impl ColumnProfile {
+    pub fn see(
+        &mut self,
+        cell: Cell,
+        place: FileLine,
+        options: &ImportOptions,
+        spelling: &Spelling,
+    ) {
+        let text = cell.text.trim();
+        let is_quoted = cell.origin == CellOrigin::Quoted;
         if text.is_empty() || options.nulls.iter().flatten().any(|null| null == text) {
             self.has_bare_empty |= cell.text.is_empty() && !is_quoted;
             self.has_other_gap = true;
@@ -172,29 +188,29 @@ impl Evidence {
             [SURELY_MISSING, MISSING_WORDS, MISSING_UNLESS_TEXT].into_iter().flatten();
         if may_be_marker && let Some(marker) = markers.find(|marker| **marker == text) {
             let Marker { bare, quoted } = self.markers.entry(marker).or_default();
-            if is_quoted { quoted } else { bare }.get_or_insert_with(|| place.sighting(text));
+            if is_quoted { quoted } else { bare }.get_or_insert_with(|| place.occurrence(text));
             return;
         }
         self.has_bare_value |= !is_quoted;
         self.has_needless_quotes = self.has_needless_quotes
             || is_quoted && !cell.text.contains([',', ';', '\t', '|', '"', '\n', '\r']);
-        let words = self.count(Shape::Word);
+        let words = self.count(ValueShape::Word);
         let shape = if words > DECISIVE_LEAD + self.total() - words {
-            Shape::Word
-        } else if cell.origin == Origin::Stored {
+            ValueShape::Word
+        } else if cell.origin == CellOrigin::Stored {
             self.stored_shape(text)
         } else {
             self.shape(text, place, spelling)
         };
         self.counts[shape as usize] += 1;
-        self.firsts[shape as usize].get_or_insert_with(|| place.sighting(text));
+        self.firsts[shape as usize].get_or_insert_with(|| place.occurrence(text));
     }
 
-    fn stored_shape(&mut self, text: &str) -> Shape {
+    fn stored_shape(&mut self, text: &str) -> ValueShape {
         if let Some(number) = Number::parse(text) {
             self.spans.iter_mut().for_each(|span| span.see(&number));
             self.has_plain_fraction |= text.contains('.');
-            Shape::Number
+            ValueShape::Number
         } else if let Some(moment) = dates::read(text, dates::ISO) {
             self.date(moment)
         } else {
@@ -202,49 +218,49 @@ impl Evidence {
         }
     }
 
-    fn shape(&mut self, text: &str, place: Place, spelling: &Spelling) -> Shape {
+    fn shape(&mut self, text: &str, place: FileLine, spelling: &Spelling) -> ValueShape {
         if let Some(moment) = spelling.date_pattern.as_ref().and_then(|it| dates::read(text, it)) {
             self.has_stated_dates = true;
             return self.date(moment);
         }
         if self.is_number(text, place) {
             self.has_identifiers |= numbers::is_identifier(text);
-            return Shape::Number;
+            return ValueShape::Number;
         }
         if dates::could_be(text) {
             let disputed = &mut self.disputed;
             let read = |way: usize| {
                 let moment = dates::read(text, dates::PATTERNS[way])?;
                 if moment.has_disputed_century(dates::PATTERNS[way]) {
-                    disputed.entry(way).or_insert_with(|| place.sighting(text));
+                    disputed.entry(way).or_insert_with(|| place.occurrence(text));
                 }
                 Some(moment)
             };
             if let Some(moment) =
-                self.dates.see(dates::PATTERNS.len(), read, || place.sighting(text))
+                self.dates.see(dates::PATTERNS.len(), read, || place.occurrence(text))
             {
                 return self.date(moment);
             }
         }
         if numbers::not_finite(text).is_some() {
-            self.spans.iter_mut().for_each(Span::see_infinity);
-            return Shape::Number;
+            self.spans.iter_mut().for_each(NumberRange::see_infinity);
+            return ValueShape::Number;
         }
         let Some(Amount { number, unit }) = Amount::parse(text) else { return other_shape(text) };
         self.is_number(&number, place);
         self.has_percent |= unit == "%";
         if !unit.is_empty() && self.unit.get_or_insert_with(|| unit.into()) != unit {
-            self.other_unit.get_or_insert_with(|| place.sighting(text));
+            self.other_unit.get_or_insert_with(|| place.occurrence(text));
         }
-        Shape::Amount
+        ValueShape::Amount
     }
 
-    fn date(&mut self, moment: Moment) -> Shape {
+    fn date(&mut self, moment: ParsedMoment) -> ValueShape {
         self.has_time |= moment.has_time;
-        Shape::Date
+        ValueShape::Date
     }
 
-    fn is_number(&mut self, text: &str, place: Place) -> bool {
+    fn is_number(&mut self, text: &str, place: FileLine) -> bool {
         if numbers::is_digits(text) {
             let number = Number::parse(text);
             self.spans.iter_mut().for_each(|span| number.iter().for_each(|it| span.see(it)));
@@ -259,21 +275,21 @@ impl Evidence {
             spans[way].see(&Number::parse(&plain)?);
             Some(plain)
         };
-        if self.numbers.see(DECIMAL_MARKS.len(), read, || place.sighting(text)).is_none() {
+        if self.numbers.see(DECIMAL_MARKS.len(), read, || place.occurrence(text)).is_none() {
             return false;
         }
         self.see_likeness_to_codes(text, place);
         true
     }
 
-    fn see_likeness_to_codes(&mut self, text: &str, place: Place) {
+    fn see_likeness_to_codes(&mut self, text: &str, place: FileLine) {
         if !self.has_plain_fraction {
             match text.split_once(['e', 'E']) {
                 Some((digits, power))
                     if numbers::is_digits(digits) && numbers::is_digits(power) =>
                 {
                     if digits.len() > 1 || text.contains('E') {
-                        self.code_or_exponent.get_or_insert_with(|| place.sighting(text));
+                        self.code_or_exponent.get_or_insert_with(|| place.occurrence(text));
                     }
                 }
                 _ => self.has_plain_fraction = text.contains(['.', ',', 'e', 'E']),
@@ -289,19 +305,21 @@ impl Evidence {
         if short.split_once('.').is_some_and(is_code) {
             match self.spellings.get(short) {
                 Some(length) if *length != text.len() => {
-                    self.would_merge = Some(place.sighting(text))
+                    self.would_merge = Some(place.occurrence(text))
                 }
                 Some(_) => {}
-                None => drop(self.spellings.insert(short.into(), text.len())),
+                None => {
+                    self.spellings.insert(short.into(), text.len());
+                }
             }
         }
     }
 
-    pub fn count(&self, shape: Shape) -> u64 {
+    pub fn count(&self, shape: ValueShape) -> u64 {
         self.counts[shape as usize]
     }
 
-    pub fn first(&self, shape: Shape) -> Option<&Sighting> {
+    pub fn first(&self, shape: ValueShape) -> Option<&Occurrence> {
         self.firsts[shape as usize].as_ref()
     }
 
@@ -318,10 +336,10 @@ impl Evidence {
     }
 }
 
-fn other_shape(text: &str) -> Shape {
+fn other_shape(text: &str) -> ValueShape {
     if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
-        Shape::Boolean
+        ValueShape::Boolean
     } else {
-        Shape::Word
+        ValueShape::Word
     }
 }

@@ -7,50 +7,61 @@ use std::{
 
 use howdah_common::{Error, Kind, Result};
 
-use super::{FileFormat, Reader, blocking::Emit, delimited::Splitter, json};
-use crate::import::Input;
+use super::input::InputFile;
+use crate::{
+    error::unsupported,
+    storage::{Emit, Files, Piece, Projection, RowBuffer},
+};
 
 const BLOCK_BYTES: u64 = 512 << 10;
 const MAX_LINE_BYTES: usize = 256 << 20;
 
-/// A table's text, as Hive reads it.
-pub fn read(reader: &Reader, input: &Input, range: &Range<u64>, emit: Emit) -> Result<()> {
-    let mut to_skip = if range.start == 0 { reader.layout.header_lines } else { 0 };
-    let (mut splitter, mut rows) = (Splitter::new(reader), reader.rows(emit));
-    for_each_block(reader, input, range, &mut |block| {
-        let text = match str::from_utf8(block) {
-            Ok(text) => text.into(),
-            Err(_) => String::from_utf8_lossy(block),
-        };
-        for line in lines(&text) {
-            if to_skip > 0 {
-                to_skip -= 1;
-                continue;
-            }
-            match &reader.layout.format {
-                FileFormat::Delimited(delimiters) => {
-                    splitter.push_line(line, delimiters, &mut rows.builders)?
-                }
-                FileFormat::Quoted(quoting) => quoting.push_line(line, reader, &mut rows.builders),
-                _ if line.trim().is_empty() => continue,
-                _ => json::push_line(line, reader, &mut rows.builders)?,
-            }
-            rows.end_row(line.len())?;
+/// A table's text, as Hive reads it. `take` makes a row of a line.
+pub fn read_table(
+    files: &Files,
+    Piece { file, range }: &Piece,
+    projection: &Projection,
+    emit: Emit,
+    mut take: impl FnMut(&str, &mut RowBuffer) -> Result<()>,
+) -> Result<()> {
+    for input in InputFile::all_in(files, file)? {
+        input.check_is_text()?;
+        if !input.is_same_to_hadoop() {
+            return Err(unsupported("a table's text that Hive would not unpack or decode")
+                .hint("use UTF-8, as it is or in a .gz, .bz2 or .zst; or an `upload` step"));
         }
-        Ok(())
-    })?;
-    rows.flush()
+        let mut to_skip = if range.start == 0 { projection.header_lines } else { 0 };
+        let mut rows = projection.rows(emit);
+        for_each_block(&input, None, range, &mut |block| {
+            // The strict check is much the quicker.
+            let text = match str::from_utf8(block) {
+                Ok(text) => text.into(),
+                Err(_) => String::from_utf8_lossy(block),
+            };
+            for line in lines(&text) {
+                if to_skip > 0 {
+                    to_skip -= 1;
+                } else {
+                    take(line, &mut rows)?;
+                }
+            }
+            Ok(())
+        })?;
+        rows.flush()?;
+    }
+    Ok(())
 }
 
 /// Refuses bytes that are not UTF-8, and puts its line's number in front of any fault.
 pub fn for_each_line(
-    reader: &Reader,
-    input: &Input,
+    input: &InputFile,
+    encoding: Option<&str>,
     range: &Range<u64>,
     take: &mut dyn FnMut(&str) -> Result<()>,
 ) -> Result<()> {
-    let (mut taken, mut is_in_line) = (0, false);
-    let outcome = for_each_block(reader, input, range, &mut |block| {
+    let mut taken = 0;
+    let mut is_in_line = false;
+    let outcome = for_each_block(input, encoding, range, &mut |block| {
         is_in_line = true;
         let text = str::from_utf8(block).map_err(|error| {
             taken += count_ends(&block[..error.valid_up_to()]);
@@ -68,7 +79,7 @@ pub fn for_each_line(
         return Err(error);
     }
     if range.start > 0 {
-        for_each_block(reader, input, &(0..range.start), &mut |block| {
+        for_each_block(input, encoding, &(0..range.start), &mut |block| {
             taken += count_ends(block);
             Ok(())
         })?;
@@ -102,14 +113,13 @@ fn lines(mut text: &str) -> impl Iterator<Item = &str> {
 type TakeBlock<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 fn for_each_block(
-    reader: &Reader,
-    input: &Input,
+    input: &InputFile,
+    encoding: Option<&str>,
     range: &Range<u64>,
     take: TakeBlock,
 ) -> Result<()> {
-    let encoding = reader.encoding();
     if input.is_as_stored() && encoding.is_none() {
-        return cut_blocks(&mut reader.files.open(&input.file, range.start)?, range, take);
+        return cut_blocks(&mut input.stored_bytes(range.start)?, range, take);
     }
     // It can only be read from its start, so its first piece stands for all.
     if range.start > 0 {
@@ -120,7 +130,8 @@ fn for_each_block(
 
 /// Hands over the range in blocks of whole lines. Both of its edges move on to just past an LF.
 fn cut_blocks(content: &mut dyn BufRead, range: &Range<u64>, take: TakeBlock) -> Result<()> {
-    let (mut position, end) = (range.start, range.end);
+    let mut position = range.start;
+    let end = range.end;
     if position > 0 {
         position += content.skip_until(b'\n')? as u64;
     }
@@ -138,10 +149,11 @@ fn cut_blocks(content: &mut dyn BufRead, range: &Range<u64>, take: TakeBlock) ->
         position += read as u64;
         finished = read == 0 || position > end && block.ends_with(b"\n");
         // A CR at the very end may be half of a CRLF.
-        let whole = match finished || block.ends_with(b"\n") {
-            true => block.len(),
-            false => memchr::memrchr2(b'\n', b'\r', &block[unseen..block.len() - 1])
-                .map_or(0, |at| unseen + at + 1),
+        let whole = if finished || block.ends_with(b"\n") {
+            block.len()
+        } else {
+            let last_end = memchr::memrchr2(b'\n', b'\r', &block[unseen..block.len() - 1]);
+            last_end.map_or(0, |at| unseen + at + 1)
         };
         if block.len() - whole > MAX_LINE_BYTES {
             return Err(Error::new(

@@ -1,16 +1,34 @@
-//! Hive's text tables. Quotes are data, short rows end in NULLs, and so does what cannot be parsed.
+//! Hive's text tables. Quotes are data. What a short row lacks is NULL, as is what does not parse.
 
-use std::{borrow::Cow, fmt::Write};
+use std::{borrow::Cow, fmt::Write, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use howdah_common::Result;
+use howdah_common::{Error, Result};
+use howdah_hiveql::quote_text;
 use serde::{Deserialize, Serialize};
 
-use super::Reader;
 use crate::{
     error::unsupported,
-    types::Type,
-    value::{Builder, Entries, Value, cast, parse_day, parse_double, parse_integer, time},
+    import::lines::read_table,
+    storage::{
+        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, SerdeProperties,
+        StorageKind, TableStorage, line_encoder, unknown_property,
+    },
+    types::{Columns, Type},
+    value::{Builder, MapEntries, Value, cast, parse_day, parse_double, parse_integer, time},
+};
+
+pub const STORAGE: StorageKind = StorageKind {
+    key: "delimited",
+    stored_as: &["textfile", "textinputformat"],
+    serde: "lazysimpleserde",
+    serde_package: None,
+    file_suffix: "",
+    has_only_strings: false,
+    keeps_field_case: false,
+    late_values: LateValues::Null,
+    from_properties: |properties| Ok(Arc::new(Delimiters::from_properties(properties)?)),
+    from_settings: |settings| Ok(Arc::new(serde_json::from_value::<Delimiters>(settings)?)),
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,20 +45,68 @@ impl Default for Delimiters {
     }
 }
 
+impl PieceReader for Delimiters {
+    fn read(
+        &self,
+        files: &Files,
+        piece: &Piece,
+        projection: &Projection,
+        emit: Emit,
+    ) -> Result<()> {
+        let mut splitter = Splitter::new(projection);
+        read_table(files, piece, projection, emit, |line, rows| {
+            splitter.push_line(line, self, &mut rows.builders)?;
+            rows.end_row(line.len())
+        })
+    }
+
+    fn splits(&self) -> bool {
+        true
+    }
+}
+
+impl TableStorage for Delimiters {
+    fn clause(&self) -> String {
+        let byte = |byte: u8| format!("'\\{byte:03o}'");
+        let [fields, items, keys, ..] = self.separators.map(byte);
+        let escape = self.escape.map(|escape| format!(" ESCAPED BY {}", byte(escape)));
+        format!(
+            "ROW FORMAT DELIMITED\n  FIELDS TERMINATED BY {fields}{}\n  \
+             COLLECTION ITEMS TERMINATED BY {items}\n  MAP KEYS TERMINATED BY {keys}\n  \
+             NULL DEFINED AS {}",
+            escape.unwrap_or_default(),
+            quote_text(&self.null)
+        )
+    }
+
+    fn encoder(&self, _: &Columns) -> Result<Box<dyn FileEncoder>> {
+        let delimiters = self.clone();
+        Ok(line_encoder(move |values, out| delimiters.write_all(values.iter(), 0, out)))
+    }
+
+    fn settings(&self) -> serde_json::Value {
+        serde_json::json!(self)
+    }
+
+    fn with_null_text(&self, null: &str) -> Option<Arc<dyn TableStorage>> {
+        Some(Arc::new(Self { null: null.into(), ..self.clone() }))
+    }
+}
+
 /// Cuts lines into the wanted columns.
-pub struct Splitter<'a> {
+struct Splitter<'a> {
     wanted: Vec<(usize, &'a Type)>,
     /// Where each field ends, as far as the last wanted one.
     ends: Vec<usize>,
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(reader: &'a Reader) -> Self {
-        let wanted: Vec<_> = reader.columns().map(|(at, _, ty)| (at, ty)).collect();
+    fn new(projection: &'a Projection) -> Self {
+        let wanted: Vec<_> = projection.columns().map(|(at, _, ty)| (at, ty)).collect();
         Self { ends: vec![0; wanted.iter().map(|(at, _)| at + 1).max().unwrap_or(0)], wanted }
     }
 
-    pub fn push_line(
+    fn push_line(
         &mut self,
         line: &str,
         delimiters: &Delimiters,
@@ -86,7 +152,8 @@ impl<'a> Splitter<'a> {
             let mut start = 0;
             for (end, field) in self.ends.iter_mut().zip(delimiters.split(line, 0)) {
                 *end = start + field.len();
-                (start, found) = (*end + 1, found + 1);
+                start = *end + 1;
+                found += 1;
             }
             return found;
         }
@@ -103,6 +170,33 @@ impl<'a> Splitter<'a> {
 }
 
 impl Delimiters {
+    pub fn from_properties(properties: &SerdeProperties) -> Result<Self> {
+        let mut delimiters = Self::default();
+        for (key, value) in properties {
+            // Hive reads a number as a byte's code, and else takes only the first character.
+            let byte = || {
+                let byte = value.parse().ok().or(value.bytes().next()).filter(u8::is_ascii);
+                byte.ok_or_else(|| {
+                    unsupported(format!("the delimiter `{value}`, which is not ASCII"))
+                })
+            };
+            match key.as_str() {
+                "serialization.format" if properties.contains_key("field.delim") => {}
+                "field.delim" | "serialization.format" => delimiters.separators[0] = byte()?,
+                "collection.delim" | "colelction.delim" => delimiters.separators[1] = byte()?,
+                "mapkey.delim" => delimiters.separators[2] = byte()?,
+                "escape.delim" => delimiters.escape = Some(byte()?),
+                "serialization.null.format" => delimiters.null = value.clone(),
+                "line.delim" if byte()? == b'\n' => {}
+                "line.delim" => {
+                    return Err(Error::invalid("lines can only be terminated by '\\n'"));
+                }
+                _ => return Err(unknown_property(key)),
+            }
+        }
+        Ok(delimiters)
+    }
+
     pub fn tabs() -> Self {
         let mut delimiters = Self::default();
         delimiters.separators[0] = b'\t';
@@ -115,7 +209,8 @@ impl Delimiters {
     }
 
     fn split<'a>(&self, text: &'a str, level: usize) -> impl Iterator<Item = &'a str> + use<'a> {
-        let (separator, escape) = (char::from(self.separators[level]), self.escape.map(char::from));
+        let separator = char::from(self.separators[level]);
+        let escape = self.escape.map(char::from);
         let mut escaped = false;
         text.split(move |c| {
             let splits = !escaped && c == separator;
@@ -137,7 +232,7 @@ impl Delimiters {
                 items().map(|text| self.parse(text, item, level + 1)).collect::<Result<_>>()?,
             ),
             Type::Map(key_type, value_type) => {
-                let mut entries = Entries::default();
+                let mut entries = MapEntries::default();
                 for entry in items() {
                     let key_text = self.split(entry, level + 1).next().unwrap_or(entry);
                     let key = self.parse(key_text, key_type, level + 2)?;
@@ -153,14 +248,8 @@ impl Delimiters {
             Type::Struct(fields) => {
                 let mut texts = self.split(text, level);
                 let fields = fields.iter().map(|(name, ty)| {
-                    Ok((
-                        name.as_str(),
-                        texts
-                            .next()
-                            .map(|text| self.parse(text, ty, level + 1))
-                            .transpose()?
-                            .into(),
-                    ))
+                    let value = texts.next().map(|text| self.parse(text, ty, level + 1));
+                    Ok((name.as_str(), value.transpose()?.into()))
                 });
                 Value::Struct(fields.collect::<Result<_>>()?)
             }
@@ -177,7 +266,8 @@ impl Delimiters {
         else {
             return text.into();
         };
-        let (mut chars, mut plain) = (text.chars(), String::new());
+        let mut chars = text.chars();
+        let mut plain = String::new();
         while let Some(c) = chars.next() {
             plain.push(if c == escape { chars.next().unwrap_or(c) } else { c });
         }
@@ -185,7 +275,7 @@ impl Delimiters {
     }
 
     /// Writes `values` with the separator of `level` between them.
-    pub fn write_all<'a>(
+    fn write_all<'a>(
         &self,
         values: impl Iterator<Item = &'a Value<'a>>,
         level: usize,

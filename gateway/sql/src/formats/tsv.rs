@@ -1,4 +1,5 @@
 //! A table as mappers get it, and as programs write it: tab-separated, with `\N` for NULL.
+//! A user's own TSV file has a header, and is read like CSV.
 //!
 //! Invariant: what is written here reads back the same.
 //! A backslash escapes nothing, since programs print paths, patterns and JSON as they are. A tab or
@@ -7,17 +8,23 @@
 use std::{borrow::Cow, fmt::Write, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use howdah_common::{Error, Result};
+use howdah_common::{Column, Error, Result};
 
-use super::{Format, Survey, json};
+use super::{
+    csv::survey_delimited,
+    row_format::{Opening, RowFormat},
+    text::Delimiters,
+};
 use crate::{
     import::{
-        Input, Spelling,
-        exact::{Converted, Misfit, from_text, map_of},
+        FileDecoder, InputFile, Spelling, Survey, Surveyed,
+        exact::{Converted, TypeMismatch, from_text, map_of},
+        json_value::from_json,
+        lines::for_each_line,
         shortened,
     },
-    storage::{Delimiters, Emit, Reader, lines::for_each_line},
-    types::{Columns, Type},
+    storage::{Emit, FileEncoder, Projection, line_encoder},
+    types::Type,
     value::{Json, Value},
 };
 
@@ -28,22 +35,53 @@ const ESCAPE: char = '␛';
 /// Readers of lines drop it at the start of a file.
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-pub struct MapperLines;
+pub struct Tsv;
 
-impl Format for MapperLines {
-    fn survey(&mut self, survey: &mut Survey) -> Result<Columns> {
-        Ok(survey.declared.clone())
+impl RowFormat for Tsv {
+    fn survey(&self, survey: &mut Survey) -> Result<Surveyed> {
+        survey_delimited(survey, b'\t')
     }
 
-    fn read(&self, reader: &Reader, input: &Input, range: &Range<u64>, emit: Emit) -> Result<()> {
+    fn opening(&self, columns: &[Column]) -> Opening {
+        if columns.is_empty() {
+            return Opening::AsLines;
+        }
+        Opening::AsDeclared { decoder: Box::new(MapperLines), takes_folder_values: false }
+    }
+
+    #[cfg(test)]
+    fn sample(&self) -> super::sample::SampleFile {
+        super::sample::SampleFile::of_table("id\tname\n1\tant\n2\t\n3\tčáp\n")
+    }
+}
+
+/// Writes rows as mappers get them.
+pub fn encoder() -> Box<dyn FileEncoder> {
+    line_encoder(|values, out| {
+        write_row(values, out);
+        Ok(())
+    })
+}
+
+struct MapperLines;
+
+impl FileDecoder for MapperLines {
+    fn read(
+        &self,
+        projection: &Projection,
+        input: &InputFile,
+        range: &Range<u64>,
+        emit: Emit,
+    ) -> Result<()> {
         input.check_is_text()?;
         let spelling = Spelling { has_binary_in_base64: true, ..Spelling::default() };
-        let (mut rows, mut ends) = (reader.rows(emit), Vec::new());
-        for_each_line(reader, input, range, &mut |line| {
+        let mut rows = projection.rows(emit);
+        let mut ends = Vec::new();
+        for_each_line(input, None, range, &mut |line| {
             ends.clear();
             ends.extend(memchr::memchr_iter(b'\t', line.as_bytes()).chain([line.len()]));
-            check_width(line, &ends, reader.layout.columns.len())?;
-            for ((at, name, ty), builder) in reader.columns().zip(&mut rows.builders) {
+            check_width(line, &ends, projection.table_columns.len())?;
+            for ((at, name, ty), builder) in projection.columns().zip(&mut rows.builders) {
                 let field = &line[at.checked_sub(1).map_or(0, |before| ends[before] + 1)..ends[at]];
                 if field == NULL {
                     builder.push(&Value::Null);
@@ -67,9 +105,11 @@ fn check_width(line: &str, ends: &[usize], width: usize) -> Result<()> {
     if ends.get(width - 1).is_some_and(|end| line[*end..].bytes().all(|byte| byte == b'\t')) {
         return Ok(());
     }
-    let (line, found) = (shortened(line), ends.len());
+    let line = shortened(line);
+    let found = ends.len();
     Err(Error::invalid(format!("`{line}` has {found} fields, where `columns` names {width}")).hint(
-        "have the program print one field for each column, with \\N for NULL, and all else on stderr",
+        "have the program print one field for each column, with \\N for NULL, and all else on \
+         stderr",
     ))
 }
 
@@ -81,7 +121,7 @@ fn parse<'a>(text: &'a str, ty: &'a Type, spelling: &Spelling) -> Converted<'a> 
     if text.starts_with(['[', '{'])
         && let Ok(json) = serde_json::from_str(text)
     {
-        return json::value_of(json, ty, spelling, &[]);
+        return from_json(json, ty, spelling, &[]);
     }
     split_as_hive(text, ty, 1, spelling)
 }
@@ -98,9 +138,10 @@ fn split_as_hive<'a>(
     }
     let separators = Delimiters::default().separators.map(char::from);
     let separator =
-        |level: usize| separators.get(level).copied().ok_or_else(|| Misfit::new(text, ty));
+        |level: usize| separators.get(level).copied().ok_or_else(|| TypeMismatch::new(text, ty));
     let inner = |text, ty, levels: usize| split_as_hive(text, ty, level + levels, spelling);
-    let parts = || Ok::<_, Box<Misfit>>(text.split(separator(level)?).filter(|_| !text.is_empty()));
+    let parts =
+        || Ok::<_, Box<TypeMismatch>>(text.split(separator(level)?).filter(|_| !text.is_empty()));
     match ty {
         Type::Array(item) => parts()?.map(|part| inner(part, item, 1)).collect(),
         Type::Map(key, value) => {
@@ -109,15 +150,15 @@ fn split_as_hive<'a>(
                     part.split_once(separator(level + 1)?).unwrap_or((part, NULL));
                 Ok((inner(own_key, key, 2)?, inner(own_value, value, 2)?))
             };
-            let entries = parts()?.map(entry).collect::<Result<_, Box<Misfit>>>()?;
+            let entries = parts()?.map(entry).collect::<Result<_, Box<TypeMismatch>>>()?;
             map_of(entries, ty)
         }
         Type::Struct(fields) if text.split(separator(level)?).count() == fields.len() => {
             let values = fields.iter().zip(text.split(separator(level)?));
             let values = values.map(|((name, ty), part)| Ok((name.as_str(), inner(part, ty, 1)?)));
-            Ok(Value::Struct(values.collect::<Result<_, Box<Misfit>>>()?))
+            Ok(Value::Struct(values.collect::<Result<_, Box<TypeMismatch>>>()?))
         }
-        Type::Struct(_) => Err(Misfit::new(text, ty)),
+        Type::Struct(_) => Err(TypeMismatch::new(text, ty)),
         _ => parse(text, ty, spelling),
     }
 }
@@ -127,7 +168,8 @@ fn unescape(field: &str) -> Cow<'_, str> {
     if memchr::memchr(0xe2, field.as_bytes()).is_none() {
         return field.into();
     }
-    let (mut chars, mut text) = (field.chars().peekable(), String::new());
+    let mut chars = field.chars().peekable();
+    let mut text = String::new();
     while let Some(c) = chars.next() {
         let escaped = chars.next_if(|next| c == ESCAPE && (needs_escape(*next) || *next == '\\'));
         let pictured = PICTURES.iter().find(|(_, picture)| *picture == c).map(|(own, _)| *own);
@@ -140,7 +182,7 @@ fn needs_escape(c: char) -> bool {
     c == ESCAPE || c == BYTE_ORDER_MARK || PICTURES.iter().any(|(_, picture)| *picture == c)
 }
 
-pub fn write_for_mapper(values: &[Value], out: &mut String) {
+fn write_row(values: &[Value], out: &mut String) {
     for (position, value) in values.iter().enumerate() {
         if position > 0 {
             out.push('\t');

@@ -1,31 +1,85 @@
-//! Hive's JSON tables. Keys match columns in any letter case, and a value of the wrong type is an error.
+//! Hive's JSON tables. Keys match columns in any letter case, and a value of the wrong type fails.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{cell::OnceCell, collections::HashMap, fmt::Write, sync::Arc};
 
 use howdah_common::{Error, Result};
 use serde_json::{Map, Value as Json};
 
-use super::Reader;
 use crate::{
-    types::Type,
-    value::{Builder, Value, cast},
+    import::lines::read_table,
+    storage::{
+        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, RowBuffer,
+        StorageKind, TableStorage, line_encoder, without_properties,
+    },
+    types::{Columns, Type},
+    value::{self, Value, cast},
 };
+
+pub const STORAGE: StorageKind = StorageKind {
+    key: "jsonl",
+    stored_as: &["jsonfile"],
+    serde: "jsonserde",
+    serde_package: Some("org.apache."),
+    file_suffix: "",
+    has_only_strings: false,
+    keeps_field_case: false,
+    late_values: LateValues::Null,
+    from_properties: |properties| without_properties(JsonTable, properties),
+    from_settings: |_| Ok(Arc::new(JsonTable)),
+};
+
+struct JsonTable;
+
+impl PieceReader for JsonTable {
+    fn read(
+        &self,
+        files: &Files,
+        piece: &Piece,
+        projection: &Projection,
+        emit: Emit,
+    ) -> Result<()> {
+        read_table(files, piece, projection, emit, |line, rows| push_line(line, projection, rows))
+    }
+
+    fn splits(&self) -> bool {
+        true
+    }
+}
+
+impl TableStorage for JsonTable {
+    fn clause(&self) -> String {
+        "STORED AS JSONFILE".into()
+    }
+
+    fn encoder(&self, columns: &Columns) -> Result<Box<dyn FileEncoder>> {
+        let names: Vec<_> = columns.iter().map(|(name, _)| name.clone()).collect();
+        Ok(line_encoder(move |values, out| {
+            let members = names.iter().map(String::as_str).zip(values.iter().cloned());
+            let value = &Value::Struct(members.collect());
+            write!(out, "{}", value::Json { value, quote_keys: true }).map_err(Error::internal)
+        }))
+    }
+}
 
 fn parse_object(line: &str) -> Result<Map<String, Json>> {
     serde_json::from_str(line).map_err(|cause| {
         let start: String = line.chars().take(60).collect();
         Error::invalid(format!("`{start}` is not a JSON object ({cause})"))
             .hint("JSON Lines has one whole object on each line")
+            .caused_by(cause)
     })
 }
 
-pub fn push_line(line: &str, reader: &Reader, builders: &mut [Builder]) -> Result<()> {
+fn push_line(line: &str, projection: &Projection, rows: &mut RowBuffer) -> Result<()> {
+    if line.trim().is_empty() {
+        return Ok(());
+    }
     let object = parse_object(line)?;
     let members = Members::of(&object);
-    for ((_, name, ty), builder) in reader.columns().zip(builders) {
+    for ((_, name, ty), builder) in projection.columns().zip(&mut rows.builders) {
         builder.push(&members.get(name, ty)?);
     }
-    Ok(())
+    rows.end_row(line.len())
 }
 
 struct Members<'a> {
