@@ -4,9 +4,8 @@ use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
 
-use crate::{Error, Result, StorePath};
+use crate::{Error, Format, Result, StorePath};
 
 /// A file, or a folder of files, that the gateway can read as rows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -16,33 +15,6 @@ pub struct Dataset {
     /// May be empty where the files name their own columns.
     #[serde(default)]
     pub columns: Vec<Column>,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Format {
-    /// Lines, read as one column named `line`.
-    Text,
-    /// Tab-separated with no header and `\N` for NULL, as MapReduce and Hive write it.
-    Tsv,
-    /// RFC 4180, with a header.
-    Csv,
-    Jsonl,
-    Parquet,
-    Orc,
-    /// A sheet of an Excel workbook.
-    Xlsx,
-    /// Whatever the files' first bytes and suffixes say. A `.tsv` file then has a header.
-    Auto,
-}
-
-impl Format {
-    pub fn is_binary(self) -> bool {
-        matches!(self, Self::Parquet | Self::Orc | Self::Xlsx)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ pub mod durable;
 mod error;
 mod file;
 mod filled;
+mod format;
 pub mod hive_parquet;
 mod http;
 mod job;
@@ -20,10 +21,11 @@ mod throttle;
 pub mod versions;
 
 pub use caller::{Caller, Role, check_user_name, os_user};
-pub use data::{Column, ColumnType, Dataset, Format};
+pub use data::{Column, ColumnType, Dataset};
 pub use error::{Context, Error, Kind, Result, causes};
 pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, STICKY, Summary, TrashUsage};
 pub use filled::{Filled, PathKind};
+pub use format::{Format, FormatFacts};
 pub use job::{
     BlankRows, EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec,
     ShellJob, SqlJob, StreamingJob, Work,

@@ -123,6 +123,21 @@ pub enum FileFormat {
     Parquet,
 }
 
+impl FileFormat {
+    fn with_suffix(suffix: &str) -> Option<Self> {
+        use howdah_common::Format;
+        let written = [
+            (Self::Csv, Format::Csv),
+            (Self::Tsv, Format::Tsv),
+            (Self::Jsonl, Format::Jsonl),
+            (Self::Parquet, Format::Parquet),
+        ];
+        let found =
+            written.into_iter().find(|(_, format)| format.facts().suffixes.contains(&suffix));
+        found.map(|(written, _)| written)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileCompression {
@@ -325,13 +340,7 @@ impl FileDestination {
     pub fn format(&self) -> Option<FileFormat> {
         let path = self.path.to_ascii_lowercase();
         let bare = path.trim_end_matches(".gz").trim_end_matches(".zst");
-        self.format.or(match bare.rsplit('.').next() {
-            Some("csv") => Some(FileFormat::Csv),
-            Some("tsv") => Some(FileFormat::Tsv),
-            Some("jsonl" | "ndjson") => Some(FileFormat::Jsonl),
-            Some("parquet") => Some(FileFormat::Parquet),
-            _ => None,
-        })
+        self.format.or_else(|| FileFormat::with_suffix(bare.rsplit('.').next()?))
     }
 
     pub fn has_header(&self) -> bool {

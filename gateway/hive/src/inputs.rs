@@ -11,10 +11,6 @@ use howdah_hiveql::{quote_name, quote_text};
 
 use crate::{parquet_file, run::Run};
 
-/// No line holds a line break, so with these a line is one whole value and never NULL.
-const LINES: &str = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\n' NULL DEFINED AS '\n'";
-const TABS: &str = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'";
-
 pub struct Input {
     name: String,
     /// What follows the name in `CREATE TABLE`.
@@ -38,15 +34,9 @@ impl Input {
         };
         let rows = tables.read(&job.caller, data).await?;
         let columns = tables.columns(&rows.schema)?;
-        let storage = match in_place {
-            Some(Format::Text) => Some(LINES),
-            Some(Format::Tsv) => Some(TABS),
-            Some(Format::Parquet) if columns.iter().all(has_plain_name) => {
-                Some("STORED AS PARQUET")
-            }
-            Some(Format::Orc) => Some("STORED AS ORC"),
-            _ => None,
-        };
+        let storage = in_place
+            .filter(|format| *format != Format::Parquet || columns.iter().all(has_plain_name))
+            .and_then(|format| format.facts().in_hive);
         let definition = match storage {
             Some(storage) => define(job, &columns, storage, &data.path),
             None => {

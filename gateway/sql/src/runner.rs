@@ -13,11 +13,12 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     Database,
     catalog::Catalog,
+    formats::text,
     import::Source,
     limits::check_columns,
     memory::Pace,
     session::{Checkpoint, Session},
-    storage::{Batches, FileFormat, FileWriter, Files, Layout},
+    storage::{Batches, FileEncoder, FileFormat, FileWriter, Files, Layout},
     types::{Columns, to_declared},
 };
 
@@ -92,10 +93,11 @@ impl Runner {
         let described: Vec<_> = columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
         job.log(format!("Columns: {}", described.join(", ")));
         if is_text && import.options.encoding.is_some() && !source.has_folder_columns {
-            let layout = Layout::new(FileFormat::Lines, columns);
             let data =
                 Dataset { path: job.output.clone(), format: Format::Text, columns: Vec::new() };
-            return self.write(job, "part-00000", &layout, data, source.batches(&files)).await;
+            return self
+                .write(job, "part-00000", text::encoder(), data, source.batches(&files))
+                .await;
         }
         self.write_result(job, columns, source.batches(&files)).await
     }
@@ -115,7 +117,7 @@ impl Runner {
         self.write(
             job,
             "part-00000.parquet",
-            &Layout::new(FileFormat::Parquet, columns),
+            Layout::new(FileFormat::parquet(), columns).encoder()?,
             data,
             batches,
         )
@@ -127,7 +129,7 @@ impl Runner {
         &self,
         job: &Job,
         name: &str,
-        layout: &Layout,
+        encoder: Box<dyn FileEncoder>,
         data: Dataset,
         mut batches: Batches,
     ) -> Result<JobResult> {
@@ -145,7 +147,7 @@ impl Runner {
             )
             .hint("choose another place, or remove it first"));
         }
-        let mut writer = FileWriter::create(&files, path, layout).await?;
+        let mut writer = FileWriter::create(&files, path, encoder);
         let mut rows = 0;
         while let Some(batch) = batches.try_next().await? {
             rows += batch.num_rows() as u64;

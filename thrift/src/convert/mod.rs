@@ -56,9 +56,20 @@ macro_rules! enum_conversions {
     };
 }
 
-enum_conversions!(Format {
-    Text = TEXT, Tsv = TSV, Csv = CSV, Jsonl = JSONL, Parquet = PARQUET, Orc = ORC, Xlsx = XLSX, Auto = AUTO
-});
+impl From<howdah_common::Format> for idl::Format {
+    fn from(format: howdah_common::Format) -> Self {
+        Self(format.facts().code)
+    }
+}
+
+impl TryFrom<idl::Format> for howdah_common::Format {
+    type Error = Error;
+
+    fn try_from(idl::Format(code): idl::Format) -> Result<Self> {
+        Self::with_code(code).ok_or_else(|| Error::invalid(format!("{code} is not a Format")))
+    }
+}
+
 enum_conversions!(BlankRows { Skip = SKIP, Keep = KEEP });
 enum_conversions!(EngineChoice { Auto = AUTO, Embedded = EMBEDDED, Cluster = CLUSTER });
 enum_conversions!(JobState {

@@ -141,7 +141,7 @@ impl Table {
 
     /// The stored columns as queries see them.
     pub fn visible_columns(&self) -> Vec<Column> {
-        let is_quoted = matches!(self.format, FileFormat::Quoted(_));
+        let is_quoted = self.format.has_only_strings();
         let seen = |column: &Column| match is_quoted {
             true => Column { ty: Type::String, ..column.clone() },
             false => column.clone(),
@@ -149,19 +149,22 @@ impl Table {
         self.columns.iter().map(seen).collect()
     }
 
-    pub fn layout(&self) -> Result<Layout> {
-        let mut layout = Layout::new(self.format.clone(), typed(&self.visible_columns()));
-        if let (FileFormat::Delimited(delimiters), Some(null)) =
-            (&mut layout.format, self.properties.get(NULL_FORMAT))
-        {
-            delimiters.null = null.clone();
+    /// With what its properties set.
+    pub fn effective_format(&self) -> FileFormat {
+        match self.properties.get(NULL_FORMAT) {
+            Some(null) => self.format.with_null_text(null),
+            None => self.format.clone(),
         }
+    }
+
+    pub fn layout(&self) -> Result<Layout> {
+        let mut layout = Layout::new(self.effective_format(), typed(&self.visible_columns()));
         if let Some(count) = self.properties.get(HEADER_LINES) {
             let bad =
                 |_| Error::invalid(format!("`{HEADER_LINES}` is `{count}`, and not a number"));
             layout.header_lines = count.trim().parse::<u16>().map_err(bad)?.into();
         }
-        if layout.header_lines > 0 && matches!(self.format, FileFormat::Parquet | FileFormat::Orc) {
+        if layout.header_lines > 0 && !self.format.is_text() {
             return Err(unsupported(format!("`{HEADER_LINES}` on a table that is not text")));
         }
         Ok(layout)

@@ -14,7 +14,7 @@ use crate::{
     catalog::Part,
     error::{Lift, unsupported},
     functions::{self, Typed},
-    storage::FileFormat,
+    storage::LateValues,
     syntax::{
         ast::{Call, Join, JoinKind, Select, Source, TableName},
         parse_stored_view,
@@ -121,7 +121,7 @@ impl Planner<'_> {
     fn part(&self, Part { mut scan, lacked }: Part, is_alone: bool) -> Result<Relation> {
         let names = scan.columns().into_iter().map(|_| self.fresh_name());
         scan.names_in_plan = names.collect::<Result<_>>()?;
-        let format = scan.layout.format.clone();
+        let late_values = scan.layout.late_values();
         let (columns, source) = (scan.columns(), provider_as_source(Arc::new(scan)));
         let label = TableReference::bare(self.fresh_name()?);
         let plan = LogicalPlanBuilder::scan(label, source, None).lift()?;
@@ -130,7 +130,7 @@ impl Planner<'_> {
             let wanted = ty.in_lower_case();
             let mut value = Typed::new(expr, ty);
             if lacked.contains(&at) {
-                value = in_old_partition(value, &format);
+                value = in_old_partition(value, late_values);
             }
             Ok(Named::new(name, value.cast(&wanted)?))
         });
@@ -211,11 +211,11 @@ impl Planner<'_> {
 }
 
 /// A column that was added without `CASCADE`, in a partition from before.
-fn in_old_partition(stored: Typed, format: &FileFormat) -> Typed {
-    match format {
-        FileFormat::Orc => stored,
-        FileFormat::Parquet => functions::refusing_late_values(stored),
-        _ => Typed::null(),
+fn in_old_partition(stored: Typed, late_values: LateValues) -> Typed {
+    match late_values {
+        LateValues::Read => stored,
+        LateValues::Refused => functions::refusing_late_values(stored),
+        LateValues::Null => Typed::null(),
     }
 }
 

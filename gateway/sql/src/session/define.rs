@@ -146,7 +146,7 @@ impl Session<'_> {
                 None => {
                     let model = self.table(like)?;
                     // With what `NULL DEFINED AS` set, though it was through a property.
-                    create.format = create.format.or(Some(model.layout()?.format));
+                    create.format = create.format.or(Some(model.effective_format()));
                     (create.columns, create.partition_columns) =
                         (model.columns, model.partition_columns);
                 }

@@ -13,7 +13,6 @@ use crate::{
     catalog::Entry,
     error::Lift,
     plan::{self, Readable, Relation},
-    storage::FileFormat,
     syntax::ast::{Query, TableName},
     types::Type,
 };
@@ -36,7 +35,7 @@ impl Session<'_> {
             && self.settings.fetches_directly()
             && !rows.plan.plan().exists(|step| Ok(needs_job(step))).lift()?
             && let Ok(Some(Entry::Table(table))) = self.find(name)
-            && matches!(table.format, FileFormat::Parquet | FileFormat::Orc)
+            && table.format.keeps_field_case()
         {
             for named in &mut rows.columns {
                 let declared = table.columns.iter().map(|column| column.ty.plain());

@@ -176,13 +176,8 @@ impl Session<'_> {
         file: &howdah_common::FileStatus,
         format: &FileFormat,
     ) -> Result<()> {
-        let start = self.files.bytes(file, 0..4).await?;
-        let fits = match format {
-            FileFormat::Parquet => start.starts_with(b"PAR1"),
-            FileFormat::Orc => start.starts_with(b"ORC"),
-            _ => !start.starts_with(b"PAR1"),
-        };
-        if fits {
+        let start = self.files.bytes(file, 0..FileFormat::START_BYTES).await?;
+        if format.could_hold(&start) {
             return Ok(());
         }
         Err(Error::invalid(format!("{} is not in the table's format", file.path))
@@ -220,10 +215,8 @@ fn writable(layout: Layout) -> Result<Layout> {
              without that property",
         ));
     }
-    match layout.format {
-        FileFormat::Orc => Err(unsupported("writing ORC")),
-        _ => Ok(layout),
-    }
+    layout.check_writable()?;
+    Ok(layout)
 }
 
 /// The levels of the partition's name that the statement itself gives.

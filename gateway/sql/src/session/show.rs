@@ -8,7 +8,7 @@ use super::{Rows, Session, alter::no_partition};
 use crate::{
     catalog::{Column, Entry, FullName, Table},
     functions,
-    storage::{FileFormat, batch},
+    storage::batch,
     syntax::ast::{PartitionSpec, Show, TableName},
     types::{Columns, Type, schema_of},
     value::Builder,
@@ -170,7 +170,7 @@ fn storage_lines(table: &Table) -> Vec<Line> {
     let mut lines = vec![heading("Table Parameters:")];
     lines.extend(table.properties.iter().map(pair));
     lines.extend([heading(""), heading("# Storage Information")]);
-    let format = storage(table).split('\n').map(str::trim).collect::<Vec<_>>().join(" ");
+    let format = table.format.clause().split('\n').map(str::trim).collect::<Vec<_>>().join(" ");
     lines.push([Some("Format:".into()), Some(format), None]);
     lines
 }
@@ -219,39 +219,14 @@ fn definition(name: &FullName, entry: &Entry) -> String {
     if !table.partition_columns.is_empty() {
         clauses.push(format!("PARTITIONED BY {}", columns(&table.partition_columns)));
     }
-    clauses.extend([storage(table), format!("LOCATION {}", quote_text(table.location.as_str()))]);
+    clauses.extend([
+        table.format.clause(),
+        format!("LOCATION {}", quote_text(table.location.as_str())),
+    ]);
     if !table.properties.is_empty() {
         let pairs =
             table.properties.iter().map(|(k, v)| format!("{}={}", quote_text(k), quote_text(v)));
         clauses.push(format!("TBLPROPERTIES {}", listed(pairs.collect())));
     }
     clauses.join("\n")
-}
-
-fn storage(table: &Table) -> String {
-    let byte = |byte: u8| format!("'\\{byte:03o}'");
-    let character = |c: char| quote_text(&c.to_string());
-    match &table.format {
-        FileFormat::Delimited(delimiters) => {
-            let [fields, items, keys, ..] = delimiters.separators.map(byte);
-            let escape = delimiters.escape.map(|escape| format!(" ESCAPED BY {}", byte(escape)));
-            format!(
-                "ROW FORMAT DELIMITED\n  FIELDS TERMINATED BY {fields}{}\n  \
-                 COLLECTION ITEMS TERMINATED BY {items}\n  MAP KEYS TERMINATED BY {keys}\n  \
-                 NULL DEFINED AS {}",
-                escape.unwrap_or_default(),
-                quote_text(&delimiters.null)
-            )
-        }
-        FileFormat::Quoted(quoting) => format!(
-            "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'\n\
-             WITH SERDEPROPERTIES ('separatorChar'={}, 'quoteChar'={}, 'escapeChar'={})",
-            character(quoting.separator),
-            character(quoting.quote),
-            character(quoting.escape)
-        ),
-        FileFormat::Jsonl => "STORED AS JSONFILE".into(),
-        FileFormat::Orc => "STORED AS ORC".into(),
-        _ => "STORED AS PARQUET".into(),
-    }
 }

@@ -13,7 +13,7 @@ use super::Session;
 use crate::{
     catalog::{Column, partition},
     error::Lift,
-    storage::{Batches, FileFormat, FileWriter, Layout},
+    storage::{Batches, FileWriter, Layout},
     value::Cells,
 };
 
@@ -48,9 +48,7 @@ impl Session<'_> {
                 }
                 let (_, writer) = match &mut open {
                     Some(open) => open,
-                    None => {
-                        open.insert((name.clone(), self.new_file(&mut staged, name, layout).await?))
-                    }
+                    None => open.insert((name.clone(), self.new_file(&mut staged, name, layout)?)),
                 };
                 writer.write(&rows.project(&stored).lift()?).await?;
             }
@@ -63,22 +61,17 @@ impl Session<'_> {
         Ok(staged)
     }
 
-    async fn new_file(
-        &self,
-        staged: &mut Staged,
-        name: String,
-        layout: &Layout,
-    ) -> Result<FileWriter> {
+    fn new_file(&self, staged: &mut Staged, name: String, layout: &Layout) -> Result<FileWriter> {
         if staged.len() >= MAX_PARTITIONS && !staged.contains_key(&name) {
             let message = format!("one INSERT may write {MAX_PARTITIONS} partitions");
             return Err(Error::new(Kind::LimitExceeded, message)
                 .hint("the partition columns come last in SELECT: check their order"));
         }
         let folder = staged.entry(name).or_insert(self.fresh_folder()?);
-        let suffix = if layout.format == FileFormat::Parquet { ".parquet" } else { "" };
+        let suffix = layout.file_suffix()?;
         // Names sort by age, so rows are read back in the order that they were added.
         let path = folder.join(&format!("part-{}{suffix}", Uuid::now_v7().simple()))?;
-        FileWriter::create(&self.files, path, layout).await
+        Ok(FileWriter::create(&self.files, path, layout.encoder()?))
     }
 }
 

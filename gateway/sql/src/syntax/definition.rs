@@ -6,11 +6,7 @@ use super::{
     ast::{CreateTable, CreateView, Properties, Statement},
     parser::Parser,
 };
-use crate::{
-    catalog::Column,
-    error::unsupported,
-    storage::{Delimiters, FileFormat, Quoting},
-};
+use crate::{catalog::Column, formats::text::Delimiters, storage::FileFormat};
 
 /// Each clause of `ROW FORMAT DELIMITED`, and the SerDe's property that it stands for.
 const DELIMITED_CLAUSES: &[(&str, &str)] = &[
@@ -111,29 +107,17 @@ impl Parser<'_> {
     pub fn file_format(&mut self) -> Result<Option<FileFormat>> {
         let rows = self.after("row format", Self::row_format)?;
         let Some(stored) = self.after("stored as", Self::stored_as)? else { return Ok(rows) };
-        Ok(Some(match (stored, rows) {
-            (FileFormat::Delimited(_), Some(FileFormat::Parquet | FileFormat::Orc)) => {
-                return Err(Error::invalid("this SerDe does not read text files"));
-            }
-            (FileFormat::Delimited(_), Some(rows)) => rows,
-            (stored, _) => stored,
-        }))
+        stored.with_row_format(rows).map(Some)
     }
 
     fn stored_as(&mut self) -> Result<FileFormat> {
         let mut name = self.any_word()?;
         if name == "inputformat" {
-            name = class_name(&self.string()?);
+            name = self.string()?;
             self.expect("outputformat")?;
             self.string()?;
         }
-        match name.as_str() {
-            "textfile" | "textinputformat" => Ok(FileFormat::text()),
-            "parquet" | "parquetfile" | "mapredparquetinputformat" => Ok(FileFormat::Parquet),
-            "orc" | "orcfile" | "orcinputformat" => Ok(FileFormat::Orc),
-            "jsonfile" => Ok(FileFormat::Jsonl),
-            _ => Err(unsupported(format!("tables stored as {}", name.to_uppercase()))),
-        }
+        FileFormat::stored_as(&name)
     }
 
     fn row_format(&mut self) -> Result<FileFormat> {
@@ -145,70 +129,11 @@ impl Parser<'_> {
             for (clause, key) in DELIMITED_CLAUSES {
                 properties.extend(self.after(clause, Self::string)?.map(|v| (key.to_string(), v)));
             }
-            return delimited(&properties);
+            return Delimiters::from_properties(&properties).map(FileFormat::delimited);
         }
         self.expect("serde")?;
         let class = self.string()?;
         let properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
-        let only_default =
-            |format: FileFormat| match properties.keys().find(|key| *key != "serialization.format")
-            {
-                Some(key) => Err(unknown_property(key)),
-                None => Ok(format),
-            };
-        match class_name(&class).as_str() {
-            "lazysimpleserde" => delimited(&properties),
-            "opencsvserde" => quoted(&properties),
-            "jsonserde" if class.starts_with("org.apache.") => only_default(FileFormat::Jsonl),
-            "parquethiveserde" => only_default(FileFormat::Parquet),
-            "orcserde" => only_default(FileFormat::Orc),
-            _ => Err(unsupported(format!("the SerDe {class}"))),
-        }
+        FileFormat::with_serde(&class, &properties)
     }
-}
-
-fn class_name(class: &str) -> String {
-    class.rsplit('.').next().unwrap_or(class).to_lowercase()
-}
-
-fn unknown_property(key: &str) -> Error {
-    unsupported(format!("the SerDe property `{key}`"))
-}
-
-fn delimited(properties: &Properties) -> Result<FileFormat> {
-    let mut delimiters = Delimiters::default();
-    for (key, value) in properties {
-        // Hive reads a number as a byte's code, and otherwise takes only the first character.
-        let byte = || {
-            let byte = value.parse().ok().or(value.bytes().next()).filter(u8::is_ascii);
-            byte.ok_or_else(|| unsupported(format!("the delimiter `{value}`, which is not ASCII")))
-        };
-        match key.as_str() {
-            "serialization.format" if properties.contains_key("field.delim") => {}
-            "field.delim" | "serialization.format" => delimiters.separators[0] = byte()?,
-            "collection.delim" | "colelction.delim" => delimiters.separators[1] = byte()?,
-            "mapkey.delim" => delimiters.separators[2] = byte()?,
-            "escape.delim" => delimiters.escape = Some(byte()?),
-            "serialization.null.format" => delimiters.null = value.clone(),
-            "line.delim" if byte()? == b'\n' => {}
-            "line.delim" => return Err(Error::invalid("lines can only be terminated by '\\n'")),
-            _ => return Err(unknown_property(key)),
-        }
-    }
-    Ok(FileFormat::Delimited(delimiters))
-}
-
-fn quoted(properties: &Properties) -> Result<FileFormat> {
-    let mut quoting = Quoting { separator: ',', quote: '"', escape: '"' };
-    for (key, value) in properties {
-        let slot = match key.as_str() {
-            "separatorChar" => &mut quoting.separator,
-            "quoteChar" => &mut quoting.quote,
-            "escapeChar" => &mut quoting.escape,
-            "serialization.format" => continue,
-            _ => return Err(unknown_property(key)),
-        };
-        *slot = value.chars().next().ok_or_else(|| Error::invalid(format!("`{key}` is empty")))?;
-    }
-    Ok(FileFormat::Quoted(quoting))
 }
