@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use howdah_common::{JobSpec, JobState, SqlJob, Work};
-use howdah_sinks::encode::JsonRows;
+use howdah_export::JsonRows;
 
 use super::rig::{Place, RUNTIME, Site, Subject, hadoop_settings};
 use crate::harness::{Sandbox, required};

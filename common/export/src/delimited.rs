@@ -3,75 +3,58 @@
 
 use std::io::Write;
 
-use arrow::datatypes::{DataType, Schema};
-use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::FileDestination;
+use arrow::{
+    array::RecordBatch,
+    datatypes::{DataType, Schema},
+};
+use howdah_common::{
+    Error, Kind, Result,
+    export::{FileEncoding, Formulas},
+};
 
-use super::{formats::Batches, read_back::Tally};
-use crate::encode::Cells;
+use crate::{cells::Cells, checksum::RowChecksum};
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const SIGNS: [char; 4] = ['+', '-', '＋', '－'];
 const FORMULA_STARTS: [char; 4] = ['=', '@', '＝', '＠'];
 
-pub(super) struct Delimited<'a> {
-    file: &'a FileDestination,
+struct DelimitedWriter<'a> {
+    encoding: &'a FileEncoding,
     separator: u8,
     has_one_column: bool,
     lines: Vec<u8>,
-    tally: Tally,
+    checksum: RowChecksum,
 }
 
 /// Text that a spreadsheet would run, in a pipeline that has not said what to do about that.
-struct Formula;
+struct RefusedFormula;
 
-pub(super) fn write(
-    file: &FileDestination,
+pub(crate) fn write(
+    encoding: &FileEncoding,
     separator: u8,
     schema: &Schema,
-    batches: Batches,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
     out: &mut dyn Write,
-) -> Result<Tally> {
-    let columns = schema.fields();
-    let has_one_column = columns.len() == 1;
-    let mut writer =
-        Delimited { file, separator, has_one_column, lines: Vec::new(), tally: Tally::default() };
-    if file.spreadsheet_safe == Some(true) {
-        writer.lines.extend_from_slice("\u{feff}".as_bytes());
-    }
-    if file.has_header() {
-        for name in columns.iter().map(|column| column.name().as_bytes()) {
-            writer.text(name).map_err(|Formula| refusal("a column's name", name))?;
-        }
-        writer.end_line();
-    }
-    let null = file.null_as.as_deref().unwrap_or_default().as_bytes();
-    if file.spreadsheet_safe != Some(false) && is_formula(null) {
+) -> Result<RowChecksum> {
+    let mut writer = DelimitedWriter {
+        encoding,
+        separator,
+        has_one_column: schema.fields().len() == 1,
+        lines: Vec::new(),
+        checksum: RowChecksum::default(),
+    };
+    writer.header(schema)?;
+    let null = encoding.null_as.as_bytes();
+    if encoding.formulas != Formulas::Keep && is_formula(null) {
         return Err(refusal("`null_as`", null));
     }
-    let mut value = Vec::new();
     for batch in batches {
-        let batch = batch?;
-        let mut cells = Cells::all(&batch)?;
-        for row in 0..batch.num_rows() {
-            for (cells, column) in cells.iter_mut().zip(columns) {
-                value.clear();
-                if !cells.write(row, &mut value)? {
-                    writer.field(null, Quotes::Without);
-                } else if !is_text(column.data_type()) {
-                    writer.field(&value, writer.quotes_for(&value));
-                } else if let Err(Formula) = writer.text(&value) {
-                    let place = format!("`{}` in row {}", column.name(), writer.tally.rows + 1);
-                    return Err(refusal(&place, &value));
-                }
-            }
-            writer.end_line();
-            writer.tally.end_row();
-        }
+        writer.rows(schema, &batch?)?;
         out.write_all(&writer.lines)?;
         writer.lines.clear();
     }
     out.write_all(&writer.lines)?;
-    Ok(writer.tally)
+    Ok(writer.checksum)
 }
 
 #[derive(Clone, Copy)]
@@ -80,13 +63,51 @@ enum Quotes {
     Without,
 }
 
-impl Delimited<'_> {
-    fn text(&mut self, text: &[u8]) -> Result<(), Formula> {
-        match self.file.spreadsheet_safe {
-            None if is_formula(text) => return Err(Formula),
-            Some(true) if is_formula(text) => self.field(&[b"'", text].concat(), Quotes::With),
-            Some(true) => self.field(text, Quotes::With),
-            None | Some(false) => self.field(text, self.quotes_for(text)),
+impl DelimitedWriter<'_> {
+    fn header(&mut self, schema: &Schema) -> Result<()> {
+        if self.encoding.formulas == Formulas::Escape {
+            self.lines.extend_from_slice(BYTE_ORDER_MARK);
+        }
+        if self.encoding.header {
+            for name in schema.fields().iter().map(|column| column.name().as_bytes()) {
+                self.text(name).map_err(|RefusedFormula| refusal("a column's name", name))?;
+            }
+            self.end_line();
+        }
+        Ok(())
+    }
+
+    fn rows(&mut self, schema: &Schema, batch: &RecordBatch) -> Result<()> {
+        let null = self.encoding.null_as.as_bytes();
+        let mut cells = Cells::all(batch)?;
+        let mut value = Vec::new();
+        for row in 0..batch.num_rows() {
+            for (cells, column) in cells.iter_mut().zip(schema.fields()) {
+                value.clear();
+                cells.write(row, &mut value)?;
+                if cells.is_null(row) {
+                    self.field(null, Quotes::Without);
+                } else if !is_text(column.data_type()) {
+                    self.field(&value, self.quotes_for(&value));
+                } else if let Err(RefusedFormula) = self.text(&value) {
+                    let place = format!("`{}` in row {}", column.name(), self.checksum.rows + 1);
+                    return Err(refusal(&place, &value));
+                }
+            }
+            self.end_line();
+            self.checksum.end_row();
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &[u8]) -> Result<(), RefusedFormula> {
+        match self.encoding.formulas {
+            Formulas::Refuse if is_formula(text) => return Err(RefusedFormula),
+            Formulas::Escape if is_formula(text) => {
+                self.field(&[b"'", text].concat(), Quotes::With)
+            }
+            Formulas::Escape => self.field(text, Quotes::With),
+            Formulas::Refuse | Formulas::Keep => self.field(text, self.quotes_for(text)),
         }
         Ok(())
     }
@@ -94,16 +115,16 @@ impl Delimited<'_> {
     fn quotes_for(&self, value: &[u8]) -> Quotes {
         let is_special =
             |byte: &u8| matches!(byte, b'"' | b'\n' | b'\r') || *byte == self.separator;
-        let needs_them = value == self.file.null_as.as_deref().unwrap_or_default().as_bytes()
+        let needs_them = value == self.encoding.null_as.as_bytes()
             || value.is_empty() && self.has_one_column
-            || value.starts_with("\u{feff}".as_bytes())
+            || value.starts_with(BYTE_ORDER_MARK)
             || value.iter().any(is_special);
         if needs_them { Quotes::With } else { Quotes::Without }
     }
 
     /// Appends a field and the separator after it.
     fn field(&mut self, value: &[u8], quotes: Quotes) {
-        self.tally.add_field(value);
+        self.checksum.add_field(value);
         match quotes {
             Quotes::Without => self.lines.extend_from_slice(value),
             Quotes::With => {

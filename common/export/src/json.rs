@@ -10,9 +10,9 @@ use arrow::{
 };
 use howdah_common::Result;
 
-use super::unwritable;
+use crate::error::unwritable;
 
-pub(super) static OPTIONS: LazyLock<EncoderOptions> = LazyLock::new(|| {
+pub(crate) static OPTIONS: LazyLock<EncoderOptions> = LazyLock::new(|| {
     EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Lossless))
 });
 

@@ -1,0 +1,17 @@
+//! Turns Arrow rows into text and files. The gateway writes a file in the store with it, and the
+//! scheduler one in a local folder, so both give the same bytes.
+
+mod cells;
+mod checksum;
+mod delimited;
+mod encode;
+mod error;
+mod json;
+mod read_back;
+mod slices;
+mod write;
+
+pub use cells::Cells;
+pub use json::JsonRows;
+pub use slices::in_slices;
+pub use write::write_and_check;
