@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Destination, Field, Flaw, Kind, List, Literal, Usage,
+    Destination, Field, Flaw, Kind, List, Literal, Placement, Usage,
     destination::{MAX_NAME, is_word},
     is_template,
 };
@@ -42,7 +42,8 @@ impl Kind for Publish {
         }
         for (position, destination) in self.to.0.iter_mut().enumerate() {
             let parents = format!("to.{position}.{}", destination.kind());
-            found.extend(destination.fields().into_iter().map(|text| text.under(&parents)));
+            let fields = destination.keys_mut().fields();
+            found.extend(fields.into_iter().map(|text| text.under(&parents)));
         }
         found
     }
@@ -86,27 +87,28 @@ impl Kind for Publish {
 impl Publish {
     /// The partition that `destination` fills, which is empty when there is only one.
     pub fn partition_of(&self, destination: &Destination) -> String {
-        match destination {
-            Destination::File(file) => {
-                StorePath::parse(&file.path).map_or_else(|_| file.path.clone(), String::from)
+        match destination.keys().placement() {
+            Placement::ByName => self.partition.as_deref().unwrap_or_default().to_owned(),
+            Placement::AtPath(path) => {
+                StorePath::parse(path).map_or_else(|_| path.into(), String::from)
             }
-            Destination::Hive(hive) => {
-                let mut parts: Vec<_> = hive.partition.iter().collect();
+            Placement::InPartition { values, .. } => {
+                let mut parts: Vec<_> = values.iter().collect();
                 parts.sort_by_key(|(column, _)| column.to_lowercase());
                 let parts = parts
                     .iter()
                     .map(|(column, value)| format!("{}={}", column.to_lowercase(), value.0));
                 parts.collect::<Vec<_>>().join("/")
             }
-            _ => self.partition.as_deref().unwrap_or_default().to_owned(),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use howdah_common::export::{FileCompression, FileFormat};
+
     use super::*;
-    use crate::{FileCompression, FileFormat};
 
     fn parse(sinks: &str) -> Publish {
         serde_saphyr::from_str(&format!("{{data: a, to: [{sinks}]}}")).unwrap()

@@ -1,0 +1,93 @@
+//! The keys of a `kv` sink.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::kind::{DestinationKind, Placement, ReadAccess};
+use crate::{Field, Flaw, List};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KvDestination {
+    pub name: String,
+    /// The key's column. Several are joined with `:`.
+    pub key: List<String>,
+    #[serde(default, rename = "type")]
+    pub layout: KvLayout,
+    /// The one column to store. The default is the whole row, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// The numeric column that orders a `zset`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum KvLayout {
+    /// One hash: `HGET NAME KEY`.
+    #[default]
+    Hash,
+    /// One sorted set: `ZSCORE NAME KEY`.
+    Zset,
+    /// `NAME:VERSION:KEY`, with the live version in `NAME:current`.
+    Keys,
+}
+
+impl DestinationKind for KvDestination {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn connection(&self) -> Option<&str> {
+        self.connection.as_deref()
+    }
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        Vec::new()
+    }
+
+    fn flaws(&self) -> Vec<Flaw> {
+        let mut flaws = Vec::new();
+        let is_zset = self.layout == KvLayout::Zset;
+        if self.key.is_empty() {
+            flaws.push(Flaw::new("key", "`key` lists no column").hint("name the key's column"));
+        }
+        if is_zset && self.score.is_none() {
+            flaws.push(Flaw::new("type", "a `zset` needs a score").hint("add `score: COLUMN`"));
+        }
+        if !is_zset && self.score.is_some() {
+            flaws.push(Flaw::new("score", "only a `zset` has scores").hint("add `type: zset`"));
+        }
+        if is_zset && self.value.is_some() {
+            flaws.push(Flaw::new("value", "a `zset` holds no values").hint("remove `value`"));
+        }
+        flaws
+    }
+
+    fn placement(&self) -> Placement<'_> {
+        Placement::ByName
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        None
+    }
+
+    fn read_access(&self) -> ReadAccess<'_> {
+        ReadAccess::ByKey(&self.key)
+    }
+}

@@ -1,0 +1,60 @@
+//! The keys of a `table` sink.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::kind::{DestinationKind, Placement, ReadAccess};
+use crate::{Field, Flaw, List, Usage};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableDestination {
+    /// What readers select from, with `_` for each `-`.
+    pub name: String,
+    /// The default is the connection's current schema.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
+    /// The primary key.
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub key: List<String>,
+    /// More indexes, each on a column or a list of columns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<List<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+}
+
+impl DestinationKind for TableDestination {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn connection(&self) -> Option<&str> {
+        self.connection.as_deref()
+    }
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        self.schema.iter_mut().map(|schema| Field::new("schema", Usage::Text, schema)).collect()
+    }
+
+    fn flaws(&self) -> Vec<Flaw> {
+        let mut flaws = Vec::new();
+        if self.indexes.iter().any(List::is_empty) {
+            let hint = "write it as in `indexes: [day, [a, b]]`";
+            flaws.push(Flaw::new("indexes", "an index lists no column").hint(hint));
+        }
+        flaws
+    }
+
+    fn placement(&self) -> Placement<'_> {
+        Placement::ByName
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        self.schema.as_deref()
+    }
+
+    fn read_access(&self) -> ReadAccess<'_> {
+        ReadAccess::ByKey(&self.key)
+    }
+}
