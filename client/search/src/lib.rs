@@ -3,13 +3,14 @@
 //! Chinese and Japanese have no spaces, so each of their characters is a word, and a search for
 //! several of them is a search for that phrase.
 
+mod error;
+
 use std::{fs, path::Path};
 
 use howdah_common::{Error, Result};
 use tantivy::{
-    Index, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, TantivyError, Term,
+    Index, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term,
     collector::TopDocs,
-    directory::error::{OpenDirectoryError, OpenWriteError},
     query::{BooleanQuery, PhraseQuery, Query, TermQuery},
     schema::{
         Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value,
@@ -17,6 +18,8 @@ use tantivy::{
     termdict::TermMerger,
     tokenizer::{LowerCaser, RegexTokenizer, TextAnalyzer},
 };
+
+use crate::error::failed;
 
 const WORD: &str =
     r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{L}\p{N}\p{M}--\p{Han}\p{Hiragana}\p{Katakana}]+";
@@ -46,25 +49,7 @@ fn analyzer() -> Result<TextAnalyzer> {
     Ok(TextAnalyzer::builder(RegexTokenizer::new(WORD).map_err(failed)?).filter(LowerCaser).build())
 }
 
-fn failed(error: TantivyError) -> Error {
-    let cause = match &error {
-        TantivyError::IoError(cause)
-        | TantivyError::OpenWriteError(OpenWriteError::IoError { io_error: cause, .. })
-        | TantivyError::OpenDirectoryError(OpenDirectoryError::IoError {
-            io_error: cause, ..
-        }) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
-        _ => os_error_in(&error.to_string()).map_or_else(|| Error::internal(error), Error::from),
-    };
-    cause.context("the embedded index failed")
-}
-
-/// Tantivy keeps only the text of some errors, such as those of its compressing thread.
-fn os_error_in(text: &str) -> Option<std::io::Error> {
-    let (code, _) = text.rsplit_once("(os error ")?.1.split_once(')')?;
-    code.parse().ok().map(std::io::Error::from_raw_os_error)
-}
-
-pub struct Writer {
+pub struct SearchIndexWriter {
     index: IndexWriter,
     queued: Queued,
 }
@@ -76,10 +61,13 @@ struct Queued {
     row_bytes: usize,
 }
 
-impl Writer {
+impl SearchIndexWriter {
     pub fn create(folder: &Path) -> Result<Self> {
         fs::create_dir(folder)?;
-        let index = Index::create_in_dir(folder, schema()).map_err(failed)?;
+        Self::new(Index::create_in_dir(folder, schema()).map_err(failed)?)
+    }
+
+    fn new(index: Index) -> Result<Self> {
         index.tokenizers().register(ANALYZER, analyzer()?);
         let index = index.writer_with_num_threads(1, WRITER_MEMORY).map_err(failed)?;
         Ok(Self { index, queued: Queued::default() })
@@ -119,9 +107,9 @@ impl Writer {
     }
 }
 
-pub struct Reader(Searcher);
+pub struct SearchIndex(Searcher);
 
-impl Reader {
+impl SearchIndex {
     pub fn open(folder: &Path) -> Result<Self> {
         let index = Index::open_in_dir(folder).map_err(failed)?;
         let reader: IndexReader = index
@@ -182,24 +170,102 @@ impl Reader {
 
 #[cfg(test)]
 mod tests {
+    use std::{
+        io::{self, BufWriter, Write},
+        sync::Arc,
+    };
+
+    use tantivy::directory::{
+        AntiCallToken, Directory, FileHandle, RamDirectory, TerminatingWrite, WatchCallback,
+        WatchHandle, WritePtr,
+        error::{DeleteError, OpenReadError, OpenWriteError},
+    };
+
     use super::*;
+
+    /// A disk with no room for files of one suffix.
+    #[derive(Clone, Debug)]
+    struct FullDisk {
+        files: RamDirectory,
+        suffix: &'static str,
+    }
+
+    struct FullFile;
+
+    impl Write for FullFile {
+        fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+            Err(io::Error::from_raw_os_error(28))
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    impl TerminatingWrite for FullFile {
+        fn terminate_ref(&mut self, _: AntiCallToken) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    impl Directory for FullDisk {
+        fn open_write(&self, path: &Path) -> Result<WritePtr, OpenWriteError> {
+            if path.extension().is_some_and(|suffix| suffix == self.suffix) {
+                return Ok(BufWriter::new(Box::new(FullFile)));
+            }
+            self.files.open_write(path)
+        }
+
+        fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {
+            self.files.get_file_handle(path)
+        }
+
+        fn delete(&self, path: &Path) -> Result<(), DeleteError> {
+            self.files.delete(path)
+        }
+
+        fn exists(&self, path: &Path) -> Result<bool, OpenReadError> {
+            self.files.exists(path)
+        }
+
+        fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
+            self.files.atomic_read(path)
+        }
+
+        fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
+            self.files.atomic_write(path, data)
+        }
+
+        fn sync_directory(&self) -> io::Result<()> {
+            self.files.sync_directory()
+        }
+
+        fn watch(&self, callback: WatchCallback) -> tantivy::Result<WatchHandle> {
+            self.files.watch(callback)
+        }
+    }
 
     #[test]
     fn a_full_disk_is_named_as_one() {
-        let full = || std::io::Error::from_raw_os_error(28);
-        for error in [full().into(), TantivyError::InternalError(full().to_string())] {
-            assert_eq!(failed(error).kind, howdah_common::Kind::NoSpace);
+        // Tantivy keeps the cause of a failure in `idx`, and only its text in `store`.
+        for suffix in ["idx", "store"] {
+            let disk = FullDisk { files: RamDirectory::create(), suffix };
+            let index = Index::create(disk, schema(), Default::default()).unwrap();
+            let mut writer = SearchIndexWriter::new(index).unwrap();
+            let written =
+                writer.add("1", "{}", ["word"].into_iter()).and_then(|()| writer.finish());
+            assert_eq!(written.unwrap_err().kind, howdah_common::Kind::NoSpace, "{suffix}");
         }
     }
 
     #[test]
     fn a_phrase_does_not_run_from_one_column_into_the_next() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = Writer::create(&folder.path().join("index")).unwrap();
+        let mut writer = SearchIndexWriter::create(&folder.path().join("index")).unwrap();
         writer.add("1", "apart", ["东北", "京都"].into_iter()).unwrap();
         writer.add("2", "together", ["我爱北京ÉTÉ"].into_iter()).unwrap();
         writer.finish().unwrap();
-        let reader = Reader::open(&folder.path().join("index")).unwrap();
+        let reader = SearchIndex::open(&folder.path().join("index")).unwrap();
         assert_eq!(reader.search(&["北京".into()], 9).unwrap(), ["together"]);
         assert_eq!(reader.search(&["été".into(), "爱".into()], 9).unwrap(), ["together"]);
         assert_eq!(reader.search(&["?!".into()], 9).unwrap(), [""; 0]);
@@ -209,24 +275,26 @@ mod tests {
     #[test]
     fn large_rows_are_written_before_more_are_taken() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = Writer::create(&folder.path().join("index")).unwrap();
+        let mut writer = SearchIndexWriter::create(&folder.path().join("index")).unwrap();
         let row = "x".repeat(MAX_QUEUED_BYTES / 2 + 1);
         for id in ["a", "b"] {
             writer.add(id, &row, std::iter::empty()).unwrap();
         }
-        assert!(Reader::open(&folder.path().join("index")).unwrap().get("b").unwrap().is_some());
+        assert!(
+            SearchIndex::open(&folder.path().join("index")).unwrap().get("b").unwrap().is_some()
+        );
     }
 
     #[test]
     fn an_id_repeated_in_another_segment_is_found() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = Writer::create(&folder.path().join("index")).unwrap();
+        let mut writer = SearchIndexWriter::create(&folder.path().join("index")).unwrap();
         for id in ["a", "b", "a"] {
             writer.add(id, "{}", std::iter::empty()).unwrap();
             writer.index.commit().unwrap();
         }
         writer.finish().unwrap();
-        let reader = Reader::open(&folder.path().join("index")).unwrap();
+        let reader = SearchIndex::open(&folder.path().join("index")).unwrap();
         assert_eq!(reader.repeated_id().unwrap().as_deref(), Some("a"));
     }
 }

@@ -1,5 +1,4 @@
-//! `[connections]` and `[sinks]` of `howdah.toml`: the addresses and secrets that pipeline files
-//! leave out.
+//! `[connections]` of `howdah.toml`: the addresses and secrets that pipeline files leave out.
 //!
 //! Invariant: no error or `Debug` output holds a URL or a password.
 
@@ -36,28 +35,6 @@ pub struct ConnectionSettings {
     users: Option<Vec<String>>,
 }
 
-/// The `[sinks]` table: the connection of each sink that names none.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct DefaultConnections {
-    kv: Option<String>,
-    index: Option<String>,
-    file: Option<String>,
-    table: Option<String>,
-}
-
-impl DefaultConnections {
-    pub(crate) fn of(&self, kind: &str) -> Option<&str> {
-        match kind {
-            "kv" => self.kv.as_deref(),
-            "index" => self.index.as_deref(),
-            "file" => self.file.as_deref(),
-            "table" => self.table.as_deref(),
-            _ => None,
-        }
-    }
-}
-
 #[derive(Clone, Deserialize)]
 #[serde(transparent)]
 struct Secret(String);
@@ -69,14 +46,14 @@ impl fmt::Debug for Secret {
 }
 
 /// A connection with its secrets read. They are read at each use, so they can be rotated.
-pub(crate) struct Connection {
+pub(crate) struct SinkConnection {
     pub name: String,
     pub url: Url,
     pub prefix: String,
     pub ca: Option<Vec<u8>>,
 }
 
-impl Connection {
+impl SinkConnection {
     /// With no `user`, it is for whoever runs this installation.
     pub fn read(
         all: &BTreeMap<String, ConnectionSettings>,
@@ -84,15 +61,8 @@ impl Connection {
         user: Option<&str>,
     ) -> Result<Self> {
         let settings = ConnectionSettings::find(all, name, user)?;
-        let read = || {
-            let ca = settings
-                .ca_file
-                .as_ref()
-                .map(|path| fs::read(path).context(|| format!("cannot read {}", path.display())));
-            let (url, prefix) = (settings.url()?, settings.prefix.clone());
-            Ok::<_, Error>(Self { name: name.into(), url, prefix, ca: ca.transpose()? })
-        };
-        read()
+        settings
+            .read(name)
             .map_err(|error| error.with_kind(Kind::InvalidArgument))
             .context(|| format!("connection `{name}`"))
     }
@@ -108,6 +78,11 @@ impl Connection {
             )),
             _ => error,
         }
+    }
+
+    /// A library's refusal of the connection's settings.
+    pub fn invalid(&self, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+        self.error(Kind::InvalidArgument, &cause).caused_by(cause)
     }
 
     /// A failure that lasts until `setting` is put right.
@@ -179,6 +154,14 @@ impl ConnectionSettings {
         Ok(settings)
     }
 
+    fn read(&self, name: &str) -> Result<SinkConnection> {
+        let url = self.url()?;
+        let read_ca =
+            |path: &PathBuf| fs::read(path).context(|| format!("cannot read {}", path.display()));
+        let ca = self.ca_file.as_ref().map(read_ca).transpose()?;
+        Ok(SinkConnection { name: name.into(), url, prefix: self.prefix.clone(), ca })
+    }
+
     fn url(&self) -> Result<Url> {
         let inline = self.url.as_ref().map(|url| url.0.clone());
         let text = match (inline, secret("url", &self.url_file, &self.url_env)?) {
@@ -226,10 +209,10 @@ mod tests {
 
     use super::*;
 
-    fn read(settings: serde_json::Value, user: &str) -> Result<Connection> {
+    fn read(settings: serde_json::Value, user: &str) -> Result<SinkConnection> {
         let all = serde_json::from_value(json!({ "cache": settings })).unwrap();
         assert!(!format!("{all:?}").contains("s3cr"));
-        Connection::read(&all, "cache", Some(user))
+        SinkConnection::read(&all, "cache", Some(user))
     }
 
     #[test]

@@ -8,65 +8,83 @@ use std::{
 };
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, stream};
 use howdah_common::{Error, Kind, Result, StorePath};
 use tokio::{sync::mpsc, task::spawn_blocking};
 
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target,
-    encode::{Part, Records},
-    files::{Ledger, LocalFiles},
-    sink::nothing_live,
+    fail_points::FailPoint,
+    files::{LocalFiles, VersionLedger},
+    records::{RecordPart, Records},
+    rows::ResultRows,
+    sink::{Sink, SinkState, SwitchOutcome, VersionPointer, not_searchable, nothing_live},
+    target::SinkTarget,
 };
 
 /// Writes and reads one version. Every call may block.
-pub(crate) trait Engine: Send + Sync + 'static {
+pub(crate) trait EmbeddedEngine: Send + Sync + 'static {
     /// The first part is the key.
-    fn parts(&self, rows: &Rows) -> Result<Vec<Part>>;
+    fn parts(&self, rows: &ResultRows) -> Result<Vec<RecordPart>>;
 
     /// Creates `path`, durably.
-    fn load(&self, path: &Path, feed: &mut Feed) -> Result<Loaded>;
+    fn load(&self, path: &Path, feed: &mut RecordFeed) -> Result<LoadOutcome>;
 
     fn get(&self, path: &Path, key: &str) -> Result<Option<String>>;
 
     fn search(&self, _path: &Path, _phrases: &[String], _limit: usize) -> Result<Vec<String>> {
-        Err(crate::sink::not_searchable())
+        Err(not_searchable())
     }
 }
 
-pub(crate) enum Loaded {
+pub(crate) enum LoadOutcome {
     Whole,
     /// More than one row has this key.
     Repeats(String),
 }
 
-/// The rows on their way to a blocking loader. `None` marks their end.
-pub(crate) struct Feed {
-    receiver: mpsc::Receiver<Result<Option<Records>>>,
+enum FeedMessage {
+    Records(Records),
+    Failed(Error),
+    /// Without it, a load that was dropped halfway would look whole.
+    End,
+}
+
+/// The rows on their way to a blocking loader.
+pub(crate) struct RecordFeed {
+    receiver: mpsc::Receiver<FeedMessage>,
     rows: u64,
 }
 
-impl Feed {
+impl RecordFeed {
     pub fn next_records(&mut self) -> Result<Option<Records>> {
-        let abandoned = || Err(Error::new(Kind::Cancelled, "the load was abandoned"));
-        let records = self.receiver.blocking_recv().unwrap_or_else(abandoned)?;
-        self.rows += records.as_ref().map_or(0, |records| records.len() as u64);
-        Ok(records)
+        match self.receiver.blocking_recv() {
+            Some(FeedMessage::Records(records)) => {
+                self.rows += records.len() as u64;
+                Ok(Some(records))
+            }
+            Some(FeedMessage::End) => Ok(None),
+            Some(FeedMessage::Failed(error)) => Err(error),
+            None => Err(Error::new(Kind::Cancelled, "the load was abandoned")),
+        }
     }
 }
 
-pub(crate) struct Embedded {
-    engine: Arc<dyn Engine>,
+pub(crate) struct EmbeddedSink {
+    engine: Arc<dyn EmbeddedEngine>,
     files: Arc<LocalFiles>,
-    ledger: Ledger,
+    ledger: VersionLedger,
     kind: &'static str,
 }
 
-impl Embedded {
-    pub fn open(engine: Arc<dyn Engine>, target: &Target, results: &Path) -> Result<Box<dyn Sink>> {
+impl EmbeddedSink {
+    pub fn open(
+        engine: Arc<dyn EmbeddedEngine>,
+        target: &SinkTarget,
+        results: &Path,
+    ) -> Result<Box<dyn Sink>> {
         let files = Arc::new(LocalFiles::new(results.into()));
         let folder = StorePath::root().join(&target.label('@'))?;
-        let ledger = Ledger::new(files.clone(), folder, target.destination.name());
+        let ledger = VersionLedger::new(files.clone(), folder, target.destination.name());
         Ok(Box::new(Self { engine, files, ledger, kind: target.destination.kind() }))
     }
 
@@ -78,11 +96,13 @@ impl Embedded {
     /// Reads the live version, and again if it is replaced and pruned meanwhile.
     async fn read<T: Send + 'static>(
         &self,
-        read: impl Fn(&dyn Engine, &Path) -> Result<T> + Clone + Send + 'static,
+        read: impl Fn(&dyn EmbeddedEngine, &Path) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
         loop {
             let path = self.live_path().await?;
-            let (engine, read, tried) = (self.engine.clone(), read.clone(), path.clone());
+            let engine = self.engine.clone();
+            let read = read.clone();
+            let tried = path.clone();
             let answer = spawn_blocking(move || read(&*engine, &tried)).await?;
             if answer.is_ok() || self.live_path().await? == path {
                 return answer;
@@ -92,48 +112,56 @@ impl Embedded {
 }
 
 #[async_trait]
-impl Sink for Embedded {
+impl Sink for EmbeddedSink {
     fn location(&self) -> String {
         format!("embedded {}", self.kind)
     }
 
-    async fn state(&self) -> Result<State> {
+    async fn state(&self) -> Result<SinkState> {
         Ok(self.ledger.read().await?.state())
     }
 
-    async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
+    async fn stage(&self, version: u64, rows: &ResultRows) -> Result<u64> {
         let parts = self.engine.parts(rows)?;
         let records = rows.records(parts.clone()).await?;
         let partial = self.ledger.begin(version).await?;
-        let (engine, path) = (self.engine.clone(), self.files.locate(&partial));
+        let engine = self.engine.clone();
+        let path = self.files.locate(&partial);
         let (sender, receiver) = mpsc::channel(2);
         let loader = spawn_blocking(move || {
-            let mut feed = Feed { receiver, rows: 0 };
+            let mut feed = RecordFeed { receiver, rows: 0 };
             engine.load(&path, &mut feed).map(|loaded| (loaded, feed.rows))
         });
-        let mut messages = records.map_ok(Some).chain(futures::stream::iter([Ok(None)]));
+        let mut messages = records
+            .map(|records| records.map_or_else(FeedMessage::Failed, FeedMessage::Records))
+            .chain(stream::iter([FeedMessage::End]));
         while let Some(message) = messages.next().await {
             if sender.send(message).await.is_err() {
                 break;
             }
         }
         match loader.await?? {
-            (Loaded::Whole, count) => self.ledger.finish(version).await.map(|()| count),
-            (Loaded::Repeats(key), _) => {
+            (LoadOutcome::Whole, count) => {
+                self.ledger.finish(version).await?;
+                Ok(count)
+            }
+            (LoadOutcome::Repeats(key), _) => {
                 let changed = || Error::internal("the data changed while it was being read");
                 Err(rows.find_duplicate(&parts[0], vec![key]).await?.unwrap_or_else(changed))
             }
         }
     }
 
-    async fn switch(&self, to: Pointer) -> Result<Switch> {
-        if !self.state().await?.admits(to)? {
-            return Ok(Switch::Overtaken);
+    async fn switch(&self, to: VersionPointer) -> Result<SwitchOutcome> {
+        let state = self.state().await?;
+        if state.is_past(to) {
+            return Ok(SwitchOutcome::Overtaken);
         }
-        crate::stall("switching").await;
-        let Some(claim) = self.ledger.claim(to).await? else { return Ok(Switch::Overtaken) };
+        state.require(to.version)?;
+        FailPoint::Switching.reach().await;
+        let Some(claim) = self.ledger.claim(to).await? else { return Ok(SwitchOutcome::Overtaken) };
         self.ledger.sweep(&claim).await?;
-        Ok(Switch::Done)
+        Ok(SwitchOutcome::Done)
     }
 
     async fn discard(&self, version: u64) -> Result<()> {

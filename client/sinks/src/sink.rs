@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use howdah_common::{Column, Error, Kind, Result, StorePath};
-use howdah_pipeline::Destination;
-use serde::{Deserialize, Serialize};
+use howdah_common::{Error, Kind, Result, StorePath};
 
-use crate::Rows;
+use crate::rows::ResultRows;
 
 /// The layout of what sinks keep beside the data. A higher one is refused untouched.
 pub(crate) const FORMAT: u64 = 1;
@@ -22,14 +20,14 @@ pub trait Sink: Send + Sync {
     fn location(&self) -> String;
 
     /// Fails if the result's place is taken by something that is not ours.
-    async fn state(&self) -> Result<State>;
+    async fn state(&self) -> Result<SinkState>;
 
     /// Loads a new version where no reader looks, and returns its number of rows. After a failure
     /// or a crash, [`Sink::discard`] removes what is left.
     ///
     /// A sink whose format can change a value reads the version back as its readers will, and fails
     /// unless they would get these very rows.
-    async fn stage(&self, version: u64, rows: &Rows) -> Result<u64>;
+    async fn stage(&self, version: u64, rows: &ResultRows) -> Result<u64>;
 
     /// The rows that a version holds now, where others could have changed them unnoticed.
     async fn count(&self, _version: u64) -> Result<Option<u64>> {
@@ -37,27 +35,28 @@ pub trait Sink: Send + Sync {
     }
 
     /// Finds what would stop a switch to a staged version, and changes nothing that readers see.
-    async fn try_switch(&self, version: u64) -> Result<Trial> {
-        self.state().await?.require(version).map(|()| Trial::Passed)
+    async fn try_switch(&self, version: u64) -> Result<TrialOutcome> {
+        self.state().await?.require(version)?;
+        Ok(TrialOutcome::Passed)
     }
 
     /// Shows readers a staged version, in one step, unless the sink has seen a higher fence.
     /// Repeating it is harmless. A version that the sink has lost gives [`Kind::NotFound`].
     ///
-    /// Call `stall("switching")` just before that step, so that the tests can try the fence.
-    async fn switch(&self, to: Pointer) -> Result<Switch>;
+    /// Reach [`crate::FailPoint::Switching`] just before that step, so that the tests can try the fence.
+    async fn switch(&self, to: VersionPointer) -> Result<SwitchOutcome>;
 
     /// Removes a version, whole or partial. The live one is left alone.
     async fn discard(&self, version: u64) -> Result<()>;
 
     /// What it keeps in the gateway's store, where files have owners.
-    async fn in_store(&self) -> Result<Option<InStore>> {
+    async fn in_store(&self) -> Result<Option<StoreFootprint>> {
         Ok(None)
     }
 
-    /// Gives the table that it is part of to `to`, if there is one and it is `from`'s. Says whether it did.
-    async fn give_table(&self, _from: &str, _to: &str) -> Result<bool> {
-        Ok(false)
+    /// Gives the table that it is part of to `to`, if there is one and it is `from`'s.
+    async fn give_table(&self, _from: &str, _to: &str) -> Result<TableHandover> {
+        Ok(TableHandover::NothingToGive)
     }
 
     /// The live row with this key, as a JSON object.
@@ -74,7 +73,7 @@ pub trait Sink: Send + Sync {
 
 /// One partition's paths in the store.
 #[derive(Clone, Debug)]
-pub struct InStore {
+pub struct StoreFootprint {
     /// The folder of its versions.
     pub versions: StorePath,
     /// The file that readers open, if it is not among them.
@@ -83,63 +82,21 @@ pub struct InStore {
     pub top: StorePath,
 }
 
-/// All that is needed to find a version again, long after its pipeline has changed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Target {
-    pub destination: Destination,
-    /// Empty when the result has only one.
-    pub partition: String,
-    /// A name from `[connections]`, or [`crate::EMBEDDED`].
-    pub connection: String,
-    pub columns: Vec<Column>,
-}
-
-impl Target {
-    /// Whether those who read one of these versions of a result would see a switch to the other.
-    pub fn shares_readers_with(&self, other: &Self) -> bool {
-        self.connection == other.connection
-            && match (&self.destination, &other.destination) {
-                (Destination::Hive(ours), Destination::Hive(theirs)) => ours.table == theirs.table,
-                (Destination::Table(ours), Destination::Table(theirs)) => {
-                    ours.schema == theirs.schema
-                }
-                _ => true,
-            }
-    }
-
-    pub fn is_in_home(&self) -> bool {
-        is_in_home(&self.destination, &self.connection)
-    }
-
-    /// The result's name, followed by its partition if it has one.
-    pub(crate) fn label(&self, separator: char) -> String {
-        match (self.destination.name(), self.partition.as_str()) {
-            (name, "") => name.into(),
-            (name, partition) => format!("{name}{separator}{partition}"),
-        }
-    }
-}
-
-pub(crate) fn is_in_home(destination: &Destination, connection: &str) -> bool {
-    connection == crate::EMBEDDED
-        && matches!(destination, Destination::Kv(_) | Destination::Index(_))
-}
-
 /// A decision to show a version. Each later decision has a higher fence, a rollback included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Pointer {
+pub struct VersionPointer {
     pub fence: u64,
     pub version: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct State {
-    pub live: Option<Pointer>,
+pub struct SinkState {
+    pub live: Option<VersionPointer>,
     /// The versions that are whole, and so can be switched to.
     pub versions: BTreeSet<u64>,
 }
 
-impl State {
+impl SinkState {
     pub fn fence(&self) -> u64 {
         self.live.map_or(0, |live| live.fence)
     }
@@ -148,12 +105,9 @@ impl State {
         self.live.is_some_and(|live| live.version == version)
     }
 
-    /// Whether a switch still has to be made. Each sink checks the fence again as it switches.
-    pub(crate) fn admits(&self, to: Pointer) -> Result<bool> {
-        if self.fence() > to.fence {
-            return Ok(false);
-        }
-        self.require(to.version).map(|()| true)
+    /// Whether a later decision is live. Each sink checks the fence again as it switches.
+    pub(crate) fn is_past(&self, to: VersionPointer) -> bool {
+        self.fence() > to.fence
     }
 
     pub(crate) fn require(&self, version: u64) -> Result<()> {
@@ -162,17 +116,23 @@ impl State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trial {
+pub enum TrialOutcome {
     Passed,
     /// A reader holds a lock that the switch needs. It may pass later.
     Busy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Switch {
+pub enum SwitchOutcome {
     Done,
     /// A later decision got there first, and nothing was changed.
     Overtaken,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableHandover {
+    Given,
+    NothingToGive,
 }
 
 pub(crate) fn lost(version: u64) -> Error {

@@ -14,34 +14,31 @@ use std::sync::Arc;
 
 use howdah_common::{Result, StorePath, durable::check_version, versions};
 
-use super::{Files, unless_missing};
-use crate::{
-    Pointer, State,
-    sink::{FORMAT, not_ours},
-};
+use super::operations::{SinkFiles, unless_missing};
+use crate::sink::{FORMAT, SinkState, VersionPointer, not_ours};
 
-pub(crate) struct Ledger {
-    files: Arc<dyn Files>,
+pub(crate) struct VersionLedger {
+    files: Arc<dyn SinkFiles>,
     folder: StorePath,
     result: String,
 }
 
 /// The names in the folder at one moment.
-pub(crate) struct Entries(Vec<String>);
+pub(crate) struct LedgerEntries(Vec<String>);
 
 /// A mark that was the highest when it was left.
-pub(crate) struct Claim {
+pub(crate) struct SwitchClaim {
     pub mark: String,
     fence: u64,
-    pub seen: Entries,
+    pub seen: LedgerEntries,
 }
 
 pub(crate) fn nonce() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
-impl Ledger {
-    pub fn new(files: Arc<dyn Files>, folder: StorePath, result: &str) -> Self {
+impl VersionLedger {
+    pub fn new(files: Arc<dyn SinkFiles>, folder: StorePath, result: &str) -> Self {
         Self { files, folder, result: result.into() }
     }
 
@@ -61,8 +58,8 @@ impl Ledger {
         self.path(&format!("v{version}.{what}"))
     }
 
-    pub async fn read(&self) -> Result<Entries> {
-        let entries = Entries(self.files.names(&self.folder).await?);
+    pub async fn read(&self) -> Result<LedgerEntries> {
+        let entries = LedgerEntries(self.files.names(&self.folder).await?);
         let owners = entries.names().filter_map(versions::owner_in);
         let mut ours = entries.0.iter().all(|name| name.starts_with('.'));
         for (format, result) in owners {
@@ -86,19 +83,20 @@ impl Ledger {
     }
 
     /// `None` if a later decision has left its mark.
-    pub async fn claim(&self, to: Pointer) -> Result<Option<Claim>> {
+    pub async fn claim(&self, to: VersionPointer) -> Result<Option<SwitchClaim>> {
         let mark = format!("switch-{}-{}-{}", to.fence, to.version, nonce());
         self.files.touch(&self.path(&mark)?).await?;
         let seen = self.read().await?;
-        if seen.state().fence() > to.fence {
-            return self.files.remove(&self.path(&mark)?).await.map(|()| None);
+        if seen.state().is_past(to) {
+            self.files.remove(&self.path(&mark)?).await?;
+            return Ok(None);
         }
-        Ok(Some(Claim { mark, fence: to.fence, seen }))
+        Ok(Some(SwitchClaim { mark, fence: to.fence, seen }))
     }
 
     /// Removes old marks. The one before the claim stays, since a listing that is under way could
     /// otherwise miss both.
-    pub async fn sweep(&self, claim: &Claim) -> Result<()> {
+    pub async fn sweep(&self, claim: &SwitchClaim) -> Result<()> {
         for mark in claim.earlier_marks().into_iter().rev().skip(1) {
             self.files.remove(&self.path(mark)?).await?;
         }
@@ -123,10 +121,13 @@ impl Ledger {
     }
 }
 
-impl Entries {
-    pub fn state(&self) -> State {
+impl LedgerEntries {
+    pub fn state(&self) -> SinkState {
         let versions = self.names().filter_map(versions::number_in);
-        State { live: self.marks().map(|(pointer, _)| pointer).max(), versions: versions.collect() }
+        SinkState {
+            live: self.marks().map(|(pointer, _)| pointer).max(),
+            versions: versions.collect(),
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -139,15 +140,18 @@ impl Entries {
         self.names().filter_map(move |name| name.strip_prefix(&prefix))
     }
 
-    fn marks(&self) -> impl Iterator<Item = (Pointer, &str)> {
+    fn marks(&self) -> impl Iterator<Item = (VersionPointer, &str)> {
         self.names().filter_map(|name| {
             let mut numbers = name.strip_prefix("switch-")?.split('-').map(str::parse);
-            Some((Pointer { fence: numbers.next()?.ok()?, version: numbers.next()?.ok()? }, name))
+            Some((
+                VersionPointer { fence: numbers.next()?.ok()?, version: numbers.next()?.ok()? },
+                name,
+            ))
         })
     }
 }
 
-impl Claim {
+impl SwitchClaim {
     /// Oldest first.
     pub fn earlier_marks(&self) -> Vec<&str> {
         let mut marks: Vec<_> =

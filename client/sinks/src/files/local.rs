@@ -16,11 +16,12 @@ use cap_std::{
     fs::{Dir, MetadataExt},
 };
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use howdah_common::{Context, Result, StorePath, versions};
+use howdah_common::{Context, Result, StorePath, export::FileEncoding, versions};
 use tokio::{io::AsyncWriteExt, task::spawn_blocking};
 use tokio_util::io::ReaderStream;
 
-use super::{Files, Stamp, unless_missing};
+use super::operations::{FileStamp, SinkFiles, unless_missing};
+use crate::rows::{ChunkStream, ResultRows};
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -43,9 +44,25 @@ impl LocalFiles {
         path: &StorePath,
         work: impl FnOnce(&Dir, &Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (root, below, located) = (self.root.clone(), relative(path), self.locate(path));
+        let root = self.root.clone();
+        let below = relative(path);
         let work = move || work(&Dir::open_ambient_dir(root, ambient_authority())?, &below);
-        spawn_blocking(work).await?.context(|| located.display().to_string())
+        spawn_blocking(work).await?.context(|| self.locate(path).display().to_string())
+    }
+
+    async fn write(
+        &self,
+        path: &StorePath,
+        mut content: BoxStream<'static, Result<Bytes>>,
+    ) -> Result<()> {
+        let mut file = tokio::fs::File::from_std(
+            self.at(path, |root, path| root.create(path)).await?.into_std(),
+        );
+        while let Some(bytes) = content.try_next().await? {
+            file.write_all(&bytes).await?;
+        }
+        file.flush().await?;
+        Ok(file.sync_all().await?)
     }
 
     async fn make_root(&self) -> Result<()> {
@@ -75,8 +92,15 @@ fn sync(root: &Dir, path: &Path) -> io::Result<()> {
     root.open(path)?.sync_all()
 }
 
+fn unless_denied(changed: io::Result<()>) -> io::Result<()> {
+    match changed {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        other => other,
+    }
+}
+
 #[async_trait]
-impl Files for LocalFiles {
+impl SinkFiles for LocalFiles {
     async fn names(&self, folder: &StorePath) -> Result<Vec<String>> {
         let names = self.at(folder, |root, folder| {
             root.read_dir(folder)?
@@ -86,9 +110,9 @@ impl Files for LocalFiles {
         Ok(unless_missing(names.await)?.unwrap_or_default())
     }
 
-    async fn stamp(&self, path: &StorePath) -> Result<Option<Stamp>> {
+    async fn stamp(&self, path: &StorePath) -> Result<Option<FileStamp>> {
         let found = unless_missing(self.at(path, |root, path| root.symlink_metadata(path)).await)?;
-        Ok(found.map(|found| Stamp {
+        Ok(found.map(|found| FileStamp {
             id: found.ino(),
             length: found.len(),
             modified_ms: found.mtime() * 1000 + found.mtime_nsec() / 1_000_000,
@@ -115,19 +139,16 @@ impl Files for LocalFiles {
         .await
     }
 
-    async fn write(
+    async fn export(
         &self,
+        rows: &ResultRows,
+        encoding: &FileEncoding,
         path: &StorePath,
-        mut content: BoxStream<'static, Result<Bytes>>,
-    ) -> Result<()> {
-        let mut file = tokio::fs::File::from_std(
-            self.at(path, |root, path| root.create(path)).await?.into_std(),
-        );
-        while let Some(bytes) = content.try_next().await? {
-            file.write_all(&bytes).await?;
-        }
-        file.flush().await?;
-        Ok(file.sync_all().await?)
+    ) -> Result<u64> {
+        let ChunkStream { schema, chunks } = rows.stream().await?;
+        let batches = chunks.map_ok(|chunk| chunk.batch).boxed();
+        let write = |content| self.write(path, content);
+        howdah_export::write_and_check(encoding, schema, batches, write, self.read(path)).await
     }
 
     async fn copy(&self, source: &StorePath, target: &StorePath) -> Result<()> {
@@ -149,19 +170,13 @@ impl Files for LocalFiles {
     async fn pass_on_rights(&self, model: &StorePath, target: &StorePath) -> Result<()> {
         let model = relative(model);
         self.at(target, |root, target| {
-            let (model, target) = (root.metadata(model)?, root.open(target)?.into_std());
+            let model = root.metadata(model)?;
+            let target = root.open(target)?.into_std();
             let mode = model.mode() as u16 & 0o777;
             let mode = if target.metadata()?.is_dir() { versions::folder_mode(mode) } else { mode };
-            let changes = [
-                fchown(&target, None, Some(model.gid())),
-                target.set_permissions(Permissions::from_mode(mode.into())),
-            ];
-            let is_denied = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied;
-            changes
-                .into_iter()
-                .filter_map(io::Result::err)
-                .find(|it| !is_denied(it))
-                .map_or(Ok(()), Err)
+            let group_set = fchown(&target, None, Some(model.gid()));
+            let mode_set = target.set_permissions(Permissions::from_mode(mode.into()));
+            unless_denied(group_set).and(unless_denied(mode_set))
         })
         .await
     }
@@ -174,7 +189,8 @@ impl Files for LocalFiles {
                 root.remove_file(path)
             }
         });
-        unless_missing(removed.await).map(drop)
+        unless_missing(removed.await)?;
+        Ok(())
     }
 }
 
@@ -185,8 +201,8 @@ mod tests {
     #[tokio::test]
     async fn no_link_leads_out_of_the_folder() {
         let machine = tempfile::tempdir().unwrap();
-        let (inside, outside) =
-            (machine.path().join("new/exports"), machine.path().join("private"));
+        let inside = machine.path().join("new/exports");
+        let outside = machine.path().join("private");
         let files = LocalFiles::new(inside.clone());
         let path = |text: &str| StorePath::parse(text).unwrap();
         files.touch(&path("/a/b")).await.unwrap();

@@ -3,7 +3,7 @@
 use howdah_common::{Column, ColumnType, Error, Result};
 use howdah_hiveql::{Description, quote_name};
 
-use crate::position;
+use crate::columns::column_position;
 
 /// The data's columns in the table's order. Hive would match them by position, and turn what
 /// does not fit into NULL.
@@ -17,7 +17,7 @@ pub fn select(table: &Description, data: &[Column]) -> Result<String> {
             .hint("leave it out of the query, or add it to the table"));
     }
     let selected = table.columns.iter().map(|(name, declared)| {
-        let column = &data[position(data, name)?];
+        let column = &data[column_position(data, name)?];
         if !declared.parse().is_ok_and(|declared| fits(&column.column_type, &declared)) {
             let message = format!(
                 "`{name}` is {} in the data, but {declared} in the table",

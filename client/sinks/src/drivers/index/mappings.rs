@@ -4,13 +4,15 @@ use howdah_common::{Column, ColumnType, Result};
 use howdah_pipeline::IndexDestination;
 use serde_json::{Map, Value, json};
 
+use crate::columns::text_columns;
+
 /// The longest string that always fits in Lucene's 32,766-byte terms.
 const LONGEST_KEYWORD: u32 = 8191;
 
 /// A field that the user maps replaces ours, and their other keys are kept as given.
 pub(super) fn mappings(index: &IndexDestination, columns: &[Column]) -> Result<Value> {
     let mut fields = properties(columns);
-    for at in super::text_columns(index, columns)? {
+    for at in text_columns(columns, &index.text)? {
         fields.insert(columns[at].name.clone(), json!({ "type": "text" }));
     }
     let mut mappings = index.mappings.clone();

@@ -2,25 +2,25 @@
 
 use std::{error::Error as _, time::Duration};
 
-use howdah_common::{Kind, Result};
+use howdah_common::{Error, Kind, Result};
 use howdah_net::Mismatch;
 use reqwest::{Certificate, Client, Method, RequestBuilder, redirect::Policy};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::connections::Connection;
+use crate::connections::SinkConnection;
 
 const SERVICE: &str = "OpenSearch";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(300);
 
-pub(super) struct Service {
+pub(super) struct SearchService {
     client: Client,
-    pub connection: Connection,
+    pub connection: SinkConnection,
 }
 
-impl Service {
-    pub fn new(connection: Connection) -> Result<Self> {
+impl SearchService {
+    pub fn new(connection: SinkConnection) -> Result<Self> {
         let build = || {
             let trusted =
                 Certificate::from_pem_bundle(connection.ca.as_deref().unwrap_or_default())?;
@@ -33,8 +33,10 @@ impl Service {
             let own_roots = connection.ca.is_some() || connection.url.scheme() == "http";
             if own_roots { builder.tls_certs_only(trusted) } else { builder }.build()
         };
-        let client =
-            build().map_err(|error| connection.error(Kind::InvalidArgument, causes(error)))?;
+        let client = build().map_err(|error| {
+            let error = error.without_url();
+            connection.error(Kind::InvalidArgument, root_cause(&error)).caused_by(error)
+        })?;
         Ok(Self { client, connection })
     }
 
@@ -47,9 +49,7 @@ impl Service {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let unreachable = |error: reqwest::Error| {
-            self.connection.unreachable(SERVICE, Mismatch::behind(&error), causes(error))
-        };
+        let unreachable = |error| self.unreachable(error);
         let foreign = |cause| self.connection.unreachable(SERVICE, Some(Mismatch::Protocol), cause);
         let response = request.send().await.map_err(unreachable)?;
         let status = response.status();
@@ -73,6 +73,14 @@ impl Service {
             .connection
             .error(kind, reason(&body["error"]).unwrap_or_else(|| status.to_string())))
     }
+
+    fn unreachable(&self, error: reqwest::Error) -> Error {
+        // The URL may hold a secret.
+        let error = error.without_url();
+        self.connection
+            .unreachable(SERVICE, Mismatch::behind(&error), root_cause(&error))
+            .caused_by(error)
+    }
 }
 
 /// The text of one of the service's error objects.
@@ -84,9 +92,7 @@ pub(super) fn reason(error: &Value) -> Option<String> {
     })
 }
 
-/// The URL is left out, as it may hold a secret.
-fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    causes.last().map_or_else(|| error.to_string(), ToString::to_string)
+fn root_cause(error: &reqwest::Error) -> String {
+    let chain = std::iter::successors(error.source(), |&cause| cause.source());
+    chain.last().map_or_else(|| error.to_string(), ToString::to_string)
 }

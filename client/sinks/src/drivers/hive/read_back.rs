@@ -5,26 +5,31 @@
 use howdah_common::{Column, ColumnType, Error, Kind, Result};
 use howdah_hiveql::{Description, quote_name};
 
-use crate::is_numeric;
+use crate::columns::is_numeric;
 
 pub struct ReadBack {
     /// The first reads whole rows. Each array and map adds one, which reads its items.
-    scans: Vec<Scan>,
+    scans: Vec<DigestScan>,
     partition_columns: Vec<String>,
     skips_lines: bool,
 }
 
-struct Scan {
+struct DigestScan {
     lateral_views: String,
-    /// Each column's name, and a text that is to be the same on both sides.
-    probes: Vec<(String, String)>,
+    probes: Vec<ColumnProbe>,
+}
+
+struct ColumnProbe {
+    column: String,
+    /// An expression that is to be the same on both sides.
+    text: String,
 }
 
 impl ReadBack {
     pub fn new(table: &Description, data: &[Column]) -> Self {
         let is_counted = |name: &str| table.properties.get(name).is_some_and(|count| count != "0");
         let mut plan = Self {
-            scans: vec![Scan { lateral_views: String::new(), probes: Vec::new() }],
+            scans: vec![DigestScan { lateral_views: String::new(), probes: Vec::new() }],
             partition_columns: table.partition_columns.clone(),
             skips_lines: is_counted("skip.header.line.count")
                 || is_counted("skip.footer.line.count"),
@@ -49,7 +54,7 @@ impl ReadBack {
             ColumnType::Struct(_) => format!("CASE WHEN {value} IS NULL THEN '' END"),
             _ => format!("CAST({value} AS STRING)"),
         };
-        self.scans[scan].probes.push((column.into(), text));
+        self.scans[scan].probes.push(ColumnProbe { column: column.into(), text });
         match of {
             ColumnType::Struct(fields) => {
                 for Column { name, column_type } in fields {
@@ -78,11 +83,12 @@ impl ReadBack {
         exploded: &str,
         [key, item]: [&ColumnType; 2],
     ) {
-        let (scan, outer) = (self.scans.len(), &self.scans[outer].lateral_views);
+        let scan = self.scans.len();
+        let outer = &self.scans[outer].lateral_views;
         let view = format!("howdah_{scan}");
         let lateral_views =
             format!("{outer} LATERAL VIEW {exploded} {view} AS {view}_key, {view}_item");
-        self.scans.push(Scan { lateral_views, probes: Vec::new() });
+        self.scans.push(DigestScan { lateral_views, probes: Vec::new() });
         self.probe(scan, column, &format!("{view}_key"), key);
         self.probe(scan, column, &format!("{view}_item"), item);
     }
@@ -90,18 +96,20 @@ impl ReadBack {
     /// One for each scan, since Tez limits what a statement may count. Each gives a row for each
     /// side: its place among all of them, and its figures with commas between.
     pub fn queries(&self, source: &str, staged: &str, filter: &str) -> Vec<String> {
-        let query = |(at, Scan { lateral_views, probes }): (usize, &Scan)| {
-            let digest = |(_, text): &(String, String)| {
+        let query = |(at, DigestScan { lateral_views, probes }): (usize, &DigestScan)| {
+            let digest = |ColumnProbe { text, .. }: &ColumnProbe| {
                 format!(", CAST(coalesce(sum(crc32(concat('v', {text}))), 0) AS STRING)")
             };
             let digests: String = probes.iter().map(digest).collect();
             let select = |place: usize, table: &str| {
                 format!(
-                    "SELECT {place} AS place, concat_ws(',', CAST(count(*) AS STRING){digests}) AS figures \
+                    "SELECT {place} AS place, \
+                     concat_ws(',', CAST(count(*) AS STRING){digests}) AS figures \
                      FROM {table} t{lateral_views}"
                 )
             };
-            let (written, read) = (select(2 * at, source), select(2 * at + 1, staged));
+            let written = select(2 * at, source);
+            let read = select(2 * at + 1, staged);
             format!(
                 "SELECT place, figures FROM ({written} UNION ALL {read} WHERE {filter}) compared"
             )
@@ -121,21 +129,26 @@ impl ReadBack {
                 _ => Err(Error::internal("the staged rows were not read back")),
             }
         };
-        let (count, read) = (figures(0)?[0], figures(1)?[0]);
+        let count = figures(0)?[0];
+        let read = figures(1)?[0];
         if count != read {
             let message =
                 format!("{count} rows were written in the table's format, but {read} read back");
-            return Err(Error::new(Kind::JobFailed, message).hint(match self.skips_lines {
-                true => "Hive writes no header or footer; unset the table's `skip.…line.count`",
-                false => "a text table cannot hold line breaks; store the table as Parquet",
-            }));
+            let hint = if self.skips_lines {
+                "Hive writes no header or footer; unset the table's `skip.…line.count`"
+            } else {
+                "a text table cannot hold line breaks; store the table as Parquet"
+            };
+            return Err(Error::new(Kind::JobFailed, message).hint(hint));
         }
         for (at, scan) in self.scans.iter().enumerate() {
-            let (written, read) = (figures(2 * at)?, figures(2 * at + 1)?);
-            let mut probes = (1..).zip(&scan.probes);
-            if let Some((_, (column, _))) = probes.find(|(at, _)| written.get(*at) != read.get(*at))
-            {
-                return Err(self.changed(column));
+            let written = figures(2 * at)?;
+            let read = figures(2 * at + 1)?;
+            // The count comes first.
+            for (figure, probe) in (1..).zip(&scan.probes) {
+                if written.get(figure) != read.get(figure) {
+                    return Err(self.changed(&probe.column));
+                }
             }
         }
         count.parse().map_err(Error::internal)
@@ -144,11 +157,12 @@ impl ReadBack {
     fn changed(&self, column: &str) -> Error {
         let message =
             format!("readers of the table would get other values of `{column}` than the data has");
-        Error::new(Kind::JobFailed, message).hint(if self.partition_columns.contains(&column.to_lowercase()) {
+        let hint = if self.partition_columns.contains(&column.to_lowercase()) {
             "every row takes the partition's value; select only such rows, or leave the column out"
         } else {
-            "a value holds the table's delimiter or its spelling of NULL, or does not fit its type; \
-             clean the values, or store the table as Parquet"
-        })
+            "a value holds the table's delimiter or its spelling of NULL, or does not fit its \
+             type; clean the values, or store the table as Parquet"
+        };
+        Error::new(Kind::JobFailed, message).hint(hint)
     }
 }

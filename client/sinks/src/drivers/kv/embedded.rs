@@ -3,21 +3,30 @@
 use std::{path::Path, sync::Arc};
 
 use howdah_common::{Column, Error, Result};
-use howdah_pipeline::KvDestination;
+use howdah_pipeline::{Destination, KvDestination};
 use redb::{Builder, ReadableDatabase, ReadableTable, TableDefinition};
 
+use super::values;
 use crate::{
-    Rows, Sink, Target,
-    embedded::{Embedded, Engine, Feed, Loaded},
-    encode::Part,
+    driver::{SinkBackend, SinkDriver},
+    embedded::{EmbeddedEngine, EmbeddedSink, LoadOutcome, RecordFeed},
+    records::RecordPart,
+    rows::ResultRows,
+    sink::Sink,
+    target::SinkTarget,
 };
 
 const ROWS: TableDefinition<&[u8], &str> = TableDefinition::new("rows");
 const CACHE_BYTES: usize = 128 << 20;
 
-pub(crate) fn open(kv: &KvDestination, target: &Target, results: &Path) -> Result<Box<dyn Sink>> {
+pub(crate) const DRIVER: SinkDriver = SinkDriver { kind: "kv", backend: SinkBackend::Home(open) };
+
+fn open(target: &SinkTarget, results: &Path) -> Result<Box<dyn Sink>> {
+    let Destination::Kv(kv) = &target.destination else {
+        return Err(target.wrong_kind());
+    };
     let engine = Redb { kv: kv.clone(), columns: target.columns.clone() };
-    Embedded::open(Arc::new(engine), target, results)
+    EmbeddedSink::open(Arc::new(engine), target, results)
 }
 
 struct Redb {
@@ -25,26 +34,26 @@ struct Redb {
     columns: Vec<Column>,
 }
 
-impl Engine for Redb {
-    fn parts(&self, rows: &Rows) -> Result<Vec<Part>> {
-        super::parts(&self.kv, rows)
+impl EmbeddedEngine for Redb {
+    fn parts(&self, rows: &ResultRows) -> Result<Vec<RecordPart>> {
+        values::parts(&self.kv, rows)
     }
 
-    fn load(&self, path: &Path, feed: &mut Feed) -> Result<Loaded> {
+    fn load(&self, path: &Path, feed: &mut RecordFeed) -> Result<LoadOutcome> {
         let database = Builder::new().set_cache_size(CACHE_BYTES).create(path).map_err(failed)?;
         let transaction = database.begin_write().map_err(failed)?;
         let mut table = transaction.open_table(ROWS).map_err(failed)?;
         while let Some(records) = feed.next_records()? {
             for (key, value) in records.pairs() {
                 if table.insert(key.as_bytes(), value).map_err(failed)?.is_some() {
-                    return Ok(Loaded::Repeats(key.into()));
+                    return Ok(LoadOutcome::Repeats(key.into()));
                 }
             }
         }
         drop(table);
         transaction.commit().map_err(failed)?;
         database.close().map_err(failed)?;
-        Ok(Loaded::Whole)
+        Ok(LoadOutcome::Whole)
     }
 
     fn get(&self, path: &Path, key: &str) -> Result<Option<String>> {
@@ -52,7 +61,7 @@ impl Engine for Redb {
         let table = database.begin_read().map_err(failed)?.open_table(ROWS).map_err(failed)?;
         let stored = table.get(key.as_bytes()).map_err(failed)?;
         stored
-            .map(|stored| super::row(&self.kv, &self.columns, key, stored.value().into()))
+            .map(|stored| values::row(&self.kv, &self.columns, key, stored.value().into()))
             .transpose()
     }
 }

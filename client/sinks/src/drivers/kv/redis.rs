@@ -8,17 +8,25 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use howdah_common::{Column, Error, Kind, Result, durable::check_version};
 use howdah_net::Mismatch;
-use howdah_pipeline::{KvDestination, KvLayout};
+use howdah_pipeline::{Destination, KvDestination, KvLayout};
 use redis::{
     AsyncConnectionConfig, Client, Cmd, ErrorKind, RedisError, Script, ServerErrorKind,
     TlsCertificates, aio::MultiplexedConnection,
 };
+use serde_json::json;
 
+use super::values;
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target, Trial,
-    connections::Connection,
-    encode::Records,
-    sink::{FORMAT, lost, not_ours, nothing_live},
+    connections::SinkConnection,
+    driver::{PROBE_NAME, RemoteBackend, SinkBackend, SinkDriver},
+    fail_points::FailPoint,
+    records::Records,
+    rows::ResultRows,
+    sink::{
+        FORMAT, Sink, SinkState, SwitchOutcome, TrialOutcome, VersionPointer, lost, not_ours,
+        nothing_live,
+    },
+    target::SinkTarget,
 };
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("redis.lua")));
@@ -27,19 +35,29 @@ const COMMANDS_IN_FLIGHT: usize = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) fn open(
-    kv: &KvDestination,
-    target: &Target,
-    connection: Connection,
-) -> Result<Box<dyn Sink>> {
+pub(crate) const DRIVER: SinkDriver = SinkDriver {
+    kind: "kv",
+    backend: SinkBackend::Remote(RemoteBackend {
+        schemes: &["redis", "rediss"],
+        shown_as: "redis://",
+        open,
+        probe: |_| Some(json!({ "name": PROBE_NAME, "key": [] })),
+    }),
+};
+
+fn open(target: &SinkTarget, connection: SinkConnection) -> Result<Box<dyn Sink>> {
+    let Destination::Kv(kv) = &target.destination else {
+        return Err(target.wrong_kind());
+    };
     let url = connection.url.as_str();
     let client = match connection.ca.clone() {
         None => Client::open(url),
         root_cert => Client::build_with_tls(url, TlsCertificates { client_tls: None, root_cert }),
     };
-    let (prefix, label) = (&connection.prefix, target.label(':'));
+    let prefix = &connection.prefix;
+    let label = target.label(':');
     Ok(Box::new(Redis {
-        client: client.map_err(|error| connection.error(Kind::InvalidArgument, error))?,
+        client: client.map_err(|error| connection.invalid(error))?,
         front: format!("{prefix}{label}"),
         ledger: format!("{prefix}howdah:{label}"),
         kv: kv.clone(),
@@ -50,12 +68,18 @@ pub(crate) fn open(
 
 struct Redis {
     client: Client,
-    connection: Connection,
+    connection: SinkConnection,
     kv: KvDestination,
     columns: Vec<Column>,
     /// The key that readers use.
     front: String,
     ledger: String,
+}
+
+enum ScriptReply {
+    Values(Vec<String>),
+    /// A later switch got there first.
+    Overtaken,
 }
 
 impl Redis {
@@ -69,14 +93,19 @@ impl Redis {
                 let cause = "its greeting cannot be read";
                 self.connection.unreachable("Redis", Some(Mismatch::Protocol), cause)
             }
-            ErrorKind::Server(ServerErrorKind::ResponseError) if !is_full(&error) => {
-                self.connection.misconfigured(Kind::InvalidArgument, error, "the URL's database")
-            }
-            _ => self.failed(&error),
+            ErrorKind::Server(ServerErrorKind::ResponseError) if !is_full(&error) => self
+                .connection
+                .misconfigured(Kind::InvalidArgument, &error, "the URL's database")
+                .caused_by(error),
+            _ => self.failed(error),
         })
     }
 
-    fn failed(&self, error: &RedisError) -> Error {
+    fn failed(&self, error: RedisError) -> Error {
+        self.explain(&error).caused_by(error)
+    }
+
+    fn explain(&self, error: &RedisError) -> Error {
         let kind = match (error.kind(), error.code()) {
             _ if is_full(error) => Kind::Unavailable,
             (_, Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS")) => {
@@ -98,34 +127,53 @@ impl Redis {
         self.connection.error(kind, error)
     }
 
-    /// Runs an operation of the script. `None` means that a later switch has overtaken it.
+    /// Runs an operation of the script that nothing can overtake.
     async fn call(
         &self,
         redis: &mut MultiplexedConnection,
         operation: &str,
         version: u64,
         arguments: &[&str],
-    ) -> Result<Option<Vec<String>>> {
+    ) -> Result<Vec<String>> {
+        match self.run_script(redis, operation, version, arguments).await? {
+            ScriptReply::Values(values) => Ok(values),
+            ScriptReply::Overtaken => Err(Error::internal(format!("`{operation}` was overtaken"))),
+        }
+    }
+
+    async fn run_script(
+        &self,
+        redis: &mut MultiplexedConnection,
+        operation: &str,
+        version: u64,
+        arguments: &[&str],
+    ) -> Result<ScriptReply> {
         let mut call = SCRIPT.key(&self.ledger);
         call.key(&self.front).key(format!("{}:current", self.front));
         call.arg(operation).arg(FORMAT).arg(version).arg(arguments);
         let reply: Vec<String> =
-            call.invoke_async(redis).await.map_err(|error| self.failed(&error))?;
+            call.invoke_async(redis).await.map_err(|error| self.failed(error))?;
         match reply.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["ok", ..] => Ok(Some(reply[1..].to_vec())),
-            ["overtaken"] => Ok(None),
+            ["ok", ..] => Ok(ScriptReply::Values(reply[1..].to_vec())),
+            ["overtaken"] => Ok(ScriptReply::Overtaken),
             ["lost"] => Err(lost(version)),
             ["empty"] => Err(nothing_live(&self.location())),
             ["foreign", key] => Err(not_ours(format!("the Redis key `{key}`"))),
             ["newer", format] => {
-                check_version(&self.ledger, number(format)?, FORMAT).map(|()| None)
+                check_version(&self.ledger, number(format)?, FORMAT)?;
+                Err(Error::internal(format!("Redis takes format {format} for a newer one")))
             }
             _ => Err(Error::internal(format!("unexpected reply from Redis: {reply:?}"))),
         }
     }
 
-    async fn load(&self, redis: &MultiplexedConnection, version: u64, rows: &Rows) -> Result<u64> {
-        let parts = super::parts(&self.kv, rows)?;
+    async fn load(
+        &self,
+        redis: &MultiplexedConnection,
+        version: u64,
+        rows: &ResultRows,
+    ) -> Result<u64> {
+        let parts = values::parts(&self.kv, rows)?;
         let puts = rows.records(parts.clone()).await?.map_ok(|records| async move {
             Ok((self.put(redis.clone(), version, &records).await?, records))
         });
@@ -167,17 +215,18 @@ impl Redis {
                 let arguments: Vec<&str> =
                     named.iter().flat_map(|(key, value)| [key.as_str(), value]).collect();
                 let reply = self.call(&mut redis, "put", version, &arguments).await?;
-                return number(&reply.unwrap_or_default().concat());
+                return number(&reply.concat());
             }
         }
-        command.query_async(&mut redis).await.map_err(|error| self.failed(&error))
+        command.query_async(&mut redis).await.map_err(|error| self.failed(error))
     }
 }
 
 #[async_trait]
 impl Sink for Redis {
     fn location(&self) -> String {
-        let (front, name) = (&self.front, &self.connection.name);
+        let front = &self.front;
+        let name = &self.connection.name;
         match self.kv.layout {
             KvLayout::Hash => format!("Redis hash {front} on {name}"),
             KvLayout::Zset => format!("Redis sorted set {front} on {name}"),
@@ -185,19 +234,18 @@ impl Sink for Redis {
         }
     }
 
-    async fn state(&self) -> Result<State> {
+    async fn state(&self) -> Result<SinkState> {
         let layout = [self.kv.layout.into()];
         let reply = self.call(&mut self.connect().await?, "state", 0, &layout).await?;
-        let numbers =
-            reply.iter().flatten().map(|text| number(text)).collect::<Result<Vec<_>>>()?;
+        let numbers = reply.iter().map(|text| number(text)).collect::<Result<Vec<_>>>()?;
         let [fence, version, ref versions @ ..] = numbers[..] else {
             return Err(Error::internal("Redis gave no state"));
         };
-        let live = (version > 0).then_some(Pointer { fence, version });
-        Ok(State { live, versions: versions.iter().copied().collect() })
+        let live = (version > 0).then_some(VersionPointer { fence, version });
+        Ok(SinkState { live, versions: versions.iter().copied().collect() })
     }
 
-    async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
+    async fn stage(&self, version: u64, rows: &ResultRows) -> Result<u64> {
         let mut redis = self.connect().await?;
         let loaded = self.load(&redis, version, rows).await;
         if loaded.as_ref().is_err_and(|error| error.kind != Kind::Unavailable) {
@@ -210,31 +258,35 @@ impl Sink for Redis {
         Ok(count)
     }
 
-    async fn try_switch(&self, version: u64) -> Result<Trial> {
-        self.call(&mut self.connect().await?, "try", version, &[]).await.map(|_| Trial::Passed)
+    async fn try_switch(&self, version: u64) -> Result<TrialOutcome> {
+        self.call(&mut self.connect().await?, "try", version, &[]).await?;
+        Ok(TrialOutcome::Passed)
     }
 
-    async fn switch(&self, to: Pointer) -> Result<Switch> {
+    async fn switch(&self, to: VersionPointer) -> Result<SwitchOutcome> {
         let fence = to.fence.to_string();
-        crate::stall("switching").await;
-        let reply = self.call(&mut self.connect().await?, "switch", to.version, &[&fence]).await?;
-        Ok(if reply.is_some() { Switch::Done } else { Switch::Overtaken })
+        FailPoint::Switching.reach().await;
+        let mut redis = self.connect().await?;
+        Ok(match self.run_script(&mut redis, "switch", to.version, &[&fence]).await? {
+            ScriptReply::Values(_) => SwitchOutcome::Done,
+            ScriptReply::Overtaken => SwitchOutcome::Overtaken,
+        })
     }
 
     async fn discard(&self, version: u64) -> Result<()> {
         let mut redis = self.connect().await?;
-        while self
-            .call(&mut redis, "discard", version, &[])
-            .await?
-            .is_some_and(|more| !more.is_empty())
-        {}
-        Ok(())
+        loop {
+            let more = self.call(&mut redis, "discard", version, &[]).await?;
+            if more.is_empty() {
+                return Ok(());
+            }
+        }
     }
 
     async fn get(&self, key: &str) -> Result<Option<String>> {
         let reply = self.call(&mut self.connect().await?, "get", 0, &[key]).await?;
-        let stored = reply.into_iter().flatten().next();
-        stored.map(|stored| super::row(&self.kv, &self.columns, key, stored)).transpose()
+        let stored = reply.into_iter().next();
+        stored.map(|stored| values::row(&self.kv, &self.columns, key, stored)).transpose()
     }
 }
 

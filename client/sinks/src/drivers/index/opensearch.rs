@@ -7,37 +7,58 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::TryStreamExt;
 use howdah_common::{Column, Error, Kind, Result, durable::check_version};
-use howdah_pipeline::IndexDestination;
+use howdah_pipeline::{Destination, IndexDestination};
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 
-use super::service::{Service, reason};
+use super::{
+    documents::check_ids,
+    mappings::mappings,
+    service::{SearchService, reason},
+};
 use crate::{
-    Pointer, Rows, Sink, State, Switch, Target, Trial,
-    connections::Connection,
-    encode::{Part, Records},
-    rows::rejected,
-    sink::{FORMAT, not_ours},
+    chunk::rejected,
+    columns::text_columns,
+    connections::SinkConnection,
+    driver::{PROBE_NAME, RemoteBackend, SinkBackend, SinkDriver},
+    fail_points::FailPoint,
+    records::{RecordPart, Records},
+    rows::ResultRows,
+    sink::{FORMAT, Sink, SinkState, SwitchOutcome, TrialOutcome, VersionPointer, not_ours},
+    target::SinkTarget,
 };
 
 const REQUESTS_IN_FLIGHT: usize = 3;
 /// How many possible duplicates are held before they are looked into.
 const MAX_SUSPECTS: usize = 100_000;
-const BUSY_RETRIES: u32 = 8;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const BUSY_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_times(8)
+    .with_jitter();
 
-pub(crate) fn open(
-    index: &IndexDestination,
-    target: &Target,
-    connection: Connection,
-) -> Result<Box<dyn Sink>> {
+pub(crate) const DRIVER: SinkDriver = SinkDriver {
+    kind: "index",
+    backend: SinkBackend::Remote(RemoteBackend {
+        schemes: &["http", "https"],
+        shown_as: "http(s)://",
+        open,
+        // An address with a path may be a webhook, which any request could set off.
+        probe: |url| (url.path() == "/").then(|| json!({ "name": PROBE_NAME })),
+    }),
+};
+
+fn open(target: &SinkTarget, connection: SinkConnection) -> Result<Box<dyn Sink>> {
+    let Destination::Index(index) = &target.destination else {
+        return Err(target.wrong_kind());
+    };
     let result = target.label('.');
     Ok(Box::new(OpenSearch {
         alias: format!("{}{result}", connection.prefix).to_lowercase(),
-        service: Service::new(connection)?,
+        service: SearchService::new(connection)?,
         index: index.clone(),
         columns: target.columns.clone(),
         result,
@@ -45,7 +66,7 @@ pub(crate) fn open(
 }
 
 struct OpenSearch {
-    service: Service,
+    service: SearchService,
     index: IndexDestination,
     columns: Vec<Column>,
     alias: String,
@@ -54,7 +75,7 @@ struct OpenSearch {
 }
 
 #[derive(Deserialize)]
-struct Described {
+struct IndexDescription {
     #[serde(default)]
     aliases: BTreeMap<String, IgnoredAny>,
     #[serde(default)]
@@ -68,14 +89,23 @@ struct BulkReply {
 
 #[derive(Deserialize)]
 struct BulkItem {
-    index: Outcome,
+    index: BulkItemStatus,
 }
 
 #[derive(Deserialize)]
-struct Outcome {
+struct BulkItemStatus {
     status: u16,
     #[serde(default)]
     error: Value,
+}
+
+/// What became of the rows of one bulk request. The rest were stored.
+#[derive(Default)]
+struct BulkOutcome {
+    /// The ids that were there already.
+    replaced: Vec<String>,
+    /// The rows that the service was too busy for.
+    deferred: Vec<usize>,
 }
 
 #[derive(Deserialize)]
@@ -120,11 +150,11 @@ impl OpenSearch {
     }
 
     /// The indexes that we created, by version.
-    async fn indexes(&self) -> Result<BTreeMap<u64, Described>> {
+    async fn indexes(&self) -> Result<BTreeMap<u64, IndexDescription>> {
         let names = format!("{0},{0}@v*", self.alias);
         let request =
             self.service.request(Method::GET, &[&names]).query(&[("ignore_unavailable", true)]);
-        let found: BTreeMap<String, Described> = self.service.send(request).await?;
+        let found: BTreeMap<String, IndexDescription> = self.service.send(request).await?;
         let mut ours = BTreeMap::new();
         for (name, index) in found {
             let mark = &index.mappings["_meta"]["howdah"];
@@ -144,8 +174,8 @@ impl OpenSearch {
         Ok(ours)
     }
 
-    fn state_of(&self, indexes: &BTreeMap<u64, Described>) -> State {
-        let mut state = State::default();
+    fn state_of(&self, indexes: &BTreeMap<u64, IndexDescription>) -> SinkState {
+        let mut state = SinkState::default();
         for (&version, index) in indexes {
             if !index.aliases.contains_key(&self.loading_alias(version)) {
                 state.versions.insert(version);
@@ -154,7 +184,8 @@ impl OpenSearch {
                 .aliases
                 .keys()
                 .filter_map(|alias| alias.rsplit_once("@fence")?.1.parse().ok());
-            state.live = state.live.max(fences.max().map(|fence| Pointer { fence, version }));
+            state.live =
+                state.live.max(fences.max().map(|fence| VersionPointer { fence, version }));
         }
         state
     }
@@ -162,61 +193,92 @@ impl OpenSearch {
     /// Stores the rows, and returns the ids that were there already. Those are duplicates, unless
     /// the service stored a row that it had said it was too busy for.
     async fn bulk(&self, version: u64, records: &Records) -> Result<Vec<String>> {
-        super::check_ids(records)?;
+        check_ids(records)?;
         let mut pending: Vec<usize> = (0..records.len()).collect();
         let mut replaced = Vec::new();
-        for round in 0..=BUSY_RETRIES {
-            if round > 0 {
-                tokio::time::sleep(FIRST_PAUSE * (1 << (round - 1))).await;
-            }
-            let mut body = Vec::with_capacity(records.bytes() + 24 * pending.len());
-            for &row in &pending {
-                body.extend_from_slice(br#"{"index":{"_id":"#);
-                serde_json::to_writer(&mut body, records.part(row, 0))?;
-                body.extend_from_slice(b"}}\n");
-                body.extend_from_slice(records.part(row, 1).as_bytes());
-                body.push(b'\n');
-            }
-            let request = self
-                .service
-                .request(Method::POST, &[&self.loading_alias(version), "_bulk"])
-                .query(&[
-                    ("require_alias", "true"),
-                    ("filter_path", "items.*.status,items.*.error"),
-                ])
-                .header(CONTENT_TYPE, "application/x-ndjson")
-                .body(body);
-            let reply: BulkReply = match self.service.send(request).await {
-                Err(error) if error.kind == Kind::LimitExceeded => continue,
-                reply => reply?,
+        let mut pauses = BUSY_BACKOFF.build();
+        loop {
+            let outcome = self.send_bulk(version, records, pending).await?;
+            replaced.extend(outcome.replaced);
+            pending = outcome.deferred;
+            let Some(&first) = pending.first() else { return Ok(replaced) };
+            let Some(pause) = pauses.next() else {
+                let row = records.first_row + first as u64;
+                let cause = format!("the service stayed too busy to take row {row}");
+                let error = self.service.connection.error(Kind::LimitExceeded, cause);
+                return Err(error.hint("give the step `retries`"));
             };
-            for (row, item) in std::mem::take(&mut pending).into_iter().zip(reply.items) {
-                match item.index.status {
-                    201 => {}
-                    200 => replaced.push(records.part(row, 0).to_owned()),
-                    429 | 503 => pending.push(row),
-                    status => {
-                        let cause =
-                            reason(&item.index.error).unwrap_or_else(|| format!("status {status}"));
-                        return Err(rejected(
-                            records.first_row + row as u64,
-                            cause,
-                            records.part(row, 1),
-                        ));
-                    }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn send_bulk(
+        &self,
+        version: u64,
+        records: &Records,
+        rows: Vec<usize>,
+    ) -> Result<BulkOutcome> {
+        let request = self
+            .service
+            .request(Method::POST, &[&self.loading_alias(version), "_bulk"])
+            .query(&[("require_alias", "true"), ("filter_path", "items.*.status,items.*.error")])
+            .header(CONTENT_TYPE, "application/x-ndjson")
+            .body(bulk_body(records, &rows)?);
+        let reply: BulkReply = match self.service.send(request).await {
+            Err(error) if error.kind == Kind::LimitExceeded => {
+                return Ok(BulkOutcome { replaced: Vec::new(), deferred: rows });
+            }
+            reply => reply?,
+        };
+        let mut outcome = BulkOutcome::default();
+        for (row, BulkItem { index: item }) in rows.into_iter().zip(reply.items) {
+            match item.status {
+                201 => {}
+                200 => outcome.replaced.push(records.part(row, 0).to_owned()),
+                429 | 503 => outcome.deferred.push(row),
+                status => {
+                    let cause = reason(&item.error).unwrap_or_else(|| format!("status {status}"));
+                    let number = records.first_row + row as u64;
+                    return Err(rejected(number, cause, records.part(row, 1)));
                 }
             }
-            if pending.is_empty() {
-                return Ok(replaced);
-            }
         }
-        let row = records.first_row + pending[0] as u64;
-        let cause = format!("the service stayed too busy to take row {row}");
-        Err(self
-            .service
-            .connection
-            .error(Kind::LimitExceeded, cause)
-            .hint("give the step `retries`"))
+        Ok(outcome)
+    }
+
+    async fn create_index(&self, version: u64, columns: &[Column]) -> Result<()> {
+        let mut mappings = mappings(&self.index, columns)?;
+        if !mappings["_meta"].is_object() {
+            mappings["_meta"] = json!({});
+        }
+        mappings["_meta"]["howdah"] =
+            json!({ "format": FORMAT, "result": self.result, "version": version });
+        let index = json!({
+            "mappings": mappings,
+            "settings": self.index.settings,
+            "aliases": { self.loading_alias(version): {} },
+        });
+        self.call(Method::PUT, &[&self.index_of(version)], Some(index)).await?;
+        Ok(())
+    }
+
+    /// The request that moves the alias and the fence from `live` to `to`.
+    fn switch_request(&self, live: Option<VersionPointer>, to: VersionPointer) -> Value {
+        let mut actions = Vec::new();
+        if let Some(old) = live.filter(|live| *live != to) {
+            let index = self.index_of(old.version);
+            let fence = self.fence_alias(old.fence);
+            actions.extend([
+                json!({ "remove": { "index": index, "alias": fence, "must_exist": true } }),
+                json!({ "remove": { "index": index, "alias": self.alias } }),
+            ]);
+        }
+        let index = self.index_of(to.version);
+        actions.extend([
+            json!({ "add": { "index": index, "alias": self.alias, "is_write_index": true } }),
+            json!({ "add": { "index": index, "alias": self.fence_alias(to.fence) } }),
+        ]);
+        json!({ "actions": actions })
     }
 
     async fn find(&self, query: Value, limit: usize) -> Result<Vec<String>> {
@@ -228,34 +290,40 @@ impl OpenSearch {
     }
 }
 
+fn bulk_body(records: &Records, rows: &[usize]) -> Result<Vec<u8>> {
+    let mut body = Vec::with_capacity(records.bytes() + 24 * rows.len());
+    for &row in rows {
+        body.extend_from_slice(br#"{"index":{"_id":"#);
+        serde_json::to_writer(&mut body, records.part(row, 0))?;
+        body.extend_from_slice(b"}}\n");
+        body.extend_from_slice(records.part(row, 1).as_bytes());
+        body.push(b'\n');
+    }
+    Ok(body)
+}
+
 #[async_trait]
 impl Sink for OpenSearch {
     fn location(&self) -> String {
         format!("index alias {} on {}", self.alias, self.service.connection.name)
     }
 
-    async fn state(&self) -> Result<State> {
+    async fn state(&self) -> Result<SinkState> {
         Ok(self.state_of(&self.indexes().await?))
     }
 
-    async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
-        let (name, loading) = (self.index_of(version), self.loading_alias(version));
+    async fn stage(&self, version: u64, rows: &ResultRows) -> Result<u64> {
+        let name = self.index_of(version);
         let key = rows.key(&self.index.id)?;
-        let mut mappings = super::mappings::mappings(&self.index, rows.columns())?;
-        if !mappings["_meta"].is_object() {
-            mappings["_meta"] = json!({});
-        }
-        mappings["_meta"]["howdah"] =
-            json!({ "format": FORMAT, "result": self.result, "version": version });
-        let index = json!({ "mappings": mappings, "settings": self.index.settings, "aliases": { &loading: {} } });
-        self.call(Method::PUT, &[&name], Some(index)).await?;
+        self.create_index(version, rows.columns()).await?;
 
         let bulks =
-            rows.records(vec![key.clone(), Part::Json]).await?.map_ok(|records| async move {
+            rows.records(vec![key.clone(), RecordPart::Json]).await?.map_ok(|records| async move {
                 Ok::<_, Error>((records.len() as u64, self.bulk(version, &records).await?))
             });
         let mut bulks = bulks.try_buffered(REQUESTS_IN_FLIGHT);
-        let (mut count, mut suspects) = (0, Vec::new());
+        let mut count = 0;
+        let mut suspects = Vec::new();
         while let Some((sent, replaced)) = bulks.try_next().await? {
             count += sent;
             suspects.extend(replaced);
@@ -276,7 +344,7 @@ impl Sink for OpenSearch {
             };
             return Err(rows.find_duplicate(&key, suspects).await?.unwrap_or_else(short));
         }
-        self.call(Method::DELETE, &[&name, "_alias", &loading], None).await?;
+        self.call(Method::DELETE, &[&name, "_alias", &self.loading_alias(version)], None).await?;
         Ok(count)
     }
 
@@ -285,7 +353,7 @@ impl Sink for OpenSearch {
             .as_u64())
     }
 
-    async fn try_switch(&self, version: u64) -> Result<Trial> {
+    async fn try_switch(&self, version: u64) -> Result<TrialOutcome> {
         let state = self.state().await?;
         state.require(version)?;
         // The service looks at rights and at each index's blocks before it finds the alias missing.
@@ -295,35 +363,23 @@ impl Sink for OpenSearch {
             json!({ "remove": { "indices": indexes, "alias": format!("{}@trial", self.alias) } });
         match self.call(Method::POST, &["_aliases"], Some(json!({ "actions": [remove] }))).await {
             Err(error) if error.kind != Kind::NotFound => Err(error),
-            _ => Ok(Trial::Passed),
+            _ => Ok(TrialOutcome::Passed),
         }
     }
 
-    async fn switch(&self, to: Pointer) -> Result<Switch> {
+    async fn switch(&self, to: VersionPointer) -> Result<SwitchOutcome> {
         let mut state = self.state().await?;
         loop {
-            if !state.admits(to)? {
-                return Ok(Switch::Overtaken);
+            if state.is_past(to) {
+                return Ok(SwitchOutcome::Overtaken);
             }
-            let mut actions = Vec::new();
-            if let Some(old) = state.live.filter(|live| *live != to) {
-                let (index, fence) = (self.index_of(old.version), self.fence_alias(old.fence));
-                actions.push(
-                    json!({ "remove": { "index": index, "alias": fence, "must_exist": true } }),
-                );
-                actions.push(json!({ "remove": { "index": index, "alias": self.alias } }));
-            }
-            let index = self.index_of(to.version);
-            actions.push(
-                json!({ "add": { "index": index, "alias": self.alias, "is_write_index": true } }),
-            );
-            actions.push(json!({ "add": { "index": index, "alias": self.fence_alias(to.fence) } }));
-            crate::stall("switching").await;
-            let Err(error) =
-                self.call(Method::POST, &["_aliases"], Some(json!({ "actions": actions }))).await
-            else {
-                return Ok(Switch::Done);
+            state.require(to.version)?;
+            let request = self.switch_request(state.live, to);
+            FailPoint::Switching.reach().await;
+            let Err(error) = self.call(Method::POST, &["_aliases"], Some(request)).await else {
+                return Ok(SwitchOutcome::Done);
             };
+            // If another switch came between, this one is planned again.
             let before = std::mem::replace(&mut state, self.state().await?);
             if state == before {
                 return Err(error);
@@ -347,13 +403,14 @@ impl Sink for OpenSearch {
     }
 
     async fn search(&self, phrases: &[String], limit: usize) -> Result<Vec<String>> {
-        let columns = super::text_columns(&self.index, &self.columns)?;
+        let columns = text_columns(&self.columns, &self.index.text)?;
         let fields: Vec<_> = columns.into_iter().map(|at| &self.columns[at].name).collect();
-        let phrase = |text| json!({ "multi_match": { "query": text, "type": "phrase", "fields": fields, "lenient": true } });
-        self.find(
-            json!({ "bool": { "must": phrases.iter().map(phrase).collect::<Vec<_>>() } }),
-            limit,
-        )
-        .await
+        let phrase = |text| {
+            let query =
+                json!({ "query": text, "type": "phrase", "fields": fields, "lenient": true });
+            json!({ "multi_match": query })
+        };
+        let phrases: Vec<_> = phrases.iter().map(phrase).collect();
+        self.find(json!({ "bool": { "must": phrases } }), limit).await
     }
 }

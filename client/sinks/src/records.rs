@@ -3,16 +3,16 @@
 use std::io::Write;
 
 use howdah_common::{Error, Result};
+use howdah_export::{Cells, JsonRows};
 
-use super::{Cells, JsonRows};
-use crate::rows::Chunk;
+use crate::chunk::RowChunk;
 
 /// Above this a double no longer holds every integer.
 const LARGEST_EXACT_SCORE: u128 = 1 << 53;
 
 /// Columns are given by position.
 #[derive(Clone, Debug)]
-pub(crate) enum Part {
+pub(crate) enum RecordPart {
     /// The columns joined with `:`, or with none the row's number.
     Key(Vec<usize>),
     Json,
@@ -33,8 +33,9 @@ pub(crate) struct Records {
 }
 
 impl Records {
-    pub fn encode(chunk: &Chunk, parts: &[Part]) -> Result<Self> {
-        let (mut cells, mut json) = (Cells::all(&chunk.batch)?, JsonRows::new(&chunk.batch)?);
+    pub fn encode(chunk: &RowChunk, parts: &[RecordPart]) -> Result<Self> {
+        let mut cells = Cells::all(&chunk.batch)?;
+        let mut json = JsonRows::new(&chunk.batch)?;
         let mut out = Vec::new();
         let mut bounds = Vec::with_capacity(chunk.batch.num_rows() * parts.len() + 1);
         bounds.push(0);
@@ -46,31 +47,33 @@ impl Records {
             for part in parts {
                 let start = out.len();
                 match *part {
-                    Part::Json => json.write(row, &mut out),
-                    Part::Key(ref columns) if columns.is_empty() => {
+                    RecordPart::Json => json.write(row, &mut out),
+                    RecordPart::Key(ref columns) if columns.is_empty() => {
                         write!(out, "{}", chunk.first_row + row as u64)?;
                     }
-                    Part::Key(ref columns) => {
+                    RecordPart::Key(ref columns) => {
                         for &column in columns {
-                            if !cells[column].write(row, &mut out)? {
+                            if cells[column].is_null(row) {
                                 return Err(reject(column, "key", "is NULL"));
                             }
+                            cells[column].write(row, &mut out)?;
                             out.push(b':');
                         }
                         out.pop();
                     }
-                    Part::Value(column) => {
-                        if !cells[column].write(row, &mut out)? {
+                    RecordPart::Value(column) => {
+                        if cells[column].is_null(row) {
                             return Err(reject(column, "value", "is NULL"));
                         }
+                        cells[column].write(row, &mut out)?;
                     }
-                    Part::Score(column) => {
+                    RecordPart::Score(column) => {
                         cells[column].write(row, &mut out)?;
                         if let Some(fault) = score_fault(&out[start..]) {
                             return Err(reject(column, "score", fault));
                         }
                     }
-                    Part::Text(column) => _ = cells[column].write(row, &mut out)?,
+                    RecordPart::Text(column) => cells[column].write(row, &mut out)?,
                 }
                 bounds.push(out.len());
             }

@@ -33,13 +33,13 @@ const READ_SETTINGS: [&str; 6] =
     ["serialization.", "skip.header", "skip.footer", ".delim", "timestamp.formats", "Char"];
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Shape {
+pub struct TableShape {
     columns: Vec<(String, String)>,
     storage: BTreeMap<String, String>,
     properties: BTreeMap<String, String>,
 }
 
-impl Shape {
+impl TableShape {
     pub fn of(table: &Description) -> Self {
         let mut properties = table.properties.clone();
         properties.retain(|name, _| READ_SETTINGS.iter().any(|part| name.contains(part)));

@@ -1,13 +1,4 @@
-//! The `hive` sink: one partition of a catalog table, embedded or in Hive. Versions rest in
-//! `_howdah` inside the table's folder, written by the engine in the table's own format, and the
-//! switch sets the partition's location.
-//!
-//! The catalog has no compare-and-swap, so the fence is the gateway's: a switch is a job whose
-//! request key is its mark, and a later switcher first kills every earlier mark's key.
-
-mod columns;
-mod read_back;
-mod shape;
+//! Stages a version through the SQL engine, and points the partition at it.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,13 +8,23 @@ use howdah_common::{
     Dataset, Error, JobSpec, JobState, Kind, Result, SqlJob, StorePath, Work, versions,
 };
 use howdah_hiveql::{Description, quote_name, quote_table, quote_text};
-use howdah_pipeline::HiveDestination;
+use howdah_pipeline::{Destination, HiveDestination};
 use tokio::sync::OnceCell;
 
-use self::{read_back::ReadBack, shape::Shape};
+use super::{
+    columns,
+    read_back::ReadBack,
+    shape::{self, TableShape},
+};
 use crate::{
-    InStore, Pointer, Rows, Sink, State, Switch, Target, Trial,
-    files::{Files, Ledger, nonce, unless_missing},
+    driver::{SinkBackend, SinkDriver},
+    fail_points::FailPoint,
+    files::{SinkFiles, VersionLedger, nonce, unless_missing},
+    rows::ResultRows,
+    sink::{
+        Sink, SinkState, StoreFootprint, SwitchOutcome, TableHandover, TrialOutcome, VersionPointer,
+    },
+    target::SinkTarget,
 };
 
 const SOURCE: &str = "howdah_published_rows";
@@ -31,7 +32,7 @@ const SOURCE: &str = "howdah_published_rows";
 const STAGING_JOB: &str = "job-";
 const MAX_DESCRIPTION_ROWS: u32 = 10_000;
 
-/// What follows `vN.` in the name of the file that holds a version's [`Shape`].
+/// What follows `vN.` in the name of the file that holds a version's [`TableShape`].
 const SHAPE: &str = "shape";
 const MAX_SHAPE_BYTES: u32 = 8 << 20;
 /// Holds the location that the partition had before it was first switched.
@@ -40,31 +41,37 @@ const FORMER_LOCATION: &str = "former-location";
 /// With NULL as an empty string.
 type TextRows = Vec<Vec<String>>;
 
-pub(crate) fn open(
-    hive: &HiveDestination,
-    target: &Target,
-    gateway: &Client,
-) -> Result<Box<dyn Sink>> {
-    let (gateway, partition) = (gateway.clone(), target.partition.clone());
-    Ok(Box::new(Hive { hive: hive.clone(), gateway, partition, table: OnceCell::new() }))
+pub(crate) const DRIVER: SinkDriver =
+    SinkDriver { kind: "hive", backend: SinkBackend::Store(open) };
+
+fn open(target: &SinkTarget, gateway: &Client) -> Result<Box<dyn Sink>> {
+    let Destination::Hive(hive) = &target.destination else {
+        return Err(target.wrong_kind());
+    };
+    Ok(Box::new(HiveSink {
+        hive: hive.clone(),
+        gateway: gateway.clone(),
+        partition: target.partition.clone(),
+        table: OnceCell::new(),
+    }))
 }
 
-struct Hive {
+struct HiveSink {
     hive: HiveDestination,
     gateway: Client,
     partition: String,
-    table: OnceCell<Table>,
+    table: OnceCell<CatalogTable>,
 }
 
-struct Table {
+struct CatalogTable {
     description: Description,
     folder: StorePath,
-    ledger: Ledger,
+    ledger: VersionLedger,
     /// What comes before a store path in the catalog's locations.
     root: String,
 }
 
-impl Hive {
+impl HiveSink {
     async fn run(&self, key: &str, script: String, source: Option<&Dataset>) -> Result<TextRows> {
         let tables: BTreeMap<_, _> =
             source.map(|data| (SOURCE.into(), data.clone())).into_iter().collect();
@@ -81,20 +88,22 @@ impl Hive {
         let rows = self.gateway.fetch_rows(&data, 0, MAX_DESCRIPTION_ROWS).await?.rows;
         let as_text =
             |row: Vec<Option<String>>| row.into_iter().map(Option::unwrap_or_default).collect();
-        self.gateway.remove(&data.path).await.map(|()| rows.into_iter().map(as_text).collect())
+        self.gateway.remove(&data.path).await?;
+        Ok(rows.into_iter().map(as_text).collect())
     }
 
     /// Afterwards the job with this key has ended, or can never start.
     async fn stop(&self, key: &str) -> Result<()> {
         let job = self.gateway.kill_by_key(&request_key(key), None).await?;
-        self.gateway.wait_until_finished(&job.id).await.map(drop)
+        self.gateway.wait_until_finished(&job.id).await?;
+        Ok(())
     }
 
-    async fn table(&self) -> Result<&Table> {
+    async fn table(&self) -> Result<&CatalogTable> {
         self.table.get_or_try_init(|| self.describe()).await
     }
 
-    async fn describe(&self) -> Result<Table> {
+    async fn describe(&self) -> Result<CatalogTable> {
         let name = &self.hive.table;
         let rows =
             self.run(&nonce(), format!("DESCRIBE FORMATTED {}", quote_table(name)), None).await?;
@@ -104,7 +113,8 @@ impl Hive {
                 "create it with CREATE EXTERNAL TABLE, so that its partitions can be moved",
             ));
         }
-        let (given, needed) = (&self.hive.partition, &description.partition_columns);
+        let given = &self.hive.partition;
+        let needed = &description.partition_columns;
         if given.len() != needed.len()
             || !given.keys().all(|column| needed.contains(&column.to_lowercase()))
         {
@@ -114,30 +124,33 @@ impl Hive {
             ))
             .hint("give `partition` a value for each of those columns, and no other"));
         }
-        let (location, store) = (&description.location, self.gateway.info().await?.store_uri);
+        let location = &description.location;
+        let store = self.gateway.info().await?.store_uri;
         let path = StorePath::in_store(location, &store).ok_or_else(|| {
             Error::unsupported(format!("`{name}` lies at {location}, outside the store at {store}"))
                 .hint("publish to a table whose LOCATION is in the store")
         })??;
         let root =
             location.trim_end_matches('/').strip_suffix(path.as_str()).unwrap_or(&store).into();
-        let readable: String = self
-            .partition
-            .chars()
-            .take(100)
-            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
-            .collect();
-        let folder = format!(
-            "{}/{readable}-{:08x}",
-            versions::IN_TABLE,
-            crc32c::crc32c(self.partition.as_bytes())
-        );
-        let folder = path.join(&folder)?;
-        let ledger = Ledger::new(Arc::new(self.gateway.clone()), folder, &self.hive.name);
-        Ok(Table { root, folder: path, ledger, description })
+        let folder = path.join(&self.versions_folder())?;
+        let ledger = VersionLedger::new(Arc::new(self.gateway.clone()), folder, &self.hive.name);
+        Ok(CatalogTable { root, folder: path, ledger, description })
     }
 
-    fn partition_clause(&self, table: &Table) -> String {
+    /// Below the table's folder. The checksum tells apart partitions that read alike.
+    fn versions_folder(&self) -> String {
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+        let readable: String = self.partition.chars().take(100).map(plain).collect();
+        let checksum = crc32c::crc32c(self.partition.as_bytes());
+        format!("{}/{readable}-{checksum:08x}", versions::IN_TABLE)
+    }
+
+    /// `TABLE PARTITION (…)`.
+    fn quoted_partition(&self, table: &CatalogTable) -> String {
+        format!("{} {}", quote_table(&self.hive.table), self.partition_clause(table))
+    }
+
+    fn partition_clause(&self, table: &CatalogTable) -> String {
         let given = |column: &String| {
             self.hive.partition.iter().find(|(name, _)| name.eq_ignore_ascii_case(column))
         };
@@ -161,7 +174,7 @@ impl Hive {
     }
 
     /// Ends a staging job and drops its table, which leaves the files.
-    async fn retire(&self, table: &Table, version: u64, job: &str) -> Result<()> {
+    async fn retire(&self, table: &CatalogTable, version: u64, job: &str) -> Result<()> {
         self.stop(job).await?;
         self.run(&nonce(), format!("DROP TABLE IF EXISTS {}", self.staging_table(job)), None)
             .await?;
@@ -184,11 +197,12 @@ impl Hive {
                 }
             };
         }
-        self.gateway.make_folders(&folder).await.map(|()| folder)
+        self.gateway.make_folders(&folder).await?;
+        Ok(folder)
     }
 
-    /// The embedded catalog lets few but a table's owner alter it. This asks it, and changes nothing.
-    async fn try_altering(&self, table: &Table) -> Result<()> {
+    /// The embedded catalog lets few but a table's owner alter it. This asks, and changes nothing.
+    async fn try_altering(&self, table: &CatalogTable) -> Result<()> {
         let info = self.gateway.info().await?;
         if !is_embedded(&info) || info.caller.user == table.description.owner {
             return Ok(());
@@ -196,18 +210,19 @@ impl Hive {
         let name = &self.hive.table;
         let script =
             format!("ALTER TABLE {} SET TBLPROPERTIES ('EXTERNAL'='TRUE')", quote_table(name));
-        self.run(&nonce(), script, None).await.map(drop).map_err(|error| match error.kind {
+        self.run(&nonce(), script, None).await.map_err(|error| match error.kind {
             Kind::PermissionDenied => error.hint(format!(
                 "publish as its owner, or have an admin run `ALTER TABLE {name} SET OWNER USER {}`",
                 info.caller.user
             )),
             _ => error,
-        })
+        })?;
+        Ok(())
     }
 
     /// `None` if the table has no such partition.
-    async fn describe_partition(&self, table: &Table) -> Result<Option<Description>> {
-        let named = format!("{} {}", quote_table(&self.hive.table), self.partition_clause(table));
+    async fn describe_partition(&self, table: &CatalogTable) -> Result<Option<Description>> {
+        let named = self.quoted_partition(table);
         if self.run(&nonce(), format!("SHOW PARTITIONS {named}"), None).await?.is_empty() {
             return Ok(None);
         }
@@ -216,62 +231,62 @@ impl Hive {
     }
 
     /// The clause that gives a staging table the properties that `LIKE` leaves out.
-    async fn properties_clause(&self, table: &Table) -> Result<String> {
+    async fn properties_clause(&self, table: &CatalogTable) -> Result<String> {
         let show = format!("SHOW TBLPROPERTIES {}", quote_table(&self.hive.table));
         Ok(shape::properties_clause(&table.description, &self.run(&nonce(), show, None).await?))
     }
 
     /// A version that 0.1.0 staged has none on record, and is taken to have the table's.
-    async fn shape_of(&self, table: &Table, version: u64) -> Result<Shape> {
+    async fn shape_of(&self, table: &CatalogTable, version: u64) -> Result<TableShape> {
         match unless_missing(
             self.gateway.read_file(&table.ledger.work(version, SHAPE)?, 0, MAX_SHAPE_BYTES).await,
         )? {
             Some(json) => Ok(serde_json::from_slice(&json)?),
-            None => Ok(Shape::of(&table.description)),
+            None => Ok(TableShape::of(&table.description)),
         }
     }
 }
 
 #[async_trait]
-impl Sink for Hive {
+impl Sink for HiveSink {
     fn location(&self) -> String {
         format!("table {}, partition {}", self.hive.table, self.partition)
     }
 
-    async fn state(&self) -> Result<State> {
+    async fn state(&self) -> Result<SinkState> {
         Ok(self.table().await?.ledger.read().await?.state())
     }
 
-    async fn in_store(&self) -> Result<Option<InStore>> {
+    async fn in_store(&self) -> Result<Option<StoreFootprint>> {
         let table = self.table().await?;
-        Ok(Some(InStore {
+        Ok(Some(StoreFootprint {
             versions: table.ledger.folder().clone(),
             file: None,
             top: table.folder.clone(),
         }))
     }
 
-    async fn give_table(&self, from: &str, to: &str) -> Result<bool> {
+    async fn give_table(&self, from: &str, to: &str) -> Result<TableHandover> {
         let is_theirs = is_embedded(&self.gateway.info().await?)
             && self.describe().await?.description.owner == from;
-        if is_theirs {
-            let script = format!(
-                "ALTER TABLE {} SET OWNER USER {}",
-                quote_table(&self.hive.table),
-                quote_name(to)
-            );
-            self.run(&nonce(), script, None).await?;
+        if !is_theirs {
+            return Ok(TableHandover::NothingToGive);
         }
-        Ok(is_theirs)
+        let name = quote_table(&self.hive.table);
+        let script = format!("ALTER TABLE {name} SET OWNER USER {}", quote_name(to));
+        self.run(&nonce(), script, None).await?;
+        Ok(TableHandover::Given)
     }
 
-    async fn stage(&self, version: u64, rows: &Rows) -> Result<u64> {
+    async fn stage(&self, version: u64, rows: &ResultRows) -> Result<u64> {
         let table = self.table().await?;
         let selected = columns::select(&table.description, rows.columns())?;
         let properties = self.properties_clause(table).await?;
-        let (folder, job) = (table.ledger.begin(version).await?, nonce());
+        let folder = table.ledger.begin(version).await?;
+        let job = nonce();
         self.gateway.touch(&table.ledger.work(version, &format!("{STAGING_JOB}{job}"))?).await?;
-        let (staging, like) = (self.staging_table(&job), quote_table(&self.hive.table));
+        let staging = self.staging_table(&job);
+        let like = quote_table(&self.hive.table);
         let read_back = ReadBack::new(&table.description, rows.columns());
         let queries = read_back.queries(SOURCE, &staging, &self.partition_filter());
         let script = format!(
@@ -286,30 +301,27 @@ impl Sink for Hive {
             figures.extend(self.run(&nonce(), query, Some(rows.data())).await?);
         }
         let count = read_back.judge(&figures)?;
-        let shape = serde_json::to_vec(&Shape::of(&table.description))?;
+        let shape = serde_json::to_vec(&TableShape::of(&table.description))?;
         self.gateway.write_file(&table.ledger.work(version, SHAPE)?, shape, true).await?;
-        crate::stall("loading").await;
+        FailPoint::Loading.reach().await;
         // Moved before the table is dropped, in case the catalog gave it `external.table.purge`.
-        Files::rename(
-            &self.gateway,
-            &self.written_folder(folder.clone(), count).await?,
-            &table.ledger.version(version)?,
-        )
-        .await?;
+        let written = self.written_folder(folder.clone(), count).await?;
+        SinkFiles::rename(&self.gateway, &written, &table.ledger.version(version)?).await?;
         self.retire(table, version, &job).await?;
-        self.gateway.remove(&folder).await.map(|()| count)
+        self.gateway.remove(&folder).await?;
+        Ok(count)
     }
 
-    async fn try_switch(&self, version: u64) -> Result<Trial> {
-        let (table, state) = (self.table().await?, self.state().await?);
-        state.require(version)?;
+    async fn try_switch(&self, version: u64) -> Result<TrialOutcome> {
+        let table = self.table().await?;
+        self.state().await?.require(version)?;
         let shape = self.shape_of(table, version).await?;
         shape.check_table(version, &table.description)?;
         self.try_altering(table).await?;
         let Some(partition) = self.describe_partition(table).await? else {
-            return Ok(Trial::Passed);
+            return Ok(TrialOutcome::Passed);
         };
-        let named = format!("{} {}", quote_table(&self.hive.table), self.partition_clause(table));
+        let named = self.quoted_partition(table);
         // Readers already get NULL for these, and still will from the files that it has now.
         if let Some(columns) = shape.columns_missing_from(&partition, &named)? {
             self.run(&nonce(), format!("ALTER TABLE {named} ADD COLUMNS ({columns})"), None)
@@ -319,28 +331,36 @@ impl Sink for Hive {
             let note = table.ledger.path(FORMER_LOCATION)?;
             self.gateway.write_file(&note, partition.location.into_bytes(), true).await?;
         }
-        Ok(Trial::Passed)
+        Ok(TrialOutcome::Passed)
     }
 
-    async fn switch(&self, to: Pointer) -> Result<Switch> {
+    async fn switch(&self, to: VersionPointer) -> Result<SwitchOutcome> {
         let table = self.table().await?;
-        if !self.state().await?.admits(to)? {
-            return Ok(Switch::Overtaken);
+        let state = self.state().await?;
+        if state.is_past(to) {
+            return Ok(SwitchOutcome::Overtaken);
         }
-        let Some(claim) = table.ledger.claim(to).await? else { return Ok(Switch::Overtaken) };
+        state.require(to.version)?;
+        let Some(claim) = table.ledger.claim(to).await? else {
+            return Ok(SwitchOutcome::Overtaken);
+        };
         for mark in claim.earlier_marks() {
             self.stop(mark).await?;
         }
-        let (name, partition) = (quote_table(&self.hive.table), self.partition_clause(table));
+        let name = quote_table(&self.hive.table);
+        let partition = self.partition_clause(table);
         let location = table.location_of(&table.ledger.version(to.version)?);
         let script = format!(
             "ALTER TABLE {name} ADD IF NOT EXISTS {partition} LOCATION {location};\n\
              ALTER TABLE {name} {partition} SET LOCATION {location}"
         );
-        crate::stall("switching").await;
+        FailPoint::Switching.reach().await;
         match self.run(&claim.mark, script, None).await {
-            Ok(_) => table.ledger.sweep(&claim).await.map(|()| Switch::Done),
-            Err(_) if self.state().await?.fence() > to.fence => Ok(Switch::Overtaken),
+            Ok(_) => {
+                table.ledger.sweep(&claim).await?;
+                Ok(SwitchOutcome::Done)
+            }
+            Err(_) if self.state().await?.is_past(to) => Ok(SwitchOutcome::Overtaken),
             Err(error) => Err(error),
         }
     }
@@ -348,18 +368,16 @@ impl Sink for Hive {
     async fn discard(&self, version: u64) -> Result<()> {
         let table = self.table().await?;
         let entries = table.ledger.read().await?;
-        for job in entries
-            .work(version)
-            .filter_map(|what| what.strip_prefix(STAGING_JOB))
-            .collect::<Vec<_>>()
-        {
+        let jobs: Vec<_> =
+            entries.work(version).filter_map(|what| what.strip_prefix(STAGING_JOB)).collect();
+        for job in jobs {
             self.retire(table, version, job).await?;
         }
         table.ledger.discard(version).await
     }
 }
 
-impl Table {
+impl CatalogTable {
     fn location_of(&self, path: &StorePath) -> String {
         quote_text(&format!("{}{path}", self.root))
     }

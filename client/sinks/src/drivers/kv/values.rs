@@ -1,36 +1,42 @@
-//! Rows by key. The embedded sink and Redis store the same text, and so give the same answers.
-
-pub(crate) mod embedded;
-pub(crate) mod redis;
+//! What is stored under a key. Every `kv` driver stores the same text, and so answers alike.
 
 use howdah_common::{Column, ColumnType, Error, Result};
 use howdah_pipeline::KvDestination;
 use serde_json::value::RawValue;
 
-use crate::{Rows, encode::Part, rows::position};
+use crate::{
+    columns::{column_position, is_numeric},
+    records::RecordPart,
+    rows::ResultRows,
+};
 
 /// A row's key, and what is stored under it.
-fn parts(kv: &KvDestination, rows: &Rows) -> Result<Vec<Part>> {
+pub(super) fn parts(kv: &KvDestination, rows: &ResultRows) -> Result<Vec<RecordPart>> {
     let stored = match (&kv.score, &kv.value) {
         (Some(score), _) => {
-            let column = position(rows.columns(), score)?;
+            let column = column_position(rows.columns(), score)?;
             let found = &rows.columns()[column].column_type;
-            if !crate::is_numeric(found) {
+            if !is_numeric(found) {
                 return Err(Error::invalid(format!(
                     "the score `{score}` is {found}, not a number"
                 ))
                 .hint("cast it in SQL, or name another column"));
             }
-            Part::Score(column)
+            RecordPart::Score(column)
         }
-        (None, Some(value)) => Part::Value(position(rows.columns(), value)?),
-        (None, None) => Part::Json,
+        (None, Some(value)) => RecordPart::Value(column_position(rows.columns(), value)?),
+        (None, None) => RecordPart::Json,
     };
     Ok(vec![rows.key(&kv.key)?, stored])
 }
 
 /// What is stored under a key, as a JSON object.
-fn row(kv: &KvDestination, columns: &[Column], key: &str, stored: String) -> Result<String> {
+pub(super) fn row(
+    kv: &KvDestination,
+    columns: &[Column],
+    key: &str,
+    stored: String,
+) -> Result<String> {
     let Some(name) = kv.score.as_ref().or(kv.value.as_ref()) else { return Ok(stored) };
     let stored = match stored.parse::<f64>() {
         // Redis spells 0.1 with seventeen digits.
@@ -38,7 +44,7 @@ fn row(kv: &KvDestination, columns: &[Column], key: &str, stored: String) -> Res
         _ => stored,
     };
     let member = |name: &str, text: &str| {
-        let column = position(columns, name).map(|position| &columns[position]);
+        let column = column_position(columns, name).map(|position| &columns[position]);
         let bare = column.is_ok_and(|column| !is_quoted(&column.column_type))
             && serde_json::from_str::<&RawValue>(text).is_ok();
         let value = if bare { text.into() } else { serde_json::to_string(text)? };
