@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 
 use super::{
-    Finding, Level,
+    finding::{Finding, Level},
     plan::{Check, Test},
 };
 use crate::tasks::count;
@@ -51,18 +51,28 @@ impl fmt::Display for Measure {
     }
 }
 
+struct Judgement {
+    passed: bool,
+    actual: String,
+}
+
 /// `measure` is the check's aggregate, or its query's number of rows. `baseline` is the last good
 /// run's.
 pub(crate) fn judge(check: &Check, measure: &Measure, baseline: Option<Measure>) -> Finding {
     let measured = measure.as_f64();
-    let (passed, actual) = match &check.test {
-        Test::Known { passed, actual } => (*passed, actual.clone()),
-        Test::Rows { min, max } => {
-            ((*min..=*max).contains(&(measured as u64)), measured.to_string())
+    let none_of =
+        |unit| Judgement { passed: measured == 0.0, actual: count(measured as u64, unit) };
+    let Judgement { passed, actual } = match &check.test {
+        Test::Known { passed, actual } => Judgement { passed: *passed, actual: actual.clone() },
+        Test::Rows { min, max } => Judgement {
+            passed: (*min..=*max).contains(&(measured as u64)),
+            actual: measured.to_string(),
+        },
+        Test::EachRow(_) => none_of("offending row"),
+        Test::NoRows { unit, .. } => none_of(unit),
+        Test::Overall(_) => {
+            Judgement { passed: measured == 0.0, actual: (measured == 0.0).to_string() }
         }
-        Test::EachRow(_) => (measured == 0.0, count(measured as u64, "offending row")),
-        Test::NoRows { unit, .. } => (measured == 0.0, count(measured as u64, unit)),
-        Test::Overall(_) => (measured == 0.0, (measured == 0.0).to_string()),
         Test::Change { limit, .. } => change(measure, baseline, *limit),
     };
     let plottable =
@@ -80,23 +90,25 @@ pub(crate) fn judge(check: &Check, measure: &Measure, baseline: Option<Measure>)
     }
 }
 
-fn change(measure: &Measure, baseline: Option<Measure>, limit: f64) -> (bool, String) {
+fn change(measure: &Measure, baseline: Option<Measure>, limit: f64) -> Judgement {
     let Some(baseline) = baseline else {
-        let is_number = matches!(measure, Measure::Number(_));
-        return (is_number, format!("{measure}, with no earlier run to compare"));
+        let passed = matches!(measure, Measure::Number(_));
+        return Judgement { passed, actual: format!("{measure}, with no earlier run to compare") };
     };
-    let found = format!("{measure}, after {baseline}");
+    let mut actual = format!("{measure}, after {baseline}");
     let (Measure::Number(now), Measure::Number(then), Measure::Number(limit)) =
         (measure, &baseline, Measure::parse(&limit.to_string()))
     else {
-        return (false, found);
+        return Judgement { passed: false, actual };
     };
     let moved = (now - then) * BigDecimal::from(100);
     let passed = moved.abs() <= limit * then.abs();
-    match (!then.is_zero()).then(|| (moved / then.abs()).to_f64()).flatten() {
-        Some(percent) => (passed, format!("{found} ({percent:+.1}%)")),
-        None => (passed, found),
+    if !then.is_zero()
+        && let Some(percent) = (moved / then.abs()).to_f64()
+    {
+        actual += &format!(" ({percent:+.1}%)");
     }
+    Judgement { passed, actual }
 }
 
 /// The findings that did not pass, for a terminal.
@@ -117,7 +129,8 @@ mod tests {
     use super::Measure;
 
     fn change(now: &str, then: Option<&str>, limit: f64) -> (bool, String) {
-        super::change(&Measure::parse(now), then.map(Measure::parse), limit)
+        let judged = super::change(&Measure::parse(now), then.map(Measure::parse), limit);
+        (judged.passed, judged.actual)
     }
 
     #[test]

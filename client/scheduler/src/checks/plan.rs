@@ -3,10 +3,10 @@
 use howdah_common::{Column, ColumnType, Error, Result};
 use howdah_hiveql::{quote_name, quote_text};
 use howdah_pipeline::{Assertion, Bounds, Literal, Verify, percentage};
-use howdah_sinks::{is_numeric, position};
+use howdah_sinks::{column_position, is_numeric};
 use jiff::civil::{Date, DateTime};
 
-use super::Level;
+use super::finding::Level;
 
 #[derive(Debug)]
 pub(crate) struct Check {
@@ -36,23 +36,21 @@ pub(crate) enum Test {
         aggregate: String,
         limit: f64,
     },
-    /// A query that needs a scan of its own. `unit` says what its rows are.
+    /// A query for what must not exist. `unit` says what its rows are.
     NoRows {
         query: String,
         unit: &'static str,
+        /// Given for a `unique` that the shared scan could also answer, by grouping on this.
+        key: Option<UniqueKey>,
     },
 }
 
-impl Test {
-    /// What it adds to the one scan that checks share.
-    pub fn aggregate(&self) -> Option<String> {
-        match self {
-            Self::Rows { .. } => Some("count(*)".into()),
-            Self::EachRow(offends) => Some(format!("sum({offends})")),
-            Self::Overall(aggregate) | Self::Change { aggregate, .. } => Some(aggregate.clone()),
-            Self::Known { .. } | Self::NoRows { .. } => None,
-        }
-    }
+#[derive(Debug)]
+pub(crate) struct UniqueKey {
+    /// Quoted, with commas between.
+    pub columns: String,
+    /// The condition that none of them is NULL.
+    pub is_present: String,
 }
 
 /// `table` is quoted already.
@@ -84,8 +82,8 @@ impl Planner<'_> {
         }
         if let Some(bounds) = &verify.rows {
             let count = |end: &Option<Literal>| end.as_deref().and_then(|end| end.parse().ok());
-            let (min, max) =
-                (count(&bounds.min).unwrap_or(0), count(&bounds.max).unwrap_or(u64::MAX));
+            let min = count(&bounds.min).unwrap_or(0);
+            let max = count(&bounds.max).unwrap_or(u64::MAX);
             self.add("rows".into(), describe(bounds), Ok(Test::Rows { min, max }));
         }
         for key in
@@ -147,23 +145,18 @@ impl Planner<'_> {
     fn add_assertion(&mut self, assertion: &Assertion) {
         // The line break ends a comment that the user's SQL may close with.
         let enclosed = |sql: &str| format!("({sql}\n)");
-        let (sql, expected, test) = match assertion {
-            Assertion { each_row: Some(sql), .. } => {
-                (sql, "true of every row", each_row(&enclosed(sql)))
-            }
-            Assertion { overall: Some(sql), .. } => {
-                (sql, "true", Test::Overall(unless(&enclosed(sql))))
-            }
-            Assertion { no_rows: Some(sql), .. } => {
-                (sql, "no rows", Test::NoRows { query: sql.clone(), unit: "row" })
-            }
-            _ => return,
+        let mut add = |sql: &str, expected: &str, test| {
+            let on_one_line = || sql.split_whitespace().collect::<Vec<_>>().join(" ");
+            let name = assertion.name.clone().unwrap_or_else(on_one_line);
+            self.add(format!("assert({name})"), expected.into(), Ok(test));
         };
-        let name = assertion
-            .name
-            .clone()
-            .unwrap_or_else(|| sql.split_whitespace().collect::<Vec<_>>().join(" "));
-        self.add(format!("assert({name})"), expected.into(), Ok(test));
+        if let Some(sql) = &assertion.each_row {
+            add(sql, "true of every row", each_row(&enclosed(sql)));
+        } else if let Some(sql) = &assertion.overall {
+            add(sql, "true", Test::Overall(unless(&enclosed(sql))));
+        } else if let Some(sql) = &assertion.no_rows {
+            add(sql, "no rows", Test::NoRows { query: sql.clone(), unit: "row", key: None });
+        }
     }
 
     fn add_change(&mut self, measured: &str, aggregate: Result<String>, limit: &str) {
@@ -177,7 +170,7 @@ impl Planner<'_> {
     }
 
     fn column(&self, name: &str) -> Result<&Column> {
-        Ok(&self.columns[position(self.columns, name)?])
+        Ok(&self.columns[column_position(self.columns, name)?])
     }
 
     fn has_type(&self, name: &str, wanted: &str) -> Result<Test> {
@@ -198,7 +191,8 @@ impl Planner<'_> {
             other => return Err(Error::invalid(format!("`{name}` is {other}, not a number"))),
         };
         Ok(format!(
-            "IF(count({quoted}) = 0, '0', COALESCE(CAST(sum({summed}) AS STRING), 'a sum too large for 38 digits'))"
+            "IF(count({quoted}) = 0, '0', \
+             COALESCE(CAST(sum({summed}) AS STRING), 'a sum too large for 38 digits'))"
         ))
     }
 
@@ -214,17 +208,24 @@ impl Planner<'_> {
     }
 
     fn unique(&self, key: &[String]) -> Result<Test> {
-        let quoted = key
-            .iter()
-            .map(|name| Ok(quote_name(&self.column(name)?.name)))
-            .collect::<Result<Vec<_>>>()?;
-        let (list, present) = (quoted.join(", "), quoted.join(" IS NOT NULL AND "));
+        let key = key.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
+        let quoted: Vec<_> = key.iter().map(|column| quote_name(&column.name)).collect();
+        let columns = quoted.join(", ");
+        let is_present = format!("{} IS NOT NULL", quoted.join(" IS NOT NULL AND "));
         let query = format!(
-            "SELECT {list}, count(*) AS times_found FROM {} WHERE {present} IS NOT NULL GROUP BY {list} HAVING count(*) > 1",
+            "SELECT {columns}, count(*) AS times_found FROM {} WHERE {is_present} \
+             GROUP BY {columns} HAVING count(*) > 1",
             self.table
         );
-        Ok(Test::NoRows { query, unit: "repeated value" })
+        // An engine may refuse to group by a nested value, and that should fail this check alone.
+        let is_flat = !key.iter().any(|column| is_nested(&column.column_type));
+        let key = is_flat.then_some(UniqueKey { columns, is_present });
+        Ok(Test::NoRows { query, unit: "repeated value", key })
     }
+}
+
+fn is_nested(column_type: &ColumnType) -> bool {
+    matches!(column_type, ColumnType::Array(_) | ColumnType::Map(..) | ColumnType::Struct(_))
 }
 
 /// 0 only if the condition is true, so NULL fails too.
@@ -246,21 +247,20 @@ fn describe(bounds: &Bounds) -> String {
 }
 
 fn range(quoted: &str, column_type: &ColumnType, bounds: &Bounds) -> Result<String> {
-    let ends = [(">=", bounds.min.as_deref()), ("<=", bounds.max.as_deref())];
-    let comparisons =
-        ends.into_iter().filter_map(|(sign, end)| Some((sign, end?))).map(|(sign, end)| {
-            if *column_type == ColumnType::String && is_number(end) {
-                return Err(Error::invalid(format!(
-                    "the column is text, so 9 would be above 10; {end} cannot bound it"
-                ))
-                .hint("cast it in SQL, or compare it in an `assert`"));
-            }
-            let whole_day =
-                *column_type == ColumnType::Timestamp && sign == "<=" && !end.contains(':');
-            let end = if whole_day { format!("{end} 23:59:59.999999") } else { end.into() };
-            Ok(format!("{quoted} {sign} {}", literal(&end, column_type)?))
-        });
-    let mut conditions = comparisons.collect::<Result<Vec<_>>>()?;
+    let mut conditions = Vec::new();
+    for (sign, end) in [(">=", &bounds.min), ("<=", &bounds.max)] {
+        let Some(end) = end.as_deref() else { continue };
+        if *column_type == ColumnType::String && is_number(end) {
+            let message =
+                format!("the column is text, so 9 would be above 10; {end} cannot bound it");
+            return Err(
+                Error::invalid(message).hint("cast it in SQL, or compare it in an `assert`")
+            );
+        }
+        let whole_day = *column_type == ColumnType::Timestamp && sign == "<=" && !end.contains(':');
+        let end = if whole_day { format!("{end} 23:59:59.999999") } else { end.into() };
+        conditions.push(format!("{quoted} {sign} {}", literal(&end, column_type)?));
+    }
     if matches!(column_type, ColumnType::Float | ColumnType::Double) {
         // Engines order NaN above or below every number, which would pass one end.
         conditions.push(format!("CAST({quoted} AS STRING) <> 'NaN'"));

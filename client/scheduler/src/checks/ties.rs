@@ -1,33 +1,12 @@
-//! Which `verify` steps guard a `publish`: those that read any of its files, however each names them.
+//! Which `verify` steps guard a `publish`: those that read any of its files, by whatever name.
 
 use howdah_client::Client;
 use howdah_common::{Result, StorePath};
 use howdah_pipeline::{Action, Pipeline, Scope, Usage};
 use serde::{Deserialize, Serialize};
 
+use super::{finding::Verified, identity::Identity};
 use crate::{State, StepRecord};
-
-/// The very files that were at a path at one moment.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Identity {
-    pub path: StorePath,
-    /// Empty in what version 0.1.0 recorded, which so matches nothing.
-    #[serde(default)]
-    pub digest: String,
-}
-
-impl Identity {
-    pub(crate) async fn take(gateway: &Client, path: &StorePath) -> Result<Self> {
-        Ok(Self { path: path.clone(), digest: gateway.identify(path).await? })
-    }
-
-    pub(crate) async fn is_current(&self, gateway: &Client) -> Result<bool> {
-        match Self::take(gateway, &self.path).await {
-            Err(gone) if gone.kind == howdah_common::Kind::NotFound => Ok(false),
-            now => Ok(now? == *self),
-        }
-    }
-}
 
 /// A copy or a move by an `fs` step, which carries its source's checks along.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -82,6 +61,7 @@ pub(crate) struct RunData<'a> {
     pub record: &'a (dyn Fn(&str) -> Option<&'a StepRecord> + Sync),
 }
 
+/// A `verify` step, as a `publish` sees it.
 pub(crate) struct Guard<'a> {
     pub position: usize,
     pub name: &'a str,
@@ -109,8 +89,8 @@ impl<'a> RunData<'a> {
         let tied_by_file = self.pipeline.checks_of(position);
         let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
             let Action::Verify(verify) = &step.action else { return None };
-            let (name, record) = (step.name.as_str(), (self.record)(&step.name));
-            let mut guard = Guard { position, name, record, path: None };
+            let record = (self.record)(&step.name);
+            let mut guard = Guard { position, name: &step.name, record, path: None };
             guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));
             Some(guard)
         });
@@ -164,5 +144,5 @@ impl Guard<'_> {
 fn verified_by(record: &StepRecord) -> Option<Identity> {
     let has_passed = record.state == State::Succeeded && record.by_hand.is_none();
     let details = record.outcome.as_ref().filter(|_| has_passed)?.details.clone();
-    serde_json::from_value::<super::Verified>(details).ok().map(|verified| verified.data)
+    serde_json::from_value::<Verified>(details).ok().map(|verified| verified.data)
 }

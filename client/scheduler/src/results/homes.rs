@@ -1,14 +1,16 @@
 //! An embedded `kv` or `index` lives in one home, so schedulers on other homes must leave it alone.
 
 use howdah_common::{Error, Result};
-use howdah_sinks::{State, Target};
+use howdah_sinks::{SinkState, SinkTarget, Sinks};
 
-use super::Results;
+use super::handle::Results;
 
 impl Results {
     /// Whether this is an embedded sink whose versions some other home may hold.
-    pub(super) fn may_be_elsewhere(&self, target: &Target, state: &State) -> bool {
-        self.database.is_shared() && target.is_in_home() && *state == State::default()
+    pub(super) fn may_be_elsewhere(&self, target: &SinkTarget, state: &SinkState) -> bool {
+        self.database.is_shared()
+            && Sinks::is_kept_in_a_home(target)
+            && *state == SinkState::default()
     }
 
     /// Refuses to use the embedded sink `name` while a scheduler on another home has the database.

@@ -3,49 +3,66 @@
 use howdah_client::Client;
 use howdah_common::{Context, Error, Kind, Result};
 use howdah_pipeline::Publish;
-use howdah_sinks::{Rows, Sink, Target};
-use sqlx::AnyConnection;
+use howdah_sinks::{ResultRows, Sink, SinkState, SinkTarget, Sinks};
 
 use super::{
-    Results,
+    decision::{later_slot, make_live},
+    handle::Results,
     homes::kept_elsewhere,
-    records::{Forced, Owned, Place, Stage, Version, VersionDetails},
-    trial,
+    ownership,
+    trial::{SwitchTrial, first_busy},
 };
 use crate::{
     Time,
     checks::Identity,
-    db::{DbResult, Run, Transaction},
+    db::{
+        DbConnection, DbResult, Run, Transaction,
+        result_partitions::{self, PartitionKey},
+        result_versions::{self, Forced, ResultVersionDetails, ResultVersionRecord, VersionState},
+        results::{self, ResultRecord},
+    },
 };
 
 /// The attempt that publishes.
-pub(crate) struct Source {
-    pub run: Run,
+pub(crate) struct Publisher {
+    pub pipeline: String,
+    pub owner: String,
+    pub run_id: String,
+    pub epoch: i64,
+    pub slot: Time,
     pub step: String,
     pub attempt: u32,
     pub data: Identity,
     pub forced: Option<Forced>,
+    pub may_replace_later_slot: bool,
 }
 
 pub(crate) struct Publication {
     results: Results,
-    source: Source,
-    pub outputs: Vec<Output>,
+    publisher: Publisher,
+    pub outputs: Vec<SinkOutput>,
 }
 
-pub(crate) struct Output {
-    pub target: Target,
+/// One sink of a publication.
+pub(crate) struct SinkOutput {
+    pub target: SinkTarget,
     pub sink: Box<dyn Sink>,
-    pub fate: Fate,
-    place: Place,
-    sink_fence: u64,
-    /// Recorded, but not yet committed.
-    staged: Option<Version>,
+    key: PartitionKey,
+    state: OutputState,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Fate {
-    Undecided,
+enum OutputState {
+    Unreserved,
+    /// Recorded, but not yet committed.
+    Staging {
+        version: Box<ResultVersionRecord>,
+        sink_fence: u64,
+    },
+    Decided(SinkOutcome),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SinkOutcome {
     Live {
         version: i64,
         rows: u64,
@@ -62,31 +79,41 @@ pub(crate) enum Fate {
     },
 }
 
+/// How far this very attempt got before, in a process that then died or lost a sink.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Resumption {
+    NotCommitted,
+    Committed,
+}
+
 impl Results {
     /// What a person should know before `run` publishes these results now.
     pub async fn cautions(
-        db: &mut AnyConnection,
+        db: &mut DbConnection,
         run: &Run,
         publish: &Publish,
     ) -> Result<Vec<String>> {
         let mut cautions = Vec::new();
         for sink in publish.to.iter() {
-            let place = Place { name: sink.name().into(), part: publish.partition_of(sink) };
-            let result = Owned::load(&mut *db, &place.name).await?;
+            let key = PartitionKey { name: sink.name().into(), part: publish.partition_of(sink) };
+            let result = results::load(&mut *db, &key.name).await?;
             if result.as_ref().is_some_and(|result| result.owner != run.owner) {
-                cautions.push(format!("{place} will not go live: it belongs to another user."));
+                cautions.push(format!("{key} will not go live: it belongs to another user."));
                 continue;
             }
-            let held_by = result.and_then(|result| result.held_by);
-            let later = place.later_slot(db, run.slot).await?.map(|it| it.in_zone(&run.zone()));
-            cautions.extend(match (later, held_by) {
-                (Some(later), _) if run.details.forced_by.is_none() => Some(format!(
-                    "{place} will not go live: readers have the later slot {later}, which only `--replace-later` replaces."
-                )),
-                (_, Some(by)) => Some(format!("{place} will not go live: {by} holds it.")),
-                (Some(later), None) => Some(format!("{place} replaces the later slot {later}.")),
-                (None, None) => None,
-            });
+            let later = later_slot(db, &key, run.slot).await?.map(|it| it.in_zone(&run.zone()));
+            if let Some(later) = &later
+                && run.details.forced_by.is_none()
+            {
+                cautions.push(format!(
+                    "{key} will not go live: readers have the later slot {later}, which only \
+                     `--replace-later` replaces."
+                ));
+            } else if let Some(by) = result.and_then(|result| result.held_by) {
+                cautions.push(format!("{key} will not go live: {by} holds it."));
+            } else if let Some(later) = later {
+                cautions.push(format!("{key} replaces the later slot {later}."));
+            }
         }
         Ok(cautions)
     }
@@ -95,169 +122,150 @@ impl Results {
     pub fn publication(
         &self,
         gateway: &Client,
-        source: Source,
-        targets: Vec<Target>,
+        publisher: Publisher,
+        targets: Vec<SinkTarget>,
     ) -> Result<Publication> {
-        let outputs = targets.into_iter().map(|target| {
-            let place =
-                Place { name: target.destination.name().into(), part: target.partition.clone() };
-            let sink = self
-                .settings
-                .sinks
-                .open(&target, &source.run.owner, gateway)
-                .context(|| format!("cannot publish {place}"))?;
-            Ok(Output { target, sink, fate: Fate::Undecided, place, sink_fence: 0, staged: None })
-        });
-        let outputs = outputs.collect::<Result<_>>()?;
-        Ok(Publication { results: self.clone(), source, outputs })
+        let mut outputs = Vec::new();
+        for target in targets {
+            let key = PartitionKey {
+                name: target.destination.name().into(),
+                part: target.partition.clone(),
+            };
+            let opened = self.settings.sinks.open(&target, &publisher.owner, gateway);
+            let sink = opened.context(|| format!("cannot publish {key}"))?;
+            outputs.push(SinkOutput { target, sink, key, state: OutputState::Unreserved });
+        }
+        Ok(Publication { results: self.clone(), publisher, outputs })
     }
 }
 
 impl Publication {
-    /// Whether this very attempt has passed its commit point before, in a process that then died or
-    /// lost a sink. Staging that it left unfinished is given up.
-    pub async fn resume(&mut self) -> Result<bool> {
-        let (pool, source) = (self.results.database.pool(), &self.source);
-        let mut own = Version::of_run(pool, &source.run.id).await?;
-        own.retain(|version| {
-            version.step == source.step && version.attempt == i64::from(source.attempt)
-        });
-        let (kept, unfinished): (Vec<_>, Vec<_>) =
-            own.into_iter().partition(|version| version.state == Stage::Kept);
-        for mut version in unfinished {
-            version
-                .advance(self.results.database.writer(), Stage::Discarding)
-                .await
-                .or_else(unless_conflict)?;
+    /// Takes up the decision that this attempt has recorded, if any. Staging that it left
+    /// unfinished is given up.
+    pub async fn resume(&mut self) -> Result<Resumption> {
+        let database = &self.results.database;
+        let publisher = &self.publisher;
+        let mut kept = Vec::new();
+        for mut version in result_versions::of_run(database.pool(), &publisher.run_id).await? {
+            if version.step != publisher.step || version.attempt != i64::from(publisher.attempt) {
+                continue;
+            }
+            if version.state == VersionState::Kept {
+                kept.push(version);
+                continue;
+            }
+            match result_versions::advance(
+                database.writer(),
+                &mut version,
+                VersionState::Discarding,
+            )
+            .await
+            {
+                // Someone else is removing it.
+                Err(error) if error.kind == Kind::Conflict => {}
+                marked => marked?,
+            }
         }
-        for output in self.outputs.iter_mut().filter(|_| !kept.is_empty()) {
-            let version = kept.iter().find(|version| version.place == output.place);
-            let held_by =
-                Owned::load(pool, &output.place.name).await?.and_then(|result| result.held_by);
-            output.fate = match (version, output.place.live(pool).await?) {
-                (Some(version), _) if version.live_at.is_some() => live(version),
-                (Some(version), _) => held(version, held_by.unwrap_or_default()),
-                (None, shown) => {
-                    Fate::Outdated { by: shown.map_or(source.run.slot, |shown| shown.slot) }
+        if kept.is_empty() {
+            return Ok(Resumption::NotCommitted);
+        }
+        for output in &mut self.outputs {
+            let outcome = match kept.iter().find(|version| version.key == output.key) {
+                Some(version) if version.live_at.is_some() => live(version),
+                Some(version) => {
+                    let result = results::load(database.pool(), &output.key.name).await?;
+                    held(version, result.and_then(|result| result.held_by).unwrap_or_default())
+                }
+                None => {
+                    let shown = result_versions::live(database.pool(), &output.key).await?;
+                    SinkOutcome::Outdated { by: shown.map_or(publisher.slot, |shown| shown.slot) }
                 }
             };
+            output.state = OutputState::Decided(outcome);
         }
-        Ok(!kept.is_empty())
+        Ok(Resumption::Committed)
     }
 
     /// Asks every sink before loading any, and records a version for each that needs one. Rows that
     /// are live already are loaded again, since someone may have deleted some.
     pub async fn reserve(&mut self) -> Result<()> {
-        let Self { results, source, outputs } = self;
-        let mut states = Vec::new();
-        for Output { sink, place, target, .. } in outputs.iter() {
-            // Another user's result is not even looked at.
-            Owned::require_not_anothers(results.database.pool(), &place.name, &source.run.owner)
-                .await?;
-            if target.is_in_home() {
-                results.require_one_home(&place.name).await?;
-            }
-            let state = sink.state().await.context(|| format!("cannot publish {place}"))?;
-            let shown = place.live(results.database.pool()).await?;
-            if results.may_be_elsewhere(target, &state)
-                && shown.is_some_and(|it| it.details.target.is_in_home())
-            {
-                return Err(kept_elsewhere(&place.name));
-            }
-            states.push(state);
+        let mut sink_states = Vec::new();
+        for output in &self.outputs {
+            sink_states.push(self.ask_sink(output).await?);
             // Room is made before more is loaded. What fails here is reported after the switch.
-            results.tidy(&place.name).await?;
+            self.results.tidy(&output.key.name).await?;
         }
-        for (output, state) in outputs.iter_mut().zip(states) {
-            let place = &output.place;
-            output.sink_fence = state.fence();
-
-            let mut transaction = results.database.begin().await?;
-            let (kind, Run { pipeline, owner, .. }) =
-                (output.target.destination.kind().into(), &source.run);
-            let result = Owned {
-                name: place.name.clone(),
-                kind,
-                pipeline: pipeline.clone(),
-                owner: owner.clone(),
-                held_by: None,
-            };
-            result.claim(&mut transaction).await?;
-            let mut partition = place.lock(&mut transaction).await?;
-            match source.later_slot(place, &mut transaction).await? {
-                Some(later) => output.fate = Fate::Outdated { by: later },
-                None => {
-                    // The sink may know versions that a restored database has forgotten.
-                    let in_sink =
-                        state.versions.last().copied().max(state.live.map(|live| live.version));
-                    partition.last_version =
-                        partition.last_version.max(in_sink.unwrap_or(0).cast_signed()) + 1;
-                    partition.save(&mut transaction).await?;
-                    let version = source.version(output, partition.last_version);
-                    version.insert(&mut transaction).await?;
-                    output.staged = Some(version);
-                }
-            }
+        for (output, sink_state) in self.outputs.iter_mut().zip(sink_states) {
+            let mut transaction = self.results.database.begin().await?;
+            output.state = self.publisher.reserve(&mut transaction, output, &sink_state).await?;
             transaction.commit().await.db()?;
         }
         Ok(())
     }
 
-    /// Tries every switch. If readers hold one up, it names that after a pause, to be called again.
-    pub async fn try_switches(&self) -> Result<Option<String>> {
-        let staged = self.outputs.iter().filter_map(|output| {
-            Some((&output.place, &*output.sink, output.staged.as_ref()?.number))
-        });
-        let Some(busy) = trial::first_busy(staged.collect()).await? else { return Ok(None) };
-        tokio::time::sleep(trial::PAUSE).await;
-        Ok(Some(busy.to_string()))
+    async fn ask_sink(&self, output: &SinkOutput) -> Result<SinkState> {
+        let SinkOutput { sink, key, target, .. } = output;
+        let results = &self.results;
+        // Another user's result is not even looked at.
+        ownership::require_not_anothers(&results.database, &key.name, &self.publisher.owner)
+            .await?;
+        if Sinks::is_kept_in_a_home(target) {
+            results.require_one_home(&key.name).await?;
+        }
+        let state = sink.state().await.context(|| format!("cannot publish {key}"))?;
+        let shown = result_versions::live(results.database.pool(), key).await?;
+        if results.may_be_elsewhere(target, &state)
+            && shown.is_some_and(|shown| Sinks::is_kept_in_a_home(&shown.details.target))
+        {
+            return Err(kept_elsewhere(&key.name));
+        }
+        Ok(state)
+    }
+
+    /// Tries every switch, and names the first that readers hold up.
+    pub async fn try_switches(&self) -> Result<Option<PartitionKey>> {
+        let mut trials = Vec::new();
+        for output in &self.outputs {
+            if let OutputState::Staging { version, .. } = &output.state {
+                trials.push(SwitchTrial { sink: &*output.sink, to: version });
+            }
+        }
+        first_busy(&trials).await
     }
 
     /// Records the decision in `transaction`, which is the commit point.
     pub async fn commit(&mut self, mut transaction: Transaction) -> Result<()> {
         let mut outputs: Vec<_> = self.outputs.iter_mut().collect();
-        outputs.sort_by(|a, b| a.place.cmp(&b.place));
+        outputs.sort_by(|a, b| a.key.cmp(&b.key));
+        let mut decided = Vec::new();
         for output in outputs {
-            let Some(mut version) = output.staged.clone() else { continue };
-            let held_by =
-                Owned::lock_hold(&mut transaction, &output.place.name, &self.source.run.owner)
-                    .await?;
-            let mut partition = output.place.lock(&mut transaction).await?;
-            output.fate =
-                match (self.source.later_slot(&output.place, &mut transaction).await?, held_by) {
-                    (Some(later), _) => {
-                        version.advance(&mut *transaction, Stage::Discarding).await?;
-                        Fate::Outdated { by: later }
-                    }
-                    (None, Some(by)) => {
-                        version.advance(&mut *transaction, Stage::Kept).await?;
-                        held(&version, by)
-                    }
-                    (None, None) => {
-                        partition.decide(&mut transaction, &mut version, output.sink_fence).await?;
-                        live(&version)
-                    }
-                };
+            let OutputState::Staging { version, sink_fence } = &output.state else { continue };
+            let outcome = self.publisher.decide(&mut transaction, version, *sink_fence).await?;
+            decided.push((output, outcome));
         }
-        transaction.commit().await.db()
+        transaction.commit().await.db()?;
+        // Until here, a failure leaves them all to be abandoned.
+        for (output, outcome) in decided {
+            output.state = OutputState::Decided(outcome);
+        }
+        Ok(())
     }
 
-    /// Removes what was staged and never committed. What cannot be removed now is left to the upkeep.
-    pub async fn abandon(&mut self) {
-        for output in &mut self.outputs {
-            let Some(version) = output.staged.take() else { continue };
+    /// Removes what was staged and never committed. What cannot go now is left to the upkeep.
+    pub async fn abandon(self) {
+        for SinkOutput { key, state, .. } in self.outputs {
+            let OutputState::Staging { version, .. } = state else { continue };
             let number = version.number;
-            if let Err(error) = self.results.discard(version).await {
-                tracing::debug!("cannot yet remove version {number} of {}: {error}", output.place);
+            if let Err(error) = self.results.discard(*version).await {
+                tracing::debug!("cannot yet remove version {number} of {key}: {error}");
             }
         }
     }
 
     /// Switches every sink, even if one fails.
     pub async fn switch(&self) -> Result<()> {
-        let switches = self.outputs.iter().map(|Output { place, .. }| async move {
-            let settled = self.results.settle(place).await;
-            settled.context(|| format!("cannot switch {place}"))
+        let switches = self.outputs.iter().map(|SinkOutput { key, .. }| async move {
+            self.results.finish_switch(key).await.context(|| format!("cannot switch {key}"))
         });
         futures::future::join_all(switches).await.into_iter().collect()
     }
@@ -265,59 +273,120 @@ impl Publication {
     /// Returns what could not be removed, which does not undo the publish.
     pub async fn prune(&self, keep: u32) -> Result<Vec<Error>> {
         let mut failures = Vec::new();
-        for Output { place, .. } in &self.outputs {
-            self.results.prune(place, keep).await?;
-            failures.extend(self.results.tidy(&place.name).await?);
+        for SinkOutput { key, .. } in &self.outputs {
+            self.results.prune(key, keep).await?;
+            failures.extend(self.results.tidy(&key.name).await?);
         }
         Ok(failures)
     }
 }
 
-impl Output {
-    pub fn needs_loading(&self) -> bool {
-        self.staged.is_some()
+impl SinkOutput {
+    /// It is there once the publication has been committed.
+    pub fn outcome(&self) -> Result<&SinkOutcome> {
+        match &self.state {
+            OutputState::Decided(outcome) => Ok(outcome),
+            OutputState::Unreserved | OutputState::Staging { .. } => {
+                Err(Error::internal(format!("nothing was decided for `{}`", self.key.name)))
+            }
+        }
     }
 
-    pub async fn load(&mut self, rows: &Rows, allow_empty: bool) -> Result<()> {
-        let Some(version) = &mut self.staged else { return Ok(()) };
+    /// Loads the version that was reserved, if one was.
+    pub async fn load(&mut self, rows: &ResultRows, step: &Publish) -> Result<()> {
+        let OutputState::Staging { version, .. } = &mut self.state else { return Ok(()) };
+        let number = version.number.cast_unsigned();
         let loading = async {
             // A database restored from a backup may not know of a half-loaded version.
-            self.sink.discard(version.number as u64).await?;
-            self.sink.stage(version.number as u64, rows).await
+            self.sink.discard(number).await?;
+            self.sink.stage(number, rows).await
         };
-        version.details.rows =
-            loading.await.context(|| format!("cannot publish {}", self.place))?;
-        if version.details.rows == 0 && !allow_empty {
-            return Err(Error::new(
-                Kind::JobFailed,
-                "the data has no rows, so nothing was published",
-            )
-            .hint("if an empty result is right, add `allow_empty: true` to the step"));
+        version.details.rows = loading.await.context(|| format!("cannot publish {}", self.key))?;
+        if version.details.rows == 0 && !step.allow_empty {
+            let message = "the data has no rows, so nothing was published";
+            return Err(Error::new(Kind::JobFailed, message)
+                .hint("if an empty result is right, add `allow_empty: true` to the step"));
         }
         Ok(())
     }
 }
 
-impl Source {
-    /// The slot that keeps it from publishing there, if any.
-    async fn later_slot(&self, place: &Place, db: &mut AnyConnection) -> Result<Option<Time>> {
-        let later = place.later_slot(db, self.run.slot).await?;
-        Ok(later.filter(|_| self.run.details.forced_by.is_none()))
+impl Publisher {
+    /// Claims the result's name, and records a new version unless a later slot is live.
+    async fn reserve(
+        &self,
+        transaction: &mut Transaction,
+        output: &SinkOutput,
+        sink_state: &SinkState,
+    ) -> Result<OutputState> {
+        let wanted = ResultRecord {
+            name: output.key.name.clone(),
+            kind: output.target.destination.kind().into(),
+            pipeline: self.pipeline.clone(),
+            owner: self.owner.clone(),
+            held_by: None,
+        };
+        ownership::claim(transaction, &wanted).await?;
+        let locked = result_partitions::lock(transaction, &output.key).await?;
+        if let Some(later) = self.blocking_slot(transaction, &output.key).await? {
+            return Ok(OutputState::Decided(SinkOutcome::Outdated { by: later }));
+        }
+        // The sink may know versions that a restored database has forgotten.
+        let live = sink_state.live.map(|live| live.version);
+        let last_in_sink = sink_state.versions.last().copied().max(live).unwrap_or(0);
+        let number = locked.last_version.max(last_in_sink.cast_signed()) + 1;
+        result_partitions::set_last_version(transaction, &locked, number).await?;
+        let version = Box::new(self.new_version(output, number));
+        result_versions::insert(transaction, &version).await?;
+        Ok(OutputState::Staging { version, sink_fence: sink_state.fence() })
     }
 
-    fn version(&self, output: &Output, number: i64) -> Version {
-        Version {
-            place: output.place.clone(),
+    async fn decide(
+        &self,
+        transaction: &mut Transaction,
+        staged: &ResultVersionRecord,
+        sink_fence: u64,
+    ) -> Result<SinkOutcome> {
+        let version = &mut staged.clone();
+        let result = ownership::lock(transaction, &staged.key.name, &self.owner).await?;
+        let locked = result_partitions::lock(transaction, &staged.key).await?;
+        if let Some(later) = self.blocking_slot(transaction, &staged.key).await? {
+            result_versions::advance(&mut **transaction, version, VersionState::Discarding).await?;
+            Ok(SinkOutcome::Outdated { by: later })
+        } else if let Some(by) = result.held_by {
+            result_versions::advance(&mut **transaction, version, VersionState::Kept).await?;
+            Ok(held(version, by))
+        } else {
+            make_live(transaction, &locked, version, sink_fence).await?;
+            Ok(live(version))
+        }
+    }
+
+    /// The later slot that keeps it from publishing there, if any.
+    async fn blocking_slot(
+        &self,
+        db: &mut DbConnection,
+        key: &PartitionKey,
+    ) -> Result<Option<Time>> {
+        if self.may_replace_later_slot {
+            return Ok(None);
+        }
+        later_slot(db, key, self.slot).await
+    }
+
+    fn new_version(&self, output: &SinkOutput, number: i64) -> ResultVersionRecord {
+        ResultVersionRecord {
+            key: output.key.clone(),
             number,
-            state: Stage::Staging,
-            run_id: self.run.id.clone(),
-            epoch: self.run.epoch,
+            state: VersionState::Staging,
+            run_id: self.run_id.clone(),
+            epoch: self.epoch,
             step: self.step.clone(),
             attempt: self.attempt.into(),
-            slot: self.run.slot,
+            slot: self.slot,
             live_at: None,
             rolled_back: false,
-            details: VersionDetails {
+            details: ResultVersionDetails {
                 target: output.target.clone(),
                 location: output.sink.location(),
                 data: self.data.path.clone(),
@@ -330,14 +399,10 @@ impl Source {
     }
 }
 
-fn live(version: &Version) -> Fate {
-    Fate::Live { version: version.number, rows: version.details.rows }
+fn live(version: &ResultVersionRecord) -> SinkOutcome {
+    SinkOutcome::Live { version: version.number, rows: version.details.rows }
 }
 
-fn held(version: &Version, by: String) -> Fate {
-    Fate::Held { version: version.number, rows: version.details.rows, by }
-}
-
-fn unless_conflict(error: Error) -> Result<()> {
-    if error.kind == Kind::Conflict { Ok(()) } else { Err(error) }
+fn held(version: &ResultVersionRecord, by: String) -> SinkOutcome {
+    SinkOutcome::Held { version: version.number, rows: version.details.rows, by }
 }

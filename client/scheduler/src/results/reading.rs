@@ -5,13 +5,16 @@ use howdah_pipeline::did_you_mean;
 use howdah_sinks::{Sink, phrases};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{FromRow, Row};
 
-use super::{
-    Results,
-    records::{Forced, Owned, Place, Version},
+use super::{handle::Results, ownership};
+use crate::{
+    Time,
+    db::{
+        result_partitions::{self, PartitionKey, SwitchState},
+        result_versions::{self, Forced, ListedVersion, ResultVersionRecord, VersionFilter},
+        results::ResultRecord,
+    },
 };
-use crate::{Time, db::DbResult};
 
 const MAX_HITS: u32 = 1000;
 const MAX_VERSIONS_LISTED: i64 = 1000;
@@ -54,22 +57,45 @@ pub struct ResultVersion {
     pub forced: Option<Forced>,
 }
 
+impl From<ListedVersion> for ResultVersion {
+    fn from(ListedVersion { version, live_number, switch, held_by }: ListedVersion) -> Self {
+        let ResultVersionRecord { key, number, details, .. } = version;
+        let live = live_number == Some(number);
+        Self {
+            partition: key.partition().map(String::from),
+            name: key.name,
+            version: number,
+            live,
+            switching: live && switch == SwitchState::Pending,
+            held_by,
+            run_id: version.run_id,
+            step: version.step,
+            slot: version.slot,
+            rows: details.rows,
+            columns: details.target.columns,
+            location: details.location,
+            created_at: details.created_at,
+            live_at: version.live_at,
+            rolled_back: version.rolled_back,
+            forced: details.forced,
+        }
+    }
+}
+
+/// A partition that its caller may see.
+pub(super) struct FoundPartition {
+    pub result: ResultRecord,
+    pub key: PartitionKey,
+}
+
 impl Results {
     pub async fn list(&self, caller: &Caller) -> Result<Vec<ResultSummary>> {
-        let pool = self.database.pool();
         let mut summaries = Vec::new();
-        for Owned { name, kind, pipeline, owner, .. } in Owned::visible(pool, caller).await? {
-            let Some(live) = self.summaries(&name, None, true, 1).await?.pop() else { continue };
-            let sql = "SELECT count(*) FROM result_partitions WHERE name = $1 AND live IS NOT NULL";
-            let partitions: i64 = sqlx::query_scalar(sql).bind(&name).fetch_one(pool).await.db()?;
-            summaries.push(ResultSummary {
-                name,
-                kind,
-                pipeline,
-                owner,
-                partitions: partitions as u64,
-                live,
-            });
+        for result in ownership::visible(&self.database, caller).await? {
+            let ResultRecord { name, kind, pipeline, owner, .. } = result;
+            let Some(live) = self.latest_live(&name, None).await? else { continue };
+            let partitions = result_partitions::count_live(self.database.pool(), &name).await?;
+            summaries.push(ResultSummary { name, kind, pipeline, owner, partitions, live });
         }
         Ok(summaries)
     }
@@ -82,7 +108,8 @@ impl Results {
         partition: Option<&str>,
     ) -> Result<Vec<ResultVersion>> {
         self.locate(caller, name, partition).await?;
-        self.summaries(name, partition, false, MAX_VERSIONS_LISTED).await
+        let limit = MAX_VERSIONS_LISTED;
+        self.list_versions(VersionFilter { name, partition, only_live: false, limit }).await
     }
 
     pub async fn get(
@@ -92,9 +119,11 @@ impl Results {
         partition: Option<&str>,
         key: &str,
     ) -> Result<String> {
-        let (place, sink) = self.live_sink(caller, name, partition).await?;
-        let missing = || Error::not_found(format!("{place} has no key `{}`", key.escape_debug()));
-        sink.get(key).await?.ok_or_else(missing)
+        let found = self.locate(caller, name, partition).await?;
+        let row = self.live_sink(&found).await?.get(key).await?;
+        row.ok_or_else(|| {
+            Error::not_found(format!("{} has no key `{}`", found.key, key.escape_debug()))
+        })
     }
 
     pub async fn search(
@@ -108,22 +137,18 @@ impl Results {
         if !(1..=MAX_HITS).contains(&limit) {
             return Err(Error::invalid(format!("a search returns from 1 to {MAX_HITS} rows")));
         }
-        let (_, sink) = self.live_sink(caller, name, partition).await?;
+        let sink = self.live_sink(&self.locate(caller, name, partition).await?).await?;
         sink.search(&phrases(query)?, limit as usize).await
     }
 
-    async fn live_sink(
-        &self,
-        caller: &Caller,
-        name: &str,
-        partition: Option<&str>,
-    ) -> Result<(Place, Box<dyn Sink>)> {
-        let (result, place) = self.locate(caller, name, partition).await?;
-        if let Err(error) = self.settle(&place).await {
-            tracing::warn!("cannot switch {place}: {error}");
+    async fn live_sink(&self, found: &FoundPartition) -> Result<Box<dyn Sink>> {
+        let FoundPartition { result, key } = found;
+        if let Err(error) = self.finish_switch(key).await {
+            tracing::warn!("cannot switch {key}: {error}");
         }
-        let live = place.live(self.database.pool()).await?.ok_or_else(|| unpublished(name))?;
-        Ok((place, self.sink(&live.details.target, &result.owner)?))
+        let live = result_versions::live(self.database.pool(), key).await?;
+        let live = live.ok_or_else(|| unpublished(&key.name))?;
+        self.sink(&live.details.target, &result.owner)
     }
 
     /// The partition that was named, or else the one with the latest slot that has come.
@@ -132,67 +157,37 @@ impl Results {
         caller: &Caller,
         name: &str,
         partition: Option<&str>,
-    ) -> Result<(Owned, Place)> {
-        let result = Owned::find(self.database.pool(), caller, name).await?;
+    ) -> Result<FoundPartition> {
+        let result = ownership::find(&self.database, caller, name).await?;
         // One that was made during a hold has no live version, and is found only by its name.
-        if let Some(live) = self.summaries(name, partition, partition.is_none(), 1).await?.pop() {
-            return Ok((
-                result,
-                Place { name: live.name, part: live.partition.unwrap_or_default() },
-            ));
+        let filter = VersionFilter { name, partition, only_live: partition.is_none(), limit: 1 };
+        let mut listed = result_versions::list(self.database.pool(), &filter, Time::now()).await?;
+        if let Some(ListedVersion { version, .. }) = listed.pop() {
+            return Ok(FoundPartition { result, key: version.key });
         }
         let Some(wanted) = partition else { return Err(unpublished(name)) };
-        let known = self.summaries(name, None, true, MAX_VERSIONS_LISTED).await?;
+        let limit = MAX_VERSIONS_LISTED;
+        let known = self
+            .list_versions(VersionFilter { name, partition: None, only_live: true, limit })
+            .await?;
         let known = known.iter().filter_map(|live| live.partition.as_deref());
         Err(Error::not_found(format!("`{name}` has no partition `{wanted}`"))
             .hint(did_you_mean(wanted, known)))
     }
 
-    pub(super) async fn summaries(
+    /// The live version of `partition`, or else of the one with the latest slot that has come.
+    pub(super) async fn latest_live(
         &self,
         name: &str,
         partition: Option<&str>,
-        only_live: bool,
-        limit: i64,
-    ) -> Result<Vec<ResultVersion>> {
-        let sql = "SELECT v.*, p.live, p.switching, r.held_by FROM result_versions v \
-                   JOIN results r ON r.name = v.name \
-                   JOIN result_partitions p ON p.name = v.name AND p.part = v.part \
-                   LEFT JOIN result_versions shown ON shown.name = p.name AND shown.part = p.part AND shown.number = p.live \
-                   WHERE v.name = $1 AND $2 IN ('', v.part) AND v.state = 'kept' AND ($3 = 0 OR v.number = p.live) \
-                   ORDER BY COALESCE(shown.slot, v.slot) > $5, COALESCE(shown.slot, v.slot) DESC, \
-                   v.part DESC, v.number DESC LIMIT $4";
-        let query = sqlx::query(sql)
-            .bind(name)
-            .bind(partition.unwrap_or_default())
-            .bind(i64::from(only_live))
-            .bind(limit)
-            .bind(Time::now());
-        let query = query.try_map(|row| {
-            let Version {
-                place, number, run_id, step, slot, live_at, rolled_back, details, ..
-            } = Version::from_row(&row)?;
-            let live = row.try_get::<Option<i64>, _>("live")? == Some(number);
-            Ok(ResultVersion {
-                name: place.name,
-                partition: Some(place.part).filter(|part| !part.is_empty()),
-                version: number,
-                live,
-                switching: live && row.try_get::<i64, _>("switching")? != 0,
-                held_by: row.try_get("held_by")?,
-                run_id,
-                step,
-                slot,
-                rows: details.rows,
-                columns: details.target.columns,
-                location: details.location,
-                created_at: details.created_at,
-                live_at,
-                rolled_back,
-                forced: details.forced,
-            })
-        });
-        query.fetch_all(self.database.pool()).await.db()
+    ) -> Result<Option<ResultVersion>> {
+        let filter = VersionFilter { name, partition, only_live: true, limit: 1 };
+        Ok(self.list_versions(filter).await?.pop())
+    }
+
+    async fn list_versions(&self, filter: VersionFilter<'_>) -> Result<Vec<ResultVersion>> {
+        let listed = result_versions::list(self.database.pool(), &filter, Time::now()).await?;
+        Ok(listed.into_iter().map(ResultVersion::from).collect())
     }
 }
 

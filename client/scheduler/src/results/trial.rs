@@ -2,21 +2,31 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ConstantBuilder};
 use howdah_common::{Context, Result};
-use howdah_sinks::{Sink, Trial};
+use howdah_sinks::{Sink, TrialOutcome};
 
-use super::records::Place;
+use crate::db::{result_partitions::PartitionKey, result_versions::ResultVersionRecord};
 
-/// Between two trials of a sink whose readers hold a lock.
-pub(super) const PAUSE: Duration = Duration::from_millis(500);
+const PAUSE: Duration = Duration::from_millis(500);
 
-/// The first place that its readers keep from switching, if any.
-pub(super) async fn first_busy(switches: Vec<(&Place, &dyn Sink, i64)>) -> Result<Option<Place>> {
-    for (place, sink, version) in switches {
-        let tried = sink.try_switch(version as u64).await;
-        match tried.context(|| format!("{place} cannot switch to version {version}"))? {
-            Trial::Passed => {}
-            Trial::Busy => return Ok(Some(place.clone())),
+pub(super) struct SwitchTrial<'a> {
+    pub sink: &'a dyn Sink,
+    pub to: &'a ResultVersionRecord,
+}
+
+/// For a sink whose readers hold a lock. They never run out.
+pub(crate) fn pauses_between_trials() -> impl Iterator<Item = Duration> {
+    ConstantBuilder::new().with_delay(PAUSE).without_max_times().with_jitter().build()
+}
+
+/// The first partition that its readers keep from switching, if any.
+pub(super) async fn first_busy(trials: &[SwitchTrial<'_>]) -> Result<Option<PartitionKey>> {
+    for SwitchTrial { sink, to } in trials {
+        let tried = sink.try_switch(to.number.cast_unsigned()).await;
+        match tried.context(|| format!("{} cannot switch to version {}", to.key, to.number))? {
+            TrialOutcome::Passed => {}
+            TrialOutcome::Busy => return Ok(Some(to.key.clone())),
         }
     }
     Ok(None)

@@ -7,8 +7,12 @@ use std::{collections::HashMap, time::Duration};
 use futures::{StreamExt, stream::FuturesUnordered};
 use howdah_common::{Error, Kind};
 
-use super::{Results, records::Owned};
-use crate::fairness::{Chores, Turns};
+use super::handle::Results;
+use crate::{
+    Time,
+    db::results::{self, ResultRecord},
+    fairness::{Chores, Turns},
+};
 
 const PACE: Duration = Duration::from_secs(10);
 /// For one owner's results of one kind.
@@ -18,7 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
 impl Results {
     pub async fn tidy_forever(self) {
-        let (chores, turns) = (Chores::default(), Turns::new(AT_ONCE));
+        let chores = Chores::default();
+        let turns = Turns::new(AT_ONCE);
         let mut under_way = FuturesUnordered::new();
         // By result, so that a lasting failure is logged once.
         let mut reported: HashMap<String, Vec<Error>> = HashMap::new();
@@ -28,7 +33,8 @@ impl Results {
                 Some(untidy) = looks.next() => {
                     for result in untidy {
                         let Some(chore) = chores.start(&result.name) else { continue };
-                        let (results, turns) = (&self, &turns);
+                        let results = &self;
+                        let turns = &turns;
                         under_way.push(async move {
                             let failures = results.tidy_in_turn(&result, turns).await;
                             drop(chore);
@@ -41,17 +47,19 @@ impl Results {
                     for error in failures.iter().filter(|error| !known.contains(*error)) {
                         tracing::warn!(%error, "a sink needs upkeep; trying again");
                     }
-                    reported.extend((!failures.is_empty()).then_some((name, failures)));
+                    if !failures.is_empty() {
+                        reported.insert(name, failures);
+                    }
                 }
             }
         }
     }
 
     /// The results that need upkeep, at each look.
-    fn looks(&self) -> impl futures::Stream<Item = Vec<Owned>> {
+    fn looks(&self) -> impl futures::Stream<Item = Vec<ResultRecord>> {
         async_stream::stream! {
             loop {
-                match Owned::untidy(self.database.pool()).await {
+                match results::needing_upkeep(self.database.pool(), Time::now()).await {
                     Ok(untidy) => yield untidy,
                     Err(error) => tracing::debug!(%error, "cannot look for upkeep"),
                 }
@@ -60,7 +68,7 @@ impl Results {
         }
     }
 
-    async fn tidy_in_turn(&self, result: &Owned, turns: &Turns) -> Vec<Error> {
+    async fn tidy_in_turn(&self, result: &ResultRecord, turns: &Turns) -> Vec<Error> {
         let _turn = turns.take(&format!("{} {}", result.kind, result.owner)).await;
         match tokio::time::timeout(PATIENCE, self.tidy(&result.name)).await {
             Ok(tidied) => tidied.unwrap_or_else(|error| vec![error]),

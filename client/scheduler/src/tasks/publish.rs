@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use howdah_common::{Error, Kind, Result, Role};
-use howdah_pipeline::{Destination, Publish};
-use howdah_sinks::{Rows, Target};
+use howdah_pipeline::{Publish, ReadAccess};
+use howdah_sinks::{Deployment, EMBEDDED, FailPoint, ResultRows, SinkTarget};
 use serde_json::json;
 
 use super::{
@@ -16,7 +16,9 @@ use super::{
 use crate::{
     Identity, Outcome,
     db::is_outage,
-    results::{Fate, Forced, Publication, Results, Source},
+    results::{
+        Forced, Publication, Publisher, Results, Resumption, SinkOutcome, pauses_between_trials,
+    },
 };
 
 const PROGRESS_PACE: Duration = Duration::from_secs(1);
@@ -41,52 +43,24 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
     context.gateway.info().await?.caller.require(Role::Write)?;
     let results = Results(context.scheduler.clone());
     let data = context.dataset(&step.data).await?;
-    let rows = Rows::open(&context.gateway, &data).await?;
+    let rows = ResultRows::open(&context.gateway, &data).await?;
     let identity = Identity::take(&context.gateway, &data.path).await?;
     let overruled = context.scheduler.check_override(&context.run.id, &identity).await?;
-    let out_of_order = context
-        .run
-        .details
-        .forced_by
-        .clone()
-        .map(|by| Forced { by, reason: "may replace a later slot".into() });
-    let source = Source {
-        run: (*context.run).clone(),
-        step: context.id.step.clone(),
-        attempt: context.id.number,
-        data: identity.clone(),
-        forced: overruled.clone().or(out_of_order),
-    };
-    let mut publication =
-        results.publication(&context.gateway, source, targets(step, context, &rows).await?)?;
+    let publisher = publisher(context, &identity, overruled.clone());
+    let targets = targets(step, context, &rows).await?;
+    let mut publication = results.publication(&context.gateway, publisher, targets)?;
 
-    if !publication.resume().await? {
+    if publication.resume().await? == Resumption::NotCommitted {
         let staging = async {
-            let mut relied_on = match &overruled {
-                Some(Forced { by, reason }) => {
-                    context.note(format!("forced by {by}: {reason}")).await?;
-                    Vec::new()
-                }
-                None => {
-                    let relied_on = require_checks(context, &step.data, &identity).await?;
-                    require_own_output(context, &identity).await?;
-                    relied_on
-                }
-            };
-            relied_on.push(identity.clone());
+            let relied_on = require_verified(step, context, &identity, overruled).await?;
             publication.reserve().await?;
-            load(&mut publication, &rows, step.allow_empty, context).await?;
-            howdah_sinks::stall("loaded").await;
+            load(&mut publication, &rows, step, context).await?;
+            FailPoint::Loaded.reach().await;
             require_unchanged(context, relied_on).await?;
-            while let Some(busy) = publication.try_switches().await? {
-                let reader = format!("a reader of {busy} to let go of its lock");
-                context.show(|activity| activity.waiting_for = Some(reader)).await;
-            }
-            context.set_activity(|activity| activity.waiting_for = None);
-            Ok(())
+            wait_for_readers(&publication, context).await
         };
         let committed = match context.unless_stopped(staging).await {
-            Ok(()) => async { publication.commit(context.fenced().await?).await }.await,
+            Ok(()) => commit(&mut publication, context).await,
             failed => failed,
         };
         if let Err(error) = committed {
@@ -101,12 +75,36 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
     outcome(context, &publication, &rows).await
 }
 
-async fn targets(step: &Publish, context: &TaskContext, rows: &Rows) -> Result<Vec<Target>> {
-    let shared =
+/// `overruled` is a person's word that its checks do not count.
+fn publisher(context: &TaskContext, data: &Identity, overruled: Option<Forced>) -> Publisher {
+    let run = &context.run;
+    let reason = "may replace a later slot";
+    let out_of_order = run.details.forced_by.clone().map(|by| Forced { by, reason: reason.into() });
+    Publisher {
+        pipeline: run.pipeline.clone(),
+        owner: run.owner.clone(),
+        run_id: run.id.clone(),
+        epoch: run.epoch,
+        slot: run.slot,
+        step: context.id.step.clone(),
+        attempt: context.id.number,
+        data: data.clone(),
+        may_replace_later_slot: out_of_order.is_some(),
+        forced: overruled.or(out_of_order),
+    }
+}
+
+async fn targets(
+    step: &Publish,
+    context: &TaskContext,
+    rows: &ResultRows,
+) -> Result<Vec<SinkTarget>> {
+    let is_shared =
         context.scheduler.database.is_shared() || context.gateway.info().await?.uses_cluster();
+    let deployment = if is_shared { Deployment::Shared } else { Deployment::OneMachine };
     let targets = step.to.iter().map(|destination| {
-        Ok(Target {
-            connection: context.scheduler.settings.sinks.connection_for(destination, shared)?,
+        Ok(SinkTarget {
+            connection: context.scheduler.settings.sinks.connection_for(destination, deployment)?,
             destination: destination.clone(),
             partition: step.partition_of(destination),
             columns: rows.columns().to_vec(),
@@ -115,15 +113,34 @@ async fn targets(step: &Publish, context: &TaskContext, rows: &Rows) -> Result<V
     targets.collect()
 }
 
+/// Returns the files that must not change before the commit.
+async fn require_verified(
+    step: &Publish,
+    context: &TaskContext,
+    data: &Identity,
+    overruled: Option<Forced>,
+) -> Result<Vec<Identity>> {
+    if let Some(Forced { by, reason }) = overruled {
+        context.note(format!("forced by {by}: {reason}")).await?;
+        return Ok(vec![data.clone()]);
+    }
+    let mut relied_on = require_checks(context, &step.data, data).await?;
+    require_own_output(context, data).await?;
+    relied_on.push(data.clone());
+    Ok(relied_on)
+}
+
+/// Each sink reads the rows for itself. In a shared pass, a slow or failing one would hold up the
+/// others, and all would need their memory at once.
 async fn load(
     publication: &mut Publication,
-    rows: &Rows,
-    allow_empty: bool,
+    rows: &ResultRows,
+    step: &Publish,
     context: &TaskContext,
 ) -> Result<()> {
-    for output in publication.outputs.iter_mut().filter(|output| output.needs_loading()) {
+    for output in &mut publication.outputs {
         let name = output.target.destination.name().to_owned();
-        let mut loading = std::pin::pin!(output.load(rows, allow_empty));
+        let mut loading = std::pin::pin!(output.load(rows, step));
         loop {
             if let Ok(loaded) = tokio::time::timeout(PROGRESS_PACE, &mut loading).await {
                 break loaded?;
@@ -131,7 +148,8 @@ async fn load(
             let note = format!("loading {name}: {}", count(rows.progress(), "row"));
             context
                 .show(|activity| {
-                    (activity.waiting_for, activity.progress.note) = (None, Some(note))
+                    activity.waiting_for = None;
+                    activity.progress.note = Some(note);
                 })
                 .await;
         }
@@ -139,26 +157,47 @@ async fn load(
     Ok(())
 }
 
-async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) -> Result<Outcome> {
+/// Tries every switch, until no reader holds one up.
+async fn wait_for_readers(publication: &Publication, context: &TaskContext) -> Result<()> {
+    for pause in pauses_between_trials() {
+        let Some(busy) = publication.try_switches().await? else { break };
+        let reader = format!("a reader of {busy} to let go of its lock");
+        context.show(|activity| activity.waiting_for = Some(reader)).await;
+        tokio::time::sleep(pause).await;
+    }
+    context.set_activity(|activity| activity.waiting_for = None);
+    Ok(())
+}
+
+async fn commit(publication: &mut Publication, context: &TaskContext) -> Result<()> {
+    publication.commit(context.fenced().await?).await
+}
+
+async fn outcome(
+    context: &TaskContext,
+    publication: &Publication,
+    rows: &ResultRows,
+) -> Result<Outcome> {
     let mut outcome = Outcome::default();
-    let (mut summary, mut details) = (Vec::new(), Vec::new());
+    let mut summary = Vec::new();
+    let mut details = Vec::new();
     let mut passed_over = Vec::new();
     for output in &publication.outputs {
-        let (target, location) = (&output.target, output.sink.location());
-        let (name, run) = (target.destination.name(), &context.run.id);
-        let (state, version, brief, line) = match &output.fate {
-            Fate::Live { version, rows: published } => {
+        let target = &output.target;
+        let location = output.sink.location();
+        let name = target.destination.name();
+        let run = &context.run.id;
+        let (state, version, brief, line) = match output.outcome()? {
+            SinkOutcome::Live { version, rows: published } => {
                 outcome.rows = Some(*published);
-                // The hint is a courtesy, and no reason to fail a publish that is done.
-                let example = rows.example(&target.destination).await.unwrap_or_default();
-                outcome.next_commands.push(next_command(target, example));
+                outcome.next_commands.push(next_command(target, rows));
                 let line = format!(
                     "version {version} is live, with {}, in {location}",
                     count(*published, "row")
                 );
                 ("live", Some(version), format!("{name} v{version}"), line)
             }
-            Fate::Held { version, rows, by } => {
+            SinkOutcome::Held { version, rows, by } => {
                 outcome.rows = Some(*rows);
                 outcome.next_commands.push(format!("howdah result release {name}"));
                 let line =
@@ -166,16 +205,14 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
                 passed_over.push(format!("`{name}` is held by {by}"));
                 ("held", Some(version), format!("{name} held"), line)
             }
-            Fate::Outdated { by } => {
+            SinkOutcome::Outdated { by } => {
                 let later = by.in_zone(&context.scope.zone);
                 let line = format!(
-                    "not replaced, as the later slot {later} has been published; `howdah result force {run} --reason TEXT` would"
+                    "not replaced, as the later slot {later} has been published; \
+                     `howdah result force {run} --reason TEXT` would"
                 );
                 passed_over.push(format!("`{name}` has the later slot {later}"));
                 ("outdated", None, format!("{name} left at a later slot"), line)
-            }
-            Fate::Undecided => {
-                return Err(Error::internal(format!("nothing was decided for `{name}`")));
             }
         };
         context.note(format!("{name}: {line}")).await?;
@@ -194,24 +231,25 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
     })
 }
 
-fn next_command(target: &Target, example: Option<String>) -> String {
+/// A command that shows what was published.
+fn next_command(target: &SinkTarget, rows: &ResultRows) -> String {
     let name = target.destination.name();
     let partition = match target.partition.as_str() {
         "" => String::new(),
         partition => format!(" --partition {partition}"),
     };
-    match (&target.destination, example.as_deref().map(shell_word)) {
-        (Destination::File(file), _) if target.connection == howdah_sinks::EMBEDDED => {
-            format!(
-                "howdah fs {} {}",
-                if file.is_plain_text() { "cat" } else { "get" },
-                shell_word(&file.path)
-            )
+    let command = match target.destination.keys().read_access() {
+        ReadAccess::ByKey(columns) => rows
+            .example_key(columns)
+            .map(|key| format!("howdah result get {name} {}{partition}", shell_word(&key))),
+        ReadAccess::BySearch(columns) => rows
+            .example_word(columns)
+            .map(|word| format!("howdah result search {name} {}{partition}", shell_word(&word))),
+        ReadAccess::AsFile { path, is_plain_text } if target.connection == EMBEDDED => {
+            let verb = if is_plain_text { "cat" } else { "get" };
+            Some(format!("howdah fs {verb} {}", shell_word(path)))
         }
-        (Destination::Index(_), Some(word)) => {
-            format!("howdah result search {name} {word}{partition}")
-        }
-        (_, Some(key)) => format!("howdah result get {name} {key}{partition}"),
-        (_, None) => format!("howdah result versions {name}"),
-    }
+        ReadAccess::AsFile { .. } | ReadAccess::Elsewhere => None,
+    };
+    command.unwrap_or_else(|| format!("howdah result versions {name}"))
 }

@@ -33,34 +33,37 @@ pub(super) async fn require_checks(
         let Some(verified) = guard.verified() else {
             return Err(unverified(context, data, &guard, &why_not(&guard)));
         };
-        let other_files =
-            || unverified(context, data, &guard, "checked other files than are there now");
-        let route = run.route(&verified.path, &published.path).unwrap_or_default();
-        let origin = route.last().map_or(&published.path, |copy| &copy.source.files.path);
-        // Where one reads a step's result and the other its `output`, that must still be the copy.
-        let mut files = match run.copy(origin, &verified.path) {
-            Some(copy) if *copy == verified => Vec::new(),
-            Some(copy) => vec![copy.clone(), verified],
-            None => {
-                run.copy(&verified.path, origin).cloned().into_iter().chain([verified]).collect()
-            }
-        };
-        // What a copy did not find as it was checked must be shown to be so now, with its source.
-        for copy in route.into_iter().rev() {
-            files.retain(|files| !copy.source.had(files));
-            if files.iter().any(|files| files.path.overlaps(&copy.source.files.path)) {
-                files.push(copy.source.files.clone());
-            }
-            files.push(copy.to.clone());
-        }
-        for files in files.into_iter().filter(|files| files != published) {
+        let chain = files_between(&run, verified, published);
+        for files in chain.into_iter().filter(|files| files != published) {
             if !files.is_current(&context.gateway).await? {
-                return Err(other_files());
+                let fault = "checked other files than are there now";
+                return Err(unverified(context, data, &guard, fault));
             }
             relied_on.push(files);
         }
     }
     Ok(relied_on)
+}
+
+/// The files that must be as they were, for a check of `verified` to hold of `published`.
+fn files_between(run: &RunData, verified: Identity, published: &Identity) -> Vec<Identity> {
+    let route = run.route(&verified.path, &published.path).unwrap_or_default();
+    let origin = route.last().map_or(&published.path, |copy| &copy.source.files.path);
+    // Where one reads a step's result and the other its `output`, that must still be the copy.
+    let mut files = match run.copy(origin, &verified.path) {
+        Some(copy) if *copy == verified => Vec::new(),
+        Some(copy) => vec![copy.clone(), verified],
+        None => run.copy(&verified.path, origin).cloned().into_iter().chain([verified]).collect(),
+    };
+    // What a copy did not find as it was checked must be shown to be so now, with its source.
+    for copy in route.into_iter().rev() {
+        files.retain(|files| !copy.source.had(files));
+        if files.iter().any(|files| files.path.overlaps(&copy.source.files.path)) {
+            files.push(copy.source.files.clone());
+        }
+        files.push(copy.to.clone());
+    }
+    files
 }
 
 fn why_not(guard: &Guard) -> String {
@@ -73,7 +76,8 @@ fn why_not(guard: &Guard) -> String {
 }
 
 fn unverified(context: &TaskContext, data: &str, guard: &Guard, fault: &str) -> Error {
-    let (name, run) = (guard.name, &context.run.id);
+    let name = guard.name;
+    let run = &context.run.id;
     let remedy = match guard.record {
         Some(_) => format!("run `howdah redo {run} --from-step {name}`"),
         None => format!("add `{name}` to this step's `needs`"),
@@ -93,7 +97,7 @@ pub(super) async fn require_unchanged(context: &TaskContext, all: Vec<Identity>)
     Ok(())
 }
 
-/// A path that is an earlier step's `output` must still hold this run's copy, and not another slot's.
+/// A path that is an earlier step's `output` must still hold this run's copy, and no other slot's.
 pub(super) async fn require_own_output(context: &TaskContext, published: &Identity) -> Result<()> {
     let pipeline = &context.pipeline;
     for step in pipeline.order().into_iter().rev().map(|position| &pipeline.steps[position]) {
@@ -117,7 +121,9 @@ pub(super) async fn require_own_output(context: &TaskContext, published: &Identi
             }
             _ => continue,
         };
-        let (path, name, run) = (&published.path, &step.name, &context.run.id);
+        let path = &published.path;
+        let name = &step.name;
+        let run = &context.run.id;
         return Err(Error::new(Kind::Conflict, format!("{path} {fault} the step `{name}`")).hint(
             format!("publish `{name}` by its name, or run `howdah redo {run} --from-step {name}`"),
         ));
