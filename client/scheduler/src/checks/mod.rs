@@ -14,8 +14,8 @@ pub(crate) use history::{baseline, measurements};
 pub use identity::Identity;
 pub(crate) use judge::{Measure, judge, report};
 pub(crate) use plan::{Check, Test, plan};
-pub(crate) use scan::SharedScan;
+pub(crate) use scan::{Measures, SharedScan};
 pub use ties::{Copied, CopySource};
-pub(crate) use ties::{Guard, RunData};
+pub(crate) use ties::{Guard, Guards, RunData};
 
 pub(crate) use crate::db::checks::insert as record;

@@ -1,7 +1,8 @@
-//! The one pass over the data that a step's checks share.
+//! The pass over the data that a step's checks share.
 //!
-//! A `unique` needs the rows grouped by its key. Where every other measure is a count, which can be
-//! added up over groups, the pass groups by the first such key and so answers that check too.
+//! A `unique` needs the rows grouped by its key. That pass can also count the rows and tell whether
+//! any row offends, which answers the other checks unless one fails. It keeps only two numbers for
+//! each group, since there may be as many groups as rows.
 
 use std::collections::BTreeMap;
 
@@ -10,87 +11,121 @@ use super::{
     plan::{Check, Test, UniqueKey},
 };
 
+const COUNT_ROWS: &str = "count(*)";
+/// Their sum is one expression, and engines limit how deep that may be.
+const MAX_GROUPED_ROW_CHECKS: usize = 32;
+
+/// By the position of each check.
+pub(crate) type Measures = BTreeMap<usize, Measure>;
+
+/// A query that gives one row. Checks are named by their positions.
 pub(crate) struct SharedScan {
-    /// Names its job. Each shape has its own, since a resumed attempt finds its jobs by label.
-    pub label: &'static str,
-    /// It gives one row.
     pub query: String,
-    /// For each column of that row, the position of the check that it measures.
-    measured: Vec<usize>,
+    shape: ScanShape,
 }
 
-struct Aggregate {
-    check: usize,
-    sql: String,
-    is_count: bool,
+enum ScanShape {
+    /// A column for each of these checks.
+    Plain { checks: Vec<usize> },
+    /// The rows, the repeated keys, and 0 unless some row offends.
+    Grouped { row_counts: Vec<usize>, unique: usize, row_checks: Vec<usize> },
 }
 
 impl SharedScan {
-    /// `table` is quoted already. `None` if no check has a use for it.
-    pub fn plan(checks: &[Check], table: &str) -> Option<Self> {
-        let aggregates: Vec<_> = checks
-            .iter()
-            .enumerate()
-            .filter_map(|(at, check)| aggregate(at, &check.test))
-            .collect();
-        if aggregates.is_empty() {
+    /// The scans to run, in order, each only if it [is needed](Self::is_needed). `table` is quoted.
+    pub fn plan(checks: &[Check], table: &str) -> Vec<Self> {
+        let Some(plain) = Self::plain(checks, table) else { return Vec::new() };
+        Self::grouped(checks, table).into_iter().chain([plain]).collect()
+    }
+
+    fn plain(checks: &[Check], table: &str) -> Option<Self> {
+        let mut measured = Vec::new();
+        let mut columns = Vec::new();
+        for (at, check) in checks.iter().enumerate() {
+            let aggregate = match &check.test {
+                Test::Rows { .. } => COUNT_ROWS.into(),
+                Test::EachRow(offends) => format!("sum({offends})"),
+                Test::Overall(aggregate) | Test::Change { aggregate, .. } => aggregate.clone(),
+                Test::Known { .. } | Test::NoRows { .. } => continue,
+            };
+            columns.push(format!("{aggregate} AS m{}", measured.len()));
+            measured.push(at);
+        }
+        if measured.is_empty() {
             return None;
         }
-        if aggregates.iter().all(|aggregate| aggregate.is_count) {
-            for (at, check) in checks.iter().enumerate() {
-                if let Test::NoRows { key: Some(key), .. } = &check.test {
-                    return Some(Self::grouped(&aggregates, at, key, table));
+        // The count makes it one row, whatever an `overall` holds.
+        let query = format!("SELECT {}, count(*) AS n FROM {table}", columns.join(",\n"));
+        Some(Self { query, shape: ScanShape::Plain { checks: measured } })
+    }
+
+    /// `None` if there is no key to group by, or if some check would need the plain scan anyway.
+    fn grouped(checks: &[Check], table: &str) -> Option<Self> {
+        let mut row_counts = Vec::new();
+        let mut row_checks = Vec::new();
+        let mut offences = vec!["0"];
+        let mut first_key = None;
+        for (at, check) in checks.iter().enumerate() {
+            match &check.test {
+                Test::Rows { .. } => row_counts.push(at),
+                Test::Change { aggregate, .. } if aggregate == COUNT_ROWS => row_counts.push(at),
+                Test::Change { .. } | Test::Overall(_) => return None,
+                Test::EachRow(offends) => {
+                    row_checks.push(at);
+                    offences.push(offends);
                 }
+                Test::NoRows { key: Some(key), .. } => first_key = first_key.or(Some((at, key))),
+                Test::NoRows { key: None, .. } | Test::Known { .. } => {}
             }
         }
-        Some(Self::plain(&aggregates, table))
+        let (unique, UniqueKey { columns, is_present }) = first_key?;
+        if row_checks.len() > MAX_GROUPED_ROW_CHECKS {
+            return None;
+        }
+        let query = format!(
+            "SELECT sum(howdah_rows) AS n, \
+             sum(CASE WHEN howdah_rows > 1 AND howdah_has_key = 1 THEN 1 ELSE 0 END) AS repeated, \
+             max(howdah_offences) AS offences FROM (\
+             SELECT count(*) AS howdah_rows, \
+             CASE WHEN {is_present} THEN 1 ELSE 0 END AS howdah_has_key, \
+             max({}) AS howdah_offences FROM {table} GROUP BY {columns}) howdah_groups",
+            offences.join(" +\n")
+        );
+        Some(Self { query, shape: ScanShape::Grouped { row_counts, unique, row_checks } })
     }
 
-    fn plain(aggregates: &[Aggregate], table: &str) -> Self {
-        let columns: Vec<_> =
-            aggregates.iter().enumerate().map(|(at, it)| format!("{} AS m{at}", it.sql)).collect();
-        Self {
-            label: "scan",
-            // The count makes it one row, whatever an `overall` holds.
-            query: format!("SELECT {}, count(*) AS n FROM {table}", columns.join(",\n")),
-            measured: aggregates.iter().map(|aggregate| aggregate.check).collect(),
+    /// Names its job. Each shape has its own, since a resumed attempt finds its jobs by label.
+    pub fn label(&self) -> &'static str {
+        match self.shape {
+            ScanShape::Plain { .. } => "scan",
+            ScanShape::Grouped { .. } => "grouped-scan",
         }
     }
 
-    fn grouped(aggregates: &[Aggregate], unique: usize, key: &UniqueKey, table: &str) -> Self {
-        let mut by_group = Vec::new();
-        let mut totals = Vec::new();
-        for (at, aggregate) in aggregates.iter().enumerate() {
-            by_group.push(format!("{} AS howdah_m{at}", aggregate.sql));
-            totals.push(format!("sum(howdah_m{at}) AS m{at}"));
-        }
-        by_group.push(format!("sum(CASE WHEN {} THEN 1 ELSE 0 END) AS howdah_n", key.is_present));
-        totals.push("sum(CASE WHEN howdah_n > 1 THEN 1 ELSE 0 END) AS repeated".into());
-        let groups =
-            format!("SELECT {} FROM {table} GROUP BY {}", by_group.join(",\n"), key.columns);
-        Self {
-            label: "grouped-scan",
-            query: format!("SELECT {} FROM ({groups}) howdah_groups", totals.join(", ")),
-            measured: aggregates.iter().map(|aggregate| aggregate.check).chain([unique]).collect(),
+    pub fn is_needed(&self, known: &Measures) -> bool {
+        match &self.shape {
+            ScanShape::Plain { checks } => checks.iter().any(|at| !known.contains_key(at)),
+            ScanShape::Grouped { .. } => true,
         }
     }
 
-    /// Reads the query's row, into measures by their check's position. A sum of no rows is 0.
-    pub fn measures(&self, row: &[Option<String>]) -> BTreeMap<usize, Measure> {
-        let measures = row.iter().map(|cell| cell.as_deref().map_or(0.into(), Measure::parse));
-        self.measured.iter().copied().zip(measures).collect()
-    }
-}
-
-fn aggregate(check: usize, test: &Test) -> Option<Aggregate> {
-    const ROWS: &str = "count(*)";
-    let of = |sql: &str, is_count| Some(Aggregate { check, sql: sql.into(), is_count });
-    match test {
-        Test::Rows { .. } => of(ROWS, true),
-        Test::EachRow(offends) => of(&format!("sum({offends})"), true),
-        Test::Change { aggregate, .. } => of(aggregate, aggregate == ROWS),
-        Test::Overall(aggregate) => of(aggregate, false),
-        Test::Known { .. } | Test::NoRows { .. } => None,
+    /// What the query's row tells. A sum of no rows is 0.
+    pub fn measures(&self, row: &[Option<String>]) -> Measures {
+        let cell =
+            |at: usize| row.get(at).and_then(Option::as_deref).map_or(0.into(), Measure::parse);
+        match &self.shape {
+            ScanShape::Plain { checks } => {
+                checks.iter().enumerate().map(|(column, &check)| (check, cell(column))).collect()
+            }
+            ScanShape::Grouped { row_counts, unique, row_checks } => {
+                let mut measures: Measures = row_counts.iter().map(|&at| (at, cell(0))).collect();
+                measures.insert(*unique, cell(1));
+                if cell(2) == 0.into() {
+                    measures.extend(row_checks.iter().map(|&at| (at, 0.into())));
+                }
+                measures
+            }
+        }
     }
 }
 
@@ -101,7 +136,7 @@ mod tests {
 
     use super::*;
 
-    fn scan(mut keys: Value) -> Option<SharedScan> {
+    fn scans(mut keys: Value) -> Vec<SharedScan> {
         keys["data"] = "t".into();
         let columns = [
             Column::new("word", ColumnType::String),
@@ -113,33 +148,31 @@ mod tests {
     }
 
     #[test]
-    fn counts_and_a_unique_key_share_one_pass() {
+    fn a_second_pass_is_needed_only_to_count_offending_rows() {
         let keys = json!({ "rows": { "min": "1" }, "unique": ["word"], "not_null": ["total"] });
-        let scan = scan(keys).unwrap();
-        assert_eq!(
-            scan.query,
-            "SELECT sum(howdah_m0) AS m0, sum(howdah_m1) AS m1, \
-             sum(CASE WHEN howdah_n > 1 THEN 1 ELSE 0 END) AS repeated FROM (\
-             SELECT count(*) AS howdah_m0,\n\
-             sum(CASE WHEN `total` IS NOT NULL THEN 0 ELSE 1 END) AS howdah_m1,\n\
-             sum(CASE WHEN `word` IS NOT NULL THEN 1 ELSE 0 END) AS howdah_n \
-             FROM t GROUP BY `word`) howdah_groups"
-        );
-        let measures = scan.measures(&[Some("9".into()), None, Some("2".into())]);
-        assert_eq!(measures, [(0, 9.into()), (1, 2.into()), (2, 0.into())].into());
+        let [grouped, plain] = &scans(keys)[..] else { panic!("there are not two scans") };
+        let row = |offences: &str| ["9", "2", offences].map(|cell| Some(cell.to_owned()));
+
+        let clean = grouped.measures(&row("0"));
+        assert_eq!(clean, [(0, 9.into()), (1, 2.into()), (2, 0.into())].into());
+        assert!(!plain.is_needed(&clean));
+        assert!(!plain.is_needed(&grouped.measures(&[None, None, None])));
+
+        assert!(plain.is_needed(&grouped.measures(&row("1"))));
+        let counted = plain.measures(&["9", "4", "9"].map(|cell| Some(cell.to_owned())));
+        assert_eq!(counted, [(0, 9.into()), (2, 4.into())].into());
     }
 
     #[test]
-    fn what_cannot_be_added_up_or_grouped_keeps_the_plain_scan() {
+    fn rows_are_grouped_only_where_that_can_save_a_pass() {
+        let labels = |keys| scans(keys).iter().map(SharedScan::label).collect::<Vec<_>>();
         for keys in [
             json!({ "unique": ["word"], "assert": [{ "overall": "max(total) > 1" }] }),
             json!({ "unique": ["word"], "change": { "sum": { "total": "5%" } } }),
             json!({ "unique": ["tags"], "not_null": ["total"] }),
         ] {
-            let scan = scan(keys).unwrap();
-            assert!(!scan.query.contains("GROUP BY"), "{}", scan.query);
-            assert_eq!(scan.measured, [1]);
+            assert_eq!(labels(keys), ["scan"]);
         }
-        assert!(scan(json!({ "unique": ["word"] })).is_none());
+        assert_eq!(labels(json!({ "unique": ["word"] })), [""; 0]);
     }
 }

@@ -70,6 +70,13 @@ pub(crate) struct Guard<'a> {
     pub path: Option<StorePath>,
 }
 
+/// Every `verify` of a pipeline.
+pub(crate) struct Guards<'a> {
+    /// Those that guard the `publish`.
+    pub tied: Vec<Guard<'a>>,
+    pub others: Vec<Guard<'a>>,
+}
+
 impl<'a> RunData<'a> {
     /// Where the rows of a step's `data` are.
     pub fn path_of(&self, data: &str) -> Option<StorePath> {
@@ -79,13 +86,8 @@ impl<'a> RunData<'a> {
         }
     }
 
-    /// Every `verify` of the pipeline: first those that guard the `publish` at `position`, whose
-    /// rows are at `published`, and then the others.
-    pub fn guards(
-        &self,
-        position: usize,
-        published: &StorePath,
-    ) -> (Vec<Guard<'a>>, Vec<Guard<'a>>) {
+    /// For the `publish` at `position`, whose rows are at `published`.
+    pub fn guards(&self, position: usize, published: &StorePath) -> Guards<'a> {
         let tied_by_file = self.pipeline.checks_of(position);
         let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
             let Action::Verify(verify) = &step.action else { return None };
@@ -94,10 +96,11 @@ impl<'a> RunData<'a> {
             guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));
             Some(guard)
         });
-        all.partition(|guard| {
+        let (tied, others) = all.partition(|guard| {
             let reads_same = |path: &StorePath| self.route(path, published).is_some();
             tied_by_file.contains(&guard.position) || guard.path.as_ref().is_some_and(reads_same)
-        })
+        });
+        Guards { tied, others }
     }
 
     /// The copies and moves that brought the rows at `checked` to `published`, the last one first.

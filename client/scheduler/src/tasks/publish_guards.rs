@@ -7,7 +7,7 @@ use howdah_pipeline::{Action, Step, Usage};
 use super::TaskContext;
 use crate::{
     Identity, State,
-    checks::{Guard, RunData},
+    checks::{Guard, Guards, RunData},
     fairness::off_runtime,
 };
 
@@ -19,7 +19,8 @@ pub(super) async fn require_checks(
 ) -> Result<Vec<Identity>> {
     let record = |name: &str| context.earlier.get(name);
     let run = RunData { pipeline: &context.pipeline, scope: &context.scope, record: &record };
-    let (mut guards, others) = off_runtime(|| run.guards(context.unit.position, &published.path));
+    let Guards { tied: mut guards, others } =
+        off_runtime(|| run.guards(context.unit.position, &published.path));
     for other in others {
         // A link gives the same files a path that has nothing in common with theirs.
         if let Some(path) = &other.path
