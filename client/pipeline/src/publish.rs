@@ -136,6 +136,16 @@ mod tests {
     }
 
     #[test]
+    fn the_schema_describes_every_kind() {
+        let schema = crate::json_schema();
+        let kinds = schema["$defs"]["Destination"]["oneOf"].as_array().unwrap();
+        let names: Vec<_> =
+            kinds.iter().map(|kind| kind["required"][0].as_str().unwrap()).collect();
+        assert_eq!(names, Destination::KINDS);
+        assert_eq!(kinds[0]["description"], "Rows by key: embedded, or in Redis or Valkey.");
+    }
+
+    #[test]
     fn each_flaw_points_at_its_key() {
         for (sinks, key) in [
             ("", "to"),

@@ -43,7 +43,7 @@ pub trait Sink: Send + Sync {
     /// Shows readers a staged version, in one step, unless the sink has seen a higher fence.
     /// Repeating it is harmless. A version that the sink has lost gives [`Kind::NotFound`].
     ///
-    /// Reach [`crate::FailPoint::Switching`] just before that step, so that the tests can try the fence.
+    /// Reach `FailPoint::Switching` just before that step, so that tests can try the fence.
     async fn switch(&self, to: VersionPointer) -> Result<SwitchOutcome>;
 
     /// Removes a version, whole or partial. The live one is left alone.

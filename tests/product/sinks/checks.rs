@@ -56,9 +56,8 @@ fn findings(site: &Site, more: &[&str]) -> Vec<Value> {
 
 fn each_kind_of_check_passes_fails_or_warns(engine: &Hive) {
     let site = Site::new(|sandbox| engine.settings(sandbox));
-    let (passing, failing): (Vec<_>, Vec<_>) =
-        CHECKS.iter().map(|check| (check.0, check.1)).unzip();
-    let (passing, failing) = (passing.join(", "), failing.join(", "));
+    let passing = CHECKS.iter().map(|check| check.0).collect::<Vec<_>>().join(", ");
+    let failing = CHECKS.iter().map(|check| check.1).collect::<Vec<_>>().join(", ");
     write_pipeline(&site, ORDERS, &format!("{passing}, warn: {{{failing}}}"));
     site.sandbox.run(&["run", "p.yaml"]).expect_code(0).expect_stderr("12 warnings");
     let failed = findings(&site, &[]).into_iter().filter(|finding| finding["passed"] == false);
@@ -79,6 +78,30 @@ fn each_kind_of_check_passes_fails_or_warns(engine: &Hive) {
     assert_eq!(site.get(&site.path("out.csv")), published);
 }
 
+fn a_unique_key_shares_its_pass_with_the_checks_on_rows(engine: &Hive) {
+    let site = Site::new(|sandbox| engine.settings(sandbox));
+    let values = || -> Vec<_> {
+        let latest = findings(&site, &[]).into_iter().take(3);
+        latest.map(|finding| finding["value"].as_f64().unwrap()).collect()
+    };
+    write_pipeline(&site, ORDERS, "rows: {min: 4}, unique: [id, day], not_null: [id]");
+    site.sandbox.run(&["run", "p.yaml", "--at", "2024-01-01"]).expect_code(0);
+    assert_eq!(values(), [4.0, 0.0, 0.0]);
+    let jobs = site.sandbox.json(&["job", "list", "--json"]);
+    let is_check = |job: &&Value| job["name"].as_str().unwrap().starts_with("p sane");
+    assert_eq!(jobs.as_array().unwrap().iter().filter(is_check).count(), 1);
+
+    write_pipeline(&site, ORDERS, "rows: {min: 4}, unique: [id], not_null: [state]");
+    let refused = site.sandbox.run(&["run", "p.yaml", "--at", "2024-01-02"]).expect_code(1);
+    refused.expect_stderr(r#"{"id":3,"times_found":2}"#);
+    assert_eq!(values(), [4.0, 1.0, 1.0]);
+}
+
+#[test]
+fn a_unique_key_shares_its_pass_on_the_embedded_engine() {
+    a_unique_key_shares_its_pass_with_the_checks_on_rows(&Hive::Embedded);
+}
+
 #[test]
 fn each_kind_of_check_passes_fails_or_warns_on_the_embedded_engine() {
     each_kind_of_check_passes_fails_or_warns(&Hive::Embedded);
@@ -89,6 +112,12 @@ mod needs_hive {
     #[ignore = "needs Hive"]
     fn slow_each_kind_of_check_passes_fails_or_warns() {
         super::each_kind_of_check_passes_fails_or_warns(&super::Hive::Real);
+    }
+
+    #[test]
+    #[ignore = "needs Hive"]
+    fn slow_a_unique_key_shares_its_pass() {
+        super::a_unique_key_shares_its_pass_with_the_checks_on_rows(&super::Hive::Real);
     }
 }
 

@@ -94,7 +94,8 @@ fn secrets_never_show(service: &str, sink: &str, checks_passwords: bool) {
     site.sandbox.env.push(("HOWDAH_LOG".into(), "trace".into()));
     site.kill_scheduler();
     site.start_scheduler();
-    let (mut said, sandbox) = (Vec::new(), &site.sandbox);
+    let mut said = Vec::new();
+    let sandbox = &site.sandbox;
     if checks_passwords {
         sandbox.write("home/password", WRONG);
         said.push(site.run(1, &[]).expect_code(1).expect_stderr("connection `service`"));
@@ -203,7 +204,9 @@ mod needs_opensearch {
     #[test]
     #[ignore = "needs OpenSearch"]
     fn tls_is_verified() {
-        let (certificate, key, host) = ("cert.pem".into(), "key.pem".into(), "127.0.0.1".into());
+        let certificate = "cert.pem".into();
+        let key = "key.pem".into();
+        let host = "127.0.0.1".into();
         let tls = Tls::load(&TlsSettings { certificate, key, host }, &file_of("opensearch", ""));
         let relay = Relay::to(&required("HOWDAH_TEST_OPENSEARCH_URL"), Some(tls.unwrap()));
         super::tls_is_verified("opensearch", &relay.url.replacen("http:", "https:", 1), INDEX);

@@ -142,7 +142,8 @@ fn a_check_follows_its_files_through_copies_and_moves() {
         let steps = [
             "{name: sane, verify: {data: /stage/day, allowed: {v: [ok]}}}",
             &format!("{{name: meanwhile, shell: '{meanwhile}'}}"),
-            "{name: go, fs: [{delete: /held}, {move: {from: /stage, to: /held}}, {copy: {from: /held, to: /final}}]}",
+            "{name: go, fs: [{delete: /held}, {move: {from: /stage, to: /held}}, \
+             {copy: {from: /held, to: /final}}]}",
             &format!("{{name: b, publish: {{data: /final/day, to: [{KV}]}}}}"),
         ];
         run_steps(&sandbox, &steps)
@@ -172,7 +173,8 @@ fn a_check_follows_its_files_through_copies_and_moves() {
 fn subfolders_are_published_in_their_files_format() {
     let sandbox = Sandbox::new();
     let steps = [
-        "{name: a, for_each: [1, 2], sql: \"SELECT {{ item }} AS k, 'x' AS v\", output: '/o/{{ item }}'}",
+        "{name: a, for_each: [1, 2], sql: \"SELECT {{ item }} AS k, 'x' AS v\", \
+         output: '/o/{{ item }}'}",
         &format!("{{name: b, publish: {{data: /o, to: [{KV}]}}}}"),
     ];
     run_steps(&sandbox, &steps).expect_code(0);

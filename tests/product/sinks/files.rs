@@ -2,10 +2,10 @@
 
 use std::{fs, io::Read};
 
-use howdah_common::StorePath;
+use howdah_common::{Dataset, Format, Kind, Role, StorePath};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::rig::{Place, Rig, Site, Subject, connection, hadoop_settings};
+use super::rig::{Place, RUNTIME, Rig, Site, Subject, connection, hadoop_settings};
 use crate::harness::Sandbox;
 
 pub enum File {
@@ -81,6 +81,45 @@ fn every_format_and_compression_is_read_by_its_usual_library() {
     let batches = ParquetRecordBatchReaderBuilder::try_new(open("a.parquet")).unwrap().build();
     let batch = batches.unwrap().next().unwrap().unwrap();
     assert_eq!((batch.num_rows(), batch["id"].null_count()), (2, 1));
+}
+
+#[test]
+fn the_store_and_a_local_folder_get_the_same_bytes() {
+    let mut site = Site::new(|sandbox| {
+        format!("[connections.disk]\nurl = 'file://{}'", sandbox.path("exports").display())
+    });
+    let names = ["a.csv", "a.tsv.gz", "a.jsonl.zst", "a.parquet"];
+    let mut sinks = String::new();
+    for (at, name) in names.iter().enumerate() {
+        sinks += &format!("{{file: {{name: s{at}, path: '/new folder/{name}'}}}},");
+        sinks += &format!("{{file: {{name: d{at}, path: /{name}, connection: disk}}}},");
+    }
+    site.write_pipeline("", &sinks, "");
+    site.size = 7000;
+    site.publish(1);
+    for name in names {
+        let read = |folder| fs::read(site.sandbox.path(folder).join(name)).unwrap();
+        assert!(read("home/files/new folder") == read("exports"), "{name} differs");
+    }
+}
+
+#[test]
+fn an_export_takes_the_roles_to_read_and_to_write() {
+    let site = Site::new(|_| String::new());
+    site.put_keys(1, [Some(5)]);
+    let data = Dataset { path: site.path("in/1"), format: Format::Auto, columns: Vec::new() };
+    let encoding = serde_json::from_str(r#"{"format": "csv", "compression": "none"}"#).unwrap();
+    let target = site.path("out.csv");
+    let export = |roles: &[Role]| {
+        let gateway = site.gateway().limited_to(&roles.iter().copied().collect());
+        RUNTIME.block_on(gateway.export(&data, &encoding, &target, |_| {}))
+    };
+    for role in [Role::Read, Role::Write] {
+        assert_eq!(export(&[role]).unwrap_err().kind, Kind::PermissionDenied);
+    }
+    assert_eq!(site.get(&target), b"");
+    assert_eq!(export(&[Role::Read, Role::Write]), Ok(1));
+    assert_eq!(site.get(&target), b"id,n\n5,1\n");
 }
 
 #[test]

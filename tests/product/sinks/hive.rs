@@ -29,7 +29,8 @@ impl Subject for Hive {
     }
 
     fn prepare(&self, site: &Site, columns: &str) {
-        let (table, folder) = (&site.name, site.path("table"));
+        let table = &site.name;
+        let folder = site.path("table");
         let script = format!(
             "DROP TABLE IF EXISTS {table};\nCREATE EXTERNAL TABLE {table} ({columns}) \
              PARTITIONED BY (part STRING) STORED AS PARQUET LOCATION '{folder}'"
@@ -66,7 +67,8 @@ impl Subject for Hive {
 
 /// The last statement's rows, as JSON.
 fn sql(site: &Site, script: String) -> Vec<String> {
-    let (gateway, key) = (site.gateway(), uuid::Uuid::new_v4().to_string());
+    let gateway = site.gateway();
+    let key = uuid::Uuid::new_v4().to_string();
     let job = JobSpec::new("read", Work::Sql(SqlJob { script, ..Default::default() }));
     RUNTIME.block_on(async {
         let job = gateway.submit(&key, &job, None).await.unwrap();

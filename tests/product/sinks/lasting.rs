@@ -42,7 +42,8 @@ impl Peer {
     fn that(conduct: Conduct) -> Self {
         let _inside = RUNTIME.enter();
         let listener = Listener::private().unwrap();
-        let (address, conduct) = (listener.address(), Arc::new(Mutex::new(conduct)));
+        let address = listener.address();
+        let conduct = Arc::new(Mutex::new(conduct));
         let shared = conduct.clone();
         let task = RUNTIME.spawn(listener.serve(move |mut client| async move {
             let conduct = shared.lock().unwrap().clone();

@@ -100,7 +100,8 @@ mod needs_opensearch {
         let passed =
             request(method, &uri.to_string()[1..]).header("content-type", "application/json");
         let answer = passed.body(body).send().await.unwrap();
-        let (status, mut reply) = (answer.status(), answer.json::<Value>().await.unwrap());
+        let status = answer.status();
+        let mut reply: Value = answer.json().await.unwrap();
         if uri.path().ends_with("_bulk") && loads.fetch_add(1, SeqCst) == 0 {
             reply["errors"] = true.into();
             reply["items"][2]["index"] = json!({ "status": 429, "error": { "reason": "busy" } });

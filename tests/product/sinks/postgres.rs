@@ -73,6 +73,16 @@ mod needs_postgres {
 
     #[test]
     #[ignore = "needs PostgreSQL"]
+    fn a_row_that_the_server_refuses_is_named() {
+        let Rig { site, .. } = Rig::new(Postgres::new());
+        // Inside JSON the NUL is escaped, so only the server can object to it.
+        let rows = [r#"{"id":1,"a":["x"]}"#, r#"{"id":2,"a":["\u0000"]}"#];
+        site.put(&site.path("in/1/rows.jsonl"), rows.join("\n"));
+        site.run(1, &[]).expect_code(1).expect_stderr("row 2 is rejected");
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL"]
     fn grants_and_views_outlive_a_switch_and_a_change_that_would_break_one_is_refused() {
         let Rig { site, subject } = Rig::new(Postgres::new());
         let name = &site.name;
@@ -111,7 +121,8 @@ mod needs_postgres {
         };
         publish(r#"{"id":1,"a":"old"}"#);
         sql(format!(
-            "ALTER VIEW {name} SET (security_barrier = true); CREATE VIEW on_{name} AS SELECT a FROM {name}"
+            "ALTER VIEW {name} SET (security_barrier = true); \
+             CREATE VIEW on_{name} AS SELECT a FROM {name}"
         ));
         publish(r#"{"id":1,"a":"new","b":2}"#);
         let options = format!("SELECT reloptions::text FROM pg_class WHERE relname = '{name}'");
@@ -139,7 +150,8 @@ mod needs_postgres {
     #[ignore = "needs PostgreSQL"]
     fn a_readers_lock_delays_the_switch_and_nothing_is_loaded_again() {
         let rig = Rig::new(Postgres::new());
-        let (site, url) = (&rig.site, required("HOWDAH_TEST_POSTGRES_URL"));
+        let site = &rig.site;
+        let url = required("HOWDAH_TEST_POSTGRES_URL");
         site.publish(1);
         let mut reader =
             RUNTIME.block_on(PgConnection::connect(&format!("{url}?sslmode=disable"))).unwrap();
@@ -201,7 +213,8 @@ mod needs_postgres {
             });
             assert_eq!(rig.shown(), set);
             site.put_set(set + 1);
-            other.ok(&[&["run", "p.yaml", "-p", &format!("set={}", set + 1)][..], &gateway].concat());
+            let next = format!("set={}", set + 1);
+            other.ok(&[&["run", "p.yaml", "-p", &next][..], &gateway].concat());
             site.go_on();
             site.scheduler().signal(Signal::CONT);
             // By the end of a run of its own, it has long since acted on the one that it lost.

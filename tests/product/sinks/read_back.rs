@@ -4,7 +4,8 @@ use crate::harness::{Output, Sandbox};
 
 fn publish(sandbox: &Sandbox, query: &str, sink: &str) -> Output {
     let steps = format!(
-        "- {{name: a, engine: embedded, sql: {query:?}}}\n- {{name: b, publish: {{data: a, to: [{sink}]}}}}"
+        "- {{name: a, engine: embedded, sql: {query:?}}}\n\
+         - {{name: b, publish: {{data: a, to: [{sink}]}}}}"
     );
     sandbox.write("p.yaml", format!("name: p\nsteps:\n{steps}"));
     sandbox.run(&["run", "p.yaml"])
@@ -21,7 +22,8 @@ pub fn publish_to_table(sandbox: &Sandbox, table: &str, query: &str) -> Output {
 /// For each engine.
 pub fn check_text_table(sandbox: &Sandbox) {
     sandbox.sql(
-        "CREATE EXTERNAL TABLE t (s STRING, n DECIMAL(9,2), a ARRAY<STRING>) PARTITIONED BY (d STRING) \
+        "CREATE EXTERNAL TABLE t (s STRING, n DECIMAL(9,2), a ARRAY<STRING>) \
+         PARTITIONED BY (d STRING) \
          ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' COLLECTION ITEMS TERMINATED BY '|' \
          TBLPROPERTIES ('serialization.null.format'='NA ')",
     );
@@ -78,7 +80,8 @@ fn an_old_partition_gains_the_columns_of_its_table() {
 fn a_struct_fits_whatever_the_case_of_its_fields() {
     let sandbox = Sandbox::new();
     sandbox.sql(
-        "CREATE EXTERNAL TABLE t (p STRUCT<firstName:STRING>) PARTITIONED BY (d STRING) STORED AS PARQUET",
+        "CREATE EXTERNAL TABLE t (p STRUCT<firstName:STRING>) \
+         PARTITIONED BY (d STRING) STORED AS PARQUET",
     );
     publish_to_table(&sandbox, "t", "SELECT named_struct('firstname', 'Ann') AS p").expect_code(0);
     assert_eq!(sandbox.sql("SELECT p FROM t"), "{\"firstName\":\"Ann\"}\n");

@@ -117,7 +117,8 @@ fn retention_spares_what_a_published_version_needs() {
                  {data: q, keep: 1, to: [{file: {name: b, path: '/{{ params.day }}.csv'}}]}}]";
     sandbox.write("p.yaml", format!("name: p\nparams: {{day: x}}\nsteps: {steps}"));
     let [earlier_day, replaced, live] = [(1, 1), (2, 1), (2, 2)].map(|(day, hour)| {
-        let (at, day) = (format!("2024-01-0{day}T0{hour}:00"), format!("day={day}"));
+        let at = format!("2024-01-0{day}T0{hour}:00");
+        let day = format!("day={day}");
         sandbox.json(&["run", "p.yaml", "--at", &at, "-p", &day, "--json"])
     });
     let kept = |run: &Value| {

@@ -293,6 +293,7 @@ pub fn connection(kind: &str, url: &str) -> String {
 }
 
 pub fn hadoop_settings() -> String {
-    let (conf, command) = ("HOWDAH_TEST_HADOOP_CONF", "HOWDAH_TEST_HADOOP_COMMAND");
-    format!("[hadoop]\nconf_dir = '{}'\ncommand = '{}'\n", required(conf), required(command))
+    let conf = required("HOWDAH_TEST_HADOOP_CONF");
+    let command = required("HOWDAH_TEST_HADOOP_COMMAND");
+    format!("[hadoop]\nconf_dir = '{conf}'\ncommand = '{command}'\n")
 }

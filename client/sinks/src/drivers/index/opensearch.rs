@@ -1,4 +1,4 @@
-//! OpenSearch and Elasticsearch. Version N is the index `NAME@vN`, and readers use the alias `NAME`.
+//! OpenSearch and Elasticsearch. Version N is the index `NAME@vN`; readers use the alias `NAME`.
 //!
 //! The live index also has the alias `NAME@fenceF`. One request removes that, which fails if it is
 //! gone, and moves `NAME`: a compare-and-swap. The first switch has no fence to remove, so `NAME`
