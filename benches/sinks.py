@@ -182,7 +182,7 @@ class Howdah:
         file = self.folder / "pipeline.yaml"
         file.write_text(json.dumps({"name": "bench", "steps": [{"name": "only", **step}]}))
         command = [os.environ["HOWDAH_BIN"], "run", str(file), "--home", str(self.folder / "home")]
-        env = {**os.environ, "HOWDAH_LOG": "warn,howdah_sinks=debug"}
+        env = {**os.environ, "HOWDAH_LOG": "warn,howdah_export=debug"}
         with tempfile.TemporaryFile() as log:
             start = time.monotonic()
             _, status, usage = os.wait4(subprocess.Popen(command, stdout=log, stderr=log, env=env).pid, 0)

@@ -20,6 +20,7 @@
 //! # }
 //! ```
 
+mod exports;
 mod files;
 mod gate;
 mod jobs;

@@ -98,9 +98,14 @@ impl Client {
 }
 
 fn route(path: &StorePath) -> String {
+    format!("/files/{}", url_path(path))
+}
+
+/// The path as a part of a URL, without its first slash.
+pub(crate) fn url_path(path: &StorePath) -> String {
     let parts: Vec<_> =
         path.parts().map(|name| utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()).collect();
-    format!("/files/{}", parts.join("/"))
+    parts.join("/")
 }
 
 fn header<'a>(response: &'a Response, name: &str) -> Result<&'a str> {

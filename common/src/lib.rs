@@ -7,6 +7,7 @@ mod caller;
 mod data;
 pub mod durable;
 mod error;
+pub mod export;
 mod file;
 mod filled;
 pub mod hive_parquet;

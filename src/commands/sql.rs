@@ -11,7 +11,7 @@ use console::{Alignment, measure_text_width, pad_str, style};
 use futures::TryStreamExt;
 use howdah_client::Rows;
 use howdah_common::{Error, JobState, Result, SqlJob, StorePath, Work};
-use howdah_sinks::encode::JsonRows;
+use howdah_export::JsonRows;
 
 use super::{
     jar::name_and_value,

@@ -143,12 +143,8 @@ impl Pipeline {
 
     /// The store's files that are published, each with its result's name.
     fn published_files(&self) -> Vec<(&str, Place)> {
-        let files = self.sinks().filter_map(|sink| match sink {
-            Destination::File(file) if file.connection.is_none() => {
-                Some((sink.name(), Place::path(&file.path)))
-            }
-            _ => None,
-        });
+        let files =
+            self.sinks().filter_map(|sink| Some((sink.name(), Place::path(sink.path_in_store()?))));
         files.collect()
     }
 
@@ -175,7 +171,7 @@ impl Pipeline {
     ) -> Option<Flaw> {
         let clashes = |sink: &Destination| {
             first.1.to.iter().any(|other| {
-                if other.name() != sink.name() && !is_one_place(other, sink) {
+                if other.name() != sink.name() && !other.overlaps(sink) {
                     return false;
                 }
                 let partitions = (first.1.partition_of(other), second.1.partition_of(sink));
@@ -199,15 +195,6 @@ impl Pipeline {
         let key = format!("steps.{}.publish.to.{place}.{}.name", second.0, sink.kind());
         let hint = format!("publish to two places, or add `{one}` to the `needs` of `{other}`");
         Some(Flaw::new(key, message).hint(hint))
-    }
-}
-
-/// For sinks of one partition, whose place does not go by their name.
-fn is_one_place(first: &Destination, second: &Destination) -> bool {
-    match (first, second) {
-        (Destination::File(a), Destination::File(b)) => a.connection == b.connection,
-        (Destination::Hive(a), Destination::Hive(b)) => a.table.eq_ignore_ascii_case(&b.table),
-        _ => false,
     }
 }
 

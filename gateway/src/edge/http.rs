@@ -8,13 +8,13 @@ use axum::{
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
     middleware::{Next, from_fn_with_state},
     response::Response,
-    routing::{get, post},
+    routing::{get, post, put},
 };
 use howdah_common::{Caller, Error, Kind, Result, Role, StorePath, check_user_name, os_user};
 use howdah_files::{Credential, FileServer, secret_in};
 
 use super::{
-    rows,
+    exports, rows,
     spnego::{Negotiated, Spnego, negotiate},
     thrift::audit,
 };
@@ -29,6 +29,7 @@ pub fn routes(core: Arc<Core>, files: &FileServer) -> Router {
     let login = core.parts.login.clone();
     let routes = Router::new()
         .route("/rows", post(rows::stream))
+        .route("/exports/{*path}", put(exports::export))
         .route("/metrics", get(metrics))
         .with_state(core.clone())
         .merge(files.routes())

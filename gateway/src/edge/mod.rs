@@ -1,5 +1,6 @@
 //! Where requests come in: they are authenticated, checked against a role, and translated.
 
+mod exports;
 pub mod http;
 mod rows;
 mod spnego;

@@ -193,7 +193,7 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
         let named = |name: &str| pipeline.position(name).map(record);
         let run = RunData { pipeline, scope: &flow.scope(position), record: &named };
         let data = run.path_of(&publish.data)?;
-        let guards = run.guards(position, &data).0.into_iter().map(|guard| guard.position);
+        let guards = run.guards(position, &data).tied.into_iter().map(|guard| guard.position);
         // One that never ran, since another failed before it, still gets its turn.
         let failed_checks = guards.filter(|at| record(*at).state == State::Failed);
         Some(HeldBack {

@@ -5,10 +5,15 @@
 
 mod actions;
 mod backlog;
+pub(crate) mod checks;
 mod journal;
 mod migrate;
 mod order;
 mod pipelines;
+pub(crate) mod result_partitions;
+pub(crate) mod result_stragglers;
+pub(crate) mod result_versions;
+pub(crate) mod results;
 mod runs;
 mod steps;
 
@@ -29,6 +34,7 @@ pub(crate) use steps::{load_attempts, load_steps, save_activity, save_changes};
 
 use crate::Settings;
 
+pub type DbConnection = sqlx::AnyConnection;
 pub type Transaction = sqlx::Transaction<'static, Any>;
 /// A transaction, or a part of one that can be rolled back alone.
 pub(crate) type Savepoint<'a> = sqlx::Transaction<'a, Any>;

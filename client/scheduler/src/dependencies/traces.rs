@@ -4,7 +4,7 @@
 
 use howdah_common::StorePath;
 use howdah_hiveql::{Write, split};
-use howdah_pipeline::{Action, Destination, FromTo, FsOperation, Pipeline, Scope, Step, Wait};
+use howdah_pipeline::{Action, FromTo, FsOperation, Pipeline, Placement, Scope, Step, Wait};
 use jiff::SignedDuration;
 
 use crate::local::Pattern;
@@ -81,13 +81,15 @@ pub(super) fn traces(step: &Step) -> Vec<Trace> {
             | FsOperation::Copy(FromTo { to, .. }) => path(to),
             FsOperation::Delete(_) | FsOperation::Chmod(_) => None,
         })),
-        Action::Publish(publish) => traces.extend(publish.to.iter().filter_map(|it| match it {
-            Destination::File(file) if file.connection.is_none() => path(&file.path),
-            Destination::Hive(hive) => {
-                Some(table(&hive.table, hive.partition.values().map(|it| &**it)))
-            }
-            _ => None,
-        })),
+        Action::Publish(publish) => {
+            traces.extend(publish.to.iter().filter_map(|it| match it.keys().placement() {
+                Placement::AtPath(_) => path(&it.path_in_store()?.to_owned()),
+                Placement::InPartition { table: name, values } => {
+                    Some(table(name, values.values().map(|it| &**it)))
+                }
+                Placement::ByName => None,
+            }))
+        }
         Action::Sql(sql) => {
             let mut script = sql.query.clone().unwrap_or_default();
             for (name, value) in &sql.vars {

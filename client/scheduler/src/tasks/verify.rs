@@ -1,17 +1,19 @@
-//! The `verify` task. One scan serves all the checks that it can; `unique` and `no_rows` take a
-//! query each, and a failed check one more, for its offending rows.
+//! The `verify` task. One scan serves all the checks that it can. The others take a query each,
+//! and a failed check one more, for its offending rows.
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use howdah_common::{Dataset, Error, JobResult, Kind, Result, SqlJob, Work};
 use howdah_hiveql::quote_name;
 use howdah_pipeline::Verify;
-use howdah_sinks::Rows;
+use howdah_sinks::ResultRows;
 
 use super::{Task, TaskContext, count};
 use crate::{
     Outcome,
-    checks::{self, Check, Finding, Identity, Level, Measure, Test, Verified},
+    checks::{
+        self, Check, Finding, Identity, Level, Measure, Measures, SharedScan, Test, Verified,
+    },
     db::DbResult,
 };
 
@@ -29,7 +31,7 @@ impl Task for Verify {
         };
         context.remember("data", &identity).await?;
         let name = if self.data.starts_with('/') { PATH_TABLE } else { &self.data };
-        let rows = Rows::open(&context.gateway, &data).await?;
+        let rows = ResultRows::open(&context.gateway, &data).await?;
         let checks = checks::plan(self, &quote_name(name), rows.columns());
         let findings = Examiner { context, name, data }.examine(&checks).await?;
         if !identity.is_current(&context.gateway).await? {
@@ -81,40 +83,41 @@ struct Examiner<'a> {
 
 impl Examiner<'_> {
     async fn examine(&self, checks: &[Check]) -> Result<Vec<Finding>> {
-        let mut scanned = self.scan(checks).await?.into_iter();
+        let mut scanned = self.scan(checks).await?;
         let mut findings = Vec::new();
         for (place, check) in checks.iter().enumerate() {
-            let measured = check.test.aggregate().and_then(|_| scanned.next()).unwrap_or(0.into());
+            let measured = scanned.remove(&place);
             let finding = self.finding(&format!("check-{}", place + 1), check, measured).await;
             findings.push(finding.map_err(|error| error.context(&check.name))?);
         }
         Ok(findings)
     }
 
-    /// The value of each check's aggregate. A sum of no rows is 0.
-    async fn scan(&self, checks: &[Check]) -> Result<Vec<Measure>> {
-        let aggregates = checks.iter().filter_map(|check| check.test.aggregate()).enumerate();
-        let aggregates: Vec<_> =
-            aggregates.map(|(place, aggregate)| format!("{aggregate} AS m{place}")).collect();
-        if aggregates.is_empty() {
-            return Ok(Vec::new());
+    async fn scan(&self, checks: &[Check]) -> Result<Measures> {
+        let mut measures = Measures::new();
+        for scan in SharedScan::plan(checks, &quote_name(self.name)) {
+            if !scan.is_needed(&measures) {
+                continue;
+            }
+            let (answer, _) = self.ask(scan.label(), scan.query.clone()).await?;
+            let row = self.context.gateway.fetch_rows(&answer, 0, 1).await?.rows.pop();
+            let row = row.ok_or_else(|| Error::internal("the checks' query returned no row"))?;
+            measures.extend(scan.measures(&row));
         }
-        // The count makes it one row, whatever an `overall` holds.
-        let query = format!(
-            "SELECT {}, count(*) AS n FROM {}",
-            aggregates.join(",\n"),
-            quote_name(self.name)
-        );
-        let (answer, _) = self.ask("scan", query).await?;
-        let row = self.context.gateway.fetch_rows(&answer, 0, 1).await?.rows.pop();
-        let row = row.ok_or_else(|| Error::internal("the checks' query returned no row"))?;
-        Ok(row.iter().map(|cell| cell.as_deref().map_or(0.into(), Measure::parse)).collect())
+        Ok(measures)
     }
 
-    async fn finding(&self, label: &str, check: &Check, measured: Measure) -> Result<Finding> {
+    async fn finding(
+        &self,
+        label: &str,
+        check: &Check,
+        scanned: Option<Measure>,
+    ) -> Result<Finding> {
+        let scan_found_none = scanned == Some(0.into());
+        let measured = scanned.unwrap_or(0.into());
         let TaskContext { scheduler, run, id, gateway, .. } = self.context;
         let (mut finding, offenders) = match &check.test {
-            Test::NoRows { query, .. } => {
+            Test::NoRows { query, .. } if !scan_found_none => {
                 let (offenders, rows) = self.ask(label, query.clone()).await?;
                 let rows = match rows {
                     Some(rows) => rows,
@@ -142,7 +145,7 @@ impl Examiner<'_> {
             _ => (checks::judge(check, &measured, None), None),
         };
         if let Some(offenders) = offenders.filter(|_| !finding.passed) {
-            finding.samples = Rows::open(gateway, &offenders).await?.sample(SAMPLE_ROWS).await?;
+            finding.samples = ResultRows::sample(gateway, &offenders, SAMPLE_ROWS).await?;
         }
         Ok(finding)
     }
