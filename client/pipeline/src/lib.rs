@@ -27,7 +27,6 @@ mod names;
 mod params;
 mod pipeline;
 mod problem;
-mod publish;
 mod render;
 mod schedule;
 mod shorthand;
@@ -45,20 +44,19 @@ mod yaml;
 
 pub use after::After;
 pub use columns::Columns;
-pub use destination::*;
+pub use destination::{Destination, DestinationKind, FileDestination, HiveDestination, IndexDestination, KvDestination, KvLayout, Placement, ReadAccess, TableDestination};
 pub use dry_run::Rehearsed;
 pub use field::{Field, Usage, is_template};
 pub use file::{Alert, AlertEvent, PipelineFile};
 pub use file_entry::{FileEntry, FileList};
 pub use kinds::{
-    Assertion, Bounds, Change, Chmod, FromTo, FsOperation, Range, StepKeys, Upload, Verify, Wait,
+    Assertion, Bounds, Change, Chmod, FromTo, FsOperation, Publish, Range, StepKeys, Upload, Verify, Wait,
     percentage,
 };
 pub use limits::{MAX_ITEMS, MAX_SOURCE_BYTES, check_fan_out};
 pub use params::{Params, param_text, param_variable};
 pub use pipeline::Pipeline;
 pub use problem::{Flaw, Problem, Problems, RESTART_HINT, did_you_mean};
-pub use publish::Publish;
 pub use schedule::{Missed, Overlap, Schedule, ScheduleKeys};
 pub use shorthand::{List, Literal};
 pub use step::Step;

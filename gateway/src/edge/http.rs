@@ -8,7 +8,7 @@ use axum::{
     http::{StatusCode, header},
     middleware::from_fn_with_state,
     response::IntoResponse,
-    routing::{get, post},
+    routing::{get, post, put},
 };
 use howdah_common::{Caller, Error, StorePath, os_user};
 use howdah_files::FileServer;
@@ -16,6 +16,7 @@ use howdah_net::{HttpError, HttpResult};
 use tokio::time::timeout;
 
 use super::{
+    exports,
     http_auth::guard,
     rows,
     spnego::{Spnego, negotiate},
@@ -29,6 +30,7 @@ pub fn routes(edge: Arc<EdgeState>, files: &FileServer) -> Router {
     let login = edge.parts.login.clone();
     let routes = Router::new()
         .route("/rows", post(rows::stream))
+        .route("/exports/{*path}", put(exports::export))
         .route("/metrics", get(metrics))
         .with_state(edge.clone())
         .merge(files.routes())

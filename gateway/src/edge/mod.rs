@@ -1,6 +1,7 @@
 //! Where requests come in: they are authenticated, checked against a role, and translated.
 
 mod audit;
+mod exports;
 mod http;
 mod http_auth;
 mod limits;

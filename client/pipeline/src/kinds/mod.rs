@@ -3,6 +3,7 @@
 mod fs;
 mod jar;
 mod mapreduce;
+mod publish;
 mod shell;
 mod sql;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod verify;
 mod wait;
 
 pub use fs::{Chmod, FromTo, FsOperation};
+pub use publish::Publish;
 pub use upload::Upload;
 pub use verify::{Assertion, Bounds, Change, Verify, percentage};
 pub use wait::{Range, Wait};
@@ -25,7 +27,7 @@ crate::step_keys::step_keys! {
     fs: crate::List<fs::FsOperation>,
     wait: wait::Wait,
     verify: verify::Verify,
-    publish: crate::Publish,
+    publish: publish::Publish,
     #[cfg(test)]
     toy: toy::Toy,
 }
