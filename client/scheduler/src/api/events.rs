@@ -2,58 +2,71 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use axum::{
-    extract::State,
-    response::{
-        IntoResponse, Sse,
-        sse::{Event, KeepAlive},
-    },
-};
-use howdah_common::Error;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use axum::response::sse::Event;
+use futures::StreamExt;
+use howdah_common::{Error, Result};
 
-use super::{Query, Routes, User};
-use crate::{RunQuery, Scheduler, Time};
+use super::{
+    auth::Call, endpoints, extract::Query, messages::EventQuery, replies::EventStream,
+    routes::Routes,
+};
+use crate::{RunQuery, RunSummary, Time};
 
 /// Covers writes that commit late, and other machines' clocks.
 const LOOK_BACK_MILLIS: i64 = 5000;
 /// A stream ends after this long, so that its reader's token is checked again.
 const LIFETIME_MILLIS: i64 = 10 * 60_000;
 
-#[derive(Deserialize, JsonSchema)]
-struct EventQuery {
-    pipeline: Option<String>,
-}
-
 pub(super) fn add(routes: &mut Routes) {
-    let summary = "Server-sent `run` events, each a run's summary after a change";
-    routes.get("/events", summary, events).query::<EventQuery>().media_type("text/event-stream");
+    routes.add(endpoints::EVENTS, events);
 }
 
-async fn events(
-    State(scheduler): State<Scheduler>,
-    User(caller): User,
-    Query(query): Query<EventQuery>,
-) -> impl IntoResponse {
+async fn events(call: Call, Query(query): Query<EventQuery>) -> Result<EventStream> {
     let stream = async_stream::stream! {
-        let (mut changed, mut sent) = (scheduler.changed.subscribe(), HashMap::new());
-        let (mut looked_at, end) = (Time::now(), Time::now() + LIFETIME_MILLIS);
-        yield Ok::<_, Error>(Event::default().comment("connected"));
-        while looked_at < end && !scheduler.stopping.is_cancelled() {
-            let since = Some(looked_at + -LOOK_BACK_MILLIS);
-            let recent = RunQuery { pipeline: query.pipeline.clone(), since, limit: Some(1000), ..Default::default() };
-            let now = Time::now();
-            if let Ok(page) = scheduler.list_runs(&caller, recent).await {
-                let revisions = page.items.iter().map(|run| (run.id.clone(), run.revision)).collect();
-                for run in page.items.iter().rev().filter(|run| sent.get(&run.id) != Some(&run.revision)) {
-                    yield Event::default().event("run").json_data(run).map_err(Error::internal);
-                }
-                (sent, looked_at) = (revisions, now);
+        let mut changed = call.scheduler.changed.subscribe();
+        let mut watch = RunWatch::new(query);
+        let end = Time::now() + LIFETIME_MILLIS;
+        yield Ok(Event::default().comment("connected"));
+        while watch.looked_at < end && !call.scheduler.stopping.is_cancelled() {
+            // A look that fails is made up for by the next.
+            for run in watch.changes(&call).await.unwrap_or_default() {
+                yield Event::default().event("run").json_data(run).map_err(Error::internal);
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
             let _ = tokio::time::timeout(Duration::from_secs(1), changed.changed()).await;
         }
     };
-    Sse::new(stream).keep_alive(KeepAlive::default())
+    Ok(EventStream(stream.boxed()))
+}
+
+/// What one stream has sent so far.
+struct RunWatch {
+    pipeline: Option<String>,
+    looked_at: Time,
+    /// By the run's id.
+    sent_revisions: HashMap<String, i64>,
+}
+
+impl RunWatch {
+    fn new(query: EventQuery) -> Self {
+        Self { pipeline: query.pipeline, looked_at: Time::now(), sent_revisions: HashMap::new() }
+    }
+
+    /// The runs that have changed since the last look, oldest first.
+    async fn changes(&mut self, call: &Call) -> Result<Vec<RunSummary>> {
+        let recent = RunQuery {
+            pipeline: self.pipeline.clone(),
+            since: Some(self.looked_at + -LOOK_BACK_MILLIS),
+            limit: Some(1000),
+            ..Default::default()
+        };
+        let now = Time::now();
+        let mut runs = call.scheduler.list_runs(&call.caller, recent).await?.items;
+        let revisions = runs.iter().map(|run| (run.id.clone(), run.revision)).collect();
+        runs.retain(|run| self.sent_revisions.get(&run.id) != Some(&run.revision));
+        runs.reverse();
+        self.sent_revisions = revisions;
+        self.looked_at = now;
+        Ok(runs)
+    }
 }

@@ -1,142 +1,100 @@
-//! A table of routes, from which both the router and the OpenAPI document are made.
+//! Joins endpoints to their handlers, and holds each request to its endpoint's rules.
+//!
+//! Invariant: a request's roles are checked, then its turn is taken, and only then is it read.
 
-use std::sync::Arc;
-
+use aide::{OperationInput, OperationOutput};
 use axum::{
     Router,
+    extract::{DefaultBodyLimit, FromRequest, Request},
     handler::Handler,
+    response::{IntoResponse, Response},
     routing::{MethodFilter, on},
 };
-use howdah_common::Error;
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
-use serde_json::{Value, json};
+use howdah_common::Result;
+use howdah_net::HttpResult;
 
-use crate::Scheduler;
-
-type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+use super::{
+    auth::Call,
+    endpoint::{Access, Endpoint, Workload},
+    openapi::DocumentedRoute,
+};
+use crate::{Scheduler, fairness::each_poll_off_runtime};
 
 #[derive(Default)]
 pub struct Routes {
-    router: Router<Scheduler>,
-    operations: Vec<Operation>,
-}
-
-/// What the document says of one route.
-#[derive(Default)]
-pub struct Operation {
-    method: &'static str,
-    path: &'static str,
-    summary: &'static str,
-    query: Option<SchemaOf>,
-    body: Option<SchemaOf>,
-    reply: Option<SchemaOf>,
-    media_type: Option<&'static str>,
-}
-
-macro_rules! methods {
-    ($($method:ident $filter:ident),*) => {$(
-        /// `path` is below `/api/v1`.
-        pub fn $method<T: 'static>(
-            &mut self,
-            path: &'static str,
-            summary: &'static str,
-            handler: impl Handler<T, Scheduler>,
-        ) -> &mut Operation {
-            self.router = std::mem::take(&mut self.router).route(path, on(MethodFilter::$filter, handler));
-            let at = self.operations.len();
-            self.operations.push(Operation { method: stringify!($method), path, summary, ..Default::default() });
-            &mut self.operations[at]
-        }
-    )*};
+    pub(super) router: Router<Scheduler>,
+    pub(super) documented: Vec<DocumentedRoute>,
 }
 
 impl Routes {
-    methods!(get GET, post POST, put PUT, delete DELETE);
-
-    /// The document is made only when it is asked for, since most starts never need it.
-    pub(super) fn finish(self) -> (Router<Scheduler>, impl Fn() -> Value + Clone + Send + Sync) {
-        let operations = Arc::new(self.operations);
-        (self.router, move || document(&operations))
+    /// `Via` is inferred: it tells axum whether the inputs take the request's body.
+    pub fn add<Inputs, Reply, Via>(
+        &mut self,
+        endpoint: Endpoint<Inputs, Reply>,
+        handler: impl EndpointHandler<Inputs, Reply>,
+    ) where
+        Inputs: FromRequest<(), Via> + OperationInput + Send + 'static,
+        Reply: IntoResponse + OperationOutput + 'static,
+        Via: 'static,
+    {
+        let rules = endpoint.rules;
+        let access = rules.access;
+        let workload = rules.workload;
+        let serve = move |call: Call, request: Request| async move {
+            call.require(access.first_roles())?;
+            let _turn = match workload {
+                Workload::Light => return answer(handler, access, call, request).await,
+                Workload::NoTurn => None,
+                Workload::TakesTurn => {
+                    Some(call.scheduler.request_turns.take(&call.caller.user).await)
+                }
+            };
+            each_poll_off_runtime(answer(handler, access, call, request)).await
+        };
+        let serve = serve.layer(DefaultBodyLimit::max(rules.max_body_bytes));
+        let method = MethodFilter::try_from(rules.method.clone()).expect("a standard method");
+        self.router = std::mem::take(&mut self.router).route(rules.path, on(method, serve));
+        self.documented.push(DocumentedRoute::new::<Inputs, Reply>(rules));
     }
 }
 
-impl Operation {
-    pub fn query<T: JsonSchema>(&mut self) -> &mut Self {
-        self.query = Some(T::json_schema);
-        self
-    }
-
-    pub fn body<T: JsonSchema>(&mut self) -> &mut Self {
-        self.body = Some(SchemaGenerator::subschema_for::<T>);
-        self
-    }
-
-    pub fn reply<T: JsonSchema>(&mut self) -> &mut Self {
-        self.reply = Some(SchemaGenerator::subschema_for::<T>);
-        self
-    }
-
-    /// For a reply that is not JSON.
-    pub fn media_type(&mut self, media_type: &'static str) -> &mut Self {
-        self.media_type = Some(media_type);
-        self
-    }
-
-    fn describe(&self, schemas: &mut SchemaGenerator) -> Value {
-        let content = |schema: Schema| json!({ "application/json": { "schema": schema } });
-        let in_path =
-            self.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-        let mut parameters: Vec<_> = in_path
-            .map(|name| {
-                let name = name.trim_start_matches('*');
-                json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })
-            })
-            .collect();
-        let query = self.query.map(|query| query(schemas).to_value()).unwrap_or_default();
-        for (name, schema) in query["properties"].as_object().into_iter().flatten() {
-            let required =
-                query["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
-            parameters.push(
-                json!({ "name": name, "in": "query", "required": required, "schema": schema }),
-            );
-        }
-        let mut success = json!({ "description": "Success" });
-        match (self.reply, self.media_type) {
-            (_, Some(media_type)) => success["content"] = json!({ media_type: {} }),
-            (Some(reply), None) => success["content"] = content(reply(schemas)),
-            (None, None) => {}
-        }
-        let failure = json!({ "description": "Failure", "content": content(schemas.subschema_for::<Error>()) });
-        let mut operation = json!({
-            "summary": self.summary,
-            "parameters": parameters,
-            "responses": { "200": success, "default": failure },
-        });
-        if let Some(body) = self.body {
-            operation["requestBody"] =
-                json!({ "required": true, "content": content(body(schemas)) });
-        }
-        operation
-    }
+async fn answer<Inputs: FromRequest<(), Via>, Reply: IntoResponse, Via>(
+    handler: impl EndpointHandler<Inputs, Reply>,
+    access: Access,
+    call: Call,
+    request: Request,
+) -> HttpResult<Response> {
+    let inputs = match Inputs::from_request(request, &()).await {
+        Ok(inputs) => inputs,
+        Err(refusal) => return Ok(refusal.into_response()),
+    };
+    call.require(access.later_roles())?;
+    Ok(handler.handle(call, inputs).await?.into_response())
 }
 
-fn document(operations: &[Operation]) -> Value {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let mut schemas = settings.into_generator();
-    let mut paths = json!({});
-    for operation in operations {
-        let path = format!("/api/v1{}", operation.path.replace("{*", "{"));
-        paths[path][operation.method] = operation.describe(&mut schemas);
-    }
-    json!({
-        "openapi": "3.1.0",
-        "info": { "title": "Howdah", "version": env!("CARGO_PKG_VERSION") },
-        "security": [{ "token": [] }],
-        "paths": paths,
-        "components": {
-            "schemas": schemas.take_definitions(true),
-            "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
-        },
-    })
+/// An async function that takes a [`Call`] and then an endpoint's inputs, and gives its reply.
+pub trait EndpointHandler<Inputs, Reply>: Clone + Send + Sync + 'static {
+    fn handle(self, call: Call, inputs: Inputs) -> impl Future<Output = Result<Reply>> + Send;
 }
+
+macro_rules! handler_of {
+    ($($input:ident: $Input:ident),*) => {
+        impl<F, Work, Reply, $($Input),*> EndpointHandler<($($Input,)*), Reply> for F
+        where
+            F: FnOnce(Call, $($Input),*) -> Work + Clone + Send + Sync + 'static,
+            Work: Future<Output = Result<Reply>> + Send,
+        {
+            fn handle(
+                self,
+                call: Call,
+                ($($input,)*): ($($Input,)*),
+            ) -> impl Future<Output = Result<Reply>> + Send {
+                self(call, $($input),*)
+            }
+        }
+    };
+}
+
+handler_of!();
+handler_of!(only: A);
+handler_of!(first: A, second: B);
