@@ -7,7 +7,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use howdah_common::{Error, Result};
+use howdah_common::Error;
+use howdah_net::HttpResult;
 use rust_embed::Embed;
 
 /// A debug build reads these from the source tree at each request.
@@ -35,7 +36,7 @@ pub(crate) fn router() -> Router {
     router.fallback(async || (StatusCode::NOT_FOUND, serve(SHELL, &HeaderMap::new())))
 }
 
-fn serve(path: &str, request: &HeaderMap) -> Result<Response> {
+fn serve(path: &str, request: &HeaderMap) -> HttpResult<Response> {
     let file = Assets::get(path).ok_or_else(|| Error::not_found("there is no such file"))?;
     let tag = format!("\"{}\"", hex::encode(&file.metadata.sha256_hash()[..12]));
     let is_cached = request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag);
@@ -50,10 +51,10 @@ fn serve(path: &str, request: &HeaderMap) -> Result<Response> {
         (header::CACHE_CONTROL, "no-cache"),
         (header::ETAG, tag.as_str()),
     ];
-    Ok(match is_cached {
-        true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-        false => (headers, file.data).into_response(),
-    })
+    if is_cached {
+        return Ok((StatusCode::NOT_MODIFIED, headers).into_response());
+    }
+    Ok((headers, file.data).into_response())
 }
 
 pub(crate) async fn protect(mut response: Response) -> Response {

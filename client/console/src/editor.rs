@@ -1,11 +1,11 @@
 //! The routes that only the pipeline editor needs.
 
-use axum::Json;
+use axum::{Json, http::Method};
 use howdah_common::{Error, Kind, Result};
 use howdah_pipeline::MAX_SOURCE_BYTES;
 use howdah_scheduler::{
     Bundle,
-    api::{Body, Routes},
+    api::{Access, Body, Call, Endpoint, Routes, Workload},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,15 +27,23 @@ struct Yaml {
     source: String,
 }
 
+const EXAMPLE: Endpoint<(), Json<Bundle>> =
+    Endpoint::new(Method::GET, "/example", Access::Read, Workload::NoTurn, "The example pipeline");
+
+const WRITE_YAML: Endpoint<(Body<YamlRequest>,), Json<Yaml>> = Endpoint::new(
+    Method::POST,
+    "/yaml",
+    Access::Jobs,
+    Workload::TakesTurn,
+    "Write a pipeline's keys as YAML",
+);
+
 pub(crate) fn add(routes: &mut Routes, example: Bundle) {
-    routes.get("/example", "The example pipeline", async move || Json(example)).reply::<Bundle>();
-    routes
-        .post("/yaml", "Write a pipeline's keys as YAML", write_yaml)
-        .body::<YamlRequest>()
-        .reply::<Yaml>();
+    routes.add(EXAMPLE, move |_: Call| async move { Ok(Json(example)) });
+    routes.add(WRITE_YAML, write_yaml);
 }
 
-async fn write_yaml(Body(request): Body<YamlRequest>) -> Result<Json<Yaml>> {
+async fn write_yaml(_: Call, Body(request): Body<YamlRequest>) -> Result<Json<Yaml>> {
     if request.source.len() > MAX_SOURCE_BYTES
         || serde_json::to_vec(&request.file)?.len() > 2 * MAX_SOURCE_BYTES
     {

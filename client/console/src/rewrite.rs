@@ -16,28 +16,45 @@ struct Block {
     text: String,
 }
 
+/// A block that is valid YAML by itself.
+struct ReadBlock {
+    block: Block,
+    value: Value,
+}
+
+/// A text, cut into blocks.
+struct Outline {
+    blocks: Vec<Block>,
+    /// The comments after the last block.
+    trailer: String,
+}
+
 /// Each top-level key, and each step, is either kept whole or written afresh below its comments.
 pub(crate) fn rewrite(source: &str, file: Map<String, Value>) -> Result<String> {
     // Blocks are read one by one, and the limit on what aliases expand to is for the whole.
     let is_too_large = source.contains('&') && Pipeline::read_keys(source).is_none();
-    let (blocks, trailer) = split(if is_too_large { "" } else { source }, 0);
+    let Outline { blocks, trailer } = split(if is_too_large { "" } else { source }, 0);
     let blocks = read_all(blocks);
-    // Of two blocks with one key, the first counts.
-    let keyed = blocks
-        .iter()
-        .rev()
-        .flat_map(|it| it.1.as_object().into_iter().flat_map(Map::keys).map(move |key| (key, it)));
-    let mut by_key: HashMap<_, _> = keyed.collect();
+    let mut by_key = HashMap::new();
+    for old in &blocks {
+        for key in old.value.as_object().into_iter().flat_map(Map::keys) {
+            // Of two blocks with one key, the first counts.
+            by_key.entry(key).or_insert(old);
+        }
+    }
     let mut text = String::new();
     for (key, value) in &file {
         let wanted = json!({ key: value });
         let old = by_key.remove(key);
-        text += old.map_or("", |(block, _)| &block.lead);
-        text += &match (old, value.as_array().filter(|steps| key == "steps" && !steps.is_empty())) {
-            (Some((block, old)), _) if *old == wanted => block.text.clone(),
-            (old, Some(steps)) => rewrite_steps(old.map_or("", |(block, _)| &block.text), steps)?,
-            (_, None) => to_yaml(&wanted)?,
-        };
+        let steps = value.as_array().filter(|steps| key == "steps" && !steps.is_empty());
+        text += old.map_or("", |old| &old.block.lead);
+        if let Some(old) = old.filter(|old| old.value == wanted) {
+            text += &old.block.text;
+        } else if let Some(steps) = steps {
+            text += &rewrite_steps(old.map_or("", |old| &old.block.text), steps)?;
+        } else {
+            text += &to_yaml(&wanted)?;
+        }
     }
     text += &trailer;
     // Anchors and flow style can tie blocks together, so the pieces may not add up.
@@ -48,14 +65,17 @@ pub(crate) fn rewrite(source: &str, file: Map<String, Value>) -> Result<String> 
 fn rewrite_steps(old: &str, steps: &[Value]) -> Result<String> {
     let items = old.split_once('\n').map_or("", |(_, items)| items);
     let indent = items.lines().find(|line| !is_filler(line)).map_or(2, indent_of).min(MAX_INDENT);
-    let blocks = read_all(split(items, indent).0);
-    let mut by_name: HashMap<_, _> = blocks.iter().rev().map(|it| (&it.1[0]["name"], it)).collect();
+    let blocks = read_all(split(items, indent).blocks);
+    let mut by_name = HashMap::new();
+    for old in &blocks {
+        by_name.entry(&old.value[0]["name"]).or_insert(old);
+    }
     let mut text = String::from("steps:\n");
     for step in steps {
         let old = by_name.remove(&step["name"]);
-        text += old.map_or("", |(block, _)| &block.lead);
-        match old.filter(|(_, old)| old[0] == *step) {
-            Some((block, _)) => text += &block.text,
+        text += old.map_or("", |old| &old.block.lead);
+        match old.filter(|old| old.value[0] == *step) {
+            Some(old) => text += &old.block.text,
             None => {
                 for line in to_yaml(&json!([step]))?.split_inclusive('\n') {
                     text.extend([&" ".repeat(if line == "\n" { 0 } else { indent }), line]);
@@ -66,9 +86,10 @@ fn rewrite_steps(old: &str, steps: &[Value]) -> Result<String> {
     Ok(text)
 }
 
-/// The blocks that start at `indent`, and the comments after the last.
-fn split(source: &str, indent: usize) -> (Vec<Block>, String) {
-    let (mut blocks, mut lead) = (Vec::<Block>::new(), String::new());
+/// Each block starts at `indent`.
+fn split(source: &str, indent: usize) -> Outline {
+    let mut blocks = Vec::<Block>::new();
+    let mut lead = String::new();
     let is_list = source.lines().find(|line| !is_filler(line)).is_some_and(is_item);
     for line in source.lines() {
         let is_outer = indent_of(line) <= indent;
@@ -82,11 +103,12 @@ fn split(source: &str, indent: usize) -> (Vec<Block>, String) {
             lead.extend([line, "\n"]);
         }
     }
-    (blocks, lead)
+    Outline { blocks, trailer: lead }
 }
 
-fn read_all(blocks: Vec<Block>) -> Vec<(Block, Value)> {
-    let read = |block: Block| Pipeline::read_keys(&block.text).map(|value| (block, value));
+fn read_all(blocks: Vec<Block>) -> Vec<ReadBlock> {
+    let read =
+        |block: Block| Pipeline::read_keys(&block.text).map(|value| ReadBlock { block, value });
     blocks.into_iter().filter_map(read).collect()
 }
 
@@ -156,7 +178,8 @@ steps:
         let sources = [
             SOURCE,
             "{name: a, steps: [{name: one, shell: x}, {name: two, shell: y}]}",
-            "---\r\nname: a\r\nsteps:\r\n- name: one\r\n  shell: &s x\r\n- name: two\r\n  shell: *s",
+            "---\r\nname: a\r\nsteps:\r\n- name: one\r\n  shell: &s x\r\n\
+             - name: two\r\n  shell: *s",
         ];
         let pieces =
             ["\n", " ", "  ", "\t", "#", "- ", ": ", "{{", "'", "\"", "no", "007", "é", "1"];

@@ -4,10 +4,7 @@
 //! token XOR those. So neither a copy of the database nor a signed-out cookie gives the token.
 
 use howdah_common::Result;
-use howdah_scheduler::{
-    Time,
-    db::{Database, DbResult},
-};
+use howdah_scheduler::{Scheduler, Time};
 
 pub(crate) const LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
 
@@ -24,33 +21,31 @@ fn xor(left: &[u8], right: &[u8]) -> Vec<u8> {
 }
 
 /// Gives the cookie's value.
-pub(crate) async fn open(database: &Database, token: &str) -> Result<String> {
-    let (id, pad, now) = (random_hex(16), random_bytes(token.len()), Time::now());
-    let sweep = sqlx::query("DELETE FROM sessions WHERE expires_at < $1").bind(now);
-    sweep.execute(database.writer()).await.db()?;
-    sqlx::query("INSERT INTO sessions (id, share, expires_at) VALUES ($1, $2, $3)")
-        .bind(&id)
-        .bind(hex::encode(xor(token.as_bytes(), &pad)))
-        .bind(now + LIFETIME_SECONDS * 1000)
-        .execute(database.writer())
-        .await
-        .db()?;
+pub(crate) async fn open(scheduler: &Scheduler, token: &str) -> Result<String> {
+    let id = random_hex(16);
+    let pad = random_bytes(token.len());
+    let share = hex::encode(xor(token.as_bytes(), &pad));
+    let now = Time::now();
+    let sessions = scheduler.console_sessions();
+    sessions.delete_expired(now).await?;
+    sessions.insert(&id, &share, now + LIFETIME_SECONDS * 1000).await?;
     Ok(format!("{id}.{}", hex::encode(pad)))
 }
 
 /// None once the session has ended. The gateway still has to accept the token.
-pub(crate) async fn token(database: &Database, cookie: &str) -> Result<Option<String>> {
+pub(crate) async fn token(scheduler: &Scheduler, cookie: &str) -> Result<Option<String>> {
     let Some((id, pad)) = cookie.split_once('.') else { return Ok(None) };
-    let query = sqlx::query_scalar("SELECT share FROM sessions WHERE id = $1 AND expires_at > $2");
-    let share: Option<String> =
-        query.bind(id).bind(Time::now()).fetch_optional(database.pool()).await.db()?;
-    let join =
-        |share| String::from_utf8(xor(&hex::decode(share).ok()?, &hex::decode(pad).ok()?)).ok();
-    Ok(share.and_then(join))
+    let share = scheduler.console_sessions().share(id, Time::now()).await?;
+    Ok(share.and_then(|share| join(&share, pad)))
 }
 
-pub(crate) async fn close(database: &Database, cookie: &str) -> Result<()> {
+fn join(share: &str, pad: &str) -> Option<String> {
+    let share = hex::decode(share).ok()?;
+    let pad = hex::decode(pad).ok()?;
+    String::from_utf8(xor(&share, &pad)).ok()
+}
+
+pub(crate) async fn close(scheduler: &Scheduler, cookie: &str) -> Result<()> {
     let id = cookie.split('.').next().unwrap_or_default();
-    let delete = sqlx::query("DELETE FROM sessions WHERE id = $1").bind(id);
-    delete.execute(database.writer()).await.db().map(drop)
+    scheduler.console_sessions().delete(id).await
 }

@@ -11,13 +11,15 @@ use std::{
 use axum::{
     Extension, Json, Router,
     extract::{DefaultBodyLimit, Request, State},
-    http::{HeaderMap, HeaderValue, Method, header},
+    http::{HeaderMap, Method, header},
     middleware::Next,
     response::{IntoResponse, Response},
     routing::post,
 };
+use axum_extra::extract::cookie::Cookie;
+use headers::{Authorization, HeaderMapExt, authorization::Bearer};
 use howdah_common::{Error, Kind, Result, Role, Throttle};
-use howdah_net::Scheme;
+use howdah_net::{HttpResult, Scheme};
 use howdah_scheduler::{Scheduler, api::Body};
 use serde::Deserialize;
 
@@ -87,15 +89,15 @@ async fn sign_in(
     Extension(Scheme(scheme)): Extension<Scheme>,
     headers: HeaderMap,
     Body(proof): Body<Proof>,
-) -> Result<impl IntoResponse> {
+) -> HttpResult<impl IntoResponse> {
     require_own_page(&Method::POST, &headers)?;
     let token = match proof {
         Proof::Token(token) => token.trim().to_owned(),
         Proof::Code(code) => invitation.throttle.slow_if_refused(invitation.redeem(&code)).await?,
     };
-    let caller = scheduler.identify(&token, true).await?;
+    let caller = scheduler.identify_reader(&token).await?;
     caller.require(Role::Read)?;
-    let value = sessions::open(&scheduler.database, &token).await?;
+    let value = sessions::open(&scheduler, &token).await?;
     // A proxy in front may be the one that speaks TLS.
     let is_secure = scheme == "https" || text(&headers, "origin").starts_with("https:");
     let secure = if is_secure { "; Secure" } else { "" };
@@ -106,10 +108,10 @@ async fn sign_in(
 async fn sign_out(
     State(scheduler): State<Scheduler>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse> {
+) -> HttpResult<impl IntoResponse> {
     require_own_page(&Method::DELETE, &headers)?;
     if let Some(cookie) = read_cookie(&headers) {
-        sessions::close(&scheduler.database, cookie).await?;
+        sessions::close(&scheduler, &cookie).await?;
     }
     Ok(([(header::SET_COOKIE, set_cookie(&headers, "", 0))], Json(())))
 }
@@ -119,14 +121,14 @@ pub(crate) async fn cookie_to_token(
     State(scheduler): State<Scheduler>,
     mut request: Request,
     next: Next,
-) -> Result<Response> {
-    let has_token = text(request.headers(), "authorization").to_lowercase().starts_with("bearer ");
-    let cookie = read_cookie(request.headers()).filter(|_| !has_token).map(str::to_owned);
-    if let Some(cookie) = cookie {
+) -> HttpResult<Response> {
+    let has_token = request.headers().typed_get::<Authorization<Bearer>>().is_some();
+    if !has_token && let Some(cookie) = read_cookie(request.headers()) {
         require_own_page(request.method(), request.headers())?;
-        let token = sessions::token(&scheduler.database, &cookie).await?;
-        let bearer = token.and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
-        request.headers_mut().extend(bearer.map(|bearer| (header::AUTHORIZATION, bearer)));
+        let token = sessions::token(&scheduler, &cookie).await?;
+        if let Some(bearer) = token.and_then(|token| Authorization::bearer(&token).ok()) {
+            request.headers_mut().typed_insert(bearer);
+        }
     }
     Ok(next.run(request).await)
 }
@@ -152,14 +154,36 @@ fn set_cookie(headers: &HeaderMap, value: &str, seconds: i64) -> String {
     format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict")
 }
 
-fn read_cookie(headers: &HeaderMap) -> Option<&str> {
-    let prefix = format!("{}=", cookie_name(headers));
-    // Other programs' cookies on this host need not be ASCII.
+/// A `CookieJar` would drop a whole header for another program's cookie that is not ASCII.
+fn read_cookie(headers: &HeaderMap) -> Option<String> {
+    let name = cookie_name(headers);
     let lines = headers.get_all(header::COOKIE).into_iter();
-    let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().strip_prefix(&prefix)).next()
+    let cookies =
+        lines.flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())));
+    let ours = cookies.flatten().find(|cookie| cookie.name() == name)?;
+    Some(ours.value().into())
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::http::HeaderValue;
+
+    use super::*;
+
+    #[test]
+    fn the_cookie_of_this_port_is_found_among_others_of_any_bytes() {
+        let mut headers = HeaderMap::new();
+        headers.insert(header::HOST, HeaderValue::from_static("localhost:81"));
+        let others = b"howdah=bare; odd=\xff\"; nameless; howdah-8=eight";
+        headers.append(header::COOKIE, HeaderValue::from_bytes(others).unwrap());
+        assert_eq!(read_cookie(&headers), None);
+
+        let ours = "other=é; howdah-81=id.pad; howdah-81=later".as_bytes();
+        headers.append(header::COOKIE, HeaderValue::from_bytes(ours).unwrap());
+        assert_eq!(read_cookie(&headers).as_deref(), Some("id.pad"));
+    }
 }
