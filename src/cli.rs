@@ -1,11 +1,11 @@
 //! The command line, and which module serves each command.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use howdah_common::Result;
 
-use crate::{commands, context::Context, logging::LogFormat};
+use crate::{commands, context::CommandContext, global_options::GlobalOptions};
 
 /// Batch data pipelines on one machine or on Hadoop, from the same file.
 #[derive(Parser)]
@@ -13,67 +13,44 @@ use crate::{commands, context::Context, logging::LogFormat};
 #[command(after_help = "New here? Try:\n  howdah init demo\n  howdah run demo/pipeline.yaml")]
 pub struct Cli {
     #[command(flatten)]
-    pub global: Global,
+    pub global: GlobalOptions,
     #[command(subcommand)]
     pub command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options of every command")]
-pub struct Global {
-    /// The folder of howdah.toml and all embedded state [default: the platform's data folder]
-    #[arg(long, global = true, env = "HOWDAH_HOME", value_name = "DIR")]
-    pub home: Option<PathBuf>,
-    /// The Thrift address of a gateway to use, with the token in HOWDAH_TOKEN
-    #[arg(long, global = true, env = "HOWDAH_GATEWAY", value_name = "HOST:PORT")]
-    pub gateway: Option<String>,
-    /// The address of a scheduler to use, with the token in HOWDAH_TOKEN
-    #[arg(long, global = true, env = "HOWDAH_SCHEDULER", value_name = "URL")]
-    pub scheduler: Option<String>,
-    /// How Howdah's own log is written to stderr; HOWDAH_LOG sets its level
-    #[arg(
-        long,
-        global = true,
-        env = "HOWDAH_LOG_FORMAT",
-        default_value = "text",
-        value_name = "FORMAT"
-    )]
-    pub log_format: LogFormat,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Write out the example pipeline
-    Init(commands::init::Command),
+    Init(commands::init::InitCommand),
     /// Run a pipeline file once, and show its progress
-    Run(commands::run::Command),
+    Run(commands::run::RunCommand),
     /// Check pipeline files, without running anything
     Check(commands::check::CheckCommand),
     /// Show a pipeline's steps with their templates filled in
-    Render(commands::check::RenderCommand),
+    Render(commands::render::RenderCommand),
     /// List runs, or show one
     Status(commands::status::StatusCommand),
     /// Print the logs of a run or a step
-    Logs(commands::status::LogsCommand),
+    Logs(commands::logs::LogsCommand),
     /// Cancel a run, and wait until its steps have stopped
-    Cancel(commands::mend::CancelCommand),
+    Cancel(commands::cancel::CancelCommand),
     /// Run again what failed, or a range of slots
-    Redo(commands::mend::RedoCommand),
+    Redo(commands::redo::RedoCommand),
     /// Skip a step or call it succeeded, so that its run goes on
-    Mark(commands::mend::MarkCommand),
+    Mark(commands::mark::MarkCommand),
     /// Store pipelines and run them on a schedule
-    Pipeline(commands::pipeline::Command),
+    Pipeline(commands::pipeline::PipelineCommand),
     /// Read published results, list their versions and roll them back
     #[command(subcommand)]
-    Result(commands::result::Command),
+    Result(commands::result::ResultCommand),
     /// Work with the store's files, as `hadoop fs` does
     #[command(subcommand)]
-    Fs(commands::fs::Command),
+    Fs(commands::fs::FsCommand),
     /// Run and control single jobs
     #[command(subcommand)]
-    Job(commands::job::Command),
+    Job(commands::job::JobCommand),
     /// Run Hive-style SQL, and print the last statement's rows
-    Sql(Box<commands::sql::Command>),
+    Sql(Box<commands::sql::SqlCommand>),
     /// Run the gateway, the scheduler and the console in one process
     Serve(commands::daemon::ServeCommand),
     /// Run the scheduler and the console alone
@@ -81,12 +58,12 @@ pub enum Command {
     /// Run the gateway alone
     Gateway(commands::daemon::GatewayCommand),
     /// Run MapReduce tasks for the gateway on this machine and home
-    Worker(commands::worker::Command),
+    Worker(commands::worker::WorkerCommand),
     /// Create, list and revoke tokens
     #[command(subcommand)]
-    Token(commands::token::Command),
+    Token(commands::token::TokenCommand),
     /// Test each configured service, and say how to mend what is wrong
-    Doctor(commands::doctor::Command),
+    Doctor(commands::doctor::DoctorCommand),
     /// Print a script that completes commands in your shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -96,7 +73,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         match self {
             Self::Init(command) => command.run(),
             Self::Run(command) => command.run(context).await,

@@ -1,36 +1,42 @@
 //! What every command starts from: the home, its settings, and the way to a gateway.
 
 use howdah_client::Client;
-use howdah_common::{Context as _, Error, Kind, Result};
+use howdah_common::{Context, Error, Kind, Result};
 use howdah_gateway::Gateway;
 use howdah_net::Listener;
-use howdah_scheduler::{Mode, Remote, Scheduler, api, db};
+use howdah_scheduler::{Mode, Remote, STATE_FOLDER, Scheduler, api};
 use tokio::sync::OnceCell;
 
 use crate::{
-    cli::Global,
+    global_options::GlobalOptions,
     home::{Home, Part},
     logging::LogFormat,
-    settings::Settings,
+    settings::HomeSettings,
 };
 
-pub struct Context {
+pub struct CommandContext {
     pub home: Home,
-    pub settings: Settings,
+    pub settings: HomeSettings,
     pub log_format: LogFormat,
     is_home_named: bool,
     named_gateway: Option<String>,
     named_scheduler: Option<String>,
     own_gateway: OnceCell<Gateway>,
-    own_scheduler: OnceCell<(Scheduler, Remote)>,
+    own_scheduler: OnceCell<OwnScheduler>,
 }
 
-impl Context {
-    pub fn new(global: Global) -> Result<Self> {
+/// A scheduler inside this process, and the client of its private port.
+struct OwnScheduler {
+    scheduler: Scheduler,
+    remote: Remote,
+}
+
+impl CommandContext {
+    pub fn new(global: GlobalOptions) -> Result<Self> {
         let is_home_named = global.home.is_some();
         let home = Home::locate(global.home)?;
         Ok(Self {
-            settings: Settings::load(&home.path)?,
+            settings: HomeSettings::load(&home.path)?,
             home,
             log_format: global.log_format,
             is_home_named,
@@ -52,11 +58,11 @@ impl Context {
 
     /// For `--detach`: work must not be left to a process that is about to exit.
     pub async fn require_daemon(&self, part: Part) -> Result<()> {
-        let missing = || {
-            Error::invalid(format!("`--detach` needs a running {part}"))
-                .hint(format!("start `howdah serve`, or name one with `--{part}`"))
-        };
-        self.daemon(part).await?.map(drop).ok_or_else(missing)
+        if self.daemon(part).await?.is_none() {
+            return Err(Error::invalid(format!("`--detach` needs a running {part}"))
+                .hint(format!("start `howdah serve`, or name one with `--{part}`")));
+        }
+        Ok(())
     }
 
     /// The token to show to a daemon.
@@ -76,7 +82,7 @@ impl Context {
             return Client::new(&address, &self.token()?);
         }
         let start = async || {
-            refuse_in_job("gateway", self.is_home_named)?;
+            refuse_in_job(Part::Gateway, self.is_home_named)?;
             self.home.make()?;
             let config = self.settings.gateway_config(&self.home.path, false)?;
             Gateway::start(config, Listener::private()?, Listener::private()?).await
@@ -92,23 +98,27 @@ impl Context {
         {
             return Remote::new(&address, &self.token()?);
         }
-        let start = async || {
-            refuse_in_job("scheduler", self.home.path.join(db::FOLDER).exists())?;
-            self.home.make()?;
-            let gateway = self.gateway().await?;
-            let token = self
-                .own_gateway
-                .get()
-                .map_or_else(|| self.token(), |own| Ok(own.admin_token.clone()))?;
-            let mode = Mode::Command { user: gateway.info().await?.caller.user };
-            let scheduler = self.start_scheduler(gateway, mode).await?;
-            let listener = Listener::private()?;
-            let remote = Remote::new(&listener.url(), &token)?;
-            self.own_gateway.get().inspect(|gateway| gateway.name_scheduler(listener.url()));
-            scheduler.spawn(listener.serve_http(api::router(&scheduler, api::routes())));
-            Ok::<_, Error>((scheduler, remote))
+        let own = self.own_scheduler.get_or_try_init(|| self.start_own_scheduler()).await?;
+        Ok(own.remote.clone())
+    }
+
+    async fn start_own_scheduler(&self) -> Result<OwnScheduler> {
+        refuse_in_job(Part::Scheduler, self.home.path.join(STATE_FOLDER).exists())?;
+        self.home.make()?;
+        let gateway = self.gateway().await?;
+        let token = match self.own_gateway.get() {
+            Some(own) => own.admin_token.clone(),
+            None => self.token()?,
         };
-        Ok(self.own_scheduler.get_or_try_init(start).await?.1.clone())
+        let mode = Mode::Command { user: gateway.info().await?.caller.user };
+        let scheduler = self.start_scheduler(gateway, mode).await?;
+        let listener = Listener::private()?;
+        let remote = Remote::new(&listener.url(), &token)?;
+        if let Some(own) = self.own_gateway.get() {
+            own.name_scheduler(listener.url());
+        }
+        scheduler.spawn(listener.serve_http(api::router(&scheduler, api::routes())));
+        Ok(OwnScheduler { scheduler, remote })
     }
 
     /// The `vars` and `pools` of the scheduler that a flag names, or else the home's settings. It
@@ -117,13 +127,13 @@ impl Context {
         let Some(address) = &self.named_scheduler else {
             return Ok(self.settings.scheduler_settings(&self.home.path));
         };
-        let me = Remote::new(address, &self.token()?)?.get(&["me"], &()).await;
+        let me = Remote::new(address, &self.token()?)?.me().await;
         Ok(settings_of(&me.context(|| format!("cannot get the settings of {address}"))?))
     }
 
     pub async fn start_scheduler(&self, gateway: Client, mode: Mode) -> Result<Scheduler> {
-        let (home, settings) =
-            (self.home.path.clone(), self.settings.scheduler_settings(&self.home.path));
+        let home = self.home.path.clone();
+        let settings = self.settings.scheduler_settings(&home);
         Scheduler::start(howdah_scheduler::Config { home, settings, gateway, mode }).await
     }
 
@@ -139,8 +149,8 @@ impl Context {
     }
 
     pub async fn close(self) {
-        if let Some((scheduler, _)) = self.own_scheduler.into_inner() {
-            scheduler.stop().await;
+        if let Some(own) = self.own_scheduler.into_inner() {
+            own.scheduler.stop().await;
         }
         if let Some(gateway) = self.own_gateway.into_inner() {
             gateway.stop().await;
@@ -159,11 +169,11 @@ pub fn settings_of(scheduler: &api::Me) -> howdah_scheduler::Settings {
 
 /// A step's program that started a part of its own, on a default home, would work out of the run's
 /// sight and still succeed.
-fn refuse_in_job(part: &str, is_home_right: bool) -> Result<()> {
+fn refuse_in_job(part: Part, is_home_right: bool) -> Result<()> {
     if is_home_right || std::env::var_os("HOWDAH_RUN_ID").is_none() {
         return Ok(());
     }
-    let variable = format!("HOWDAH_{}", part.to_uppercase());
+    let variable = format!("HOWDAH_{}", part.to_string().to_uppercase());
     Err(Error::invalid(format!("this step's `howdah` does not know the run's {part}"))
         .hint(format!("name it in the step's `env`, as {variable}")))
 }

@@ -11,7 +11,11 @@ use howdah_common::{Context, Error, Kind, Result, durable};
 use howdah_net::Endpoints;
 use tokio::time::sleep;
 
-const PAUSE: Duration = Duration::from_millis(20);
+use crate::retry::short_pauses;
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+/// A command that looks for a daemon holds its lock for an instant.
+const LONGEST_LOOK: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Home {
@@ -55,8 +59,8 @@ impl Home {
 
     /// Where the daemon for `part` listens, if one runs. Waits for one that is starting.
     pub async fn daemon(&self, part: Part) -> Result<Option<String>> {
-        for _ in 0..3000 {
-            if !File::open(self.lock_path(part)).is_ok_and(|lock| lock.try_lock_shared().is_err()) {
+        for pause in short_pauses(LONGEST_START) {
+            if !self.is_claimed(part) {
                 return Ok(None);
             }
             let endpoints = self.endpoints()?;
@@ -67,7 +71,7 @@ impl Home {
             if address.is_some() {
                 return Ok(address);
             }
-            sleep(PAUSE).await;
+            sleep(pause).await;
         }
         Err(Error::unavailable(format!("the {part} on {} is still starting", self.path.display()))
             .hint("see its log"))
@@ -76,20 +80,23 @@ impl Home {
     pub async fn claim(&self, part: Part) -> Result<Claim> {
         self.make()?;
         let lock = File::create(self.lock_path(part))?;
-        // A command that looks for a daemon holds the lock for an instant.
-        for _ in 0..25 {
+        for pause in short_pauses(LONGEST_LOOK) {
             if lock.try_lock().is_ok() {
                 let claim = Claim { home: self.clone(), part, _lock: lock };
                 claim.announce(Endpoints::default())?;
                 return Ok(claim);
             }
-            sleep(PAUSE).await;
+            sleep(pause).await;
         }
         Err(Error::new(
             Kind::Conflict,
             format!("a {part} is already running on {}", self.path.display()),
         )
         .hint("stop it first, or give this one a `--home` of its own"))
+    }
+
+    fn is_claimed(&self, part: Part) -> bool {
+        File::open(self.lock_path(part)).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
     fn lock_path(&self, part: Part) -> PathBuf {

@@ -4,11 +4,10 @@ use std::{
     fs::OpenOptions,
     io::{self, IsTerminal, Write},
     os::unix::fs::OpenOptionsExt,
+    path::Path,
 };
 
 use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, fmt, prelude::*};
-
-use crate::context::Context;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -23,11 +22,11 @@ pub fn start_in_worker() {
 }
 
 /// Events with the target `audit` go to `HOME/audit.log`, one JSON object a line.
-pub fn start(context: &Context, is_daemon: bool) {
+pub fn start(home: &Path, format: LogFormat, is_daemon: bool) {
     let default = if is_daemon { "warn,howdah=info" } else { "off,howdah=error" };
     let levels = EnvFilter::try_from_env("HOWDAH_LOG").unwrap_or_else(|_| EnvFilter::new(default));
     let terminal = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
-    let terminal = match context.log_format {
+    let terminal = match format {
         LogFormat::Text => {
             terminal.with_target(false).with_ansi(io::stderr().is_terminal()).boxed()
         }
@@ -35,7 +34,7 @@ pub fn start(context: &Context, is_daemon: bool) {
     };
 
     // Opened for each line, so that it can be rotated by renaming it.
-    let path = context.home.path.join("audit.log");
+    let path = home.join("audit.log");
     let open = move || -> Box<dyn Write> {
         match OpenOptions::new().create(true).append(true).mode(0o600).open(&path) {
             Ok(file) => Box::new(file),

@@ -3,16 +3,23 @@
 #[macro_use]
 mod output;
 
+mod advice;
 mod cli;
 mod commands;
 mod context;
 mod follow;
+mod global_options;
 mod home;
 mod logging;
+mod params;
 mod pipeline_file;
 mod preview;
+mod problems;
+mod progress;
+mod retry;
 mod settings;
 mod signals;
+mod uploader;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -22,7 +29,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     cli::{Cli, Command},
-    context::Context,
+    context::CommandContext,
 };
 
 fn main() -> ExitCode {
@@ -35,13 +42,15 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     if let Command::Supervise = cli.command {
-        return howdah_engine::supervisor::supervise().map(|()| ExitCode::SUCCESS);
+        howdah_engine::supervisor::supervise()?;
+        return Ok(ExitCode::SUCCESS);
     }
     raise_open_file_limit();
     howdah_net::use_ring();
     if let Command::SqlWorker = cli.command {
         logging::start_in_worker();
-        return howdah_gateway::serve_sql_worker().map(|()| ExitCode::SUCCESS);
+        howdah_gateway::serve_sql_worker()?;
+        return Ok(ExitCode::SUCCESS);
     }
     // Templates and nested types recurse, most of all in a debug build.
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -49,8 +58,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(async {
-        let context = Context::new(cli.global)?;
-        logging::start(&context, cli.command.is_daemon());
+        let context = CommandContext::new(cli.global)?;
+        logging::start(&context.home.path, context.log_format, cli.command.is_daemon());
         let outcome = cli.command.run(&context).await;
         context.close().await;
         outcome

@@ -10,12 +10,16 @@ use serde::Serialize;
 
 /// `println!` that does not panic when stdout is closed.
 macro_rules! outln {
-    ($($format:tt)*) => { $crate::output::write(format!("{}\n", format_args!($($format)*)).as_bytes()) };
+    ($($format:tt)*) => {
+        $crate::output::write(format!("{}\n", format_args!($($format)*)).as_bytes())
+    };
 }
 
 /// `eprintln!` that does not panic when stderr is closed.
 macro_rules! errln {
-    ($($format:tt)*) => { $crate::output::write_stderr(format!("{}\n", format_args!($($format)*)).as_bytes()) };
+    ($($format:tt)*) => {
+        $crate::output::write_stderr(format!("{}\n", format_args!($($format)*)).as_bytes())
+    };
 }
 
 /// Ends the process if stdout is gone, as `howdah … | head` expects.

@@ -37,7 +37,9 @@ impl PreviewOptions {
             explain(run, at);
         }
         errln!("Runs that would be redone: {}.", runs.len());
-        runs.iter().take(1).for_each(|run| self.print_id(&run.plan_id));
+        if let Some(first) = runs.first() {
+            self.print_id(&first.plan_id);
+        }
         Ok(())
     }
 }
@@ -61,7 +63,8 @@ fn explain(run: &Redone, at: usize) {
             errln!("  It moves from version {older} to the current version, {now}.")
         }
         (Some(own), _, Some(newer)) => errln!(
-            "  It keeps its own version, {own}. A newer one exists (version {newer}); `--current-version` uses it."
+            "  It keeps its own version, {own}. A newer one exists (version {newer}); \
+             `--current-version` uses it."
         ),
         _ => {}
     }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct HomeSettings {
     pub gateway: howdah_gateway::Settings,
     pub exec: Option<howdah_gateway::ExecSettings>,
     pub hadoop: Option<howdah_hadoop::Settings>,
@@ -32,7 +32,7 @@ pub struct Settings {
     pub tls: Option<TlsSettings>,
 }
 
-impl Settings {
+impl HomeSettings {
     pub fn load(home: &Path) -> Result<Self> {
         let file = home.join("howdah.toml");
         let text = match fs::read_to_string(&file) {
@@ -99,15 +99,35 @@ pub fn own_binary() -> Result<PathBuf> {
 }
 
 /// Serde quotes a text that stands where a table belongs, and that may be a URL with a password.
+/// Its error has only words to tell that by, so a test provokes the real one.
 fn without_value(message: &str) -> String {
-    match message
-        .strip_prefix("invalid type: string ")
-        .and_then(|rest| rest.rsplit_once(", expected "))
-    {
+    let found_text = message.strip_prefix("invalid type: string ");
+    match found_text.and_then(|rest| rest.rsplit_once(", expected ")) {
         Some((_, expected)) if expected.starts_with("struct ") => {
             "expected a table of keys, and found text".into()
         }
         Some((_, expected)) => format!("expected {expected}, and found text"),
         None => message.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misplaced_text_is_never_repeated() {
+        let home = tempfile::tempdir().unwrap();
+        let file = home.path().join("howdah.toml");
+        for (toml, line, expected) in [
+            ("database = 'postgres://ann:hush@db'", 1, "a table of keys"),
+            ("[connections]\nx = 'hush, expected y'", 2, "a table of keys"),
+            ("pools = 'hush'", 1, "a map"),
+        ] {
+            fs::write(&file, toml).unwrap();
+            let error = HomeSettings::load(home.path()).err().unwrap();
+            let place = format!("{}:{line}", file.display());
+            assert_eq!(error.message, format!("{place}: expected {expected}, and found text"));
+        }
     }
 }

@@ -7,15 +7,16 @@ use howdah_common::{Error, Kind, Result};
 use howdah_scheduler::{Applied, ApplyRequest, digest};
 
 use crate::{
-    context::Context,
+    context::{CommandContext, settings_of},
     home::Part,
     output::{plain, print_json},
-    pipeline_file::{ParamOptions, PipelineFile, Uploader},
+    params::ParamOptions,
+    pipeline_file::PipelineFile,
     preview::PreviewOptions,
 };
 
 #[derive(Args)]
-pub struct Apply {
+pub struct ApplyCommand {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -27,17 +28,24 @@ pub struct Apply {
     preview: PreviewOptions,
 }
 
-impl Apply {
+/// One file's request, which the scheduler has passed as a dry run.
+struct CheckedFile {
+    request: ApplyRequest,
+    preview: Applied,
+    notes: Vec<String>,
+}
+
+impl ApplyCommand {
     /// Every file is checked before any is stored.
-    pub async fn run(self, context: &Context, json: bool) -> Result<()> {
+    pub async fn run(self, context: &CommandContext, json: bool) -> Result<()> {
         let files: Vec<_> =
             self.files.iter().map(|path| PipelineFile::read(path)).collect::<Result<_>>()?;
         require_distinct_names(&files)?;
         require_zones(&files)?;
         let names: Vec<_> = files.iter().map(|file| file.pipeline.name().to_owned()).collect();
         let scheduler = context.scheduler().await?;
-        let settings = Uploader::new(context, &scheduler).await?.settings;
-        let mut requests = Vec::new();
+        let settings = settings_of(&scheduler.me().await?);
+        let mut checked = Vec::new();
         for mut file in files {
             let params = self.params.for_pipeline(&file.pipeline)?;
             let notes = file.keep_small_sources(&settings, &params)?;
@@ -49,21 +57,19 @@ impl Apply {
                 dry_run: true,
                 ..Default::default()
             };
-            let preview = scheduler.post::<Applied>(&["pipelines"], &request).await;
-            requests.push((
-                preview.map_err(|error| error.context(file.path.display()))?,
-                request,
-                notes,
-            ));
+            let preview = scheduler.apply(&request).await;
+            let preview = preview.map_err(|error| error.context(file.path.display()))?;
+            checked.push(CheckedFile { request, preview, notes });
         }
-        let plan_id = self.require_plan(requests.iter().map(|(preview, ..)| preview))?;
+        let plan_id = self.require_plan(&checked)?;
         let mut results = Vec::new();
-        for (mut applied, request, notes) in requests {
-            if !self.preview.dry_run {
-                let request =
-                    ApplyRequest { dry_run: false, plan_id: Some(applied.plan_id), ..request };
-                applied = scheduler.post(&["pipelines"], &request).await?;
-            }
+        for CheckedFile { request, preview, notes } in checked {
+            let applied = if self.preview.dry_run {
+                preview
+            } else {
+                let plan_id = Some(preview.plan_id);
+                scheduler.apply(&ApplyRequest { dry_run: false, plan_id, ..request }).await?
+            };
             if !json {
                 self.report(&applied);
             }
@@ -85,8 +91,8 @@ impl Apply {
     }
 
     /// One id for the plans of all the files.
-    fn require_plan<'a>(&self, previews: impl Iterator<Item = &'a Applied>) -> Result<String> {
-        let ids: Vec<_> = previews.map(|preview| &preview.plan_id).collect();
+    fn require_plan(&self, files: &[CheckedFile]) -> Result<String> {
+        let ids: Vec<_> = files.iter().map(|file| &file.preview.plan_id).collect();
         let id = if let [only] = ids[..] { only.clone() } else { digest(&ids) };
         if self.preview.plan_id.as_ref().is_some_and(|shown| *shown != id) {
             let message =
@@ -108,7 +114,8 @@ impl Apply {
         let Applied { caught_up, skipped, .. } = applied;
         if caught_up + skipped > 0 {
             errln!(
-                "  Of the slots that its old schedule missed, {caught_up} run and {skipped} are skipped."
+                "  Of the slots that its old schedule missed, {caught_up} run and {skipped} are \
+                 skipped."
             );
         }
     }
@@ -132,7 +139,8 @@ fn require_distinct_names(files: &[PipelineFile]) -> Result<()> {
     let mut seen = HashMap::new();
     for file in files {
         if let Some(first) = seen.insert(file.pipeline.name(), file.path.display()) {
-            let (name, second) = (file.pipeline.name(), file.path.display());
+            let name = file.pipeline.name();
+            let second = file.path.display();
             return Err(Error::invalid(format!(
                 "nothing was applied: {first} and {second} are both pipeline `{name}`"
             ))

@@ -11,7 +11,7 @@ use howdah_net::{Endpoints, Listener, Tls};
 use howdah_scheduler::Mode;
 
 use super::init::example_bundle;
-use crate::{context::Context, home::Part, logging::LogFormat, signals::Interrupts};
+use crate::{context::CommandContext, home::Part, logging::LogFormat, signals::Interrupts};
 
 #[derive(Args)]
 pub struct ServeCommand {
@@ -70,14 +70,14 @@ struct Exposure {
 }
 
 impl ServeCommand {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let mut interrupts = Interrupts::catch()?;
         let gateway_claim = context.home.claim(Part::Gateway).await?;
         let _scheduler_claim = context.home.claim(Part::Scheduler).await?;
         let web = self.scheduler.listen(context, &self.exposure)?;
         let gateway = self.gateway.start(context, &self.exposure).await?;
-        let (address, token) = (&gateway.address, gateway.admin_token.clone());
-        let client = Client::new(address, &token)?;
+        let token = gateway.admin_token.clone();
+        let client = Client::new(&gateway.address, &token)?;
         let announce =
             |web| gateway_claim.announce(Endpoints { web: Some(web), ..endpoints_of(&gateway) });
         let served = run_scheduler(context, client, token, web, announce, &mut interrupts).await;
@@ -87,11 +87,12 @@ impl ServeCommand {
 }
 
 impl SchedulerCommand {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let mut interrupts = Interrupts::catch()?;
         let address = context.daemon(Part::Gateway).await?.ok_or_else(|| {
             Error::invalid("a scheduler needs a gateway").hint(
-                "start `howdah gateway` on this home, name one with `--gateway`, or use `howdah serve`",
+                "start `howdah gateway` on this home, name one with `--gateway`, or use \
+                 `howdah serve`",
             )
         })?;
         let token = context.token()?;
@@ -114,7 +115,7 @@ impl SchedulerCommand {
 }
 
 impl SchedulerOptions {
-    fn listen(&self, context: &Context, exposure: &Exposure) -> Result<Listener> {
+    fn listen(&self, context: &CommandContext, exposure: &Exposure) -> Result<Listener> {
         exposure.listen(
             context,
             self.web_listen.unwrap_or(context.settings.scheduler.web_listen),
@@ -124,7 +125,7 @@ impl SchedulerOptions {
 }
 
 async fn run_scheduler(
-    context: &Context,
+    context: &CommandContext,
     gateway: Client,
     token: String,
     web: Listener,
@@ -150,7 +151,7 @@ async fn run_scheduler(
 }
 
 impl GatewayCommand {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let mut interrupts = Interrupts::catch()?;
         let claim = context.home.claim(Part::Gateway).await?;
         let gateway = self.gateway.start(context, &self.exposure).await?;
@@ -163,7 +164,7 @@ impl GatewayCommand {
 }
 
 impl GatewayOptions {
-    async fn start(&self, context: &Context, exposure: &Exposure) -> Result<Gateway> {
+    async fn start(&self, context: &CommandContext, exposure: &Exposure) -> Result<Gateway> {
         let mut config = context.settings.gateway_config(&context.home.path, true)?;
         config.mapreduce.workers = self.workers.or(config.mapreduce.workers);
         let settings = &mut config.gateway;
@@ -180,7 +181,12 @@ impl GatewayOptions {
         )?;
         let gateway = Gateway::start(config, thrift, http).await?;
         let token = context.home.path.join("token");
-        tracing::info!(thrift = %gateway.address, http = %gateway.http_url, admin_token = %token.display(), "the gateway is ready");
+        tracing::info!(
+            thrift = %gateway.address,
+            http = %gateway.http_url,
+            admin_token = %token.display(),
+            "the gateway is ready"
+        );
         Ok(gateway)
     }
 }
@@ -194,7 +200,12 @@ fn endpoints_of(gateway: &Gateway) -> Endpoints {
 }
 
 impl Exposure {
-    fn listen(&self, context: &Context, address: SocketAddr, flag: &str) -> Result<Listener> {
+    fn listen(
+        &self,
+        context: &CommandContext,
+        address: SocketAddr,
+        flag: &str,
+    ) -> Result<Listener> {
         let tls = context
             .settings
             .tls
@@ -202,8 +213,11 @@ impl Exposure {
             .map(|tls| Tls::load(tls, &context.home.path))
             .transpose()?;
         if tls.is_none() && !address.ip().is_loopback() && !self.allow_plaintext {
-            return Err(Error::invalid(format!("on {address}, tokens would cross the network in the clear"))
-                .hint("set `[tls]` in howdah.toml, or pass `--allow-plaintext` on a network that you trust"));
+            let message = format!("on {address}, tokens would cross the network in the clear");
+            return Err(Error::invalid(message).hint(
+                "set `[tls]` in howdah.toml, or pass `--allow-plaintext` on a network that you \
+                 trust",
+            ));
         }
         Listener::bind(address, tls).map_err(|error| {
             error.hint(format!("choose another address with `{flag}`; port 0 picks a free one"))

@@ -1,4 +1,4 @@
-//! `howdah doctor`: tests each configured service, and says how to mend what is wrong.
+//! `howdah doctor`: tests each configured service, and says how to put right what is wrong.
 
 use std::{
     fs,
@@ -10,15 +10,15 @@ use std::{
 use clap::Args;
 use console::style;
 use futures::future::join_all;
-use howdah_common::{Caller, Context as _, Error, Result, StorePath, TrashUsage, durable, os_user};
+use howdah_common::{Caller, Context, Error, Result, StorePath, TrashUsage, durable, os_user};
 use howdah_gateway::Confinement;
 use howdah_hadoop::{Cluster, Finding, Level};
 use howdah_kerberos::Login;
-use howdah_scheduler::{api::Me, db::Database};
+use howdah_scheduler::probe_database;
 use tokio::time::error::Elapsed;
 
 use crate::{
-    context::Context,
+    context::CommandContext,
     home::Part,
     output::{plain, print_json},
     settings::own_binary,
@@ -27,7 +27,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
-pub struct Command {
+pub struct DoctorCommand {
     /// Check the cluster as this user [default: the account that runs the command]
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
@@ -36,8 +36,8 @@ pub struct Command {
     json: bool,
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl DoctorCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let caller = Caller::admin(self.user.unwrap_or_else(os_user));
         howdah_common::check_user_name(&caller.user)?;
         let (gateway, scheduler, cluster, hive, services) = tokio::join!(
@@ -68,7 +68,7 @@ impl Command {
     }
 }
 
-fn home(context: &Context) -> Vec<Finding> {
+fn home(context: &CommandContext) -> Vec<Finding> {
     let home = &context.home.path;
     let lock_a_file = || {
         context.home.make()?;
@@ -98,12 +98,13 @@ fn home(context: &Context) -> Vec<Finding> {
 fn binary() -> Result<()> {
     let binary = own_binary()?;
     let started = process::Command::new(&binary).arg("--version").output();
-    started.map(drop).context(|| format!("cannot start {} for jobs", binary.display())).map_err(
-        |error| error.hint("install it where this account may run it, such as /usr/local/bin"),
-    )
+    let started = started.context(|| format!("cannot start {} for jobs", binary.display()));
+    let hint = "install it where this account may run it, such as /usr/local/bin";
+    started.map_err(|error| error.hint(hint))?;
+    Ok(())
 }
 
-async fn gateway(context: &Context) -> Result<String> {
+async fn gateway(context: &CommandContext) -> Result<String> {
     let Some(address) = context.daemon(Part::Gateway).await? else {
         return Ok("no daemon runs, so each command starts its own".into());
     };
@@ -114,10 +115,10 @@ async fn gateway(context: &Context) -> Result<String> {
 }
 
 /// `None` when no daemon runs.
-async fn scheduler(context: &Context) -> Result<Option<String>> {
+async fn scheduler(context: &CommandContext) -> Result<Option<String>> {
     let Some(address) = context.daemon(Part::Scheduler).await? else { return Ok(None) };
     let scheduler = context.scheduler().await?;
-    let me = tokio::time::timeout(PATIENCE, scheduler.get::<Me>(&["me"], &())).await;
+    let me = tokio::time::timeout(PATIENCE, scheduler.me()).await;
     let me = me.unwrap_or_else(silence).context(|| format!("through {address}"))?;
     Ok(Some(format!("{address} signs in {}", me.caller.user)))
 }
@@ -126,7 +127,7 @@ fn silence<T>(_: Elapsed) -> Result<T> {
     Err(Error::unavailable("it accepts a connection, but does not answer"))
 }
 
-async fn programs(context: &Context) -> Result<Finding> {
+async fn programs(context: &CommandContext) -> Result<Finding> {
     let config = context.settings.gateway_config(&context.home.path, false)?;
     let Confinement { sandbox, account } = Confinement::find(&config).await?;
     let as_account = account.as_ref().map(|name| format!(", as `{name}`")).unwrap_or_default();
@@ -155,7 +156,7 @@ async fn programs(context: &Context) -> Result<Finding> {
 }
 
 /// A store that cannot be reached is for the other checks to report.
-async fn trash(context: &Context) -> Option<Finding> {
+async fn trash(context: &CommandContext) -> Option<Finding> {
     let usage = async { context.gateway().await?.trash_usage().await };
     let usage = tokio::time::timeout(PATIENCE, usage).await.ok()?.ok()?;
     if usage.is_crowding() {
@@ -164,7 +165,7 @@ async fn trash(context: &Context) -> Option<Finding> {
     Some(Finding::of("trash", Ok(usage.to_string())))
 }
 
-async fn cluster(context: &Context, caller: &Caller) -> Result<Vec<Finding>> {
+async fn cluster(context: &CommandContext, caller: &Caller) -> Result<Vec<Finding>> {
     let Some(hadoop) = &context.settings.hadoop else {
         let embedded = "none is configured here, so files and jobs stay on this machine";
         return Ok(vec![Finding::of("Hadoop", Ok(embedded.into()))]);
@@ -173,36 +174,37 @@ async fn cluster(context: &Context, caller: &Caller) -> Result<Vec<Finding>> {
     Ok(Cluster::open(hadoop, login.as_ref(), &context.home.path)?.check(caller).await)
 }
 
-async fn hive(context: &Context, caller: &Caller) -> Result<Vec<Finding>> {
+async fn hive(context: &CommandContext, caller: &Caller) -> Result<Vec<Finding>> {
     let Some(hive) = &context.settings.hive else { return Ok(Vec::new()) };
     let login = context.settings.kerberos.as_ref().map(Login::new).transpose()?;
     let facts = howdah_hive::check(hive, login.as_ref(), caller).await?;
     let found =
         format!("Hive {} at {} runs {}'s queries", facts.version, facts.address, caller.user);
-    let warnings = [
-        (
-            context.settings.hadoop.is_none(),
+    let mut findings = vec![Finding::of("Hive", Ok(found))];
+    let mut warn = |message, hint| findings.push(Finding::warning("Hive", message, hint));
+    if context.settings.hadoop.is_none() {
+        warn(
             "Hive cannot read earlier steps' results, and all its rows pass through the gateway",
             "set `conf_dir` under `[hadoop]` to the cluster that Hive uses",
-        ),
-        (
-            !facts.acts_as_caller,
+        );
+    }
+    if !facts.acts_as_caller {
+        warn(
             "Hive reaches files as itself, not as the caller",
             "turn on `hive.server2.enable.doAs`, or let Hive's account into /tmp/howdah-USER",
-        ),
-        (
-            !facts.stops_on_disconnect,
+        );
+    }
+    if !facts.stops_on_disconnect {
+        warn(
             "a statement that a gateway's crash cuts off keeps running",
             "turn on `hive.server2.close.session.on.disconnect`",
-        ),
-    ];
-    let warnings = warnings.into_iter().filter(|(applies, ..)| *applies);
-    let warnings = warnings.map(|(_, message, hint)| Finding::warning("Hive", message, hint));
-    Ok([Finding::of("Hive", Ok(found))].into_iter().chain(warnings).collect())
+        );
+    }
+    Ok(findings)
 }
 
 /// The scheduler's database, and each connection.
-async fn services(context: &Context) -> Vec<Finding> {
+async fn services(context: &CommandContext) -> Vec<Finding> {
     let home = &context.home.path;
     let settings = context.settings.scheduler_settings(home);
     let sinks = &settings.sinks;
@@ -210,7 +212,7 @@ async fn services(context: &Context) -> Vec<Finding> {
         let answer = tokio::time::timeout(PATIENCE, sinks.probe(name)).await;
         Finding::of(format!("connection {name}"), answer.unwrap_or_else(silence))
     });
-    let (database, connections) = tokio::join!(Database::probe(&settings, home), join_all(probes));
+    let (database, connections) = tokio::join!(probe_database(&settings, home), join_all(probes));
     let unfit = sinks.check_defaults().err().map(|error| Finding::of("[sinks]", Err(error)));
     [Finding::of("database", database)].into_iter().chain(connections).chain(unfit).collect()
 }

@@ -29,13 +29,13 @@ pub fn example_bundle() -> Bundle {
 }
 
 #[derive(Args)]
-pub struct Command {
+pub struct InitCommand {
     /// The folder to write it to
     #[arg(default_value = ".", value_name = "DIR")]
     folder: PathBuf,
 }
 
-impl Command {
+impl InitCommand {
     pub fn run(self) -> Result<ExitCode> {
         let files = EXAMPLE.map(|(path, text)| (self.folder.join(path), text));
         let would_lose = |(path, text): &&(PathBuf, &str)| {

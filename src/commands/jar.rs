@@ -7,10 +7,10 @@ use futures::future::try_join_all;
 use howdah_common::{JarJob, Result, Work};
 
 use super::submit::{SubmitOptions, job_file};
-use crate::context::Context;
+use crate::context::CommandContext;
 
 #[derive(Args)]
-pub struct Command {
+pub struct JarCommand {
     #[command(flatten)]
     options: SubmitOptions,
     /// The main class, if the jar's manifest names none
@@ -44,8 +44,8 @@ pub fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it as NAME=VALUE")
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl JarCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let send = async |files: &[String]| {
             try_join_all(files.iter().map(|file| job_file(context, file))).await
         };

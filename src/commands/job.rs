@@ -7,18 +7,19 @@ use howdah_client::{Client, JobQuery};
 use howdah_common::{JobState, JobStatus, Result};
 use jiff::Timestamp;
 
-use super::submit::{describe, follow, report};
+use super::submit::{JobLog, follow, report};
 use crate::{
-    context::Context,
+    context::CommandContext,
     output::{self, local_time, plain, print_error, print_json, print_table, time_between},
+    progress::describe_job,
 };
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum JobCommand {
     /// Run a Hadoop Streaming job, with Hadoop's own flags
-    Streaming(Box<super::streaming::Command>),
+    Streaming(Box<super::streaming::StreamingCommand>),
     /// Run a Java program on the cluster, as `hadoop jar` does
-    Jar(Box<super::jar::Command>),
+    Jar(Box<super::jar::JarCommand>),
     /// List jobs, newest first
     List {
         /// waiting, running, succeeded, failed or cancelled
@@ -52,8 +53,8 @@ pub struct Target {
     json: bool,
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl JobCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         match self {
             Self::Streaming(command) => return command.run(context).await,
             Self::Jar(command) => return command.run(context).await,
@@ -78,15 +79,18 @@ impl Command {
                 let gateway = context.gateway().await?;
                 // A gateway that is not there at all is an error, not an outage to wait out.
                 gateway.job(&id).await?;
-                return report(&follow(&gateway, &id, false).await?, json);
+                return report(&follow(&gateway, &id, JobLog::Hidden).await?, json);
             }
             Self::Kill(Target { id, json }) => {
                 let gateway = context.gateway().await?;
                 gateway.kill(&id).await?;
-                match follow(&gateway, &id, false).await? {
-                    job if json => print_json(&job)?,
-                    job if job.state == JobState::Cancelled => errln!("{id} is cancelled."),
-                    job => errln!("{id} had already {}.", job.state),
+                let job = follow(&gateway, &id, JobLog::Hidden).await?;
+                if json {
+                    print_json(&job)?;
+                } else if job.state == JobState::Cancelled {
+                    errln!("{id} is cancelled.");
+                } else {
+                    errln!("{id} had already {}.", job.state);
                 }
             }
         }
@@ -100,7 +104,8 @@ fn took(job: &JobStatus) -> String {
 }
 
 fn row(job: JobStatus) -> [String; 7] {
-    let (took, submitted) = (took(&job), local_time(job.submitted_at));
+    let took = took(&job);
+    let submitted = local_time(job.submitted_at);
     [job.id, job.state.to_string(), job.engine, job.owner, submitted, took, job.name]
 }
 
@@ -116,7 +121,7 @@ fn show(job: &JobStatus) {
     field("Owner", &job.owner);
     field("Submitted", &local_time(job.submitted_at));
     field("Took", &took(job));
-    field("Progress", &describe(&job.progress));
+    field("Progress", &describe_job(&job.progress));
     for application in &job.progress.applications {
         let link = application.tracking_url.as_deref().unwrap_or_default();
         field("Application", &format!("{} {} {link}", application.id, application.state));
@@ -129,11 +134,14 @@ fn show(job: &JobStatus) {
             outln!("  {} = {value}", plain(name));
         }
     }
-    job.error.as_ref().inspect(|error| print_error(error));
+    if let Some(error) = &job.error {
+        print_error(error);
+    }
 }
 
 async fn print_log(gateway: &Client, id: &str, follow: bool) -> Result<()> {
-    let (mut offset, wait) = (0, Duration::from_secs(if follow { 30 } else { 0 }));
+    let wait = Duration::from_secs(if follow { 30 } else { 0 });
+    let mut offset = 0;
     loop {
         let chunk = gateway.read_log(id, offset, wait).await?;
         output::write(&chunk.bytes);

@@ -1,6 +1,8 @@
 //! One module for each command, or family of commands.
 
 mod apply;
+mod backfill;
+pub mod cancel;
 pub mod check;
 pub mod daemon;
 pub mod doctor;
@@ -8,8 +10,11 @@ pub mod fs;
 pub mod init;
 pub mod jar;
 pub mod job;
-pub mod mend;
+pub mod logs;
+pub mod mark;
 pub mod pipeline;
+pub mod redo;
+pub mod render;
 pub mod result;
 pub mod run;
 pub mod sql;
@@ -17,4 +22,5 @@ pub mod status;
 pub mod streaming;
 pub mod submit;
 pub mod token;
+mod trigger;
 pub mod worker;

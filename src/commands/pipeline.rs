@@ -3,40 +3,36 @@
 use std::{path::Path, process::ExitCode, time::Duration};
 
 use clap::{Args, Subcommand};
-use howdah_common::{Kind, Result};
+use howdah_common::Result;
 use howdah_pipeline::param_text;
 use howdah_scheduler::{
-    BackfillRequest, BackfillSlot, Page, PipelineQuery, PipelineSummary, PipelineView, Remote,
-    ResumeRequest, Resumed, RunOptions, RunQuery, RunSummary, RunView, SlotPlan, SlotQuery,
-    VersionView, coming_slots,
-    db::{StoredPipeline, new_id},
+    PipelineQuery, PipelineSummary, Remote, ResumeRequest, RunQuery, SlotQuery, StoredPipeline,
+    coming_slots,
 };
-use serde_json::json;
 
-use super::{apply::Apply, run::RunFlags, status::print_runs};
+use super::{
+    apply::ApplyCommand, backfill::BackfillCommand, status::print_runs, trigger::TriggerCommand,
+};
 use crate::{
-    context::Context,
-    follow::FollowOptions,
-    home::Part,
+    context::CommandContext,
     output::{plain, print_json, print_table, slot_text},
     pipeline_file::PipelineFile,
     preview::PreviewOptions,
-    signals::Interrupts,
 };
 
 #[derive(Args)]
-pub struct Command {
+pub struct PipelineCommand {
     #[command(subcommand)]
-    action: Action,
+    subcommand: PipelineSubcommand,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum PipelineSubcommand {
     /// Store pipelines, or new versions of them, with the files that they name
-    Apply(Apply),
+    Apply(ApplyCommand),
     /// List stored pipelines
     List,
     /// Show a pipeline, its latest runs and its YAML
@@ -47,16 +43,7 @@ enum Action {
         number: Option<u32>,
     },
     /// Start a run now
-    Trigger {
-        name: String,
-        #[command(flatten)]
-        run: RunFlags,
-        /// Any text; a repeat with the same key gets the first run, and starts no other
-        #[arg(long, value_name = "KEY")]
-        request_key: Option<String>,
-        #[command(flatten)]
-        wait: Wait,
-    },
+    Trigger(TriggerCommand),
     /// Stop its schedule; runs that are under way go on
     Pause { name: String },
     /// Restart its schedule, and say what it will catch up
@@ -68,7 +55,7 @@ enum Action {
     /// Delete it, and cancel its runs; its history and results stay
     Delete { name: String },
     /// Run past slots
-    Backfill(Backfill),
+    Backfill(BackfillCommand),
     /// Show the coming slots of a file or a stored pipeline
     Next {
         #[arg(value_name = "FILE|NAME")]
@@ -77,107 +64,70 @@ enum Action {
         #[arg(long, value_name = "TIME")]
         after: Option<String>,
         /// How many to show
-        #[arg(short = 'n', long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 5)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..=1000))]
         count: u32,
     },
 }
 
-#[derive(Args)]
-struct Backfill {
-    name: String,
-    /// The first time or day, in the pipeline's zone
-    #[arg(long, value_name = "TIME")]
-    from: String,
-    /// The last time or day, which counts too
-    #[arg(long, value_name = "TIME")]
-    to: String,
-    /// How many runs go at once [default: the schedule's max_active]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    concurrency: Option<u32>,
-    /// Also run the slots that have succeeded
-    #[arg(long)]
-    rerun: bool,
-    /// Let its results replace those of a later slot
-    #[arg(long)]
-    force: bool,
-    #[command(flatten)]
-    preview: PreviewOptions,
-    #[command(flatten)]
-    wait: Wait,
-}
-
-#[derive(Args)]
-struct Wait {
-    /// Follow the work to its end, as is always done when no daemon runs
-    #[arg(long, conflicts_with = "detach")]
-    wait: bool,
-    /// Leave the work to the daemon, and fail if there is none
-    #[arg(long)]
-    detach: bool,
-}
-
-impl Wait {
-    async fn options(&self, context: &Context, json: bool) -> Result<FollowOptions> {
-        let has_daemon = context.daemon(Part::Scheduler).await?.is_some();
-        let options = FollowOptions { detach: self.detach || has_daemon && !self.wait, json };
-        options.check(context).await.map(|()| options)
-    }
-}
-
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl PipelineCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let json = self.json;
         let scheduler = async || context.scheduler().await;
-        match self.action {
-            Action::Apply(apply) => apply.run(context, json).await?,
-            Action::List => list(&scheduler().await?, json).await?,
-            Action::Show { name, number } => show(&scheduler().await?, &name, number, json).await?,
-            Action::Trigger { name, run, request_key, wait } => {
-                return trigger(
-                    &scheduler().await?,
-                    &name,
-                    run,
-                    request_key,
-                    wait.options(context, json).await?,
-                )
-                .await;
+        match self.subcommand {
+            PipelineSubcommand::Apply(apply) => apply.run(context, json).await?,
+            PipelineSubcommand::List => list(&scheduler().await?, json).await?,
+            PipelineSubcommand::Show { name, number: None } => {
+                show(&scheduler().await?, &name, json).await?
             }
-            Action::Pause { name } => {
-                let paused: StoredPipeline =
-                    scheduler().await?.post(&["pipelines", &name, "pause"], &json!({})).await?;
+            PipelineSubcommand::Show { name, number: Some(number) } => {
+                show_version(&scheduler().await?, &name, number, json).await?
+            }
+            PipelineSubcommand::Trigger(trigger) => return trigger.run(context, json).await,
+            PipelineSubcommand::Pause { name } => {
+                let paused = scheduler().await?.pause(&name).await?;
                 if json { print_json(&paused)? } else { outln!("Paused {name}.") }
             }
-            Action::Resume { name, preview } => {
+            PipelineSubcommand::Resume { name, preview } => {
                 resume(&scheduler().await?, &name, &preview, json).await?
             }
-            Action::Delete { name } => delete(&scheduler().await?, &name, json).await?,
-            Action::Backfill(backfill) => return backfill.run(context, json).await,
-            Action::Next { pipeline, after, count } => {
-                let query = SlotQuery { after, count: Some(count) };
-                let slots = match Path::new(&pipeline).is_file() || pipeline.contains(['.', '/']) {
-                    true => {
-                        coming_slots(&PipelineFile::read(Path::new(&pipeline))?.pipeline, &query)?
-                    }
-                    false => {
-                        scheduler().await?.get(&["pipelines", &pipeline, "next"], &query).await?
-                    }
-                };
-                match json {
-                    true => print_json(&slots)?,
-                    false if slots.is_empty() => errln!("It has no coming slot."),
-                    false => slots.iter().for_each(|slot| outln!("{slot}")),
-                }
+            PipelineSubcommand::Delete { name } => delete(&scheduler().await?, &name, json).await?,
+            PipelineSubcommand::Backfill(backfill) => return backfill.run(context, json).await,
+            PipelineSubcommand::Next { pipeline, after, count } => {
+                next(context, &pipeline, &SlotQuery { after, count: Some(count) }, json).await?
             }
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
+async fn next(
+    context: &CommandContext,
+    file_or_name: &str,
+    query: &SlotQuery,
+    json: bool,
+) -> Result<()> {
+    let path = Path::new(file_or_name);
+    let slots = if path.is_file() || file_or_name.contains(['.', '/']) {
+        coming_slots(&PipelineFile::read(path)?.pipeline, query)?
+    } else {
+        context.scheduler().await?.next_slots(file_or_name, query).await?
+    };
+    if json {
+        print_json(&slots)?;
+    } else if slots.is_empty() {
+        errln!("It has no coming slot.");
+    } else {
+        slots.iter().for_each(|slot| outln!("{slot}"));
+    }
+    Ok(())
+}
+
 async fn list(scheduler: &Remote, json: bool) -> Result<()> {
-    let (mut query, mut all) =
-        (PipelineQuery { limit: Some(1000), ..Default::default() }, Vec::new());
+    let mut query = PipelineQuery { limit: Some(1000), ..Default::default() };
+    let mut all = Vec::new();
     loop {
-        let page: Page<PipelineSummary> = scheduler.get(&["pipelines"], &query).await?;
+        let page = scheduler.list_pipelines(&query).await?;
         all.extend(page.items);
         query.cursor = page.next;
         if query.cursor.is_none() {
@@ -198,15 +148,13 @@ async fn list(scheduler: &Remote, json: bool) -> Result<()> {
             failing.unwrap_or_default(),
         ]
     };
-    match json {
-        true => print_json(&all)?,
-        false if all.is_empty() => {
-            errln!("No pipeline is stored. Store one with `howdah pipeline apply FILE`.")
-        }
-        false => print_table(
-            ["NAME", "VERSION", "SCHEDULE", "NEXT", "LAST RUN", "OWNER", ""],
-            all.iter().map(row),
-        ),
+    if json {
+        print_json(&all)?;
+    } else if all.is_empty() {
+        errln!("No pipeline is stored. Store one with `howdah pipeline apply FILE`.");
+    } else {
+        let header = ["NAME", "VERSION", "SCHEDULE", "NEXT", "LAST RUN", "OWNER", ""];
+        print_table(header, all.iter().map(row));
     }
     Ok(())
 }
@@ -236,18 +184,17 @@ fn next_of(pipeline: &StoredPipeline) -> String {
     if pipeline.paused { "paused".into() } else { next }
 }
 
-async fn show(scheduler: &Remote, name: &str, number: Option<u32>, json: bool) -> Result<()> {
-    if let Some(number) = number {
-        let version: VersionView =
-            scheduler.get(&["pipelines", name, "versions", &number.to_string()], &()).await?;
-        if json {
-            print_json(&version)?
-        } else {
-            outln!("{}", plain(version.bundle.source.trim_end()))
-        }
-        return Ok(());
+async fn show_version(scheduler: &Remote, name: &str, number: u32, json: bool) -> Result<()> {
+    let version = scheduler.pipeline_version(name, number).await?;
+    if json {
+        return print_json(&version);
     }
-    let view: PipelineView = scheduler.get(&["pipelines", name], &()).await?;
+    outln!("{}", plain(version.bundle.source.trim_end()));
+    Ok(())
+}
+
+async fn show(scheduler: &Remote, name: &str, json: bool) -> Result<()> {
+    let view = scheduler.pipeline(name).await?;
     if json {
         return print_json(&view);
     }
@@ -260,12 +207,13 @@ async fn show(scheduler: &Remote, name: &str, number: Option<u32>, json: bool) -
         ("Params", params.join(" ")),
         ("Files", view.files.join(" ")),
     ];
-    facts
-        .iter()
-        .filter(|fact| !fact.1.is_empty())
-        .for_each(|(name, value)| outln!("{name:<9} {}", plain(value)));
+    for (label, value) in facts {
+        if !value.is_empty() {
+            outln!("{label:<9} {}", plain(&value));
+        }
+    }
     let query = RunQuery { pipeline: Some(name.into()), limit: Some(5), ..Default::default() };
-    let runs: Page<RunSummary> = scheduler.get(&["runs"], &query).await?;
+    let runs = scheduler.list_runs(&query).await?;
     if !runs.items.is_empty() {
         outln!("");
         print_runs(&runs.items);
@@ -275,8 +223,8 @@ async fn show(scheduler: &Remote, name: &str, number: Option<u32>, json: bool) -
 }
 
 async fn delete(scheduler: &Remote, name: &str, json: bool) -> Result<()> {
-    let view: PipelineView = scheduler.get(&["pipelines", name], &()).await?;
-    let deleted: StoredPipeline = scheduler.delete(&["pipelines", name]).await?;
+    let view = scheduler.pipeline(name).await?;
+    let deleted = scheduler.delete_pipeline(name).await?;
     if !view.dependents.is_empty() {
         errln!(
             "These wait for it or follow it, and cannot run as they are: {}.",
@@ -291,42 +239,6 @@ async fn delete(scheduler: &Remote, name: &str, json: bool) -> Result<()> {
     Ok(())
 }
 
-async fn trigger(
-    scheduler: &Remote,
-    name: &str,
-    flags: RunFlags,
-    request_key: Option<String>,
-    follow: FollowOptions,
-) -> Result<ExitCode> {
-    let view: PipelineView = scheduler.get(&["pipelines", name], &()).await?;
-    let params = flags.params.with_paths(&view.path_params)?;
-    let options = RunOptions {
-        params,
-        at: flags.at,
-        until: flags.until,
-        force: flags.force,
-        request_key: Some(request_key.unwrap_or_else(new_id)),
-    };
-    let interrupts = Interrupts::catch()?;
-    let send = async || scheduler.post::<RunView>(&["pipelines", name, "trigger"], &options).await;
-    let mut answer = send().await;
-    // The reply may have been lost, and the key makes it safe to ask again.
-    for pause in [200, 1000, 3000].map(Duration::from_millis) {
-        if answer.as_ref().is_err_and(|error| error.kind == Kind::Unavailable) {
-            tokio::time::sleep(pause).await;
-            answer = send().await;
-        }
-    }
-    let run = answer.map_err(|error| match (error.kind, &options.request_key) {
-        (Kind::Unavailable, Some(key)) => error.hint(format!(
-            "the run may have started; repeat the command with `--request-key {}`",
-            plain(key)
-        )),
-        _ => error,
-    })?;
-    follow.run(scheduler, &[run.run.id], interrupts).await
-}
-
 async fn resume(
     scheduler: &Remote,
     name: &str,
@@ -334,7 +246,7 @@ async fn resume(
     json: bool,
 ) -> Result<()> {
     let request = ResumeRequest { dry_run: preview.dry_run, plan_id: preview.plan_id.clone() };
-    let resumed: Resumed = scheduler.post(&["pipelines", name, "resume"], &request).await?;
+    let resumed = scheduler.resume(name, &request).await?;
     if json {
         return print_json(&resumed);
     }
@@ -362,45 +274,4 @@ async fn resume(
     }
     preview.print_id(&resumed.plan_id);
     Ok(())
-}
-
-impl Backfill {
-    async fn run(self, context: &Context, json: bool) -> Result<ExitCode> {
-        let follow = self.wait.options(context, false).await?;
-        let Self { name, from, to, concurrency, rerun, force, preview, .. } = self;
-        let (dry_run, plan_id) = (preview.dry_run, preview.plan_id.clone());
-        let (scheduler, interrupts) = (context.scheduler().await?, Interrupts::catch()?);
-        let request = BackfillRequest { from, to, concurrency, rerun, force, dry_run, plan_id };
-        let slots: Vec<BackfillSlot> =
-            scheduler.post(&["pipelines", &name, "backfill"], &request).await?;
-        let running: Vec<_> = slots.iter().filter(|slot| slot.plan.runs()).collect();
-        if json {
-            print_json(&slots)?;
-        }
-        for slot in running.iter().filter(|_| !json) {
-            let plan = if slot.plan == SlotPlan::Rerun { "rerun" } else { "run" };
-            outln!(
-                "{}",
-                format!("{} {plan} {}", slot.slot, slot.run.as_deref().unwrap_or_default())
-                    .trim_end()
-            );
-        }
-        errln!("Slots that {} run: {}.", if dry_run { "would" } else { "will" }, running.len());
-        for (plan, why) in [
-            (SlotPlan::Succeeded, "they have succeeded; `--rerun` runs them again"),
-            (SlotPlan::Active, "their runs are under way"),
-            (SlotPlan::Future, "they are still to come"),
-        ] {
-            let count = slots.iter().filter(|slot| slot.plan == plan).count();
-            if count > 0 {
-                errln!("Left out: {count}, as {why}.");
-            }
-        }
-        slots.iter().take(1).for_each(|slot| preview.print_id(&slot.plan_id));
-        if dry_run || follow.detach {
-            return Ok(ExitCode::SUCCESS);
-        }
-        let ids: Vec<_> = running.iter().filter_map(|slot| slot.run.clone()).collect();
-        follow.run(&scheduler, &ids, interrupts).await
-    }
 }

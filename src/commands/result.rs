@@ -5,15 +5,15 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use howdah_common::Result;
 use howdah_scheduler::{
-    CheckQuery, ForceRequest, Level, Measurement, Redone, Remote, ResultSummary, ResultVersion,
-    Rollback, RolledBack,
-    api::{InPartition, KeyQuery, SearchQuery, Transfer},
+    CheckQuery, ForceRequest, Level, Measurement, Remote, ResultSummary, ResultVersion, Rollback,
+    RolledBack,
+    api::{InPartition, KeyQuery, ResultRow, SearchQuery, Transfer},
 };
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use crate::{
-    context::Context,
+    context::CommandContext,
     follow::FollowOptions,
     output::{local_time, plain, print_json, print_table, slot_text},
     preview::{self, PreviewOptions},
@@ -21,7 +21,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum ResultCommand {
     /// List published results
     List {
         #[arg(long)]
@@ -67,20 +67,7 @@ pub enum Command {
     /// Let runs switch a held result again, and those that were held along with it
     Release(Named),
     /// Publish a run's results although a check or a later slot held them back
-    Force {
-        /// An id, NAME@SLOT, or a pipeline's name for its latest run
-        run: String,
-        /// Why; it is kept on record, with your name
-        #[arg(long, required_unless_present = "dry_run")]
-        reason: Option<String>,
-        /// Also replace the results of a later slot
-        #[arg(long)]
-        replace_later: bool,
-        #[command(flatten)]
-        preview: PreviewOptions,
-        #[command(flatten)]
-        follow: FollowOptions,
-    },
+    Force(ForceCommand),
     /// Give a result to another pipeline, and to that pipeline's owner
     Transfer { name: String, pipeline: String },
     /// Show what a pipeline's checks found, latest first
@@ -110,72 +97,42 @@ pub struct Named {
     json: bool,
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let api = context.scheduler().await?;
+impl ResultCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
+        let scheduler = context.scheduler().await?;
         match self {
-            Self::List { json } => list(&api, json).await?,
+            Self::List { json } => list(&scheduler, json).await?,
             Self::Get { result: Named { name, partition, .. }, key } => {
-                let row: Box<RawValue> =
-                    api.get(&["results", &name, "row"], &KeyQuery { key, partition }).await?;
-                outln!("{row}");
+                let row = scheduler.result_row(&name, &KeyQuery { key, partition }).await?;
+                outln!("{}", row.json());
             }
             Self::Search { result: Named { name, partition, json }, query, limit } => {
                 let query = SearchQuery { q: query.join(" "), limit, partition };
-                let rows: Vec<Box<RawValue>> =
-                    api.get(&["results", &name, "search"], &query).await?;
-                if rows.is_empty() {
-                    errln!("No row matches.");
-                }
-                for row in rows {
-                    outln!("{}", if json { row.to_string() } else { readable(&row)? });
-                }
+                print_hits(&scheduler.search(&name, &query).await?, json)?;
             }
             Self::Versions(Named { name, partition, json }) => {
-                let versions: Vec<ResultVersion> =
-                    api.get(&["results", &name, "versions"], &InPartition { partition }).await?;
+                let versions = scheduler.result_versions(&name, &InPartition { partition }).await?;
                 if json { print_json(&versions)? } else { print_versions(versions) }
             }
-            Self::Rollback {
-                result: Named { name, partition, json },
-                to,
-                all_sinks,
-                hold,
-                preview,
-            } => {
-                let (dry_run, plan_id) = (preview.dry_run, preview.plan_id.clone());
-                let request = Rollback { partition, to, all_sinks, hold, dry_run, plan_id };
-                let done: RolledBack = api.post(&["results", &name, "rollback"], &request).await?;
-                if json { print_json(&done)? } else { report_rollback(&done, &preview) }
-            }
-            Self::Release(Named { name, partition, json }) => {
-                let versions: Vec<ResultVersion> =
-                    api.post(&["results", &name, "release"], &InPartition { partition }).await?;
-                if json { print_json(&versions)? } else { report_release(&name, &versions) }
-            }
-            Self::Force { run, reason, replace_later, preview, follow } => {
-                follow.check(context).await?;
-                let interrupts = Interrupts::catch()?;
-                let request = ForceRequest {
-                    reason: reason.unwrap_or_default(),
-                    replace_later,
+            Self::Rollback { result, to, all_sinks, hold, preview } => {
+                let request = Rollback {
+                    partition: result.partition,
+                    to,
+                    all_sinks,
+                    hold,
                     dry_run: preview.dry_run,
                     plan_id: preview.plan_id.clone(),
                 };
-                let redone: Vec<Redone> = api.post(&["runs", &run, "force"], &request).await?;
-                if preview.dry_run {
-                    return preview.print_runs(&redone, follow.json).map(|()| ExitCode::SUCCESS);
-                }
-                preview::announce(&redone);
-                let ids: Vec<_> = redone.into_iter().map(|redone| redone.id).collect();
-                return follow.run(&api, &ids, interrupts).await;
+                let done = scheduler.roll_back(&result.name, &request).await?;
+                if result.json { print_json(&done)? } else { report_rollback(&done, &preview) }
             }
+            Self::Release(Named { name, partition, json }) => {
+                let versions = scheduler.release(&name, &InPartition { partition }).await?;
+                if json { print_json(&versions)? } else { report_release(&name, &versions) }
+            }
+            Self::Force(force) => return force.run(context, &scheduler).await,
             Self::Transfer { name, pipeline } => {
-                api.post::<()>(
-                    &["results", &name, "transfer"],
-                    &Transfer { pipeline: pipeline.clone() },
-                )
-                .await?;
+                scheduler.transfer(&name, &Transfer { pipeline: pipeline.clone() }).await?;
                 errln!("`{name}` now belongs to the pipeline `{pipeline}`.");
             }
             Self::Checks { pipeline, step, name, limit, json } => {
@@ -186,7 +143,7 @@ impl Command {
                     name,
                     limit: Some(limit),
                 };
-                let found: Vec<Measurement> = api.get(&["checks"], &query).await?;
+                let found = scheduler.list_checks(&query).await?;
                 if json { print_json(&found)? } else { print_checks(found) }
             }
         }
@@ -194,8 +151,59 @@ impl Command {
     }
 }
 
-async fn list(api: &Remote, json: bool) -> Result<()> {
-    let results: Vec<ResultSummary> = api.get(&["results"], &()).await?;
+#[derive(Args)]
+pub struct ForceCommand {
+    /// An id, NAME@SLOT, or a pipeline's name for its latest run
+    run: String,
+    /// Why; it is kept on record, with your name
+    #[arg(long, required_unless_present = "dry_run")]
+    reason: Option<String>,
+    /// Also replace the results of a later slot
+    #[arg(long)]
+    replace_later: bool,
+    #[command(flatten)]
+    preview: PreviewOptions,
+    #[command(flatten)]
+    follow: FollowOptions,
+}
+
+impl ForceCommand {
+    async fn run(self, context: &CommandContext, scheduler: &Remote) -> Result<ExitCode> {
+        self.follow.check(context).await?;
+        let interrupts = Interrupts::catch()?;
+        let request = ForceRequest {
+            reason: self.reason.unwrap_or_default(),
+            replace_later: self.replace_later,
+            dry_run: self.preview.dry_run,
+            plan_id: self.preview.plan_id.clone(),
+        };
+        let redone = scheduler.force(&self.run, &request).await?;
+        if self.preview.dry_run {
+            self.preview.print_runs(&redone, self.follow.json)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        preview::announce(&redone);
+        let ids: Vec<_> = redone.into_iter().map(|redone| redone.id).collect();
+        self.follow.run(scheduler, &ids, interrupts).await
+    }
+}
+
+fn print_hits(rows: &[ResultRow], json: bool) -> Result<()> {
+    if rows.is_empty() {
+        errln!("No row matches.");
+    }
+    for row in rows {
+        if json {
+            outln!("{}", row.json());
+        } else {
+            outln!("{}", readable(row)?);
+        }
+    }
+    Ok(())
+}
+
+async fn list(scheduler: &Remote, json: bool) -> Result<()> {
+    let results = scheduler.list_results().await?;
     if json {
         return print_json(&results);
     }
@@ -223,13 +231,17 @@ async fn list(api: &Remote, json: bool) -> Result<()> {
 
 fn print_versions(versions: Vec<ResultVersion>) {
     let rows = versions.into_iter().map(|version| {
-        let state = match (version.live, version.live_at) {
-            (true, _) => "live",
-            (false, _) if version.rolled_back => "rolled back",
-            (false, Some(_)) => "kept",
-            (false, None) => "never live",
+        let state = if version.live {
+            "live"
+        } else if version.rolled_back {
+            "rolled back"
+        } else if version.live_at.is_some() {
+            "kept"
+        } else {
+            "never live"
         };
-        let (note, slot) = (note(&version), slot_text(version.slot, None));
+        let note = note(&version);
+        let slot = slot_text(version.slot, None);
         let partition = version.partition.unwrap_or_else(|| "-".into());
         [
             version.version.to_string(),
@@ -258,10 +270,10 @@ fn print_checks(found: Vec<Measurement>) {
         return errln!("No such check has run.");
     }
     let rows = found.into_iter().map(|Measurement { run_id, step, slot, finding, .. }| {
-        let verdict = match (finding.passed, finding.level) {
-            (true, _) => "passed",
-            (false, Level::Warn) => "warned",
-            (false, Level::Fail) => "failed",
+        let verdict = match finding.level {
+            _ if finding.passed => "passed",
+            Level::Warn => "warned",
+            Level::Fail => "failed",
         };
         [
             slot_text(slot, None),
@@ -311,18 +323,20 @@ fn report_released(versions: &[ResultVersion]) {
         let partition =
             partition.map(|partition| format!(" --partition {partition}")).unwrap_or_default();
         errln!(
-            "Version {version} was made meanwhile. To show it now: howdah result rollback {name} --to {version}{}",
+            "Version {version} was made meanwhile. To show it now: \
+             howdah result rollback {name} --to {version}{}",
             plain(&partition)
         );
         errln!(
-            "To also let the pipelines that depend on it go on: howdah redo {run_id} --from-step {step}"
+            "To also let the pipelines that depend on it go on: \
+             howdah redo {run_id} --from-step {step}"
         );
     }
 }
 
 /// Such as `word: monster  total: 31`.
-fn readable(row: &RawValue) -> Result<String> {
-    let columns: IndexMap<String, &RawValue> = serde_json::from_str(row.get())?;
+fn readable(row: &ResultRow) -> Result<String> {
+    let columns: IndexMap<String, &RawValue> = serde_json::from_str(row.json())?;
     let cells = columns.iter().map(|(name, value)| {
         let text = serde_json::from_str(value.get()).unwrap_or_else(|_| value.to_string());
         format!(

@@ -4,17 +4,19 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use howdah_common::Result;
-use howdah_scheduler::{RunOptions, RunRequest, RunView, slot_at};
+use howdah_scheduler::{RunOptions, RunRequest, slot_at};
 
 use crate::{
-    context::Context,
+    context::CommandContext,
     follow::FollowOptions,
-    pipeline_file::{ParamOptions, PipelineFile, Uploader},
+    params::ParamOptions,
+    pipeline_file::PipelineFile,
     signals::Interrupts,
+    uploader::{Uploader, source_marks},
 };
 
 #[derive(Args)]
-pub struct Command {
+pub struct RunCommand {
     file: PathBuf,
     #[command(flatten)]
     run: RunFlags,
@@ -30,7 +32,8 @@ pub struct Command {
 pub struct RunFlags {
     #[command(flatten)]
     pub params: ParamOptions,
-    /// The run's slot, in the pipeline's zone unless it says otherwise; a date is that day's slot [default: now]
+    /// The run's slot, in the pipeline's zone unless it says otherwise; a date is that day's slot
+    /// [default: now]
     #[arg(long, value_name = "TIME")]
     pub at: Option<String>,
     /// Run only this step and those that it needs
@@ -41,24 +44,26 @@ pub struct RunFlags {
     pub force: bool,
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl RunCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let RunFlags { params, at, until, force } = self.run;
         let file = PipelineFile::read(&self.file)?;
         let pipeline = &file.pipeline;
         let given = params.for_pipeline(pipeline)?;
-        let (params, slot) = (pipeline.params_with(&given)?, slot_at(pipeline, at.as_deref())?);
+        let params = pipeline.params_with(&given)?;
+        let slot = slot_at(pipeline, at.as_deref())?;
         let last = until.as_deref().map(|step| pipeline.find(step)).transpose()?;
         let wanted = last.map(|last| pipeline.with_ancestors(last));
 
         self.follow.check(context).await?;
         let scheduler = context.scheduler().await?;
         let uploader = Uploader::new(context, &scheduler).await?;
-        let mut steps = file.rehearse(&uploader.settings, params, slot)?;
+        let mut steps = file.upload_steps(&uploader.settings, params, slot)?;
         steps.retain(|step| wanted.as_ref().is_none_or(|wanted| wanted.contains(&step.position)));
         let mut interrupts = Interrupts::catch()?;
-        let source_marks = file.source_marks(&steps)?;
-        let sources = uploader.send(&file, &steps, &mut interrupts).await?;
+        let uploads = file.uploads(&steps)?;
+        let source_marks = source_marks(&uploads);
+        let sources = uploader.send(&file, &uploads, &mut interrupts).await?;
         let options = RunOptions {
             params: given,
             at: Some(slot.to_string()),
@@ -73,7 +78,7 @@ impl Command {
             sources,
             source_marks,
         };
-        let started = scheduler.post::<RunView>(&["runs"], &request).await;
+        let started = scheduler.start_run(&request).await;
         let run = uploader.take_back_if_refused(&request.sources, started).await?;
         self.follow.run(&scheduler, &[run.run.id], interrupts).await
     }

@@ -15,20 +15,21 @@ use howdah_sinks::encode::JsonRows;
 
 use super::{
     jar::name_and_value,
-    submit::{SubmitOptions, report},
+    submit::{JobLog, SubmitOptions, report},
 };
 use crate::{
-    context::Context,
+    context::CommandContext,
     output::{self, plain, time_between},
 };
 
 /// Of the script's start, which names the job.
 const NAME_CHARS: usize = 60;
+const JSON_HELP: &str = "Print each row as a JSON object, on a line of its own";
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("script").required(true).args(["text", "file"])))]
-#[command(mut_arg("json", |json| json.help("Print each row as a JSON object, on a line of its own")))]
-pub struct Command {
+#[command(mut_arg("json", |json| json.help(JSON_HELP)))]
+pub struct SqlCommand {
     /// The statements to run
     #[arg(short = 'e', long = "execute", value_name = "TEXT", allow_hyphen_values = true)]
     text: Option<String>,
@@ -58,14 +59,15 @@ pub struct Command {
     options: SubmitOptions,
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let (name, script) = match &self.file {
-            Some(file) => (file.display().to_string(), read_script(file)?),
-            None => {
-                let text = self.text.clone().unwrap_or_default();
-                (text.split_whitespace().collect::<Vec<_>>().join(" "), text)
-            }
+impl SqlCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
+        let script = match &self.file {
+            Some(file) => read_script(file)?,
+            None => self.text.clone().unwrap_or_default(),
+        };
+        let name = match &self.file {
+            Some(file) => file.display().to_string(),
+            None => script.split_whitespace().collect::<Vec<_>>().join(" "),
         };
         let name: String = name.chars().filter(|c| !c.is_control()).take(NAME_CHARS).collect();
         let work = Work::Sql(SqlJob {
@@ -77,7 +79,8 @@ impl Command {
         if self.options.detach {
             return self.options.run(context, &name, work).await;
         }
-        let job = self.options.submit_and_follow(context, &name, work, !self.silent).await?;
+        let log = if self.silent { JobLog::Hidden } else { JobLog::Shown };
+        let job = self.options.submit_and_follow(context, &name, work, log).await?;
         if job.state != JobState::Succeeded {
             return report(&job, false);
         }
@@ -130,6 +133,7 @@ fn read_script(file: &Path) -> Result<String> {
     read.map_err(|error| {
         Error::invalid(format!("cannot read {}: {error}", file.display()))
             .hint("`-f` takes a local file of UTF-8 text")
+            .caused_by(error)
     })
 }
 
@@ -158,7 +162,8 @@ async fn print_tab_separated(mut rows: Rows, header: bool) -> Result<()> {
 
 async fn print_json_lines(mut rows: Rows) -> Result<()> {
     while let Some(batch) = rows.batches.try_next().await? {
-        let (mut json, mut lines) = (JsonRows::new(&batch)?, Vec::new());
+        let mut json = JsonRows::new(&batch)?;
+        let mut lines = Vec::new();
         for row in 0..batch.num_rows() {
             json.write(row, &mut lines);
             lines.push(b'\n');
@@ -174,7 +179,8 @@ async fn print_aligned(mut rows: Rows) -> Result<usize> {
     let header =
         column_names(&rows).iter().map(|name| style(show(name)).bold().to_string()).collect();
     let mut lines: Vec<Vec<String>> = vec![header];
-    let (mut widths, mut count) = (vec![0; lines[0].len()], 0);
+    let mut widths = vec![0; lines[0].len()];
+    let mut count = 0;
     loop {
         let texts = next_texts(&mut rows).await?;
         count += texts.as_ref().map_or(0, Vec::len);

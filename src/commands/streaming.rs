@@ -15,7 +15,7 @@ use super::{
     jar::name_and_value,
     submit::{SubmitOptions, job_file},
 };
-use crate::context::Context;
+use crate::context::CommandContext;
 
 const TEXT_OUTPUT: &str = "org.apache.hadoop.mapred.TextOutputFormat";
 const LAZY_OUTPUT: &str = "org.apache.hadoop.mapred.lib.LazyOutputFormat";
@@ -25,7 +25,7 @@ const STREAMING_PACKAGE: &str = "org.apache.hadoop.streaming";
 #[command(after_help = "As in Hadoop, these flags also take one dash:\n  \
     howdah job streaming -input /books -output /counts -files map.py,sum.py \\\n    \
     -mapper 'python3 map.py' -reducer 'python3 sum.py' -numReduceTasks 2")]
-pub struct Command {
+pub struct StreamingCommand {
     /// Files, folders or globs in the store
     #[arg(long, required = true, num_args = 1.., value_name = "PATH,…")]
     input: Vec<String>,
@@ -115,8 +115,8 @@ pub fn with_double_dashes(args: impl Iterator<Item = OsString>) -> Vec<OsString>
     args
 }
 
-impl Command {
-    pub async fn run(mut self, context: &Context) -> Result<ExitCode> {
+impl StreamingCommand {
+    pub async fn run(mut self, context: &CommandContext) -> Result<ExitCode> {
         let send = async |files: &[String]| {
             try_join_all(files.iter().map(|file| job_file(context, file))).await
         };
@@ -164,7 +164,8 @@ impl Command {
 impl JavaOptions {
     /// Spells each option as the properties that Hadoop's own launcher would set.
     fn apply(self, job: &mut StreamingJob) {
-        (job.input_format, job.output_format) = (self.inputformat, self.outputformat);
+        job.input_format = self.inputformat;
+        job.output_format = self.outputformat;
         if let Some(format) = self.io {
             for stream in ["map.input", "map.output", "reduce.input", "reduce.output"] {
                 job.properties.insert(format!("stream.{stream}"), format.clone());
@@ -172,13 +173,14 @@ impl JavaOptions {
         }
         let Some(reader) = self.inputreader else { return };
         job.input_format.get_or_insert(format!("{STREAMING_PACKAGE}.StreamInputFormat"));
-        for (place, part) in reader.split(',').enumerate() {
-            let (name, value) = match (place, part.split_once('=').unwrap_or((part, ""))) {
-                (0, _) if part.contains('.') => ("class", part.to_owned()),
-                (0, _) => ("class", format!("{STREAMING_PACKAGE}.{part}")),
-                (_, (name, value)) => (name, value.to_owned()),
-            };
-            job.properties.insert(format!("stream.recordreader.{name}"), value);
+        let mut parts = reader.split(',');
+        let class = parts.next().unwrap_or_default();
+        let class =
+            if class.contains('.') { class.into() } else { format!("{STREAMING_PACKAGE}.{class}") };
+        job.properties.insert("stream.recordreader.class".into(), class);
+        for setting in parts {
+            let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+            job.properties.insert(format!("stream.recordreader.{name}"), value.into());
         }
     }
 }
@@ -197,7 +199,7 @@ fn split_paths(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Takes an absolute path, an `hdfs://` URI, or a path within the user's own folder.
-async fn in_store(context: &Context, path: &str) -> Result<String> {
+async fn in_store(context: &CommandContext, path: &str) -> Result<String> {
     match path.split_once("://") {
         Some(("hdfs", rest)) => Ok(rest.find('/').map_or("/", |start| &rest[start..]).into()),
         Some(_) => Err(Error::invalid(format!("`{path}` is not in the store"))

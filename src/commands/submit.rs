@@ -6,23 +6,32 @@ use clap::Args;
 use futures::{StreamExt, TryStreamExt};
 use howdah_client::Client;
 use howdah_common::{
-    Context as _, EngineChoice, Error, FileSource, JobFile, JobSpec, JobState, JobStatus, Kind,
-    Progress, Result, Work,
+    Context, EngineChoice, Error, FileSource, JobFile, JobSpec, JobState, JobStatus, Kind, Result,
+    Work,
 };
 use indicatif::ProgressBar;
 use sha2::{Digest, Sha256};
 use tokio_util::io::ReaderStream;
 
 use crate::{
-    context::Context,
+    context::CommandContext,
     home::Part,
     output::{plain, print_error, print_json, time_between, write_stderr},
+    progress::describe_job,
+    retry::through_outage,
     signals::Interrupts,
 };
 
 /// A larger file goes to the store, instead of travelling inside the job.
 const MAX_INLINE_BYTES: u64 = 256 << 10;
 const LONG_POLL: Duration = Duration::from_secs(30);
+
+/// Whether following a job copies its log to stderr.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum JobLog {
+    Shown,
+    Hidden,
+}
 
 #[derive(Args, Default)]
 pub struct SubmitOptions {
@@ -45,8 +54,8 @@ pub struct SubmitOptions {
 
 impl SubmitOptions {
     /// Submits the job and, unless detached, follows it to its end and reports on it.
-    pub async fn run(&self, context: &Context, name: &str, work: Work) -> Result<ExitCode> {
-        let job = self.submit_and_follow(context, name, work, true).await?;
+    pub async fn run(&self, context: &CommandContext, name: &str, work: Work) -> Result<ExitCode> {
+        let job = self.submit_and_follow(context, name, work, JobLog::Shown).await?;
         if self.detach && !self.json {
             outln!("{}", job.id);
             return Ok(ExitCode::SUCCESS);
@@ -57,10 +66,10 @@ impl SubmitOptions {
     /// Returns the job's last status, whatever its state. Ctrl-C kills the job.
     pub async fn submit_and_follow(
         &self,
-        context: &Context,
+        context: &CommandContext,
         name: &str,
         work: Work,
-        show_log: bool,
+        log: JobLog,
     ) -> Result<JobStatus> {
         if self.detach {
             context.require_daemon(Part::Gateway).await?;
@@ -83,18 +92,19 @@ impl SubmitOptions {
                 .hint(format!("`howdah job wait {}` sees the kill through", job.id)))
         };
         tokio::select! {
-            ended = follow(&gateway, &job.id, show_log) => ended,
+            ended = follow(&gateway, &job.id, log) => ended,
             gave_up = kill_on_interrupt => gave_up,
         }
     }
 }
 
 /// Shows progress, and the log if asked, on stderr until the job ends. An outage is ridden out.
-pub async fn follow(gateway: &Client, id: &str, show_log: bool) -> Result<JobStatus> {
+pub async fn follow(gateway: &Client, id: &str, log: JobLog) -> Result<JobStatus> {
     let bar = ProgressBar::new_spinner();
     bar.enable_steady_tick(Duration::from_millis(120));
     let watch = async {
-        let (mut seen, mut applications) = (0, 0);
+        let mut seen = 0;
+        let mut applications = 0;
         loop {
             let job = patiently(&bar, || gateway.wait(id, Some(seen), LONG_POLL)).await?;
             for application in job.progress.applications.iter().skip(applications) {
@@ -104,16 +114,19 @@ pub async fn follow(gateway: &Client, id: &str, show_log: bool) -> Result<JobSta
             if job.state.is_finished() {
                 return Ok(job);
             }
-            bar.set_message(format!("{id} {} {}", job.state, plain(&describe(&job.progress))));
-            (seen, applications) = (job.version, job.progress.applications.len());
+            bar.set_message(format!("{id} {} {}", job.state, plain(&describe_job(&job.progress))));
+            seen = job.version;
+            applications = job.progress.applications.len();
         }
     };
     let relay_log = async {
-        let (mut offset, mut finished) = (0, !show_log);
+        let mut offset = 0;
+        let mut finished = log == JobLog::Hidden;
         while !finished {
             let chunk = patiently(&bar, || gateway.read_log(id, offset, LONG_POLL)).await?;
             bar.suspend(|| write_stderr(&chunk.bytes));
-            (offset, finished) = (chunk.next_offset as i64, chunk.finished);
+            offset = chunk.next_offset as i64;
+            finished = chunk.finished;
         }
         Ok(())
     };
@@ -126,26 +139,8 @@ async fn patiently<T, F: Future<Output = Result<T>>>(
     bar: &ProgressBar,
     call: impl Fn() -> F,
 ) -> Result<T> {
-    let mut has_said = false;
-    loop {
-        match call().await {
-            Err(outage) if outage.kind == Kind::Unavailable => {
-                if !std::mem::replace(&mut has_said, true) {
-                    bar.suspend(|| errln!("waiting: {outage}"));
-                }
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-            answer => return answer,
-        }
-    }
-}
-
-pub fn describe(progress: &Progress) -> String {
-    let tasks = [("maps", progress.maps), ("reduces", progress.reduces)];
-    let counts = tasks
-        .into_iter()
-        .filter_map(|(name, count)| count.map(|n| format!("{name} {}/{}", n.done, n.total)));
-    counts.chain(progress.note.clone()).collect::<Vec<_>>().join(", ")
+    let tell = |outage: &Error| bar.suspend(|| errln!("waiting: {outage}"));
+    through_outage(Duration::from_secs(1), call, tell).await
 }
 
 /// Says how a job ended, and gives the exit status for that.
@@ -170,7 +165,7 @@ pub fn report(job: &JobStatus, json: bool) -> Result<ExitCode> {
 }
 
 /// Takes what Hadoop's `-files` takes: a local path or an `hdfs://` URI, and an optional `#name`.
-pub async fn job_file(context: &Context, argument: &str) -> Result<JobFile> {
+pub async fn job_file(context: &CommandContext, argument: &str) -> Result<JobFile> {
     let (place, name) = argument
         .rsplit_once('#')
         .unwrap_or((argument, argument.rsplit('/').next().unwrap_or(argument)));
@@ -184,7 +179,7 @@ pub async fn job_file(context: &Context, argument: &str) -> Result<JobFile> {
     Ok(JobFile { name: name.into(), source })
 }
 
-async fn send(context: &Context, local: &Path) -> Result<FileSource> {
+async fn send(context: &CommandContext, local: &Path) -> Result<FileSource> {
     if tokio::fs::metadata(local).await?.len() <= MAX_INLINE_BYTES {
         return Ok(FileSource::Inline(tokio::fs::read(local).await?));
     }

@@ -8,18 +8,19 @@ use howdah_common::{Result, Role};
 use jiff::Timestamp;
 
 use crate::{
-    context::Context,
+    context::CommandContext,
     output::{local_time, print_json, print_table},
 };
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum TokenCommand {
     /// Make a token and print it; it is never shown again
     Create {
         /// The user that it stands for
         user: String,
         /// read, write, jobs, exec (programs on the gateway's machine) or admin
-        #[arg(long = "role", value_name = "ROLE,…", value_delimiter = ',', default_value = "read,write,jobs", value_parser = parse_role)]
+        #[arg(long = "role", value_name = "ROLE,…", value_delimiter = ',')]
+        #[arg(default_value = "read,write,jobs", value_parser = parse_role)]
         roles: Vec<Role>,
         /// Its lifetime, such as 12h or 90d [default: for ever]
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
@@ -43,8 +44,8 @@ fn parse_role(text: &str) -> Result<Role, &'static str> {
     text.trim().parse().map_err(|_| "use read, write, jobs, exec or admin")
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl TokenCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let gateway = context.gateway().await?;
         match self {
             Self::Create { user, roles, expires, json } => {
@@ -60,12 +61,14 @@ impl Command {
                     outln!("{}", token.secret.unwrap_or_default());
                 }
             }
-            Self::List { json: true } => print_json(&gateway.tokens().await?)?,
-            Self::List { json: false } => {
-                print_table(
-                    ["ID", "USER", "ROLES", "CREATED", "STATE"],
-                    gateway.tokens().await?.into_iter().map(row),
-                );
+            Self::List { json } => {
+                let tokens = gateway.tokens().await?;
+                if json {
+                    print_json(&tokens)?;
+                } else {
+                    let header = ["ID", "USER", "ROLES", "CREATED", "STATE"];
+                    print_table(header, tokens.into_iter().map(row));
+                }
             }
             Self::Revoke { id } => {
                 gateway.revoke_token(&id).await?;

@@ -7,17 +7,17 @@ use howdah_common::Result;
 use howdah_mapreduce::{Settings, run_workers};
 use tokio_util::sync::CancellationToken;
 
-use crate::{context::Context, signals::Interrupts};
+use crate::{context::CommandContext, signals::Interrupts};
 
 #[derive(Args)]
-pub struct Command {
+pub struct WorkerCommand {
     /// How many tasks to run at once
     #[arg(long, value_name = "N", default_value = "1")]
     workers: NonZero<usize>,
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+impl WorkerCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let mut interrupts = Interrupts::catch()?;
         let settings =
             Settings { workers: Some(self.workers.get()), ..context.settings.mapreduce.clone() };

@@ -4,10 +4,10 @@ use clap::Args;
 use futures::StreamExt;
 use howdah_common::{Attributes, Error, FileStatus, Result};
 
-use super::session::Session;
+use super::store_client::StoreClient;
 
 #[derive(Args)]
-pub struct Change {
+pub struct AttributeChange {
     /// Change all below a folder too
     #[arg(short = 'R')]
     recursive: bool,
@@ -18,13 +18,13 @@ pub struct Change {
     paths: Vec<String>,
 }
 
-impl Change {
-    pub async fn chmod(self, session: &Session) -> Result<()> {
+impl AttributeChange {
+    pub async fn chmod(self, store: &StoreClient) -> Result<()> {
         let mode = self.value.as_str();
         changed_mode(mode, 0, false).ok_or_else(|| {
             Error::invalid(format!("`{mode}` is not a mode")).hint("write it as 640 or g+w,o-rx")
         })?;
-        self.apply(session, self.recursive, |entry| Attributes {
+        self.apply(store, self.recursive, |entry| Attributes {
             permission: changed_mode(mode, entry.permission, entry.is_folder()),
             ..Default::default()
         })
@@ -32,29 +32,29 @@ impl Change {
         Ok(())
     }
 
-    pub async fn chown(self, session: &Session) -> Result<()> {
+    pub async fn chown(self, store: &StoreClient) -> Result<()> {
         let (owner, group) = self.value.split_once(':').unwrap_or((&self.value, ""));
         let given = |name: &str| Some(name.to_owned()).filter(|name| !name.is_empty());
         let changes = Attributes { owner: given(owner), group: given(group), ..Default::default() };
         if changes == Attributes::default() {
             return Err(Error::invalid("no owner is named").hint("write OWNER or OWNER:GROUP"));
         }
-        self.apply(session, self.recursive, |_| changes.clone()).await;
+        self.apply(store, self.recursive, |_| changes.clone()).await;
         Ok(())
     }
 
-    pub async fn chgrp(self, session: &Session) {
+    pub async fn chgrp(self, store: &StoreClient) {
         let changes = Attributes { group: Some(self.value.clone()), ..Default::default() };
-        self.apply(session, self.recursive, |_| changes.clone()).await;
+        self.apply(store, self.recursive, |_| changes.clone()).await;
     }
 
     /// Always recursive, as Hadoop's is: a folder has no replicas of its own.
-    pub async fn setrep(self, session: &Session) -> Result<()> {
+    pub async fn setrep(self, store: &StoreClient) -> Result<()> {
         let count = self.value.parse::<std::num::NonZeroU16>().map_err(|_| {
             Error::invalid(format!("`{}` is not a number of replicas", self.value))
                 .hint("give one of 1 or more")
         })?;
-        self.apply(session, true, |entry| Attributes {
+        self.apply(store, true, |entry| Attributes {
             replication: (!entry.is_folder()).then_some(count.get()),
             ..Default::default()
         })
@@ -64,14 +64,14 @@ impl Change {
 
     async fn apply(
         &self,
-        session: &Session,
+        store: &StoreClient,
         recursive: bool,
         changes: impl Fn(&FileStatus) -> Attributes,
     ) {
-        for top in session.matches(&self.paths).await {
-            let mut entries = session.tree(top).take(if recursive { usize::MAX } else { 1 });
+        for top in store.matches(&self.paths).await {
+            let mut entries = store.tree(top).take(if recursive { usize::MAX } else { 1 });
             while let Some(entry) = entries.next().await {
-                session.note(session.gateway.set_attributes(&entry.path, changes(&entry)).await);
+                store.or_report(store.gateway.set_attributes(&entry.path, changes(&entry)).await);
             }
         }
     }

@@ -3,7 +3,7 @@
 use clap::Args;
 use howdah_common::{Error, Kind, Result};
 
-use super::session::{Session, already_exists};
+use super::store_client::{CopyTarget, StoreClient, already_exists};
 
 #[derive(Args)]
 pub struct Mkdir {
@@ -15,41 +15,41 @@ pub struct Mkdir {
 }
 
 impl Mkdir {
-    pub async fn run(self, session: &Session) {
+    pub async fn run(self, store: &StoreClient) {
         for operand in &self.paths {
-            session.note(self.make(session, operand).await);
+            store.or_report(self.make(store, operand).await);
         }
     }
 
-    async fn make(&self, session: &Session, operand: &str) -> Result<()> {
-        let path = session.path(operand)?;
+    async fn make(&self, store: &StoreClient, operand: &str) -> Result<()> {
+        let path = store.path(operand)?;
         if !self.parents {
-            if session.gateway.find_file(&path).await?.is_some() {
+            if store.gateway.find_file(&path).await?.is_some() {
                 return Err(already_exists(&path).hint("-p accepts a folder that exists"));
             }
             if let Some(parent) = path.parent()
-                && session.gateway.find_file(&parent).await?.is_none()
+                && store.gateway.find_file(&parent).await?.is_none()
             {
                 return Err(Error::not_found(format!("there is no folder `{parent}`"))
                     .hint("-p makes missing parents"));
             }
         }
-        session.gateway.make_folders(&path).await
+        store.gateway.make_folders(&path).await
     }
 }
 
-pub async fn touchz(session: &Session, operands: &[String]) {
+pub async fn touchz(store: &StoreClient, operands: &[String]) {
     for operand in operands {
         let touch = async {
-            let path = session.path(operand)?;
-            match session.gateway.find_file(&path).await? {
+            let path = store.path(operand)?;
+            match store.gateway.find_file(&path).await? {
                 Some(found) if found.length > 0 => {
                     Err(Error::new(Kind::NotEmpty, format!("`{path}` is not an empty file")))
                 }
-                found => session.gateway.write_file(&path, Vec::new(), found.is_some()).await,
+                found => store.gateway.write_file(&path, Vec::new(), found.is_some()).await,
             }
         };
-        session.note(touch.await);
+        store.or_report(touch.await);
     }
 }
 
@@ -64,26 +64,28 @@ pub struct Move {
     target: String,
 }
 
-pub enum Source {
+/// What becomes of the source: `cp` keeps it, and `mv` does not.
+pub enum Original {
     Kept,
     Removed,
 }
 
 impl Move {
-    pub async fn run(self, session: &Session, fate: Source) -> Result<()> {
-        let sources = session.matches(&self.sources).await;
-        let (target, is_folder) = session.destination(&self.target, sources.len()).await?;
-        let gateway = &session.gateway;
+    pub async fn run(self, store: &StoreClient, original: Original) -> Result<()> {
+        let sources = store.matches(&self.sources).await;
+        let CopyTarget { path: target, is_folder } =
+            store.destination(&self.target, sources.len()).await?;
+        let gateway = &store.gateway;
         if is_folder && !sources.is_empty() {
             gateway.make_folders(&target).await?;
         }
         for source in sources {
             let to = if is_folder { target.join(source.path.name())? } else { target.clone() };
-            let outcome = match fate {
-                Source::Kept => gateway.safe_copy(&source.path, &to, self.force).await,
-                Source::Removed => gateway.safe_rename(&source.path, &to, self.force).await,
+            let outcome = match original {
+                Original::Kept => gateway.safe_copy(&source.path, &to, self.force).await,
+                Original::Removed => gateway.safe_rename(&source.path, &to, self.force).await,
             };
-            session.note(outcome.map_err(|error| match error.kind {
+            store.or_report(outcome.map_err(|error| match error.kind {
                 Kind::AlreadyExists if !self.force => error.hint("-f replaces a file"),
                 _ => error,
             }));

@@ -3,7 +3,7 @@
 use clap::Args;
 use howdah_common::{Error, FileStatus, Kind, Removal, Result, TrashUsage};
 
-use super::session::Session;
+use super::store_client::StoreClient;
 use crate::output::plain;
 
 #[derive(Args)]
@@ -22,16 +22,17 @@ pub struct Rm {
 }
 
 impl Rm {
-    pub async fn run(self, session: &Session) {
+    pub async fn run(self, store: &StoreClient) {
         let mut used_trash = false;
-        for operand in self.paths.chunks(1) {
-            let found = match self.force {
-                true => session.note(session.glob(&operand[0]).await).unwrap_or_default(),
-                false => session.matches(operand).await,
+        for operand in &self.paths {
+            let found = if self.force {
+                store.or_report(store.glob(operand).await).unwrap_or_default()
+            } else {
+                store.matches(std::slice::from_ref(operand)).await
             };
             for entry in found {
                 let path = plain(entry.path.as_str());
-                match session.note(self.remove(session, &entry).await) {
+                match store.or_report(self.remove(store, &entry).await) {
                     Some(Removal::Trashed(place)) => {
                         used_trash = true;
                         errln!("Moved {path} to the trash, at {}", plain(place.as_str()));
@@ -42,33 +43,35 @@ impl Rm {
             }
         }
         if used_trash
-            && let Ok(usage) = session.gateway.trash_usage().await
+            && let Ok(usage) = store.gateway.trash_usage().await
             && usage.is_crowding()
         {
             errln!("warning: no room was freed: {usage}; {}", TrashUsage::REMEDY);
         }
     }
 
-    async fn remove(&self, session: &Session, entry: &FileStatus) -> Result<Removal> {
+    async fn remove(&self, store: &StoreClient, entry: &FileStatus) -> Result<Removal> {
         let path = &entry.path;
         if entry.is_folder() && !self.recursive {
             Err(Error::new(Kind::IsADirectory, format!("`{path}` is a folder"))
                 .hint("-r deletes it with all below it"))
         } else if self.skip_trash {
-            session.gateway.purge(path, self.recursive).await
+            store.gateway.purge(path, self.recursive).await
         } else {
-            session.gateway.safe_delete(path, self.recursive).await
+            store.gateway.safe_delete(path, self.recursive).await
         }
     }
 }
 
-pub async fn rmdir(session: &Session, operands: &[String]) {
-    for entry in session.matches(operands).await {
-        session.note(match entry.is_folder() {
-            true => session.gateway.safe_delete(&entry.path, false).await,
-            false => Err(Error::new(Kind::NotADirectory, format!("`{}` is a file", entry.path))
-                .hint("`howdah fs rm` deletes it")),
-        });
+pub async fn rmdir(store: &StoreClient, operands: &[String]) {
+    for entry in store.matches(operands).await {
+        let removed = if entry.is_folder() {
+            store.gateway.safe_delete(&entry.path, false).await
+        } else {
+            Err(Error::new(Kind::NotADirectory, format!("`{}` is a file", entry.path))
+                .hint("`howdah fs rm` deletes it"))
+        };
+        store.or_report(removed);
     }
 }
 
@@ -80,9 +83,9 @@ pub struct Expunge {
 }
 
 impl Expunge {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        session.gateway.expunge(self.immediate).await?;
-        let usage = session.gateway.trash_usage().await?;
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
+        store.gateway.expunge(self.immediate).await?;
+        let usage = store.gateway.trash_usage().await?;
         errln!("Now {usage}.");
         if usage.bytes > 0 {
             errln!("That has not expired yet; {}.", TrashUsage::REMEDY);

@@ -9,7 +9,7 @@ use std::{
 use bytes::Bytes;
 use clap::Args;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use howdah_common::{Context as _, Error, FileStatus, Kind, Result};
+use howdah_common::{Context, Error, FileStatus, Kind, Result};
 use tempfile::TempPath;
 use tokio::{
     fs::{self, File},
@@ -17,26 +17,26 @@ use tokio::{
 };
 
 use super::{
-    session::{Session, already_exists, check_room},
-    transfer::{FileMeter, Meter, Options, RESUMABLE_BYTES, fingerprint, stop_if_hopeless},
+    store_client::{StoreClient, already_exists, check_room},
+    transfer::{FileMeter, Meter, RESUMABLE_BYTES, TransferOptions, fingerprint, stop_if_hopeless},
 };
 
 #[derive(Args)]
 pub struct Get {
     #[command(flatten)]
-    options: Options,
+    options: TransferOptions,
     /// Paths in the store, then the new local name or a folder to go into [default: .]
     #[arg(required = true, value_name = "PATH")]
     operands: Vec<String>,
 }
 
 impl Get {
-    pub async fn run(self, session: &Session) -> Result<()> {
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
         let (target, sources) = match self.operands.split_last() {
             Some((target, sources)) if !sources.is_empty() => (target.as_str(), sources),
             _ => (".", &self.operands[..]),
         };
-        let sources = session.matches(sources).await;
+        let sources = store.matches(sources).await;
         let is_folder = Path::new(target).is_dir() || target.ends_with('/');
         check_room(target, is_folder, sources.len())?;
         if is_folder && !sources.is_empty() {
@@ -46,10 +46,10 @@ impl Get {
         let mut roots = Vec::new();
         for source in &sources {
             let root = self.root(source, target, is_folder, sources.len());
-            roots.extend(session.note(root).map(|root| (source, root)));
+            roots.extend(store.or_report(root).map(|root| (source, root)));
         }
         let entries = stream::iter(&roots).flat_map(|(source, root)| {
-            session.tree((*source).clone()).map(|entry| {
+            store.tree((*source).clone()).map(|entry| {
                 meter.expect(entry.length);
                 let below = entry.path.below(&source.path).filter(|below| !below.is_empty());
                 (below.map_or_else(|| root.clone(), |below| root.join(below)), entry)
@@ -57,18 +57,16 @@ impl Get {
         });
         let fetch = async |(to, entry): (PathBuf, FileStatus)| {
             // Not in the background: the folder's files come next.
-            let fetched = match entry.is_folder() {
-                true => std::fs::create_dir_all(&to).map_err(Error::from),
-                false => self
-                    .fetch(session, &entry, &to, meter.file())
-                    .await
-                    .map(|()| meter.count_file()),
+            let fetched = if entry.is_folder() {
+                std::fs::create_dir_all(&to).map_err(Error::from)
+            } else {
+                self.fetch(store, &entry, &to, meter.file()).await.inspect(|()| meter.count_file())
             };
             fetched.context(|| format!("cannot download {}", entry.path))
         };
         let mut outcomes = entries.map(fetch).buffer_unordered(self.options.threads.into());
         while let Some(outcome) = outcomes.next().await {
-            stop_if_hopeless(session, outcome)?;
+            stop_if_hopeless(store, outcome)?;
         }
         drop(outcomes);
         meter.finish("Downloaded");
@@ -87,20 +85,25 @@ impl Get {
             return Ok(target.into());
         }
         let root = Path::new(target).join(source.path.name());
-        let Options { force, resume, .. } = self.options;
-        match root.exists() {
-            _ if !source.is_folder() => Ok(root),
-            // The broken transfer made the target itself.
-            false if resume && count == 1 && !target.ends_with(['/', '.']) => Ok(target.into()),
-            true if !force && !resume => Err(already_exists(root.display())
-                .hint("-f replaces its files, and --resume finishes a broken download")),
-            _ => Ok(root),
+        let TransferOptions { force, resume, .. } = self.options;
+        if !source.is_folder() {
+            return Ok(root);
         }
+        let exists = root.exists();
+        if !exists && resume && count == 1 && !target.ends_with(['/', '.']) {
+            // The broken transfer made the target itself.
+            return Ok(target.into());
+        }
+        if exists && !force && !resume {
+            return Err(already_exists(root.display())
+                .hint("-f replaces its files, and --resume finishes a broken download"));
+        }
+        Ok(root)
     }
 
     async fn fetch(
         &self,
-        session: &Session,
+        store: &StoreClient,
         file: &FileStatus,
         to: &Path,
         meter: FileMeter,
@@ -112,21 +115,21 @@ impl Get {
             }
             Ok(_) if !self.options.force => Err(already_exists(to.display())),
             _ if file.length >= RESUMABLE_BYTES => {
-                meter.persist(async || fetch_rest(session, file, to, &meter).await).await
+                meter.persist(async || fetch_rest(store, file, to, &meter).await).await
             }
-            _ => save(session.gateway.download(&file.path).await?, to, &meter).await,
+            _ => save(store.gateway.download(&file.path).await?, to, &meter).await,
         }
     }
 }
 
 /// Keeps what has arrived beside `to`, in a hidden file that is named after the file's version.
 async fn fetch_rest(
-    session: &Session,
+    store: &StoreClient,
     file: &FileStatus,
     to: &Path,
     meter: &FileMeter,
 ) -> Result<()> {
-    let version = session.gateway.file_version(&file.path).await?;
+    let version = store.gateway.file_version(&file.path).await?;
     let prefix = format!(".howdah-{}-", fingerprint(&format!("{:?}", to.file_name())));
     let name = format!("{prefix}{}", fingerprint(&format!("{} {version}", file.path)));
     for sibling in std::fs::read_dir(folder_of(to))?.flatten() {
@@ -144,7 +147,7 @@ async fn fetch_rest(
     let offset = part.metadata()?.len().min(file.length - 1);
     part.set_len(offset)?;
     meter.restart_at(offset);
-    let download = session.gateway.download_from(&file.path, offset).await?;
+    let download = store.gateway.download_from(&file.path, offset).await?;
     if download.version != version {
         return Err(Error::new(Kind::Conflict, "the file keeps changing"));
     }
@@ -160,7 +163,8 @@ async fn save(
     // Such as /dev/stdout, which a rename would replace.
     if to.metadata().is_ok_and(|found| !found.is_file()) || to.is_symlink() {
         let file = File::create(to).await.context(|| format!("cannot write {}", to.display()))?;
-        return write_all(content, file, meter).await.map(drop);
+        write_all(content, file, meter).await?;
+        return Ok(());
     }
     let (part, path): (_, TempPath) = tempfile::Builder::new()
         .prefix(".howdah-")
@@ -189,7 +193,8 @@ async fn write_all(
     }
     .await;
     writer.flush().await?;
-    copied.map(|()| writer.into_inner())
+    copied?;
+    Ok(writer.into_inner())
 }
 
 fn folder_of(file: &Path) -> &Path {
@@ -209,15 +214,15 @@ pub struct Getmerge {
 }
 
 impl Getmerge {
-    pub async fn run(self, session: &Session) -> Result<()> {
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
         let mut files = Vec::new();
-        for source in session.matches(&self.sources).await {
+        for source in store.matches(&self.sources).await {
             let is_data = |entry: &FileStatus| {
                 !entry.is_folder() && (!entry.path.is_hidden() || !source.is_folder())
             };
-            files.extend(session.gateway.list(&source.path).await?.into_iter().filter(is_data));
+            files.extend(store.gateway.list(&source.path).await?.into_iter().filter(is_data));
         }
-        if session.has_failed() {
+        if store.has_failed() {
             return Ok(());
         }
         let meter = Meter::new();
@@ -225,7 +230,7 @@ impl Getmerge {
         let ending = Bytes::from_static(if self.line_ends { b"\n" } else { b"" });
         let parts = stream::iter(files).then(async |file| {
             meter.count_file();
-            let content = session.gateway.download(&file.path).await?;
+            let content = store.gateway.download(&file.path).await?;
             Ok::<_, Error>(content.chain(stream::iter([Ok(ending.clone())])))
         });
         save(parts.try_flatten(), &self.target, &meter.file()).await?;

@@ -3,13 +3,13 @@
 use std::{cmp::Reverse, process::ExitCode};
 
 use clap::{ArgAction, Args};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream::LocalBoxStream};
 use howdah_common::{FileStatus, Result, StorePath, Summary};
 use indicatif::HumanBytes;
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
-use super::session::Session;
+use super::store_client::StoreClient;
 use crate::output::{plain, print_json, write};
 
 /// Hadoop's `-h` is about sizes, so help is only `--help` here.
@@ -61,15 +61,9 @@ pub struct Ls {
 }
 
 impl Ls {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let tops = futures::stream::iter(session.matches(&self.paths).await);
-        let mut entries = tops
-            .flat_map(|top| match top {
-                _ if self.itself || !top.is_folder() => futures::stream::iter([top]).boxed_local(),
-                _ if self.recursive => session.tree(top).skip(1).boxed_local(),
-                _ => session.entries(top.path).filter_map(async |e| session.note(e)).boxed_local(),
-            })
-            .boxed_local();
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
+        let tops = futures::stream::iter(store.matches(&self.paths).await);
+        let mut entries = tops.flat_map(|top| self.listing(store, top)).boxed_local();
         if self.by_time || self.by_size || self.reverse {
             let mut all: Vec<_> = entries.collect().await;
             all.sort_by_key(|entry| {
@@ -96,15 +90,30 @@ impl Ls {
         Ok(())
     }
 
+    fn listing<'a>(
+        &self,
+        store: &'a StoreClient,
+        top: FileStatus,
+    ) -> LocalBoxStream<'a, FileStatus> {
+        if self.itself || !top.is_folder() {
+            futures::stream::iter([top]).boxed_local()
+        } else if self.recursive {
+            store.tree(top).skip(1).boxed_local()
+        } else {
+            let entries = store.entries(top.path);
+            entries
+                .filter_map(move |entry| std::future::ready(store.or_report(entry)))
+                .boxed_local()
+        }
+    }
+
     /// The columns of `hadoop fs -ls`, which scripts cut by number.
     fn line(&self, entry: &FileStatus) -> String {
         if self.paths_only {
             return one_line(&entry.path);
         }
-        let (kind, replicas) = match entry.is_folder() {
-            true => ('d', "-".into()),
-            false => ('-', entry.replication.to_string()),
-        };
+        let kind = if entry.is_folder() { 'd' } else { '-' };
+        let replicas = if entry.is_folder() { "-".into() } else { entry.replication.to_string() };
         format!(
             "{kind}{} {replicas:>3} {:<8} {:<10} {:>11} {} {}",
             symbolic(entry.permission),
@@ -122,13 +131,15 @@ fn one_line(path: &StorePath) -> String {
 }
 
 fn symbolic(mode: u16) -> String {
-    let letter = |(index, letter): (usize, char)| match (mode & (0o400 >> index) != 0, index) {
-        (true, 8) if mode & 0o1000 != 0 => 't',
-        (false, 8) if mode & 0o1000 != 0 => 'T',
-        (true, _) => letter,
-        (false, _) => '-',
-    };
-    "rwxrwxrwx".char_indices().map(letter).collect()
+    let letter =
+        |(index, letter): (usize, char)| if mode & (0o400 >> index) != 0 { letter } else { '-' };
+    let mut letters: String = "rwxrwxrwx".char_indices().map(letter).collect();
+    let is_sticky = mode & 0o1000 != 0;
+    if is_sticky {
+        letters.pop();
+        letters.push(if mode & 0o001 != 0 { 't' } else { 'T' });
+    }
+    letters
 }
 
 #[derive(Serialize)]
@@ -139,15 +150,15 @@ struct Totals {
 }
 
 async fn print_totals(
-    session: &Session,
+    store: &StoreClient,
     entries: Vec<FileStatus>,
     json: bool,
     columns: impl Fn(&Summary) -> String,
 ) -> Result<()> {
     let totals = futures::stream::iter(entries)
         .map(async |FileStatus { path, .. }| {
-            session
-                .note(session.gateway.summary(&path).await)
+            store
+                .or_report(store.gateway.summary(&path).await)
                 .map(|summary| Totals { path, summary })
         })
         .buffered(8);
@@ -174,18 +185,18 @@ pub struct Du {
 }
 
 impl Du {
-    pub async fn run(self, session: &Session) -> Result<()> {
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
         let mut entries = Vec::new();
-        for top in session.matches(&self.paths).await {
+        for top in store.matches(&self.paths).await {
             if self.summary {
                 entries.push(top);
             } else {
-                let below = session.entries(top.path).try_collect::<Vec<_>>().await;
-                entries.extend(session.note(below).unwrap_or_default());
+                let below = store.entries(top.path).try_collect::<Vec<_>>().await;
+                entries.extend(store.or_report(below).unwrap_or_default());
             }
         }
         let sizes = &self.sizes;
-        print_totals(session, entries, sizes.json, |total| {
+        print_totals(store, entries, sizes.json, |total| {
             format!("{:<12}  {:<12}", sizes.show(total.length), sizes.show(total.space_used))
         })
         .await
@@ -202,9 +213,9 @@ pub struct Count {
 }
 
 impl Count {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let entries = session.matches(&self.paths).await;
-        print_totals(session, entries, self.sizes.json, |total| {
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
+        let entries = store.matches(&self.paths).await;
+        print_totals(store, entries, self.sizes.json, |total| {
             format!(
                 "{:>12} {:>12} {:>18}",
                 total.folders,
@@ -228,12 +239,12 @@ pub struct Stat {
 }
 
 impl Stat {
-    pub async fn run(self, session: &Session) -> Result<()> {
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
         let (format, paths) = match self.operands.split_first() {
             Some((first, rest)) if first.contains('%') && !rest.is_empty() => (&first[..], rest),
             _ => ("%y", &self.operands[..]),
         };
-        let entries = session.matches(paths).await;
+        let entries = store.matches(paths).await;
         if self.json {
             return print_json(&entries);
         }
@@ -249,7 +260,8 @@ fn formatted(format: &str, entry: &FileStatus) -> String {
     let mut chars = format.chars();
     let mut text = String::new();
     while let Some(char) = chars.next() {
-        text += &match if char == '%' { chars.next() } else { None } {
+        let code = if char == '%' { chars.next() } else { None };
+        text += &match code {
             None => char.into(),
             Some('n') => entry.path.name().into(),
             Some('F') => if entry.is_folder() { "directory" } else { "regular file" }.into(),
@@ -298,14 +310,15 @@ struct Wanted {
 }
 
 impl Test {
-    pub async fn run(self, session: &Session) -> Result<ExitCode> {
+    pub async fn run(self, store: &StoreClient) -> Result<ExitCode> {
         let wanted = &self.wanted;
         let passes = |entry: &FileStatus| {
             wanted.exists
                 || if entry.is_folder() { wanted.folder } else { wanted.file }
                 || if entry.length > 0 { wanted.filled } else { wanted.empty }
         };
-        let found = session.glob(&self.path).await?;
-        Ok(ExitCode::from(u8::from(found.is_empty() || !found.iter().all(passes))))
+        let found = store.glob(&self.path).await?;
+        let has_passed = !found.is_empty() && found.iter().all(passes);
+        Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

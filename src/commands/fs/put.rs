@@ -11,7 +11,7 @@ use bytes::Bytes;
 use clap::Args;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use howdah_client::ResumableUpload;
-use howdah_common::{Context as _, Error, Kind, Result, StorePath};
+use howdah_common::{Context, Error, Kind, Result, StorePath};
 use tokio::{
     fs::File,
     io::{AsyncRead, AsyncSeekExt},
@@ -20,8 +20,8 @@ use tokio_util::io::ReaderStream;
 use walkdir::WalkDir;
 
 use super::{
-    session::{Session, already_exists},
-    transfer::{FileMeter, Meter, Options, RESUMABLE_BYTES, fingerprint, stop_if_hopeless},
+    store_client::{CopyTarget, StoreClient, already_exists},
+    transfer::{FileMeter, Meter, RESUMABLE_BYTES, TransferOptions, fingerprint, stop_if_hopeless},
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -29,7 +29,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 #[derive(Args)]
 pub struct Put {
     #[command(flatten)]
-    options: Options,
+    options: TransferOptions,
     /// Local files and folders; - is standard input
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
@@ -37,44 +37,55 @@ pub struct Put {
     target: String,
 }
 
+/// A local file or folder, and its name in the store.
+struct PutEntry {
+    from: PathBuf,
+    metadata: Metadata,
+    to: StorePath,
+}
+
 impl Put {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let (target, is_folder) = session.destination(&self.target, self.sources.len()).await?;
+    pub async fn run(self, store: &StoreClient) -> Result<()> {
+        let CopyTarget { path: target, is_folder } =
+            store.destination(&self.target, self.sources.len()).await?;
         let meter = Meter::new();
         if self.sources == [Path::new("-")] {
             let content = chunks(tokio::io::stdin(), CHUNK_BYTES, meter.file());
-            return session.gateway.upload(&target, content, self.options.force).await;
+            return store.gateway.upload(&target, content, self.options.force).await;
         }
         let mut roots = Vec::new();
         for source in &self.sources {
-            let root = self.root(session, source, &target, is_folder).await;
-            roots.extend(session.note(root).map(|root| (source, root)));
+            let root = self.root(store, source, &target, is_folder).await;
+            roots.extend(store.or_report(root).map(|root| (source, root)));
         }
         let walk = || {
             roots.iter().flat_map(|(source, root)| {
                 WalkDir::new(source).follow_links(true).into_iter().map(move |entry| {
-                    let entry = entry.map_err(|error| Error::invalid(error.to_string()))?;
+                    let entry = entry
+                        .map_err(|error| Error::invalid(error.to_string()).caused_by(error))?;
                     let below = entry.path().strip_prefix(source).map_err(Error::internal)?;
                     let to = root.join(unicode(below)?)?;
                     let metadata = entry.metadata().map_err(std::io::Error::from)?;
-                    Ok((entry.into_path(), metadata, to))
+                    Ok(PutEntry { from: entry.into_path(), metadata, to })
                 })
             })
         };
-        meter.expect(walk().flatten().filter(|f| f.1.is_file()).map(|f| f.1.len()).sum());
-        let send = async |entry: Result<(PathBuf, Metadata, StorePath)>| {
-            let (from, metadata, to) = entry?;
+        let files = walk().flatten().filter(|entry| entry.metadata.is_file());
+        meter.expect(files.map(|file| file.metadata.len()).sum());
+        let send = async |entry: Result<PutEntry>| {
+            let PutEntry { from, metadata, to } = entry?;
             if metadata.is_dir() {
-                return session.gateway.make_folders(&to).await;
+                return store.gateway.make_folders(&to).await;
             }
-            let sent = self.send(session, &from, &metadata, &to, meter.file()).await;
-            sent.context(|| format!("cannot upload {}", from.display()))
-                .map(|()| meter.count_file())
+            let sent = self.send(store, &from, &metadata, &to, meter.file()).await;
+            sent.context(|| format!("cannot upload {}", from.display()))?;
+            meter.count_file();
+            Ok(())
         };
         let mut outcomes =
             stream::iter(walk()).map(send).buffer_unordered(self.options.threads.into());
         while let Some(outcome) = outcomes.next().await {
-            stop_if_hopeless(session, outcome)?;
+            stop_if_hopeless(store, outcome)?;
         }
         drop(outcomes);
         meter.finish("Uploaded");
@@ -84,7 +95,7 @@ impl Put {
     /// What `source` will be called in the store.
     async fn root(
         &self,
-        session: &Session,
+        store: &StoreClient,
         source: &Path,
         target: &StorePath,
         is_folder: bool,
@@ -97,7 +108,7 @@ impl Put {
         if !metadata.is_dir() || !is_folder || root == *target {
             return Ok(root);
         }
-        match session.gateway.find_file(&root).await? {
+        match store.gateway.find_file(&root).await? {
             // The broken transfer made the target itself.
             None if self.options.resume
                 && self.sources.len() == 1
@@ -113,16 +124,18 @@ impl Put {
 
     async fn send(
         &self,
-        session: &Session,
+        store: &StoreClient,
         from: &Path,
         metadata: &Metadata,
         to: &StorePath,
         meter: FileMeter,
     ) -> Result<()> {
-        let (gateway, length, overwrite) = (&session.gateway, metadata.len(), self.options.force);
+        let gateway = &store.gateway;
+        let length = metadata.len();
+        let overwrite = self.options.force;
         // Asked first for a large file, or the refusal could come after all was sent.
         if (self.options.resume || length >= CHUNK_BYTES as u64)
-            && let Some(found) = session.gateway.find_file(to).await?
+            && let Some(found) = store.gateway.find_file(to).await?
         {
             if self.options.resume && found.length == length && !found.is_folder() {
                 meter.restart_at(length);

@@ -3,7 +3,7 @@
 use clap::Args;
 use futures::TryStreamExt;
 
-use super::session::{Session, require_file};
+use super::store_client::{StoreClient, require_file};
 use crate::output::write;
 
 const PEEK_BYTES: u32 = 1024;
@@ -20,28 +20,28 @@ pub enum End {
 }
 
 impl Paths {
-    pub async fn cat(self, session: &Session) {
-        for file in session.matches(&self.paths).await {
+    pub async fn cat(self, store: &StoreClient) {
+        for file in store.matches(&self.paths).await {
             let print = async {
                 require_file(&file)?;
-                let mut content = session.gateway.download(&file.path).await?;
+                let mut content = store.gateway.download(&file.path).await?;
                 while let Some(chunk) = content.try_next().await? {
                     write(&chunk);
                 }
                 Ok(())
             };
-            session.note(print.await);
+            store.or_report(print.await);
         }
     }
 
-    pub async fn peek(self, session: &Session, end: End) {
-        for file in session.matches(&self.paths).await {
+    pub async fn peek(self, store: &StoreClient, end: End) {
+        for file in store.matches(&self.paths).await {
             let offset = match end {
                 End::Head => 0,
                 End::Tail => file.length.saturating_sub(PEEK_BYTES.into()),
             };
-            let bytes = session.gateway.read_file(&file.path, offset, PEEK_BYTES).await;
-            write(&session.note(bytes).unwrap_or_default());
+            let bytes = store.gateway.read_file(&file.path, offset, PEEK_BYTES).await;
+            write(&store.or_report(bytes).unwrap_or_default());
         }
     }
 }

@@ -2,19 +2,24 @@
 
 use std::{cell::Cell, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use clap::Args;
 use howdah_common::{Kind, Result};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
 
-use super::session::Session;
+use super::store_client::StoreClient;
 
 /// A smaller file is quicker sent again than kept track of.
 pub const RESUMABLE_BYTES: u64 = 64 << 20;
-const TRIES_WITHOUT_PROGRESS: u32 = 5;
+/// The pauses between tries that get no further.
+const WITHOUT_PROGRESS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_times(4)
+    .with_jitter();
 
 #[derive(Args)]
-pub struct Options {
+pub struct TransferOptions {
     /// Replace files that exist
     #[arg(short)]
     pub force: bool,
@@ -22,7 +27,8 @@ pub struct Options {
     #[arg(long)]
     pub resume: bool,
     /// How many files move at once
-    #[arg(short, value_name = "COUNT", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=256))]
+    #[arg(short, value_name = "COUNT", default_value_t = 16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
     pub threads: u16,
 }
 
@@ -59,7 +65,8 @@ impl Meter {
     pub fn finish(self, verb: &str) {
         self.bar.finish_and_clear();
         if !self.bar.is_hidden() && self.files.get() > 0 {
-            let (bytes, took) = (HumanBytes(self.bar.position()), self.bar.elapsed());
+            let bytes = HumanBytes(self.bar.position());
+            let took = self.bar.elapsed();
             errln!("{verb} {}, {bytes}, in {took:.1?}.", self.files());
         }
     }
@@ -86,18 +93,19 @@ impl FileMeter {
 
     /// Tries again while the gateway is away, and for as long as each try gets further.
     pub async fn persist(&self, attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
-        let (mut furthest, mut stalls) = (0, 0);
+        let mut furthest = 0;
+        let mut pauses = WITHOUT_PROGRESS.build();
         loop {
             let error = match attempt().await {
                 Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Conflict) => error,
                 outcome => return outcome,
             };
-            stalls = if self.file.position() > furthest { 1 } else { stalls + 1 };
-            furthest = furthest.max(self.file.position());
-            if stalls == TRIES_WITHOUT_PROGRESS {
-                return Err(error);
+            if self.file.position() > furthest {
+                furthest = self.file.position();
+                pauses = WITHOUT_PROGRESS.build();
             }
-            tokio::time::sleep(Duration::from_millis(100 << stalls)).await;
+            let Some(pause) = pauses.next() else { return Err(error) };
+            tokio::time::sleep(pause).await;
         }
     }
 }
@@ -108,13 +116,13 @@ pub fn fingerprint(identity: &str) -> String {
 }
 
 /// Notes one file's failure, but gives up on one that every other file would meet too.
-pub fn stop_if_hopeless(session: &Session, outcome: Result<()>) -> Result<()> {
+pub fn stop_if_hopeless(store: &StoreClient, outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(error) if matches!(error.kind, Kind::Unavailable | Kind::NoSpace) => {
             Err(error.hint("once that is mended, the same command with --resume goes on from here"))
         }
         outcome => {
-            session.note(outcome);
+            store.or_report(outcome);
             Ok(())
         }
     }

@@ -1,4 +1,4 @@
-//! `redo`, `cancel` and `mark`: mending runs.
+//! `redo`: runs again what failed in a run, or in a range of slots.
 
 use std::{
     io::{IsTerminal, stdin},
@@ -6,20 +6,17 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use howdah_common::{Error, Kind, Result};
-use howdah_scheduler::{
-    Bundle, MarkRequest, Marked, RangeRedoRequest, RedoRequest, Redone, Remote, RunView, State,
-    VersionView,
-};
+use howdah_scheduler::{Bundle, RangeRedoRequest, RedoRequest, Redone, Remote};
 
 use crate::{
-    context::Context,
-    follow::{FollowOptions, wait_for_end},
-    output::print_json,
-    pipeline_file::{PipelineFile, Uploader},
+    context::CommandContext,
+    follow::FollowOptions,
+    pipeline_file::PipelineFile,
     preview::{self, PreviewOptions},
     signals::Interrupts,
+    uploader::{Uploader, source_marks},
 };
 
 #[derive(Args)]
@@ -46,7 +43,8 @@ pub struct RedoCommand {
     #[arg(long, value_name = "TIME", requires = "from")]
     to: Option<String>,
     /// How many runs of the range go at once [default: the schedule's max_active]
-    #[arg(long, value_name = "N", requires = "from", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", requires = "from")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     concurrency: Option<u32>,
     /// Also redo the runs that waited for it or were started by it
     #[arg(long)]
@@ -64,7 +62,7 @@ pub struct RedoCommand {
 }
 
 impl RedoCommand {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         self.follow.check(context).await?;
         let scheduler = context.scheduler().await?;
         let mut request = RedoRequest {
@@ -78,9 +76,9 @@ impl RedoCommand {
             dry_run: true,
             ..Default::default()
         };
-        let run: Option<RunView> = match self.from {
+        let run = match self.from {
             Some(_) => None,
-            None => Some(scheduler.get(&["runs", &self.run], &()).await?),
+            None => Some(scheduler.run(&self.run).await?),
         };
         let target = run.as_ref().map_or(&self.run, |run| &run.run.id);
         let uploader = Uploader::new(context, &scheduler).await?;
@@ -90,17 +88,19 @@ impl RedoCommand {
         let path = of_own_file.and_then(|run| run.origin.as_deref()).map(Path::new);
         let file = path.filter(|_| self.current_version).map(PipelineFile::read).transpose()?;
         request.bundle = file.as_ref().map(|file| file.bundle.clone());
-        let mut steps = Vec::new();
+        let mut uploads = Vec::new();
         if let Some((file, run)) = file.as_ref().zip(of_own_file) {
             let mut params = file.pipeline.file.params.clone();
             params.extend(run.given_params.clone());
-            steps = file.rehearse(&uploader.settings, params, run.run.slot)?;
-            request.source_marks = file.source_marks(&steps)?;
+            let steps = file.upload_steps(&uploader.settings, params, run.run.slot)?;
+            uploads = file.uploads(&steps)?;
+            request.source_marks = source_marks(&uploads);
         }
 
         let preview = self.send(&scheduler, target, &request).await?;
         if self.preview.dry_run {
-            return self.preview.print_runs(&preview, self.follow.json).map(|()| ExitCode::SUCCESS);
+            self.preview.print_runs(&preview, self.follow.json)?;
+            return Ok(ExitCode::SUCCESS);
         }
         let Some(first) = preview.first() else {
             errln!(
@@ -114,10 +114,11 @@ impl RedoCommand {
         }
         let mut interrupts = Interrupts::catch()?;
         if let Some(file) = &file {
-            steps.retain(|step| first.steps.contains(&file.pipeline.steps[step.position].name));
-            request.sources = uploader.send(file, &steps, &mut interrupts).await?;
+            uploads.retain(|it| first.steps.contains(&file.pipeline.steps[it.position].name));
+            request.sources = uploader.send(file, &uploads, &mut interrupts).await?;
         }
-        (request.dry_run, request.plan_id) = (false, Some(first.plan_id.clone()));
+        request.dry_run = false;
+        request.plan_id = Some(first.plan_id.clone());
         let redone = self.send(&scheduler, target, &request).await;
         let redone = uploader.take_back_if_refused(&request.sources, redone).await?;
         let ids: Vec<_> = redone.into_iter().map(|redone| redone.id).collect();
@@ -131,11 +132,11 @@ impl RedoCommand {
         redo: &RedoRequest,
     ) -> Result<Vec<Redone>> {
         let Some((from, to)) = self.from.clone().zip(self.to.clone()) else {
-            return scheduler.post(&["runs", target, "redo"], redo).await;
+            return scheduler.redo(target, redo).await;
         };
         let request =
             RangeRedoRequest { from, to, concurrency: self.concurrency, redo: redo.clone() };
-        scheduler.post(&["pipelines", target, "redo"], &request).await
+        scheduler.redo_range(target, &request).await
     }
 
     fn confirm(&self, preview: &[Redone]) -> Result<()> {
@@ -152,98 +153,16 @@ impl RedoCommand {
 }
 
 async fn say_if_changed(scheduler: &Remote, id: &str, path: &Path) -> Result<()> {
-    let kept: VersionView = scheduler.get(&["runs", id, "version"], &()).await?;
-    if let Ok(mut now) = Bundle::read(path)
-        && !now.gather().is_ok_and(|pipeline| {
-            pipeline.source == kept.bundle.source && now.files == kept.bundle.files
-        })
-    {
-        let path = path.display();
+    let kept = scheduler.run_version(id).await?.bundle;
+    let Ok(mut now) = Bundle::read(path) else { return Ok(()) };
+    let is_same = now
+        .gather()
+        .is_ok_and(|pipeline| pipeline.source == kept.source && now.files == kept.files);
+    if !is_same {
         errln!(
-            "The run keeps its own version. A newer one exists in {path}; `--current-version` uses it."
+            "The run keeps its own version. A newer one exists in {}; `--current-version` uses it.",
+            path.display()
         );
     }
     Ok(())
-}
-
-#[derive(Args)]
-pub struct CancelCommand {
-    /// A run's id, NAME@SLOT, or a pipeline's name for its latest run
-    run: String,
-    #[command(flatten)]
-    follow: FollowOptions,
-}
-
-impl CancelCommand {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        self.follow.check(context).await?;
-        let scheduler = context.scheduler().await?;
-        let mut run: RunView =
-            scheduler.post(&["runs", &self.run, "cancel"], &serde_json::json!({})).await?;
-        if !self.follow.detach {
-            run = wait_for_end(&scheduler, &run.run.id).await?;
-        }
-        match (self.follow.json, run.run.has_ended()) {
-            (true, _) => print_json(&run)?,
-            (false, true) => {
-                errln!(
-                    "Run {} of {} has ended: {}.",
-                    run.run.id,
-                    run.run.pipeline,
-                    run.run.verdict()
-                )
-            }
-            (false, false) => {
-                errln!("Run {} of {} is being cancelled.", run.run.id, run.run.pipeline)
-            }
-        }
-        Ok(ExitCode::SUCCESS)
-    }
-}
-
-#[derive(Args)]
-pub struct MarkCommand {
-    /// A run's id, NAME@SLOT, or a pipeline's name for its latest run
-    run: String,
-    step: String,
-    state: Mark,
-    /// Why, for the record
-    #[arg(long, default_value = "", hide_default_value = true)]
-    note: String,
-    #[command(flatten)]
-    preview: PreviewOptions,
-    #[command(flatten)]
-    follow: FollowOptions,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Mark {
-    Skipped,
-    Succeeded,
-}
-
-impl MarkCommand {
-    pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        self.follow.check(context).await?;
-        let scheduler = context.scheduler().await?;
-        let state = match self.state {
-            Mark::Skipped => State::Skipped,
-            Mark::Succeeded => State::Succeeded,
-        };
-        let interrupts = Interrupts::catch()?;
-        let (dry_run, plan_id) = (self.preview.dry_run, self.preview.plan_id.clone());
-        let request = MarkRequest { state, note: self.note, dry_run, plan_id };
-        let marked: Marked =
-            scheduler.post(&["runs", &self.run, "steps", &self.step, "mark"], &request).await?;
-        if dry_run && self.follow.json {
-            return print_json(&marked).map(|()| ExitCode::SUCCESS);
-        }
-        marked.steps.iter().filter(|_| dry_run).for_each(|step| outln!("{step}"));
-        preview::print_steps(&marked.planned_steps, &marked.notes);
-        self.preview.print_id(&marked.plan_id);
-        if dry_run {
-            return Ok(ExitCode::SUCCESS);
-        }
-        self.follow.run(&scheduler, &[marked.run], interrupts).await
-    }
 }

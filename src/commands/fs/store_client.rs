@@ -6,23 +6,33 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use howdah_client::{Client, Info};
 use howdah_common::{Error, FileStatus, Kind, Result, StorePath};
 
-use crate::{context::Context, output::print_error};
+use crate::{context::CommandContext, output::print_error};
 
-pub struct Session {
+pub struct StoreClient {
     pub gateway: Client,
     info: Info,
     failed: Cell<bool>,
 }
 
-impl Session {
-    pub async fn open(context: &Context) -> Result<Self> {
+pub struct CopyTarget {
+    pub path: StorePath,
+    /// Sources go into it, and do not take its name.
+    pub is_folder: bool,
+}
+
+impl StoreClient {
+    pub async fn open(context: &CommandContext) -> Result<Self> {
         let gateway = context.gateway().await?;
         Ok(Self { info: gateway.info().await?, gateway, failed: false.into() })
     }
 
     /// Reports a failure, so that the other operands still get their turn.
-    pub fn note<T>(&self, outcome: Result<T>) -> Option<T> {
-        outcome.inspect_err(print_error).inspect_err(|_| self.failed.set(true)).ok()
+    pub fn or_report<T>(&self, outcome: Result<T>) -> Option<T> {
+        if let Err(error) = &outcome {
+            print_error(error);
+            self.failed.set(true);
+        }
+        outcome.ok()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -67,7 +77,7 @@ impl Session {
                 }
                 Ok(found)
             };
-            all.extend(self.note(found.await).into_iter().flatten());
+            all.extend(self.or_report(found.await).into_iter().flatten());
         }
         all
     }
@@ -76,7 +86,8 @@ impl Session {
     pub fn entries(&self, folder: StorePath) -> BoxStream<'static, Result<FileStatus>> {
         let gateway = self.gateway.clone();
         let pages = futures::stream::try_unfold(Some(String::new()), move |after| {
-            let (gateway, folder) = (gateway.clone(), folder.clone());
+            let gateway = gateway.clone();
+            let folder = folder.clone();
             async move {
                 let Some(after) = after else { return Ok::<_, Error>(None) };
                 let page = gateway.list_page(&folder, &after, 1000).await?;
@@ -93,7 +104,8 @@ impl Session {
         let open = vec![futures::stream::iter([Ok(top)]).boxed()];
         Box::pin(futures::stream::unfold(open, move |mut open| async move {
             loop {
-                let Some(entry) = open.last_mut()?.next().await.and_then(|next| self.note(next))
+                let Some(entry) =
+                    open.last_mut()?.next().await.and_then(|next| self.or_report(next))
                 else {
                     open.pop();
                     continue;
@@ -107,12 +119,12 @@ impl Session {
     }
 
     /// Where `count` sources go: into `target` if it is a folder or ends in `/`, else to that name.
-    pub async fn destination(&self, target: &str, count: usize) -> Result<(StorePath, bool)> {
+    pub async fn destination(&self, target: &str, count: usize) -> Result<CopyTarget> {
         let path = self.path(target)?;
         let found = self.gateway.find_file(&path).await?;
         let is_folder = found.map_or(target.ends_with('/'), |found| found.is_folder());
         check_room(target, is_folder, count)?;
-        Ok((path, is_folder))
+        Ok(CopyTarget { path, is_folder })
     }
 }
 

@@ -1,0 +1,69 @@
+//! `render`, which changes nothing, and needs no daemon unless one is named.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::Args;
+use howdah_common::Result;
+use howdah_pipeline::{Pipeline, Rehearsed};
+use howdah_scheduler::{part_name, slot_at};
+use serde_json::{Value, json};
+
+use crate::{
+    context::CommandContext,
+    output::{plain, print_json},
+    params::ParamOptions,
+    pipeline_file::PipelineFile,
+};
+
+#[derive(Args)]
+pub struct RenderCommand {
+    file: PathBuf,
+    #[command(flatten)]
+    params: ParamOptions,
+    /// The run's slot, in the pipeline's zone unless it says otherwise [default: now]
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// Print JSON instead of YAML
+    #[arg(long)]
+    json: bool,
+}
+
+impl RenderCommand {
+    pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
+        let file = PipelineFile::read(&self.file)?;
+        let pipeline = &file.pipeline;
+        let slot = slot_at(pipeline, self.at.as_deref())?;
+        let params = pipeline.params_with(&self.params.for_pipeline(pipeline)?)?;
+        let settings = context.settings_to_check_with().await?;
+        let steps = settings.rehearse(pipeline, params.clone(), slot);
+        let steps = steps.map_err(|problems| file.refuse(&problems))?;
+        let steps: Vec<_> = steps.into_iter().map(|step| keys_of(pipeline, step)).collect();
+        let time = howdah_pipeline::time::format(slot.timestamp(), &pipeline.schedule.zone);
+        let rendered =
+            json!({ "name": pipeline.name(), "time": time, "params": params, "steps": steps });
+        if self.json {
+            print_json(&rendered)?;
+        } else {
+            outln!("{}", plain(howdah_pipeline::to_yaml(&rendered)?.trim_end()));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The step's keys as a pipeline file would have them, with all that it needs named.
+fn keys_of(pipeline: &Pipeline, filled: Rehearsed) -> Value {
+    let written = &pipeline.steps[filled.position];
+    let mut step = match filled.step {
+        Some(step) => step.to_json(),
+        None => json!({ "name": written.name, "skipped": "its `when` is false" }),
+    };
+    if let Some(keys) = step.as_object_mut() {
+        let needs = written.after.iter().map(|at| pipeline.steps[*at].name.as_str());
+        keys.insert("needs".into(), needs.collect());
+        if let Some(part) = filled.part {
+            keys.shift_remove("for_each");
+            keys.insert("name".into(), part_name(&written.name, part as usize).into());
+        }
+    }
+    step
+}
