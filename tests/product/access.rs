@@ -24,6 +24,8 @@ async fn every_thrift_method_takes_a_token_with_its_role() {
     let daemon = sandbox.daemon(&["gateway"]);
     let channel = Channel::new(Connector::new(daemon.thrift()).unwrap());
     let idl_text = std::fs::read_to_string(repository("thrift/howdah.thrift")).unwrap().leak();
+    let (_, service) = idl_text.split_once("service Gateway {").unwrap();
+    let declared = service.matches("throws (").count();
     let methods = idl_text
         .lines()
         .filter_map(|line| line.split_once("(1: Credentials")?.0.rsplit(' ').next());
@@ -42,13 +44,14 @@ async fn every_thrift_method_takes_a_token_with_its_role() {
         };
         assert_eq!(try_with("").await, Some(Kind::Unauthenticated), "{name}");
         let starts = |verbs: &[&str]| verbs.iter().any(|verb| name.starts_with(verb));
-        let needed = match () {
-            () if name.contains("Token") => Role::Admin,
-            () if starts(&["get", "list", "glob", "read", "fetch", "find", "wait", "identify"]) => {
-                Role::Read
-            }
-            () if starts(&["submit", "check", "kill"]) => Role::Jobs,
-            () => Role::Write,
+        let needed = if name.contains("Token") {
+            Role::Admin
+        } else if starts(&["get", "list", "glob", "read", "fetch", "find", "wait", "identify"]) {
+            Role::Read
+        } else if starts(&["submit", "check", "kill"]) {
+            Role::Jobs
+        } else {
+            Role::Write
         };
         for (role, token) in &tokens {
             let is_allowed = [needed, Role::Admin].contains(role) || name == "getInfo";
@@ -60,7 +63,9 @@ async fn every_thrift_method_takes_a_token_with_its_role() {
         }
         walked += 1;
     }
-    assert!(walked >= 26);
+    // Every method declares its exceptions, however its parameters are written.
+    assert_eq!(walked, declared);
+    assert!(walked > 0);
 }
 
 #[tokio::test]

@@ -109,7 +109,8 @@ fn flaky_relay(listener: TcpListener, server: String) -> Arc<AtomicU64> {
         for near in listener.incoming().flatten() {
             let far = TcpStream::connect(&server).unwrap();
             for (from, to) in [(&near, &far), (&far, &near)] {
-                let (from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                let from = from.try_clone().unwrap();
+                let mut to = to.try_clone().unwrap();
                 let total = total.clone();
                 thread::spawn(move || {
                     let mut allowed = (&from).take(20 << 20);

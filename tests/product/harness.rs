@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    io::ErrorKind,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread::sleep,
@@ -94,9 +95,21 @@ impl Sandbox {
         path
     }
 
-    /// Empty if there is no such file.
+    /// The test fails if there is no such file.
+    #[track_caller]
     pub fn read(&self, relative: &str) -> String {
-        fs::read_to_string(self.path(relative)).unwrap_or_default()
+        let Some(text) = self.read_if_there(relative) else { panic!("there is no {relative}") };
+        text
+    }
+
+    /// For a file that may not have been made yet.
+    #[track_caller]
+    pub fn read_if_there(&self, relative: &str) -> Option<String> {
+        match fs::read_to_string(self.path(relative)) {
+            Ok(text) => Some(text),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => panic!("cannot read {relative}: {error}"),
+        }
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -170,7 +183,7 @@ impl Sandbox {
             assert!(process.is_running(), "the daemon exited:\n{}", process.output());
             process.output().contains(ready).then_some(())?;
             let endpoints: Endpoints =
-                serde_json::from_str(&self.read("home/endpoints.json")).ok()?;
+                serde_json::from_str(&self.read_if_there("home/endpoints.json")?).ok()?;
             let has_own =
                 if args[0] == "gateway" { &endpoints.thrift } else { &endpoints.web }.is_some();
             has_own.then_some(endpoints)
@@ -222,7 +235,8 @@ impl Background {
     }
 
     pub fn output(&self) -> String {
-        fs::read_to_string(&self.log).unwrap_or_default()
+        // The log goes with its sandbox, which may be dropped first.
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 }
 
@@ -275,7 +289,9 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 }
 
 /// Whether a process exists and is no zombie.
+#[track_caller]
 pub fn is_alive(pid: &str) -> bool {
+    assert!(pid.trim().parse::<u32>().is_ok(), "{pid:?} is not a process id");
     let state = Output::of(Command::new("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout;
     !state.trim().is_empty() && !state.trim().starts_with('Z')
 }

@@ -20,7 +20,7 @@ async fn finish(gateway: &Client, key: &str, job: &JobSpec) -> JobStatus {
 }
 
 fn wait_for_line(sandbox: &Sandbox, file: &str) -> String {
-    wait_for(file, || Some(sandbox.read(file)).filter(|text| text.ends_with('\n')))
+    wait_for(file, || sandbox.read_if_there(file).filter(|text| text.ends_with('\n')))
 }
 
 const UNTIL_GO: &str = "echo ran >>ledger; while [ -e ledger ] && [ ! -e go ]; do sleep 0.05; done";
@@ -29,7 +29,8 @@ const UNTIL_GO: &str = "echo ran >>ledger; while [ -e ledger ] && [ ! -e go ]; d
 async fn a_request_key_stands_for_one_job() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon(&["gateway"]);
-    let (gateway, job) = (daemon.client(), shell(&sandbox, "echo ran >>ledger"));
+    let gateway = daemon.client();
+    let job = shell(&sandbox, "echo ran >>ledger");
 
     let racing = futures::future::join_all((0..8).map(|_| finish(&gateway, "key", &job))).await;
     assert!(racing.iter().all(|job| job.id == racing[0].id && job.state == JobState::Succeeded));
@@ -46,7 +47,7 @@ async fn a_key_killed_before_its_use_starts_nothing() {
     let daemon = sandbox.daemon(&["gateway"]);
     daemon.client().kill_by_key("late", None).await.unwrap();
     let late = finish(&daemon.client(), "late", &shell(&sandbox, "echo ran >>ledger")).await;
-    assert_eq!((late.state, sandbox.read("ledger").as_str()), (JobState::Cancelled, ""));
+    assert_eq!((late.state, sandbox.read_if_there("ledger")), (JobState::Cancelled, None));
 }
 
 #[tokio::test]
@@ -55,7 +56,8 @@ async fn a_gateway_with_a_new_registry_says_that_it_cannot_know() {
     let first_registry = sandbox.daemon(&["gateway"]).client().info().await.unwrap().registry_id;
     std::fs::remove_dir_all(sandbox.path("home/gateway")).unwrap();
     let daemon = sandbox.daemon(&["gateway"]);
-    let (gateway, first) = (daemon.client(), Some(first_registry.as_str()));
+    let gateway = daemon.client();
+    let first = Some(first_registry.as_str());
 
     let submit = gateway.submit("key", &shell(&sandbox, "true"), first).await;
     for answer in
@@ -154,7 +156,8 @@ async fn jobs_past_the_limits_wait_and_then_are_refused() {
     let sandbox =
         Sandbox::with_settings("[gateway]\nmax_running_jobs = 1\nmax_unfinished_jobs = 3");
     let daemon = sandbox.daemon(&["gateway"]);
-    let (gateway, job) = (daemon.client(), shell(&sandbox, UNTIL_GO));
+    let gateway = daemon.client();
+    let job = shell(&sandbox, UNTIL_GO);
     let mut ids = Vec::new();
     for key in ["running", "killed", "waiting"] {
         ids.push(gateway.submit(key, &job, None).await.unwrap().id);

@@ -18,7 +18,8 @@ fn path(text: &str) -> StorePath {
 async fn file_operations_work_through_the_client() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon(&["gateway"]);
-    let (gateway, file) = (daemon.client(), path("/a/50% + é.txt"));
+    let gateway = daemon.client();
+    let file = path("/a/50% + é.txt");
     gateway.write_file(&file, b"012".into(), false).await.unwrap();
     gateway.append_file(&file, b"345".into()).await.unwrap();
     assert_eq!(
@@ -58,8 +59,8 @@ async fn rows_come_in_pages_and_as_arrow_and_a_late_fault_is_named() {
     );
     let daemon = sandbox.daemon(&["gateway"]);
     let columns = vec![howdah_common::Column::new("n", "int".parse().unwrap())];
-    let (gateway, data) =
-        (daemon.client(), Dataset { path: path("/t"), format: Format::Jsonl, columns });
+    let gateway = daemon.client();
+    let data = Dataset { path: path("/t"), format: Format::Jsonl, columns };
 
     let page = gateway.fetch_rows(&data, 19_997, 2).await.unwrap();
     assert_eq!(

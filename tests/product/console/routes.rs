@@ -37,7 +37,8 @@ async fn files_and_jobs_are_reached_with_the_callers_own_token() {
         request(&daemon, method, &format!("/api/v1{path}")).bearer_auth(token)
     };
 
-    let (file, content) = ("/files/content?path=/in/a%20%22b%22.html", vec![b'<'; 70 << 20]);
+    let file = "/files/content?path=/in/a%20%22b%22.html";
+    let content = vec![b'<'; 70 << 20];
     let put = |token, content| call(token, Method::PUT, file).body::<Vec<u8>>(content).send();
     assert_eq!(put(&runner, Vec::new()).await.unwrap().status(), 403);
     assert_eq!(put(&writer, content.clone()).await.unwrap().status(), 200);

@@ -90,7 +90,8 @@ impl Server {
     }
 
     async fn webhdfs_sending(&self, method: &str, rest: &str, body: &'static str) -> Response {
-        let (base, user) = (self.daemon.http(), howdah_common::os_user());
+        let base = self.daemon.http();
+        let user = howdah_common::os_user();
         let url = format!("{base}/webhdfs/v1{}{rest}&user.name={user}", self.root);
         in_two_steps(&self.http, method, &url, body).await
     }

@@ -54,7 +54,8 @@ async fn ranges_give_exactly_their_bytes(server: &Server) {
 async fn conditions_follow_the_files_version(server: &Server) {
     server.put("/f", "old").await;
     let old = server.files("HEAD", "/f").answer().await;
-    let (tag, date) = (header(&old, "etag"), header(&old, "last-modified"));
+    let tag = header(&old, "etag");
+    let date = header(&old, "last-modified");
     let with = |method, name, value: &str| server.files(method, "/f").header(name, value);
     for (name, value, code) in [
         ("if-none-match", &*format!("\"x\", W/{tag}"), 304),

@@ -54,7 +54,9 @@ async fn bytes_outlast_a_broken_or_silent_connection(server: &Server) {
     // More than the sockets hold, so that some of it has been stored.
     const SENT: usize = 12 << 20;
     let content = pattern(2 * SENT + 1001);
-    let (total, mut offset, mut silent) = (content.len(), 0, Vec::new());
+    let total = content.len();
+    let mut offset = 0;
+    let mut silent = Vec::new();
     for stays_open in [false, true] {
         let rest = format!("/f?upload={ID}&offset={offset}&length={total}");
         let socket = server.begin_upload(&rest, total - offset, &content[offset..][..SENT]).await;

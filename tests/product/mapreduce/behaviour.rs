@@ -94,7 +94,8 @@ fn each_codec_reads_back_what_it_wrote() {
     {
         let codec =
             format!("-Dmapred.output.compression.codec=org.apache.hadoop.io.compress.{class}Codec");
-        let (packed, plain) = (format!("/{suffix}"), format!("/plain-{suffix}"));
+        let packed = format!("/{suffix}");
+        let plain = format!("/plain-{suffix}");
         sandbox
             .ok(&streaming(&packed, &["-Dmapred.output.compress=true", &codec, "-mapper", "cat"]));
         let part = format!("{packed}/part-00000.{suffix}");

@@ -44,7 +44,8 @@ fn the_fourth_failure_fails_the_job_with_its_input_and_stderr() {
 #[test]
 fn a_kill_leaves_no_process_even_under_a_frozen_worker() {
     let (sandbox, mapper) = sandbox_with_hanging_mapper("workers = 0");
-    let (_gateway, worker) = (sandbox.daemon(&["gateway"]), sandbox.spawn(&["worker"]));
+    let _gateway = sandbox.daemon(&["gateway"]);
+    let worker = sandbox.spawn(&["worker"]);
     let job = sandbox.detach_stream("/out", &["-mapper", &mapper, ONE_MAP]);
     let pids = sandbox.wait_for_lines("pids", 4);
     worker.signal(Signal::STOP);
@@ -73,7 +74,8 @@ fn no_process_outlives_a_command_that_is_interrupted_or_killed() {
 fn a_lost_workers_task_runs_again_and_its_output_is_never_read() {
     for signal in [Signal::KILL, Signal::STOP, Signal::TERM] {
         let (sandbox, mapper) = sandbox_with_hanging_mapper("workers = 0\nlease = \"1s\"");
-        let (_gateway, mut first) = (sandbox.daemon(&["gateway"]), sandbox.spawn(&["worker"]));
+        let _gateway = sandbox.daemon(&["gateway"]);
+        let mut first = sandbox.spawn(&["worker"]);
         let job = sandbox.detach_stream("/out", &["-mapper", &mapper, ONE_MAP, "-reducer", "NONE"]);
         let pids = sandbox.wait_for_lines("pids", 4);
         first.signal(signal);

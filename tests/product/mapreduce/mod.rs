@@ -69,7 +69,7 @@ impl Sandbox {
     /// The lines of a file that tasks append to, once it has `count`.
     fn wait_for_lines(&self, name: &str, count: usize) -> Vec<String> {
         wait_for(&format!("{count} lines in {name}"), || {
-            let lines: Vec<_> = self.read(name).lines().map(String::from).collect();
+            let lines: Vec<_> = self.read_if_there(name)?.lines().map(String::from).collect();
             (lines.len() >= count).then_some(lines)
         })
     }

@@ -105,7 +105,8 @@ fn survive_random_faults(seed: u64) {
     let slow = |name, command| {
         sandbox.script(name, &format!(r#"echo >> "$T/starts"; {command}; sleep 0.2"#))
     };
-    let (mapper, reducer) = (slow("map.sh", SPLIT_WORDS), slow("reduce.sh", SUM));
+    let mapper = slow("map.sh", SPLIT_WORDS);
+    let reducer = slow("reduce.sh", SUM);
     let flags = [
         "-mapper",
         &mapper,

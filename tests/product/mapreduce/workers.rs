@@ -27,7 +27,8 @@ fn maps_overlap_then_reduces_do_and_each_runs_once() {
            until [ "$(grep -c "start $1" "$T/events")" = 2 ]; do sleep 0.02; done
            cat; echo "end $1" >> "$T/events""#,
     );
-    let (mapper, reducer) = (format!("{task} map"), format!("{task} reduce"));
+    let mapper = format!("{task} map");
+    let reducer = format!("{task} reduce");
     sandbox
         .stream(&["-mapper", &mapper, "-reducer", &reducer, "-numReduceTasks", "2"])
         .expect_code(0);
@@ -71,7 +72,8 @@ fn one_worker_process_finishes_two_jobs_in_turns() {
 #[test]
 fn a_slow_task_keeps_its_lease_and_shows_its_status() {
     let sandbox = sandbox_with("workers = 0\nlease = \"3s\"", 1);
-    let (_gateway, _worker) = (sandbox.daemon(&["gateway"]), sandbox.spawn(&["worker"]));
+    let _gateway = sandbox.daemon(&["gateway"]);
+    let _worker = sandbox.spawn(&["worker"]);
     let mapper = sandbox.script(
         "map.sh",
         r#"echo reporter:status:thinking >&2; sleep 4; until [ -e "$T/go" ]; do sleep 0.02; done; cat"#,

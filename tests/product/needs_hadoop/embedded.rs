@@ -48,7 +48,8 @@ async fn slow_one_command_writes_the_same_files_on_either_engine() {
         -Dstream.num.map.output.key.fields=2 -Dmapred.text.key.partitioner.options=-k3";
     let mut outputs = Vec::new();
     for engine in ["embedded", "cluster"] {
-        let (input, output) = (bench.path("in"), bench.path(engine));
+        let input = bench.path("in");
+        let output = bench.path(engine);
         let command =
             format!("job streaming -input {input} -output {output} --engine {engine} {flags}");
         bench

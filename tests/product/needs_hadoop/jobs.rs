@@ -80,7 +80,8 @@ async fn a_job_that_cannot_start_says_why_and_submits_nothing() {
     let site = Site::shared();
     let bench = Bench::new(&site, "");
     let daemon = bench.gateway();
-    let (alice, bob) = (daemon.client().acting_as("alice"), daemon.client().acting_as("bob"));
+    let alice = daemon.client().acting_as("alice");
+    let bob = daemon.client().acting_as("bob");
     let good = bench.streaming(&alice, "cat").await;
     let private = Attributes { permission: Some(0o700), ..Default::default() };
     alice.set_attributes(&bench.root, private).await.unwrap();
@@ -105,11 +106,13 @@ async fn no_jar_reaches_anothers_files() {
     let site = Site::shared();
     let bench = Bench::new(&site, "");
     let daemon = bench.gateway();
-    let (alice, bob) = (daemon.client().acting_as("alice"), daemon.client().acting_as("bob"));
+    let alice = daemon.client().acting_as("alice");
+    let bob = daemon.client().acting_as("bob");
     bench.put(&alice, "input", "hush\n").await;
     let private = Attributes { permission: Some(0o700), ..Default::default() };
     alice.set_attributes(&bench.root, private).await.unwrap();
-    let (input, output) = (bench.path("input"), format!("{}-taken", bench.root));
+    let input = bench.path("input");
+    let output = format!("{}-taken", bench.root);
     let hers = JobFile { name: "hers".into(), source: FileSource::Store(input.clone()) };
     for jar in [
         bench.example(&["wordcount", input.as_str(), &output]),
@@ -132,7 +135,8 @@ async fn a_jar_may_start_several_applications() {
     let daemon = bench.gateway();
     let gateway = daemon.client();
     bench.put(&gateway, "input", "ab ac ab b\n").await;
-    let (input, output) = (bench.path("input"), bench.path("output"));
+    let input = bench.path("input");
+    let output = bench.path("output");
     let mut jar = bench.example(&["grep", input.as_str(), output.as_str(), "a."]);
     jar.properties.insert("mapreduce.job.queuename".into(), "etl".into());
 

@@ -41,7 +41,8 @@ async fn slow_users_are_kept_apart_and_work_outlives_a_ticket() {
         .env
         .push(("KRB5_CONFIG".into(), cluster.folder().join("kerberos/krb5.conf").into()));
     let daemon = bench.gateway();
-    let (alice, bob) = (daemon.client().acting_as("alice"), daemon.client().acting_as("bob"));
+    let alice = daemon.client().acting_as("alice");
+    let bob = daemon.client().acting_as("bob");
     let copy = bench.streaming(&alice, "cat").await;
     let first_ticket = tokio::time::Instant::now();
     let long = bench

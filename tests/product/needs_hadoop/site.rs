@@ -273,7 +273,9 @@ impl<'a> Bench<'a> {
             let (launcher, supervisor) = line.strip_prefix(job)?.trim().split_once(' ')?;
             Some((launcher.parse().ok()?, supervisor.parse().ok()?))
         };
-        self.sandbox.read("launches").lines().filter_map(parse).collect()
+        // The first launch makes the file.
+        let launches = self.sandbox.read_if_there("launches").unwrap_or_default();
+        launches.lines().filter_map(parse).collect()
     }
 
     pub async fn wait_for_launch(&self, job: &str) -> (i32, i32) {

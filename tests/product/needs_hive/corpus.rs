@@ -26,7 +26,8 @@ const FETCHED_DIRECTLY: &str = "tables: field_case_from_parquet";
 
 /// Runs every `step`th case of the answer files whose names start with `kind`.
 fn ask_again(kind: &str, step: usize) {
-    let (hive, folder) = (Hive::new(), repository("gateway/sql/tests/hive"));
+    let hive = Hive::new();
+    let folder = repository("gateway/sql/tests/hive");
     let _gateway = hive.daemon(&["gateway"]);
     if kind == "queries" {
         hive.ok(&["sql", "-f", folder.join("setup.sql").to_str().unwrap()]);
@@ -38,9 +39,10 @@ fn ask_again(kind: &str, step: usize) {
     assert!(lines.lines().count() >= 150);
 
     let differs = |case: Case| {
-        let setting = match ROW_BY_ROW.contains(&case.name.as_str()) {
-            true => "SET hive.vectorized.execution.enabled=false;",
-            false => "",
+        let setting = if ROW_BY_ROW.contains(&case.name.as_str()) {
+            "SET hive.vectorized.execution.enabled=false;"
+        } else {
+            ""
         };
         let got = hive.run(&["sql", "-S", "-e", &format!("{setting}{}", case.sql)]);
         let Some(rows) = case.rows else {

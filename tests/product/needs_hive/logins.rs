@@ -20,7 +20,8 @@ async fn first_value(gateway: &Client, script: &str) -> Result<String, Error> {
 
 /// Alice reads her private folder through Hive, and Bob cannot.
 async fn check_callers_are_kept_apart(gateway: Client) {
-    let (alice, bob) = (gateway.clone().acting_as("alice"), gateway.acting_as("bob"));
+    let alice = gateway.clone().acting_as("alice");
+    let bob = gateway.acting_as("bob");
     let folder = format!("/tmp/private-{}", uuid::Uuid::new_v4());
     alice
         .write_file(&format!("{folder}/f").parse().unwrap(), "secret\n".into(), true)

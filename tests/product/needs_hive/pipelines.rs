@@ -24,7 +24,8 @@ impl Hive {
 #[test]
 #[ignore = "needs Hive and YARN"]
 fn top_words_gives_what_it_gives_embedded() {
-    let (hive, local) = (Hive::new(), Sandbox::new());
+    let hive = Hive::new();
+    let local = Sandbox::new();
     let words = [&*hive, &local].map(|sandbox| {
         sandbox.ok(&["init"]);
         let export = format!("{}/words.csv", hive.folder);

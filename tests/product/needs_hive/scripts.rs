@@ -50,7 +50,8 @@ async fn add_jar_brings_a_users_function() {
     let mut jar = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     jar.start_file("Twice.class", zip::write::SimpleFileOptions::default()).unwrap();
     jar.write_all(&fs::read(hive.path("Twice.class")).unwrap()).unwrap();
-    let (daemon, path) = (hive.daemon(&["gateway"]), format!("{}/twice.jar", hive.folder));
+    let daemon = hive.daemon(&["gateway"]);
+    let path = format!("{}/twice.jar", hive.folder);
     let jar = jar.finish().unwrap().into_inner();
     daemon.client().write_file(&path.parse().unwrap(), jar, true).await.unwrap();
     let script = format!(
@@ -92,8 +93,8 @@ async fn every_type_and_its_null_arrive_whether_hive_writes_the_rows_or_sends_th
     let all = [VALUES, NESTED].concat();
     let columns =
         all.iter().enumerate().map(|(at, (sql, ..))| format!("if(n = 0, {sql}, NULL) c{at}"));
-    let (columns, from) =
-        (columns.collect::<Vec<_>>().join(", "), "(SELECT explode(array(0, 1)) n) t");
+    let columns = columns.collect::<Vec<_>>().join(", ");
+    let from = "(SELECT explode(array(0, 1)) n) t";
     // Hive cannot write a query that starts with FROM to a table.
     for (script, is_sent) in [
         (format!("SELECT {columns} FROM {from}"), false),

@@ -64,7 +64,8 @@ fn release(mut task: TcpStream, note: &str) {
 #[tokio::test]
 #[ignore = "needs Hive"]
 async fn a_kill_stops_the_statement_on_the_server() {
-    let (hive, gate) = (Hive::new(), Gate::new());
+    let hive = Hive::new();
+    let gate = Gate::new();
     let daemon = hive.daemon(&["gateway"]);
     let gateway = daemon.client();
     let (id, task) = gate.start(&gateway).await;
@@ -86,7 +87,8 @@ async fn a_kill_stops_the_statement_on_the_server() {
 #[tokio::test]
 #[ignore = "needs Hive"]
 async fn a_statement_that_a_crash_cuts_off_is_unknown_and_not_repeated() {
-    let (hive, gate) = (Hive::new(), Gate::new());
+    let hive = Hive::new();
+    let gate = Gate::new();
     let daemon = hive.daemon(&["gateway"]);
     let (id, _task) = gate.start(&daemon.client()).await;
     drop(daemon);
@@ -107,7 +109,8 @@ async fn rows_of(gateway: &Client, id: &str) -> Vec<Vec<Option<String>>> {
 #[tokio::test]
 #[ignore = "needs Hive"]
 async fn a_script_that_changed_nothing_runs_again_after_a_crash() {
-    let (hive, gate) = (Hive::new(), Gate::new());
+    let hive = Hive::new();
+    let gate = Gate::new();
     let daemon = hive.daemon(&["gateway"]);
     let file = format!("{}/n/a.txt", hive.folder).parse().unwrap();
     daemon.client().write_file(&file, b"a\n".to_vec(), true).await.unwrap();
@@ -130,7 +133,8 @@ async fn a_script_that_changed_nothing_runs_again_after_a_crash() {
 async fn a_query_runs_again_when_its_session_is_lost() {
     let url = required("HOWDAH_TEST_HIVE_URL");
     let relay = Relay::to(url.trim_start_matches("jdbc:"), None);
-    let (sandbox, gate) = (on_cluster(&format!("jdbc:{}", relay.url)), Gate::new());
+    let sandbox = on_cluster(&format!("jdbc:{}", relay.url));
+    let gate = Gate::new();
     let daemon = sandbox.daemon(&["gateway"]);
     let gateway = daemon.client();
     let (id, _task) = gate.start_script(&gateway, "GATED").await;
@@ -160,7 +164,8 @@ async fn a_job_on_hive_takes_one_of_the_running_places() {
     let sandbox = on_cluster(&required("HOWDAH_TEST_HIVE_URL"));
     let settings = sandbox.read("home/howdah.toml");
     sandbox.write("home/howdah.toml", settings + "[gateway]\nmax_running_jobs = 1");
-    let (daemon, gate) = (sandbox.daemon(&["gateway"]), Gate::new());
+    let daemon = sandbox.daemon(&["gateway"]);
+    let gate = Gate::new();
     let gateway = daemon.client();
     let (first, task) = gate.start_script(&gateway, "GATED").await;
     let work = Work::Sql(SqlJob { script: "SELECT 'second'".into(), ..Default::default() });

@@ -26,7 +26,8 @@ struct Inbox {
 impl Inbox {
     /// Gives the address that it listens on.
     fn listen(&self, converse: fn(&Self, BufReader<TcpStream>) -> std::io::Result<()>) -> String {
-        let (listener, inbox) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let inbox = self.clone();
         let address = listener.local_addr().unwrap().to_string();
         std::thread::spawn(move || {
             listener
@@ -76,7 +77,8 @@ impl Inbox {
     }
 
     fn settings(&self) -> String {
-        let (http, smtp) = (self.listen(Self::http), self.listen(Self::smtp));
+        let http = self.listen(Self::http);
+        let smtp = self.listen(Self::smtp);
         format!(
             "[connections.chat]\nurl = 'http://{http}/hook'\n[connections.smtp]\nurl = 'smtp://{smtp}'"
         )

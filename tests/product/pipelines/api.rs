@@ -45,7 +45,8 @@ fn every_documented_route_is_denied_by_default() {
     let [reader, writer] = ["read", "write"].map(|role| token(&sandbox, role, role));
     let (_, document) = call(&daemon, "", "openapi.json", Value::Null);
     let paths = document["paths"].as_object().unwrap();
-    assert!(paths.len() >= 24);
+    let operations: usize = paths.values().map(|methods| methods.as_object().unwrap().len()).sum();
+    assert_eq!(operations, 49, "a route has come or gone");
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         assert!(
             document.pointer(reference.split('"').next().unwrap()).is_some(),
@@ -105,8 +106,8 @@ fn steering_a_pipeline_gains_nobody_its_owners_rights(database: Database) {
     let sandbox = database.sandbox("");
     let daemon = sandbox.daemon(&["serve"]);
     let ann = token(&sandbox, "ann", "read,write,jobs,exec");
-    let (anns_lesser, bob) =
-        (token(&sandbox, "ann", "read,write,jobs"), token(&sandbox, "bob", "read,write,jobs,exec"));
+    let anns_lesser = token(&sandbox, "ann", "read,write,jobs");
+    let bob = token(&sandbox, "bob", "read,write,jobs,exec");
     let mut request = bundle("p", "shell: 'false'");
     request["bundle"]["source"] = format!(
         "params: {{word: x}}\nschedule: {{cron: 0 0 * * *, end: 2024-12-31}}\n{}",

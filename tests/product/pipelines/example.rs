@@ -112,8 +112,8 @@ mod needs_data {
     #[ignore = "needs ../shared/data"]
     fn the_books_have_their_known_counts() {
         let sandbox = Sandbox::new();
-        let (file, books) =
-            (repository("examples/top-words/pipeline.yaml"), "books=../shared/data/books");
+        let file = repository("examples/top-words/pipeline.yaml");
+        let books = "books=../shared/data/books";
         let mut run =
             sandbox.command(&["run", file.to_str().unwrap(), "-p", books, "-p", "min_count=1"]);
         crate::harness::Output::of(run.current_dir(repository(""))).expect_code(0);

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use super::{
     Database, new_database,
     schedules::{OFTEN, second_of},
-    text,
+    text, text_or_empty,
 };
 use crate::harness::{Daemon, Output, Sandbox, is_alive, repository, wait_for};
 
@@ -53,7 +53,7 @@ fn an_outage_of_the_gateway_leaves_a_step_running_with_the_reason(database: Data
     let address = gateway.thrift().to_owned();
     drop(gateway);
     sandbox.wait_until("p", "the outage to show", |run| {
-        text(&run["steps"][0]["reason"]).contains("outage")
+        text_or_empty(&run["steps"][0]["reason"]).contains("outage")
     });
     sandbox.write("home/files/flag", "");
     let _gateway = sandbox.daemon(&["gateway", "--thrift-listen", &address]);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Database,
     api::{call, token},
-    text,
+    text, text_or_empty,
 };
 use crate::harness::{Daemon, Sandbox, wait_for};
 
@@ -176,6 +176,6 @@ fn excesses_are_refused_as_such_and_nothing_is_stored() {
     let long = "steps: [{ name: w, wait: { pipeline: often, range: { last: 1000y } } }]";
     let run = ann.ok("runs", file("p", long));
     sandbox.wait_until(text(&run["id"]), "the wait's first look", |run| {
-        text(&run["steps"][0]["reason"]).contains("over 999 more")
+        text_or_empty(&run["steps"][0]["reason"]).contains("over 999 more")
     });
 }

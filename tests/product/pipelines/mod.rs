@@ -116,7 +116,7 @@ impl Sandbox {
 
     #[track_caller]
     fn wait_for_file(&self, file: &str) -> String {
-        wait_for(file, || Some(self.read(file)).filter(|text| text.ends_with('\n')))
+        wait_for(file, || self.read_if_there(file).filter(|text| text.ends_with('\n')))
     }
 
     /// A file of the local store.
@@ -136,6 +136,13 @@ impl Sandbox {
     }
 }
 
+#[track_caller]
 fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    let Some(text) = value.as_str() else { panic!("{value} is not a text") };
+    text
+}
+
+/// For a value that may be null, such as the `reason` of a step that is being watched.
+fn text_or_empty(value: &Value) -> &str {
+    if value.is_null() { "" } else { text(value) }
 }

@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use super::{
     Database, block_on,
     schedules::{OFTEN, PAST, second_of, states, wait_for_runs},
-    text,
+    text, text_or_empty,
 };
 use crate::harness::{Sandbox, wait_for};
 
@@ -64,7 +64,8 @@ fn a_wait_knows_a_followers_slots_and_says_what_it_lacks() {
     let wait = "steps: [{name: w, wait: {pipeline: clean, previous: true}, timeout: none}]";
     sandbox.store("day", &format!("schedule: {{cron: 0 0 * * *, {PAST}}}\n{wait}"));
     let waits_for = |run: &str, what: &str| {
-        sandbox.wait_until(run, what, |run| text(&run["steps"][0]["reason"]).contains(what))
+        sandbox
+            .wait_until(run, what, |run| text_or_empty(&run["steps"][0]["reason"]).contains(what))
     };
     sandbox.backfill("part", "2024-03-01T12:00", "2024-03-01T12:00");
     sandbox.wait_for_state("clean", "succeeded");
@@ -209,7 +210,7 @@ fn failing_goes_by_the_latest_slot_that_has_ended(database: Database) {
     let failing_after = |day: &str, more: &[&str]| {
         sandbox.run(&[&["pipeline", "trigger", "p", "--at", day], more].concat());
         let listed = sandbox.json(&["pipeline", "list", "--json"]);
-        text(&listed[0]["failed_run"]["slot"]).chars().take(10).collect::<String>()
+        text_or_empty(&listed[0]["failed_run"]["slot"]).chars().take(10).collect::<String>()
     };
     sandbox.write("2024-03-05", "");
     sandbox.write("2024-03-02", "");

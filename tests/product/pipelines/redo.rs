@@ -144,7 +144,8 @@ fn a_plan_is_carried_out_once_and_not_when_stale(database: Database) {
     store(1);
     sandbox.backfill("p", "2024-03-01", "2024-03-01");
     let backfill = ["pipeline", "backfill", "p", "--from", "2024-03-02", "--to", "2024-03-03"];
-    let (redo, rollback) = (["redo", "p@2024-03-03", "--all-steps"], ["result", "rollback", "r"]);
+    let redo = ["redo", "p@2024-03-03", "--all-steps"];
+    let rollback = ["result", "rollback", "r"];
     let with_plan = |args: &[&str], id: &str| sandbox.run(&[args, &["--plan", id]].concat());
     let id_of = |args: &[&str]| {
         let preview = sandbox.preview(args);

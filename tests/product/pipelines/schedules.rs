@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Database, text};
+use super::{Database, text, text_or_empty};
 use crate::harness::{Sandbox, wait_for};
 
 on_both_databases!(
@@ -177,7 +177,7 @@ fn pipelines_wait_for_and_trigger_each_other_and_are_redone_together(database: D
         "--wait",
     ]);
     sandbox.wait_until("day", "day to lack one run", |run| {
-        text(&run["steps"][0]["reason"])
+        text_or_empty(&run["steps"][0]["reason"])
             .starts_with("waits for part@2024-01-02T00:00:00Z (no run yet);")
     });
     sandbox.ok(&["pipeline", "trigger", "part", "--at", "2024-01-02"]);
@@ -203,7 +203,7 @@ fn a_run_waits_for_the_slot_before_even_through_its_redo(database: Database) {
     sandbox.store("p", &format!("schedule: {{cron: 0 0 * * *, {PAST}}}\n{steps}"));
     sandbox.ok(&["pipeline", "backfill", "p", "--from", "2024-01-01", "--to", "2024-01-02"]);
     sandbox.wait_until("p@2024-01-02", "it to wait", |run| {
-        text(&run["steps"][0]["reason"]).contains("(failed)")
+        text_or_empty(&run["steps"][0]["reason"]).contains("(failed)")
     });
     sandbox.write("mended", "");
     sandbox.ok(&["redo", "p@2024-01-01"]);
@@ -217,7 +217,8 @@ fn retention_spares_live_runs_and_the_latest_success(database: Database) {
     let trigger = |at, more: &[&str]| {
         sandbox.json(&[&["pipeline", "trigger", "p", "--json", "--at", at], more].concat())
     };
-    let (old, latest) = (trigger("2024-01-02", &[]), trigger("2024-01-03", &[]));
+    let old = trigger("2024-01-02", &[]);
+    let latest = trigger("2024-01-03", &[]);
     let folder = |run: &Value| sandbox.path(&format!("home/files{}", text(&run["folder"])));
     assert!(folder(&old).exists());
     let _daemon = sandbox.daemon(&["serve"]);

@@ -27,7 +27,8 @@ fn count(file: &Path) -> BTreeMap<(String, String), Day> {
 
 /// Runs the example on the files beside `flights`, and returns every row of its table.
 pub fn run_and_check(sandbox: &Sandbox, flights: &str) -> String {
-    let (pipeline, flights) = (repository("examples/flights/pipeline.yaml"), repository(flights));
+    let pipeline = repository("examples/flights/pipeline.yaml");
+    let flights = repository(flights);
     let data = format!("data={}", flights.parent().unwrap().canonicalize().unwrap().display());
     sandbox.ok(&["run", pipeline.to_str().unwrap(), "-p", &data]);
 

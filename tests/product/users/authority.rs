@@ -16,8 +16,8 @@ const NARROW: [Role; 2] = [Role::Read, Role::Jobs];
 async fn sql_that_writes_takes_the_role_however_it_is_spelt() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon(&["gateway"]);
-    let (wide, narrow) =
-        (daemon.client_of("ann", &ALL_BUT_ADMIN).await, daemon.client_of("ann", &NARROW).await);
+    let wide = daemon.client_of("ann", &ALL_BUT_ADMIN).await;
+    let narrow = daemon.client_of("ann", &NARROW).await;
     outcome(&wide, sql("CREATE TABLE t AS SELECT 1 AS n")).await.unwrap();
     let named = Work::Sql(SqlJob {
         script: "SELECT 1".into(),
@@ -42,8 +42,8 @@ async fn sql_that_writes_takes_the_role_however_it_is_spelt() {
 async fn a_run_has_no_role_that_its_storer_or_its_starter_lacked() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.daemon(&["serve"]);
-    let (wide, narrow) =
-        (daemon.token_of("ann", &ALL_BUT_ADMIN).await, daemon.token_of("ann", &NARROW).await);
+    let wide = daemon.token_of("ann", &ALL_BUT_ADMIN).await;
+    let narrow = daemon.token_of("ann", &NARROW).await;
     let run = |token: &str, args: &[&str]| sandbox.run_as(&daemon, token, args);
     let lacks = "lacks the `write` role";
     sandbox.write("plain.yaml", "name: plain\nsteps: [{ name: a, sql: DROP TABLE t }]");
@@ -99,7 +99,7 @@ async fn revoking_a_user_ends_their_jobs_and_an_admin_still_sees_to_their_runs()
     sandbox.run_as(&daemon, &ann, &["pipeline", "apply", "p.yaml"]).expect_code(0);
     sandbox.run_as(&daemon, &ann, &["pipeline", "trigger", "p"]).expect_code(0);
     let his = bob.submit("key", &shell(&sandbox, "sleep 600"), None).await.unwrap().id;
-    let pid = wait_for("the job", || Some(sandbox.read("pid")).filter(|it| it.ends_with('\n')));
+    let pid = wait_for("the job", || sandbox.read_if_there("pid").filter(|it| it.ends_with('\n')));
 
     sandbox.revoke_all("ann");
     wait_for("the job to die", || (!is_alive(&pid)).then_some(()));

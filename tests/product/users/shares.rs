@@ -21,7 +21,8 @@ async fn a_resumed_job_keeps_its_slot_and_a_full_queue_lets_others_by() {
     drop(first);
 
     let daemon = sandbox.daemon(&["gateway"]);
-    let (ann, short) = (daemon.client().with_token(&token), shell(&sandbox, "true"));
+    let ann = daemon.client().with_token(&token);
+    let short = shell(&sandbox, "true");
     let queued = ann.submit("queued", &short, None).await.unwrap();
     assert_eq!(queued.state, JobState::Waiting);
     assert_eq!(ann.submit("more", &short, None).await.unwrap_err().kind, Kind::Unavailable);
@@ -59,7 +60,7 @@ fn a_job_under_which_gateways_keep_dying_is_given_up() {
                  -files map.sh -mapper map.sh";
     let job = sandbox.ok(&flags.split_whitespace().collect::<Vec<_>>());
     for start in 1..=4 {
-        wait_for("the mapper", || (sandbox.read("starts").len() == start).then_some(()));
+        wait_for("the mapper", || (sandbox.read_if_there("starts")?.len() == start).then_some(()));
         drop(daemon);
         daemon = sandbox.daemon(&["gateway"]);
     }

@@ -26,7 +26,10 @@ async fn no_thrift_method_reaches_anothers_files_or_jobs() {
     let daemon = sandbox.daemon(&["gateway"]);
     let ann = daemon.client_of("ann", &ALL_BUT_ADMIN).await;
     let bob = daemon.client_of("bob", &ALL_BUT_ADMIN).await;
-    let (folder, file, own, copy) = (path(FOLDER), path(FILE), path("/own"), path("/copy"));
+    let folder = path(FOLDER);
+    let file = path(FILE);
+    let own = path("/own");
+    let copy = path("/copy");
     ann.write_file(&file, SECRET.into(), false).await.unwrap();
     bob.write_file(&own, "x".into(), false).await.unwrap();
     let job = outcome(&ann, sql("SELECT 1")).await.unwrap();
@@ -262,8 +265,8 @@ async fn no_route_of_the_scheduler_shows_or_steers_anothers_things() {
     let before = sandbox.json(&["status", "hers", "--json"]);
     let job = sandbox.json(&["job", "list", "--json"])[0]["id"].as_str().unwrap().to_owned();
 
-    let (http, web) =
-        (howdah_client::http_client(false).unwrap(), daemon.endpoints.web.clone().unwrap());
+    let http = howdah_client::http_client(false).unwrap();
+    let web = daemon.endpoints.web.clone().unwrap();
     let document = http.get(format!("{web}/api/openapi.json")).send().await.unwrap();
     let document: Value = document.json().await.unwrap();
     for (route, methods) in document["paths"].as_object().unwrap() {

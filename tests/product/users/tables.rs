@@ -47,7 +47,8 @@ async fn what_could_not_be_deleted_outright_is_not_deleted_by_way_of_a_bin_or_th
     let bob = daemon.client_of("bob", &ALL_BUT_ADMIN).await;
     sandbox.ok(&["fs", "mkdir", "/shared"]);
     sandbox.ok(&["fs", "chmod", "777", "/shared"]);
-    let (hers, file) = (path("/shared/hers"), path("/shared/hers/rows"));
+    let hers = path("/shared/hers");
+    let file = path("/shared/hers/rows");
     ann.write_file(&file, "x".into(), false).await.unwrap();
     bob.make_folders(&path("/shared/his")).await.unwrap();
     outcome(&bob, table_over("/shared/hers")).await.unwrap();

@@ -28,7 +28,8 @@ const OF_THE_CLUSTER: &[&str] =
 async fn ask(server: &Server, base: &str, root: &str, line: &str) -> Value {
     let line = line.replace("ROOT", root);
     let mut words = line.split(' ');
-    let (method, target) = (words.next().unwrap(), words.next().unwrap());
+    let method = words.next().unwrap();
+    let target = words.next().unwrap();
     let body = words.next().unwrap_or_default();
     let body = body.strip_prefix("bytes:").map_or(body.into(), |it| pattern(it.parse().unwrap()));
     let user = howdah_common::os_user();
@@ -61,7 +62,8 @@ fn simplify(value: &mut Value, is_hdfs: bool) {
 
 async fn answers_as_the_name_node(server: Server, scripts: &[&str]) {
     let name_node = required("HOWDAH_TEST_WEBHDFS_URL");
-    let (ours, theirs) = (format!("{}/ours", server.root), format!("{}/real", server.root));
+    let ours = format!("{}/ours", server.root);
+    let theirs = format!("{}/real", server.root);
     let mut differences = Vec::new();
     let lines = scripts.iter().flat_map(|script| script.lines());
     for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
