@@ -9,9 +9,10 @@ pub const DICTIONARY: &[&str] = &[
     "map<int,…>", "struct<a:…>", "… + 1", "… OR a", "….a", "…[0]", "…, c№", "… IS NULL",
     "… IN (1)", "… BETWEEN 1 AND 2", "… OVER (ORDER BY a)", "… UNION ALL SELECT 1", "… JOIN t№",
     "… LATERAL VIEW explode(a) v№ AS c", "WITH w№ AS (…) SELECT 1", "INTERVAL … DAY",
-    "(", ")", ",", ".", ";", "\\;", "\\", "\\u00", "'", "`", "--", "/*", "\n", " ", "$", "${", "${a}",
-    "- ", "NOT ", "1.", "1e", "1BD", "*", "SELECT ", " FROM ", " AS ", "EXPLAIN ", "SET v№=", "ADD ",
-    "dfs -rm ", "USE d№;", " INSERT INTO t№ ", " INSERT OVERWRITE DIRECTORY '/a' ", " LOCATION '/a' ",
+    "(", ")", ",", ".", ";", "\\;", "\\", "\\u00", "'", "`", "--", "/*", "\n", " ", "$", "${",
+    "${a}", "- ", "NOT ", "1.", "1e", "1BD", "*", "SELECT ", " FROM ", " AS ", "EXPLAIN ",
+    "SET v№=", "ADD ", "dfs -rm ", "USE d№;", " INSERT INTO t№ ",
+    " INSERT OVERWRITE DIRECTORY '/a' ", " LOCATION '/a' ",
     " PARTITION (p=№) ", "CREATE TEMPORARY TABLE t№ (a INT);", "decimal(38,38)", "varchar(№)",
 ];
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use crate::Fuzz;
+use crate::target::FuzzTarget;
 
 const EDGE_BYTES: [u8; 7] = [0, 1, b'\n', 0x7f, 0x80, 0xc3, 0xff];
 const EDGE_TEXTS: [&str; 10] = [
@@ -21,7 +21,7 @@ const EDGE_TEXTS: [&str; 10] = [
 ];
 
 pub struct Mutator<'a> {
-    fuzz: &'a Fuzz<'a>,
+    target: &'a FuzzTarget<'a>,
     random: StdRng,
     most_bytes: usize,
 }
@@ -30,7 +30,7 @@ impl Iterator for Mutator<'_> {
     type Item = Vec<u8>;
 
     fn next(&mut self) -> Option<Vec<u8>> {
-        let mut input = self.pick(&self.fuzz.samples).clone();
+        let mut input = self.pick(&self.target.samples).clone();
         // Long inputs are slow, so they are few, and get no damage that would end them early.
         if self.random.random_ratio(1, 8) {
             // Two at once find costs that multiply.
@@ -48,8 +48,8 @@ impl Iterator for Mutator<'_> {
 }
 
 impl<'a> Mutator<'a> {
-    pub fn new(fuzz: &'a Fuzz, seed: u64, most_bytes: usize) -> Self {
-        Self { fuzz, random: StdRng::seed_from_u64(seed), most_bytes }
+    pub fn new(target: &'a FuzzTarget, seed: u64, most_bytes: usize) -> Self {
+        Self { target, random: StdRng::seed_from_u64(seed), most_bytes }
     }
 
     fn change(&mut self, input: &mut Vec<u8>) {
@@ -62,12 +62,12 @@ impl<'a> Mutator<'a> {
             3 => (byte, vec![*self.pick(&EDGE_BYTES)]),
             4 => (span, (*self.pick(&EDGE_TEXTS)).into()),
             5 => {
-                let other = self.pick(&self.fuzz.samples);
+                let other = self.pick(&self.target.samples);
                 (span, other[self.span(other)].to_vec())
             }
-            6 => (span, self.pick(self.fuzz.dictionary).replace(['…', '№'], "1").into()),
+            6 => (span, self.pick(self.target.dictionary).replace(['…', '№'], "1").into()),
             _ => {
-                let entry = self.pick(self.fuzz.dictionary);
+                let entry = self.pick(self.target.dictionary);
                 (span.clone(), repeat_entry(entry, &input[span], 1))
             }
         };
@@ -81,13 +81,14 @@ impl<'a> Mutator<'a> {
         let room = self.most_bytes >> self.pick(&[0, 0, 2, 4, 6, 8, 10]);
         let piece = &input[span.clone()];
         let new = if self.random.random() {
-            let entry = self.pick(self.fuzz.dictionary);
+            let entry = self.pick(self.target.dictionary);
             repeat_entry(entry, piece, room / entry.len())
         } else {
             // With nothing inside, this is a plain repeat.
             let inner = self.span(piece);
             let times = room / (piece.len() - inner.len()).max(1);
-            let (before, after) = (&piece[..inner.start], &piece[inner.end..]);
+            let before = &piece[..inner.start];
+            let after = &piece[inner.end..];
             [&before.repeat(times), &piece[inner], &after.repeat(times)].concat()
         };
         input.splice(span, new);

@@ -11,17 +11,18 @@ use std::{
 use rustix::process::Signal;
 use tempfile::NamedTempFile;
 
-use crate::{FINISHED, REPLAY, SAVE_TO, SECONDS, SEED, Settings};
+use crate::environment::{FINISHED, FuzzSettings, REPLAY, SAVE_TO, SECONDS, SEED};
 
 /// How long past its time box a child may be blocked.
 const GRACE: Duration = Duration::from_secs(300);
 const MOST_FINDINGS: usize = 5;
 
 /// After a finding, the rest of a time box goes to the next seed, so one fault hides no others.
-pub fn run(settings: &Settings) -> io::Result<Vec<String>> {
+pub fn run(settings: &FuzzSettings) -> io::Result<Vec<String>> {
     let test = thread::current().name().unwrap_or_default().to_owned();
     let began = Instant::now();
-    let (mut seed, mut time_box) = (settings.seed, settings.time_box);
+    let mut seed = settings.seed;
+    let mut time_box = settings.time_box;
     let mut findings = Vec::new();
     while let Some(finding) = run_child(&test, seed, time_box)? {
         findings.push(finding);
@@ -29,13 +30,15 @@ pub fn run(settings: &Settings) -> io::Result<Vec<String>> {
         if left.as_secs() == 0 || findings.len() == MOST_FINDINGS || settings.replay.is_some() {
             break;
         }
-        (seed, time_box) = (seed.wrapping_add(1), Some(left));
+        seed = seed.wrapping_add(1);
+        time_box = Some(left);
     }
     Ok(findings)
 }
 
 fn run_child(test: &str, seed: u64, time_box: Option<Duration>) -> io::Result<Option<String>> {
-    let (input, log) = (NamedTempFile::with_prefix("howdah-fuzz-")?, NamedTempFile::new()?);
+    let input = NamedTempFile::with_prefix("howdah-fuzz-")?;
+    let log = NamedTempFile::new()?;
     let child = Command::new(env::current_exe()?)
         .args([test, "--exact", "--nocapture", "--quiet"])
         .env(SAVE_TO, input.path())
@@ -79,13 +82,15 @@ fn wait(mut child: Child, longest: Duration) -> io::Result<Option<ExitStatus>> {
         thread::sleep(Duration::from_millis(20));
     }
     child.kill()?;
-    child.wait().map(|_| None)
+    child.wait()?;
+    Ok(None)
 }
 
 fn shortened(text: &str) -> String {
     if text.len() <= 1000 {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(700), text.floor_char_boundary(text.len() - 300));
+    let head = text.floor_char_boundary(700);
+    let tail = text.floor_char_boundary(text.len() - 300);
     format!("{} […] {}", &text[..head], &text[tail..])
 }

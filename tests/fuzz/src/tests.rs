@@ -2,10 +2,12 @@
 
 use std::{fs, hint::black_box};
 
-use crate::{Fuzz, REPLAY, mutate::Mutator};
+use crate::{Fuzz, environment::REPLAY, mutate::Mutator};
 
 fn brackets() -> Fuzz<'static> {
-    Fuzz { cpu_seconds: 0, ..Fuzz::new(["a + b"], &["(…)"]).stack_bytes(256 << 10) }
+    let mut fuzz = Fuzz::new(["a + b"], &["(…)"]).stack_bytes(256 << 10);
+    fuzz.target.cpu_seconds = 0;
+    fuzz
 }
 
 fn is_deep(input: &[u8]) -> bool {
@@ -49,7 +51,7 @@ fn an_endless_loop_is_found() {
 #[test]
 fn a_seed_fixes_the_inputs() {
     let fuzz = brackets();
-    let inputs = |seed| Mutator::new(&fuzz, seed, 1000).take(50).collect::<Vec<_>>();
+    let inputs = |seed| Mutator::new(&fuzz.target, seed, 1000).take(50).collect::<Vec<_>>();
     assert_eq!(inputs(1), inputs(1));
     assert_ne!(inputs(1), inputs(2));
 }
