@@ -9,7 +9,7 @@ use strum::{Display, EnumString};
 
 use crate::{Dataset, Error};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobStatus {
     pub id: String,
     pub request_key: String,
@@ -20,8 +20,11 @@ pub struct JobStatus {
     /// The engine that took it, such as `yarn`.
     pub engine: String,
     pub state: JobState,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub submitted_at: Timestamp,
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub started_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub finished_at: Option<Timestamp>,
     pub progress: Progress,
     pub result: JobResult,

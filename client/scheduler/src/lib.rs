@@ -37,6 +37,7 @@ mod views;
 pub use actions::*;
 pub use bundle::{Bundle, Content, MAX_BUNDLE_BYTES};
 pub use checks::{CheckQuery, Copied, Finding, Identity, Level, Measurement};
+pub use db::{ConsoleSessions, FOLDER as STATE_FOLDER, StoredPipeline, new_id, probe_database};
 pub use digest::digest;
 pub use flow::{Activity, Attempt, Outcome, Outlook, PlannedStep, State, StepRecord, part_name};
 pub use logs::{LogPage, LogQuery};

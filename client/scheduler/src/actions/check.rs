@@ -52,7 +52,7 @@ impl Settings {
     }
 
     /// As [`Self::rehearse`], but gives only the `upload` steps.
-    pub(crate) fn rehearse_uploads(
+    pub fn rehearse_uploads(
         &self,
         pipeline: &Pipeline,
         params: Params,

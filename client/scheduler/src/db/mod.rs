@@ -7,9 +7,12 @@ mod actions;
 mod backlog;
 mod journal;
 mod migrate;
+mod monitoring;
 mod order;
+mod overview;
 mod pipelines;
 mod runs;
+mod sessions;
 mod steps;
 
 use std::{path::Path, time::Duration};
@@ -18,16 +21,23 @@ pub use actions::Action;
 pub(crate) use backlog::Backlog;
 use howdah_common::{Context, Error, Kind, Result};
 pub(crate) use journal::{AttemptId, Entry, EntryKind};
+pub use monitoring::probe_database;
+pub(crate) use monitoring::{Census, ping};
 pub(crate) use order::FROM_HOLDING_BACK;
+pub(crate) use overview::{Counted, step_states};
 pub(crate) use pipelines::IS_MEANT;
 pub use pipelines::{PipelineDetails, StoredPipeline};
 pub(crate) use runs::HELD;
 pub use runs::{Cause, Files, Run, RunDetails};
 use serde::{Serialize, de::DeserializeOwned};
+pub use sessions::ConsoleSessions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Row, any::AnyPoolOptions, any::AnyRow};
 pub(crate) use steps::{load_attempts, load_steps, save_activity, save_changes};
 
-use crate::Settings;
+use crate::{
+    Settings,
+    views::{Filter, states},
+};
 
 pub type Transaction = sqlx::Transaction<'static, Any>;
 /// A transaction, or a part of one that can be rolled back alone.

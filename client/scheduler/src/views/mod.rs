@@ -87,7 +87,7 @@ impl Filter {
 
     pub async fn fetch(
         self,
-        scheduler: &Scheduler,
+        database: &crate::db::Database,
         select: &str,
         rest: &str,
     ) -> Result<Vec<AnyRow>> {
@@ -100,7 +100,7 @@ impl Filter {
                 Value::Number(number) => query.bind(number),
             };
         }
-        query.fetch_all(scheduler.database.pool()).await.db()
+        query.fetch_all(database.pool()).await.db()
     }
 }
 
@@ -135,7 +135,7 @@ impl Scheduler {
             filter.and("(taken_at, id) < (?, ?)", cursor_values(&cursor, 1)?);
         }
         let rest = format!("ORDER BY taken_at DESC, id DESC LIMIT {}", limit + 1);
-        let rows = filter.fetch(self, "SELECT * FROM actions", &rest).await?;
+        let rows = filter.fetch(&self.database, "SELECT * FROM actions", &rest).await?;
         let actions = rows.iter().map(sqlx::FromRow::from_row).collect::<Result<_, _>>().db()?;
         Ok(Page::of(actions, limit, |last: &Action| format!("{}.{}", last.taken_at.0, last.id)))
     }

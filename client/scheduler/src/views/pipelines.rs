@@ -157,7 +157,7 @@ impl Scheduler {
         };
         let failed = states::last_word("CASE WHEN verdict = 'failed' THEN id END");
         let select = format!("SELECT pipelines.*, {failed} AS failed_run FROM pipelines");
-        let rows = filter.fetch(self, &select, &rest).await?;
+        let rows = filter.fetch(&self.database, &select, &rest).await?;
         let mut failed = HashMap::new();
         for row in &rows {
             if let Some(id) = row.try_get::<Option<String>, _>("failed_run").db()? {

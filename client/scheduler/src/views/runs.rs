@@ -207,7 +207,7 @@ impl Scheduler {
         filter.maybe("slot >= ?", query.from);
         filter.maybe("slot <= ?", query.to);
         if query.late {
-            filter.and("state IN ('waiting', 'running') AND is_late = 1", []);
+            filter.and(states::RUN_IS_LATE, []);
         }
         if let Some(state) = query.state {
             filter.and(&states::run_is(state), []);
@@ -221,7 +221,8 @@ impl Scheduler {
             None => NEWEST_FIRST.into(),
         };
         let select = format!("SELECT {} FROM runs", summary_columns());
-        let rows = filter.fetch(self, &select, &format!("{order} LIMIT {}", limit + 1)).await?;
+        let rows =
+            filter.fetch(&self.database, &select, &format!("{order} LIMIT {}", limit + 1)).await?;
         let runs = rows.iter().map(RunSummary::from_row).collect::<Result<_>>()?;
         Ok(Page::of(runs, limit, |last| {
             format!("{}.{}.{}", last.created_at.0, last.slot.0, last.id)
@@ -255,7 +256,7 @@ impl Scheduler {
         }
         let limit = if name.contains('@') { 100 } else { 1 };
         let rows = filter
-            .fetch(self, "SELECT * FROM runs", &format!("{NEWEST_FIRST} LIMIT {limit}"))
+            .fetch(&self.database, "SELECT * FROM runs", &format!("{NEWEST_FIRST} LIMIT {limit}"))
             .await?;
         let mut runs: Vec<_> = rows.iter().map(Run::from_row).collect::<Result<_, _>>().db()?;
         // A day means its own slot, and not a time between slots at which someone started a run.
