@@ -8,13 +8,16 @@ mod backlog;
 pub(crate) mod checks;
 mod journal;
 mod migrate;
+mod monitoring;
 mod order;
+mod overview;
 mod pipelines;
 pub(crate) mod result_partitions;
 pub(crate) mod result_stragglers;
 pub(crate) mod result_versions;
 pub(crate) mod results;
 mod runs;
+mod sessions;
 mod steps;
 
 use std::{path::Path, time::Duration};
@@ -23,16 +26,23 @@ pub use actions::Action;
 pub(crate) use backlog::Backlog;
 use howdah_common::{Context, Error, Kind, Result};
 pub(crate) use journal::{AttemptId, Entry, EntryKind};
+pub use monitoring::probe_database;
+pub(crate) use monitoring::{Census, ping};
 pub(crate) use order::FROM_HOLDING_BACK;
+pub(crate) use overview::{Counted, step_states};
 pub(crate) use pipelines::IS_MEANT;
 pub use pipelines::{PipelineDetails, StoredPipeline};
 pub(crate) use runs::HELD;
 pub use runs::{Cause, Files, Run, RunDetails};
 use serde::{Serialize, de::DeserializeOwned};
+pub use sessions::ConsoleSessions;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Row, any::AnyPoolOptions, any::AnyRow};
 pub(crate) use steps::{load_attempts, load_steps, save_activity, save_changes};
 
-use crate::Settings;
+use crate::{
+    Settings,
+    views::{Filter, states},
+};
 
 pub type DbConnection = sqlx::AnyConnection;
 pub type Transaction = sqlx::Transaction<'static, Any>;
