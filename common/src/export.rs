@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dataset, Error};
+use crate::{Dataset, Error, Format};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +25,20 @@ pub enum FileCompression {
 }
 
 impl FileFormat {
+    pub fn with_suffix(suffix: &str) -> Option<Self> {
+        let all = [Self::Csv, Self::Tsv, Self::Jsonl, Self::Parquet];
+        all.into_iter().find(|format| format.as_read().facts().suffixes.contains(&suffix))
+    }
+
+    fn as_read(self) -> Format {
+        match self {
+            Self::Csv => Format::Csv,
+            Self::Tsv => Format::Tsv,
+            Self::Jsonl => Format::Jsonl,
+            Self::Parquet => Format::Parquet,
+        }
+    }
+
     pub fn is_text(self) -> bool {
         match self {
             Self::Csv | Self::Tsv | Self::Jsonl => true,
