@@ -25,8 +25,8 @@ pub use error::{Context, Error, Kind, Result, causes};
 pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, STICKY, Summary, TrashUsage};
 pub use filled::{Filled, PathKind};
 pub use job::{
-    BlankRows, EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec,
-    ShellJob, SqlJob, StreamingJob, Work,
+    BlankRows, ClusterService, EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile,
+    JobKind, JobSpec, LineInputs, RunsOn, ShellJob, SideEffects, SqlJob, StreamingJob, Work,
 };
 pub use path::StorePath;
 pub use status::{Application, JobResult, JobState, JobStatus, LogChunk, Progress, TaskCount};

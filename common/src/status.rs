@@ -15,7 +15,7 @@ pub struct JobStatus {
     pub request_key: String,
     pub name: String,
     pub owner: String,
-    /// `streaming`, `jar`, `sql`, `shell` or `import`.
+    /// As [`crate::Work::kind`] gives it, such as `streaming` or `sql`.
     pub kind: String,
     /// The engine that took it, such as `yarn`.
     pub engine: String,

@@ -1,8 +1,8 @@
-//! Chooses the store and the engines that the settings ask for.
+//! Chooses the store and the engines that the settings ask for. Each engine is registered here.
 
 use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
-use howdah_common::{EngineChoice, Error, JobSpec, Result, StorePath};
+use howdah_common::{ClusterService, EngineChoice, Error, JobSpec, Result, RunsOn, StorePath};
 use howdah_engine::{Engine, ShellEngine, Tables, supervisor::Supervisor};
 use howdah_hadoop::Cluster;
 use howdah_hive::HiveEngine;
@@ -12,7 +12,7 @@ use howdah_sql::{Database, Reach, SqlEngine, WorkerTables, Workers};
 use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::Config;
+use crate::settings::Config;
 
 pub struct Parts {
     pub store: Arc<dyn Store>,
@@ -34,14 +34,15 @@ struct DataSettings {
     keep_trash_days: u16,
 }
 
-struct Data {
+/// What [`DataSettings`] lead to.
+struct OpenData {
     login: Option<Login>,
     cluster: Option<Cluster>,
     reach: Reach,
 }
 
 impl DataSettings {
-    fn open(&self) -> Result<Data> {
+    fn open(&self) -> Result<OpenData> {
         let home = Path::new(&self.home);
         let login = self.kerberos.as_ref().map(Login::new).transpose()?;
         let cluster = self
@@ -70,7 +71,7 @@ impl DataSettings {
         let keep_trash = Duration::from_hours(24 * u64::from(self.keep_trash_days));
         let settings = GateSettings { places, tables: Some(database.table_folders()), keep_trash };
         let gate = Gate::open(store.clone(), home, settings)?;
-        Ok(Data { login, cluster, reach: Reach { store, gate, database } })
+        Ok(OpenData { login, cluster, reach: Reach { store, gate, database } })
     }
 }
 
@@ -89,7 +90,7 @@ pub async fn assemble(config: &Config) -> Result<Parts> {
         own_folders: config.own_folders(),
         keep_trash_days: config.gateway.keep_trash_days,
     };
-    let Data { login, cluster, reach: Reach { store, gate, .. } } = settings.open()?;
+    let OpenData { login, cluster, reach: Reach { store, gate, .. } } = settings.open()?;
     if let Some(cluster) = &cluster {
         cluster.keep_sweeping();
     }
@@ -128,28 +129,30 @@ impl Parts {
             EngineChoice::Embedded => find(false),
             EngineChoice::Cluster => find(true),
         };
-        found.ok_or_else(|| {
-            let kind = job.work.kind();
-            let setting = match (kind, job.engine) {
-                ("jar", EngineChoice::Embedded) | ("shell" | "import", _) => {
-                    return Error::unsupported(format!(
-                        "a {kind} job has no {} engine",
-                        job.engine
-                    ))
-                    .hint("leave `engine` out");
-                }
-                ("sql", _) => "`url` under `[hive]`",
-                _ => "`conf_dir` under `[hadoop]`",
-            };
-            Error::unsupported(format!(
-                "this {kind} job needs a Hadoop cluster, and none is configured"
-            ))
-            .hint(format!("set {setting} in the gateway's howdah.toml"))
-        })
+        found.ok_or_else(|| missing_engine(job))
     }
 
     /// The engine that a stored job was given.
     pub fn engine_named(&self, name: &str) -> Option<&Arc<dyn Engine>> {
         self.engines.iter().find(|engine| engine.name() == name)
     }
+}
+
+fn missing_engine(job: &JobSpec) -> Error {
+    let kind = job.work.kind();
+    let service = match job.work.runs_on() {
+        RunsOn::Gateway => None,
+        RunsOn::Cluster(_) if job.engine == EngineChoice::Embedded => None,
+        RunsOn::Cluster(service) | RunsOn::GatewayOrCluster(service) => Some(service),
+    };
+    let Some(service) = service else {
+        return Error::unsupported(format!("a {kind} job has no {} engine", job.engine))
+            .hint("leave `engine` out");
+    };
+    let setting = match service {
+        ClusterService::Yarn => "`conf_dir` under `[hadoop]`",
+        ClusterService::Hive => "`url` under `[hive]`",
+    };
+    Error::unsupported(format!("this {kind} job needs a Hadoop cluster, and none is configured"))
+        .hint(format!("set {setting} in the gateway's howdah.toml"))
 }

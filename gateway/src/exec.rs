@@ -11,7 +11,7 @@ use std::{
 use howdah_common::{Context, Error, Result};
 use howdah_engine::Account;
 
-use crate::Config;
+use crate::settings::Config;
 
 pub struct Exec {
     pub account: Account,
@@ -53,15 +53,15 @@ impl Exec {
             Err(Error::invalid(format!("the account `{name}` {what} {}", path.display()))
                 .hint(hint))
         };
-        if self.passes("-x", home)? {
+        if self.is_allowed("-x", home)? {
             return refuse("can enter the home,", home, "close it with `chmod 700`");
         }
         for secret in secret_files {
-            if self.passes("-r", secret)? {
+            if self.is_allowed("-r", secret)? {
                 return refuse("can read", secret, "close it with `chmod 600`");
             }
         }
-        if !self.passes("-x", &self.folder)? || self.passes("-w", &self.folder)? {
+        if !self.is_allowed("-x", &self.folder)? || self.is_allowed("-w", &self.folder)? {
             let hint = "set `dir` under `[exec]` to a folder of the gateway's, outside the home";
             return refuse("must be able to enter, but not change,", &self.folder, hint);
         }
@@ -69,19 +69,19 @@ impl Exec {
     }
 
     /// Asks `test` as the account.
-    fn passes(&self, flag: &str, path: &Path) -> Result<bool> {
+    fn is_allowed(&self, flag: &str, path: &Path) -> Result<bool> {
         let ask = || {
             let mut test = Command::new("test");
             self.account.confine(test.arg(flag).arg(path).env_clear().current_dir("/"))?;
             test.status()
         };
         let asked = std::thread::scope(|scope| scope.spawn(ask).join());
-        let status =
-            asked.map_err(|_| Error::internal("the check panicked"))?.map_err(|error| {
-                Error::from(error)
-                    .context(format!("cannot run programs as `{}`", self.account.name))
-                    .hint("give the gateway the capabilities that docs/security.md lists")
-            })?;
+        let status = asked.map_err(|_| Error::internal("the check panicked"))?;
+        let status = status.map_err(|error| {
+            Error::from(error)
+                .context(format!("cannot run programs as `{}`", self.account.name))
+                .hint("give the gateway the capabilities that docs/security.md lists")
+        })?;
         Ok(status.success())
     }
 }

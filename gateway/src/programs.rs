@@ -1,5 +1,5 @@
-//! How users' programs are kept from the gateway and from each other: by a sandbox, where the kernel
-//! has one, and by the account of `[exec]`.
+//! How users' programs are kept from the gateway and from each other: by a sandbox, where the
+//! kernel has one, and by the account of `[exec]`.
 
 use std::{env, fs, io, path::PathBuf};
 
@@ -7,7 +7,7 @@ use howdah_common::{Caller, Error, Kind, Result, Role};
 use howdah_engine::{Reach, Sandbox};
 use tokio::sync::OnceCell;
 
-use crate::{Config, exec::Exec};
+use crate::{exec::Exec, settings::Config};
 
 pub struct Programs {
     pub exec: Option<Exec>,
@@ -35,13 +35,16 @@ impl Confinement {
 }
 
 impl Programs {
+    /// Lists the paths to protect at start-up, when a listing cannot fail under the load of jobs
+    /// and leave one out. Only what they lead to is looked up for each job.
     pub fn open(config: &Config) -> Result<Self> {
         let exec = Exec::open(config)?;
-        let (rules, shared) = match &exec {
+        let rules = match &exec {
             // The account can reach none of the gateway's own.
-            Some(exec) => (vec![(exec.folder.clone(), Reach::Nothing)], Vec::new()),
-            None => (rules_for_own_account(config), shared_programs(config)),
+            Some(exec) => vec![(exec.folder.clone(), Reach::Nothing)],
+            None => rules_for_own_account(config),
         };
+        let shared = if exec.is_some() { Vec::new() } else { shared_programs(config) };
         Ok(Self { exec, rules, shared, fitted: OnceCell::new() })
     }
 
@@ -77,12 +80,11 @@ impl Programs {
         if self.exec.is_some() {
             return Ok(());
         }
-        self.fitted().await.map(drop).map_err(|why| {
-            let message =
-                format!("only admins may run programs here, as none can be confined: {why}");
-            Error::new(Kind::PermissionDenied, message)
-                .hint("ask an admin to give programs an account of their own, under `[exec]`")
-        })
+        let Err(why) = self.fitted().await else { return Ok(()) };
+        let message = format!("only admins may run programs here, as none can be confined: {why}");
+        Err(Error::new(Kind::PermissionDenied, message)
+            .hint("ask an admin to give programs an account of their own, under `[exec]`")
+            .caused_by(why))
     }
 }
 

@@ -25,8 +25,12 @@ impl Account {
             Error::invalid(format!("this machine has no account `{name}`"))
                 .hint(format!("make it with `useradd --system {name}`"))
         })?;
-        let (uid, gid) = (user.uid(), user.primary_group_id());
-        Ok(Self { name: name.into(), uid, gid, home: user.home_dir().into() })
+        Ok(Self {
+            name: name.into(),
+            uid: user.uid(),
+            gid: user.primary_group_id(),
+            home: user.home_dir().into(),
+        })
     }
 
     /// Makes `command` run as this account, with no other groups and no capabilities.

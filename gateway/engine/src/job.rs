@@ -2,10 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{File, OpenOptions},
-    io::{Read, Seek, SeekFrom, Write},
+    fs::OpenOptions,
+    io::Write,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use futures::TryStreamExt;
@@ -17,7 +18,7 @@ use howdah_store::{Gate, Store, walk};
 use tokio::{fs, io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Account, Sandbox};
+use crate::{account::Account, retry::Pauses, sandbox::Sandbox};
 
 #[derive(Clone)]
 pub struct Job {
@@ -71,6 +72,35 @@ impl Job {
         });
     }
 
+    pub fn note_outage(&self, outage: &Error) {
+        self.note(Some(format!("waiting: {outage}")));
+    }
+
+    /// Repeats `attempt` while it is `Unavailable`, about every `pause`, and says meanwhile what
+    /// the job waits for. A stop ends the waiting, but never cuts an attempt short.
+    pub async fn wait_out_outages<T, F>(
+        &self,
+        pause: Duration,
+        attempt: impl Fn() -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut pauses = Pauses::around(pause);
+        loop {
+            match attempt().await {
+                Err(outage) if outage.kind == Kind::Unavailable => self.note_outage(&outage),
+                outcome => return outcome,
+            }
+            self.unless_stopped(pauses.wait()).await?;
+        }
+    }
+
+    /// Drops `work` as soon as the job is stopped, and then fails as [`Self::cancelled`].
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.stop.run_until_cancelled(work).await.ok_or_else(Self::cancelled)
+    }
+
     /// Refuses a script whose next statement writes, unless the caller may.
     pub fn allow_script(&self, footprint: &Footprint) -> Result<()> {
         if footprint.has_changes() {
@@ -110,7 +140,8 @@ impl Job {
 
     /// Each appears whole or not at all, so that a crash leaves no half of one.
     async fn fetch(&self, file: &JobFile, folder: &Path) -> Result<()> {
-        let (target, partial) = (folder.join(&file.name), folder.join(".howdah-partial"));
+        let target = folder.join(&file.name);
+        let partial = folder.join(".howdah-partial");
         if fs::try_exists(&target).await? {
             return Ok(());
         }
@@ -152,20 +183,4 @@ impl Job {
 
 async fn create_executable(path: &Path) -> Result<fs::File> {
     Ok(fs::OpenOptions::new().create_new(true).write(true).mode(0o755).open(path).await?)
-}
-
-/// The last lines of a local file, for an error's details. Empty if it cannot be read.
-pub fn tail(path: &Path) -> String {
-    const BYTES: u64 = 8 * 1024;
-    const LINES: usize = 20;
-    let read_end = || {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
-        let mut bytes = Vec::new();
-        file.take(BYTES).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let bytes = read_end().unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let lines: Vec<_> = text.lines().collect();
-    lines[lines.len().saturating_sub(LINES)..].join("\n")
 }

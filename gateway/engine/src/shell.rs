@@ -1,12 +1,15 @@
 //! Shell scripts, run on the gateway's machine under a supervisor.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
-use howdah_common::{Error, JobResult, Kind, Result, Work};
+use howdah_common::{Error, JobResult, Kind, Result, ShellJob, Work};
 
 use crate::{
-    Engine, Job,
+    engine::Engine,
+    job::Job,
+    log_tail::{last_lines, read_end},
     supervisor::{Exit, Launch, Supervisor, base_environment},
-    tail,
 };
 
 pub struct ShellEngine {
@@ -16,6 +19,7 @@ pub struct ShellEngine {
 const SCRIPT: &str = "HOWDAH_SCRIPT";
 /// Linux refuses a longer variable.
 const MAX_SCRIPT_BYTES: usize = 120 * 1024;
+const TAIL_BYTES: u64 = 8 * 1024;
 
 #[async_trait]
 impl Engine for ShellEngine {
@@ -28,17 +32,19 @@ impl Engine for ShellEngine {
     }
 
     fn takes(&self, work: &Work) -> bool {
-        matches!(work, Work::Shell(_))
+        work.is::<ShellJob>()
     }
 
     fn check(&self, work: &Work) -> Result<()> {
-        match work {
-            Work::Shell(shell) if shell.script.len() > MAX_SCRIPT_BYTES => {
-                Err(Error::new(Kind::LimitExceeded, "the shell script is over 120 KiB")
-                    .hint("send it in `files`, and run that file"))
-            }
-            _ => Ok(()),
+        if work.downcast::<ShellJob>()?.script.len() > MAX_SCRIPT_BYTES {
+            return Err(Error::new(Kind::LimitExceeded, "the shell script is over 120 KiB")
+                .hint("send it in `files`, and run that file"));
         }
+        Ok(())
+    }
+
+    fn is_supervised(&self) -> bool {
+        true
     }
 
     fn runs_programs_here(&self, _: &Work) -> bool {
@@ -46,11 +52,27 @@ impl Engine for ShellEngine {
     }
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
-        let Work::Shell(shell) = &job.work else { return Err(Error::internal("not a shell job")) };
+        let shell: &ShellJob = job.work.downcast()?;
         let record = job.dir.join("process");
         if !record.exists() {
             job.localize(&shell.files, &job.working_folder()).await?;
         }
+        // `-e`: a failing line fails the job, instead of hiding behind the last line's success.
+        let args = vec!["-ec".into(), format!("eval \"unset {SCRIPT}; ${SCRIPT}\"")];
+        let launch = Launch::of(job, "sh".into(), args, self.environment(job, shell));
+        match self.supervisor.run(&record, launch, &job.stop).await? {
+            Exit::Code(0) => Ok(JobResult::default()),
+            Exit::Stopped => Err(Job::cancelled()),
+            exit => {
+                let output = last_lines(&read_end(&job.log_path, TAIL_BYTES).await);
+                Err(Error::new(Kind::JobFailed, format!("the script {exit}")).details(output))
+            }
+        }
+    }
+}
+
+impl ShellEngine {
+    fn environment(&self, job: &Job, shell: &ShellJob) -> BTreeMap<String, String> {
         let mut env = base_environment();
         // Last, so that the script finds a `howdah` and all else as it would have.
         if let Some((path, folder)) = env.get_mut("PATH").zip(self.supervisor.binary().parent()) {
@@ -65,14 +87,6 @@ impl Engine for ShellEngine {
         env.insert("HOWDAH_JOB_ID".into(), job.id.clone());
         // Not an argument, which other users' programs could read.
         env.insert(SCRIPT.into(), shell.script.replace("\r\n", "\n"));
-        // `-e`: a failing line fails the job, instead of hiding behind the last line's success.
-        let args = vec!["-ec".into(), format!("eval \"unset {SCRIPT}; ${SCRIPT}\"")];
-        let launch = Launch::of(job, "sh".into(), args, env);
-        match self.supervisor.run(&record, launch, &job.stop).await? {
-            Exit::Code(0) => Ok(JobResult::default()),
-            Exit::Stopped => Err(Job::cancelled()),
-            exit => Err(Error::new(Kind::JobFailed, format!("the script {exit}"))
-                .details(tail(&job.log_path))),
-        }
+        env
     }
 }

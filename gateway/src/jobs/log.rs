@@ -11,7 +11,7 @@ use std::{
 use howdah_common::{Caller, LogChunk, Result};
 use tokio::{task::spawn_blocking, time::Instant};
 
-use super::{Jobs, POLL};
+use super::{lookup::POLL, state::Jobs};
 
 const MAX_CHUNK_BYTES: u64 = 1 << 20;
 
@@ -27,7 +27,7 @@ impl Jobs {
         // The state is read before the log, so that the last lines cannot be missed.
         let mut status = self.get(caller, id).await?;
         loop {
-            let path = self.log_path(id);
+            let path = self.folders.log(id);
             let mut chunk = spawn_blocking(move || read(&path, offset)).await??;
             chunk.finished &= status.state.is_finished();
             if chunk.finished || !chunk.bytes.is_empty() || Instant::now() >= deadline {
@@ -48,7 +48,7 @@ fn read(path: &Path, offset: i64) -> io::Result<LogChunk> {
     };
     let length = file.metadata()?.len();
     let start = u64::try_from(offset).unwrap_or(length.saturating_add_signed(offset)).min(length);
-    file.seek(SeekFrom::Start(start))?;
+    file.seek(SeekFrom::JobStart(start))?;
     let mut bytes = Vec::new();
     let next_offset = start + file.take(MAX_CHUNK_BYTES).read_to_end(&mut bytes)? as u64;
     Ok(LogChunk { bytes, next_offset, finished: next_offset >= length })

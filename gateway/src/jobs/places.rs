@@ -1,99 +1,89 @@
 //! Where a job's files go, locally and in the store, and their removal.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use howdah_common::{
-    Caller, Result, Role, StorePath, Work,
+    Caller, Result, StorePath, Work,
     durable::{self, ignore_missing},
 };
-use howdah_engine::{Engine, Job};
+use howdah_store::Store;
+use tokio::{fs, task::spawn_blocking};
 
-use super::{Jobs, UserFolder};
+use super::user_folder::UserFolder;
 
-impl Jobs {
-    pub(super) fn local_folder(&self, id: &str) -> PathBuf {
-        self.folder.join("jobs").join(id)
+/// In a job's local folder, it tells a gateway that takes the job over where its files are.
+const SPARE_MARK: &str = "in-spare-folder";
+
+pub struct JobFolders {
+    /// Holds a folder for each job whose temporary files are not yet removed.
+    pub jobs: PathBuf,
+    logs: PathBuf,
+    store: Arc<dyn Store>,
+}
+
+impl JobFolders {
+    pub fn open(state_folder: &Path, store: Arc<dyn Store>) -> Result<Self> {
+        let folders =
+            Self { jobs: state_folder.join("jobs"), logs: state_folder.join("logs"), store };
+        std::fs::create_dir_all(&folders.jobs)?;
+        std::fs::create_dir_all(&folders.logs)?;
+        Ok(folders)
     }
 
-    /// Also settles what keeps the job's programs in.
-    pub(super) async fn make_local_folder(&self, engine: &dyn Engine, job: &mut Job) -> Result<()> {
-        let entry = self.local_folder(&job.id);
-        let runs_programs = engine.runs_programs_here(&job.work);
-        if runs_programs && !job.resumed && !job.caller.has(Role::Admin) {
-            self.programs.require_confinement().await?;
-        }
-        // A launcher on a secured cluster holds the gateway's own ticket, which no account confines.
-        let holds_ticket = engine.is_cluster() && self.parts.login.is_some();
-        let is_confined = match &self.programs.exec {
-            Some(exec) if runs_programs && !holds_ticket => {
-                exec.place_job(&job.id, &entry)?;
-                job.account = Some(exec.account.clone());
-                true
-            }
-            Some(_) => false,
-            None => runs_programs,
-        };
-        if is_confined {
-            job.sandbox = self.programs.sandbox_for(&job.caller).await;
-        }
-        tokio::fs::create_dir_all(&entry).await?;
-        job.dir = tokio::fs::canonicalize(entry).await?;
-        job.sign_in = self.sign_in.variables(&job.id, &job.dir);
-        Ok(())
+    /// With `[exec]`, this may be a link to the folder.
+    pub fn local(&self, id: &str) -> PathBuf {
+        self.jobs.join(id)
     }
 
-    /// Moves the job's folders to its user's spare one where need be. A job that `is_new` decides
-    /// that, and leaves a note for the gateway that may take it over.
-    pub(super) async fn place_in_store(&self, job: &mut Job, is_new: bool) -> Result<()> {
-        let note = job.dir.join("in-spare-folder");
-        if is_new && let (UserFolder::Spare, _) = UserFolder::make(&*job.store, &job.caller).await?
-        {
-            let note = note.clone();
-            tokio::task::spawn_blocking(move || durable::write(&note, b"")).await??;
-        }
-        if note.exists() {
-            job.output = output_folder(&job.caller, UserFolder::Spare, &job.id, &job.work)?;
-            job.scratch = scratch_folder(&job.caller, UserFolder::Spare, &job.id)?;
+    pub fn log(&self, id: &str) -> PathBuf {
+        self.logs.join(format!("{id}.log"))
+    }
+
+    /// Makes the caller's folder in the store, and records which one the job is to use.
+    pub async fn choose_user_folder(&self, caller: &Caller, id: &str) -> Result<()> {
+        if let (UserFolder::Spare, _) = UserFolder::make(&*self.store, caller).await? {
+            let mark = self.local(id).join(SPARE_MARK);
+            spawn_blocking(move || durable::write(&mark, b"")).await??;
         }
         Ok(())
     }
 
-    pub(super) fn log_path(&self, id: &str) -> PathBuf {
-        self.folder.join("logs").join(format!("{id}.log"))
+    pub fn chosen_user_folder(&self, id: &str) -> UserFolder {
+        if self.local(id).join(SPARE_MARK).exists() { UserFolder::Spare } else { UserFolder::Usual }
     }
 
     /// The local folder goes last, since it is what reminds a later sweep of the scratch folder.
-    pub(super) async fn remove_temporary_files(
+    pub async fn remove_temporary_files(
         &self,
         caller: &Caller,
         id: &str,
         work: &Work,
     ) -> Result<()> {
-        if uses_store(work) {
-            UserFolder::remove(&*self.parts.store, caller, &scratch_name(id)).await?;
+        if work.uses_store() {
+            UserFolder::remove(&*self.store, caller, &scratch_name(id)).await?;
         }
-        let entry = self.local_folder(id);
+        let entry = self.local(id);
         if let Ok(elsewhere) = std::fs::read_link(&entry) {
-            ignore_missing(tokio::fs::remove_dir_all(elsewhere).await)?;
+            ignore_missing(fs::remove_dir_all(elsewhere).await)?;
         }
-        ignore_missing(tokio::fs::remove_dir_all(entry).await)
+        ignore_missing(fs::remove_dir_all(entry).await)
     }
 
-    pub(super) async fn remove_log_and_result(
+    /// An output that the job named is its user's, and stays.
+    pub async fn remove_log_and_result(
         &self,
         caller: &Caller,
         id: &str,
         work: &Work,
     ) -> Result<()> {
-        if uses_store(work) {
-            UserFolder::remove(&*self.parts.store, caller, &result_name(id)).await?;
+        if work.uses_store() {
+            UserFolder::remove(&*self.store, caller, &result_name(id)).await?;
         }
-        ignore_missing(tokio::fs::remove_file(self.log_path(id)).await)
+        ignore_missing(fs::remove_file(self.log(id)).await)
     }
-}
-
-pub fn uses_store(work: &Work) -> bool {
-    !matches!(work, Work::Shell(_))
 }
 
 pub fn scratch_folder(caller: &Caller, within: UserFolder, id: &str) -> Result<StorePath> {
@@ -106,18 +96,9 @@ pub fn output_folder(
     id: &str,
     work: &Work,
 ) -> Result<StorePath> {
-    match named_output(work) {
+    match work.named_output() {
         Some(named) => Ok(named.clone()),
         None => within.path(caller)?.join(&result_name(id)),
-    }
-}
-
-pub fn named_output(work: &Work) -> Option<&StorePath> {
-    match work {
-        Work::Streaming(job) => job.output.as_ref(),
-        Work::Sql(job) => job.output.as_ref(),
-        Work::Import(job) => job.output.as_ref(),
-        Work::Jar(_) | Work::Shell(_) => None,
     }
 }
 
@@ -127,4 +108,107 @@ fn scratch_name(id: &str) -> String {
 
 fn result_name(id: &str) -> String {
     format!("results/{id}")
+}
+
+#[cfg(test)]
+mod tests {
+    use howdah_common::{Role, ShellJob, SqlJob};
+    use howdah_store::{LocalStore, find};
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const ID: &str = "job-1";
+
+    struct Home {
+        top: TempDir,
+        folders: JobFolders,
+    }
+
+    impl Home {
+        fn new() -> Self {
+            let top = tempfile::tempdir().unwrap();
+            let store = LocalStore::open(top.path().join("files"), &Default::default()).unwrap();
+            let folders = JobFolders::open(&top.path().join("gateway"), Arc::new(store)).unwrap();
+            std::fs::create_dir(folders.local(ID)).unwrap();
+            Self { top, folders }
+        }
+
+        async fn make(&self, owner: &Caller, folder: &str) {
+            self.folders.store.make_folders(owner, &path(folder), Some(0o777)).await.unwrap();
+        }
+
+        async fn has(&self, folder: &str) -> bool {
+            let admin = Caller::admin("root");
+            find(&*self.folders.store, &admin, &path(folder)).await.unwrap().is_some()
+        }
+    }
+
+    fn path(text: &str) -> StorePath {
+        text.parse().unwrap()
+    }
+
+    fn user(name: &str) -> Caller {
+        Caller::new(name, [Role::Read, Role::Write, Role::Jobs])
+    }
+
+    fn query(output: Option<&str>) -> Work {
+        Work::Sql(SqlJob { output: output.map(path), ..Default::default() })
+    }
+
+    #[test]
+    fn a_result_goes_where_the_job_says_or_else_to_its_users_folder() {
+        let output = |within, work| output_folder(&user("ann"), within, ID, &work).unwrap();
+        assert_eq!(output(UserFolder::Spare, query(Some("/out"))), path("/out"));
+        assert_eq!(output(UserFolder::Usual, query(None)), path("/tmp/howdah-ann/results/job-1"));
+        assert_eq!(
+            output(UserFolder::Spare, query(None)),
+            path("/user/ann/howdah/tmp/results/job-1")
+        );
+    }
+
+    #[tokio::test]
+    async fn a_jobs_end_removes_its_temporary_files_and_expiry_the_rest() {
+        let home = Home::new();
+        let ann = user("ann");
+        home.folders.choose_user_folder(&ann, ID).await.unwrap();
+        assert_eq!(home.folders.chosen_user_folder(ID), UserFolder::Usual);
+        for folder in ["jobs/job-1", "jobs/job-2", "results/job-1"] {
+            home.make(&ann, &format!("/tmp/howdah-ann/{folder}")).await;
+        }
+        std::fs::write(home.folders.log(ID), "log").unwrap();
+
+        home.folders.remove_temporary_files(&ann, ID, &query(None)).await.unwrap();
+        assert!(!home.has("/tmp/howdah-ann/jobs/job-1").await && !home.folders.local(ID).exists());
+        assert!(home.has("/tmp/howdah-ann/results/job-1").await && home.folders.log(ID).exists());
+
+        home.folders.remove_log_and_result(&ann, ID, &query(None)).await.unwrap();
+        assert!(!home.has("/tmp/howdah-ann/results/job-1").await && !home.folders.log(ID).exists());
+        assert!(home.has("/tmp/howdah-ann/jobs/job-2").await);
+    }
+
+    #[tokio::test]
+    async fn a_folder_that_another_user_owns_is_neither_used_nor_emptied() {
+        let home = Home::new();
+        let ann = user("ann");
+        home.make(&user("bob"), "/tmp/howdah-ann/jobs/job-1").await;
+
+        home.folders.choose_user_folder(&ann, ID).await.unwrap();
+        assert_eq!(home.folders.chosen_user_folder(ID), UserFolder::Spare);
+        home.make(&ann, "/user/ann/howdah/tmp/jobs/job-1").await;
+        home.folders.remove_temporary_files(&ann, ID, &query(None)).await.unwrap();
+        assert!(!home.has("/user/ann/howdah/tmp/jobs/job-1").await);
+        assert!(home.has("/tmp/howdah-ann/jobs/job-1").await);
+    }
+
+    #[tokio::test]
+    async fn a_local_folder_that_is_a_link_goes_with_what_it_leads_to() {
+        let home = Home::new();
+        let elsewhere = home.top.path().join("exec");
+        std::fs::create_dir(&elsewhere).unwrap();
+        std::os::unix::fs::symlink(&elsewhere, home.folders.local("job-2")).unwrap();
+        let script = Work::Shell(ShellJob::default());
+        home.folders.remove_temporary_files(&user("ann"), "job-2", &script).await.unwrap();
+        assert!(!elsewhere.exists() && !home.folders.local("job-2").is_symlink());
+    }
 }

@@ -2,46 +2,33 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use backon::Retryable;
 use futures::FutureExt;
-use howdah_common::{Error, Format, JobResult, JobState, JobStatus, Kind, Result, Work, durable};
-use howdah_engine::Job;
-use jiff::Timestamp;
+use howdah_common::{Error, JobResult, JobState, JobStatus, Kind, Result};
+use howdah_engine::{Engine, Job, Pauses, jittered};
+use jiff::{SignedDuration, Timestamp};
 use tokio::{
     sync::watch,
     time::{Instant, sleep},
 };
-use tokio_util::sync::CancellationToken;
 
-use super::{Jobs, Live, UserFolder, places, slots::Slot};
+use super::{live::LiveJob, places, slots::JobSlot, state::Jobs, user_folder::UserFolder};
 use crate::registry::Request;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const MAKE_ROOM: &str =
+    "make room on the gateway's disk, or in the store's quota, and run it again";
 const SHOW_PROGRESS_EVERY: Duration = Duration::from_millis(50);
 const SAVE_PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Start {
+pub struct JobStart {
     /// An earlier gateway had it running.
     pub resumed: bool,
     pub killed: bool,
     /// Why it is only to be ended.
     pub refusal: Option<Error>,
-    pub slot: Option<Slot>,
-}
-
-impl Live {
-    pub(super) fn kill_for(&self, reason: Error) {
-        self.kill_reason.get_or_init(|| reason);
-        self.kill.cancel();
-    }
-
-    fn changed(&self, change: impl FnOnce(&mut JobStatus)) -> JobStatus {
-        let mut status = self.status.borrow().clone();
-        change(&mut status);
-        // From the clock, so that a gateway that takes over repeats no unsaved version.
-        status.version = (status.version + 1).max(Timestamp::now().as_millisecond() as u64);
-        status
-    }
+    pub slot: Option<JobSlot>,
 }
 
 impl Jobs {
@@ -49,16 +36,10 @@ impl Jobs {
         self: &Arc<Self>,
         status: JobStatus,
         request: Request,
-        mut start: Start,
-    ) -> Live {
+        mut start: JobStart,
+    ) -> LiveJob {
         let id = status.id.clone();
-        let live = Live {
-            status: watch::Sender::new(status),
-            kill: CancellationToken::new(),
-            kill_reason: Arc::default(),
-            caller: request.caller.clone(),
-            is_vouched: request.is_vouched,
-        };
+        let live = LiveJob::new(status, &request);
         if let Some(reason) = start.refusal.take() {
             live.kill_for(reason);
         }
@@ -67,49 +48,36 @@ impl Jobs {
         }
         self.live.lock().await.insert(id.clone(), live.clone());
         self.metrics.jobs_unfinished.inc();
-        let (jobs, watched) = (self.clone(), live.clone());
-        self.tasks.spawn(async move {
-            let life = async {
-                let outcome = jobs.run(&watched, &request, start).await;
-                let outcome = outcome.map_err(|error| match watched.kill_reason.get() {
-                    Some(reason) if error.kind == Kind::Cancelled => reason.clone(),
-                    _ => error,
-                });
-                jobs.finish(&watched, outcome).await;
-            };
-            if jobs.letting_go.run_until_cancelled(life).await.is_some()
-                && let Err(error) =
-                    jobs.remove_temporary_files(&request.caller, &id, &request.job.work).await
-            {
-                tracing::warn!(job = id, %error, "temporary files are left for the next sweep");
-            }
-        });
+        self.tasks.spawn(self.clone().see_through(id, live.clone(), request, start));
         live
     }
 
-    async fn run(&self, live: &Live, request: &Request, start: Start) -> Result<JobResult> {
-        self.wait_for_turn(live, &start).await?;
-        let JobStatus { id, engine, started_at, progress, .. } = live.status.borrow().clone();
-        let Request { caller, job: spec, .. } = request;
-        let job = Job {
-            name: spec.name.clone(),
-            caller: caller.clone(),
-            work: spec.work.clone(),
-            output: places::output_folder(caller, UserFolder::Usual, &id, &spec.work)?,
-            scratch: places::scratch_folder(caller, UserFolder::Usual, &id)?,
-            dir: self.local_folder(&id),
-            account: None,
-            sandbox: None,
-            log_path: self.log_path(&id),
-            resumed: start.resumed,
-            stop: live.kill.child_token(),
-            progress: watch::Sender::new(progress),
-            store: self.parts.store.clone(),
-            gate: self.parts.gate.clone(),
-            sign_in: Default::default(),
-            id,
+    /// Runs the job and tidies up, unless the gateway lets go of it first.
+    async fn see_through(
+        self: Arc<Self>,
+        id: String,
+        live: LiveJob,
+        request: Request,
+        start: JobStart,
+    ) {
+        let life = async {
+            let outcome = self.run(&live, &request, start).await;
+            self.finish(&live, outcome.map_err(|error| live.explain(error))).await;
         };
-        let limit = spec.timeout_ms.map(Duration::from_millis);
+        if self.letting_go.run_until_cancelled(life).await.is_none() {
+            return;
+        }
+        let Request { caller, job, .. } = &request;
+        if let Err(error) = self.folders.remove_temporary_files(caller, &id, &job.work).await {
+            tracing::warn!(job = id, %error, "temporary files are left for the next sweep");
+        }
+    }
+
+    async fn run(&self, live: &LiveJob, request: &Request, start: JobStart) -> Result<JobResult> {
+        self.wait_for_turn(live, &start).await?;
+        let JobStatus { engine, started_at, .. } = live.status.borrow().clone();
+        let job = self.job_for_engine(live, request, &start)?;
+        let limit = request.job.timeout_ms.map(Duration::from_millis);
         let enforce_timeout = async {
             if let Some((limit, started_at)) = limit.zip(started_at) {
                 let used =
@@ -128,33 +96,49 @@ impl Jobs {
             status.progress = job.progress.borrow().clone();
             false
         });
-        match (outcome, limit) {
-            (Err(error), Some(limit))
-                if error.kind == Kind::Cancelled
-                    && job.stop.is_cancelled()
-                    && !live.kill.is_cancelled() =>
-            {
-                let limit = jiff::SignedDuration::try_from(limit).unwrap_or_default();
-                Err(Error::new(
-                    Kind::TimedOut,
-                    format!("the job ran past its timeout of {limit:#}, and was killed"),
-                ))
-            }
-            (outcome, _) => outcome,
+        let is_cancelled = outcome.as_ref().is_err_and(|error| error.kind == Kind::Cancelled);
+        let has_timed_out = job.stop.is_cancelled() && !live.kill.is_cancelled();
+        match limit {
+            Some(limit) if is_cancelled && has_timed_out => Err(timed_out(limit)),
+            _ => outcome,
         }
     }
 
-    async fn wait_for_turn(&self, live: &Live, start: &Start) -> Result<()> {
+    /// Its folders and its confinement are settled later, before each call of the engine.
+    fn job_for_engine(&self, live: &LiveJob, request: &Request, start: &JobStart) -> Result<Job> {
+        let JobStatus { id, progress, .. } = live.status.borrow().clone();
+        let Request { caller, job: spec, .. } = request;
+        Ok(Job {
+            name: spec.name.clone(),
+            caller: caller.clone(),
+            work: spec.work.clone(),
+            output: places::output_folder(caller, UserFolder::Usual, &id, &spec.work)?,
+            scratch: places::scratch_folder(caller, UserFolder::Usual, &id)?,
+            dir: self.folders.local(&id),
+            account: None,
+            sandbox: None,
+            log_path: self.folders.log(&id),
+            resumed: start.resumed,
+            stop: live.kill.child_token(),
+            progress: watch::Sender::new(progress),
+            store: self.parts.store.clone(),
+            gate: self.parts.gate.clone(),
+            sign_in: Default::default(),
+            id,
+        })
+    }
+
+    async fn wait_for_turn(&self, live: &LiveJob, start: &JobStart) -> Result<()> {
         if let Some(slot) = start.slot.as_ref().filter(|slot| !slot.is_granted()) {
             let most = self.settings.max_running_jobs;
             let note = format!("waiting for one of {most} running jobs to end");
-            live.status.send_replace(live.changed(|status| status.progress.note = Some(note)));
+            live.show_note(Some(note));
             let is_killed = live.kill.run_until_cancelled(slot.granted()).await.is_none();
             // One that had started is left to its engine to end.
             if is_killed && !start.resumed {
                 return Err(Job::cancelled());
             }
-            live.status.send_replace(live.changed(|status| status.progress.note = None));
+            live.show_note(None);
         }
         if live.status.borrow().state == JobState::Waiting {
             let running = live.changed(|status| {
@@ -174,27 +158,20 @@ impl Jobs {
                 format!("the job ran on `{engine}`, which is no longer configured"),
             )
         })?;
+        let mut pauses = Pauses::around(RETRY_PAUSE);
         loop {
-            let attempt = async {
-                self.make_local_folder(&**engine, &mut job).await?;
-                self.prepare(&mut job).await?;
-                let outcome = engine.run(&job).await;
-                job.resumed = true;
-                outcome
-            };
-            let panicked = |_| Err(Error::internal("the engine crashed; see the gateway's log"));
-            match AssertUnwindSafe(attempt).catch_unwind().await.unwrap_or_else(panicked) {
-                // Only work on a cluster can still be running once its engine has returned.
+            match self.call_engine(&**engine, &mut job).await {
                 Err(outage) if outage.kind == Kind::Unavailable => {
-                    if job.stop.is_cancelled() && !(engine.is_cluster() && job.resumed) {
+                    // Only work on a cluster can still be running once its engine has returned.
+                    let may_be_running = engine.is_cluster() && job.resumed;
+                    if job.stop.is_cancelled() && !may_be_running {
                         return Err(Job::cancelled());
                     }
-                    job.note(Some(format!("waiting: {outage}")));
-                    sleep(RETRY_PAUSE).await;
+                    job.note_outage(&outage);
+                    pauses.wait().await;
                 }
                 Err(mut full) if full.kind == Kind::NoSpace => {
-                    let remedy = "make room on the gateway's disk, or in the store's quota, and run it again";
-                    full.hint.get_or_insert(remedy.into());
+                    full.hint.get_or_insert(MAKE_ROOM.into());
                     return Err(job.gate.trash().explain(&job.caller, full).await);
                 }
                 outcome => return outcome,
@@ -202,50 +179,21 @@ impl Jobs {
         }
     }
 
-    /// Makes the user's folder, and turns the tables that a mapper reads into lines.
-    async fn prepare(&self, job: &mut Job) -> Result<()> {
-        let prepared = job.dir.join("prepared");
-        let is_new = places::uses_store(&job.work) && !prepared.exists();
-        self.place_in_store(job, is_new).await?;
-        if let Work::Streaming(streaming) = &mut job.work {
-            let (store, caller) = (&*job.store, &job.caller);
-            if is_new && streaming.input_format.is_none() {
-                for pattern in &streaming.inputs {
-                    // An input that is missing is for the engine to report, in Hadoop's words.
-                    for found in
-                        howdah_store::glob(store, caller, pattern).await.unwrap_or_default()
-                    {
-                        if !found.path.is_hidden() {
-                            self.parts.tables.check_lines(caller, &found.path).await?;
-                        }
-                    }
-                }
-            }
-            let mut inputs = Vec::new();
-            for (index, table) in streaming.tables.iter().enumerate() {
-                let lines = job.scratch.join(&format!("input-{index}"))?;
-                let is_for_program =
-                    streaming.input_format.is_some() && table.format == Format::Text;
-                if is_new && !is_for_program {
-                    store.delete(caller, &lines, true).await?;
-                    let writing = self.parts.tables.write_lines(caller, table, &lines);
-                    job.stop.run_until_cancelled(writing).await.ok_or_else(Job::cancelled)??;
-                }
-                let was_written = howdah_store::find(store, caller, &lines).await?.is_some();
-                inputs.push(escape_glob(if was_written { &lines } else { &table.path }.as_str()));
-            }
-            streaming.inputs.extend(inputs);
-            streaming.tables.clear();
-        }
-        if is_new {
-            tokio::task::spawn_blocking(move || durable::write(&prepared, b"")).await??;
-        }
-        Ok(())
+    async fn call_engine(&self, engine: &dyn Engine, job: &mut Job) -> Result<JobResult> {
+        let call = async {
+            self.prepare(engine, job).await?;
+            let outcome = engine.run(job).await;
+            job.resumed = true;
+            outcome
+        };
+        let panicked = |_| Err(Error::internal("the engine crashed; see the gateway's log"));
+        AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(panicked)
     }
 
-    async fn relay_progress<Never>(&self, live: &Live, job: &Job) -> Never {
+    async fn relay_progress<Never>(&self, live: &LiveJob, job: &Job) -> Never {
         let mut progress = job.progress.subscribe();
-        let (mut saved_at, mut is_saved) = (Instant::now(), true);
+        let mut saved_at = Instant::now();
+        let mut is_saved = true;
         loop {
             tokio::select! {
                 _ = progress.changed() => {
@@ -263,7 +211,7 @@ impl Jobs {
         }
     }
 
-    async fn finish(&self, live: &Live, outcome: Result<JobResult>) {
+    async fn finish(&self, live: &LiveJob, outcome: Result<JobResult>) {
         let ended = live.changed(|status| {
             status.finished_at = Some(Timestamp::now());
             status.progress.note = None;
@@ -286,20 +234,19 @@ impl Jobs {
             .inc();
     }
 
-    async fn save_and_show(&self, live: &Live, status: JobStatus) {
-        while let Err(error) = self.registry.save_job(&status, &self.holder.id).await {
+    async fn save_and_show(&self, live: &LiveJob, status: JobStatus) {
+        let save = || self.registry.save_job(&status, &self.holder.id);
+        let report = |error: &Error, _| {
             tracing::error!(job = status.id, %error, "cannot record the job's state");
-            live.status.send_replace(
-                live.changed(|old| old.progress.note = Some(format!("waiting: {error}"))),
-            );
-            sleep(RETRY_PAUSE).await;
-        }
+            live.show_note(Some(format!("waiting: {error}")));
+        };
+        // The tries never run out, so it has been saved.
+        let _ = save.retry(jittered(RETRY_PAUSE)).notify(report).await;
         live.status.send_replace(status);
     }
 }
 
-fn escape_glob(path: &str) -> String {
-    path.chars()
-        .flat_map(|c| r"\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]))
-        .collect()
+fn timed_out(limit: Duration) -> Error {
+    let limit = SignedDuration::try_from(limit).unwrap_or_default();
+    Error::new(Kind::TimedOut, format!("the job ran past its timeout of {limit:#}, and was killed"))
 }

@@ -10,60 +10,70 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone)]
-pub struct Slots(Arc<Mutex<State>>);
+pub struct JobSlots(Arc<Mutex<SlotTable>>);
 
-struct State {
+struct SlotTable {
     limit: usize,
     taken: usize,
     tickets: u64,
-    users: HashMap<String, Share>,
+    users: HashMap<String, UserShare>,
 }
 
 #[derive(Default)]
-struct Share {
+struct UserShare {
     taken: usize,
     /// By ticket. Each fires when its turn has come.
     waiting: BTreeMap<u64, CancellationToken>,
 }
 
+/// A user's first job in the queue. The least goes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    users_slots: usize,
+    ticket: u64,
+    user: String,
+}
+
 /// A place in the queue, and then a slot, until it is dropped.
-pub struct Slot {
-    slots: Slots,
+pub struct JobSlot {
+    slots: JobSlots,
     user: String,
     ticket: u64,
     turn: CancellationToken,
 }
 
-impl Slots {
+impl JobSlots {
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Mutex::new(State { limit, taken: 0, tickets: 0, users: HashMap::new() })))
+        Self(Arc::new(Mutex::new(SlotTable { limit, taken: 0, tickets: 0, users: HashMap::new() })))
     }
 
-    pub fn ask(&self, user: &str) -> Slot {
-        let (mut state, turn) = (self.state(), CancellationToken::new());
+    pub fn ask(&self, user: &str) -> JobSlot {
+        let mut state = self.state();
+        let turn = CancellationToken::new();
         state.tickets += 1;
         let ticket = state.tickets;
         state.users.entry(user.into()).or_default().waiting.insert(ticket, turn.clone());
         state.hand_out();
-        Slot { slots: self.clone(), user: user.into(), ticket, turn }
+        JobSlot { slots: self.clone(), user: user.into(), ticket, turn }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, SlotTable> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl State {
+impl SlotTable {
     fn hand_out(&mut self) {
-        while let Some((_, ticket, user)) = self.next_in_line() {
+        while let Some(Candidate { user, ticket, .. }) = self.next_in_line() {
             self.grant(&user, ticket);
         }
     }
 
-    fn next_in_line(&self) -> Option<(usize, u64, String)> {
+    fn next_in_line(&self) -> Option<Candidate> {
         let may_have = self.users.iter().filter(|(_, it)| self.taken < self.limit || it.taken == 0);
-        let first = |(user, share): (&String, &Share)| {
-            Some((share.taken, *share.waiting.keys().next()?, user.clone()))
+        let first = |(user, share): (&String, &UserShare)| {
+            let ticket = *share.waiting.keys().next()?;
+            Some(Candidate { users_slots: share.taken, ticket, user: user.clone() })
         };
         may_have.filter_map(first).min()
     }
@@ -79,7 +89,7 @@ impl State {
     }
 }
 
-impl Slot {
+impl JobSlot {
     pub fn is_granted(&self) -> bool {
         self.turn.is_cancelled()
     }
@@ -94,7 +104,7 @@ impl Slot {
     }
 }
 
-impl Drop for Slot {
+impl Drop for JobSlot {
     fn drop(&mut self) {
         let state = &mut *self.slots.state();
         let Some(share) = state.users.get_mut(&self.user) else { return };
@@ -113,13 +123,13 @@ impl Drop for Slot {
 mod tests {
     use super::*;
 
-    fn granted(slots: &[Slot]) -> Vec<bool> {
-        slots.iter().map(Slot::is_granted).collect()
+    fn granted(slots: &[JobSlot]) -> Vec<bool> {
+        slots.iter().map(JobSlot::is_granted).collect()
     }
 
     #[test]
     fn one_users_flood_leaves_room_for_another() {
-        let slots = Slots::new(4);
+        let slots = JobSlots::new(4);
         let mut ann: Vec<_> = (0..6).map(|_| slots.ask("ann")).collect();
         let bob: Vec<_> = (0..3).map(|_| slots.ask("bob")).collect();
         assert_eq!(granted(&ann), [true, true, true, true, false, false]);
@@ -131,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_seized_slot_counts_and_a_place_in_the_queue_does_not() {
-        let slots = Slots::new(1);
+        let slots = JobSlots::new(1);
         let [first, seized, given_up, last] = [(); 4].map(|()| slots.ask("ann"));
         seized.seize();
         drop((first, given_up));

@@ -1,12 +1,12 @@
-//! Request keys: each is used once, by a job or by a kill that came first.
+//! Submitting jobs. Each request key is used once, by a job or by a kill that came first.
 
 use std::sync::Arc;
 
-use howdah_common::{Caller, Error, JobState, JobStatus, Kind, Result};
+use howdah_common::{Caller, Error, JobSpec, JobState, JobStatus, Kind, Result};
 use howdah_engine::Job;
 use jiff::Timestamp;
 
-use super::{Jobs, run::Start, slots::Slot};
+use super::{run::JobStart, slots::JobSlot, state::Jobs};
 use crate::registry::{JobRow, Request};
 
 const MAX_KEY_BYTES: usize = 256;
@@ -29,6 +29,15 @@ impl Jobs {
             if let Some(status) = self.record_and_start(key, &request).await? {
                 return Ok(status);
             }
+        }
+    }
+
+    /// Refuses a job that `caller` could not submit, for want of a role.
+    pub async fn check(&self, caller: &Caller, job: &JobSpec) -> Result<()> {
+        match self.parts.choose_engine(job) {
+            Ok(engine) => self.rights.check(caller, &**engine, &job.work).await,
+            // By the time that it is submitted, the gateway may have one.
+            Err(_) => Ok(()),
         }
     }
 
@@ -77,8 +86,9 @@ impl Jobs {
             ));
         }
         let engine = self.parts.choose_engine(job)?;
-        self.check_rights(caller, &**engine, &job.work).await?;
-        let (checker, work) = (engine.clone(), job.work.clone());
+        self.rights.check(caller, &**engine, &job.work).await?;
+        let checker = engine.clone();
+        let work = job.work.clone();
         tokio::task::spawn_blocking(move || checker.check(&work)).await??;
         self.check_room(caller).await?;
         engine.admit(caller, &job.work).await?;
@@ -86,7 +96,7 @@ impl Jobs {
         // A job that need not wait is recorded as running, which saves a write.
         let mut status = new_status(caller, key, &job.name, job.work.kind(), engine.name());
         let slot = self.slot_for(&**engine, caller);
-        if slot.as_ref().is_none_or(Slot::is_granted) {
+        if slot.as_ref().is_none_or(JobSlot::is_granted) {
             status.state = JobState::Running;
             status.started_at = Some(status.submitted_at);
         }
@@ -100,14 +110,14 @@ impl Jobs {
             engine = engine.name(),
             "job submitted"
         );
-        self.start(status.clone(), request.clone(), Start { slot, ..Start::default() }).await;
+        self.start(status.clone(), request.clone(), JobStart { slot, ..JobStart::default() }).await;
         Ok(Some(status))
     }
 
     /// A queue that others have filled still takes a hundredth as many of each user's.
     async fn check_room(&self, caller: &Caller) -> Result<()> {
-        let (most, live) =
-            (self.settings.max_unfinished_jobs.get() as usize, self.live.lock().await);
+        let most = self.settings.max_unfinished_jobs.get() as usize;
+        let live = self.live.lock().await;
         let own = || live.values().filter(|job| job.caller.user == caller.user).count();
         if live.len() < most || own() < most.div_ceil(100) {
             return Ok(());

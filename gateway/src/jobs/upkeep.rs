@@ -1,4 +1,5 @@
-//! Background work: kills asked of other gateways, revoked users' jobs, dead gateways' jobs and changes, and old files.
+//! Background work: kills asked of other gateways, revoked users' jobs, dead gateways' jobs and
+//! changes, and old files.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -6,7 +7,7 @@ use howdah_common::{Error, Kind, Result, TrashUsage};
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
-use super::Jobs;
+use super::state::Jobs;
 use crate::registry::Request;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -45,12 +46,11 @@ impl Jobs {
         let mut outcome = Ok(());
         let mut total = 0;
         for user in trash.users()? {
-            match async {
+            let expire_and_weigh = async {
                 trash.expire_if_due(&user).await?;
                 trash.usage(&user).await
-            }
-            .await
-            {
+            };
+            match expire_and_weigh.await {
                 Ok(usage) => {
                     total += usage.bytes;
                     if usage.is_crowding() {
@@ -67,7 +67,9 @@ impl Jobs {
     async fn look_at_registry(self: &Arc<Self>, is_daemon: bool) -> Result<()> {
         for (id, holder) in self.registry.jobs_to_look_at(&self.holder.id).await? {
             if holder == self.holder.id {
-                self.live(&id).await.inspect(|live| live.kill.cancel());
+                if let Some(live) = self.live(&id).await {
+                    live.kill.cancel();
+                }
             } else if is_daemon && !self.holder.is_alive(&holder) {
                 self.live_or_taken_over(&id).await?;
             }
@@ -104,12 +106,13 @@ impl Jobs {
     /// One job's files that cannot be removed do not keep the others'.
     async fn sweep(&self) -> Result<()> {
         let mut outcome = Ok(());
-        for entry in std::fs::read_dir(self.folder.join("jobs"))? {
+        for entry in std::fs::read_dir(&self.folders.jobs)? {
             let id = entry?.file_name().to_string_lossy().into_owned();
             if self.registry.job(&id).await?.is_some_and(|row| row.holder.is_none())
                 && let Some(Request { caller, job, .. }) = self.registry.job_request(&id).await?
             {
-                outcome = outcome.and(self.remove_temporary_files(&caller, &id, &job.work).await);
+                let removed = self.folders.remove_temporary_files(&caller, &id, &job.work).await;
+                outcome = outcome.and(removed);
             }
         }
         let kept = SignedDuration::from_hours(24 * i64::from(self.settings.keep_jobs_days));
@@ -117,7 +120,7 @@ impl Jobs {
             let Some(Request { caller, job, .. }) = self.registry.job_request(&id).await? else {
                 continue;
             };
-            match self.remove_log_and_result(&caller, &id, &job.work).await {
+            match self.folders.remove_log_and_result(&caller, &id, &job.work).await {
                 Ok(()) => self.registry.expire_job(&id).await?,
                 failure => outcome = failure,
             }

@@ -7,7 +7,7 @@ use howdah_store::{Store, find, require_own};
 
 const PRIVATE: u16 = 0o700;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UserFolder {
     Usual,
     /// On HDFS anyone can take a name in `/tmp`, but not in another's home.

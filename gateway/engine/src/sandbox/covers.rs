@@ -21,7 +21,7 @@ use rustix::{
     process::{DumpableBehavior, chdir, getegid, geteuid, set_dumpable_behavior},
 };
 
-use super::{Reach, Sandbox};
+use super::rules::{Reach, Sandbox};
 
 pub struct Covers {
     /// Folders above a rule. A mount cannot be renamed, so no rule's path can be made another's.
@@ -44,7 +44,8 @@ struct Mount {
 impl Covers {
     pub fn plan(sandbox: &Sandbox, working_folder: &Path) -> io::Result<Self> {
         let text = |path: &Path| CString::new(path.as_os_str().as_bytes());
-        let (mut pinned, mut mounts) = (BTreeSet::new(), Vec::new());
+        let mut pinned = BTreeSet::new();
+        let mut mounts = Vec::new();
         for (path, &reach) in sandbox.rules.iter().filter(|(path, _)| path.exists()) {
             let above = sandbox.reach_of(path.parent().unwrap_or(path));
             if above == reach {
@@ -98,12 +99,16 @@ impl Covers {
 impl Mount {
     fn make_way(&self) -> io::Result<()> {
         for step in &self.way {
-            let made = if *step == self.path && !self.is_folder {
-                open(&**step, OFlags::CREATE | OFlags::CLOEXEC, Mode::empty()).map(drop)
+            let failure = if *step == self.path && !self.is_folder {
+                open(&**step, OFlags::CREATE | OFlags::CLOEXEC, Mode::empty()).err()
             } else {
-                mkdir(&**step, Mode::from_raw_mode(0o111))
+                mkdir(&**step, Mode::from_raw_mode(0o111)).err()
             };
-            made.or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno) })?;
+            if let Some(errno) = failure
+                && errno != Errno::EXIST
+            {
+                return Err(errno.into());
+            }
         }
         Ok(())
     }
@@ -111,7 +116,8 @@ impl Mount {
 
 /// Without the right to mount, a user namespace gives it, until the program starts.
 fn enter_namespace() -> io::Result<()> {
-    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let user = geteuid().as_raw();
+    let group = getegid().as_raw();
     // SAFETY: neither flag touches memory or the table of open files.
     let unshare = |flags| checked(unsafe { libc::unshare(flags) }.into());
     if unshare(libc::CLONE_NEWNS).is_ok() {
@@ -139,10 +145,11 @@ fn mount(
     options: Option<&CStr>,
     flags: libc::c_ulong,
 ) -> io::Result<()> {
-    let (source, options) = (source.as_ptr(), options.map_or(null(), CStr::as_ptr));
+    let source = source.as_ptr();
+    let options = options.map_or(null(), CStr::as_ptr);
     // SAFETY: each pointer is null, or leads to a C string that outlives the call.
-    checked(unsafe { libc::mount(source, path.as_ptr(), source, flags, options.cast()) }.into())
-        .map(drop)
+    checked(unsafe { libc::mount(source, path.as_ptr(), source, flags, options.cast()) }.into())?;
+    Ok(())
 }
 
 /// A mount of `path` that is attached nowhere yet.
@@ -161,17 +168,21 @@ fn copy_of(path: &CStr, restrictions: u64) -> io::Result<OwnedFd> {
 fn restrict(folder: i32, path: &CStr, flags: i32, restrictions: u64) -> io::Result<()> {
     let change =
         libc::mount_attr { attr_set: restrictions, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
+    let call = libc::SYS_mount_setattr;
+    let size = size_of_val(&change);
     // SAFETY: `path` is a C string, and `size` is that of the struct.
-    checked(unsafe { libc::syscall(call, folder, path.as_ptr(), flags, &raw const change, size) })
-        .map(drop)
+    checked(unsafe { libc::syscall(call, folder, path.as_ptr(), flags, &raw const change, size) })?;
+    Ok(())
 }
 
 fn attach(copy: &OwnedFd, path: &CStr) -> io::Result<()> {
-    let (call, flags) = (libc::SYS_move_mount, libc::MOVE_MOUNT_F_EMPTY_PATH);
-    let (from, to) = (copy.as_raw_fd(), libc::AT_FDCWD);
+    let call = libc::SYS_move_mount;
+    let flags = libc::MOVE_MOUNT_F_EMPTY_PATH;
+    let from = copy.as_raw_fd();
+    let to = libc::AT_FDCWD;
     // SAFETY: both paths are C strings.
-    checked(unsafe { libc::syscall(call, from, c"".as_ptr(), to, path.as_ptr(), flags) }).map(drop)
+    checked(unsafe { libc::syscall(call, from, c"".as_ptr(), to, path.as_ptr(), flags) })?;
+    Ok(())
 }
 
 fn checked(returned: libc::c_long) -> io::Result<libc::c_long> {

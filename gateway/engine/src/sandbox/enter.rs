@@ -6,7 +6,7 @@ use std::{io, os::unix::process::CommandExt, path::Path, process::Command};
 use landlock::RulesetStatus;
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
-use super::{Sandbox, covers::Covers, system_calls};
+use super::{covers::Covers, rules::Sandbox, system_calls};
 
 /// What root's programs keep. The rest could lift the covers, or read another's memory.
 const KEPT: CapabilitySet = CapabilitySet::CHOWN

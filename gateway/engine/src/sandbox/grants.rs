@@ -8,7 +8,7 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags, open};
 
-use super::{Reach, Sandbox};
+use super::rules::{Reach, Sandbox};
 
 /// The first that can stop signals, in Linux 6.12.
 const NEEDED: ABI = ABI::V6;
@@ -73,5 +73,6 @@ fn grant(ruleset: &mut RulesetCreated, path: &Path, reach: Reach) -> io::Result<
     if !found.is_dir() {
         rights &= AccessFs::from_file(NEEDED);
     }
-    ruleset.add_rule(PathBeneath::new(file, rights)).map(drop).map_err(io::Error::other)
+    ruleset.add_rule(PathBeneath::new(file, rights)).map_err(io::Error::other)?;
+    Ok(())
 }

@@ -18,11 +18,11 @@ use tokio::{
 };
 
 use super::{
-    Exit, Launch, Order,
-    record::{self, Entry, Record},
+    launch::{Exit, Launch, LaunchRequest},
+    record::{self, ProcessEvent, ProcessRecord},
     tree,
 };
-use crate::OwnFolders;
+use crate::sandbox::OwnFolders;
 
 /// How long a program has to clean up between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(3);
@@ -41,17 +41,17 @@ pub fn supervise() -> Result<()> {
     Ok(())
 }
 
-async fn carry_out(Order { record: path, launch }: Order) -> Result<Exit> {
-    let mut record = Record::lock(&path)?;
+async fn carry_out(LaunchRequest { record: path, launch }: LaunchRequest) -> Result<Exit> {
+    let mut record = ProcessRecord::lock(&path)?;
     match record::last_entry(&path)? {
-        Some(Entry::Ended(exit)) => return Ok(exit),
-        Some(Entry::Started { .. }) => {
+        Some(ProcessEvent::Ended(exit)) => return Ok(exit),
+        Some(ProcessEvent::Started { .. }) => {
             tree::kill_marked(&path.to_string_lossy());
             let lost = "the program was started, and its supervisor died before it ended";
             return Err(Error::new(Kind::OutcomeUnknown, lost)
                 .hint("check what it did, then run it again if that is safe"));
         }
-        None => record.add(&Entry::Started { supervisor: getpid().as_raw_pid() })?,
+        None => record.add(&ProcessEvent::Started { supervisor: getpid().as_raw_pid() })?,
     }
     let exit = if record::is_asked_to_stop(&path) {
         Exit::Stopped
@@ -61,7 +61,7 @@ async fn carry_out(Order { record: path, launch }: Order) -> Result<Exit> {
         })
     };
     // On a full disk the gateway still learns the exit, if it is there to hear it.
-    let _ = record.add(&Entry::Ended(exit.clone()));
+    let _ = record.add(&ProcessEvent::Ended(exit.clone()));
     Ok(exit)
 }
 
@@ -71,7 +71,7 @@ async fn run(launch: &Launch, record: &Path) -> io::Result<Exit> {
     let output = pipe::Receiver::from_owned_fd(output.into())?;
     let mut command = Command::new(&launch.program);
     command.args(&launch.args).envs(&launch.env).current_dir(&launch.folder);
-    let (work, temporary) = (&launch.folder, &launch.temporary);
+    let Launch { folder: work, temporary, .. } = launch;
     std::fs::create_dir_all(temporary)?;
     if let Some(account) = &launch.account {
         account.hand_over(work)?;

@@ -9,18 +9,18 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
-use super::Exit;
+use super::launch::Exit;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry {
+pub enum ProcessEvent {
     Started { supervisor: i32 },
     Ended(Exit),
 }
 
-pub struct Record(File);
+pub struct ProcessRecord(File);
 
-impl Record {
+impl ProcessRecord {
     /// Waits for any earlier supervisor of this record to finish or die.
     pub fn lock(path: &Path) -> io::Result<Self> {
         let file = OpenOptions::new().create(true).append(true).open(path)?;
@@ -28,14 +28,14 @@ impl Record {
         Ok(Self(file))
     }
 
-    pub fn add(&mut self, entry: &Entry) -> io::Result<()> {
+    pub fn add(&mut self, entry: &ProcessEvent) -> io::Result<()> {
         // The leading line end closes a line that a crash cut short.
         self.0.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())?;
         self.0.sync_all()
     }
 }
 
-pub fn last_entry(path: &Path) -> io::Result<Option<Entry>> {
+pub fn last_entry(path: &Path) -> io::Result<Option<ProcessEvent>> {
     Ok(fs::read_to_string(path)?.lines().rev().find_map(|line| serde_json::from_str(line).ok()))
 }
 
@@ -49,7 +49,7 @@ pub fn is_asked_to_stop(record: &Path) -> bool {
 
 pub fn ask_to_stop(record: &Path) -> io::Result<()> {
     File::create(stop_file(record))?;
-    if let Ok(Some(Entry::Started { supervisor })) = last_entry(record)
+    if let Ok(Some(ProcessEvent::Started { supervisor })) = last_entry(record)
         && let Some(pid) = Pid::from_raw(supervisor)
     {
         // Only a wake-up, and harmless should the id be another process's by now.

@@ -41,10 +41,14 @@ pub fn kill_marked(value: &str) {
 
 /// Kills the processes whose `/proc/PID/FILE` matches, and says whether there were any.
 fn kill_where(file: &str, matches: impl Fn(&[u8]) -> bool) -> bool {
-    let killed = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|process| {
-        let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-        matches(&fs::read(process.path().join(file)).ok()?)
-            .then(|| kill_process(pid, Signal::KILL).ok())?
-    });
-    killed.count() > 0
+    let mut has_killed = false;
+    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let number = process.file_name().to_str().and_then(|name| name.parse().ok());
+        if let Some(pid) = number.and_then(Pid::from_raw)
+            && fs::read(process.path().join(file)).is_ok_and(|content| matches(&content))
+        {
+            has_killed |= kill_process(pid, Signal::KILL).is_ok();
+        }
+    }
+    has_killed
 }
