@@ -12,7 +12,7 @@ use howdah_common::{Error, Result};
 use howdah_engine::supervisor::base_environment;
 use tokio::{process::Command, sync::OnceCell};
 
-use crate::Settings;
+use crate::settings::Settings;
 
 /// What the `hadoop` script needs beyond the basics. None of these holds a secret.
 const INHERITED: [&str; 7] = [
@@ -45,33 +45,41 @@ impl Client {
     }
 
     pub fn command(&self) -> Result<PathBuf> {
+        let Some(found) = self.candidates().into_iter().find(|place| place.is_file()) else {
+            return Err(self.missing_command());
+        };
+        // The file itself may be a link whose name matters to what it links to.
+        let folder = found.parent().unwrap_or(found).canonicalize()?;
+        Ok(folder.join(found.file_name().unwrap_or_default()))
+    }
+
+    /// Where the command may be, the likeliest first.
+    fn candidates(&self) -> Vec<PathBuf> {
         let env = self.environment();
         let on_path = |name: &Path| {
             let folders = env::split_paths(env.get("PATH").map_or("", String::as_str));
             folders.map(|folder| folder.join(name)).collect::<Vec<_>>()
         };
-        let (places, missing) = match &self.settings.command {
-            Some(name) if name.components().count() == 1 => {
-                (on_path(name), format!("`{}` is not on the PATH", name.display()))
-            }
-            Some(path) => (vec![path.clone()], format!("{} does not exist", path.display())),
+        match &self.settings.command {
+            Some(name) if is_bare_name(name) => on_path(name),
+            Some(path) => vec![path.clone()],
             None => {
                 let home = env.get("HADOOP_HOME").map(|home| Path::new(home).join("bin/hadoop"));
                 let beside = ["../bin/hadoop", "../../bin/hadoop"];
                 let beside = beside.map(|relative| self.settings.conf_dir.join(relative));
-                let places = home.into_iter().chain(on_path("hadoop".as_ref())).chain(beside);
-                (places.collect(), "there is no `hadoop` in HADOOP_HOME or on the PATH".into())
+                home.into_iter().chain(on_path("hadoop".as_ref())).chain(beside).collect()
             }
+        }
+    }
+
+    fn missing_command(&self) -> Error {
+        let why = match &self.settings.command {
+            Some(name) if is_bare_name(name) => format!("`{}` is not on the PATH", name.display()),
+            Some(path) => format!("{} does not exist", path.display()),
+            None => "there is no `hadoop` in HADOOP_HOME or on the PATH".into(),
         };
-        let Some(found) = places.iter().find(|place| place.is_file()) else {
-            return Err(Error::unsupported(format!(
-                "jobs on YARN need Hadoop's client: {missing}"
-            ))
-            .hint("install it on the gateway's machine, or set `[hadoop] command`"));
-        };
-        // The file itself may be a link whose name matters to what it links to.
-        let folder = found.parent().unwrap_or(found).canonicalize()?;
-        Ok(folder.join(found.file_name().unwrap_or_default()))
+        Error::unsupported(format!("jobs on YARN need Hadoop's client: {why}"))
+            .hint("install it on the gateway's machine, or set `[hadoop] command`")
     }
 
     /// The folders that its scripts and jars come from.
@@ -94,7 +102,9 @@ impl Client {
                 .hint("set `[hadoop] streaming_jar` to the site's hadoop-streaming.jar")
         };
         if let Some(jar) = &self.settings.streaming_jar {
-            return jar.canonicalize().map_err(|_| missing(format!(" at {}", jar.display())));
+            return jar
+                .canonicalize()
+                .map_err(|error| missing(format!(" at {}", jar.display())).caused_by(error));
         }
         let env = self.environment();
         let homes = ["HADOOP_MAPRED_HOME", "HADOOP_HOME"].map(|name| env.get(name).map(Path::new));
@@ -123,13 +133,18 @@ impl Client {
         let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
         let output = tokio::time::timeout(Duration::from_secs(60), output).await;
         let output = output.map_err(|_| failed("took over a minute".into()))?;
-        let output = output.map_err(|error| failed(format!("cannot be started: {error}")))?;
+        let output = output
+            .map_err(|error| failed(format!("cannot be started: {error}")).caused_by(error))?;
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
             return Err(failed(format!("failed with {}", output.status)).details(stderr));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
+}
+
+fn is_bare_name(command: &Path) -> bool {
+    command.components().count() == 1
 }
 
 fn streaming_jar_under(top: &Path) -> Option<PathBuf> {

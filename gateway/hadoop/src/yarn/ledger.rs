@@ -7,26 +7,32 @@ use howdah_engine::{Job, supervisor::Launch};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::resource_manager::{App, Moment};
+use super::resource_manager::{ClusterMoment, YarnApplication};
 
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Ledger {
+pub struct LaunchLedger {
     version: u64,
     /// Counts from 1. Another launch follows only one that submitted nothing.
     pub number: u32,
     pub launch: Launch,
     pub launched_at: Timestamp,
-    pub before_launch: Moment,
+    pub before_launch: ClusterMoment,
     /// As last seen, by id. These outlast the ResourceManager's memory.
-    pub applications: BTreeMap<String, App>,
+    pub applications: BTreeMap<String, YarnApplication>,
 }
 
-impl Ledger {
-    pub fn new(number: u32, launch: Launch, before_launch: Moment) -> Self {
-        let (launched_at, applications) = (Timestamp::now(), BTreeMap::new());
-        Self { version: VERSION, number, launch, launched_at, before_launch, applications }
+impl LaunchLedger {
+    pub fn new(number: u32, launch: Launch, before_launch: ClusterMoment) -> Self {
+        Self {
+            version: VERSION,
+            number,
+            launch,
+            launched_at: Timestamp::now(),
+            before_launch,
+            applications: BTreeMap::new(),
+        }
     }
 
     pub fn read(job: &Job) -> Result<Option<Self>> {
@@ -37,7 +43,8 @@ impl Ledger {
     }
 
     pub async fn save(&self, job: &Job) -> Result<()> {
-        let (path, json) = (Self::path(job), serde_json::to_vec(self)?);
+        let path = Self::path(job);
+        let json = serde_json::to_vec(self)?;
         tokio::task::spawn_blocking(move || durable::write(&path, &json)).await?
     }
 
@@ -47,7 +54,7 @@ impl Ledger {
     }
 
     /// The applications that were alive when last seen.
-    pub fn unfinished(&self) -> Vec<App> {
+    pub fn unfinished(&self) -> Vec<YarnApplication> {
         self.applications.values().filter(|app| app.outcome().is_none()).cloned().collect()
     }
 

@@ -20,7 +20,7 @@ pub struct ResourceManager {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct App {
+pub struct YarnApplication {
     pub id: String,
     pub state: String,
     pub final_status: String,
@@ -32,19 +32,19 @@ pub struct App {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum ApplicationOutcome {
     Succeeded,
     Failed,
     Killed,
 }
 
-impl App {
+impl YarnApplication {
     /// `None` while it may still run.
-    pub fn outcome(&self) -> Option<Outcome> {
+    pub fn outcome(&self) -> Option<ApplicationOutcome> {
         match (&*self.state, &*self.final_status) {
-            ("FINISHED", "SUCCEEDED") => Some(Outcome::Succeeded),
-            ("KILLED", _) | ("FINISHED", "KILLED") => Some(Outcome::Killed),
-            ("FINISHED" | "FAILED", _) => Some(Outcome::Failed),
+            ("FINISHED", "SUCCEEDED") => Some(ApplicationOutcome::Succeeded),
+            ("KILLED", _) | ("FINISHED", "KILLED") => Some(ApplicationOutcome::Killed),
+            ("FINISHED" | "FAILED", _) => Some(ApplicationOutcome::Failed),
             _ => None,
         }
     }
@@ -52,22 +52,18 @@ impl App {
     /// One word for people. YARN's own FINISHED would hide a failure.
     pub fn shown_state(&self) -> &str {
         match self.outcome() {
-            Some(Outcome::Succeeded) => "SUCCEEDED",
-            Some(Outcome::Failed) => "FAILED",
-            Some(Outcome::Killed) => "KILLED",
+            Some(ApplicationOutcome::Succeeded) => "SUCCEEDED",
+            Some(ApplicationOutcome::Failed) => "FAILED",
+            Some(ApplicationOutcome::Killed) => "KILLED",
             None => &self.state,
         }
-    }
-
-    pub fn is_mapreduce(&self) -> bool {
-        self.application_type == "MAPREDUCE"
     }
 }
 
 /// A moment in a ResourceManager's life. Two of them tell whether it can have forgotten anything
 /// in between, with no need for clocks that agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Moment {
+pub struct ClusterMoment {
     /// Changes at each restart and failover.
     cluster_id: u64,
     finished_applications: u64,
@@ -75,7 +71,7 @@ pub struct Moment {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Info {
+pub struct ClusterInfo {
     id: u64,
     ha_state: String,
     pub hadoop_version: String,
@@ -85,7 +81,7 @@ pub struct Info {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Metrics {
+pub struct ClusterMetrics {
     apps_completed: u64,
     apps_failed: u64,
     apps_killed: u64,
@@ -110,28 +106,32 @@ impl ResourceManager {
     }
 
     /// Fails while the ResourceManager is still loading its applications.
-    pub async fn info(&self, user: &str) -> Result<Info> {
+    pub async fn info(&self, user: &str) -> Result<ClusterInfo> {
         self.field(user, "info", "clusterInfo").await
     }
 
-    pub async fn metrics(&self, user: &str) -> Result<Metrics> {
+    pub async fn metrics(&self, user: &str) -> Result<ClusterMetrics> {
         self.field(user, "metrics", "clusterMetrics").await
     }
 
-    pub async fn now(&self, user: &str) -> Result<Moment> {
+    pub async fn now(&self, user: &str) -> Result<ClusterMoment> {
         let cluster_id = self.info(user).await?.id;
-        let Metrics { apps_completed, apps_failed, apps_killed, .. } = self.metrics(user).await?;
-        Ok(Moment { cluster_id, finished_applications: apps_completed + apps_failed + apps_killed })
+        let ClusterMetrics { apps_completed, apps_failed, apps_killed, .. } =
+            self.metrics(user).await?;
+        Ok(ClusterMoment {
+            cluster_id,
+            finished_applications: apps_completed + apps_failed + apps_killed,
+        })
     }
 
-    pub fn may_have_forgotten(&self, then: Moment, now: Moment) -> bool {
+    pub fn may_have_forgotten(&self, then: ClusterMoment, now: ClusterMoment) -> bool {
         let finished = now.finished_applications.saturating_sub(then.finished_applications);
         now.cluster_id != then.cluster_id || finished > self.capacity
     }
 
-    pub async fn tagged(&self, user: &str, tag: &str) -> Result<Vec<App>> {
+    pub async fn tagged(&self, user: &str, tag: &str) -> Result<Vec<YarnApplication>> {
         let apps: Value = self.field(user, &format!("apps?applicationTags={tag}"), "apps").await?;
-        let apps = members(&apps["app"]).iter().map(App::deserialize);
+        let apps = members(&apps["app"]).iter().map(YarnApplication::deserialize);
         let mut apps = apps.collect::<Result<Vec<_>, _>>()?;
         // What is found may be killed, so the server's filter is not taken on trust.
         apps.retain(|app| app.application_tags.split(',').any(|own| own == tag));
@@ -142,7 +142,8 @@ impl ResourceManager {
     pub async fn kill(&self, user: &str, id: &str) -> Result<()> {
         let mut call = Call::new(user, Method::PUT, format!("/ws/v1/cluster/apps/{id}/state"));
         call.json = Some(r#"{"state":"KILLED"}"#);
-        self.service.json::<serde::de::IgnoredAny>(&call).await.map(drop)
+        self.service.json::<serde::de::IgnoredAny>(&call).await?;
+        Ok(())
     }
 
     async fn field<T: DeserializeOwned>(&self, user: &str, path: &str, name: &str) -> Result<T> {
@@ -160,7 +161,7 @@ fn is_standby(response: &http::Response<Bytes>) -> bool {
     #[derive(Deserialize)]
     struct Answer {
         #[serde(rename = "clusterInfo")]
-        info: Info,
+        info: ClusterInfo,
     }
     response.status().is_redirection()
         || response.headers().contains_key(header::REFRESH)

@@ -2,15 +2,15 @@
 
 use tokio::sync::{Mutex, watch};
 
-pub struct Slots {
+pub struct LauncherSlots {
     pub limit: usize,
     taken: watch::Sender<usize>,
     queue: Mutex<()>,
 }
 
-pub struct Slot<'a>(&'a Slots);
+pub struct LauncherSlot<'a>(&'a LauncherSlots);
 
-impl Slots {
+impl LauncherSlots {
     pub fn new(limit: usize) -> Self {
         Self { limit, taken: watch::Sender::new(0), queue: Mutex::new(()) }
     }
@@ -19,7 +19,7 @@ impl Slots {
         *self.taken.borrow() >= self.limit
     }
 
-    pub async fn wait(&self) -> Slot<'_> {
+    pub async fn wait(&self) -> LauncherSlot<'_> {
         let _turn = self.queue.lock().await;
         // Cannot fail, since `self` holds the sender.
         let _ = self.taken.subscribe().wait_for(|&taken| taken < self.limit).await;
@@ -27,13 +27,13 @@ impl Slots {
     }
 
     /// For a launcher that an earlier gateway started: it runs whatever the limit is now.
-    pub fn seize(&self) -> Slot<'_> {
+    pub fn seize(&self) -> LauncherSlot<'_> {
         self.taken.send_modify(|taken| *taken += 1);
-        Slot(self)
+        LauncherSlot(self)
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for LauncherSlot<'_> {
     fn drop(&mut self) {
         self.0.taken.send_modify(|taken| *taken -= 1);
     }
@@ -47,9 +47,11 @@ mod tests {
 
     #[tokio::test]
     async fn launchers_that_were_taken_over_count_and_the_queue_keeps_its_order() {
-        let slots = Slots::new(1);
-        let (old, older) = (slots.seize(), slots.seize());
-        let (mut first, mut second) = (slots.wait().boxed(), slots.wait().boxed());
+        let slots = LauncherSlots::new(1);
+        let old = slots.seize();
+        let older = slots.seize();
+        let mut first = slots.wait().boxed();
+        let mut second = slots.wait().boxed();
         drop(older);
         assert!(poll!(&mut first).is_pending() && poll!(&mut second).is_pending());
         drop(old);

@@ -2,15 +2,15 @@
 
 use howdah_engine::supervisor::Exit;
 
-use super::resource_manager::Outcome;
+use super::resource_manager::ApplicationOutcome;
 
-pub struct Facts<'a> {
+pub struct LaunchFacts<'a> {
     /// `None` when its supervisor died first.
     pub launcher: Option<&'a Exit>,
-    /// A user's program, which may do anything. Streaming's launcher only submits one job.
+    /// A user's program, which may do anything. Any other launcher only submits one application.
     pub is_driver: bool,
     /// One for each application; `None` where nobody knows.
-    pub outcomes: &'a [Option<Outcome>],
+    pub outcomes: &'a [Option<ApplicationOutcome>],
     /// The ResourceManager may have run applications that it no longer lists.
     pub may_have_forgotten: bool,
     pub was_stopped: bool,
@@ -19,7 +19,7 @@ pub struct Facts<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum LaunchVerdict {
     Succeeded,
     Cancelled,
     /// The application at this place failed, or someone else killed it.
@@ -30,41 +30,45 @@ pub enum Verdict {
     LaunchAgain,
 }
 
-pub fn decide(facts: &Facts) -> Verdict {
-    let &Facts { launcher, is_driver, outcomes, may_have_forgotten, .. } = facts;
+pub fn decide(facts: &LaunchFacts) -> LaunchVerdict {
+    let &LaunchFacts { launcher, is_driver, outcomes, may_have_forgotten, .. } = facts;
     let first = |wanted| outcomes.iter().position(|&outcome| outcome == wanted);
     let exited_well = launcher == Some(&Exit::Code(0));
-    let all_succeeded = outcomes.iter().all(|&outcome| outcome == Some(Outcome::Succeeded));
+    let all_succeeded =
+        outcomes.iter().all(|&outcome| outcome == Some(ApplicationOutcome::Succeeded));
     let did_its_work = match outcomes {
         [] => exited_well && is_driver && !may_have_forgotten,
         _ => all_succeeded && (exited_well || launcher.is_none() && !is_driver),
     };
     if did_its_work {
-        return Verdict::Succeeded;
+        return LaunchVerdict::Succeeded;
     }
     if facts.was_stopped || launcher == Some(&Exit::Stopped) {
-        return Verdict::Cancelled;
+        return LaunchVerdict::Cancelled;
     }
     if first(None).is_some() || launcher.is_none() && is_driver {
-        return Verdict::Unknown;
+        return LaunchVerdict::Unknown;
     }
-    if let Some(place) = first(Some(Outcome::Failed)) {
-        return Verdict::ApplicationFailed(place);
+    if let Some(place) = first(Some(ApplicationOutcome::Failed)) {
+        return LaunchVerdict::ApplicationFailed(place);
     }
     let submitted_nothing = !is_driver && outcomes.is_empty() && !may_have_forgotten;
     match launcher {
-        None if submitted_nothing => Verdict::LaunchAgain,
-        Some(_) if submitted_nothing && facts.met_an_outage && !exited_well => Verdict::LaunchAgain,
-        Some(_) if !exited_well => Verdict::LauncherFailed,
-        _ => first(Some(Outcome::Killed)).map_or(Verdict::Unknown, Verdict::ApplicationFailed),
+        None if submitted_nothing => LaunchVerdict::LaunchAgain,
+        Some(_) if submitted_nothing && facts.met_an_outage && !exited_well => {
+            LaunchVerdict::LaunchAgain
+        }
+        Some(_) if !exited_well => LaunchVerdict::LauncherFailed,
+        _ => first(Some(ApplicationOutcome::Killed))
+            .map_or(LaunchVerdict::Unknown, LaunchVerdict::ApplicationFailed),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Outcome::*, *};
+    use super::{ApplicationOutcome::*, *};
 
-    const STREAMING: Facts = Facts {
+    const STREAMING: LaunchFacts = LaunchFacts {
         launcher: Some(&Exit::Code(0)),
         is_driver: false,
         outcomes: &[Some(Succeeded)],
@@ -72,28 +76,31 @@ mod tests {
         was_stopped: false,
         met_an_outage: false,
     };
-    const JAR: Facts = Facts { is_driver: true, ..STREAMING };
+    const JAR: LaunchFacts = LaunchFacts { is_driver: true, ..STREAMING };
     const FAILED: Option<&Exit> = Some(&Exit::Code(1));
 
     #[test]
     fn each_ending_has_its_verdict() {
-        use Verdict as V;
+        use LaunchVerdict as V;
         let cases = [
-            (Facts { was_stopped: true, ..STREAMING }, V::Succeeded),
-            (Facts { launcher: None, ..STREAMING }, V::Succeeded),
-            (Facts { launcher: None, ..JAR }, V::Unknown),
-            (Facts { launcher: FAILED, ..JAR }, V::LauncherFailed),
-            (Facts { outcomes: &[Some(Succeeded), Some(Failed)], ..JAR }, V::ApplicationFailed(1)),
-            (Facts { outcomes: &[Some(Killed)], ..STREAMING }, V::ApplicationFailed(0)),
-            (Facts { outcomes: &[Some(Killed)], was_stopped: true, ..JAR }, V::Cancelled),
-            (Facts { outcomes: &[None], launcher: FAILED, ..JAR }, V::Unknown),
-            (Facts { outcomes: &[], ..JAR }, V::Succeeded),
-            (Facts { outcomes: &[], may_have_forgotten: true, ..JAR }, V::Unknown),
-            (Facts { outcomes: &[], ..STREAMING }, V::Unknown),
-            (Facts { outcomes: &[], launcher: None, ..STREAMING }, V::LaunchAgain),
-            (Facts { outcomes: &[], launcher: FAILED, ..STREAMING }, V::LauncherFailed),
+            (LaunchFacts { was_stopped: true, ..STREAMING }, V::Succeeded),
+            (LaunchFacts { launcher: None, ..STREAMING }, V::Succeeded),
+            (LaunchFacts { launcher: None, ..JAR }, V::Unknown),
+            (LaunchFacts { launcher: FAILED, ..JAR }, V::LauncherFailed),
             (
-                Facts { outcomes: &[], launcher: FAILED, met_an_outage: true, ..STREAMING },
+                LaunchFacts { outcomes: &[Some(Succeeded), Some(Failed)], ..JAR },
+                V::ApplicationFailed(1),
+            ),
+            (LaunchFacts { outcomes: &[Some(Killed)], ..STREAMING }, V::ApplicationFailed(0)),
+            (LaunchFacts { outcomes: &[Some(Killed)], was_stopped: true, ..JAR }, V::Cancelled),
+            (LaunchFacts { outcomes: &[None], launcher: FAILED, ..JAR }, V::Unknown),
+            (LaunchFacts { outcomes: &[], ..JAR }, V::Succeeded),
+            (LaunchFacts { outcomes: &[], may_have_forgotten: true, ..JAR }, V::Unknown),
+            (LaunchFacts { outcomes: &[], ..STREAMING }, V::Unknown),
+            (LaunchFacts { outcomes: &[], launcher: None, ..STREAMING }, V::LaunchAgain),
+            (LaunchFacts { outcomes: &[], launcher: FAILED, ..STREAMING }, V::LauncherFailed),
+            (
+                LaunchFacts { outcomes: &[], launcher: FAILED, met_an_outage: true, ..STREAMING },
                 V::LaunchAgain,
             ),
         ];
@@ -112,7 +119,7 @@ mod tests {
             for (outcomes, flags) in lists.iter().flat_map(|list| (0..16).map(move |n| (list, n))) {
                 let [is_driver, may_have_forgotten, was_stopped, met_an_outage] =
                     [1, 2, 4, 8].map(|bit| flags & bit != 0);
-                match decide(&Facts {
+                match decide(&LaunchFacts {
                     launcher,
                     is_driver,
                     outcomes,
@@ -120,20 +127,22 @@ mod tests {
                     was_stopped,
                     met_an_outage,
                 }) {
-                    Verdict::LaunchAgain => {
+                    LaunchVerdict::LaunchAgain => {
                         assert!(outcomes.is_empty());
                         assert!(!may_have_forgotten && !is_driver && !was_stopped);
                     }
-                    Verdict::Succeeded => {
+                    LaunchVerdict::Succeeded => {
                         assert!(outcomes.iter().all(|&outcome| outcome == Some(Succeeded)));
                         assert!(matches!(launcher, None | Some(Exit::Code(0))));
                     }
                     // These are retried, so no application may be in doubt.
-                    Verdict::LauncherFailed | Verdict::ApplicationFailed(_) => {
+                    LaunchVerdict::LauncherFailed | LaunchVerdict::ApplicationFailed(_) => {
                         assert!(!outcomes.contains(&None));
                     }
-                    Verdict::Cancelled => assert!(was_stopped || launcher == Some(&Exit::Stopped)),
-                    Verdict::Unknown => {}
+                    LaunchVerdict::Cancelled => {
+                        assert!(was_stopped || launcher == Some(&Exit::Stopped))
+                    }
+                    LaunchVerdict::Unknown => {}
                 }
             }
         }

@@ -4,85 +4,106 @@
 //! site's. Unlike `-D`, that reaches programs that never parse Hadoop's generic options, and
 //! leaves their arguments as they are.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::symlink, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
 
 use howdah_common::{
-    Context, Error, FileSource, JarJob, JobFile, Result, StreamingJob, Work, durable,
+    Context, Error, FileSource, JarJob, JobFile, Kind, Result, StorePath, StreamingJob, durable,
 };
 use howdah_engine::{Job, supervisor::Launch};
 use percent_encoding::utf8_percent_encode;
+use tokio::task::spawn_blocking;
 
-use super::{TAGS, Yarn, tag};
-use crate::{hdfs::ESCAPED_IN_PATHS, site::Site};
+use super::{
+    job::{MapReduceJob, ShippedFiles},
+    tags::TAGS,
+};
+use crate::{
+    hdfs::ESCAPED_IN_PATHS,
+    site::Site,
+    yarn::{cluster::YarnCluster, framework::job_tag},
+};
 
 type Properties = BTreeMap<String, String>;
 
 /// Pairs of a pause in milliseconds and a number of tries: an hour in all.
 const NAME_NODE_RETRIES: &str = "2000,60,10000,348";
 
-pub async fn prepare(yarn: &Yarn, job: &Job) -> Result<Launch> {
-    let (mut args, mut env) = (vec!["jar".into()], yarn.client.environment());
-    let mut properties = defaults(yarn, job);
+pub async fn plan(cluster: &YarnCluster, job: &Job) -> Result<Launch> {
+    let work = MapReduceJob::of(&job.work)?;
+    check_output(job, work).await?;
+    let mut args = vec!["jar".into()];
+    let mut env = cluster.client.environment();
+    let mut properties = defaults(cluster, job);
     // An earlier launch may have left a link there, to lead the files elsewhere.
     durable::ignore_missing(tokio::fs::remove_dir_all(job.working_folder()).await)?;
-    let shipped = match &job.work {
-        Work::Streaming(work) => {
-            args.push(text(yarn.client.streaming_jar().await?));
-            args.extend(streaming_arguments(yarn, job, work));
-            [&work.files, &work.archives, &work.libjars]
+    match work {
+        MapReduceJob::Streaming(work) => {
+            args.push(text(cluster.client.streaming_jar().await?));
+            args.extend(streaming_arguments(cluster, job, work));
         }
-        Work::Jar(work) => {
+        MapReduceJob::Jar(work) => {
             args.extend(jar_arguments(job, work).await?);
             env.extend(work.env.clone());
             properties.extend(work.properties.clone());
-            properties.insert(TAGS.into(), tags(&yarn.site, job, &work.properties));
-            [&work.files, &work.archives, &work.libjars]
+            properties.insert(TAGS.into(), tags(&cluster.site, job, &work.properties));
         }
-        _ => return Err(Error::internal("not a job for YARN")),
-    };
-    ship(yarn, job, shipped, &mut properties).await?;
-    let conf = job.dir.join("conf");
-    write_conf(&yarn.site, &conf, &properties)
-        .context(|| format!("cannot write Hadoop's settings into {}", conf.display()))?;
-
-    let [_, _, libjars] = shipped;
-    let mut classpath = vec![text(&conf)];
-    classpath.extend(libjars.iter().map(|jar| text(&job.dir.join("lib").join(&jar.name))));
-    classpath.extend(env.remove("HADOOP_CLASSPATH"));
-    env.extend([
-        ("HADOOP_CONF_DIR".into(), text(&conf)),
-        ("HADOOP_CLASSPATH".into(), classpath.join(":")),
-        ("HOWDAH_JOB_ID".into(), job.id.clone()),
-        ("HOWDAH_YARN_TAG".into(), tag(job)),
-    ]);
-    let user = job.caller.user.clone();
-    if let Some(login) = yarn.web.login() {
-        // Hadoop's client cannot renew a ticket that it uses for another user, so it gets a new one.
-        let ticket = job.dir.join("ticket");
-        login.write_ticket(&ticket).await?;
-        env.insert("KRB5CCNAME".into(), format!("FILE:{}", ticket.display()));
-        env.insert("HADOOP_PROXY_USER".into(), user);
-    } else {
-        env.insert("HADOOP_USER_NAME".into(), user);
     }
+    let ShippedFiles { files, archives, libjars } = work.shipped();
+    ship(cluster, job, Shipment::Files, files, &mut properties).await?;
+    ship(cluster, job, Shipment::Archives, archives, &mut properties).await?;
+    ship(cluster, job, Shipment::Jars, libjars, &mut properties).await?;
+    let conf = job.dir.join("conf");
+    let site = cluster.site.clone();
+    let folder = conf.clone();
+    let written = spawn_blocking(move || write_conf(&site, &folder, &properties)).await?;
+    written.context(|| format!("cannot write Hadoop's settings into {}", conf.display()))?;
+
+    let mut classpath = vec![text(&conf)];
+    classpath.extend(libjars.iter().map(|jar| text(&Shipment::Jars.folder(job).join(&jar.name))));
+    classpath.extend(env.remove("HADOOP_CLASSPATH"));
+    env.insert("HADOOP_CONF_DIR".into(), text(&conf));
+    env.insert("HADOOP_CLASSPATH".into(), classpath.join(":"));
+    env.extend(cluster.job_variables(job).await?);
     // Hadoop unpacks the jar that it runs, which in /tmp any other job's program could change.
     let temporary = text(&job.temporary_folder());
     if !temporary.contains(char::is_whitespace) {
         let options = env.entry("HADOOP_CLIENT_OPTS".into()).or_default();
         *options = format!("-Djava.io.tmpdir={temporary} {options}");
     }
-    env.insert("TMPDIR".into(), temporary);
-    Ok(Launch::of(job, yarn.client.command()?, args, env))
+    Ok(Launch::of(job, cluster.client.command()?, args, env))
 }
 
-fn defaults(yarn: &Yarn, job: &Job) -> Properties {
+/// Also shows that HDFS is there.
+async fn check_output(job: &Job, work: MapReduceJob<'_>) -> Result<()> {
+    match work {
+        MapReduceJob::Jar(_) => {
+            job.store.status(&job.caller, &StorePath::root()).await?;
+            Ok(())
+        }
+        MapReduceJob::Streaming(_) => match job.store.status(&job.caller, &job.output).await {
+            Err(error) if error.kind == Kind::NotFound => Ok(()),
+            Err(error) => Err(error),
+            Ok(_) => {
+                let exists = format!("the output folder `{}` already exists", job.output);
+                Err(Error::new(Kind::AlreadyExists, exists).hint("delete it, or choose another"))
+            }
+        },
+    }
+}
+
+fn defaults(cluster: &YarnCluster, job: &Job) -> Properties {
     let mut properties = Properties::from([
         ("mapreduce.framework.name".into(), "yarn".into()),
         ("mapreduce.job.name".into(), job.name.replace(char::is_control, " ")),
     ]);
     // Without HA, Hadoop's tasks otherwise give up on a NameNode that is only restarting.
     let retry = "dfs.client.retry.policy.enabled";
-    if yarn.hdfs.service().ha.is_none() && yarn.site.get(retry).is_none() {
+    if cluster.hdfs.service().ha.is_none() && cluster.site.get(retry).is_none() {
         properties.insert(retry.into(), "true".into());
         properties.insert("dfs.client.retry.policy.spec".into(), NAME_NODE_RETRIES.into());
     }
@@ -92,12 +113,12 @@ fn defaults(yarn: &Yarn, job: &Job) -> Properties {
 /// The job's own tag, beside any that the user or the site gives.
 fn tags(site: &Site, job: &Job, properties: &Properties) -> String {
     let others = properties.get(TAGS).cloned().or_else(|| site.get(TAGS));
-    [Some(tag(job)), others].into_iter().flatten().collect::<Vec<_>>().join(",")
+    [Some(job_tag(job)), others].into_iter().flatten().collect::<Vec<_>>().join(",")
 }
 
-fn streaming_arguments(yarn: &Yarn, job: &Job, work: &StreamingJob) -> Vec<String> {
+fn streaming_arguments(cluster: &YarnCluster, job: &Job, work: &StreamingJob) -> Vec<String> {
     let mut properties = work.properties.clone();
-    properties.insert(TAGS.into(), tags(&yarn.site, job, &work.properties));
+    properties.insert(TAGS.into(), tags(&cluster.site, job, &work.properties));
     // `-cmdenv` breaks a value at its spaces, but each property becomes a variable too.
     let (spaced, plain): (Properties, Properties) =
         work.env.clone().into_iter().partition(|(_, value)| value.contains(' '));
@@ -107,7 +128,7 @@ fn streaming_arguments(yarn: &Yarn, job: &Job, work: &StreamingJob) -> Vec<Strin
     let mut add = |flag: &str, value: String| args.extend([flag.into(), value]);
     properties.iter().for_each(|(name, value)| add("-D", format!("{name}={value}")));
     plain.iter().for_each(|(name, value)| add("-cmdenv", format!("{name}={value}")));
-    let root = &yarn.hdfs.service().uri;
+    let root = &cluster.hdfs.service().uri;
     work.inputs.iter().for_each(|input| add("-input", format!("{root}{}", one_glob(input))));
     add("-output", job.store.uri(&job.output));
     for (flag, value) in [
@@ -127,7 +148,8 @@ fn streaming_arguments(yarn: &Yarn, job: &Job, work: &StreamingJob) -> Vec<Strin
 
 /// Hadoop splits an input at each comma outside braces, so those are put inside some.
 fn one_glob(input: &str) -> String {
-    let (mut glob, mut depth) = (String::new(), 0_u32);
+    let mut glob = String::new();
+    let mut depth = 0_u32;
     for c in input.chars() {
         match c {
             '{' => depth += 1,
@@ -151,45 +173,67 @@ async fn jar_arguments(job: &Job, work: &JarJob) -> Result<Vec<String>> {
     Ok([jar].into_iter().chain(work.main_class.clone()).chain(work.args.clone()).collect())
 }
 
-/// Sets what `-files`, `-archives` and `-libjars` set. YARN fetches store files and folders
-/// for itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shipment {
+    Files,
+    Archives,
+    Jars,
+}
+
+impl Shipment {
+    /// What `-files`, `-archives` or `-libjars` sets.
+    fn property(self) -> &'static str {
+        match self {
+            Self::Files => "tmpfiles",
+            Self::Archives => "tmparchives",
+            Self::Jars => "tmpjars",
+        }
+    }
+
+    fn folder(self, job: &Job) -> PathBuf {
+        match self {
+            Self::Files => job.working_folder(),
+            Self::Archives => job.dir.join("archives"),
+            Self::Jars => job.dir.join("lib"),
+        }
+    }
+}
+
+/// Adds `files` to the shipment's property. YARN fetches store files and folders for itself.
 async fn ship(
-    yarn: &Yarn,
+    cluster: &YarnCluster,
     job: &Job,
-    lists: [&Vec<JobFile>; 3],
+    shipment: Shipment,
+    files: &[JobFile],
     properties: &mut Properties,
 ) -> Result<()> {
-    let places = [
-        ("tmpfiles", job.working_folder()),
-        ("tmparchives", job.dir.join("archives")),
-        ("tmpjars", job.dir.join("lib")),
-    ];
-    for (files, (property, folder)) in lists.into_iter().zip(places) {
-        let is_jars = property == "tmpjars";
-        let mut uris = Vec::from_iter(properties.remove(property));
-        job.localize(if is_jars { files } else { &[] }, &folder).await?;
-        for file in files {
-            let (root, path) = match &file.source {
-                FileSource::Store(path) => {
-                    let found = job.store.status(&job.caller, path).await;
-                    found.context(|| format!("cannot ship the job's file `{}`", file.name))?;
-                    (&*yarn.hdfs.service().uri, path.to_string())
+    let folder = shipment.folder(job);
+    let mut uris = Vec::from_iter(properties.remove(shipment.property()));
+    // The launcher needs the jars too.
+    let needed_here = if shipment == Shipment::Jars { files } else { &[] };
+    job.localize(needed_here, &folder).await?;
+    let uri =
+        |root: &str, path: &str| format!("{root}{}", utf8_percent_encode(path, ESCAPED_IN_PATHS));
+    for file in files {
+        let uri = match &file.source {
+            FileSource::Store(path) => {
+                let found = job.store.status(&job.caller, path).await;
+                found.context(|| format!("cannot ship the job's file `{}`", file.name))?;
+                uri(&cluster.hdfs.service().uri, &path.to_string())
+            }
+            FileSource::Inline(bytes) => {
+                let mut local = file.clone();
+                if shipment == Shipment::Archives {
+                    local.name += archive_suffix(bytes);
                 }
-                FileSource::Inline(bytes) => {
-                    let mut local = file.clone();
-                    if property == "tmparchives" {
-                        local.name += archive_suffix(bytes);
-                    }
-                    job.localize(std::slice::from_ref(&local), &folder).await?;
-                    ("file://", text(&folder.join(&local.name)))
-                }
-            };
-            let link = if is_jars { String::new() } else { format!("#{}", file.name) };
-            uris.push(format!("{root}{}{link}", utf8_percent_encode(&path, ESCAPED_IN_PATHS)));
-        }
-        if !uris.is_empty() {
-            properties.insert(property.into(), uris.join(","));
-        }
+                job.localize(std::slice::from_ref(&local), &folder).await?;
+                uri("file://", &text(&folder.join(&local.name)))
+            }
+        };
+        uris.push(if shipment == Shipment::Jars { uri } else { format!("{uri}#{}", file.name) });
+    }
+    if !uris.is_empty() {
+        properties.insert(shipment.property().into(), uris.join(","));
     }
     Ok(())
 }
@@ -224,7 +268,8 @@ fn write_conf(site: &Site, conf: &Path, properties: &Properties) -> std::io::Res
         }
     }
     for (name, value) in properties {
-        let (name, value) = (escape(name), escape(value));
+        let name = escape(name);
+        let value = escape(value);
         xml += &format!("<property><name>{name}</name><value>{value}</value></property>\n");
     }
     fs::write(conf.join(OWN), xml + "</configuration>\n")
@@ -250,7 +295,8 @@ mod tests {
     #[test]
     fn the_jobs_settings_lie_over_the_sites_and_stay_text() {
         let folder = tempfile::tempdir().unwrap();
-        let (original, conf) = (folder.path().join("site"), folder.path().join("conf"));
+        let original = folder.path().join("site");
+        let conf = folder.path().join("conf");
         fs::create_dir(&original).unwrap();
         fs::write(original.join("core-site.xml"), "<configuration/>").unwrap();
         let mapred = "<configuration><property name='kept' value='1'/>

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use howdah_common::{Error, JobFile, Result, StreamingJob, Work};
 
+use super::job::{MapReduceJob, ShippedFiles};
 use crate::site::first_variable;
 
 /// Namespaces whose settings can make the client read local files, load classes or run tasks.
@@ -22,7 +23,10 @@ const TASKS_ONLY: &str = "dfs.blocksize dfs.replication mapred.compress. mapred.
     stream.num. stream.reduce. yarn.app.mapreduce.am.resource.";
 
 pub fn runs_programs_here(work: &Work) -> bool {
-    let Work::Streaming(job) = work else { return true };
+    let job = match MapReduceJob::of(work) {
+        Ok(MapReduceJob::Streaming(job)) => job,
+        Ok(MapReduceJob::Jar(_)) | Err(_) => return true,
+    };
     let reaches_here = |name: &String| {
         let is_among = |starts: &str| starts.split(' ').any(|start| name.trim().starts_with(start));
         is_among(HADOOPS_OWN) && !is_among(TASKS_ONLY)
@@ -31,16 +35,14 @@ pub fn runs_programs_here(work: &Work) -> bool {
 }
 
 pub fn check(work: &Work) -> Result<()> {
-    let (properties, files) = match work {
-        Work::Streaming(job) => {
-            check_streaming(job)?;
-            (&job.properties, [&job.files, &job.archives, &job.libjars])
-        }
-        Work::Jar(job) => (&job.properties, [&job.files, &job.archives, &job.libjars]),
-        _ => return Ok(()),
-    };
-    check_properties(properties)?;
-    files.into_iter().flatten().try_for_each(check_file_name)
+    let job = MapReduceJob::of(work)?;
+    match job {
+        MapReduceJob::Streaming(streaming) => check_streaming(streaming)?,
+        MapReduceJob::Jar(_) => {}
+    }
+    check_properties(job.properties())?;
+    let ShippedFiles { files, archives, libjars } = job.shipped();
+    files.iter().chain(archives).chain(libjars).try_for_each(check_file_name)
 }
 
 fn check_streaming(job: &StreamingJob) -> Result<()> {

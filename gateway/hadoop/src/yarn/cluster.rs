@@ -1,0 +1,39 @@
+//! The cluster as every framework's launcher sees it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use howdah_common::Result;
+use howdah_engine::Job;
+
+use super::{client::Client, framework::job_tag};
+use crate::{hdfs::Hdfs, rest::Web, site::Site};
+
+pub struct YarnCluster {
+    pub site: Arc<Site>,
+    pub web: Web,
+    pub hdfs: Arc<Hdfs>,
+    pub client: Client,
+}
+
+impl YarnCluster {
+    /// The variables that name the job, and make Hadoop's libraries act as its caller.
+    pub async fn job_variables(&self, job: &Job) -> Result<BTreeMap<String, String>> {
+        let mut env = BTreeMap::from([
+            ("HOWDAH_JOB_ID".into(), job.id.clone()),
+            ("HOWDAH_YARN_TAG".into(), job_tag(job)),
+            ("TMPDIR".into(), job.temporary_folder().to_string_lossy().into()),
+        ]);
+        let user = job.caller.user.clone();
+        if let Some(login) = self.web.login() {
+            // Hadoop's client cannot renew a ticket that it uses for another user, so it gets a
+            // new one.
+            let ticket = job.dir.join("ticket");
+            login.write_ticket(&ticket).await?;
+            env.insert("KRB5CCNAME".into(), format!("FILE:{}", ticket.display()));
+            env.insert("HADOOP_PROXY_USER".into(), user);
+        } else {
+            env.insert("HADOOP_USER_NAME".into(), user);
+        }
+        Ok(env)
+    }
+}

@@ -1,0 +1,106 @@
+//! What a framework that runs on YARN, such as MapReduce, must answer for its kinds of job.
+//!
+//! The engine does the rest for all of them: it launches once, finds the applications by their tag,
+//! follows them, kills them and decides how the job ended.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use howdah_common::{Error, JobResult, Result, TaskCount, Work};
+use howdah_engine::{
+    Job,
+    supervisor::{Exit, Launch},
+};
+use jiff::Timestamp;
+
+use super::resource_manager::YarnApplication;
+
+/// Every method but `takes` is only asked about work that it takes.
+#[async_trait]
+pub trait Framework: Send + Sync {
+    fn takes(&self, work: &Work) -> bool;
+
+    /// As [`howdah_engine::Engine::check`].
+    fn check(&self, work: &Work) -> Result<()>;
+
+    /// As [`howdah_engine::Engine::runs_programs_here`].
+    fn runs_programs_here(&self, work: &Work) -> bool;
+
+    /// Refuses a new job when the framework's client is not on this machine.
+    fn check_client(&self) -> Result<()>;
+
+    fn launcher_kind(&self, work: &Work) -> LauncherKind;
+
+    /// The command that submits the job, with [`job_tag`] on each of its applications. This is
+    /// called again after an outage, and must submit nothing itself.
+    async fn plan_launch(&self, job: &Job) -> Result<Launch>;
+
+    /// What a running application says of its progress, if it answers.
+    async fn live_report(&self, job: &Job, application: &YarnApplication) -> Option<TaskReport>;
+
+    /// The same, once it has ended.
+    async fn last_report(
+        &self,
+        job: &Job,
+        application: &YarnApplication,
+    ) -> Result<Option<TaskReport>>;
+
+    fn history(&self) -> Option<&dyn ApplicationHistory>;
+
+    /// What a job that succeeded left behind.
+    fn result(&self, job: &Job, reports: &TaskReports) -> Result<JobResult>;
+
+    /// Why the application failed, where more is known than YARN's diagnostics.
+    async fn failure_cause(&self, job: &Job, application: &YarnApplication)
+    -> Option<FailureCause>;
+
+    /// `output` is the end of what the launcher printed.
+    fn launcher_failure(&self, work: &Work, exit: &Exit, output: &str) -> Error;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LauncherKind {
+    /// It submits one application and does nothing else, so one that submitted none is repeated.
+    Submitter,
+    /// A user's program, which may do anything.
+    Driver,
+}
+
+/// A server that remembers applications longer than the ResourceManager does.
+#[async_trait]
+pub trait ApplicationHistory: Send + Sync {
+    /// How an application that was last seen alive ended.
+    async fn ended(
+        &self,
+        user: &str,
+        application: &YarnApplication,
+    ) -> Result<Option<YarnApplication>>;
+
+    /// The user's applications that carry `tag`.
+    async fn tagged(&self, user: &str, tag: &str, since: Timestamp)
+    -> Result<Vec<YarnApplication>>;
+}
+
+/// By the application's id.
+pub type TaskReports = BTreeMap<String, TaskReport>;
+
+#[derive(Clone, Debug, Default)]
+pub struct TaskReport {
+    pub maps: TaskCount,
+    pub reduces: TaskCount,
+    /// By group, then by name.
+    pub counters: BTreeMap<String, BTreeMap<String, i64>>,
+    /// From after the application's end, and not from its master in mid-job.
+    pub is_final: bool,
+}
+
+pub struct FailureCause {
+    /// One line.
+    pub summary: String,
+    pub details: String,
+}
+
+/// The one mark by which a job's applications are found.
+pub fn job_tag(job: &Job) -> String {
+    format!("howdah-{}", job.id)
+}

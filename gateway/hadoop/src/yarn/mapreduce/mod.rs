@@ -1,0 +1,13 @@
+//! MapReduce as a framework on YARN: streaming and jar jobs, submitted with `hadoop jar`.
+
+mod failure;
+mod history;
+mod job;
+mod launch;
+mod on_yarn;
+mod rules;
+mod tags;
+
+pub use history::History;
+pub use on_yarn::MapReduce;
+pub use tags::check_tags;

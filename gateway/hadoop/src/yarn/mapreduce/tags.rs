@@ -1,0 +1,17 @@
+//! The property in which a MapReduce job carries its YARN tags.
+
+use howdah_common::{Error, Result};
+
+use crate::site::Site;
+
+pub const TAGS: &str = "mapreduce.job.tags";
+
+pub fn check_tags(site: &Site) -> Result<()> {
+    if !site.is_final(TAGS) {
+        return Ok(());
+    }
+    Err(Error::unsupported(format!(
+        "the site makes `{TAGS}` final, so jobs could not be found again"
+    ))
+    .hint("take `<final>` off that property in mapred-site.xml"))
+}
