@@ -10,7 +10,7 @@ use std::{
 
 use uuid::Uuid;
 
-use crate::client::Session;
+use crate::client::HiveSession;
 
 /// A job that waits longer for its turn, or was never recorded, must not hold a session.
 const KEPT_FOR: Duration = Duration::from_secs(5);
@@ -20,24 +20,24 @@ const KEPT_FOR_A_USER: usize = 4;
 type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
-pub struct Admitted(Arc<Mutex<Vec<Kept>>>);
+pub struct AdmittedSessions(Arc<Mutex<Vec<KeptSession>>>);
 
-struct Kept {
+struct KeptSession {
     id: Uuid,
     user: String,
     variables: Variables,
-    session: Session,
+    session: HiveSession,
 }
 
-impl Admitted {
-    pub fn keep(&self, user: &str, variables: &Variables, session: Session) {
+impl AdmittedSessions {
+    pub fn keep(&self, user: &str, variables: &Variables, session: HiveSession) {
         let id = Uuid::new_v4();
         let mut all = self.all();
         if all.iter().filter(|kept| kept.user == user).count() >= KEPT_FOR_A_USER {
             tokio::spawn(async move { session.close().await.ok() });
             return;
         }
-        all.push(Kept { id, user: user.into(), variables: variables.clone(), session });
+        all.push(KeptSession { id, user: user.into(), variables: variables.clone(), session });
         let admitted = self.clone();
         tokio::spawn(async move {
             tokio::time::sleep(KEPT_FOR).await;
@@ -47,17 +47,17 @@ impl Admitted {
         });
     }
 
-    pub fn take(&self, user: &str, variables: &Variables) -> Option<Session> {
+    pub fn take(&self, user: &str, variables: &Variables) -> Option<HiveSession> {
         self.take_where(|kept| kept.user == user && kept.variables == *variables)
     }
 
-    fn take_where(&self, is_wanted: impl Fn(&Kept) -> bool) -> Option<Session> {
+    fn take_where(&self, is_wanted: impl Fn(&KeptSession) -> bool) -> Option<HiveSession> {
         let mut all = self.all();
         let at = all.iter().position(is_wanted)?;
         Some(all.remove(at).session)
     }
 
-    fn all(&self) -> MutexGuard<'_, Vec<Kept>> {
+    fn all(&self) -> MutexGuard<'_, Vec<KeptSession>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -7,13 +7,13 @@ use howdah_common::{Caller, Error, Result};
 use howdah_kerberos::Login;
 
 use crate::{
-    Settings,
-    client::{Session, State},
+    client::{HiveSession, StatementState},
     run::POLL,
+    settings::Settings,
 };
 
 /// What a server says of itself.
-pub struct Facts {
+pub struct ServerFacts {
     pub address: String,
     pub version: String,
     /// Whether statements reach files as their caller.
@@ -23,9 +23,13 @@ pub struct Facts {
 }
 
 /// Opens a session as `caller`, and changes nothing.
-pub async fn check(settings: &Settings, login: Option<&Login>, caller: &Caller) -> Result<Facts> {
+pub async fn check(
+    settings: &Settings,
+    login: Option<&Login>,
+    caller: &Caller,
+) -> Result<ServerFacts> {
     let server = settings.server(login)?;
-    let session = Session::open(&server, &caller.user, &BTreeMap::new()).await?;
+    let session = HiveSession::open(&server, &caller.user, &BTreeMap::new()).await?;
     if let Some(statement) = server.use_database() {
         let used = first_text(&session, &statement).await;
         used.map_err(|error| error.context("cannot use the database in `[hive] url`"))?;
@@ -35,7 +39,7 @@ pub async fn check(settings: &Settings, login: Option<&Login>, caller: &Caller) 
         Ok::<_, Error>(!line.to_lowercase().ends_with("=false"))
     };
     let version = first_text(&session, "SELECT version()").await?;
-    let facts = Facts {
+    let facts = ServerFacts {
         version: version.split(' ').next().unwrap_or_default().into(),
         acts_as_caller: is_on("hive.server2.enable.doAs").await?,
         stops_on_disconnect: is_on("hive.server2.close.session.on.disconnect").await?,
@@ -46,14 +50,16 @@ pub async fn check(settings: &Settings, login: Option<&Login>, caller: &Caller) 
 }
 
 /// Empty where the statement gives no text.
-async fn first_text(session: &Session, sql: &str) -> Result<String> {
-    let operation = session.start(sql).await??;
+async fn first_text(session: &HiveSession, sql: &str) -> Result<String> {
+    let operation = session.start(sql).await?.accepted()?;
     loop {
         match operation.state().await? {
-            State::Running => tokio::time::sleep(POLL).await,
-            State::Finished { has_rows: true } => break,
-            State::Finished { has_rows: false } | State::Cancelled => return Ok(String::new()),
-            State::Failed(refusal) => return Err(refusal.into()),
+            StatementState::Running => tokio::time::sleep(POLL).await,
+            StatementState::Finished { has_rows: true } => break,
+            StatementState::Finished { has_rows: false } | StatementState::Cancelled => {
+                return Ok(String::new());
+            }
+            StatementState::Failed(refusal) => return Err(refusal.into()),
         }
     }
     let rows = operation.next_rows(&operation.schema().await?).await?;

@@ -13,22 +13,22 @@ use howdah_kerberos::Login;
 use tokio::{task::spawn_blocking, time::sleep};
 
 use crate::{
-    Settings,
-    admitted::Admitted,
-    client::Session,
-    guard,
-    inputs::{self, Input},
-    record::Record,
+    admitted::AdmittedSessions,
+    client::HiveSession,
+    guard::{self, Guarded},
+    inputs::{self, InputTable},
+    record::ScriptRecord,
     result,
-    run::{Run, patiently},
-    settings::Server,
+    run::{ScriptRun, through_outages},
+    settings::{HiveServer, Settings},
 };
 
 /// Of a script that loses its session each time, as when its query brings HiveServer2 down.
 const MAX_TRIES: u32 = 3;
 /// How long HiveServer2 gets to confirm a cancel.
 const STOP_TIME: Duration = Duration::from_secs(120);
-/// A longer script is read, and so refused, only once its job has a slot.
+/// Nothing limits how many submissions are checked at once, and reading a script takes time and
+/// memory. So a longer one is read, and refused, only once its job has a slot.
 const CHECKED_AT_ONCE_BYTES: usize = 64 << 10;
 /// Of a statement that is not the last.
 const LOGGED_ROWS: usize = 100;
@@ -36,16 +36,16 @@ const LOGGED_ROWS: usize = 100;
 const KEEP_NESTED_NULLS: &str = "hive.vectorized.complex.types.enabled=false";
 
 pub struct HiveEngine {
-    server: Server,
-    admitted: Admitted,
+    server: HiveServer,
+    admitted: AdmittedSessions,
     tables: Arc<dyn Tables>,
     shares_store: bool,
 }
 
 /// A session that has run nothing of the script yet.
-struct Ready<'a> {
-    run: Run<'a>,
-    inputs: Vec<Input>,
+struct ReadySession<'a> {
+    run: ScriptRun<'a>,
+    inputs: Vec<InputTable>,
     /// The databases that have the inputs' tables.
     databases: Vec<String>,
 }
@@ -60,32 +60,34 @@ impl HiveEngine {
     ) -> Result<Self> {
         Ok(Self {
             server: settings.server(login)?,
-            admitted: Admitted::default(),
+            admitted: AdmittedSessions::default(),
             tables,
             shares_store,
         })
     }
 
     /// Changes nothing that outlives the job, so it may be repeated or dropped.
-    async fn get_ready<'a>(&'a self, job: &'a Job, sql: &SqlJob) -> Result<Ready<'a>> {
+    async fn get_ready<'a>(&'a self, job: &'a Job, sql: &SqlJob) -> Result<ReadySession<'a>> {
         let session = match self.admitted.take(&job.caller.user, &sql.variables) {
             Some(session) => session,
-            None => Session::open(&self.server, &job.caller.user, &sql.variables).await?,
+            None => HiveSession::open(&self.server, &job.caller.user, &sql.variables).await?,
         };
-        let run = Run { job, session, tables: &*self.tables, shares_store: self.shares_store };
+        let run =
+            ScriptRun { job, session, tables: &*self.tables, shares_store: self.shares_store };
         result::check_output_is_free(job).await?;
-        let (mut inputs, mut databases) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
         for (name, data) in &sql.tables {
-            let input = Input::prepare(job, &*self.tables, name, data).await;
+            let input = InputTable::prepare(job, &*self.tables, name, data).await;
             inputs.push(input.context(|| format!("cannot read `{name}`"))?);
         }
         if let Some(statement) = self.server.use_database() {
             let used = run.ask(&statement).await;
             used.context(|| "cannot use the database in `[hive] url`".into())?;
         }
-        run.try_set(KEEP_NESTED_NULLS).await?;
+        run.try_set(&[KEEP_NESTED_NULLS]).await?;
+        let mut databases = Vec::new();
         inputs::declare(&run, &inputs, &mut databases).await?;
-        Ok(Ready { run, inputs, databases })
+        Ok(ReadySession { run, inputs, databases })
     }
 }
 
@@ -100,11 +102,11 @@ impl Engine for HiveEngine {
     }
 
     fn takes(&self, work: &Work) -> bool {
-        matches!(work, Work::Sql(_))
+        work.is::<SqlJob>()
     }
 
     fn check(&self, work: &Work) -> Result<()> {
-        let sql = sql_of(work)?;
+        let sql: &SqlJob = work.downcast()?;
         if let Some(name) = sql.tables.keys().next().filter(|_| !self.shares_store) {
             return Err(Error::unsupported(format!(
                 "Hive cannot read `{name}`, which is in the gateway's local store"
@@ -114,12 +116,13 @@ impl Engine for HiveEngine {
         if sql.script.len() > CHECKED_AT_ONCE_BYTES {
             return howdah_hiveql::check_length(&sql.script);
         }
-        statements(sql).map(drop)
+        statements(sql)?;
+        Ok(())
     }
 
     async fn admit(&self, caller: &Caller, work: &Work) -> Result<()> {
-        let variables = &sql_of(work)?.variables;
-        let session = Session::open(&self.server, &caller.user, variables).await?;
+        let variables = &work.downcast::<SqlJob>()?.variables;
+        let session = HiveSession::open(&self.server, &caller.user, variables).await?;
         self.admitted.keep(&caller.user, variables, session);
         Ok(())
     }
@@ -129,7 +132,7 @@ impl Engine for HiveEngine {
     }
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
-        if let Some(record) = Record::read(job)? {
+        if let Some(record) = ScriptRecord::read(job)? {
             if let Some(outcome) = record.outcome {
                 return outcome;
             }
@@ -140,14 +143,14 @@ impl Engine for HiveEngine {
                 return Err(record.cut_off("the gateway stopped"));
             }
         }
-        let sql = sql_of(&job.work)?;
+        let sql: &SqlJob = job.work.downcast()?;
         let owned = sql.clone();
         let statements = spawn_blocking(move || statements(&owned)).await??;
         let mut tries = 0;
         loop {
-            let ready = job.stop.run_until_cancelled(patiently(job, || self.get_ready(job, sql)));
-            let mut ready = ready.await.ok_or_else(Job::cancelled)??;
-            let mut record = Record::at_start();
+            let getting_ready = through_outages(job, || self.get_ready(job, sql));
+            let mut ready = job.unless_stopped(getting_ready).await??;
+            let mut record = ScriptRecord::at_start();
             let outcome = ready.run_unless_stuck(&statements, &mut record).await;
             tries += 1;
             let outcome = match outcome {
@@ -174,11 +177,11 @@ impl Engine for HiveEngine {
     }
 }
 
-impl Ready<'_> {
+impl ReadySession<'_> {
     async fn run_unless_stuck(
         &mut self,
         statements: &[Statement],
-        record: &mut Record,
+        record: &mut ScriptRecord,
     ) -> Result<JobResult> {
         let job = self.run.job;
         let unconfirmed = async {
@@ -194,7 +197,7 @@ impl Ready<'_> {
     async fn run_script(
         &mut self,
         statements: &[Statement],
-        record: &mut Record,
+        record: &mut ScriptRecord,
     ) -> Result<JobResult> {
         let Self { run, inputs, databases } = self;
         let mut footprint = Footprint::default();
@@ -215,13 +218,13 @@ impl Ready<'_> {
             }
             run.job.note(Some(record.reached.clone()));
             run.job.log(format!("Running {}", record.reached));
-            if guard::run_if_writing(run, statement, &filled).await? {
+            if guard::run_if_writing(run, statement, &filled).await? == Guarded::Ran {
                 continue;
             }
             if number == statements.len() {
                 return result::produce(run, statement, record).await;
             }
-            if let Some(rows) = run.execute(&statement.text).await?? {
+            if let Some(rows) = run.execute(&statement.text).await?.accepted()? {
                 log_rows(run, rows).await?;
             }
             if statement.starts_with("use") {
@@ -233,7 +236,7 @@ impl Ready<'_> {
 }
 
 /// Reads every row, since Hive evaluates a simple query only as it is fetched.
-async fn log_rows(run: &Run<'_>, mut rows: Rows) -> Result<()> {
+async fn log_rows(run: &ScriptRun<'_>, mut rows: Rows) -> Result<()> {
     let mut seen = 0;
     while let Some(batch) = rows.batches.try_next().await? {
         let shown = batch.slice(0, batch.num_rows().min(LOGGED_ROWS.saturating_sub(seen)));
@@ -248,13 +251,6 @@ async fn log_rows(run: &Run<'_>, mut rows: Rows) -> Result<()> {
         run.job.log(format!("… and {} more rows", seen - LOGGED_ROWS));
     }
     Ok(())
-}
-
-fn sql_of(work: &Work) -> Result<&SqlJob> {
-    match work {
-        Work::Sql(sql) => Ok(sql),
-        other => Err(Error::internal(format!("Hive was given a {} job", other.kind()))),
-    }
 }
 
 fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
@@ -280,7 +276,7 @@ fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
     Ok(statements)
 }
 
-fn gave_up(record: &Record, outage: &Error) -> Error {
+fn gave_up(record: &ScriptRecord, outage: &Error) -> Error {
     let message = format!(
         "the script was cut off {MAX_TRIES} times, the last at {}: {outage}",
         record.reached

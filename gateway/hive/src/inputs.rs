@@ -6,22 +6,21 @@ use arrow::{array::RecordBatch, datatypes::Schema};
 use futures::StreamExt;
 use howdah_common::{Column, ColumnType, Context, Dataset, Error, Format, Kind, Result, StorePath};
 use howdah_engine::{Job, Rows, Tables};
-
 use howdah_hiveql::{quote_name, quote_text};
 
-use crate::{parquet_file, run::Run};
+use crate::{parquet_file, run::ScriptRun};
 
 /// No line holds a line break, so with these a line is one whole value and never NULL.
 const LINES: &str = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\n' NULL DEFINED AS '\n'";
 const TABS: &str = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'";
 
-pub struct Input {
+pub struct InputTable {
     name: String,
     /// What follows the name in `CREATE TABLE`.
     definition: String,
 }
 
-impl Input {
+impl InputTable {
     /// Data that Hive would read differently from the gateway, or not at all, is copied to Parquet.
     pub async fn prepare(
         job: &Job,
@@ -30,7 +29,7 @@ impl Input {
         data: &Dataset,
     ) -> Result<Self> {
         let is_folder = job.store.status(&job.caller, &data.path).await?.is_folder();
-        // Finding the format can take a read of every row, which is wasted on what is copied anyway.
+        // Finding the format can take a read of every row, wasted on what is copied anyway.
         let in_place = if is_folder && is_plain_path(&data.path) {
             tables.format_for_hive(&job.caller, data).await?
         } else {
@@ -61,7 +60,11 @@ impl Input {
 }
 
 /// Makes the tables in the session's current database, unless that is one of `done`.
-pub async fn declare(run: &Run<'_>, inputs: &[Input], done: &mut Vec<String>) -> Result<()> {
+pub async fn declare(
+    run: &ScriptRun<'_>,
+    inputs: &[InputTable],
+    done: &mut Vec<String>,
+) -> Result<()> {
     if inputs.is_empty() {
         return Ok(());
     }
@@ -69,9 +72,9 @@ pub async fn declare(run: &Run<'_>, inputs: &[Input], done: &mut Vec<String>) ->
     if done.contains(&database) {
         return Ok(());
     }
-    for Input { name, definition } in inputs {
-        if run.ask(&format!("SHOW TABLES LIKE {}", quote_text(name))).await?.concat().contains(name)
-        {
+    for InputTable { name, definition } in inputs {
+        let alike = run.ask(&format!("SHOW TABLES LIKE {}", quote_text(name))).await?;
+        if alike.concat().contains(name) {
             let clash = format!(
                 "`{name}` is both an earlier step and a table in Hive's database `{database}`"
             );

@@ -18,6 +18,6 @@ mod result;
 mod run;
 mod settings;
 
-pub use check::{Facts, check};
+pub use check::{ServerFacts, check};
 pub use engine::HiveEngine;
 pub use settings::Settings;

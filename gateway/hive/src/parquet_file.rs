@@ -13,6 +13,7 @@ use howdah_store::{WriteOptions, data_files};
 use parquet::{
     arrow::ArrowWriter,
     basic::Compression,
+    errors::ParquetError,
     file::{
         FOOTER_SIZE,
         metadata::{FooterTail, KeyValue, ParquetMetaDataReader},
@@ -63,8 +64,9 @@ pub async fn count_rows(job: &Job, folder: &StorePath) -> Result<u64> {
 }
 
 async fn rows_of(job: &Job, file: FileStatus) -> Result<u64> {
-    let unsound =
-        |cause| Error::internal(format!("Hive wrote an unsound file, {}: {cause}", file.path));
+    let unsound = |cause: ParquetError| {
+        Error::internal(cause).context(format!("Hive wrote an unsound file, {}", file.path))
+    };
     let end = file.length.saturating_sub(FOOTER_SIZE as u64);
     let tail =
         FooterTail::try_from(&read(job, &file, end..file.length).await?[..]).map_err(unsound)?;

@@ -12,7 +12,7 @@ const VERSION: u64 = 1;
 /// Saved before each statement from the first that changes something, before the result is moved
 /// into place, and at the end.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct ScriptRecord {
     version: u64,
     /// Which statement was last sent, in words.
     pub reached: String,
@@ -25,7 +25,7 @@ pub struct Record {
     pub outcome: Option<Result<JobResult>>,
 }
 
-impl Record {
+impl ScriptRecord {
     pub fn at_start() -> Self {
         Self {
             version: VERSION,
@@ -43,7 +43,8 @@ impl Record {
     }
 
     pub async fn save(&self, job: &Job) -> Result<()> {
-        let (path, record) = (path(job), self.clone());
+        let path = path(job);
+        let record = self.clone();
         spawn_blocking(move || durable::write_json(&path, &record)).await?
     }
 

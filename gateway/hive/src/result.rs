@@ -10,12 +10,15 @@ use howdah_store::{find, list_all};
 use uuid::Uuid;
 
 use crate::{
+    client::HiveAnswer,
     parquet_file,
-    record::Record,
-    run::{Run, patiently},
+    record::ScriptRecord,
+    run::{ScriptRun, SettingsTaken, through_outages},
 };
 
 const TABLE: &str = "howdah_result";
+/// Hive gives a failure of its Parquet writer no code, only a stack trace through this package.
+const PARQUET_WRITER: &str = "hive.ql.io.parquet.write";
 
 /// Timestamps as they are printed. By default Hive shifts them from its server's zone to UTC.
 const PLAIN_TIMESTAMPS: [&str; 2] =
@@ -24,6 +27,11 @@ const PLAIN_FETCH: [&str; 2] = [
     "hive.resultset.use.unique.column.names=false",
     "hive.server2.thrift.resultset.serialize.in.tasks=false",
 ];
+
+struct StagedRows {
+    folder: StorePath,
+    columns: Vec<Column>,
+}
 
 pub async fn check_output_is_free(job: &Job) -> Result<()> {
     if has_output(job).await? {
@@ -43,7 +51,7 @@ async fn has_output(job: &Job) -> Result<bool> {
 }
 
 /// The result, if it was in place before the job was cut off.
-pub async fn find_delivered(job: &Job, record: &Record) -> Result<Option<JobResult>> {
+pub async fn find_delivered(job: &Job, record: &ScriptRecord) -> Result<Option<JobResult>> {
     match &record.delivering {
         Some(columns) if has_output(job).await? => describe(job, columns).await.map(Some),
         _ => Ok(None),
@@ -51,17 +59,23 @@ pub async fn find_delivered(job: &Job, record: &Record) -> Result<Option<JobResu
 }
 
 /// `last` changes no table and no folder.
-pub async fn produce(run: &Run<'_>, last: &Statement, record: &mut Record) -> Result<JobResult> {
-    let Some((staged, columns)) = stage(run, last).await? else { return Ok(JobResult::default()) };
+pub async fn produce(
+    run: &ScriptRun<'_>,
+    last: &Statement,
+    record: &mut ScriptRecord,
+) -> Result<JobResult> {
+    let Some(StagedRows { folder, columns }) = stage(run, last).await? else {
+        return Ok(JobResult::default());
+    };
     let job = run.job;
-    patiently(job, || check_output_is_free(job)).await?;
+    through_outages(job, || check_output_is_free(job)).await?;
     record.delivering = Some(columns.clone());
     record.save(job).await?;
-    patiently(job, || deliver(job, &staged, &columns)).await
+    through_outages(job, || deliver(job, &folder, &columns)).await
 }
 
-/// A scratch folder with the statement's rows, if it has any, and their columns.
-async fn stage(run: &Run<'_>, last: &Statement) -> Result<Option<(StorePath, Vec<Column>)>> {
+/// Puts the statement's rows, if it has any, in a scratch folder.
+async fn stage(run: &ScriptRun<'_>, last: &Statement) -> Result<Option<StagedRows>> {
     let job = run.job;
     // A new one each time, since a session that was cut off may still write or delete its own.
     let folder = job.scratch.join(&format!("result-{}", Uuid::new_v4().simple()))?;
@@ -70,44 +84,41 @@ async fn stage(run: &Run<'_>, last: &Statement) -> Result<Option<(StorePath, Vec
         && run.shares_store
         && let Some(columns) = have_hive_write(run, &last.text, &written).await?
     {
-        return Ok(Some((written, columns)));
+        return Ok(Some(StagedRows { folder: written, columns }));
     }
     // `SET` alone would list these.
     if !last.starts_with("set") {
-        set_all(run, PLAIN_FETCH).await?;
+        run.try_set(&PLAIN_FETCH).await?;
     }
-    let Some(rows) = run.execute(&last.text).await?? else { return Ok(None) };
-    let (fetched, columns) = (folder.join("fetched")?, run.tables.columns(&rows.schema)?);
+    let Some(rows) = run.execute(&last.text).await?.accepted()? else { return Ok(None) };
+    let fetched = folder.join("fetched")?;
+    let columns = run.tables.columns(&rows.schema)?;
     parquet_file::write(job, &fetched, rows).await?;
-    Ok(Some((fetched, columns)))
-}
-
-async fn set_all(run: &Run<'_>, [first, second]: [&str; 2]) -> Result<bool> {
-    Ok(run.try_set(first).await? & run.try_set(second).await?)
+    Ok(Some(StagedRows { folder: fetched, columns }))
 }
 
 /// The columns that Hive wrote. With `None`, the query is to be run as it stands: that gives its
 /// rows, or an error in the user's own terms.
 async fn have_hive_write(
-    run: &Run<'_>,
+    run: &ScriptRun<'_>,
     query: &str,
     folder: &StorePath,
 ) -> Result<Option<Vec<Column>>> {
-    let plain_timestamps = set_all(run, PLAIN_TIMESTAMPS).await?;
-    run.try_set("hive.parquet.date.proleptic.gregorian=true").await?;
+    let plain_timestamps = run.try_set(&PLAIN_TIMESTAMPS).await? == SettingsTaken::All;
+    run.try_set(&["hive.parquet.date.proleptic.gregorian=true"]).await?;
     let create = format!(
         "CREATE TEMPORARY TABLE {TABLE} STORED AS PARQUET LOCATION {} \
          TBLPROPERTIES ('transactional'='false', 'parquet.compression'='SNAPPY') AS {query}",
         quote_text(&run.job.store.uri(folder))
     );
     match run.execute(&create).await? {
-        Err(refusal) if refusal.in_compiling => return Ok(None),
+        HiveAnswer::Refused(refusal) if refusal.in_compiling => return Ok(None),
         // Such as for a column with a space in its name.
-        Err(refusal) if refusal.message.contains("hive.ql.io.parquet.write") => {
+        HiveAnswer::Refused(refusal) if refusal.message.contains(PARQUET_WRITER) => {
             run.job.log("Hive cannot write these rows as Parquet, so they are fetched instead.");
             return Ok(None);
         }
-        answer => answer?,
+        answer => answer.accepted()?,
     };
     let column = |row: &Vec<String>| {
         let [name, spelt, ..] = &row[..] else { return None };
@@ -119,7 +130,8 @@ async fn have_hive_write(
 
 /// Safe to repeat, since a rename can take effect and still report an outage.
 async fn deliver(job: &Job, staged: &StorePath, columns: &[Column]) -> Result<JobResult> {
-    let (store, caller) = (&*job.store, &job.caller);
+    let store = &*job.store;
+    let caller = &job.caller;
     if find(store, caller, staged).await?.is_some() {
         check_output_is_free(job).await?;
         store

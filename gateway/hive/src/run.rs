@@ -8,63 +8,80 @@ use howdah_common::{Error, Kind, Result};
 use howdah_engine::{Job, Rows, Tables};
 use tokio::time::sleep;
 
-use crate::client::{Operation, Refusal, Session, State};
+use crate::client::{HiveAnswer, HiveSession, Operation, StatementState};
 
 /// For servers that answer a status call at once, instead of holding it.
 pub const POLL: Duration = Duration::from_millis(50);
-const RETRY: Duration = Duration::from_secs(2);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 
-pub struct Run<'a> {
+/// A session on HiveServer2, and the job that it works for.
+pub struct ScriptRun<'a> {
     pub job: &'a Job,
-    pub session: Session,
+    pub session: HiveSession,
     pub tables: &'a dyn Tables,
     /// Whether Hive can reach the job's store.
     pub shares_store: bool,
 }
 
-/// A statement's rows, if it has any, or why Hive failed it.
-pub type Answer = Result<Option<Rows>, Refusal>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SettingsTaken {
+    All,
+    NotAll,
+}
 
-impl Run<'_> {
-    /// Runs one of the script's statements, with Hive's log copied to the job's.
-    pub async fn execute(&self, sql: &str) -> Result<Answer> {
-        self.finish(sql, true).await
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum HiveLog {
+    Copy,
+    Skip,
+}
+
+impl ScriptRun<'_> {
+    /// Runs one of the script's statements, with Hive's log copied to the job's. Gives its rows,
+    /// if it has any.
+    pub async fn execute(&self, sql: &str) -> Result<HiveAnswer<Option<Rows>>> {
+        self.finish(sql, HiveLog::Copy).await
     }
 
     /// Runs a statement of Howdah's own, whose few rows come back as text.
     pub async fn ask(&self, sql: &str) -> Result<Vec<Vec<String>>> {
-        Ok(self.try_ask(sql).await??)
+        self.try_ask(sql).await?.accepted()
     }
 
-    pub async fn try_ask(&self, sql: &str) -> Result<Result<Vec<Vec<String>>, Refusal>> {
-        let mut lines = Vec::new();
-        let answer = match self.finish(sql, false).await? {
-            Ok(answer) => answer,
-            Err(refusal) => return Ok(Err(refusal)),
+    pub async fn try_ask(&self, sql: &str) -> Result<HiveAnswer<Vec<Vec<String>>>> {
+        let mut rows = match self.finish(sql, HiveLog::Skip).await? {
+            HiveAnswer::Accepted(Some(rows)) => rows,
+            HiveAnswer::Accepted(None) => return Ok(HiveAnswer::Accepted(Vec::new())),
+            HiveAnswer::Refused(refusal) => return Ok(HiveAnswer::Refused(refusal)),
         };
-        if let Some(mut rows) = answer {
-            while let Some(batch) = rows.batches.try_next().await? {
-                let text = self.tables.to_text(&batch)?.into_iter();
-                lines.extend(
-                    text.map(|row| row.into_iter().map(Option::unwrap_or_default).collect()),
-                );
+        let mut lines = Vec::new();
+        while let Some(batch) = rows.batches.try_next().await? {
+            for row in self.tables.to_text(&batch)? {
+                lines.push(row.into_iter().map(Option::unwrap_or_default).collect());
             }
         }
-        Ok(Ok(lines))
+        Ok(HiveAnswer::Accepted(lines))
     }
 
-    /// Whether the server took the setting. An older or a locked-down one may not.
-    pub async fn try_set(&self, setting: &str) -> Result<bool> {
-        Ok(self.finish(&format!("SET {setting}"), false).await?.is_ok())
+    /// An older or a locked-down server may refuse some settings, which is no error.
+    pub async fn try_set(&self, settings: &[&str]) -> Result<SettingsTaken> {
+        let mut taken = SettingsTaken::All;
+        for setting in settings {
+            if let HiveAnswer::Refused(_) =
+                self.finish(&format!("SET {setting}"), HiveLog::Skip).await?
+            {
+                taken = SettingsTaken::NotAll;
+            }
+        }
+        Ok(taken)
     }
 
-    async fn finish(&self, sql: &str, logged: bool) -> Result<Answer> {
+    async fn finish(&self, sql: &str, log: HiveLog) -> Result<HiveAnswer<Option<Rows>>> {
         if self.job.stop.is_cancelled() {
             return Err(Job::cancelled());
         }
         let operation = match self.session.start(sql).await? {
-            Ok(operation) => operation,
-            Err(refusal) => return Ok(Err(refusal)),
+            HiveAnswer::Accepted(operation) => operation,
+            HiveAnswer::Refused(refusal) => return Ok(HiveAnswer::Refused(refusal)),
         };
         let answer = loop {
             let stopping = self.job.stop.is_cancelled();
@@ -72,20 +89,25 @@ impl Run<'_> {
                 operation.cancel().await?;
             }
             let state = operation.state().await?;
-            if logged {
+            if log == HiveLog::Copy {
                 self.copy_log(&operation).await?;
             }
             match state {
-                State::Running => sleep(POLL).await,
-                State::Finished { has_rows: true } => {
-                    return Ok(Ok(Some(self.rows(operation.schema().await?, operation))));
+                StatementState::Running => sleep(POLL).await,
+                StatementState::Finished { has_rows: true } => {
+                    let rows = self.rows(operation.schema().await?, operation);
+                    return Ok(HiveAnswer::Accepted(Some(rows)));
                 }
-                State::Finished { has_rows: false } => break Ok(Ok(None)),
-                State::Cancelled | State::Failed(_) if stopping => break Err(Job::cancelled()),
-                State::Cancelled => {
+                StatementState::Finished { has_rows: false } => {
+                    break Ok(HiveAnswer::Accepted(None));
+                }
+                StatementState::Cancelled | StatementState::Failed(_) if stopping => {
+                    break Err(Job::cancelled());
+                }
+                StatementState::Cancelled => {
                     break Err(Error::new(Kind::JobFailed, "someone cancelled it on HiveServer2"));
                 }
-                State::Failed(refusal) => break Ok(Err(refusal)),
+                StatementState::Failed(refusal) => break Ok(HiveAnswer::Refused(refusal)),
             }
         };
         // The outcome is known, and the session's end frees whatever this leaves.
@@ -104,7 +126,8 @@ impl Run<'_> {
     }
 
     fn rows(&self, schema: SchemaRef, operation: Operation) -> Rows {
-        let (stop, columns) = (self.job.stop.clone(), schema.clone());
+        let stop = self.job.stop.clone();
+        let columns = schema.clone();
         let batches = async_stream::try_stream! {
             while let Some(batch) = operation.next_rows(&columns).await? {
                 if stop.is_cancelled() {
@@ -119,18 +142,10 @@ impl Run<'_> {
     }
 }
 
-/// Repeats `attempt` through an outage, and says meanwhile what the job waits for.
-pub async fn patiently<T, F>(job: &Job, attempt: impl Fn() -> F) -> Result<T>
+/// Repeats `attempt` through an outage of Hive or of the store.
+pub async fn through_outages<T, F>(job: &Job, attempt: impl Fn() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
-    loop {
-        match attempt().await {
-            Err(error) if error.kind == Kind::Unavailable => {
-                job.note(Some(format!("waiting: {error}")))
-            }
-            other => return other,
-        }
-        job.stop.run_until_cancelled(sleep(RETRY)).await.ok_or_else(Job::cancelled)?;
-    }
+    job.wait_out_outages(OUTAGE_PAUSE, attempt).await
 }

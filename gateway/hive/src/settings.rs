@@ -3,11 +3,10 @@
 use std::{fs, path::PathBuf};
 
 use howdah_common::{Context, Error, Result};
+use howdah_hiveql::quote_name;
 use howdah_kerberos::Login;
 use serde::{Deserialize, Serialize};
 use url::Url;
-
-use howdah_hiveql::quote_name;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +21,7 @@ pub struct Settings {
 }
 
 /// Checked settings. It holds a password, so it has no `Debug`.
-pub struct Server {
+pub struct HiveServer {
     /// `HOST:PORT`.
     pub address: String,
     pub database: Option<String>,
@@ -50,14 +49,14 @@ pub enum Protection {
     Encrypted = 4,
 }
 
-impl Server {
+impl HiveServer {
     pub fn use_database(&self) -> Option<String> {
         self.database.as_deref().map(|name| format!("USE {}", quote_name(name)))
     }
 }
 
 impl Settings {
-    pub(crate) fn server(&self, login: Option<&Login>) -> Result<Server> {
+    pub(crate) fn server(&self, login: Option<&Login>) -> Result<HiveServer> {
         let mut server = parse_url(&self.url, login).context(|| "`[hive] url`".into())?;
         if server.kerberos.is_some() && self.user.is_some() {
             return Err(Error::invalid("`[hive]` has both a `user` and a Kerberos `principal`")
@@ -91,7 +90,7 @@ impl Settings {
 }
 
 /// No error repeats the URL, since one copied from a JDBC client may hold a password.
-fn parse_url(text: &str, login: Option<&Login>) -> Result<Server> {
+fn parse_url(text: &str, login: Option<&Login>) -> Result<HiveServer> {
     let malformed = || {
         Error::invalid("it is not the address of one HiveServer2")
             .hint("write it as hive2://HOST:10000/DATABASE")
@@ -101,7 +100,9 @@ fn parse_url(text: &str, login: Option<&Login>) -> Result<Server> {
     let (text, properties) = text.split_once('?').unwrap_or((text, ""));
     let (text, options) = text.split_once(';').unwrap_or((text, ""));
 
-    let (mut sasl, mut principal, mut protection) = (true, None, Protection::LoginOnly);
+    let mut sasl = true;
+    let mut principal = None;
+    let mut protection = Protection::LoginOnly;
     for (name, value) in pairs(options)? {
         match (name.to_lowercase().as_str(), value.to_lowercase().as_str()) {
             ("auth", "nosasl") => sasl = false,
@@ -113,10 +114,7 @@ fn parse_url(text: &str, login: Option<&Login>) -> Result<Server> {
             | ("ssl", "false")
             | ("transportmode", "binary") => {}
             ("user" | "password", _) => return Err(login_in_url()),
-            _ => {
-                return Err(Error::unsupported(format!("its option `{name}` is not supported"))
-                    .hint("Howdah reaches one server over plain TCP, with SASL PLAIN, `;principal=…` or `;auth=noSasl`"));
-            }
+            _ => return Err(unsupported_option(name)),
         }
     }
 
@@ -150,7 +148,15 @@ fn parse_url(text: &str, login: Option<&Login>) -> Result<Server> {
         session.extend(pairs(list)?.into_iter().map(keyed));
     }
     // SASL PLAIN refuses an empty password, even where nothing checks it.
-    Ok(Server { address, database, sasl, session, user: None, password: "none".into(), kerberos })
+    Ok(HiveServer {
+        address,
+        database,
+        sasl,
+        session,
+        user: None,
+        password: "none".into(),
+        kerberos,
+    })
 }
 
 fn pairs(list: &str) -> Result<Vec<(&str, &str)>> {
@@ -158,6 +164,12 @@ fn pairs(list: &str) -> Result<Vec<(&str, &str)>> {
     pairs
         .collect::<Option<_>>()
         .ok_or_else(|| Error::invalid("what follows `;`, `?` or `#` must be NAME=VALUE"))
+}
+
+fn unsupported_option(name: &str) -> Error {
+    let hint = "Howdah reaches one server over plain TCP, with SASL PLAIN, `;principal=…` or \
+                `;auth=noSasl`";
+    Error::unsupported(format!("its option `{name}` is not supported")).hint(hint)
 }
 
 fn login_in_url() -> Error {

@@ -320,7 +320,7 @@ impl TSerializable for Credentials {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_0 = i_prot.read_string()?;
             val.push(list_elem_0);
@@ -935,7 +935,7 @@ impl TSerializable for Info {
         },
         4 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_1 = i_prot.read_string()?;
             val.push(list_elem_1);
@@ -953,7 +953,7 @@ impl TSerializable for Info {
         },
         7 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_2 = i_prot.read_string()?;
             val.push(list_elem_2);
@@ -1376,7 +1376,7 @@ impl TSerializable for Listing {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<FileStatus> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<FileStatus> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_3 = FileStatus::read_from_in_protocol(i_prot)?;
             val.push(list_elem_3);
@@ -2620,7 +2620,7 @@ impl TSerializable for Dataset {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Column> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_4 = Column::read_from_in_protocol(i_prot)?;
             val.push(list_elem_4);
@@ -2846,7 +2846,7 @@ impl TSerializable for RowPage {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Column> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_5 = Column::read_from_in_protocol(i_prot)?;
             val.push(list_elem_5);
@@ -2856,10 +2856,10 @@ impl TSerializable for RowPage {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Vec<Cell>> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Vec<Cell>> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_ident = i_prot.read_list_begin()?;
-            let mut list_elem_6: Vec<Cell> = Vec::with_capacity(list_ident.size as usize);
+            let mut list_elem_6: Vec<Cell> = Vec::with_capacity((list_ident.size as usize).min(1024));
             for _ in 0..list_ident.size {
               let list_elem_7 = Cell::read_from_in_protocol(i_prot)?;
               list_elem_6.push(list_elem_7);
@@ -3083,7 +3083,7 @@ impl TSerializable for StreamingJob {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_8 = i_prot.read_string()?;
             val.push(list_elem_8);
@@ -3093,7 +3093,7 @@ impl TSerializable for StreamingJob {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Dataset> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Dataset> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_9 = Dataset::read_from_in_protocol(i_prot)?;
             val.push(list_elem_9);
@@ -3107,7 +3107,7 @@ impl TSerializable for StreamingJob {
         },
         4 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Column> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_10 = Column::read_from_in_protocol(i_prot)?;
             val.push(list_elem_10);
@@ -3163,7 +3163,7 @@ impl TSerializable for StreamingJob {
         },
         13 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_15 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_15);
@@ -3173,7 +3173,7 @@ impl TSerializable for StreamingJob {
         },
         14 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_16 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_16);
@@ -3183,7 +3183,7 @@ impl TSerializable for StreamingJob {
         },
         15 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_17 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_17);
@@ -3398,7 +3398,7 @@ impl TSerializable for JarJob {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_18 = i_prot.read_string()?;
             val.push(list_elem_18);
@@ -3430,7 +3430,7 @@ impl TSerializable for JarJob {
         },
         6 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_23 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_23);
@@ -3440,7 +3440,7 @@ impl TSerializable for JarJob {
         },
         7 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_24 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_24);
@@ -3450,7 +3450,7 @@ impl TSerializable for JarJob {
         },
         8 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_25 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_25);
@@ -3735,7 +3735,7 @@ impl TSerializable for ShellJob {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobFile> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_32 = JobFile::read_from_in_protocol(i_prot)?;
             val.push(list_elem_32);
@@ -3882,7 +3882,7 @@ impl TSerializable for ImportJob {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Column> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_33 = Column::read_from_in_protocol(i_prot)?;
             val.push(list_elem_33);
@@ -3908,7 +3908,7 @@ impl TSerializable for ImportJob {
         },
         8 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_34 = i_prot.read_string()?;
             val.push(list_elem_34);
@@ -4598,7 +4598,7 @@ impl TSerializable for Progress {
         },
         5 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Application> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Application> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_39 = Application::read_from_in_protocol(i_prot)?;
             val.push(list_elem_39);
@@ -5390,7 +5390,7 @@ impl TSerializable for JobList {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<JobStatus> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<JobStatus> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_40 = JobStatus::read_from_in_protocol(i_prot)?;
             val.push(list_elem_40);
@@ -5467,7 +5467,7 @@ impl TSerializable for CreateTokenRequest {
         },
         2 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_41 = i_prot.read_string()?;
             val.push(list_elem_41);
@@ -5575,7 +5575,7 @@ impl TSerializable for Token {
         },
         3 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<String> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_42 = i_prot.read_string()?;
             val.push(list_elem_42);
@@ -5689,7 +5689,7 @@ impl TSerializable for TokenList {
       match field_id {
         1 => {
           let list_ident = i_prot.read_list_begin()?;
-          let mut val: Vec<Token> = Vec::with_capacity(list_ident.size as usize);
+          let mut val: Vec<Token> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
             let list_elem_43 = Token::read_from_in_protocol(i_prot)?;
             val.push(list_elem_43);

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use howdah_common::{Error, Kind, Result};
 use howdah_kerberos::Context;
 
-use super::connection::{frame, lost};
+use super::message::{frame, lost};
 use crate::settings::Protection;
 
 const START: u8 = 1;
@@ -36,7 +36,8 @@ pub fn plain(stream: &mut (impl Read + Write), user: &str, password: &str) -> Re
     send(stream, OK, format!("\0{user}\0{password}").as_bytes())?;
     let advice = "check `user` and the password in `[hive]`; for a server that uses Kerberos, \
                   add `;principal=hive/_HOST@REALM` to `url`";
-    receive(stream, advice).map(drop)
+    receive(stream, advice)?;
+    Ok(())
 }
 
 /// `token` is the context's first. Takes the strongest protection that the server offers.

@@ -4,14 +4,14 @@ use howdah_common::{Result, StorePath};
 use howdah_hiveql::{Description, quote_name, quote_table, quote_text};
 use percent_encoding::percent_decode_str;
 
-use super::in_store;
-use crate::run::Run;
+use super::location::in_store;
+use crate::run::ScriptRun;
 
 /// Each takes a call of its own, so a search for neighbours ends after this many.
 const MAX_TABLES_SEARCHED: usize = 2_000;
 
 /// `DATABASE.TABLE`.
-pub async fn full_name(run: &Run<'_>, table: &str) -> Result<String> {
+pub async fn full_name(run: &ScriptRun<'_>, table: &str) -> Result<String> {
     if table.contains('.') {
         return Ok(table.into());
     }
@@ -19,26 +19,30 @@ pub async fn full_name(run: &Run<'_>, table: &str) -> Result<String> {
 }
 
 /// `None` if Hive knows no such thing, which the statement itself will then be told.
-pub async fn describe(run: &Run<'_>, table: &str, partition: &str) -> Result<Option<Description>> {
+pub async fn describe(
+    run: &ScriptRun<'_>,
+    table: &str,
+    partition: &str,
+) -> Result<Option<Description>> {
     let rows =
         run.try_ask(&format!("DESCRIBE FORMATTED {} {partition}", quote_table(table))).await?;
     Ok(rows.ok().map(|rows| Description::read(&rows)))
 }
 
 /// `None` for a view, and for what lies on another file system.
-pub fn folder(run: &Run<'_>, described: &Description) -> Result<Option<StorePath>> {
+pub fn folder(run: &ScriptRun<'_>, described: &Description) -> Result<Option<StorePath>> {
     if described.location.is_empty() { Ok(None) } else { in_store(run, &described.location) }
 }
 
 /// The folders of the partitions that have these values, which are given as SQL.
 pub async fn partition_folders(
-    run: &Run<'_>,
+    run: &ScriptRun<'_>,
     table: &str,
     values: &[(String, String)],
 ) -> Result<Vec<StorePath>> {
     let show = format!("SHOW PARTITIONS {} {}", quote_table(table), clause(values.iter().cloned()));
     let mut folders = Vec::new();
-    for name in run.try_ask(&show).await?.unwrap_or_default().concat() {
+    for name in run.try_ask(&show).await?.ok().unwrap_or_default().concat() {
         let decode = |text| percent_decode_str(text).decode_utf8_lossy();
         let values = name.split('/').filter_map(|pair| pair.split_once('='));
         let values =
@@ -49,7 +53,7 @@ pub async fn partition_folders(
 }
 
 pub async fn partition_folder(
-    run: &Run<'_>,
+    run: &ScriptRun<'_>,
     table: &str,
     values: impl Iterator<Item = (String, String)>,
 ) -> Result<Option<StorePath>> {
@@ -65,14 +69,15 @@ fn clause(values: impl Iterator<Item = (String, String)>) -> String {
     if values.is_empty() { String::new() } else { format!("PARTITION ({})", values.join(", ")) }
 }
 
-pub async fn tables_in(run: &Run<'_>, database: &str) -> Result<Vec<String>> {
+pub async fn tables_in(run: &ScriptRun<'_>, database: &str) -> Result<Vec<String>> {
     let names = run.try_ask(&format!("SHOW TABLES IN {}", quote_name(database))).await?;
-    Ok(names.unwrap_or_default().concat().iter().map(|name| format!("{database}.{name}")).collect())
+    let names = names.ok().unwrap_or_default().concat();
+    Ok(names.iter().map(|name| format!("{database}.{name}")).collect())
 }
 
 /// A table whose files lie in `place`, and that `is_spared`. Those of `database` are tried first.
 pub async fn table_within(
-    run: &Run<'_>,
+    run: &ScriptRun<'_>,
     place: &StorePath,
     database: &str,
     is_spared: impl Fn(&str) -> bool,

@@ -4,14 +4,18 @@ use howdah_common::{FileStatus, Kind, Result, StorePath, versions};
 use howdah_hiveql::{Description, Effect, TableWrite, quote_name};
 use howdah_store::{Destroyer, foreign_table, list_all};
 
-use super::{catalog, in_store};
-use crate::run::Run;
+use super::{catalog, location::in_store};
+use crate::run::ScriptRun;
 
 /// Hive makes folders with names like these inside a table's own.
 const HIVES_OWN: [&str; 5] = ["HIVE_UNION_SUBDIR", "base_", "delta_", "delete_delta_", "-ext-"];
 
 /// Returns what the metastore will delete, where that is certain.
-pub async fn check(run: &Run<'_>, write: &TableWrite, purges: bool) -> Result<Vec<StorePath>> {
+pub async fn check(
+    run: &ScriptRun<'_>,
+    write: &TableWrite,
+    purges: bool,
+) -> Result<Vec<StorePath>> {
     if write.effect == Effect::Defines {
         return Ok(Vec::new());
     }
@@ -61,7 +65,7 @@ pub async fn check(run: &Run<'_>, write: &TableWrite, purges: bool) -> Result<Ve
 }
 
 async fn folders_hit(
-    run: &Run<'_>,
+    run: &ScriptRun<'_>,
     write: &TableWrite,
     table: &Description,
     folder: &StorePath,
@@ -87,7 +91,7 @@ async fn folders_hit(
 
 /// Searching the catalog is slow, so it is done only where the folder looks shared.
 async fn check_neighbours(
-    run: &Run<'_>,
+    run: &ScriptRun<'_>,
     write: &TableWrite,
     table: &Description,
     folder: &StorePath,
@@ -112,8 +116,13 @@ async fn check_neighbours(
 }
 
 /// Returns what the metastore will delete: the database's folder, and its tables' own files.
-pub async fn check_database(run: &Run<'_>, name: &str, cascades: bool) -> Result<Vec<StorePath>> {
-    let Ok(rows) = run.try_ask(&format!("DESCRIBE DATABASE {}", quote_name(name))).await? else {
+pub async fn check_database(
+    run: &ScriptRun<'_>,
+    name: &str,
+    cascades: bool,
+) -> Result<Vec<StorePath>> {
+    let describe = format!("DESCRIBE DATABASE {}", quote_name(name));
+    let Some(rows) = run.try_ask(&describe).await?.ok() else {
         return Ok(Vec::new());
     };
     let tables = catalog::tables_in(run, name).await?;
@@ -143,7 +152,7 @@ pub async fn check_database(run: &Run<'_>, name: &str, cascades: bool) -> Result
     Ok(doomed)
 }
 
-async fn entries(run: &Run<'_>, folder: &StorePath) -> Result<Vec<FileStatus>> {
+async fn entries(run: &ScriptRun<'_>, folder: &StorePath) -> Result<Vec<FileStatus>> {
     match list_all(&*run.job.store, &run.job.caller, folder).await {
         Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),
         entries => entries,

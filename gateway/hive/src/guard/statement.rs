@@ -1,0 +1,151 @@
+//! Runs a statement that writes: locks its tables, checks what it hits, and fills the trash.
+
+use std::collections::BTreeSet;
+
+use howdah_common::{Kind, Result, StorePath};
+use howdah_hiveql::{Statement, Write, quote_text};
+use howdah_store::{Destroyer, find, glob};
+use tokio::task::spawn_blocking;
+use uuid::Uuid;
+
+use super::{catalog, location::in_store, tables, variables::value_of};
+use crate::{
+    client::HiveAnswer,
+    run::{ScriptRun, through_outages},
+};
+
+/// Any interval turns Hive's own use of the trash on. The gate expires what lands there.
+const USE_TRASH: &str = "fs.trash.interval=1440";
+const ACTS_AS_CALLER: &str = "hiveconf:hive.server2.enable.doAs";
+
+/// What is done around one statement.
+#[derive(Default)]
+struct WritePlan {
+    /// What the metastore would delete, which takes no notice of a session's trash.
+    doomed: Vec<StorePath>,
+    drafts: Vec<DirectoryDraft>,
+}
+
+/// Hive writes `draft` in place of a `DIRECTORY`, which the gate then replaces.
+struct DirectoryDraft {
+    draft: StorePath,
+    folder: StorePath,
+}
+
+/// What a statement says that it destroys.
+struct Intent {
+    writes: Vec<Write>,
+    purges: bool,
+    cascades: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guarded {
+    Ran,
+    /// So it has not been run.
+    WritesNothing,
+}
+
+/// `filled` is the statement as Hive sees it.
+pub async fn run_if_writing(
+    run: &ScriptRun<'_>,
+    statement: &Statement,
+    filled: &str,
+) -> Result<Guarded> {
+    let Intent { writes, purges, cascades } = read_intent(statement.clone(), filled.into()).await?;
+    if writes.is_empty() {
+        return Ok(Guarded::WritesNothing);
+    }
+    let job = run.job;
+    let locking = job.gate.lock_tables(written_tables(run, &writes).await?);
+    let _locks = job.unless_stopped(locking).await??;
+
+    let mut plan = WritePlan::default();
+    let mut text = filled.to_owned();
+    // From the end, so that the places of those before stay true.
+    for write in writes.iter().rev().filter(|_| run.shares_store) {
+        match write {
+            Write::Table(write) => plan.doomed.extend(tables::check(run, write, purges).await?),
+            Write::DropsDatabase(name) => {
+                plan.doomed.extend(tables::check_database(run, name, cascades).await?);
+            }
+            Write::Files(pattern) => check_files(run, pattern).await?,
+            Write::Directory(name, place) => {
+                let Some(folder) = in_store(run, name)? else { continue };
+                job.gate.check(&job.caller, &folder, &Destroyer::ByPath).await?;
+                let draft = job.scratch.join(&format!("directory-{}", Uuid::new_v4().simple()))?;
+                text.replace_range(place.clone(), &quote_text(&job.store.uri(&draft)));
+                plan.drafts.push(DirectoryDraft { draft, folder });
+            }
+        }
+    }
+    let text = if plan.drafts.is_empty() { &statement.text } else { &text };
+    plan.carry_out(run, text).await?;
+    Ok(Guarded::Ran)
+}
+
+async fn read_intent(statement: Statement, filled: String) -> Result<Intent> {
+    let read = move || Intent {
+        writes: Write::all_in(&filled),
+        purges: statement.ends_with("purge"),
+        cascades: statement.ends_with("cascade"),
+    };
+    Ok(spawn_blocking(read).await?)
+}
+
+impl WritePlan {
+    async fn carry_out(self, run: &ScriptRun<'_>, statement: &str) -> Result<()> {
+        let job = run.job;
+        // Where files are known to be lost, a trash has been required already.
+        let has_trash = run.shares_store && job.gate.trash().prepare(&job.caller).await.is_ok();
+        let mut trashed = Vec::new();
+        if has_trash && job.store.trash_interval(&job.caller).await?.is_zero() {
+            // Otherwise Hive would fill its own account's trash, which nothing here empties.
+            let acts_as_caller = value_of(run, ACTS_AS_CALLER).await?;
+            if acts_as_caller.is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+                run.try_set(&[USE_TRASH]).await?;
+            }
+            for path in self.doomed {
+                match job.gate.trash().take(&job.caller, &path, &path).await {
+                    Ok(place) => trashed.push((place, path)),
+                    Err(error) if error.kind == Kind::NotFound => {}
+                    Err(error) => job.log(format!("{path} cannot go to the trash: {error}")),
+                }
+            }
+        }
+        if let HiveAnswer::Refused(refusal) = run.execute(statement).await? {
+            for (place, path) in trashed {
+                through_outages(job, || job.store.rename(&job.caller, &place, &path, false))
+                    .await?;
+            }
+            return Err(refusal.into());
+        }
+        for DirectoryDraft { draft, folder } in self.drafts {
+            job.store.make_folders(&job.caller, &draft, None).await?;
+            job.gate.replace(&job.caller, &draft, &folder).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Their names as locks.
+async fn written_tables(run: &ScriptRun<'_>, writes: &[Write]) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for write in writes {
+        if let Write::Table(write) = write {
+            names.insert(format!("hive.{}", catalog::full_name(run, &write.table).await?));
+        }
+    }
+    Ok(names)
+}
+
+async fn check_files(run: &ScriptRun<'_>, pattern: &str) -> Result<()> {
+    let job = run.job;
+    let Some(pattern) = in_store(run, pattern)? else { return Ok(()) };
+    let mut found = glob(&*job.store, &job.caller, pattern.as_str()).await?;
+    found.extend(find(&*job.store, &job.caller, &pattern).await?);
+    for file in found {
+        job.gate.check_loading(&job.caller, &file.path).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! Asks Hive for the values of variables, so that a statement is judged as it will run.
+
+use std::collections::BTreeMap;
+
+use howdah_common::{Filled, Result};
+use howdah_hiveql::{Statement, substitute, variable_names};
+use tokio::task::spawn_blocking;
+
+use crate::run::ScriptRun;
+
+/// The statement with its variables filled in.
+pub async fn as_hive_sees(run: &ScriptRun<'_>, statement: &Statement) -> Result<String> {
+    // `SET` may name variables that have no value yet, and writes nothing.
+    if statement.starts_with("set") {
+        return Ok(statement.text.clone());
+    }
+    let statement = &statement.text;
+    let mut values: BTreeMap<String, Option<String>> = BTreeMap::new();
+    let mut text = statement.to_owned();
+    loop {
+        let unknown = variable_names(&text).find(|name| !values.contains_key(*name));
+        let Some(name) = unknown.map(str::to_owned) else { return Ok(text) };
+        values.insert(name.clone(), value_of(run, &name).await?);
+        let written = Filled::written(statement);
+        let known = values.clone();
+        let look_up =
+            move |name: &str| Ok(known.get(name).and_then(Option::as_deref).map(Filled::written));
+        text = spawn_blocking(move || substitute(written, look_up)).await??.text;
+    }
+}
+
+pub async fn value_of(run: &ScriptRun<'_>, name: &str) -> Result<Option<String>> {
+    let name = if name.contains(':') { name.to_owned() } else { format!("hivevar:{name}") };
+    let Some(lines) = run.try_ask(&format!("SET {name}")).await?.ok() else { return Ok(None) };
+    let answer = lines.concat().join("\n");
+    let bare = name.trim_start_matches("hiveconf:");
+    let value =
+        [&name, bare].into_iter().find_map(|key| answer.strip_prefix(key)?.strip_prefix('='));
+    Ok(value.map(Into::into))
+}
