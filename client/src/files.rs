@@ -3,7 +3,7 @@
 use howdah_common::{Attributes, FileStatus, Kind, Listing, Result, StorePath, Summary};
 use howdah_thrift::{idl, methods::*};
 
-use crate::Client;
+use crate::client::Client;
 
 fn at(path: &StorePath) -> idl::PathRequest {
     idl::PathRequest::new(path.to_string())
@@ -58,7 +58,8 @@ impl Client {
     }
 
     pub async fn make_folders(&self, path: &StorePath) -> Result<()> {
-        self.call(MAKE_FOLDERS, at(path)).await.map(drop)
+        self.call(MAKE_FOLDERS, at(path)).await?;
+        Ok(())
     }
 
     /// Up to `length` bytes, and at most 8 MiB.
@@ -71,12 +72,13 @@ impl Client {
     /// Writes a file of under 16 MiB, whole or not at all.
     pub async fn write_file(&self, path: &StorePath, data: Vec<u8>, overwrite: bool) -> Result<()> {
         self.call(WRITE_FILE, idl::WriteFileRequest::new(path.to_string(), data, overwrite))
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 
     pub async fn append_file(&self, path: &StorePath, data: Vec<u8>) -> Result<()> {
-        self.call(APPEND_FILE, idl::AppendFileRequest::new(path.to_string(), data)).await.map(drop)
+        self.call(APPEND_FILE, idl::AppendFileRequest::new(path.to_string(), data)).await?;
+        Ok(())
     }
 
     /// `target` is the new name itself, and its parent must exist. `overwrite` replaces a file in
@@ -87,7 +89,8 @@ impl Client {
         target: &StorePath,
         overwrite: bool,
     ) -> Result<()> {
-        self.call(RENAME_FILE, between(source, target, overwrite)).await.map(drop)
+        self.call(RENAME_FILE, between(source, target, overwrite)).await?;
+        Ok(())
     }
 
     /// Copies a file, or a folder with all below it, inside the store.
@@ -97,12 +100,14 @@ impl Client {
         target: &StorePath,
         overwrite: bool,
     ) -> Result<()> {
-        self.call(COPY_FILE, between(source, target, overwrite)).await.map(drop)
+        self.call(COPY_FILE, between(source, target, overwrite)).await?;
+        Ok(())
     }
 
     /// Moves a folder over another. Readers find the old one, the new one or briefly none.
     pub async fn replace_folder(&self, source: &StorePath, target: &StorePath) -> Result<()> {
-        self.call(REPLACE_FOLDER, between(source, target, true)).await.map(drop)
+        self.call(REPLACE_FOLDER, between(source, target, true)).await?;
+        Ok(())
     }
 
     /// For good and unchecked, as in Hadoop: see [`Self::safe_delete`]. Says whether there was
@@ -124,6 +129,7 @@ impl Client {
     }
 
     pub async fn set_attributes(&self, path: &StorePath, changes: Attributes) -> Result<()> {
-        self.call(SET_ATTRIBUTES, idl::SetAttributesRequest::of(path, changes)).await.map(drop)
+        self.call(SET_ATTRIBUTES, idl::SetAttributesRequest::of(path, changes)).await?;
+        Ok(())
     }
 }

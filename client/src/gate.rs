@@ -6,7 +6,7 @@
 use howdah_common::{Removal, Result, StorePath, TrashUsage};
 use howdah_thrift::{idl, methods::*};
 
-use crate::{Client, files::between};
+use crate::{client::Client, files::between};
 
 impl Client {
     pub async fn safe_delete(&self, path: &StorePath, recursive: bool) -> Result<Removal> {
@@ -27,7 +27,8 @@ impl Client {
         target: &StorePath,
         overwrite: bool,
     ) -> Result<()> {
-        self.call(SAFE_RENAME, between(source, target, overwrite)).await.map(drop)
+        self.call(SAFE_RENAME, between(source, target, overwrite)).await?;
+        Ok(())
     }
 
     /// As [`Self::copy`].
@@ -37,17 +38,20 @@ impl Client {
         target: &StorePath,
         overwrite: bool,
     ) -> Result<()> {
-        self.call(SAFE_COPY, between(source, target, overwrite)).await.map(drop)
+        self.call(SAFE_COPY, between(source, target, overwrite)).await?;
+        Ok(())
     }
 
     /// Moves a file or a folder over whatever is at `target`, and makes missing parents.
     pub async fn safe_replace(&self, draft: &StorePath, target: &StorePath) -> Result<()> {
-        self.call(SAFE_REPLACE, between(draft, target, true)).await.map(drop)
+        self.call(SAFE_REPLACE, between(draft, target, true)).await?;
+        Ok(())
     }
 
     /// Deletes what has expired in the caller's trash, or with `immediate` all that it holds.
     pub async fn expunge(&self, immediate: bool) -> Result<()> {
-        self.call(EXPUNGE_TRASH, idl::ExpungeRequest::new(immediate)).await.map(drop)
+        self.call(EXPUNGE_TRASH, idl::ExpungeRequest::new(immediate)).await?;
+        Ok(())
     }
 
     pub async fn trash_usage(&self) -> Result<TrashUsage> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use howdah_common::{FileStatus, JobSpec, JobState, JobStatus, LogChunk, Result};
 use howdah_thrift::{idl, methods::*};
 
-use crate::Client;
+use crate::client::Client;
 
 /// Which jobs to list. The default is the newest 100.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,8 @@ impl Client {
 
     /// Refuses a job for which the caller lacks a role, and starts nothing.
     pub async fn check_job(&self, job: &JobSpec) -> Result<()> {
-        self.call(CHECK_JOB, job.clone().into()).await.map(drop)
+        self.call(CHECK_JOB, job.clone().into()).await?;
+        Ok(())
     }
 
     /// The caller's private folder, which holds unnamed results. Files for jobs can go there too.
@@ -83,10 +84,12 @@ impl Client {
         }
     }
 
-    /// Up to 1 MiB of the log, waiting up to `wait` for some. A negative offset counts from the end.
+    /// Up to 1 MiB of the log, waiting up to `wait` for some. A negative offset counts from the
+    /// end.
     ///
     /// ```no_run
-    /// # async fn follow(gateway: howdah_client::Client, id: &str) -> howdah_client::common::Result<()> {
+    /// # use howdah_client::{Client, common::Result};
+    /// # async fn follow(gateway: Client, id: &str) -> Result<()> {
     /// let mut offset = 0;
     /// loop {
     ///     let chunk = gateway.read_log(id, offset, std::time::Duration::from_secs(30)).await?;
@@ -127,7 +130,8 @@ impl Client {
         self.call_about_job(KILL_JOB, idl::JobRequest::new(id.into())).await?.try_into()
     }
 
-    /// Like [`Self::kill`]. An unused key is recorded as cancelled, so a late submit starts nothing.
+    /// Like [`Self::kill`]. An unused key is recorded as cancelled, so a late submit starts
+    /// nothing.
     pub async fn kill_by_key(&self, key: &str, registry_id: Option<&str>) -> Result<JobStatus> {
         let request = idl::KeyRequest::new(key.into(), registry_id.map(String::from));
         self.call_about_job(KILL_JOB_BY_KEY, request).await?.try_into()

@@ -6,7 +6,7 @@ use howdah_common::{Column, Dataset, Error, Result};
 use howdah_thrift::{idl, methods::FETCH_ROWS};
 use http_body_util::BodyExt;
 
-use crate::{Client, http_error};
+use crate::{client::Client, http::http_error};
 
 pub struct Rows {
     pub schema: SchemaRef,
@@ -45,7 +45,8 @@ impl Client {
         let request =
             self.request(reqwest::Method::POST, "/rows").await?.json(data).header("te", "trailers");
         let body = self.send(request).await?.into();
-        let mut reader = Reader { body, decoder: StreamDecoder::new(), unread: Buffer::default() };
+        let mut reader =
+            BatchReader { body, decoder: StreamDecoder::new(), unread: Buffer::default() };
         // The gateway always sends a batch, if only an empty one.
         let first =
             reader.next().await?.ok_or_else(|| Error::internal("the gateway sent no schema"))?;
@@ -63,13 +64,13 @@ impl Client {
     }
 }
 
-struct Reader {
+struct BatchReader {
     body: reqwest::Body,
     decoder: StreamDecoder,
     unread: Buffer,
 }
 
-impl Reader {
+impl BatchReader {
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(batch) = self.decoder.decode(&mut self.unread).map_err(Error::internal)? {

@@ -6,7 +6,7 @@ use howdah_common::{Error, Result, Role};
 use howdah_thrift::{from_millis, idl, methods::*};
 use jiff::Timestamp;
 
-use crate::Client;
+use crate::client::Client;
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
@@ -64,6 +64,7 @@ impl Client {
     }
 
     pub async fn revoke_token(&self, id: &str) -> Result<()> {
-        self.call(REVOKE_TOKEN, idl::TokenRequest::new(id.into())).await.map(drop)
+        self.call(REVOKE_TOKEN, idl::TokenRequest::new(id.into())).await?;
+        Ok(())
     }
 }

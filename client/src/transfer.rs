@@ -9,7 +9,7 @@ use reqwest::{
     header::{ETAG, IF_NONE_MATCH, RANGE},
 };
 
-use crate::{Client, http_error};
+use crate::{client::Client, http::http_error};
 
 /// Some of a file's bytes, on their way.
 #[non_exhaustive]
@@ -38,7 +38,8 @@ impl Client {
         overwrite: bool,
     ) -> Result<()> {
         let request = self.put_request(path, overwrite).await?;
-        self.send(request.body(Body::wrap_stream(content))).await.map(drop)
+        self.send(request.body(Body::wrap_stream(content))).await?;
+        Ok(())
     }
 
     /// How many bytes of `upload` the gateway already holds.

@@ -14,9 +14,10 @@ use tokio::{
 };
 
 use crate::{
-    Method, envelope,
+    envelope,
     framing::{Inbox, Message, Transport, malformed},
     idl::Credentials,
+    method::Method,
 };
 
 const TRANSPORT: Transport = Transport { compact: false, framed: true };
@@ -31,15 +32,15 @@ pub struct Channel {
 }
 
 /// Why a call got no reply.
-struct Failure {
-    cause: String,
+struct NoReply {
+    cause: Error,
     /// `None` for an outage.
     mismatch: Option<Mismatch>,
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for NoReply {
     fn from(error: io::Error) -> Self {
-        Self { cause: error.to_string(), mismatch: Mismatch::behind(&error) }
+        Self { mismatch: Mismatch::behind(&error), cause: error.into() }
     }
 }
 
@@ -78,11 +79,12 @@ impl Channel {
         }
     }
 
-    fn explain(&self, Failure { cause, mismatch }: Failure) -> Error {
+    fn explain(&self, NoReply { cause, mismatch }: NoReply) -> Error {
         let doing = format!("cannot reach the gateway at {}", self.connector);
         let Some(mismatch) = mismatch else {
             return Error::unavailable(format!("{doing}: {cause}"))
-                .hint("check that it is running, and that this is its Thrift address");
+                .hint("check that it is running, and that this is its Thrift address")
+                .caused_by(cause);
         };
         let next_step = match mismatch {
             Mismatch::Certificate => "renew it, or name its authority in SSL_CERT_FILE",
@@ -93,15 +95,16 @@ impl Channel {
         // Any other kind would read as the gateway's own refusal, and so as "no job has started".
         Error::internal(format!("{doing}: {} ({cause})", mismatch.describe("a gateway")))
             .lasting(next_step)
+            .caused_by(cause)
     }
 
-    async fn exchange(&self, call: &[u8]) -> Result<Message, Failure> {
+    async fn exchange(&self, call: &[u8]) -> Result<Message, NoReply> {
         let mut stream = self.connection().await?;
         stream.write_all(call).await?;
         stream.flush().await?;
         let reply = Inbox::default().receive(&mut stream).await.map_err(|error| {
             let is_foreign = matches!(error.kind, Kind::InvalidArgument | Kind::LimitExceeded);
-            Failure { cause: error.message, mismatch: is_foreign.then_some(Mismatch::Protocol) }
+            NoReply { cause: error, mismatch: is_foreign.then_some(Mismatch::Protocol) }
         })?;
         self.has_answered.store(true, Ordering::Relaxed);
         let mut idle = self.idle.lock().await;
@@ -146,13 +149,11 @@ pub(crate) fn encode_call(
 
 pub(crate) fn decode_reply<R: TSerializable>(reply: &Message) -> Result<R> {
     let mut bytes = &reply.bytes[..];
-    let mut read = || {
-        let mut input = reply.transport.reader(&mut bytes, reply.bytes.len())?;
-        if input.read_message_begin()?.message_type != TMessageType::Exception {
-            return envelope::read_result(&mut *input);
-        }
-        let refusal = thrift::Error::read_application_error_from_in_protocol(&mut *input)?;
-        Ok(Err(Error::unsupported(format!("the gateway refused the call: {}", refusal.message))))
-    };
-    read().map_err(malformed)?
+    let mut input = reply.transport.reader(&mut bytes, reply.bytes.len()).map_err(malformed)?;
+    if input.read_message_begin().map_err(malformed)?.message_type != TMessageType::Exception {
+        return envelope::read_result(&mut *input);
+    }
+    let refusal = thrift::Error::read_application_error_from_in_protocol(&mut *input);
+    let refusal = refusal.map_err(malformed)?;
+    Err(Error::unsupported(format!("the gateway refused the call: {}", refusal.message)))
 }

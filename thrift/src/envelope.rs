@@ -8,7 +8,10 @@ use thrift::{
     },
 };
 
-use crate::idl::{Fault, ServiceFailure};
+use crate::{
+    framing::malformed,
+    idl::{Fault, ServiceFailure},
+};
 
 pub const CREDENTIALS: i16 = 1;
 pub const REQUEST: i16 = 2;
@@ -62,10 +65,15 @@ pub fn write_error(out: &mut dyn TOutputProtocol, error: Error) -> thrift::Resul
     write(out, &[(id, &|out| exception.write_to_out_protocol(out))])
 }
 
-pub fn read_result<T: TSerializable>(input: &mut dyn TInputProtocol) -> thrift::Result<Result<T>> {
-    match seek(input, |_| true)? {
-        Some(SUCCESS) => T::read_from_in_protocol(input).map(Ok),
-        Some(_) => Ok(Err(ServiceFailure::read_from_in_protocol(input)?.fault.into())),
-        None => Err(new_protocol_error(ProtocolErrorKind::InvalidData, "the reply is empty")),
+/// The method's result, or the exception that it threw.
+pub fn read_result<T: TSerializable>(input: &mut dyn TInputProtocol) -> Result<T> {
+    match seek(input, |_| true).map_err(malformed)? {
+        Some(SUCCESS) => T::read_from_in_protocol(input).map_err(malformed),
+        Some(_) => {
+            Err(ServiceFailure::read_from_in_protocol(input).map_err(malformed)?.fault.into())
+        }
+        None => {
+            Err(malformed(new_protocol_error(ProtocolErrorKind::InvalidData, "the reply is empty")))
+        }
     }
 }

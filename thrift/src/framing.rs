@@ -137,8 +137,10 @@ impl Inbox {
             return Ok(());
         }
         let most = MAX_MESSAGE_BYTES + FRAME_HEADER;
-        let more =
-            held.max(4096).min(most.checked_sub(held).filter(|&n| n > 0).ok_or_else(too_large)?);
+        if held >= most {
+            return Err(too_large());
+        }
+        let more = held.max(4096).min(most - held);
         if let Some(budget) = self.budget.clone().filter(|_| held + more > SMALL_BYTES) {
             let permit = budget.try_acquire_many_owned(more as u32).map_err(|_| {
                 Error::unavailable("too many large messages are arriving at once")
@@ -155,16 +157,22 @@ impl Inbox {
 
     fn take_message(&mut self) -> Result<Option<Message>> {
         let waiting = &self.bytes[self.taken..];
-        let (framed, mark) = match *waiting {
-            [mark @ (BINARY_MARK | COMPACT_MARK), ..] => (false, mark),
-            [_, _, _, _, mark @ (BINARY_MARK | COMPACT_MARK), ..] => (true, mark),
+        let transport = match *waiting {
+            [mark @ (BINARY_MARK | COMPACT_MARK), ..] => {
+                Transport { compact: mark == COMPACT_MARK, framed: false }
+            }
+            [_, _, _, _, mark @ (BINARY_MARK | COMPACT_MARK), ..] => {
+                Transport { compact: mark == COMPACT_MARK, framed: true }
+            }
             [] | [0 | 1] | [0 | 1, _] | [0 | 1, _, _] | [0 | 1, _, _, _] => return Ok(None),
             _ => return Err(Error::invalid("this is not Thrift's binary or compact protocol")),
         };
-        let transport = *self.transport.insert(Transport { compact: mark == COMPACT_MARK, framed });
-        let (start, length) = match waiting.first_chunk::<FRAME_HEADER>().filter(|_| framed) {
-            Some(header) => (FRAME_HEADER, Some(u32::from_be_bytes(*header) as usize)),
-            None => (0, unframed_length(transport, waiting)?),
+        self.transport = Some(transport);
+        let start = if transport.framed { FRAME_HEADER } else { 0 };
+        let length = if transport.framed {
+            waiting.first_chunk().map(|header| u32::from_be_bytes(*header) as usize)
+        } else {
+            unframed_length(transport, waiting)?
         };
         match length {
             Some(length) if length > MAX_MESSAGE_BYTES => Err(too_large()),
@@ -218,12 +226,12 @@ fn too_large() -> Error {
 }
 
 pub fn malformed(error: thrift::Error) -> Error {
-    let cause = match error {
-        thrift::Error::Protocol(error) => error.message,
-        thrift::Error::Transport(error) => error.message,
+    let cause = match &error {
+        thrift::Error::Protocol(error) => error.message.clone(),
+        thrift::Error::Transport(error) => error.message.clone(),
         other => other.to_string(),
     };
-    Error::invalid(format!("malformed Thrift message: {cause}"))
+    Error::invalid(format!("malformed Thrift message: {cause}")).caused_by(error)
 }
 
 #[cfg(test)]
@@ -240,7 +248,8 @@ mod tests {
         let small: Vec<_> = (0..20_000).map(|number| frame(6, number as u8)).collect();
         let stream = [frame(140 << 10, 0), small.concat()].concat();
         let budget = Arc::new(Semaphore::new(BUDGET));
-        let (mut inbox, mut stream) = (Inbox::sharing(budget.clone()), &stream[..]);
+        let mut inbox = Inbox::sharing(budget.clone());
+        let mut stream = &stream[..];
 
         assert_eq!(inbox.receive(&mut stream).await.unwrap().bytes.len(), 140 << 10);
         assert!(inbox.bytes.len() > SMALL_BYTES);

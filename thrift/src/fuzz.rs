@@ -20,8 +20,8 @@ use crate::{
 /// Fields, lists, maps and lengths, in the binary protocol and then the compact one.
 #[rustfmt::skip]
 const DICTIONARY: &[&str] = &[
-    "\x0c\0\x01…\0", "\x0f\0\x01", "\x0f\0\0\0\x01", "\x0d\0\x01\x0b\x0b", "\x02\0\x09\x01", "\0\x01\x7f\x7f",
-    "\x7f\x7f\x7f\x7f", "\0",
+    "\x0c\0\x01…\0", "\x0f\0\x01", "\x0f\0\0\0\x01", "\x0d\0\x01\x0b\x0b", "\x02\0\x09\x01",
+    "\0\x01\x7f\x7f", "\x7f\x7f\x7f\x7f", "\0",
     "\x1c…\0", "\x19", "\x1b", "\x11", "\x71", "\x1d", "\x18\x01a", "\u{7ff}", "\u{10ffff}",
 ];
 
@@ -55,7 +55,8 @@ fn samples() -> Vec<Vec<u8>> {
 }
 
 async fn messages(mut stream: impl AsyncRead + Unpin) -> Vec<Vec<u8>> {
-    let (mut inbox, mut found) = (Inbox::default(), Vec::new());
+    let mut inbox = Inbox::default();
+    let mut found = Vec::new();
     while let Ok(message) = inbox.receive(&mut stream).await {
         found.push(message.bytes);
     }

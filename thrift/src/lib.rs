@@ -9,6 +9,7 @@ mod envelope;
 mod framing;
 #[cfg(test)]
 mod fuzz;
+mod method;
 pub mod methods;
 mod server;
 
@@ -21,23 +22,10 @@ pub mod idl;
 #[path = "generated/workers.rs"]
 pub mod workers;
 
-use std::marker::PhantomData;
-
 pub use channel::Channel;
 pub use convert::{from_millis, unsigned};
 pub use framing::{MAX_ENTRIES, MAX_MESSAGE_BYTES};
 // The name by which the workers' generated code knows it.
 use idl as howdah;
+pub use method::Method;
 pub use server::{Call, Reply, Service, serve};
-
-/// A method's name, tied to the types of its request and its reply.
-pub struct Method<Request, Reply> {
-    pub name: &'static str,
-    types: PhantomData<fn(Request) -> Reply>,
-}
-
-impl<Request, Reply> Method<Request, Reply> {
-    pub const fn new(name: &'static str) -> Self {
-        Self { name, types: PhantomData }
-    }
-}

@@ -1,6 +1,6 @@
 //! The `Gateway` service's methods, with the types that the IDL gives them.
 
-use crate::{Method, idl::*};
+use crate::{idl::*, method::Method};
 
 pub const GET_INFO: Method<Empty, Info> = Method::new("getInfo");
 pub const GET_FILE_STATUS: Method<PathRequest, FileStatus> = Method::new("getFileStatus");

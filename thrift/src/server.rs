@@ -1,6 +1,6 @@
 //! A Thrift server with a task, not a thread, for each connection.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use howdah_common::{Error, Kind, Result};
@@ -16,9 +16,10 @@ use tokio::{
 };
 
 use crate::{
-    Method, envelope,
+    envelope,
     framing::{Inbox, Message, Transport, malformed},
     idl::Credentials,
+    method::Method,
 };
 
 /// For a message that has begun to arrive, and for its reply to leave.
@@ -136,29 +137,39 @@ pub(crate) async fn converse(
 ) {
     while inbox.begins(&mut stream).await {
         let Ok(received) = timeout(TRANSFER_TIME, inbox.receive(&mut stream)).await else { return };
-        let (reply, is_last) = match received.and_then(Call::open) {
-            Ok(call) => (call.encode(service.answer(&call).await), false),
+        let call = match received.and_then(Call::open) {
+            Ok(call) => call,
             // Where the next message starts is unknown, so say why and hang up.
             Err(error) => {
-                let Some(transport) = inbox.transport() else { return };
-                let header = TMessageIdentifier::new("", TMessageType::Exception, 0);
-                (
-                    exception(
-                        transport,
-                        &header,
-                        ApplicationErrorKind::ProtocolError,
-                        error.message,
-                    ),
-                    true,
-                )
+                if let Some(transport) = inbox.transport()
+                    && let Ok(refusal) = protocol_error(transport, error)
+                {
+                    let _ = send(&mut stream, &refusal).await;
+                }
+                return;
             }
         };
+        let reply = call.encode(service.answer(&call).await);
+        // Gives its memory back to the budget, however slowly the reply leaves.
+        drop(call);
         let Ok(reply) = reply else { return };
-        let send = async { stream.write_all(&reply).await.and(stream.flush().await) };
-        if !matches!(timeout(TRANSFER_TIME, send).await, Ok(Ok(()))) || is_last {
+        if send(&mut stream, &reply).await.is_err() {
             return;
         }
     }
+}
+
+fn protocol_error(transport: Transport, error: Error) -> Result<Vec<u8>> {
+    let header = TMessageIdentifier::new("", TMessageType::Exception, 0);
+    exception(transport, &header, ApplicationErrorKind::ProtocolError, error.message)
+}
+
+async fn send(stream: &mut (impl AsyncWrite + Unpin), reply: &[u8]) -> io::Result<()> {
+    let sending = async {
+        stream.write_all(reply).await?;
+        stream.flush().await
+    };
+    timeout(TRANSFER_TIME, sending).await?
 }
 
 #[cfg(test)]

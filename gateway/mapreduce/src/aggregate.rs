@@ -15,10 +15,10 @@ const TYPES: &str = "LongValueSum, LongValueMax, LongValueMin, DoubleValueSum, S
 pub struct Aggregate {
     key: Vec<u8>,
     id_start: usize,
-    summary: Summary,
+    accumulator: Accumulator,
 }
 
-enum Summary {
+enum Accumulator {
     LongSum(i64),
     LongMax(i64),
     LongMin(i64),
@@ -54,23 +54,24 @@ fn item_and_count(value: &[u8]) -> (&[u8], &[u8]) {
 impl Aggregate {
     pub fn new(key: &[u8]) -> io::Result<Self> {
         let colon = key.iter().position(|&byte| byte == b':').unwrap_or(0);
-        let summary = match &key[..colon] {
-            b"LongValueSum" => Summary::LongSum(0),
-            b"LongValueMax" => Summary::LongMax(i64::MIN),
-            b"LongValueMin" => Summary::LongMin(i64::MAX),
-            b"DoubleValueSum" => Summary::DoubleSum(0.0),
-            b"StringValueMax" => Summary::StringMax(None),
-            b"StringValueMin" => Summary::StringMin(None),
-            b"UniqValueCount" => Summary::Distinct(Histogram::default()),
-            b"ValueHistogram" => Summary::Histogram(Histogram::default()),
+        let accumulator = match &key[..colon] {
+            b"LongValueSum" => Accumulator::LongSum(0),
+            b"LongValueMax" => Accumulator::LongMax(i64::MIN),
+            b"LongValueMin" => Accumulator::LongMin(i64::MAX),
+            b"DoubleValueSum" => Accumulator::DoubleSum(0.0),
+            b"StringValueMax" => Accumulator::StringMax(None),
+            b"StringValueMin" => Accumulator::StringMin(None),
+            b"UniqValueCount" => Accumulator::Distinct(Histogram::default()),
+            b"ValueHistogram" => Accumulator::Histogram(Histogram::default()),
             _ => {
                 return Err(io::Error::other(format!(
-                    "`aggregate` needs keys of the form Type:id, and got `{:.80}`; the types are {TYPES}",
+                    "`aggregate` needs keys of the form Type:id, and got `{:.80}`; \
+                     the types are {TYPES}",
                     String::from_utf8_lossy(key)
                 )));
             }
         };
-        Ok(Self { key: key.to_vec(), id_start: colon + 1, summary })
+        Ok(Self { key: key.to_vec(), id_start: colon + 1, accumulator })
     }
 
     pub fn key(&self) -> &[u8] {
@@ -80,21 +81,21 @@ impl Aggregate {
     pub fn add(&mut self, value: &[u8], repeats: u32) -> io::Result<()> {
         let times = i64::from(repeats);
         let key = &self.key;
-        match &mut self.summary {
-            Summary::LongSum(sum) => {
+        match &mut self.accumulator {
+            Accumulator::LongSum(sum) => {
                 *sum = sum.wrapping_add(times.wrapping_mul(number(key, value)?))
             }
-            Summary::LongMax(max) => *max = number::<i64>(key, value)?.max(*max),
-            Summary::LongMin(min) => *min = number::<i64>(key, value)?.min(*min),
-            Summary::DoubleSum(sum) => {
+            Accumulator::LongMax(max) => *max = number::<i64>(key, value)?.max(*max),
+            Accumulator::LongMin(min) => *min = number::<i64>(key, value)?.min(*min),
+            Accumulator::DoubleSum(sum) => {
                 // Multiplying would round differently.
                 let term: f64 = number(key, value.trim_ascii())?;
                 (0..repeats).for_each(|_| *sum += term);
             }
-            Summary::StringMax(best) => keep_string(best, value, std::cmp::Ordering::Greater),
-            Summary::StringMin(best) => keep_string(best, value, std::cmp::Ordering::Less),
-            Summary::Distinct(items) => items.add(value, 0),
-            Summary::Histogram(items) => {
+            Accumulator::StringMax(best) => keep_string(best, value, std::cmp::Ordering::Greater),
+            Accumulator::StringMin(best) => keep_string(best, value, std::cmp::Ordering::Less),
+            Accumulator::Distinct(items) => items.add(value, 0),
+            Accumulator::Histogram(items) => {
                 let (item, count) = item_and_count(value);
                 items.add(item, times.wrapping_mul(number(key, count)?));
             }
@@ -104,12 +105,14 @@ impl Aggregate {
 
     /// Returns the output key and value.
     pub fn finish(self) -> (String, String) {
-        let report = match self.summary {
-            Summary::LongSum(n) | Summary::LongMax(n) | Summary::LongMin(n) => n.to_string(),
-            Summary::DoubleSum(sum) => java_double(sum),
-            Summary::StringMax(best) | Summary::StringMin(best) => best.unwrap_or_default(),
-            Summary::Distinct(items) => items.finish().values().sum::<u64>().to_string(),
-            Summary::Histogram(items) => describe(&items.finish()),
+        let report = match self.accumulator {
+            Accumulator::LongSum(n) | Accumulator::LongMax(n) | Accumulator::LongMin(n) => {
+                n.to_string()
+            }
+            Accumulator::DoubleSum(sum) => java_double(sum),
+            Accumulator::StringMax(best) | Accumulator::StringMin(best) => best.unwrap_or_default(),
+            Accumulator::Distinct(items) => items.finish().values().sum::<u64>().to_string(),
+            Accumulator::Histogram(items) => describe(&items.finish()),
         };
         (String::from_utf8_lossy(&self.key[self.id_start..]).into_owned(), report)
     }

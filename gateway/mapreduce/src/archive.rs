@@ -16,9 +16,11 @@ const ENTRY_BYTES: u64 = 4096;
 /// It is measured first, so an archive that is too large writes nothing.
 pub fn unpack(archive: &Path, folder: &Path, limit: ByteSize) -> Result<()> {
     let unreadable = |error: io::Error| {
-        Error::invalid(error.to_string()).hint("an archive is a zip, jar, tar or gzipped tar file")
+        Error::invalid(error.to_string())
+            .hint("an archive is a zip, jar, tar or gzipped tar file")
+            .caused_by(error)
     };
-    if !Archive::open(archive).and_then(|it| it.fits(limit.as_u64())).map_err(unreadable)? {
+    if !Archive::open(archive).and_then(|it| it.is_within(limit.as_u64())).map_err(unreadable)? {
         return Err(Error::new(Kind::LimitExceeded, format!("it holds over {limit}"))
             .hint("send less, or raise `max_archive` under `[mapreduce]`"));
     }
@@ -45,7 +47,7 @@ impl Archive {
         })
     }
 
-    fn fits(self, mut room: u64) -> io::Result<bool> {
+    fn is_within(self, mut room: u64) -> io::Result<bool> {
         let less = |room: u64, bytes: u64| room.checked_sub(bytes)?.checked_sub(ENTRY_BYTES);
         match self {
             Self::Zip(mut zip) => {
@@ -95,7 +97,8 @@ mod tests {
     fn an_archive_stays_within_its_folder_and_its_limit() {
         for pack in [zip_of, tar_of] {
             let top = tempfile::tempdir().unwrap();
-            let (file, folder) = (top.path().join("archive"), top.path().join("in/side"));
+            let file = top.path().join("archive");
+            let folder = top.path().join("in/side");
             let unpack_one = |name, length| {
                 std::fs::write(&file, pack(name, &vec![0; length])).unwrap();
                 unpack(&file, &folder, ByteSize::mib(1))

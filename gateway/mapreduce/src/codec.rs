@@ -8,18 +8,18 @@ use howdah_common::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::config::needs_java;
+use crate::needs_java::needs_java;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Codec {
+pub enum FileCodec {
     Deflate,
     Gzip,
     Bzip2,
     Zstd,
 }
 
-pub enum Encoder<W: Write> {
+pub enum FileEncoder<W: Write> {
     Plain(W),
     Deflate(flate2::write::ZlibEncoder<W>),
     Gzip(flate2::write::GzEncoder<W>),
@@ -27,7 +27,7 @@ pub enum Encoder<W: Write> {
     Zstd(zstd::Encoder<'static, W>),
 }
 
-impl Codec {
+impl FileCodec {
     pub fn of_class(simple_name: &str) -> Option<Self> {
         match simple_name {
             "DefaultCodec" | "DeflateCodec" => Some(Self::Deflate),
@@ -73,17 +73,17 @@ impl Codec {
     }
 }
 
-impl<W: Write> Encoder<W> {
-    pub fn new(codec: Option<Codec>, out: W) -> io::Result<Self> {
+impl<W: Write> FileEncoder<W> {
+    pub fn new(codec: Option<FileCodec>, out: W) -> io::Result<Self> {
         let level = flate2::Compression::default();
         Ok(match codec {
             None => Self::Plain(out),
-            Some(Codec::Deflate) => Self::Deflate(flate2::write::ZlibEncoder::new(out, level)),
-            Some(Codec::Gzip) => Self::Gzip(flate2::write::GzEncoder::new(out, level)),
-            Some(Codec::Bzip2) => {
+            Some(FileCodec::Deflate) => Self::Deflate(flate2::write::ZlibEncoder::new(out, level)),
+            Some(FileCodec::Gzip) => Self::Gzip(flate2::write::GzEncoder::new(out, level)),
+            Some(FileCodec::Bzip2) => {
                 Self::Bzip2(bzip2::write::BzEncoder::new(out, bzip2::Compression::best()))
             }
-            Some(Codec::Zstd) => Self::Zstd(zstd::Encoder::new(out, 0)?),
+            Some(FileCodec::Zstd) => Self::Zstd(zstd::Encoder::new(out, 0)?),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::protocol::Task;
+use crate::task_id::TaskId;
 
 #[derive(Clone, Debug)]
 pub struct JobFolder(pub PathBuf);
@@ -13,7 +13,7 @@ impl JobFolder {
         self.0.join("plan.json")
     }
 
-    pub fn briefing(&self) -> PathBuf {
+    pub fn task_spec(&self) -> PathBuf {
         self.0.join("briefing.json")
     }
 
@@ -53,7 +53,7 @@ impl JobFolder {
         self.done().join(format!("map-{map}.sorted"))
     }
 
-    pub fn task_record(&self, task: Task) -> PathBuf {
+    pub fn task_record(&self, task: TaskId) -> PathBuf {
         self.done().join(format!("{task}.json").replace(' ', "-"))
     }
 }

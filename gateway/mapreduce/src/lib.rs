@@ -1,7 +1,8 @@
 //! Runs Hadoop Streaming jobs on one machine, and writes what Hadoop would write.
 //!
 //! A coordinator in the gateway holds each job's tasks. Workers, in the gateway or in processes of
-//! their own, lease one task at a time. Only the coordinator touches the store, as the job's caller.
+//! their own, lease one task at a time. Only the coordinator touches the store, as the job's
+//! caller.
 //!
 //! Invariant: the output folder appears whole or not at all.
 //! Invariant: no program of a job outlives its attempt, its worker or the job.
@@ -11,115 +12,23 @@ mod archive;
 mod codec;
 mod config;
 mod coordinator;
+mod engine;
 mod folders;
 mod keys;
 mod lines;
+mod needs_java;
 mod protocol;
 mod remote;
 mod settings;
 mod shuffle;
 mod splits;
 mod task;
+mod task_id;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-use std::{path::Path, sync::Arc};
-
-use async_trait::async_trait;
-use howdah_common::{Error, JobResult, Result, Work};
-use howdah_engine::{Engine, Job};
+pub use engine::{MapReduceEngine, run_workers};
 pub use settings::Settings;
-use tokio_util::{
-    sync::{CancellationToken, DropGuard},
-    task::TaskTracker,
-};
-
-use crate::{config::Config, coordinator::Coordinator, remote::RemoteLink};
-
-pub struct MapReduceEngine {
-    coordinator: Arc<Coordinator>,
-    helpers: TaskTracker,
-    stop: CancellationToken,
-    _stop_on_drop: DropGuard,
-}
-
-impl MapReduceEngine {
-    /// Starts the gateway's own workers on the current runtime.
-    ///
-    /// A daemon passes its home, where other processes' workers learn how to reach it. Any other
-    /// gateway has no such help, and so runs at least one worker.
-    pub fn start(settings: &Settings, daemon_home: Option<&Path>) -> Result<Self> {
-        let workers = settings.worker_count().max(daemon_home.is_none().into());
-        let memory = settings.memory_for_each()?;
-        let coordinator = Arc::new(Coordinator::new(settings, workers));
-        let (helpers, stop) = (TaskTracker::new(), CancellationToken::new());
-        if let Some(home) = daemon_home {
-            let serving = remote::serve(coordinator.clone(), home)?;
-            helpers.spawn(stop.clone().run_until_cancelled_owned(serving));
-        }
-        for _ in 0..workers {
-            helpers.spawn(worker::work(coordinator.clone(), memory, stop.clone()));
-        }
-        if workers > 0 {
-            helpers.spawn(worker::lend_spares(
-                coordinator.clone(),
-                memory,
-                helpers.clone(),
-                stop.clone(),
-            ));
-        }
-        Ok(Self { coordinator, helpers, _stop_on_drop: stop.clone().drop_guard(), stop })
-    }
-}
-
-/// Works for the gateway on `home`, whenever there is one, until `stop` fires.
-pub async fn run_workers(home: &Path, settings: &Settings, stop: CancellationToken) -> Result<()> {
-    let (link, memory) = (Arc::new(RemoteLink::new(home)), settings.memory_for_each()?);
-    let workers =
-        (0..settings.worker_count()).map(|_| worker::work(link.clone(), memory, stop.clone()));
-    futures::future::join_all(workers).await;
-    Ok(())
-}
-
-#[async_trait]
-impl Engine for MapReduceEngine {
-    fn name(&self) -> &'static str {
-        "mapreduce"
-    }
-
-    fn is_cluster(&self) -> bool {
-        false
-    }
-
-    fn takes(&self, work: &Work) -> bool {
-        matches!(work, Work::Streaming(_))
-    }
-
-    fn check(&self, work: &Work) -> Result<()> {
-        match work {
-            Work::Streaming(job) => Config::new(job).map(drop),
-            _ => Ok(()),
-        }
-    }
-
-    fn runs_programs_here(&self, _: &Work) -> bool {
-        true
-    }
-
-    async fn run(&self, job: &Job) -> Result<JobResult> {
-        match &job.work {
-            Work::Streaming(streaming) => self.coordinator.run(job, streaming).await,
-            _ => Err(Error::internal("not a streaming job")),
-        }
-    }
-
-    async fn shut_down(&self) {
-        self.coordinator.close();
-        self.stop.cancel();
-        self.helpers.close();
-        self.helpers.wait().await;
-    }
-}

@@ -1,6 +1,6 @@
 //! What a coordinator and its workers say to each other.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -8,7 +8,7 @@ use howdah_common::{Error, Kind, Result, StreamingJob};
 use howdah_engine::{Account, Sandbox};
 use serde::{Deserialize, Serialize};
 
-use crate::{folders::JobFolder, splits::Split};
+use crate::{folders::JobFolder, splits::Split, task_id::TaskAttempt};
 
 /// The most data that one call carries.
 pub const MAX_PIECE_BYTES: usize = 4 << 20;
@@ -16,12 +16,12 @@ pub const MAX_PIECE_BYTES: usize = 4 << 20;
 /// A worker's view of the coordinator. A worker reaches the store only through this, and then only
 /// the input and output of an attempt that it holds.
 #[async_trait]
-pub trait Link: Send + Sync + 'static {
+pub trait CoordinatorLink: Send + Sync + 'static {
     /// Waits a while for a task.
     async fn take(&self) -> Result<Option<Assignment>>;
 
-    /// Extends the lease and waits a while, but returns `false` at once if the attempt is revoked.
-    async fn renew(&self, attempt: &str, status: Option<String>) -> Result<bool>;
+    /// Extends the lease and waits a while, but returns at once if the attempt is revoked.
+    async fn renew(&self, attempt: &str, status: Option<String>) -> Result<LeaseState>;
 
     /// The next piece of the input file, from the split's start on. Empty at the end of the file.
     async fn read(&self, attempt: &str) -> Result<Bytes>;
@@ -30,14 +30,20 @@ pub trait Link: Send + Sync + 'static {
     async fn write(&self, attempt: &str, bytes: Bytes) -> Result<()>;
 
     /// An error of kind `Cancelled` means that the worker gave up through no fault of the task.
-    async fn report(&self, attempt: &str, outcome: Result<Counters>) -> Result<()>;
+    async fn report(&self, attempt: &str, outcome: Result<TaskCounters>) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeaseState {
+    Held,
+    Revoked,
 }
 
 #[derive(Clone, Debug)]
 pub struct Assignment {
     /// Never used twice, even across restarts.
     pub id: String,
-    pub attempt: Attempt,
+    pub attempt: TaskAttempt,
     pub folder: JobFolder,
     pub input: Option<MapInput>,
     pub lease: Duration,
@@ -51,7 +57,7 @@ pub struct MapInput {
 
 /// What every task of a job needs to know. Workers read it from the job's folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Briefing {
+pub struct TaskSpec {
     pub job_id: String,
     pub job: StreamingJob,
     pub maps: u32,
@@ -60,44 +66,20 @@ pub struct Briefing {
     pub sandbox: Option<Sandbox>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    Map,
-    Reduce,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Task {
-    pub phase: Phase,
-    pub index: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Attempt {
-    pub task: Task,
-    /// From 0.
-    pub number: u32,
-}
-
-impl fmt::Display for Task {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let phase = if self.phase == Phase::Map { "map" } else { "reduce" };
-        write!(f, "{phase} {}", self.index)
-    }
-}
-
 /// By group, then by name. Built-in counters have Hadoop's names, so they read the same on YARN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Counters(pub BTreeMap<String, BTreeMap<String, i64>>);
+pub struct TaskCounters(pub BTreeMap<String, BTreeMap<String, i64>>);
 
-impl Counters {
+impl TaskCounters {
     pub const TASK: &str = "org.apache.hadoop.mapreduce.TaskCounter";
     pub const JOB: &str = "org.apache.hadoop.mapreduce.JobCounter";
 
     pub fn add(&mut self, group: &str, name: &str, amount: i64) {
         match self.0.get_mut(group).and_then(|names| names.get_mut(name)) {
             Some(count) => *count = count.wrapping_add(amount),
-            None => drop(self.0.entry(group.into()).or_default().insert(name.into(), amount)),
+            None => {
+                self.0.entry(group.into()).or_default().insert(name.into(), amount);
+            }
         }
     }
 

@@ -22,7 +22,8 @@ use tokio::sync::Mutex;
 
 use crate::{
     folders::JobFolder,
-    protocol::{Assignment, Attempt, Counters, Link, Phase, Task},
+    protocol::{Assignment, CoordinatorLink, LeaseState, TaskCounters},
+    task_id::{Phase, TaskAttempt, TaskId},
 };
 
 const TAKE: Method<Empty, idl::Offer> = Method::new("takeTask");
@@ -37,32 +38,35 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// `HOME/workers.json`, which only the gateway's own account can read. Each start of the gateway
 /// makes a new token, and no other listener accepts it.
 #[derive(Serialize, Deserialize)]
-struct Invitation {
+struct WorkerEndpoint {
     version: String,
     address: String,
     token: String,
 }
 
-fn invitation_path(home: &Path) -> PathBuf {
+fn endpoint_path(home: &Path) -> PathBuf {
     home.join("workers.json")
 }
 
-pub fn serve(coordinator: Arc<dyn Link>, home: &Path) -> Result<impl Future<Output = ()> + use<>> {
+pub fn serve(
+    coordinator: Arc<dyn CoordinatorLink>,
+    home: &Path,
+) -> Result<impl Future<Output = ()> + use<>> {
     let listener = Listener::private()?;
     let token = uuid::Uuid::new_v4().simple().to_string();
-    let service = Arc::new(Server { coordinator, token: token.clone() });
-    let invitation = Invitation { version: VERSION.into(), address: listener.address(), token };
-    durable::write_json(&invitation_path(home), &invitation)?;
+    let service = Arc::new(WorkerService { coordinator, token: token.clone() });
+    let endpoint = WorkerEndpoint { version: VERSION.into(), address: listener.address(), token };
+    durable::write_json(&endpoint_path(home), &endpoint)?;
     Ok(howdah_thrift::serve(listener, service))
 }
 
-struct Server {
-    coordinator: Arc<dyn Link>,
+struct WorkerService {
+    coordinator: Arc<dyn CoordinatorLink>,
     token: String,
 }
 
 #[async_trait]
-impl Service for Server {
+impl Service for WorkerService {
     async fn answer(&self, call: &Call) -> Result<Option<Reply>> {
         // Comparing digests takes a time that says nothing of the token.
         if Sha256::digest(call.credentials()?.token) != Sha256::digest(&self.token) {
@@ -81,7 +85,8 @@ impl Service for Server {
             }
             name if name == RENEW.name => {
                 call.handle(RENEW, |request| async move {
-                    Ok(idl::Renewal { held: link.renew(&request.attempt, request.status).await? })
+                    let state = link.renew(&request.attempt, request.status).await?;
+                    Ok(idl::Renewal { held: state == LeaseState::Held })
                 })
                 .await
             }
@@ -99,7 +104,7 @@ impl Service for Server {
             }
             name if name == REPORT.name => {
                 call.handle(REPORT, |request| async move {
-                    let counters = Counters(request.counters);
+                    let counters = TaskCounters(request.counters);
                     let outcome = request.fault.map_or(Ok(counters), |fault| Err(fault.into()));
                     link.report(&request.attempt, outcome).await.map(|()| Empty {})
                 })
@@ -111,7 +116,7 @@ impl Service for Server {
 }
 
 fn encode(assignment: Assignment) -> Result<idl::LeasedTask> {
-    let Attempt { task, number } = assignment.attempt;
+    let TaskAttempt { task, number } = assignment.attempt;
     Ok(idl::LeasedTask {
         attempt: assignment.id,
         attempt_number: number.cast_signed(),
@@ -124,10 +129,10 @@ fn encode(assignment: Assignment) -> Result<idl::LeasedTask> {
 
 fn decode(leased: idl::LeasedTask) -> Result<Assignment> {
     let phase = if leased.map_input.is_some() { Phase::Map } else { Phase::Reduce };
-    let task = Task { phase, index: leased.index.cast_unsigned() };
+    let task = TaskId { phase, index: leased.index.cast_unsigned() };
     Ok(Assignment {
         id: leased.attempt,
-        attempt: Attempt { task, number: leased.attempt_number.cast_unsigned() },
+        attempt: TaskAttempt { task, number: leased.attempt_number.cast_unsigned() },
         folder: JobFolder(leased.job_folder.into()),
         input: leased.map_input.as_deref().map(serde_json::from_str).transpose()?,
         lease: Duration::from_millis(leased.lease_ms.unsigned_abs()),
@@ -137,12 +142,17 @@ fn decode(leased: idl::LeasedTask) -> Result<Assignment> {
 /// Follows the home's gateway across its restarts.
 pub struct RemoteLink {
     home: PathBuf,
-    session: Mutex<Option<Arc<(Channel, Credentials)>>>,
+    connection: Mutex<Option<Arc<GatewayConnection>>>,
+}
+
+struct GatewayConnection {
+    channel: Channel,
+    credentials: Credentials,
 }
 
 impl RemoteLink {
     pub fn new(home: &Path) -> Self {
-        Self { home: home.into(), session: Mutex::default() }
+        Self { home: home.into(), connection: Mutex::default() }
     }
 
     async fn call<Q: TSerializable, R: TSerializable>(
@@ -150,40 +160,43 @@ impl RemoteLink {
         method: Method<Q, R>,
         request: Q,
     ) -> Result<R> {
-        let session = self.session().await?;
-        let answer = session.0.call(method, &session.1, request).await;
+        let connection = self.connection().await?;
+        let answer = connection.channel.call(method, &connection.credentials, request).await;
         if answer.is_err() {
-            *self.session.lock().await = None;
+            *self.connection.lock().await = None;
         }
         answer
     }
 
-    async fn session(&self) -> Result<Arc<(Channel, Credentials)>> {
-        let mut session = self.session.lock().await;
-        if let Some(session) = &*session {
-            return Ok(session.clone());
+    async fn connection(&self) -> Result<Arc<GatewayConnection>> {
+        let mut connection = self.connection.lock().await;
+        if let Some(connection) = &*connection {
+            return Ok(connection.clone());
         }
         let absent =
             || Error::unavailable(format!("no gateway has run on {}", self.home.display()));
-        let Invitation { version, address, token } =
-            durable::read_json(&invitation_path(&self.home))?.ok_or_else(absent)?;
+        let WorkerEndpoint { version, address, token } =
+            durable::read_json(&endpoint_path(&self.home))?.ok_or_else(absent)?;
         if version != VERSION {
             let message = format!("the gateway is Howdah {version}, and this worker is {VERSION}");
             return Err(Error::unavailable(message));
         }
         let channel = Channel::new(Connector::new(&address)?);
-        Ok(session.insert(Arc::new((channel, Credentials::new(token, None, None, None)))).clone())
+        let credentials = Credentials::new(token, None, None, None);
+        Ok(connection.insert(Arc::new(GatewayConnection { channel, credentials })).clone())
     }
 }
 
 #[async_trait]
-impl Link for RemoteLink {
+impl CoordinatorLink for RemoteLink {
     async fn take(&self) -> Result<Option<Assignment>> {
         self.call(TAKE, Empty {}).await?.task.map(decode).transpose()
     }
 
-    async fn renew(&self, attempt: &str, status: Option<String>) -> Result<bool> {
-        Ok(self.call(RENEW, idl::RenewRequest { attempt: attempt.into(), status }).await?.held)
+    async fn renew(&self, attempt: &str, status: Option<String>) -> Result<LeaseState> {
+        let renewal =
+            self.call(RENEW, idl::RenewRequest { attempt: attempt.into(), status }).await?;
+        Ok(if renewal.held { LeaseState::Held } else { LeaseState::Revoked })
     }
 
     async fn read(&self, attempt: &str) -> Result<Bytes> {
@@ -192,14 +205,14 @@ impl Link for RemoteLink {
 
     async fn write(&self, attempt: &str, bytes: Bytes) -> Result<()> {
         let request = idl::WriteRequest { attempt: attempt.into(), data: bytes.into() };
-        self.call(WRITE, request).await.map(drop)
+        self.call(WRITE, request).await?;
+        Ok(())
     }
 
-    async fn report(&self, attempt: &str, outcome: Result<Counters>) -> Result<()> {
+    async fn report(&self, attempt: &str, outcome: Result<TaskCounters>) -> Result<()> {
         let fault = outcome.as_ref().err().cloned().map(Into::into);
         let counters = outcome.unwrap_or_default().0;
-        self.call(REPORT, idl::ReportRequest { attempt: attempt.into(), counters, fault })
-            .await
-            .map(drop)
+        self.call(REPORT, idl::ReportRequest { attempt: attempt.into(), counters, fault }).await?;
+        Ok(())
     }
 }

@@ -44,7 +44,8 @@ impl Settings {
     }
 
     pub(crate) fn memory_for_each(&self) -> Result<usize> {
-        let (memory, workers) = (self.memory, self.worker_count().max(1));
+        let memory = self.memory;
+        let workers = self.worker_count().max(1);
         let each = memory.as_u64() / workers as u64;
         if each < LEAST_MEMORY_EACH.as_u64() {
             let message =

@@ -6,7 +6,7 @@ use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath};
 use howdah_store::Store;
 use serde::{Deserialize, Serialize};
 
-use crate::{codec::Codec, config::InputOptions};
+use crate::{codec::FileCodec, config::InputOptions};
 
 const MAX_SPLITS: usize = 1_000_000;
 /// The last split of a file may be this much larger than the others.
@@ -19,7 +19,7 @@ pub struct Split {
     pub path: StorePath,
     pub start: u64,
     pub length: u64,
-    pub codec: Option<Codec>,
+    pub codec: Option<FileCodec>,
     /// Tells the file from one that has taken its place since.
     pub file_id: u64,
 }
@@ -48,19 +48,18 @@ pub async fn find_files(
                     let visible = entries.into_iter().filter(|entry| !entry.path.is_hidden());
                     pending.extend(visible.rev().map(|entry| (entry, false)));
                 } else if !options.skip_folders {
-                    return Err(Error::invalid(format!(
-                        "the input holds a folder, `{}`",
-                        status.path
-                    ))
-                    .hint(
-                        "to read folders within folders, set \
-                             mapreduce.input.fileinputformat.input.dir.recursive=true",
-                    ));
+                    return Err(nested_folder(&status.path));
                 }
             }
         }
     }
     Ok(files)
+}
+
+fn nested_folder(path: &StorePath) -> Error {
+    let hint = "to read folders within folders, set \
+                mapreduce.input.fileinputformat.input.dir.recursive=true";
+    Error::invalid(format!("the input holds a folder, `{path}`")).hint(hint)
 }
 
 async fn visible_matches(
@@ -86,9 +85,9 @@ pub fn cut(files: &[FileStatus], options: &InputOptions) -> Result<Vec<Split>> {
     let goal = files.iter().map(|file| file.length).sum::<u64>() / options.wanted_maps.max(1);
     let mut splits = Vec::new();
     for file in files {
-        let codec = Codec::of_file(&file.path)?.filter(|_| file.length > 0);
+        let codec = FileCodec::of_file(&file.path)?.filter(|_| file.length > 0);
         let size = match codec {
-            None | Some(Codec::Bzip2) => {
+            None | Some(FileCodec::Bzip2) => {
                 goal.min(file.block_size).max(options.min_split_bytes).max(1)
             }
             Some(_) => u64::MAX,

@@ -1,7 +1,6 @@
 //! Helpers for this crate's unit tests.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 pub fn seeded() -> ProptestConfig {
     ProptestConfig { failure_persistence: None, ..ProptestConfig::default() }

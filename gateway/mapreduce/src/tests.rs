@@ -1,12 +1,14 @@
 //! The moments around a job's commit, which a test of the whole product cannot stop at.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, sync::Arc};
 
-use howdah_common::{Caller, Kind, Progress, StreamingJob};
+use howdah_common::{Caller, JobResult, Kind, Progress, Result, StreamingJob, Work};
+use howdah_engine::{Engine, Job};
 use howdah_store::LocalStore;
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
-use super::*;
+use crate::{engine::MapReduceEngine, settings::Settings};
 
 struct Bench {
     folder: TempDir,
@@ -91,7 +93,8 @@ async fn a_job_killed_before_it_starts_writes_nothing() {
 
 #[tokio::test]
 async fn a_newer_plan_is_refused_untouched() {
-    let (bench, plan) = (Bench::new(), r#"{"version": 2}"#);
+    let bench = Bench::new();
+    let plan = r#"{"version": 2}"#;
     fs::write(bench.path("job/plan.json"), plan).unwrap();
     assert_eq!(bench.run().await.unwrap_err().kind, Kind::Unsupported);
     assert_eq!(fs::read_to_string(bench.path("job/plan.json")).unwrap(), plan);

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use howdah_common::{Error, Result};
+use howdah_engine::Pauses;
 use tokio::{
     runtime::Handle,
     sync::{oneshot, watch},
@@ -12,16 +13,17 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     coordinator::Coordinator,
-    protocol::{Assignment, Link},
-    task::{self, Channel},
+    protocol::{Assignment, CoordinatorLink, LeaseState},
+    task::{self, TaskChannel},
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 const SPARE_AFTER: Duration = Duration::from_secs(1);
 
 /// Works until `stop` fires, using about `memory` bytes. Outlasts the coordinator's absences.
-pub async fn work(link: Arc<dyn Link>, memory: usize, stop: CancellationToken) {
+pub async fn work(link: Arc<dyn CoordinatorLink>, memory: usize, stop: CancellationToken) {
     let mut last_problem = None;
+    let mut pauses = Pauses::around(RECONNECT_PAUSE);
     while let Some(taken) = stop.run_until_cancelled(link.take()).await {
         match taken {
             Ok(assignment) => {
@@ -35,7 +37,7 @@ pub async fn work(link: Arc<dyn Link>, memory: usize, stop: CancellationToken) {
                     tracing::warn!(%error, "waiting for the gateway");
                     last_problem = Some(error);
                 }
-                sleep(RECONNECT_PAUSE).await;
+                pauses.wait().await;
             }
         }
     }
@@ -50,22 +52,24 @@ pub async fn lend_spares(
 ) {
     while stop.run_until_cancelled(sleep(SPARE_AFTER)).await.is_some() {
         while let Some(assignment) = coordinator.assign_to_unserved() {
-            let (link, stop): (Arc<dyn Link>, _) = (coordinator.clone(), stop.child_token());
+            let link: Arc<dyn CoordinatorLink> = coordinator.clone();
+            let stop = stop.child_token();
             spares.spawn(async move { attempt(&link, assignment, memory, stop).await });
         }
     }
 }
 
 async fn attempt(
-    link: &Arc<dyn Link>,
+    link: &Arc<dyn CoordinatorLink>,
     assignment: Assignment,
     memory: usize,
     stop: CancellationToken,
 ) {
     let _stop_if_dropped = stop.clone().drop_guard();
-    let (id, lease) = (assignment.id.clone(), assignment.lease);
+    let id = assignment.id.clone();
+    let lease = assignment.lease;
     let (status_sender, status) = watch::channel(None);
-    let channel = Channel {
+    let channel = TaskChannel {
         link: link.clone(),
         attempt: id.clone(),
         runtime: Handle::current(),
@@ -100,18 +104,19 @@ async fn attempt(
 
 /// Returns when the lease is lost.
 async fn hold_lease(
-    link: &dyn Link,
+    link: &dyn CoordinatorLink,
     id: &str,
     lease: Duration,
     status: &watch::Receiver<Option<String>>,
 ) {
     let mut renewed = Instant::now();
+    let mut pauses = Pauses::around(RECONNECT_PAUSE);
     loop {
         let status = status.borrow().clone();
         match timeout(lease, link.renew(id, status)).await {
-            Ok(Ok(true)) => renewed = Instant::now(),
-            Ok(Err(_)) if renewed.elapsed() < lease => sleep(RECONNECT_PAUSE).await,
-            _ => return,
+            Ok(Ok(LeaseState::Held)) => renewed = Instant::now(),
+            Ok(Err(_)) if renewed.elapsed() < lease => pauses.wait().await,
+            Ok(Ok(LeaseState::Revoked) | Err(_)) | Err(_) => return,
         }
     }
 }

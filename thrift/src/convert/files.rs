@@ -5,7 +5,7 @@ use howdah_common::{
     Summary, TrashUsage,
 };
 
-use super::{all, from_millis, try_all, unsigned};
+use super::values::{all, from_millis, try_all, unsigned};
 use crate::idl;
 
 impl From<Removal> for idl::SafelyDeleted {

@@ -5,7 +5,7 @@ use howdah_common::{
     SqlJob, StreamingJob, Work,
 };
 
-use super::{all, try_all, try_some, unsigned};
+use super::values::{all, try_all, try_some, unsigned};
 use crate::idl;
 
 impl From<JobSpec> for idl::JobSpec {
@@ -29,66 +29,87 @@ impl TryFrom<idl::JobSpec> for JobSpec {
 }
 
 impl From<Work> for idl::Work {
+    /// Compiles only when every kind has its conversion below.
     fn from(work: Work) -> Self {
-        match work {
-            Work::Streaming(job) => Self::Streaming(idl::StreamingJob {
-                inputs: Some(job.inputs),
-                tables: Some(all(job.tables)),
-                output: job.output.map(Into::into),
-                columns: Some(all(job.columns)),
-                mapper: job.mapper,
-                reducer: job.reducer,
-                combiner: job.combiner,
-                partitioner: job.partitioner,
-                input_format: job.input_format,
-                output_format: job.output_format,
-                properties: Some(job.properties),
-                env: Some(job.env),
-                files: Some(all(job.files)),
-                archives: Some(all(job.archives)),
-                libjars: Some(all(job.libjars)),
-            }),
-            Work::Jar(job) => Self::Jar(idl::JarJob::new(
-                job.jar.into(),
-                job.main_class,
-                job.args,
-                job.properties,
-                job.env,
-                all(job.files),
-                all(job.archives),
-                all(job.libjars),
-                job.result.map(idl::Dataset::from),
-            )),
-            Work::Sql(job) => Self::Sql(idl::SqlJob {
-                script: job.script,
-                tables: Some(
-                    job.tables.into_iter().map(|(name, data)| (name, data.into())).collect(),
-                ),
-                variables: Some(job.variables),
-                output: job.output.map(Into::into),
-            }),
-            Work::Shell(job) => {
-                Self::Shell(idl::ShellJob::new(job.script, job.env, all(job.files)))
-            }
-            Work::Import(job) => Self::ImportFiles(idl::ImportJob {
-                source: job.source.into(),
-                format: job.format.into(),
-                columns: Some(all(job.columns)),
-                output: job.output.map(Into::into),
-                delimiter: job.options.delimiter,
-                header: job.options.header,
-                skip_lines: job.options.skip_lines.map(u32::cast_signed),
-                nulls: job.options.nulls,
-                date_format: job.options.date_format,
-                decimal: job.options.decimal,
-                encoding: job.options.encoding,
-                quote: job.options.quote,
-                escape: job.options.escape,
-                blank_rows: job.options.blank_rows.map(Into::into),
-                sheet: job.options.sheet,
-                timezone: job.options.timezone,
-            }),
-        }
+        work.convert()
+    }
+}
+
+impl From<StreamingJob> for idl::Work {
+    fn from(job: StreamingJob) -> Self {
+        Self::Streaming(idl::StreamingJob {
+            inputs: Some(job.inputs),
+            tables: Some(all(job.tables)),
+            output: job.output.map(Into::into),
+            columns: Some(all(job.columns)),
+            mapper: job.mapper,
+            reducer: job.reducer,
+            combiner: job.combiner,
+            partitioner: job.partitioner,
+            input_format: job.input_format,
+            output_format: job.output_format,
+            properties: Some(job.properties),
+            env: Some(job.env),
+            files: Some(all(job.files)),
+            archives: Some(all(job.archives)),
+            libjars: Some(all(job.libjars)),
+        })
+    }
+}
+
+impl From<JarJob> for idl::Work {
+    fn from(job: JarJob) -> Self {
+        Self::Jar(idl::JarJob::new(
+            job.jar.into(),
+            job.main_class,
+            job.args,
+            job.properties,
+            job.env,
+            all(job.files),
+            all(job.archives),
+            all(job.libjars),
+            job.result.map(idl::Dataset::from),
+        ))
+    }
+}
+
+impl From<SqlJob> for idl::Work {
+    fn from(job: SqlJob) -> Self {
+        Self::Sql(idl::SqlJob {
+            script: job.script,
+            tables: Some(job.tables.into_iter().map(|(name, data)| (name, data.into())).collect()),
+            variables: Some(job.variables),
+            output: job.output.map(Into::into),
+        })
+    }
+}
+
+impl From<ShellJob> for idl::Work {
+    fn from(job: ShellJob) -> Self {
+        Self::Shell(idl::ShellJob::new(job.script, job.env, all(job.files)))
+    }
+}
+
+impl From<ImportJob> for idl::Work {
+    fn from(job: ImportJob) -> Self {
+        Self::ImportFiles(idl::ImportJob {
+            source: job.source.into(),
+            format: job.format.into(),
+            columns: Some(all(job.columns)),
+            output: job.output.map(Into::into),
+            delimiter: job.options.delimiter,
+            header: job.options.header,
+            skip_lines: job.options.skip_lines.map(u32::cast_signed),
+            nulls: job.options.nulls,
+            date_format: job.options.date_format,
+            decimal: job.options.decimal,
+            encoding: job.options.encoding,
+            quote: job.options.quote,
+            escape: job.options.escape,
+            blank_rows: job.options.blank_rows.map(Into::into),
+            sheet: job.options.sheet,
+            timezone: job.options.timezone,
+        })
     }
 }
 

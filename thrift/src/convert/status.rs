@@ -2,7 +2,7 @@
 
 use howdah_common::{Application, Error, JobResult, JobStatus, Progress, Result, TaskCount};
 
-use super::{from_millis, try_some};
+use super::values::{from_millis, try_some};
 use crate::idl;
 
 impl From<JobStatus> for idl::JobStatus {

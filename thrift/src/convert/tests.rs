@@ -1,3 +1,5 @@
+//! Conversions, and the jobs that other tests send.
+
 use howdah_common::{JobFile, JobSpec};
 use serde_json::json;
 
@@ -13,19 +15,25 @@ pub fn every_job() -> Vec<JobSpec> {
             "inputs": ["/in/*"], "tables": [data], "output": "/out", "columns": data["columns"],
             "mapper": "m", "reducer": "r", "combiner": "c", "partitioner": "p",
             "input_format": "i", "output_format": "o", "properties": {"p": "1"}, "env": {"E": "2"},
-            "files": [{"name": "f", "source": {"inline": "AP8="}}], "archives": [file("a")], "libjars": [file("l")],
+            "files": [{"name": "f", "source": {"inline": "AP8="}}],
+            "archives": [file("a")], "libjars": [file("l")],
         }}),
         json!({"jar": {
-            "jar": file("j"), "main_class": "M", "args": ["x"], "properties": {"p": "1"}, "env": {"E": "2"},
-            "files": [file("f")], "archives": [file("a")], "libjars": [file("l")], "result": data,
+            "jar": file("j"), "main_class": "M", "args": ["x"],
+            "properties": {"p": "1"}, "env": {"E": "2"},
+            "files": [file("f")], "archives": [file("a")], "libjars": [file("l")],
+            "result": data,
         }}),
-        json!({"sql": {"script": "s", "tables": {"t": data}, "variables": {"v": "1"}, "output": "/o"}}),
+        json!({"sql": {
+            "script": "s", "tables": {"t": data}, "variables": {"v": "1"}, "output": "/o",
+        }}),
         json!({"shell": {"script": "s", "env": {"E": "2"}, "files": [file("f")]}}),
         json!({"import": {
             "source": "/s", "format": "csv", "columns": data["columns"], "output": "/o",
             "options": {"delimiter": ";", "header": false, "skip_lines": 2, "nulls": ["NA"],
-                        "date_format": "%F", "decimal": ",", "encoding": "latin1", "quote": "none",
-                        "blank_rows": "keep", "escape": "^", "sheet": "Q1", "timezone": "Asia/Tokyo"},
+                        "date_format": "%F", "decimal": ",", "encoding": "latin1",
+                        "quote": "none", "blank_rows": "keep", "escape": "^",
+                        "sheet": "Q1", "timezone": "Asia/Tokyo"},
         }}),
     ];
     let job = |work| json!({"name": "n", "engine": "cluster", "timeout_ms": 5, "work": work});
@@ -51,8 +59,8 @@ fn a_job_file_cannot_leave_its_folder() {
 
 #[test]
 fn the_method_table_matches_the_idl() {
-    let (idl, table) = (include_str!("../../howdah.thrift"), include_str!("../methods.rs"));
-    let table: String = table.split_whitespace().collect();
+    let idl = include_str!("../../howdah.thrift");
+    let table: String = include_str!("../methods.rs").split_whitespace().collect();
     let mut methods = 0;
     for line in idl.lines().filter(|line| line.contains("(1: Credentials")) {
         let words: Vec<_> = line.split([' ', '(']).filter(|word| !word.is_empty()).collect();

@@ -1,3 +1,5 @@
+//! The server, over pipes in memory.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;

@@ -1,8 +1,9 @@
 //! Tells the Java classes that are built in from those that need a cluster.
 
-use howdah_common::{Error, Result, StreamingJob};
+use howdah_common::{Result, StreamingJob};
 
-use super::Properties;
+use super::properties::JobProperties;
+use crate::needs_java::needs_java;
 
 /// Properties that change a job's result in ways that only Hadoop implements, each with the value
 /// at which it changes nothing.
@@ -28,13 +29,8 @@ const CLUSTER_ONLY: &[(&str, Option<&str>)] = &[
     ("textinputformat.record.delimiter", None),
 ];
 
-pub fn needs_java(what: impl std::fmt::Display) -> Error {
-    Error::unsupported(format!("{what} needs Java, which the embedded engine does not run"))
-        .hint("use the cluster engine: set `conf_dir` under `[hadoop]` in howdah.toml")
-}
-
 /// Refuses the options that have no embedded form at all.
-pub fn refuse_cluster_options(job: &StreamingJob, properties: &Properties) -> Result<()> {
+pub fn refuse_cluster_options(job: &StreamingJob, properties: &JobProperties) -> Result<()> {
     if let Some(jar) = job.libjars.first() {
         return Err(needs_java(format!("`-libjars {}`", jar.name)));
     }

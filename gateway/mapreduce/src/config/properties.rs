@@ -40,9 +40,9 @@ const ALIASES: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone, Debug)]
-pub struct Properties(BTreeMap<String, String>);
+pub struct JobProperties(BTreeMap<String, String>);
 
-impl Properties {
+impl JobProperties {
     /// Where both of a property's names are given, the current one wins.
     pub fn new(given: &BTreeMap<String, String>) -> Self {
         let mut properties = given.clone();
@@ -96,8 +96,8 @@ impl Properties {
     }
 }
 
-impl From<Properties> for BTreeMap<String, String> {
-    fn from(properties: Properties) -> Self {
+impl From<JobProperties> for BTreeMap<String, String> {
+    fn from(properties: JobProperties) -> Self {
         properties.0
     }
 }

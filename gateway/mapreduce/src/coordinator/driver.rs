@@ -18,17 +18,19 @@ use tokio::{
 };
 
 use super::{
-    Coordinator, Running,
-    lease::Lease,
+    dispatch::Coordinator,
+    lease::TaskLease,
     plan,
-    pool::{Ending, Pool, Stage, Verdict},
+    pool::{AttemptEnd, Stage, TaskPool, TaskVerdict},
+    running::{AttemptReport, RunningJob},
     staging,
 };
 use crate::{
-    config::Config,
+    config::StreamingConfig,
     folders::JobFolder,
-    protocol::{Counters, Phase, Task},
+    protocol::TaskCounters,
     shuffle,
+    task_id::{Phase, TaskId},
 };
 
 const LONGEST_TICK: Duration = Duration::from_millis(500);
@@ -36,22 +38,24 @@ const LONGEST_TICK: Duration = Duration::from_millis(500);
 /// What a committed task leaves, so that it need not run again after a restart.
 #[derive(Serialize, Deserialize)]
 struct TaskRecord {
-    counters: Counters,
+    counters: TaskCounters,
     wrote_part: bool,
 }
 
 impl Coordinator {
     /// Called again after a restart, or an outage of the store, it goes on from its last commits.
     pub async fn run(&self, job: &Job, streaming: &StreamingJob) -> Result<JobResult> {
-        let config = Config::new(streaming)?;
+        let config = StreamingConfig::new(streaming)?;
         let folder = JobFolder(std::path::absolute(&job.dir)?);
         plan::check_format(job, &folder)?;
         let counters = self.run_from_commits(job, streaming, &config, &folder).await?;
         let written =
             if config.reducers == 0 { "MAP_OUTPUT_RECORDS" } else { "REDUCE_OUTPUT_RECORDS" };
-        let rows = counters.get(Counters::TASK, written).unwrap_or(0).unsigned_abs();
-        job.progress
-            .send_modify(|progress| (progress.counters, progress.note) = (counters.0, None));
+        let rows = counters.get(TaskCounters::TASK, written).unwrap_or(0).unsigned_abs();
+        job.progress.send_modify(|progress| {
+            progress.counters = counters.0;
+            progress.note = None;
+        });
         let format = if streaming.columns.is_empty() { Format::Text } else { Format::Tsv };
         let data = Dataset { path: job.output.clone(), format, columns: streaming.columns.clone() };
         Ok(JobResult { data: Some(data), rows: Some(rows) })
@@ -61,41 +65,48 @@ impl Coordinator {
         &self,
         job: &Job,
         streaming: &StreamingJob,
-        config: &Config,
+        config: &StreamingConfig,
         folder: &JobFolder,
-    ) -> Result<Counters> {
+    ) -> Result<TaskCounters> {
         clear_attempts(folder).await?;
         let counters = if let Some(counters) = durable::read_json(&folder.commit_record())? {
             counters
         } else {
             let work = self.run_tasks(job, streaming, config, folder);
-            let ended = job.stop.run_until_cancelled(work).await;
+            let ended = job.unless_stopped(work).await;
             clear_attempts(folder).await?;
-            let counters = ended.ok_or_else(Job::cancelled)??;
+            let counters = ended??;
             // From here on the job rolls forward, even past a kill.
-            let (record, saved) = (folder.commit_record(), counters.clone());
+            let record = folder.commit_record();
+            let saved = counters.clone();
             spawn_blocking(move || durable::write_json(&record, &saved)).await??;
             counters
         };
-        staging::publish(job).await.map(|()| counters)
+        staging::publish(job).await?;
+        Ok(counters)
     }
 
     async fn run_tasks(
         &self,
         job: &Job,
         streaming: &StreamingJob,
-        config: &Config,
+        config: &StreamingConfig,
         folder: &JobFolder,
-    ) -> Result<Counters> {
+    ) -> Result<TaskCounters> {
         let splits = plan::prepare(job, streaming, config, folder, self.max_archive).await?;
         let maps = Stage::new(splits.len() as u32, config.rules.map_attempts);
         let reduces = Stage::new(config.reducers, config.rules.reduce_attempts);
-        let pool = Pool::new(maps, reduces, self.lease).into();
+        let pool = TaskPool::new(maps, reduces, self.lease).into();
         let (reports, received) = mpsc::unbounded_channel();
-        let running =
-            Arc::new(Running { job: job.clone(), folder: folder.clone(), splits, pool, reports });
+        let running = Arc::new(RunningJob {
+            job: job.clone(),
+            folder: folder.clone(),
+            splits,
+            pool,
+            reports,
+        });
         let mut driver =
-            Driver { coordinator: self, running, config, counters: Counters::default() };
+            JobDriver { coordinator: self, running, config, counters: TaskCounters::default() };
         driver.restore().await?;
         driver.drive(received).await?;
         staging::seal(job, &config.output).await?;
@@ -103,22 +114,22 @@ impl Coordinator {
     }
 }
 
-struct Driver<'a> {
+struct JobDriver<'a> {
     coordinator: &'a Coordinator,
-    running: Arc<Running>,
-    config: &'a Config,
-    counters: Counters,
+    running: Arc<RunningJob>,
+    config: &'a StreamingConfig,
+    counters: TaskCounters,
 }
 
-impl Drop for Driver<'_> {
+impl Drop for JobDriver<'_> {
     fn drop(&mut self) {
         self.coordinator.withdraw(&self.running);
     }
 }
 
-impl Driver<'_> {
+impl JobDriver<'_> {
     async fn restore(&mut self) -> Result<()> {
-        let Running { job, folder, .. } = &*self.running;
+        let RunningJob { job, folder, .. } = &*self.running;
         let tasks = self.running.pool().idle();
         for task in tasks {
             let record = plan::read_if_whole(&folder.task_record(task));
@@ -142,10 +153,7 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn drive(
-        &mut self,
-        mut reports: mpsc::UnboundedReceiver<(String, Result<Counters>)>,
-    ) -> Result<()> {
+    async fn drive(&mut self, mut reports: mpsc::UnboundedReceiver<AttemptReport>) -> Result<()> {
         let period = LONGEST_TICK.min(self.coordinator.lease / 4);
         let mut ticks = interval_at((Instant::now() + period).into(), period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -155,7 +163,7 @@ impl Driver<'_> {
             tokio::select! {
                 // A worker stops renewing once it has reported.
                 biased;
-                Some((id, outcome)) = reports.recv() => self.end(&id, outcome).await?,
+                Some(report) = reports.recv() => self.end(&report.id, report.outcome).await?,
                 _ = ticks.tick() => self.tick().await?,
             }
         }
@@ -164,7 +172,7 @@ impl Driver<'_> {
 
     async fn tick(&mut self) -> Result<()> {
         let lapsed = self.running.pool().lapsed(Instant::now());
-        let ours = |lease: &&Arc<Lease>| Arc::ptr_eq(&lease.running, &self.running);
+        let ours = |lease: &&Arc<TaskLease>| Arc::ptr_eq(&lease.running, &self.running);
         let held: Vec<_> = self.coordinator.state().leases.values().filter(ours).cloned().collect();
         for lease in held.iter().filter(|lease| lapsed.contains(&lease.attempt)) {
             let silent = Error::new(Kind::Cancelled, "its worker stopped renewing the lease");
@@ -184,23 +192,25 @@ impl Driver<'_> {
     }
 
     /// An error here ends the job's run. One of kind `Cancelled` in `outcome` is a lost attempt.
-    async fn end(&mut self, id: &str, outcome: Result<Counters>) -> Result<()> {
+    async fn end(&mut self, id: &str, outcome: Result<TaskCounters>) -> Result<()> {
         let Some(lease) = self.coordinator.state().leases.remove(id) else { return Ok(()) };
         lease.revoked.cancel();
         let stage = if lease.attempt.task.phase == Phase::Map { "MAPS" } else { "REDUCES" };
         match outcome {
             Ok(mut counters) => {
-                counters.add(Counters::JOB, &format!("TOTAL_LAUNCHED_{stage}"), 1);
+                counters.add(TaskCounters::JOB, &format!("TOTAL_LAUNCHED_{stage}"), 1);
                 self.commit(&lease, counters).await?;
             }
             Err(outage) if outage.kind == Kind::Unavailable => return Err(outage),
             Err(error) => {
-                let (ending, counter) = match error.kind {
-                    Kind::Cancelled => (Ending::Lost, "NUM_KILLED"),
-                    _ => (Ending::Failed, "NUM_FAILED"),
+                let ending = if error.kind == Kind::Cancelled {
+                    AttemptEnd::Lost
+                } else {
+                    AttemptEnd::Failed
                 };
+                let counter = if ending == AttemptEnd::Lost { "NUM_KILLED" } else { "NUM_FAILED" };
                 for counter in ["TOTAL_LAUNCHED", counter] {
-                    self.counters.add(Counters::JOB, &format!("{counter}_{stage}"), 1);
+                    self.counters.add(TaskCounters::JOB, &format!("{counter}_{stage}"), 1);
                 }
                 self.discard(&lease).await?;
                 self.retry(&lease, ending, error)?;
@@ -210,8 +220,9 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn commit(&mut self, lease: &Lease, counters: Counters) -> Result<()> {
-        let (Running { job, folder, .. }, task) = (&*self.running, lease.attempt.task);
+    async fn commit(&mut self, lease: &TaskLease, counters: TaskCounters) -> Result<()> {
+        let RunningJob { job, folder, .. } = &*self.running;
+        let task = lease.attempt.task;
         if self.is_shuffled(task) {
             fs::rename(folder.attempt_output(&lease.id), folder.map_output(task.index))?;
         } else if lease.wrote_part() {
@@ -225,12 +236,12 @@ impl Driver<'_> {
         )?;
         let leftovers = folder.attempt(&lease.id);
         let _ = spawn_blocking(|| fs::remove_dir_all(leftovers)).await?;
-        self.running.pool().end(lease.attempt, Ending::Succeeded);
+        self.running.pool().end(lease.attempt, AttemptEnd::Succeeded);
         Ok(())
     }
 
-    async fn discard(&self, lease: &Lease) -> Result<()> {
-        let Running { job, folder, .. } = &*self.running;
+    async fn discard(&self, lease: &TaskLease) -> Result<()> {
+        let RunningJob { job, folder, .. } = &*self.running;
         let attempt = folder.attempt(&lease.id);
         spawn_blocking(move || clear_attempt(&attempt)).await?;
         lease.abandon_output().await;
@@ -240,18 +251,18 @@ impl Driver<'_> {
         Ok(())
     }
 
-    fn retry(&self, lease: &Lease, ending: Ending, mut error: Error) -> Result<()> {
+    fn retry(&self, lease: &TaskLease, ending: AttemptEnd, mut error: Error) -> Result<()> {
         let task = match lease.split() {
             Some(split) => format!("{} ({split})", lease.attempt.task),
             None => lease.attempt.task.to_string(),
         };
-        let ended = if ending == Ending::Lost { "was lost" } else { "failed" };
+        let ended = if ending == AttemptEnd::Lost { "was lost" } else { "failed" };
         let number = lease.attempt.number + 1;
         self.running.job.log(format!("attempt {number} of {task} {ended}: {error}"));
-        let Verdict::GiveUp(times) = self.running.pool().end(lease.attempt, ending) else {
+        let TaskVerdict::GiveUp(times) = self.running.pool().end(lease.attempt, ending) else {
             return Ok(());
         };
-        if ending == Ending::Lost {
+        if ending == AttemptEnd::Lost {
             error.kind = Kind::JobFailed;
         }
         let times = if times == 1 { String::new() } else { format!(" {times} times") };
@@ -262,13 +273,15 @@ impl Driver<'_> {
     fn announce(&self) {
         let [maps, reduces] = self.running.pool().counts();
         self.running.job.progress.send_modify(|progress| {
-            (progress.maps, progress.reduces, progress.note) = (Some(maps), Some(reduces), None);
+            progress.maps = Some(maps);
+            progress.reduces = Some(reduces);
+            progress.note = None;
             progress.counters.clone_from(&self.counters.0);
         });
         self.coordinator.task_offered.notify_waiters();
     }
 
-    fn is_shuffled(&self, task: Task) -> bool {
+    fn is_shuffled(&self, task: TaskId) -> bool {
         task.phase == Phase::Map && self.config.reducers > 0
     }
 }

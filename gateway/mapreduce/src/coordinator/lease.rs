@@ -13,34 +13,35 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Running, revoked, staging};
+use super::{running::RunningJob, staging};
 use crate::{
-    protocol::{Attempt, MAX_PIECE_BYTES, Phase},
+    protocol::MAX_PIECE_BYTES,
     splits::Split,
+    task_id::{Phase, TaskAttempt},
 };
 
-pub struct Lease {
+pub struct TaskLease {
     pub id: String,
-    pub attempt: Attempt,
-    pub running: Arc<Running>,
+    pub attempt: TaskAttempt,
+    pub running: Arc<RunningJob>,
     pub revoked: CancellationToken,
-    input: Mutex<Option<Download>>,
-    output: Mutex<Option<Upload>>,
+    input: Mutex<Option<InputStream>>,
+    output: Mutex<Option<OutputStream>>,
     wrote_part: AtomicBool,
 }
 
-struct Download {
+struct InputStream {
     stream: ByteStream,
     unsent: Bytes,
 }
 
-struct Upload {
+struct OutputStream {
     pieces: mpsc::Sender<Bytes>,
     done: AbortOnDropHandle<Result<()>>,
 }
 
-impl Lease {
-    pub fn new(id: String, attempt: Attempt, running: Arc<Running>) -> Self {
+impl TaskLease {
+    pub fn new(id: String, attempt: TaskAttempt, running: Arc<RunningJob>) -> Self {
         Self {
             id,
             attempt,
@@ -78,7 +79,7 @@ impl Lease {
         Ok(download.unsent.split_to(download.unsent.len().min(MAX_PIECE_BYTES)))
     }
 
-    async fn open_input(&self) -> Result<Download> {
+    async fn open_input(&self) -> Result<InputStream> {
         let job = &self.running.job;
         let split =
             self.split().ok_or_else(|| Error::invalid("only a map task has an input file"))?;
@@ -88,7 +89,7 @@ impl Lease {
             let message = format!("`{}` was replaced or cut short while the job ran", split.path);
             return Err(Error::new(Kind::Conflict, message).hint("run the job again"));
         }
-        Ok(Download { stream: stream.fuse().boxed(), unsent: Bytes::new() })
+        Ok(InputStream { stream: stream.fuse().boxed(), unsent: Bytes::new() })
     }
 
     pub async fn write(&self, bytes: Bytes) -> Result<()> {
@@ -103,15 +104,16 @@ impl Lease {
         }
     }
 
-    fn open_output(&self) -> Result<Upload> {
+    fn open_output(&self) -> Result<OutputStream> {
         let job = &self.running.job;
         let path = staging::draft(job, &self.id)?;
-        let (store, caller) = (job.store.clone(), job.caller.clone());
+        let store = job.store.clone();
+        let caller = job.caller.clone();
         let (pieces, received) = mpsc::channel(2);
         let content = ReceiverStream::new(received).map(Ok).boxed();
         let write =
             async move { store.write(&caller, &path, content, WriteOptions::default()).await };
-        Ok(Upload { pieces, done: AbortOnDropHandle::new(tokio::spawn(write)) })
+        Ok(OutputStream { pieces, done: AbortOnDropHandle::new(tokio::spawn(write)) })
     }
 
     pub async fn close_output(&self) -> Result<()> {
@@ -120,15 +122,19 @@ impl Lease {
 
     /// Gives up the part file, if it is still being written.
     pub async fn abandon_output(&self) {
-        if let Some(Upload { pieces: _open, done }) = self.output.lock().await.take() {
+        if let Some(OutputStream { pieces: _open, done }) = self.output.lock().await.take() {
             done.abort();
             let _ = done.await;
         }
     }
 }
 
-async fn finish(upload: Option<Upload>) -> Result<()> {
-    let Some(Upload { pieces, done }) = upload else { return Ok(()) };
+pub fn revoked() -> Error {
+    Error::new(Kind::Cancelled, "its lease was revoked")
+}
+
+async fn finish(upload: Option<OutputStream>) -> Result<()> {
+    let Some(OutputStream { pieces, done }) = upload else { return Ok(()) };
     drop(pieces);
     done.await?.context(|| "cannot write its part file".into())
 }

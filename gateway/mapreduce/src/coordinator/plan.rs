@@ -2,7 +2,7 @@
 //!
 //! Nothing here is synced. What a power cut spoils is noticed and done again.
 
-use std::{fs, io, path::Path};
+use std::{fs, path::Path};
 
 use bytesize::ByteSize;
 use howdah_common::{Context, FileSource, Result, StreamingJob, durable};
@@ -13,9 +13,9 @@ use tokio::task::spawn_blocking;
 use super::staging;
 use crate::{
     archive::unpack,
-    config::{Config, Properties},
+    config::{JobProperties, StreamingConfig},
     folders::JobFolder,
-    protocol::Briefing,
+    protocol::TaskSpec,
     splits::{self, Split},
 };
 
@@ -23,7 +23,7 @@ use crate::{
 const FORMAT: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Plan {
+struct JobPlan {
     version: u64,
     splits: Vec<Split>,
 }
@@ -42,27 +42,28 @@ pub fn check_format(job: &Job, folder: &JobFolder) -> Result<()> {
 pub async fn prepare(
     job: &Job,
     streaming: &StreamingJob,
-    config: &Config,
+    config: &StreamingConfig,
     folder: &JobFolder,
     max_archive: ByteSize,
 ) -> Result<Vec<Split>> {
     staging::check_output_is_free(job).await?;
-    let splits = if let Some(Plan { splits, .. }) = read_if_whole(&folder.plan()) {
-        staging::open(job, false).await?;
+    let splits = if let Some(JobPlan { splits, .. }) = read_if_whole(&folder.plan()) {
+        staging::open(job).await?;
         splits
     } else {
         let files =
             splits::find_files(&*job.store, &job.caller, &streaming.inputs, &config.input).await?;
-        let plan = Plan { version: FORMAT, splits: splits::cut(&files, &config.input)? };
-        staging::open(job, true).await?;
-        remove_folder(&folder.done())?;
+        let plan = JobPlan { version: FORMAT, splits: splits::cut(&files, &config.input)? };
+        staging::clear(job).await?;
+        staging::open(job).await?;
+        remove_folder(&folder.done()).await?;
         write(&folder.plan(), &plan)?;
         plan.splits
     };
     fs::create_dir_all(folder.done())?;
     fs::create_dir_all(folder.attempts())?;
     fetch_files(job, streaming, folder, max_archive).await?;
-    write(&folder.briefing(), &briefing(job, streaming, splits.len() as u32)?)?;
+    write(&folder.task_spec(), &task_spec(job, streaming, splits.len() as u32)?)?;
     Ok(splits)
 }
 
@@ -75,24 +76,24 @@ pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
         .context(|| format!("cannot write {}", path.display()))
 }
 
-fn remove_folder(path: &Path) -> io::Result<()> {
-    if path.exists() { fs::remove_dir_all(path) } else { Ok(()) }
+async fn remove_folder(path: &Path) -> Result<()> {
+    durable::ignore_missing(tokio::fs::remove_dir_all(path).await)
 }
 
-fn briefing(job: &Job, streaming: &StreamingJob, maps: u32) -> Result<Briefing> {
-    let mut properties = Properties::new(&streaming.properties);
+fn task_spec(job: &Job, streaming: &StreamingJob, maps: u32) -> Result<TaskSpec> {
+    let mut properties = JobProperties::new(&streaming.properties);
     properties.set("mapreduce.job.name", &job.name);
     properties.set("mapreduce.job.user.name", &job.caller.user);
     properties.set("mapreduce.output.fileoutputformat.outputdir", job.store.uri(&job.output));
-    let mut brief = StreamingJob { properties: properties.into(), ..streaming.clone() };
+    let mut trimmed = StreamingJob { properties: properties.into(), ..streaming.clone() };
     // The files are in the folder by now, and only their names still matter.
-    for file in brief.files.iter_mut().chain(&mut brief.archives) {
+    for file in trimmed.files.iter_mut().chain(&mut trimmed.archives) {
         file.source = FileSource::Inline(Vec::new());
     }
     let log = std::path::absolute(&job.log_path)?;
-    Ok(Briefing {
+    Ok(TaskSpec {
         job_id: job.id.clone(),
-        job: brief,
+        job: trimmed,
         maps,
         log,
         account: job.account.clone(),
@@ -106,13 +107,13 @@ async fn fetch_files(
     folder: &JobFolder,
     max_archive: ByteSize,
 ) -> Result<()> {
-    remove_folder(&folder.files())?;
-    remove_folder(&folder.archives())?;
+    remove_folder(&folder.files()).await?;
+    remove_folder(&folder.archives()).await?;
     job.localize(&streaming.files, &folder.files()).await?;
     job.localize(&streaming.archives, &folder.archives()).await?;
     for archive in &streaming.archives {
-        let (from, to) =
-            (folder.archives().join(&archive.name), folder.files().join(&archive.name));
+        let from = folder.archives().join(&archive.name);
+        let to = folder.files().join(&archive.name);
         let unpacked = spawn_blocking(move || unpack(&from, &to, max_archive)).await?;
         unpacked.context(|| format!("cannot unpack the archive `{}`", archive.name))?;
     }

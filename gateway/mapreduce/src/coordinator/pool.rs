@@ -10,15 +10,15 @@ use std::{
 
 use howdah_common::TaskCount;
 
-use crate::protocol::{Attempt, Phase, Task};
+use crate::task_id::{Phase, TaskAttempt, TaskId};
 
 /// Losing a worker is no fault of the task's, unless the task is what kills them.
 const MAX_LOSSES: u32 = 20;
 
-pub struct Pool {
-    idle: BTreeSet<Task>,
-    working: BTreeMap<Task, Lease>,
-    histories: BTreeMap<Task, History>,
+pub struct TaskPool {
+    idle: BTreeSet<TaskId>,
+    working: BTreeMap<TaskId, LiveAttempt>,
+    ended_attempts: BTreeMap<TaskId, AttemptCounts>,
     maps: Stage,
     reduces: Stage,
     lease: Duration,
@@ -30,26 +30,26 @@ pub struct Stage {
     max_failures: u32,
 }
 
-struct Lease {
+struct LiveAttempt {
     attempt: u32,
     lapses: Instant,
 }
 
 #[derive(Clone, Copy, Default)]
-struct History {
+struct AttemptCounts {
     failures: u32,
     losses: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum AttemptEnd {
     Succeeded,
     Failed,
     Lost,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum TaskVerdict {
     /// The attempt was no longer the task's live one.
     Ignored,
     Done,
@@ -63,74 +63,93 @@ impl Stage {
         Self { count: TaskCount { done: 0, total: tasks }, max_failures }
     }
 
-    fn tasks(self, phase: Phase) -> impl Iterator<Item = Task> {
-        (0..self.count.total).map(move |index| Task { phase, index })
+    fn tasks(self, phase: Phase) -> impl Iterator<Item = TaskId> {
+        (0..self.count.total).map(move |index| TaskId { phase, index })
     }
 }
 
-impl Pool {
+impl TaskPool {
     pub fn new(maps: Stage, reduces: Stage, lease: Duration) -> Self {
         let idle = maps.tasks(Phase::Map).chain(reduces.tasks(Phase::Reduce)).collect();
-        Self { idle, working: BTreeMap::new(), histories: BTreeMap::new(), maps, reduces, lease }
+        Self {
+            idle,
+            working: BTreeMap::new(),
+            ended_attempts: BTreeMap::new(),
+            maps,
+            reduces,
+            lease,
+        }
     }
 
-    pub fn idle(&self) -> Vec<Task> {
+    pub fn idle(&self) -> Vec<TaskId> {
         self.idle.iter().copied().collect()
     }
 
     /// Records a task that was done before a restart.
-    pub fn restore(&mut self, task: Task) {
+    pub fn restore(&mut self, task: TaskId) {
         if self.idle.remove(&task) {
             self.stage(task).count.done += 1;
         }
     }
 
-    pub fn next_task(&self) -> Option<Task> {
+    pub fn next_task(&self) -> Option<TaskId> {
         let maps_done = self.maps.count.done == self.maps.count.total;
         self.idle.first().copied().filter(|task| task.phase == Phase::Map || maps_done)
     }
 
-    pub fn take(&mut self, now: Instant) -> Option<Attempt> {
+    pub fn take(&mut self, now: Instant) -> Option<TaskAttempt> {
         let task = self.next_task()?;
         self.idle.remove(&task);
-        let history = self.histories.get(&task).copied().unwrap_or_default();
-        let number = history.failures + history.losses;
-        self.working.insert(task, Lease { attempt: number, lapses: now + self.lease });
-        Some(Attempt { task, number })
+        let ended = self.ended_attempts.get(&task).copied().unwrap_or_default();
+        let number = ended.failures + ended.losses;
+        self.working.insert(task, LiveAttempt { attempt: number, lapses: now + self.lease });
+        Some(TaskAttempt { task, number })
     }
 
-    pub fn renew(&mut self, attempt: Attempt, now: Instant) -> bool {
-        let lease =
-            self.working.get_mut(&attempt.task).filter(|lease| lease.attempt == attempt.number);
-        lease.map(|lease| lease.lapses = now + self.lease).is_some()
+    pub fn renew(&mut self, attempt: TaskAttempt, now: Instant) -> bool {
+        match self.working.get_mut(&attempt.task) {
+            Some(lease) if lease.attempt == attempt.number => {
+                lease.lapses = now + self.lease;
+                true
+            }
+            _ => false,
+        }
     }
 
-    /// These stay live until they are ended as [`Ending::Lost`].
-    pub fn lapsed(&self, now: Instant) -> Vec<Attempt> {
+    /// These stay live until they are ended as [`AttemptEnd::Lost`].
+    pub fn lapsed(&self, now: Instant) -> Vec<TaskAttempt> {
         let lapsed = self.working.iter().filter(|(_, lease)| lease.lapses <= now);
-        lapsed.map(|(&task, lease)| Attempt { task, number: lease.attempt }).collect()
+        lapsed.map(|(&task, lease)| TaskAttempt { task, number: lease.attempt }).collect()
     }
 
-    pub fn end(&mut self, Attempt { task, number }: Attempt, ending: Ending) -> Verdict {
+    pub fn end(
+        &mut self,
+        TaskAttempt { task, number }: TaskAttempt,
+        ending: AttemptEnd,
+    ) -> TaskVerdict {
         if self.working.get(&task).is_none_or(|lease| lease.attempt != number) {
-            return Verdict::Ignored;
+            return TaskVerdict::Ignored;
         }
         self.working.remove(&task);
-        let max_failures = self.stage(task).max_failures;
         let (times, limit) = match ending {
-            Ending::Failed => (&mut self.histories.entry(task).or_default().failures, max_failures),
-            Ending::Lost => (&mut self.histories.entry(task).or_default().losses, MAX_LOSSES),
-            Ending::Succeeded => {
+            AttemptEnd::Succeeded => {
                 self.stage(task).count.done += 1;
-                return Verdict::Done;
+                return TaskVerdict::Done;
+            }
+            AttemptEnd::Failed => {
+                let limit = self.stage(task).max_failures;
+                (&mut self.ended_attempts.entry(task).or_default().failures, limit)
+            }
+            AttemptEnd::Lost => {
+                (&mut self.ended_attempts.entry(task).or_default().losses, MAX_LOSSES)
             }
         };
         *times += 1;
         if *times >= limit {
-            return Verdict::GiveUp(*times);
+            return TaskVerdict::GiveUp(*times);
         }
         self.idle.insert(task);
-        Verdict::Retry
+        TaskVerdict::Retry
     }
 
     pub fn working(&self) -> usize {
@@ -146,7 +165,7 @@ impl Pool {
         self.counts().iter().all(|count| count.done == count.total)
     }
 
-    fn stage(&mut self, task: Task) -> &mut Stage {
+    fn stage(&mut self, task: TaskId) -> &mut Stage {
         if task.phase == Phase::Map { &mut self.maps } else { &mut self.reduces }
     }
 }
@@ -160,24 +179,29 @@ mod tests {
 
     const SECOND: Duration = Duration::from_secs(1);
 
-    fn pool(maps: u32, reduces: u32, max_failures: u32) -> Pool {
-        Pool::new(Stage::new(maps, max_failures), Stage::new(reduces, max_failures), 10 * SECOND)
+    fn pool(maps: u32, reduces: u32, max_failures: u32) -> TaskPool {
+        TaskPool::new(
+            Stage::new(maps, max_failures),
+            Stage::new(reduces, max_failures),
+            10 * SECOND,
+        )
     }
 
     #[test]
     fn a_renewed_lease_holds_and_a_lapsed_one_is_offered_again() {
-        let (mut pool, start) = (pool(1, 0, 4), Instant::now());
+        let mut pool = pool(1, 0, 4);
+        let start = Instant::now();
         let first = pool.take(start).unwrap();
         assert!(pool.renew(first, start + 9 * SECOND));
         assert_eq!(pool.lapsed(start + 18 * SECOND), []);
         assert_eq!(pool.lapsed(start + 19 * SECOND), [first]);
-        assert_eq!(pool.end(first, Ending::Lost), Verdict::Retry);
+        assert_eq!(pool.end(first, AttemptEnd::Lost), TaskVerdict::Retry);
 
         let second = pool.take(start + 19 * SECOND).unwrap();
         assert!(!pool.renew(first, start + 20 * SECOND));
-        assert_eq!(pool.end(first, Ending::Succeeded), Verdict::Ignored);
+        assert_eq!(pool.end(first, AttemptEnd::Succeeded), TaskVerdict::Ignored);
         assert!(!pool.is_done());
-        assert_eq!(pool.end(second, Ending::Succeeded), Verdict::Done);
+        assert_eq!(pool.end(second, AttemptEnd::Succeeded), TaskVerdict::Done);
         assert!(pool.is_done());
     }
 
@@ -188,10 +212,10 @@ mod tests {
             let attempt = pool.take(Instant::now()).unwrap();
             pool.end(attempt, ending)
         };
-        for ending in [Ending::Failed, Ending::Lost].repeat(3) {
-            assert_eq!(end(ending), Verdict::Retry);
+        for ending in [AttemptEnd::Failed, AttemptEnd::Lost].repeat(3) {
+            assert_eq!(end(ending), TaskVerdict::Retry);
         }
-        assert_eq!(end(Ending::Failed), Verdict::GiveUp(4));
+        assert_eq!(end(AttemptEnd::Failed), TaskVerdict::GiveUp(4));
     }
 
     proptest! {
@@ -203,28 +227,31 @@ mod tests {
             reduces in 0u32..4,
             steps in prop::collection::vec((0usize..5, any::<prop::sample::Index>()), 0..60),
         ) {
-            let (mut pool, now) = (pool(maps, reduces, u32::MAX), Instant::now());
-            let (mut issued, mut committed) = (Vec::<Attempt>::new(), Vec::new());
+            let mut pool = pool(maps, reduces, u32::MAX);
+            let now = Instant::now();
+            let mut issued = Vec::<TaskAttempt>::new();
+            let mut committed = Vec::new();
             for (action, which) in steps {
-                match [Ending::Succeeded, Ending::Failed, Ending::Lost].get(action) {
+                match [AttemptEnd::Succeeded, AttemptEnd::Failed, AttemptEnd::Lost].get(action) {
                     Some(&ending) if !issued.is_empty() => {
                         let attempt = *which.get(&issued);
-                        if pool.end(attempt, ending) == Verdict::Done {
+                        if pool.end(attempt, ending) == TaskVerdict::Done {
                             committed.push(attempt.task);
                         }
                     }
                     _ => if let Some(attempt) = pool.take(now) {
                         prop_assert!(!issued.contains(&attempt));
-                        prop_assert!(attempt.task.phase == Phase::Map || committed.len() >= maps as usize);
+                        let maps_are_done = committed.len() >= maps as usize;
+                        prop_assert!(attempt.task.phase == Phase::Map || maps_are_done);
                         issued.push(attempt);
                     },
                 }
             }
             for attempt in pool.lapsed(now + 10 * SECOND) {
-                pool.end(attempt, Ending::Lost);
+                pool.end(attempt, AttemptEnd::Lost);
             }
             while let Some(attempt) = pool.take(now) {
-                prop_assert_eq!(pool.end(attempt, Ending::Succeeded), Verdict::Done);
+                prop_assert_eq!(pool.end(attempt, AttemptEnd::Succeeded), TaskVerdict::Done);
                 committed.push(attempt.task);
             }
             prop_assert!(pool.is_done());

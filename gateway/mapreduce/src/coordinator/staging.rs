@@ -7,7 +7,7 @@ use howdah_common::{Context, Error, Kind, Result, StorePath};
 use howdah_engine::Job;
 use howdah_store::{find, write_bytes};
 
-use crate::{codec::Codec, config::OutputOptions, protocol::Task};
+use crate::{codec::FileCodec, config::OutputOptions, task_id::TaskId};
 
 pub fn draft(job: &Job, attempt: &str) -> Result<StorePath> {
     job.scratch.join(&format!("attempt-{attempt}"))
@@ -17,8 +17,12 @@ fn folder(job: &Job) -> Result<StorePath> {
     job.scratch.join("output")
 }
 
-fn part(job: &Job, task: Task, options: &OutputOptions) -> Result<StorePath> {
-    folder(job)?.join(&format!("part-{:05}{}", task.index, options.codec.map_or("", Codec::suffix)))
+fn part(job: &Job, task: TaskId, options: &OutputOptions) -> Result<StorePath> {
+    folder(job)?.join(&format!(
+        "part-{:05}{}",
+        task.index,
+        options.codec.map_or("", FileCodec::suffix)
+    ))
 }
 
 pub async fn check_output_is_free(job: &Job) -> Result<()> {
@@ -33,11 +37,13 @@ fn output_exists(output: &StorePath) -> Error {
         .hint(format!("choose another, or remove it with `howdah fs rm -r {output}`"))
 }
 
+pub async fn clear(job: &Job) -> Result<()> {
+    job.store.delete(&job.caller, &folder(job)?, true).await?;
+    Ok(())
+}
+
 /// Also makes the output's parent, so that a job that may not write there fails before it runs.
-pub async fn open(job: &Job, from_nothing: bool) -> Result<()> {
-    if from_nothing {
-        job.store.delete(&job.caller, &folder(job)?, true).await?;
-    }
+pub async fn open(job: &Job) -> Result<()> {
     make_output_parent(job).await?;
     job.store.make_folders(&job.caller, &folder(job)?, None).await
 }
@@ -51,13 +57,13 @@ async fn make_output_parent(job: &Job) -> Result<()> {
 pub async fn commit_part(
     job: &Job,
     attempt: &str,
-    task: Task,
+    task: TaskId,
     options: &OutputOptions,
 ) -> Result<()> {
     job.store.rename(&job.caller, &draft(job, attempt)?, &part(job, task, options)?, true).await
 }
 
-pub async fn has_part(job: &Job, task: Task, options: &OutputOptions) -> Result<bool> {
+pub async fn has_part(job: &Job, task: TaskId, options: &OutputOptions) -> Result<bool> {
     Ok(find(&*job.store, &job.caller, &part(job, task, options)?).await?.is_some())
 }
 
@@ -72,7 +78,8 @@ pub async fn seal(job: &Job, options: &OutputOptions) -> Result<()> {
 pub async fn publish(job: &Job) -> Result<()> {
     let staged = folder(job)?;
     if find(&*job.store, &job.caller, &staged).await?.is_none() {
-        return job.store.status(&job.caller, &job.output).await.map(drop);
+        job.store.status(&job.caller, &job.output).await?;
+        return Ok(());
     }
     make_output_parent(job).await?;
     match job.store.rename(&job.caller, &staged, &job.output, false).await {

@@ -77,7 +77,8 @@ impl KeyFields {
     /// A field's offset and length. Hadoop measures each field from the second byte of the
     /// separator before it, so a longer separator shifts later fields, and must here too.
     fn locate(&self, key: &[u8], field: usize) -> Option<(usize, usize)> {
-        let (mut offset, mut rest) = (0, key);
+        let mut offset = 0;
+        let mut rest = key;
         for _ in 0..field.checked_sub(1)? {
             let length = find(rest, &self.separator)?;
             offset += length + self.separator.len();

@@ -5,5 +5,5 @@ mod order;
 mod partition;
 
 pub use fields::KeyFields;
-pub use order::Order;
+pub use order::KeyOrder;
 pub use partition::Partitioner;

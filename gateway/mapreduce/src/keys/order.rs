@@ -4,18 +4,18 @@
 //! the sort key is an encoding, made once, whose bytes compare as the ordering would, and the
 //! payload holds both key and value.
 
-use super::KeyFields;
+use super::fields::KeyFields;
 use crate::aggregate;
 
 #[derive(Clone, Debug, Default)]
-pub struct Order {
+pub struct KeyOrder {
     /// The options of `KeyFieldBasedComparator`.
     pub fields: Option<KeyFields>,
     /// Also sorts the items that `aggregate` counts, so that it need not remember them.
     pub aggregate: bool,
 }
 
-impl Order {
+impl KeyOrder {
     fn is_plain(&self) -> bool {
         self.fields.is_none() && !self.aggregate
     }
@@ -131,7 +131,8 @@ mod tests {
     use crate::testing::{seeded, text};
 
     fn sort_key(options: &str, key: &[u8]) -> Vec<u8> {
-        let order = Order { fields: KeyFields::parse(options, b"\t").unwrap(), aggregate: false };
+        let order =
+            KeyOrder { fields: KeyFields::parse(options, b"\t").unwrap(), aggregate: false };
         let mut scratch = Vec::new();
         let (sort_key, payload) = order.encode(key, b"value", &mut scratch);
         assert_eq!(order.decode(sort_key, payload), (key, &b"value"[..]));
@@ -140,7 +141,8 @@ mod tests {
 
     #[test]
     fn numbers_of_any_size_ascend() {
-        let (big, bigger) = ("9".repeat(255), format!("1{}", "0".repeat(300)));
+        let big = "9".repeat(255);
+        let bigger = format!("1{}", "0".repeat(300));
         let keys = ["", "-10", "-9.5", "-.5", "0", "NA", "0.05", "1e9", "02", &big, &bigger];
         assert!(
             keys.is_sorted_by(|a, b| sort_key("-n", a.as_bytes()) < sort_key("-n", b.as_bytes()))
@@ -158,7 +160,9 @@ mod tests {
         }
 
         #[test]
-        fn encoded_fields_compare_one_by_one(fields in prop::array::uniform4(text(b"\0\x01\xff", 3))) {
+        fn encoded_fields_compare_one_by_one(
+            fields in prop::array::uniform4(text(b"\0\x01\xff", 3)),
+        ) {
             let [a1, a2, b1, b2] = &fields;
             let key = |x: &[u8], y: &[u8]| sort_key("-k1,1r -k2,2", &[x, y, b"end"].join(&b'\t'));
             prop_assert_eq!(key(a1, a2).cmp(&key(b1, b2)), b1.cmp(a1).then(a2.cmp(b2)));

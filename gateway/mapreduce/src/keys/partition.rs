@@ -1,6 +1,6 @@
 //! Hadoop's partitioners, hash for hash.
 
-use super::KeyFields;
+use super::fields::KeyFields;
 
 #[derive(Clone, Debug)]
 pub enum Partitioner {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Record, Records, leading_word};
+use super::record::{SortRecord, SortedRecords, leading_word};
 
 /// Before each record in the arena: its sort key's length, its payload's length and its repeats.
 const HEADER_BYTES: usize = 12;
@@ -14,7 +14,7 @@ const MAX_RECENT_SLOTS: usize = 1 << 17;
 
 pub struct SortBuffer {
     arena: Vec<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<SortEntry>,
     /// By hash of sort key, the latest record that had it. A record equal to that one only adds to
     /// its repeats, so jobs that count things sort each distinct key about once.
     recent: Vec<Recent>,
@@ -24,7 +24,7 @@ pub struct SortBuffer {
 /// From the top: 32 bits of partition, a 64-bit digit of the key, and 32 bits of arena offset.
 /// Sorting these numbers touches no record, and is stable because offsets only grow.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry(u128);
+struct SortEntry(u128);
 
 #[derive(Clone, Copy, Default)]
 struct Recent {
@@ -39,7 +39,7 @@ impl SortBuffer {
 
     pub fn new(limit: usize) -> Self {
         let limit = limit.min(Self::MAX_BYTES);
-        let most_entries = limit / (HEADER_BYTES + size_of::<Entry>()) + 1;
+        let most_entries = limit / (HEADER_BYTES + size_of::<SortEntry>()) + 1;
         Self {
             // Reserved whole, so that growing never holds two copies. Unused pages cost nothing.
             arena: Vec::with_capacity(limit),
@@ -71,7 +71,7 @@ impl SortBuffer {
         }
         let offset = self.arena.len() as u32;
         self.recent[slot] = Recent { tag, offset };
-        self.entries.push(Entry::new(partition(), sort_key, offset));
+        self.entries.push(SortEntry::new(partition(), sort_key, offset));
         let header = [sort_key.len() as u32, payload.len() as u32, 1].map(u32::to_ne_bytes);
         self.arena.extend_from_slice(header.as_flattened());
         self.arena.extend_from_slice(sort_key);
@@ -84,7 +84,7 @@ impl SortBuffer {
     }
 
     /// Each partition that has records, with those records in order. Call [`Self::clear`] next.
-    pub fn sorted(&mut self) -> impl Iterator<Item = (u32, impl Records)> {
+    pub fn sorted(&mut self) -> impl Iterator<Item = (u32, impl SortedRecords)> {
         sort(&mut self.entries, &self.arena);
         let arena = &self.arena;
         self.entries
@@ -100,7 +100,7 @@ impl SortBuffer {
 }
 
 /// Sorts by the first digit of each key, then each group that still ties by its next digit.
-fn sort(entries: &mut [Entry], arena: &[u8]) {
+fn sort(entries: &mut [SortEntry], arena: &[u8]) {
     entries.sort_unstable();
     // Sorted stretches that have yet to be searched for ties, and how much of the key they know.
     let mut pending = vec![(entries, DIGIT_BYTES)];
@@ -115,7 +115,7 @@ fn sort(entries: &mut [Entry], arena: &[u8]) {
         let (tied, rest) = entries.split_at_mut(length);
         for entry in tied.iter_mut() {
             let key = record_at(arena, entry.offset()).sort_key;
-            *entry = Entry::new(entry.partition(), &key[depth..], entry.offset());
+            *entry = SortEntry::new(entry.partition(), &key[depth..], entry.offset());
         }
         tied.sort_unstable();
         if !rest.is_empty() {
@@ -125,7 +125,7 @@ fn sort(entries: &mut [Entry], arena: &[u8]) {
     }
 }
 
-impl Entry {
+impl SortEntry {
     /// The digit is seven bytes of `key`, then its length up to 8, which puts a prefix first.
     #[inline]
     fn new(partition: u32, key: &[u8], offset: u32) -> Self {
@@ -149,12 +149,12 @@ impl Entry {
 
 struct Sorted<'a> {
     arena: &'a [u8],
-    entries: &'a [Entry],
+    entries: &'a [SortEntry],
 }
 
-impl Records for Sorted<'_> {
+impl SortedRecords for Sorted<'_> {
     #[inline]
-    fn next(&mut self) -> io::Result<Option<Record<'_>>> {
+    fn next(&mut self) -> io::Result<Option<SortRecord<'_>>> {
         if self.entries.len().is_multiple_of(WARMED_RECORDS) {
             warm(self.arena, self.entries);
         }
@@ -164,18 +164,18 @@ impl Records for Sorted<'_> {
 
 /// Sorted records lie all over the arena. Touching the next few together lets their cache misses
 /// overlap, where reading them one by one would wait for each.
-fn warm(arena: &[u8], entries: &[Entry]) {
+fn warm(arena: &[u8], entries: &[SortEntry]) {
     let starts = entries.iter().take(WARMED_RECORDS).map(|entry| entry.offset() as usize);
     let bytes = starts.flat_map(|start| [0, 64, 112].map(|ahead| arena.get(start + ahead)));
     std::hint::black_box(bytes.flatten().fold(0, |all, byte| all ^ byte));
 }
 
 #[inline]
-fn record_at(arena: &[u8], offset: u32) -> Record<'_> {
+fn record_at(arena: &[u8], offset: u32) -> SortRecord<'_> {
     let (header, body) = arena[offset as usize..].split_at(HEADER_BYTES);
     let field = |index: usize| u32::from_ne_bytes(header.as_chunks().0[index]);
     let (sort_key, rest) = body.split_at(field(0) as usize);
-    Record { sort_key, payload: &rest[..field(1) as usize], repeats: field(2) }
+    SortRecord { sort_key, payload: &rest[..field(1) as usize], repeats: field(2) }
 }
 
 /// Equality that spares short slices a call to `memcmp`.

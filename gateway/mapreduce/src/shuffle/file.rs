@@ -1,17 +1,21 @@
 //! One task's runs, in one file.
 //!
 //! The runs come first. An index follows, of 64-bit numbers: start, end and longest record for each
-//! run, grouped by partition; then where each partition's group starts, and where the last one ends;
-//! then the number of partitions. The file closes with its checksum.
+//! run, grouped by partition; then where each partition's group starts, and where the last one
+//! ends; then the number of partitions. The file closes with its checksum.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
-use std::sync::Arc;
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    os::unix::fs::FileExt,
+    path::Path,
+    sync::Arc,
+};
 
-use super::run::{self, Run};
-use super::{Record, Records};
+use super::{
+    record::{SortRecord, SortedRecords},
+    run::{self, SortedRun},
+};
 
 const WRITE_BYTES: usize = 256 << 10;
 const WORD: u64 = 8;
@@ -42,7 +46,11 @@ impl RunFileWriter {
         })
     }
 
-    pub fn write_run(&mut self, partition: u32, records: &mut impl Records) -> io::Result<()> {
+    pub fn write_run(
+        &mut self,
+        partition: u32,
+        records: &mut impl SortedRecords,
+    ) -> io::Result<()> {
         while let Some(record) = records.next()? {
             self.push(record)?;
         }
@@ -51,7 +59,7 @@ impl RunFileWriter {
     }
 
     #[inline]
-    pub fn push(&mut self, record: Record) -> io::Result<()> {
+    pub fn push(&mut self, record: SortRecord) -> io::Result<()> {
         let start = self.pending.len();
         run::encode(&mut self.pending, record);
         self.longest_record = self.longest_record.max(self.pending.len() - start);
@@ -67,7 +75,8 @@ impl RunFileWriter {
         if end > self.run_start {
             self.index[partition as usize].push([self.run_start, end, self.longest_record as u64]);
         }
-        (self.run_start, self.longest_record) = (end, 0);
+        self.run_start = end;
+        self.longest_record = 0;
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -96,7 +105,7 @@ impl RunFileWriter {
 }
 
 /// The runs of `partition`, in the order in which they were written.
-pub fn runs_of(path: &Path, partition: u32) -> io::Result<Vec<Run>> {
+pub fn runs_of(path: &Path, partition: u32) -> io::Result<Vec<SortedRun>> {
     let file = File::open(path)?;
     let length = file.metadata()?.len();
     let words = |start: Option<u64>, count: u64| {
@@ -111,7 +120,7 @@ pub fn runs_of(path: &Path, partition: u32) -> io::Result<Vec<Run>> {
     let group = words(count_at.and_then(|at| at.checked_sub(later_words.checked_mul(WORD)?)), 2)?;
     let index = words(Some(group[0]), group[1].wrapping_sub(group[0]) / WORD)?;
     let file: Arc<Path> = path.into();
-    let run = |&[start, end, longest]: &[u64; 3]| Run {
+    let run = |&[start, end, longest]: &[u64; 3]| SortedRun {
         file: file.clone(),
         bytes: start..end,
         longest_record: longest as usize,

@@ -1,10 +1,12 @@
 //! Merges any number of runs within a memory budget.
 
-use std::path::Path;
-use std::{fs, io};
+use std::{fs, io, path::Path};
 
-use super::run::{Run, RunReader};
-use super::{Record, Records, RunFileWriter, leading_word, runs_of};
+use super::{
+    file::{RunFileWriter, runs_of},
+    record::{SortRecord, SortedRecords, leading_word},
+    run::{ReaderPosition, RunReader, SortedRun},
+};
 
 /// How often long work asks whether it is still wanted.
 pub const RECORDS_BETWEEN_CHECKS: u32 = 1 << 16;
@@ -12,7 +14,7 @@ pub const RECORDS_BETWEEN_CHECKS: u32 = 1 << 16;
 /// A tournament of runs: finding the next record replays only the last winner's matches.
 pub struct Merge {
     readers: Vec<RunReader>,
-    /// The winner at 0, then the loser of each match, with the children of `n` at `2n` and `2n + 1`.
+    /// The winner at 0, then each match's loser. The children of `n` are at `2n` and `2n + 1`.
     tree: Vec<Player>,
     started: bool,
 }
@@ -29,7 +31,7 @@ impl Merge {
     /// If `memory` cannot read all `runs` at once, first merges neighbours into files in `scratch`,
     /// calling `still_wanted` now and then, which can stop the work by failing.
     pub fn open(
-        mut runs: Vec<Run>,
+        mut runs: Vec<SortedRun>,
         memory: usize,
         scratch: &Path,
         still_wanted: &dyn Fn() -> io::Result<()>,
@@ -61,7 +63,7 @@ impl Merge {
         Self::new(runs.into_iter())
     }
 
-    fn new(runs: impl Iterator<Item = Run>) -> io::Result<Self> {
+    fn new(runs: impl Iterator<Item = SortedRun>) -> io::Result<Self> {
         let readers: Vec<_> = runs.map(RunReader::new).collect();
         let count = readers.len();
         let absent = Player { word: u64::MAX, run: 0, exhausted: true };
@@ -71,9 +73,13 @@ impl Merge {
             winners[count + run] = merge.advance(run as u32)?;
         }
         for node in (1..count).rev() {
-            let (left, right) = (winners[2 * node], winners[2 * node + 1]);
-            (winners[node], merge.tree[node]) =
-                if merge.beats(left, right) { (left, right) } else { (right, left) };
+            let mut winner = winners[2 * node];
+            let mut loser = winners[2 * node + 1];
+            if !merge.beats(winner, loser) {
+                std::mem::swap(&mut winner, &mut loser);
+            }
+            winners[node] = winner;
+            merge.tree[node] = loser;
         }
         merge.tree[0] = winners[1];
         Ok(merge)
@@ -82,7 +88,7 @@ impl Merge {
     #[inline]
     fn advance(&mut self, run: u32) -> io::Result<Player> {
         let reader = &mut self.readers[run as usize];
-        let exhausted = !reader.advance()?;
+        let exhausted = reader.advance()? == ReaderPosition::AtEnd;
         let word = if exhausted { u64::MAX } else { leading_word(reader.sort_key()) };
         Ok(Player { word, run, exhausted })
     }
@@ -97,7 +103,8 @@ impl Merge {
             return b.exhausted;
         }
         let key = |player: Player| self.readers[player.run as usize].sort_key();
-        let (a_key, b_key) = (key(a), key(b));
+        let a_key = key(a);
+        let b_key = key(b);
         let order = if a_key.len().min(b_key.len()) <= size_of::<u64>() {
             a_key.len().cmp(&b_key.len())
         } else {
@@ -107,9 +114,9 @@ impl Merge {
     }
 }
 
-impl Records for Merge {
+impl SortedRecords for Merge {
     #[inline]
-    fn next(&mut self) -> io::Result<Option<Record<'_>>> {
+    fn next(&mut self) -> io::Result<Option<SortRecord<'_>>> {
         let mut winner = self.tree[0];
         if self.started && !winner.exhausted {
             winner = self.advance(winner.run)?;
@@ -127,8 +134,9 @@ impl Records for Merge {
     }
 }
 
-/// How many of the first runs can be read at once. Never fewer than two, or a pass would gain nothing.
-fn fitting(runs: &[Run], memory: usize) -> usize {
+/// How many of the first runs can be read at once. Never fewer than two, or a pass would gain
+/// nothing.
+fn fitting(runs: &[SortedRun], memory: usize) -> usize {
     let mut needed = 0;
     let within = runs.iter().take_while(|run| {
         needed += run.buffer_bytes();

@@ -3,26 +3,21 @@
 //! Each record is three variable-length numbers (the lengths of its sort key and payload, and its
 //! repeats) and then those bytes.
 
-use std::fs::File;
-use std::io;
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
-use std::sync::Arc;
+use std::{fs::File, io, ops::Range, os::unix::fs::FileExt, path::Path, sync::Arc};
 
-use super::Record;
+use super::record::SortRecord;
 
 const MAX_HEADER_BYTES: usize = 15;
 const READ_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct SortedRun {
     pub file: Arc<Path>,
     pub bytes: Range<u64>,
     pub longest_record: usize,
 }
 
-impl Run {
+impl SortedRun {
     /// The memory that reading it takes.
     pub fn buffer_bytes(&self) -> usize {
         let length = self.bytes.end - self.bytes.start;
@@ -31,7 +26,7 @@ impl Run {
 }
 
 #[inline]
-pub fn encode(out: &mut Vec<u8>, record: Record) {
+pub fn encode(out: &mut Vec<u8>, record: SortRecord) {
     for mut number in [record.sort_key.len() as u32, record.payload.len() as u32, record.repeats] {
         while number >= 0x80 {
             out.push(number as u8 | 0x80);
@@ -45,7 +40,7 @@ pub fn encode(out: &mut Vec<u8>, record: Record) {
 
 /// Holds no file open between reads, so a merge is not bound by the limit on open files.
 pub struct RunReader {
-    unread: Run,
+    unread: SortedRun,
     buffer: Vec<u8>,
     filled: usize,
     key_start: usize,
@@ -54,8 +49,14 @@ pub struct RunReader {
     repeats: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReaderPosition {
+    AtRecord,
+    AtEnd,
+}
+
 impl RunReader {
-    pub fn new(run: Run) -> Self {
+    pub fn new(run: SortedRun) -> Self {
         Self {
             buffer: vec![0; run.buffer_bytes()],
             unread: run,
@@ -67,15 +68,18 @@ impl RunReader {
         }
     }
 
-    /// Moves to the next record, and says whether there is one.
+    /// Moves to the next record.
     #[inline]
-    pub fn advance(&mut self) -> io::Result<bool> {
+    pub fn advance(&mut self) -> io::Result<ReaderPosition> {
         if self.parse() {
-            return Ok(true);
+            return Ok(ReaderPosition::AtRecord);
         }
         self.refill()?;
-        if self.filled == 0 || self.parse() {
-            return Ok(self.filled > 0);
+        if self.filled == 0 {
+            return Ok(ReaderPosition::AtEnd);
+        }
+        if self.parse() {
+            return Ok(ReaderPosition::AtRecord);
         }
         Err(damaged(&self.unread.file))
     }
@@ -86,8 +90,8 @@ impl RunReader {
     }
 
     #[inline]
-    pub fn record(&self) -> Record<'_> {
-        Record {
+    pub fn record(&self) -> SortRecord<'_> {
+        SortRecord {
             sort_key: self.sort_key(),
             payload: &self.buffer[self.payload_start..self.record_end],
             repeats: self.repeats,
@@ -139,10 +143,17 @@ fn header(bytes: &[u8]) -> Option<([u32; 3], usize)> {
     {
         return Some((short.map(u32::from), 3));
     }
-    let (mut numbers, mut index, mut shift) = ([0; 3], 0, 0);
+    let mut numbers = [0; 3];
+    let mut index = 0;
+    let mut shift = 0;
     for (position, &byte) in bytes.iter().take(MAX_HEADER_BYTES).enumerate() {
         numbers[index] |= u32::from(byte & 0x7f).checked_shl(shift)?;
-        (index, shift) = if byte < 0x80 { (index + 1, 0) } else { (index, shift + 7) };
+        if byte < 0x80 {
+            index += 1;
+            shift = 0;
+        } else {
+            shift += 7;
+        }
         if index == numbers.len() {
             return Some((numbers, position + 1));
         }

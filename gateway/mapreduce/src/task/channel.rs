@@ -10,18 +10,18 @@ use howdah_common::{Error, Kind, Result};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::protocol::{Link, MAX_PIECE_BYTES};
+use crate::protocol::{CoordinatorLink, MAX_PIECE_BYTES};
 
-pub struct Channel {
-    pub link: Arc<dyn Link>,
+pub struct TaskChannel {
+    pub link: Arc<dyn CoordinatorLink>,
     pub attempt: String,
     pub runtime: Handle,
     pub stop: CancellationToken,
 }
 
-impl Channel {
+impl TaskChannel {
     pub fn input(&self) -> impl BufRead {
-        Input { channel: self, piece: Bytes::new() }
+        ChannelInput { channel: self, piece: Bytes::new() }
     }
 
     pub fn send(&self, bytes: &[u8]) -> io::Result<()> {
@@ -42,7 +42,7 @@ fn stopped() -> Error {
     Error::new(Kind::Cancelled, "its worker was stopped")
 }
 
-impl Write for &Channel {
+impl Write for &TaskChannel {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = bytes.len().min(MAX_PIECE_BYTES);
         self.send(&bytes[..length]).map(|()| length)
@@ -53,12 +53,12 @@ impl Write for &Channel {
     }
 }
 
-struct Input<'a> {
-    channel: &'a Channel,
+struct ChannelInput<'a> {
+    channel: &'a TaskChannel,
     piece: Bytes,
 }
 
-impl BufRead for Input<'_> {
+impl BufRead for ChannelInput<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.piece.is_empty() {
             self.piece = self.channel.wait_for(self.channel.link.read(&self.channel.attempt))?;
@@ -71,7 +71,7 @@ impl BufRead for Input<'_> {
     }
 }
 
-impl Read for Input<'_> {
+impl Read for ChannelInput<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let length = self.fill_buf()?.read(out)?;
         self.consume(length);

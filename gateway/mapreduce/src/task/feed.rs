@@ -3,10 +3,10 @@
 use std::io;
 
 use super::pipe::CHUNK_BYTES;
-use crate::{config::Config, lines::append_record, shuffle::Records};
+use crate::{config::StreamingConfig, lines::append_record, shuffle::SortedRecords};
 
 pub struct RecordFeed<'a, R> {
-    config: &'a Config,
+    config: &'a StreamingConfig,
     records: R,
     /// A line that repeats too often for one chunk, and how many more times it is due.
     repeating: Vec<u8>,
@@ -14,13 +14,13 @@ pub struct RecordFeed<'a, R> {
     pub count: u64,
 }
 
-impl<'a, R: Records> RecordFeed<'a, R> {
-    pub fn new(config: &'a Config, records: R) -> Self {
+impl<'a, R: SortedRecords> RecordFeed<'a, R> {
+    pub fn new(config: &'a StreamingConfig, records: R) -> Self {
         Self { config, records, repeating: Vec::new(), repeats_due: 0, count: 0 }
     }
 
     pub fn fill(&mut self, out: &mut Vec<u8>) -> io::Result<()> {
-        let Config { order, reduce_input_separator: separator, .. } = self.config;
+        let StreamingConfig { order, reduce_input_separator: separator, .. } = self.config;
         while out.len() < CHUNK_BYTES {
             if self.repeats_due > 0 {
                 let repeats = self.repeats_due.min(CHUNK_BYTES / (self.repeating.len() + 1) + 1);

@@ -26,12 +26,12 @@ for _ in 1 2 3 4 5; do
 done
 kill -s KILL 0"#;
 
-pub struct Guard {
+pub struct ProcessGuard {
     shell: Child,
     mark: String,
 }
 
-impl Guard {
+impl ProcessGuard {
     pub fn new(attempt_folder: &Path, account: Option<&Account>) -> io::Result<Self> {
         let mark = attempt_folder.to_string_lossy().into_owned();
         let mut shell = Command::new("/bin/sh");
@@ -58,7 +58,7 @@ impl Guard {
     }
 }
 
-impl Drop for Guard {
+impl Drop for ProcessGuard {
     fn drop(&mut self) {
         let _ = kill_process_group(self.group(), Signal::KILL);
         let _ = self.shell.wait();

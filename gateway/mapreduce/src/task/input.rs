@@ -81,7 +81,8 @@ impl<R: Read> Read for ThroughLineEnd<R> {
         let own = self.own_bytes.min(length as u64) as usize;
         self.own_bytes -= own as u64;
         if let Some(end) = memchr2(b'\r', b'\n', &out[own..length]) {
-            (length, self.ended) = (own + end + 1, true);
+            length = own + end + 1;
+            self.ended = true;
         }
         Ok(length)
     }
@@ -95,7 +96,8 @@ mod tests {
     use crate::testing::{lines_of, seeded, text};
 
     fn read(file: &[u8], start: usize, length: usize) -> Vec<u8> {
-        let (start, length) = (start as u64, length as u64);
+        let start = start as u64;
+        let length = length as u64;
         let split = Split { path: "/f".parse().unwrap(), start, length, codec: None, file_id: 0 };
         let mut lines = SplitLines::new(&split, &file[start as usize..]).unwrap();
         let mut all = Vec::new();
@@ -135,7 +137,8 @@ mod tests {
             let file = [if marked { BYTE_ORDER_MARK } else { b"" }, &text].concat();
             let starts = (0..file.len()).step_by(size);
             let all = starts.flat_map(|start| read(&file, start, size.min(file.len() - start)));
-            let expected = lines_of(&text).into_iter().flat_map(|line| [line, vec![b'\n']]).flatten();
+            let lines = lines_of(&text).into_iter();
+            let expected = lines.flat_map(|line| [line, vec![b'\n']]).flatten();
             prop_assert_eq!(all.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
         }
     }

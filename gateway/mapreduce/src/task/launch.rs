@@ -10,19 +10,22 @@ use std::{
     time::Duration,
 };
 
+use backon::BlockingRetryable;
 use howdah_common::{Error, Kind, Result};
-use howdah_engine::{Account, OwnFolders, Sandbox, supervisor::base_environment};
+use howdah_engine::{Account, OwnFolders, Sandbox, jittered, supervisor::base_environment};
 use rustix::io::Errno;
 
-use super::guard::Guard;
+use super::guard::ProcessGuard;
 use crate::{
-    config::{Config, Program},
-    protocol::{Assignment, Briefing, Phase},
+    config::{StreamingConfig, StreamingProgram},
+    protocol::{Assignment, TaskSpec},
+    task_id::Phase,
 };
 
-const BUSY_RETRIES: u32 = 200;
+const BUSY_RETRIES: usize = 200;
+const BUSY_PAUSE: Duration = Duration::from_millis(5);
 
-pub struct Launcher {
+pub struct ProgramLauncher {
     folder: PathBuf,
     env: BTreeMap<String, String>,
     /// The job's own files, to which `folder` links.
@@ -31,20 +34,21 @@ pub struct Launcher {
     temporary: PathBuf,
     account: Option<Account>,
     sandbox: Option<Sandbox>,
-    guard: Guard,
+    guard: ProcessGuard,
 }
 
 /// A program's own ends of its three pipes.
-pub struct Ends<'a> {
+pub struct PipeEnds<'a> {
     pub stdin: &'a PipeReader,
     pub stdout: PipeWriter,
     pub stderr: PipeWriter,
 }
 
-impl Launcher {
-    pub fn new(assignment: &Assignment, briefing: &Briefing, config: &Config) -> Result<Self> {
+impl ProgramLauncher {
+    pub fn new(assignment: &Assignment, spec: &TaskSpec, config: &StreamingConfig) -> Result<Self> {
         let attempt_folder = assignment.folder.attempt(&assignment.id);
-        let (folder, temporary) = (attempt_folder.join("own/work"), attempt_folder.join("own/tmp"));
+        let folder = attempt_folder.join("own/work");
+        let temporary = attempt_folder.join("own/tmp");
         fs::create_dir(attempt_folder.join("own"))?;
         fs::create_dir(&folder)?;
         fs::create_dir(&temporary)?;
@@ -53,16 +57,16 @@ impl Launcher {
             symlink(file.path(), folder.join(file.file_name()))?;
         }
         let mut env = base_environment();
-        env.extend(task_variables(assignment, briefing, config));
-        env.extend(briefing.job.env.clone());
-        env.insert("HOWDAH_JOB_ID".into(), briefing.job_id.clone());
+        env.extend(task_variables(assignment, spec, config));
+        env.extend(spec.job.env.clone());
+        env.insert("HOWDAH_JOB_ID".into(), spec.job_id.clone());
         env.insert("TMPDIR".into(), temporary.to_string_lossy().into_owned());
-        let account = briefing.account.clone();
+        let account = spec.account.clone();
         if let Some(account) = &account {
             account.hand_over(&folder)?;
             account.hand_over(&temporary)?;
         }
-        let guard = Guard::new(&attempt_folder, account.as_ref())?;
+        let guard = ProcessGuard::new(&attempt_folder, account.as_ref())?;
         Ok(Self {
             folder,
             env,
@@ -70,12 +74,12 @@ impl Launcher {
             job_folder: assignment.folder.0.clone(),
             temporary,
             account,
-            sandbox: briefing.sandbox.clone(),
+            sandbox: spec.sandbox.clone(),
             guard,
         })
     }
 
-    pub fn spawn(&self, program: &Program, ends: Ends) -> Result<Child> {
+    pub fn spawn(&self, program: &StreamingProgram, ends: PipeEnds) -> Result<Child> {
         let path = self.resolve(&program.name);
         let start = |executable: &Path, script: Option<&Path>| {
             let mut command = Command::new(executable);
@@ -89,20 +93,19 @@ impl Launcher {
             command.stdin(ends.stdin.try_clone()?);
             command.stdout(ends.stdout.try_clone()?).stderr(ends.stderr.try_clone()?).spawn()
         };
-        let mut started = start(&path, None);
-        for _ in 0..BUSY_RETRIES {
-            match started.as_ref().err().and_then(Errno::from_io_error) {
-                // Another thread's child can still hold the newly written file open for a moment.
-                Some(Errno::TXTBSY) => {
-                    std::thread::sleep(Duration::from_millis(5));
-                    started = start(&path, None);
-                }
-                // Java gives a script with no `#!` line to the shell.
-                Some(Errno::NOEXEC) => started = start(Path::new("/bin/sh"), Some(&path)),
-                _ => break,
+        let start_or_interpret = || match start(&path, None) {
+            // Java gives a script with no `#!` line to the shell.
+            Err(error) if is_errno(&error, Errno::NOEXEC) => {
+                start(Path::new("/bin/sh"), Some(&path))
             }
-        }
-        started.map_err(|error| not_started(program, &path, &error))
+            started => started,
+        };
+        // Another thread's child can still hold the newly written file open for a moment.
+        start_or_interpret
+            .retry(jittered(BUSY_PAUSE).with_max_times(BUSY_RETRIES))
+            .when(|error| is_errno(error, Errno::TXTBSY))
+            .call()
+            .map_err(|error| not_started(program, &path, &error).caused_by(error))
     }
 
     /// The working folder comes before `PATH`.
@@ -130,8 +133,12 @@ impl Launcher {
     }
 }
 
-fn not_started(program: &Program, path: &Path, error: &io::Error) -> Error {
-    let Program { role, name, .. } = program;
+fn is_errno(error: &io::Error, errno: Errno) -> bool {
+    Errno::from_io_error(error) == Some(errno)
+}
+
+fn not_started(program: &StreamingProgram, path: &Path, error: &io::Error) -> Error {
+    let StreamingProgram { role, name, .. } = program;
     let failed = |why: String| Error::new(Kind::JobFailed, format!("the {role} `{name}` {why}"));
     match error.kind() {
         io::ErrorKind::NotFound if path.is_absolute() && path.exists() => {
@@ -146,16 +153,16 @@ fn not_started(program: &Program, path: &Path, error: &io::Error) -> Error {
 
 fn task_variables(
     assignment: &Assignment,
-    briefing: &Briefing,
-    config: &Config,
+    spec: &TaskSpec,
+    config: &StreamingConfig,
 ) -> Vec<(String, String)> {
     let attempt = assignment.attempt;
     let is_map = attempt.task.phase == Phase::Map;
-    let job = format!("{}_0001", briefing.job_id);
+    let job = format!("{}_0001", spec.job_id);
     let task = format!("{job}_{}_{:06}", if is_map { 'm' } else { 'r' }, attempt.task.index);
     let mut properties = config.properties.clone();
     properties.set("mapreduce.job.id", format!("job_{job}"));
-    properties.set("mapreduce.job.maps", briefing.maps);
+    properties.set("mapreduce.job.maps", spec.maps);
     properties.set("mapreduce.job.reduces", config.reducers);
     properties.set("mapreduce.task.id", format!("task_{task}"));
     properties.set("mapreduce.task.attempt.id", format!("attempt_{task}_{}", attempt.number));

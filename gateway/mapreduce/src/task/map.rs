@@ -2,19 +2,19 @@
 
 use std::io;
 
-use howdah_common::{Context as _, Result};
+use howdah_common::{Context, Result};
 
-use super::{Context, feed::RecordFeed, input::SplitLines, output::PartFile, pipe};
+use super::{context::AttemptContext, feed::RecordFeed, input::SplitLines, output::PartFile, pipe};
 use crate::{
-    config::Program,
-    shuffle::{Record, Records, RunFileWriter, SortBuffer},
+    config::StreamingProgram,
+    shuffle::{RunFileWriter, SortBuffer, SortRecord, SortedRecords},
     splits::Split,
 };
 
 /// Beyond this, what a larger buffer saves in merging it loses in page faults and cache misses.
 const DEFAULT_SORT_BYTES: usize = 32 << 20;
 
-pub fn run(context: &Context, split: &Split) -> Result<()> {
+pub fn run(context: &AttemptContext, split: &Split) -> Result<()> {
     let config = context.config;
     let mut input = SplitLines::new(split, context.channel.input())?;
     let mut feed =
@@ -39,15 +39,15 @@ pub fn run(context: &Context, split: &Split) -> Result<()> {
 }
 
 struct Sorter<'a> {
-    context: &'a Context<'a>,
+    context: &'a AttemptContext<'a>,
     buffer: SortBuffer,
     file: RunFileWriter,
     scratch: Vec<u8>,
 }
 
 impl<'a> Sorter<'a> {
-    fn new(context: &'a Context) -> io::Result<Self> {
-        let Context { assignment, config, memory, .. } = context;
+    fn new(context: &'a AttemptContext) -> io::Result<Self> {
+        let AttemptContext { assignment, config, memory, .. } = context;
         let bytes = config.rules.sort_bytes.unwrap_or(DEFAULT_SORT_BYTES).min(memory / 2);
         let path = assignment.folder.attempt_output(&assignment.id);
         let file = RunFileWriter::create(&path, config.reducers)?;
@@ -81,17 +81,18 @@ impl<'a> Sorter<'a> {
 
 /// As in Hadoop, what the combiner writes is neither sorted nor partitioned again.
 fn combine(
-    context: &Context,
-    combiner: &Program,
-    records: impl Records,
+    context: &AttemptContext,
+    combiner: &StreamingProgram,
+    records: impl SortedRecords,
     file: &mut RunFileWriter,
 ) -> Result<()> {
     let config = context.config;
-    let (mut feed, mut scratch) = (RecordFeed::new(config, records), Vec::new());
+    let mut feed = RecordFeed::new(config, records);
+    let mut scratch = Vec::new();
     let written = pipe::run(context, combiner, &mut |out| feed.fill(out), |line| {
         let (key, value) = config.reduce_cut.cut(line);
         let (sort_key, payload) = config.order.encode(key, value, &mut scratch);
-        file.push(Record { sort_key, payload, repeats: 1 })
+        file.push(SortRecord { sort_key, payload, repeats: 1 })
     })?;
     context.count("COMBINE_INPUT_RECORDS", feed.count);
     context.count("COMBINE_OUTPUT_RECORDS", written);

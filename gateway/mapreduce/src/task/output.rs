@@ -2,24 +2,29 @@
 
 use std::io;
 
-use super::{Context, channel::Channel};
-use crate::{codec::Encoder, config::OutputOptions, lines::append_record};
+use super::{channel::TaskChannel, context::AttemptContext};
+use crate::{codec::FileEncoder, config::OutputOptions, lines::append_record};
 
 const BATCH_BYTES: usize = 512 << 10;
 
 pub struct PartFile<'a> {
     options: &'a OutputOptions,
-    channel: &'a Channel,
+    channel: &'a TaskChannel,
     /// Made on first use, since even an unused encoder writes a header.
-    encoder: Option<Encoder<io::BufWriter<&'a Channel>>>,
+    encoder: Option<FileEncoder<io::BufWriter<&'a TaskChannel>>>,
     batch: Vec<u8>,
     records: u64,
 }
 
 impl<'a> PartFile<'a> {
-    pub fn new(context: &'a Context) -> Self {
-        let (options, channel) = (&context.config.output, context.channel);
-        Self { options, channel, encoder: None, batch: Vec::new(), records: 0 }
+    pub fn new(context: &'a AttemptContext) -> Self {
+        Self {
+            options: &context.config.output,
+            channel: context.channel,
+            encoder: None,
+            batch: Vec::new(),
+            records: 0,
+        }
     }
 
     #[inline]
@@ -41,12 +46,12 @@ impl<'a> PartFile<'a> {
         Ok(self.records)
     }
 
-    fn encode_batch(&mut self) -> io::Result<Encoder<io::BufWriter<&'a Channel>>> {
+    fn encode_batch(&mut self) -> io::Result<FileEncoder<io::BufWriter<&'a TaskChannel>>> {
         let mut encoder = match self.encoder.take() {
             Some(encoder) => encoder,
             None => {
                 let out = io::BufWriter::with_capacity(BATCH_BYTES, self.channel);
-                Encoder::new(self.options.codec, out)?
+                FileEncoder::new(self.options.codec, out)?
             }
         };
         encoder.write_all(&self.batch)?;

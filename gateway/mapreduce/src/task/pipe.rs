@@ -14,8 +14,8 @@ use rustix::{
     io::{ioctl_fionbio, ioctl_fionread},
 };
 
-use super::{Context, launch::Ends};
-use crate::{config::Program, lines::LineSplitter};
+use super::{context::AttemptContext, launch::PipeEnds};
+use crate::{config::StreamingProgram, lines::LineSplitter};
 
 /// How much a feed should add at a time.
 pub const CHUNK_BYTES: usize = 128 << 10;
@@ -32,8 +32,8 @@ pub type Feed<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> io::Result<()>;
 
 /// Runs `program` to its end, and returns how many lines it wrote.
 pub fn run(
-    context: &Context,
-    program: &Program,
+    context: &AttemptContext,
+    program: &StreamingProgram,
     feed: Feed,
     mut on_line: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> Result<u64> {
@@ -50,7 +50,7 @@ pub fn run(
         return Err(exit_error(program, status));
     }
     lines.flush(counted)?;
-    if written < rules.lines_to_stop_early && pump.left_input_unread()? {
+    if written < rules.lines_to_stop_early && pump.has_unread_input()? {
         return Err(failure(program, "ended without reading all of its input")
             .hint("Hadoop fails such a task too; in place of `head`, use `awk 'NR <= 10'`"));
     }
@@ -58,8 +58,8 @@ pub fn run(
 }
 
 struct Pump<'a> {
-    context: &'a Context<'a>,
-    program: &'a Program,
+    context: &'a AttemptContext<'a>,
+    program: &'a StreamingProgram,
     child: Child,
     feed: Feed<'a>,
     unsent: Vec<u8>,
@@ -73,7 +73,11 @@ struct Pump<'a> {
 }
 
 impl<'a> Pump<'a> {
-    fn start(context: &'a Context, program: &'a Program, feed: Feed<'a>) -> Result<Self> {
+    fn start(
+        context: &'a AttemptContext,
+        program: &'a StreamingProgram,
+        feed: Feed<'a>,
+    ) -> Result<Self> {
         context.still_wanted()?;
         let (stdin_reader, stdin) = io::pipe()?;
         let (stdout, their_stdout) = io::pipe()?;
@@ -82,7 +86,7 @@ impl<'a> Pump<'a> {
             ioctl_fionbio(ours, true).map_err(io::Error::from)?;
         }
         let may_nap = enlarge(&stdin) && enlarge(&stdout);
-        let ends = Ends { stdin: &stdin_reader, stdout: their_stdout, stderr: their_stderr };
+        let ends = PipeEnds { stdin: &stdin_reader, stdout: their_stdout, stderr: their_stderr };
         Ok(Self {
             child: context.launcher.spawn(program, ends)?,
             context,
@@ -109,11 +113,11 @@ impl<'a> Pump<'a> {
             let mut moved = self.send()?;
             let length = receive(&mut self.stdout, &mut chunk)?;
             on_output(&mut chunk[..length])?;
-            moved += length + self.hear(&mut chunk)?;
+            moved += length + self.read_stderr(&mut chunk)?;
             if self.stdout.is_none()
                 && let Some(status) = self.child.try_wait()?
             {
-                self.hear(&mut chunk)?;
+                self.read_stderr(&mut chunk)?;
                 self.context.stderr.borrow_mut().push(&mut [])?;
                 return Ok(status);
             }
@@ -136,8 +140,11 @@ impl<'a> Pump<'a> {
     }
 
     fn send(&mut self) -> io::Result<usize> {
-        if self.stdin.is_some() && self.sent == self.unsent.len() && !self.refill()? {
-            self.stdin = None;
+        if self.stdin.is_some() && self.sent == self.unsent.len() {
+            self.refill()?;
+            if self.unsent.is_empty() {
+                self.stdin = None;
+            }
         }
         let Some(stdin) = &mut self.stdin else { return Ok(0) };
         let length = unless_blocked(stdin.write(&self.unsent[self.sent..]))?.unwrap_or(0);
@@ -145,14 +152,14 @@ impl<'a> Pump<'a> {
         Ok(length)
     }
 
-    fn refill(&mut self) -> io::Result<bool> {
+    /// Leaves `unsent` empty at the end of the input.
+    fn refill(&mut self) -> io::Result<()> {
         self.unsent.clear();
         self.sent = 0;
-        (self.feed)(&mut self.unsent)?;
-        Ok(!self.unsent.is_empty())
+        (self.feed)(&mut self.unsent)
     }
 
-    fn hear(&mut self, chunk: &mut [u8]) -> io::Result<usize> {
+    fn read_stderr(&mut self, chunk: &mut [u8]) -> io::Result<usize> {
         let length = receive(&mut self.stderr, chunk)?;
         if length > 0 {
             self.context.stderr.borrow_mut().push(&mut chunk[..length])?;
@@ -169,10 +176,14 @@ impl<'a> Pump<'a> {
         let _ = poll(&mut pipes, Some(&IDLE_WAIT));
     }
 
-    fn left_input_unread(&mut self) -> io::Result<bool> {
+    fn has_unread_input(&mut self) -> io::Result<bool> {
         let mut unread =
             ioctl_fionread(&self.stdin_reader)? as usize + self.unsent.len() - self.sent;
-        while unread <= UNREAD_ALLOWANCE && self.stdin.is_some() && self.refill()? {
+        while unread <= UNREAD_ALLOWANCE && self.stdin.is_some() {
+            self.refill()?;
+            if self.unsent.is_empty() {
+                break;
+            }
             unread += self.unsent.len();
         }
         Ok(unread > UNREAD_ALLOWANCE)
@@ -226,11 +237,11 @@ fn unless_blocked(moved: io::Result<usize>) -> io::Result<Option<usize>> {
     }
 }
 
-fn failure(program: &Program, what: &str) -> Error {
+fn failure(program: &StreamingProgram, what: &str) -> Error {
     Error::new(Kind::JobFailed, format!("the {} `{}` {what}", program.role, program.command))
 }
 
-fn exit_error(program: &Program, status: ExitStatus) -> Error {
+fn exit_error(program: &StreamingProgram, status: ExitStatus) -> Error {
     let error = match (status.code(), status.signal()) {
         (Some(code), _) => failure(program, &format!("exited with status {code}")),
         (_, signal) => failure(program, &format!("was killed by signal {}", signal.unwrap_or(0))),

@@ -4,15 +4,15 @@ use std::io;
 
 use howdah_common::Result;
 
-use super::{Context, feed::RecordFeed, output::PartFile, pipe};
+use super::{context::AttemptContext, feed::RecordFeed, output::PartFile, pipe};
 use crate::{
     aggregate::Aggregate,
     config::Reducer,
-    shuffle::{Merge, RECORDS_BETWEEN_CHECKS, Records, runs_of},
+    shuffle::{Merge, RECORDS_BETWEEN_CHECKS, SortedRecords, runs_of},
 };
 
-pub fn run(context: &Context, maps: u32) -> Result<()> {
-    let Context { assignment, config, .. } = context;
+pub fn run(context: &AttemptContext, maps: u32) -> Result<()> {
+    let AttemptContext { assignment, config, .. } = context;
     let mut runs = Vec::new();
     for map in 0..maps {
         runs.extend(runs_of(&assignment.folder.map_output(map), assignment.attempt.task.index)?);
@@ -41,7 +41,7 @@ pub fn run(context: &Context, maps: u32) -> Result<()> {
     Ok(())
 }
 
-fn aggregate(context: &Context, merge: Merge, part: &mut PartFile) -> io::Result<u64> {
+fn aggregate(context: &AttemptContext, merge: Merge, part: &mut PartFile) -> io::Result<u64> {
     let mut write = |finished: Option<Aggregate>| {
         let report = finished.map(Aggregate::finish);
         report.map_or(Ok(()), |(id, report)| part.push(id.as_bytes(), report.as_bytes()))
@@ -59,7 +59,7 @@ fn aggregate(context: &Context, merge: Merge, part: &mut PartFile) -> io::Result
 
 /// Returns the number of records, with every repeat counted.
 fn for_each_record(
-    context: &Context,
+    context: &AttemptContext,
     mut merge: Merge,
     mut each: impl FnMut(&[u8], &[u8], u32) -> io::Result<()>,
 ) -> io::Result<u64> {

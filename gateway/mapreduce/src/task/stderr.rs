@@ -9,7 +9,7 @@ use std::{
 
 use tokio::sync::watch;
 
-use crate::{config::TaskRules, lines::LineSplitter, protocol::Counters};
+use crate::{config::TaskRules, lines::LineSplitter, protocol::TaskCounters};
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 const MAX_LOGGED_BYTES: usize = 16 << 20;
@@ -19,11 +19,11 @@ const MAX_KEPT_BYTES: usize = 500;
 
 pub struct Stderr {
     lines: LineSplitter,
-    pub heard: Heard,
+    pub summary: StderrSummary,
 }
 
-pub struct Heard {
-    pub counters: Counters,
+pub struct StderrSummary {
+    pub counters: TaskCounters,
     rules: TaskRules,
     status: watch::Sender<Option<String>>,
     label: String,
@@ -40,8 +40,8 @@ impl Stderr {
         rules: TaskRules,
         status: watch::Sender<Option<String>>,
     ) -> Self {
-        let heard = Heard {
-            counters: Counters::default(),
+        let summary = StderrSummary {
+            counters: TaskCounters::default(),
             rules,
             status,
             label,
@@ -50,21 +50,21 @@ impl Stderr {
             logged_bytes: 0,
             tail: VecDeque::new(),
         };
-        Self { lines: LineSplitter::default(), heard }
+        Self { lines: LineSplitter::default(), summary }
     }
 
     /// An empty chunk is the end of a program's stderr.
     pub fn push(&mut self, chunk: &mut [u8]) -> io::Result<()> {
-        self.lines.push(chunk, |line| self.heard.line(line))?;
+        self.lines.push(chunk, |line| self.summary.line(line))?;
         if chunk.is_empty() || self.lines.partial_len() > MAX_LINE_BYTES {
-            self.lines.flush(|line| self.heard.line(line))?;
+            self.lines.flush(|line| self.summary.line(line))?;
         }
-        self.heard.write_log();
+        self.summary.write_log();
         Ok(())
     }
 }
 
-impl Heard {
+impl StderrSummary {
     pub fn tail(&self) -> String {
         Vec::from_iter(self.tail.iter().map(String::as_str)).join("\n")
     }
