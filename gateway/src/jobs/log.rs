@@ -48,7 +48,7 @@ fn read(path: &Path, offset: i64) -> io::Result<LogChunk> {
     };
     let length = file.metadata()?.len();
     let start = u64::try_from(offset).unwrap_or(length.saturating_add_signed(offset)).min(length);
-    file.seek(SeekFrom::JobStart(start))?;
+    file.seek(SeekFrom::Start(start))?;
     let mut bytes = Vec::new();
     let next_offset = start + file.take(MAX_CHUNK_BYTES).read_to_end(&mut bytes)? as u64;
     Ok(LogChunk { bytes, next_offset, finished: next_offset >= length })

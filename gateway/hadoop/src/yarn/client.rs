@@ -49,7 +49,7 @@ impl Client {
             return Err(self.missing_command());
         };
         // The file itself may be a link whose name matters to what it links to.
-        let folder = found.parent().unwrap_or(found).canonicalize()?;
+        let folder = found.parent().unwrap_or(&found).canonicalize()?;
         Ok(folder.join(found.file_name().unwrap_or_default()))
     }
 

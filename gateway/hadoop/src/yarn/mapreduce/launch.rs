@@ -219,7 +219,7 @@ async fn ship(
             FileSource::Store(path) => {
                 let found = job.store.status(&job.caller, path).await;
                 found.context(|| format!("cannot ship the job's file `{}`", file.name))?;
-                uri(&cluster.hdfs.service().uri, &path.to_string())
+                uri(&cluster.hdfs.service().uri, path.as_str())
             }
             FileSource::Inline(bytes) => {
                 let mut local = file.clone();
