@@ -11,7 +11,7 @@ use std::{
 use howdah_common::{Caller, LogChunk, Result};
 use tokio::{task::spawn_blocking, time::Instant};
 
-use super::{Jobs, POLL};
+use super::{lookup::POLL, state::Jobs};
 
 const MAX_CHUNK_BYTES: u64 = 1 << 20;
 
@@ -27,7 +27,7 @@ impl Jobs {
         // The state is read before the log, so that the last lines cannot be missed.
         let mut status = self.get(caller, id).await?;
         loop {
-            let path = self.log_path(id);
+            let path = self.folders.log(id);
             let mut chunk = spawn_blocking(move || read(&path, offset)).await??;
             chunk.finished &= status.state.is_finished();
             if chunk.finished || !chunk.bytes.is_empty() || Instant::now() >= deadline {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use howdah_common::{Error, JobSpec, JobState, JobStatus, Kind, Result, Work};
+use howdah_common::{Error, JobSpec, JobState, JobStatus, Kind, Result, RunsOn, Work};
 use howdah_pipeline::Step;
 use serde::{Deserialize, Serialize};
 
@@ -127,9 +127,9 @@ impl TaskContext {
 }
 
 pub(crate) fn job_spec(name: String, step: &Step, work: Work) -> JobSpec {
-    // Only the gateway's own machine runs these, whatever the step says.
-    let local = matches!(work, Work::Import(_) | Work::Shell(_));
-    let engine = step.engine.filter(|_| !local).unwrap_or_default();
+    // Whatever the step says, some jobs run only on the gateway's own machine.
+let has_choice = work.runs_on() != RunsOn::Gateway;
+let engine = step.engine.filter(|_| has_choice).unwrap_or_default();
     JobSpec { engine, ..JobSpec::new(name, work) }
 }
 
