@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use howdah_common::{Kind, Result, StorePath};
 use howdah_hiveql::{Statement, Write, quote_text};
-use howdah_store::{Destroyer, find, glob};
+use howdah_store::{Destroyer, IfExists, find, glob};
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
@@ -115,7 +115,7 @@ impl WritePlan {
         }
         if let HiveAnswer::Refused(refusal) = run.execute(statement).await? {
             for (place, path) in trashed {
-                through_outages(job, || job.store.rename(&job.caller, &place, &path, false))
+                through_outages(job, || job.store.commit(&job.caller, &place, &path, IfExists::Refuse))
                     .await?;
             }
             return Err(refusal.into());
