@@ -4,7 +4,7 @@ use howdah_common::{Caller, JobSpec, JobState, JobStatus, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Registry, database_error};
+use super::database::{Registry, database_error};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
@@ -23,19 +23,37 @@ pub struct JobRow {
     pub crashes: i64,
 }
 
-type Columns = (String, Option<String>, bool, i64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobInsert {
+    Inserted,
+    /// The owner has used the request key before.
+    KeyTaken,
+}
 
-fn decode((status, holder, kill_requested, crashes): Columns) -> Result<JobRow> {
+#[derive(sqlx::FromRow)]
+pub struct HeldJob {
+    pub id: String,
+    pub holder: String,
+}
+
+#[derive(sqlx::FromRow)]
+struct JobColumns {
+    status: String,
+    holder: Option<String>,
+    kill_requested: bool,
+    crashes: i64,
+}
+
+fn decode(JobColumns { status, holder, kill_requested, crashes }: JobColumns) -> Result<JobRow> {
     Ok(JobRow { status: serde_json::from_str(&status)?, holder, kill_requested, crashes })
 }
 
 impl Registry {
-    /// `false` when the owner has used the key before.
     pub async fn insert_job(
         &self,
         status: &JobStatus,
         run_by: Option<(&str, &Request)>,
-    ) -> Result<bool> {
+    ) -> Result<JobInsert> {
         let insert = sqlx::query(
             "INSERT INTO jobs (id, owner, request_key, state, holder, status, request, finished_ms)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, request_key) DO NOTHING",
@@ -48,13 +66,15 @@ impl Registry {
         .bind(serde_json::to_string(status)?)
         .bind(run_by.map(|(_, request)| serde_json::to_string(request)).transpose()?)
         .bind(status.finished_at.map(|time| time.as_millisecond()));
-        Ok(insert.execute(&self.writer).await.map_err(database_error)?.rows_affected() == 1)
+        let inserted = insert.execute(&self.writer).await.map_err(database_error)?.rows_affected();
+        Ok(if inserted == 1 { JobInsert::Inserted } else { JobInsert::KeyTaken })
     }
 
     /// Saving an ended job releases it.
     pub async fn save_job(&self, status: &JobStatus, holder: &str) -> Result<()> {
         sqlx::query(
-            "UPDATE jobs SET state = ?1, status = ?2, finished_ms = ?3, holder = iif(?3 IS NULL, holder, NULL)
+            "UPDATE jobs SET state = ?1, status = ?2, finished_ms = ?3,
+             holder = iif(?3 IS NULL, holder, NULL)
              WHERE id = ?4 AND holder = ?5",
         )
         .bind(status.state.to_string())
@@ -64,8 +84,8 @@ impl Registry {
         .bind(holder)
         .execute(&self.writer)
         .await
-        .map(drop)
-        .map_err(database_error)
+        .map_err(database_error)?;
+        Ok(())
     }
 
     /// `None` when another gateway was first.
@@ -81,13 +101,15 @@ impl Registry {
     /// For a gateway that stops in good order: the next takeover will count no crash.
     pub async fn forgive_crashes(&self, holder: &str) -> Result<()> {
         let update = sqlx::query("UPDATE jobs SET crashes = -1 WHERE holder = ?").bind(holder);
-        update.execute(&self.writer).await.map(drop).map_err(database_error)
+        update.execute(&self.writer).await.map_err(database_error)?;
+        Ok(())
     }
 
     pub async fn request_kill(&self, id: &str) -> Result<()> {
         let update =
             sqlx::query("UPDATE jobs SET kill_requested = 1 WHERE id = ? AND holder IS NOT NULL");
-        update.bind(id).execute(&self.writer).await.map(drop).map_err(database_error)
+        update.bind(id).execute(&self.writer).await.map_err(database_error)?;
+        Ok(())
     }
 
     pub async fn job(&self, id: &str) -> Result<Option<JobRow>> {
@@ -98,7 +120,8 @@ impl Registry {
     }
 
     pub async fn job_by_key(&self, owner: &str, key: &str) -> Result<Option<JobRow>> {
-        let select = "SELECT status, holder, kill_requested, crashes FROM jobs WHERE owner = ? AND request_key = ?";
+        let select = "SELECT status, holder, kill_requested, crashes FROM jobs
+                      WHERE owner = ? AND request_key = ?";
         let row = sqlx::query_as(select).bind(owner).bind(key).fetch_optional(&self.readers).await;
         row.map_err(database_error)?.map(decode).transpose()
     }
@@ -121,7 +144,8 @@ impl Registry {
     ) -> Result<Vec<JobRow>> {
         let select = sqlx::query_as(
             "SELECT status, holder, kill_requested, crashes FROM jobs
-             WHERE id < coalesce(?, '~') AND owner = coalesce(?, owner) AND state = coalesce(?, state)
+             WHERE id < coalesce(?, '~') AND owner = coalesce(?, owner)
+             AND state = coalesce(?, state)
              ORDER BY id DESC LIMIT ?",
         );
         let select = select
@@ -138,10 +162,11 @@ impl Registry {
             .collect()
     }
 
-    /// The id and holder of each job that `holder` must stop, or that another holds. Those that
-    /// run come first, so that they keep their slots.
-    pub async fn jobs_to_look_at(&self, holder: &str) -> Result<Vec<(String, String)>> {
-        let select = "SELECT id, holder FROM jobs WHERE holder IS NOT NULL AND (holder != ? OR kill_requested)
+    /// Each job that `holder` must stop, or that another holds. Those that run come first, so that
+    /// they keep their slots.
+    pub async fn jobs_to_look_at(&self, holder: &str) -> Result<Vec<HeldJob>> {
+        let select = "SELECT id, holder FROM jobs
+                      WHERE holder IS NOT NULL AND (holder != ? OR kill_requested)
                       ORDER BY state != 'running', id";
         sqlx::query_as(select).bind(holder).fetch_all(&self.readers).await.map_err(database_error)
     }
@@ -155,11 +180,12 @@ impl Registry {
 
     pub async fn expire_job(&self, id: &str) -> Result<()> {
         let update = sqlx::query("UPDATE jobs SET request = NULL WHERE id = ?").bind(id);
-        update.execute(&self.writer).await.map(drop).map_err(database_error)
+        update.execute(&self.writer).await.map_err(database_error)?;
+        Ok(())
     }
 
-    /// Deletes a batch of the expired jobs' rows, and keeps their keys. Says whether there were any.
-    pub async fn remove_jobs(&self, ended_before: Timestamp) -> Result<bool> {
+    /// Deletes a batch of the expired jobs' rows, and keeps their keys. Gives their number.
+    pub async fn remove_jobs(&self, ended_before: Timestamp) -> Result<usize> {
         let remove = async {
             let mut transaction = self.writer.begin().await?;
             let delete = "DELETE FROM jobs WHERE id IN (
@@ -172,7 +198,7 @@ impl Registry {
                 let insert = insert.bind(owner).bind(key).bind(Timestamp::now().as_millisecond());
                 insert.execute(&mut *transaction).await?;
             }
-            transaction.commit().await.map(|()| !keys.is_empty())
+            transaction.commit().await.map(|()| keys.len())
         };
         remove.await.map_err(database_error)
     }
@@ -180,7 +206,8 @@ impl Registry {
     pub async fn forget_keys(&self, removed_before: Timestamp) -> Result<()> {
         let delete = sqlx::query("DELETE FROM spent_keys WHERE removed_ms < ?");
         let delete = delete.bind(removed_before.as_millisecond());
-        delete.execute(&self.writer).await.map(drop).map_err(database_error)
+        delete.execute(&self.writer).await.map_err(database_error)?;
+        Ok(())
     }
 
     pub async fn is_spent(&self, owner: &str, key: &str) -> Result<bool> {

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use howdah_common::{Result, Role};
 use jiff::Timestamp;
 
-use super::{Registry, database_error};
-use crate::tokens::Standing;
+use super::database::{Registry, database_error};
 
 #[derive(Clone)]
 pub struct TokenRow {
@@ -18,7 +17,22 @@ pub struct TokenRow {
     pub revoked_ms: Option<i64>,
 }
 
-type Columns = (String, String, String, i64, Option<i64>, Option<i64>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Revocation {
+    /// Now, or earlier.
+    Revoked,
+    NoSuchToken,
+}
+
+#[derive(sqlx::FromRow)]
+struct TokenColumns {
+    id: String,
+    user: String,
+    roles: String,
+    created_ms: i64,
+    expires_ms: Option<i64>,
+    revoked_ms: Option<i64>,
+}
 
 macro_rules! select_tokens {
     ($rest:literal) => {
@@ -29,23 +43,19 @@ macro_rules! select_tokens {
     };
 }
 
-fn decode(rows: sqlx::Result<Vec<Columns>>) -> Result<Vec<TokenRow>> {
-    let decode_one = |(id, user, roles, created_ms, expires_ms, revoked_ms): Columns| {
-        Ok(TokenRow {
-            id,
-            user,
-            roles: serde_json::from_str(&roles)?,
-            created_ms,
-            expires_ms,
-            revoked_ms,
-        })
+fn decode(rows: sqlx::Result<Vec<TokenColumns>>) -> Result<Vec<TokenRow>> {
+    let decode_one = |TokenColumns { id, user, roles, created_ms, expires_ms, revoked_ms }| {
+        let roles = serde_json::from_str(&roles)?;
+        Ok(TokenRow { id, user, roles, created_ms, expires_ms, revoked_ms })
     };
     rows.map_err(database_error)?.into_iter().map(decode_one).collect()
 }
 
 impl Registry {
     pub async fn insert_token(&self, token: &TokenRow, sha256: &str) -> Result<()> {
-        sqlx::query("INSERT INTO tokens (id, sha256, user, roles, created_ms, expires_ms) VALUES (?, ?, ?, ?, ?, ?)")
+        let insert = "INSERT INTO tokens (id, sha256, user, roles, created_ms, expires_ms)
+                      VALUES (?, ?, ?, ?, ?, ?)";
+        sqlx::query(insert)
             .bind(&token.id)
             .bind(sha256)
             .bind(&token.user)
@@ -54,8 +64,8 @@ impl Registry {
             .bind(token.expires_ms)
             .execute(&self.writer)
             .await
-            .map(drop)
-            .map_err(database_error)
+            .map_err(database_error)?;
+        Ok(())
     }
 
     pub async fn token(&self, sha256: &str) -> Result<Option<TokenRow>> {
@@ -63,21 +73,20 @@ impl Registry {
             .pop())
     }
 
-    pub async fn standing_of(&self, user: &str) -> Result<Standing> {
-        let rows = select_tokens!("WHERE user = ?").bind(user).fetch_all(&self.readers).await;
-        Ok(Standing { user: user.into(), tokens: decode(rows)? })
+    pub async fn tokens_of(&self, user: &str) -> Result<Vec<TokenRow>> {
+        decode(select_tokens!("WHERE user = ?").bind(user).fetch_all(&self.readers).await)
     }
 
     pub async fn tokens(&self) -> Result<Vec<TokenRow>> {
         decode(select_tokens!("ORDER BY created_ms").fetch_all(&self.readers).await)
     }
 
-    /// Whether there is such a token.
-    pub async fn revoke_token(&self, id: &str) -> Result<bool> {
+    pub async fn revoke_token(&self, id: &str) -> Result<Revocation> {
         let update =
             sqlx::query("UPDATE tokens SET revoked_ms = coalesce(revoked_ms, ?) WHERE id = ?")
                 .bind(Timestamp::now().as_millisecond())
                 .bind(id);
-        Ok(update.execute(&self.writer).await.map_err(database_error)?.rows_affected() == 1)
+        let found = update.execute(&self.writer).await.map_err(database_error)?.rows_affected();
+        Ok(if found == 1 { Revocation::Revoked } else { Revocation::NoSuchToken })
     }
 }
