@@ -5,23 +5,23 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{StreamExt, stream};
 use howdah_client::http_client;
 use howdah_common::{Error, Result};
 use howdah_pipeline::{AlertEvent, Pipeline, time};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor, message::Mailbox};
 use serde::{Deserialize, Serialize};
-use sqlx::Row;
 
 use crate::{
     Scheduler, State, Time,
-    db::{DbResult, Run, Transaction, json_column, new_id, to_json},
-    engine::Loader,
+    db::{self, DbResult, Run, Transaction, WriteOutcome, alerts::QueuedAlert, new_id},
+    engine::VersionLoader,
     fairness::Chores,
 };
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(20);
-const LONGEST_PAUSE_MILLIS: i64 = 5 * 60_000;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 /// About a week of tries.
 const MOST_TRIES: i64 = 2000;
 
@@ -60,50 +60,32 @@ pub(crate) async fn queue_for_ending(
     transaction: &mut Transaction,
     run: &Run,
 ) -> Result<()> {
-    let (event, sql) = match run.state {
-        State::Failed => {
-            (AlertEvent::Failure, "UPDATE runs SET is_alerted = 1 WHERE id = $1 AND is_alerted = 0")
+    let told = match run.state {
+        State::Failed => db::runs::mark_failure_told(transaction, &run.id).await?,
+        State::Succeeded if run.is_partial => {
+            db::runs::end_own_failure(transaction, &run.id).await?
         }
-        State::Succeeded if run.is_partial => (
-            AlertEvent::Recovery,
-            "UPDATE runs SET is_alerted = 0 WHERE id = $1 AND is_alerted = 1",
-        ),
-        State::Succeeded => (AlertEvent::Recovery, END_FAILURES),
-        _ => return Ok(()),
+        State::Succeeded => db::runs::end_failures(transaction, &run.id).await?,
+        State::Waiting | State::Running | State::Skipped | State::Cancelled => return Ok(()),
     };
-    let told = sqlx::query(sql).bind(&run.id).execute(&mut **transaction).await.db()?;
-    if told.rows_affected() == 0 {
+    if told == WriteOutcome::Refused {
         return Ok(());
     }
+    let event = if run.state == State::Failed { AlertEvent::Failure } else { AlertEvent::Recovery };
     let version = scheduler.versions.get(transaction, &run.version_id).await?;
     queue(scheduler, transaction, run, &version.pipeline, event).await
 }
 
-/// A success ends its own failure, and those of the slots since the last success before it.
-const END_FAILURES: &str = "UPDATE runs SET is_alerted = 0 WHERE id IN (\
-    SELECT failed.id FROM runs own JOIN runs failed ON failed.pipeline = own.pipeline \
-    WHERE own.id = $1 AND failed.is_alerted = 1 \
-    AND failed.is_stored = 1 AND failed.slot <= own.slot AND failed.slot >= COALESCE((\
-        SELECT slot FROM runs good WHERE good.pipeline = own.pipeline AND good.slot < own.slot \
-        AND good.is_stored = 1 AND good.verdict IS NOT NULL AND good.verdict = 'succeeded' \
-        ORDER BY slot DESC LIMIT 1), failed.slot))";
-
 pub(crate) async fn queue_missed_deadlines(scheduler: &Scheduler) -> Result<()> {
-    let late =
-        sqlx::query_as("SELECT * FROM runs WHERE deadline_at < $1 LIMIT 100").bind(Time::now());
-    let late: Vec<Run> = late.fetch_all(scheduler.database.pool()).await.db()?;
-    let loader = Loader::new(scheduler);
+    let late = db::runs::past_deadline(&scheduler.database, Time::now()).await?;
+    let loader = VersionLoader::new(scheduler);
     for run in late {
         if !loader.is_loaded(&run.owner, &run.version_id).await {
             continue;
         }
         let version = scheduler.version(&run.version_id).await?;
         let mut transaction = scheduler.database.begin().await?;
-        let sql = "UPDATE runs SET deadline_at = NULL, is_late = 1 \
-                   WHERE id = $1 AND deadline_at IS NOT NULL";
-        if sqlx::query(sql).bind(&run.id).execute(&mut *transaction).await.db()?.rows_affected()
-            == 1
-        {
+        if db::runs::mark_late(&mut transaction, &run.id).await? == WriteOutcome::Written {
             queue(scheduler, &mut transaction, &run, &version.pipeline, AlertEvent::Deadline)
                 .await?;
         }
@@ -145,10 +127,7 @@ async fn queue(
         let email = (!alert.email.is_empty()).then(|| Recipient::Email(alert.email.to_vec()));
         for to in alert.webhook.clone().map(Recipient::Webhook).into_iter().chain(email) {
             let delivery = Delivery { to, owner: run.owner.clone(), notice: notice.clone() };
-            let sql =
-                "INSERT INTO alerts (id, due_at, tries, details, owner) VALUES ($1, $2, 0, $3, $4)";
-            let query = sqlx::query(sql).bind(new_id()).bind(Time::now()).bind(to_json(&delivery)?);
-            query.bind(&run.owner).execute(&mut **transaction).await.db()?;
+            db::alerts::insert(transaction, &run.owner, &delivery, Time::now()).await?;
         }
     }
     Ok(())
@@ -167,10 +146,7 @@ pub(crate) async fn deliver_forever(scheduler: Scheduler) {
 
 /// Each user's go out apart, so that a receiver that hangs delays nobody else's.
 async fn start_deliveries(scheduler: &Scheduler, deliveries: &Chores) -> Result<()> {
-    let owners = sqlx::query_scalar("SELECT DISTINCT owner FROM alerts WHERE due_at <= $1")
-        .bind(Time::now());
-    let owners: Vec<String> = owners.fetch_all(scheduler.database.pool()).await.db()?;
-    for owner in owners {
+    for owner in db::alerts::owners_with_due(&scheduler.database, Time::now()).await? {
         let Some(chore) = deliveries.start(&owner) else { continue };
         let own = scheduler.clone();
         scheduler.spawn(async move {
@@ -187,43 +163,41 @@ async fn start_deliveries(scheduler: &Scheduler, deliveries: &Chores) -> Result<
 }
 
 async fn deliver_due(scheduler: &Scheduler, owner: &str) -> Result<()> {
-    let due = sqlx::query(
-        "SELECT * FROM alerts WHERE due_at <= $1 AND owner = $2 ORDER BY due_at LIMIT 100",
-    );
-    let due = due.bind(Time::now()).bind(owner).try_map(|row: sqlx::any::AnyRow| {
-        Ok((row.try_get("id")?, row.try_get("tries")?, json_column(&row, "details")?))
-    });
-    let due = due.fetch_all(scheduler.database.pool()).await.db()?;
-    let tries: Vec<_> = due
-        .into_iter()
-        .map(|(id, tries, delivery)| try_once(scheduler, id, tries, delivery))
-        .collect();
+    let due = db::alerts::due(&scheduler.database, owner, Time::now()).await?;
+    let tries: Vec<_> = due.into_iter().map(|alert| try_once(scheduler, alert)).collect();
     stream::iter(tries).buffer_unordered(8).collect::<Vec<_>>().await.into_iter().collect()
 }
 
-async fn try_once(scheduler: &Scheduler, id: String, tries: i64, delivery: Delivery) -> Result<()> {
-    let writer = scheduler.database.writer();
-    let put_off = async |millis: i64, from_tries: i64| {
-        let query =
-            sqlx::query("UPDATE alerts SET due_at = $2, tries = $3 WHERE id = $1 AND tries = $4");
-        let query = query.bind(&id).bind(Time::now() + millis).bind(tries + 1).bind(from_tries);
-        Ok::<_, Error>(query.execute(writer).await.db()?.rows_affected() == 1)
-    };
-    // Putting it off claims it. Should this scheduler die, it comes due again.
-    if !put_off(SEND_TIMEOUT.as_millis() as i64 + 1000, tries).await? {
+async fn try_once(scheduler: &Scheduler, alert: QueuedAlert<Delivery>) -> Result<()> {
+    let QueuedAlert { id, tries, details: delivery } = alert;
+    let database = &scheduler.database;
+    // Should this scheduler die, it comes due again.
+    let claim_ends = Time::now() + (SEND_TIMEOUT.as_millis() as i64 + 1000);
+    if db::alerts::claim(database, &id, tries, claim_ends).await? == WriteOutcome::Refused {
         return Ok(());
     }
     let sent = tokio::time::timeout(SEND_TIMEOUT, send(scheduler, &delivery)).await;
     if let Err(error) = sent.unwrap_or_else(|_| Err(Error::unavailable("no answer came"))) {
         tracing::warn!(run = delivery.notice.run, tries, %error, "cannot deliver an alert");
         if tries < MOST_TRIES {
-            return put_off((500 << tries.min(20)).min(LONGEST_PAUSE_MILLIS), tries + 1)
-                .await
-                .map(drop);
+            let next_try = Time::now() + pause_after(tries).as_millis() as i64;
+            db::alerts::put_off(database, &id, tries + 1, next_try).await?;
+            return Ok(());
         }
         tracing::error!(run = delivery.notice.run, "giving up on an alert, after a week of tries");
     }
-    sqlx::query("DELETE FROM alerts WHERE id = $1").bind(&id).execute(writer).await.db().map(drop)
+    db::alerts::delete(database, &id).await
+}
+
+/// Up to half a second at first, and it doubles.
+fn pause_after(earlier_tries: i64) -> Duration {
+    let mut pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(250))
+        .with_max_delay(LONGEST_PAUSE)
+        .with_jitter()
+        .without_max_times()
+        .build();
+    pauses.nth(earlier_tries as usize).map_or(LONGEST_PAUSE, |pause| pause.min(LONGEST_PAUSE))
 }
 
 async fn send(scheduler: &Scheduler, Delivery { to, owner, notice }: &Delivery) -> Result<()> {
@@ -234,11 +208,10 @@ async fn send(scheduler: &Scheduler, Delivery { to, owner, notice }: &Delivery) 
             let request = http_client(url.scheme() == "https")?.post(url).json(notice);
             let answer = request.send().await.and_then(reqwest::Response::error_for_status);
             // The URL is often the secret.
-            let hidden =
-                |error: reqwest::Error| Error::unavailable(error.without_url().to_string());
-            answer
-                .map(drop)
-                .map_err(|error| hidden(error).context(format!("connection `{connection}`")))
+            answer.map_err(reqwest::Error::without_url).map_err(|error| {
+                let failure = Error::unavailable(error.to_string()).caused_by(error);
+                failure.context(format!("connection `{connection}`"))
+            })?;
         }
         Recipient::Email(addresses) => {
             let url = settings.sinks.url(&settings.scheduler.smtp, owner)?;
@@ -252,9 +225,10 @@ async fn send(scheduler: &Scheduler, Delivery { to, owner, notice }: &Delivery) 
                 message = message.to(mailbox(address)?);
             }
             let message = message.body(letter(notice)).map_err(Error::internal)?;
-            server.build().send(message).await.map(drop).map_err(Error::internal)
+            server.build().send(message).await.map_err(Error::internal)?;
         }
     }
+    Ok(())
 }
 
 pub(crate) fn mailbox(address: &str) -> Result<Mailbox> {
@@ -273,4 +247,16 @@ fn letter(notice: &Notice) -> String {
     parts.extend(notice.url.clone());
     parts.push(format!("howdah status {}\n", notice.run));
     parts.join("\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_double_up_to_five_minutes() {
+        assert!((250..=500).contains(&pause_after(0).as_millis()));
+        assert!((2000..=4000).contains(&pause_after(3).as_millis()));
+        assert_eq!(pause_after(MOST_TRIES - 1), LONGEST_PAUSE);
+    }
 }

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use walkdir::WalkDir;
 
-use crate::local::{self, LocalFile};
+use crate::local::{self, LocalFile, check_path_length};
 
 /// The most that one version's files may come to.
 pub const MAX_BUNDLE_BYTES: usize = 64 << 20;
@@ -23,7 +23,6 @@ pub const MAX_BUNDLE_BYTES: usize = 64 << 20;
 const MAX_FOLDER_ENTRIES: usize = 10_000;
 
 const MAX_FILES: usize = 50_000;
-const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bundle {
@@ -87,7 +86,9 @@ impl Bundle {
                 continue;
             }
             match self.add(&folder, &entry) {
-                Ok(()) => _ = added.insert((entry.path, entry.may_be_folder)),
+                Ok(()) => {
+                    added.insert((entry.path, entry.may_be_folder));
+                }
                 Err(error) => flaws.push(Flaw::from_error(entry.key, explain(entry.path, error))),
             }
         }
@@ -152,17 +153,6 @@ impl Bundle {
     }
 }
 
-pub(crate) fn check_path_length(path: &str) -> Result<()> {
-    if path.len() > MAX_PATH_BYTES {
-        return Err(Error::new(
-            Kind::LimitExceeded,
-            format!("a local path has up to {MAX_PATH_BYTES} bytes"),
-        )
-        .hint("shorten it"));
-    }
-    Ok(())
-}
-
 /// The name under which a bundle holds the file at `path`.
 pub(crate) fn file_key(path: &str) -> String {
     local::tidy(Path::new(path)).to_string_lossy().into()
@@ -184,7 +174,8 @@ struct LocalEntry<'a> {
 
 fn local_entries(pipeline: &Pipeline) -> impl Iterator<Item = LocalEntry<'_>> {
     pipeline.steps.iter().enumerate().flat_map(|(at, step)| {
-        let (kind, files) = (step.action.name(), Action::files(&step.action).into_iter());
+        let kind = step.action.name();
+        let files = Action::files(&step.action).into_iter();
         files.filter(|(_, file)| !file.in_store).map(move |(key, file)| LocalEntry {
             may_be_folder: key.starts_with("files."),
             key: format!("steps.{at}.{kind}.{key}"),

@@ -1,7 +1,7 @@
 //! Keeps one user's work from holding up another's.
 //!
-//! Invariant: work whose size a user chooses never holds one of the runtime's threads, and each user
-//! has only a few turns at it. Take a turn before a connection, and never inside a transaction.
+//! Invariant: work whose size a user chooses never holds one of the runtime's threads, and each
+//! user has only a few turns at it. Take a turn before a connection, and never in a transaction.
 
 use std::{
     collections::{HashMap, HashSet},

@@ -1,7 +1,8 @@
 //! The scheduler: it runs pipelines through the gateway, and serves `/api/v1`.
 //!
-//! `flow`, `plans` and `slots` decide, and do no I/O. `engine` saves each decision and then acts on it.
-//! `tasks` do single steps, `actions` are what people ask for, and `views` are what they see.
+//! `flow`, `plans` and `slots` decide, and do no I/O. `db` has all the SQL. `engine` and `actions`
+//! load state, ask for a decision, save it and then act on it: the first by itself, and the second
+//! when people ask. `tasks` do single steps, and `views` are what people see.
 
 mod actions;
 mod alerts;
@@ -15,6 +16,7 @@ mod digest;
 mod engine;
 mod fairness;
 mod flow;
+mod ids;
 mod import_dirs;
 pub mod local;
 mod logs;
@@ -24,26 +26,42 @@ mod plans;
 mod remote;
 mod results;
 mod retention;
+mod run;
 mod safeguard;
 mod scheduler;
 mod settings;
 mod slots;
 mod stand_in;
+mod start;
+mod stored_pipeline;
 mod tasks;
 mod time;
+mod version_cache;
 mod versions;
 mod views;
 
-pub use actions::*;
+pub use actions::{
+    Applied, ApplyRequest, BackfillRequest, BackfillSlot, CheckRequest, Checked, ForceRequest,
+    MarkRequest, Marked, RangeRedoRequest, RedoRequest, Redone, ResumeRequest, Resumed, RunOptions,
+    RunRequest, slot_at,
+};
 pub use bundle::{Bundle, Content, MAX_BUNDLE_BYTES};
 pub use checks::{CheckQuery, Copied, Finding, Identity, Level, Measurement};
+pub use db::versions::VersionSummary;
 pub use digest::digest;
-pub use flow::{Activity, Attempt, Outcome, Outlook, PlannedStep, State, StepRecord, part_name};
+pub use flow::{
+    Activity, Attempt, Outcome, OutcomeDetails, Outlook, PlannedStep, PublishState,
+    PublishedResult, State, StepRecord, part_name,
+};
 pub use logs::{LogPage, LogQuery};
-pub use plans::SlotPlan;
+pub use plans::{Change, SlotPlan};
 pub use remote::Remote;
 pub use results::{Forced, ResultSummary, ResultVersion, Rollback, RolledBack};
 pub use scheduler::{Config, Mode, Scheduler};
 pub use settings::{DatabaseSettings, SchedulerSettings, Settings};
 pub use time::Time;
-pub use views::*;
+pub use views::{
+    ActionQuery, Page, PageQuery, PipelineQuery, PipelineSummary, PipelineView, RunQuery,
+    RunSummary, RunView, SlotQuery, StepOutline, StepView, VersionView, coming_slots, outline,
+    page_size,
+};

@@ -12,12 +12,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use globset::{Glob, GlobBuilder, GlobSet};
 use howdah_client::Client;
 use howdah_common::{
-    Context, Error, Result, StorePath,
+    Context, Error, Kind, Result, StorePath,
     table_logs::{LOG_FOLDERS, LoggedTable, may_lie_in_table},
 };
 use tokio_util::io::ReaderStream;
 use walkdir::WalkDir;
 
+const MAX_PATH_BYTES: usize = 4096;
 const UPLOADS_AT_ONCE: usize = 8;
 /// A file up to this size is one call on a connection that is open already.
 const SMALL_BYTES: usize = 1 << 20;
@@ -47,7 +48,7 @@ pub(crate) struct Pattern {
 impl Pattern {
     /// A glob's own matcher panics on a pattern that is too intricate, where a set gives an error.
     pub fn new(text: &str) -> Result<Self> {
-        let unfit = |error: globset::Error| Error::invalid(error.to_string());
+        let unfit = |error: globset::Error| Error::invalid(error.to_string()).caused_by(error);
         let glob = GlobBuilder::new(text).literal_separator(true).build().map_err(unfit)?;
         Ok(Self { matcher: GlobSet::new([&glob]).map_err(unfit)?, glob })
     }
@@ -66,7 +67,7 @@ impl PartialEq for Source {
 
 impl Source {
     pub fn new(folder: &Path, from: &str) -> Result<Self> {
-        crate::bundle::check_path_length(from)?;
+        check_path_length(from)?;
         let wildcard = from.find(['*', '?', '[']).filter(|_| !folder.join(from).exists());
         let Some(wildcard) = wildcard else {
             return Ok(Self { root: tidy(&folder.join(from)), pattern: None });
@@ -88,9 +89,10 @@ impl Source {
         {
             return None;
         }
-        let name = match parts.is_empty() {
-            true => path.file_name()?.to_string_lossy().trim_start_matches(['.', '_']).into(),
-            false => parts.join("/"),
+        let name = if parts.is_empty() {
+            path.file_name()?.to_string_lossy().trim_start_matches(['.', '_']).into()
+        } else {
+            parts.join("/")
         };
         // Escaping keeps `a/b` apart from any other name, and HDFS takes no colon.
         Some(name.replace('%', "%25").replace('/', "%2F").replace(':', "%3A"))
@@ -159,7 +161,8 @@ impl Source {
         let cause =
             error.into_io_error().map_or_else(|| Error::invalid("a link loops"), Error::from);
         cause.context(doing).hint(
-            "a path in the file is relative to the file, and one given with -p to the working folder",
+            "a path in the file is relative to the file, and one given with -p to the working \
+             folder",
         )
     }
 }
@@ -240,6 +243,17 @@ pub(crate) fn kept_files<'a>(
     Ok(paths.filter_map(named).collect())
 }
 
+pub(crate) fn check_path_length(path: &str) -> Result<()> {
+    if path.len() > MAX_PATH_BYTES {
+        return Err(Error::new(
+            Kind::LimitExceeded,
+            format!("a local path has up to {MAX_PATH_BYTES} bytes"),
+        )
+        .hint("shorten it"));
+    }
+    Ok(())
+}
+
 pub(crate) fn folder_of(origin: Option<&str>) -> PathBuf {
     origin.and_then(|origin| Path::new(origin).parent()).unwrap_or(Path::new("/")).into()
 }
@@ -250,7 +264,9 @@ pub fn tidy(path: &Path) -> PathBuf {
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
+            Component::ParentDir if tidy.file_name().is_some() => {
+                tidy.pop();
+            }
             other => tidy.push(other),
         }
     }

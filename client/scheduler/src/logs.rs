@@ -90,9 +90,11 @@ impl Scheduler {
             (None, Some((tail, job))) => (job, -i64::from(tail.max(1))),
             (None, None) => (0, 0),
         };
-        let (wait, first_place) = (query.wait(), place);
+        let wait = query.wait();
+        let first_place = place;
         let mut earlier = (place > 0).then(|| "0.0".to_owned());
-        let (gateway, ended) = (self.gateway_for(&run.owner), attempt.state.is_finished());
+        let gateway = self.gateway_for(&run.owner);
+        let ended = attempt.state.is_finished();
         let mut text = String::new();
         while let Some(entry) = journal.get(place).filter(|_| text.len() < PAGE_BYTES) {
             match entry.kind {
@@ -115,7 +117,8 @@ impl Scheduler {
                     }
                 }
             }
-            (place, offset) = (place + 1, 0);
+            place += 1;
+            offset = 0;
         }
         let finished = ended && place >= journal.len();
         if text.is_empty() && !finished {

@@ -13,7 +13,8 @@ pub(crate) enum Safeguard {
 
 #[cfg(test)]
 thread_local! {
-    pub(crate) static TAKEN_OUT: std::cell::Cell<Option<Safeguard>> = const { std::cell::Cell::new(None) };
+    pub(crate) static TAKEN_OUT: std::cell::Cell<Option<Safeguard>> =
+        const { std::cell::Cell::new(None) };
 }
 
 impl Safeguard {

@@ -1,4 +1,6 @@
-//! One scheduler: what its parts share, and its start and stop.
+//! One scheduler, and what its parts share.
+//!
+//! Its other methods are its facade: `actions` and `views` have one for each thing that people ask.
 
 use std::{
     ops::Deref,
@@ -8,20 +10,19 @@ use std::{
 
 use howdah_client::Client;
 use howdah_common::{Context, Result};
-use sqlx::AnyConnection;
 use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Settings, StepRecord, Time, alerts,
+    Settings, StepRecord, Time,
     api::Identities,
-    db::{Database, DbResult, Run, load_steps},
-    engine::{self, Lease},
+    db::{Claimant, Connection, Database, PooledConnection, Run, load_steps},
+    engine::Lease,
     fairness::Turns,
     flow::{Flow, Plan},
-    results::Results,
-    retention, stand_in,
-    versions::{Version, Versions},
+    stand_in,
+    version_cache::VersionCache,
+    versions::Version,
 };
 
 const TURNS_EACH: usize = 2;
@@ -53,7 +54,7 @@ pub struct Shared {
     pub mode: Mode,
     pub(crate) gateway: Client,
     pub(crate) lease: Lease,
-    pub(crate) versions: Versions,
+    pub(crate) versions: VersionCache,
     pub(crate) identities: Identities,
     /// By user, at requests that change, check or plan something.
     pub(crate) request_turns: Turns,
@@ -83,24 +84,12 @@ impl Deref for Scheduler {
 }
 
 impl Scheduler {
-    pub async fn start(config: Config) -> Result<Self> {
-        let scheduler = Self::open(config).await?;
-        scheduler.spawn(engine::keep_lease(scheduler.clone()));
-        scheduler.spawn(engine::main_loop(scheduler.clone()));
-        if scheduler.is_daemon() {
-            scheduler.spawn(scheduler.clone().load_followers());
-            scheduler.spawn(alerts::deliver_forever(scheduler.clone()));
-            scheduler.spawn(Results(scheduler.clone()).tidy_forever());
-            scheduler.spawn(retention::sweep_forever(scheduler.clone()));
-        }
-        Ok(scheduler)
-    }
-
     /// One that does nothing by itself.
     pub(crate) async fn open(Config { home, settings, gateway, mode }: Config) -> Result<Self> {
         settings.scheduler.work_folder("user")?;
         let folder = home.join(crate::db::FOLDER);
-        std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
+        let made = tokio::fs::create_dir_all(&folder).await;
+        made.context(|| format!("cannot make {}", folder.display()))?;
         let database = Database::open(&settings, &folder).await?;
         let lease = Lease::take(&database, &folder, settings.scheduler.lease).await?;
         lease.reap(&database).await?;
@@ -111,7 +100,7 @@ impl Scheduler {
             mode,
             gateway,
             lease,
-            versions: Versions::default(),
+            versions: VersionCache::default(),
             identities: Identities::default(),
             request_turns: Turns::new(TURNS_EACH),
             view_turns: Turns::new(TURNS_EACH),
@@ -149,14 +138,21 @@ impl Scheduler {
         self.mode == Mode::Daemon
     }
 
+    pub(crate) fn claimant(&self) -> Claimant<'_> {
+        match self.mode {
+            Mode::Daemon => Claimant::Daemon(&self.lease.id),
+            Mode::Command { .. } => Claimant::Command(&self.lease.id),
+        }
+    }
+
     /// Call it after committing a change to runs or schedules.
     pub(crate) fn announce(&self) {
         self.wake.notify_one();
         self.changed.send_replace(());
     }
 
-    pub(crate) async fn connection(&self) -> Result<sqlx::pool::PoolConnection<sqlx::Any>> {
-        self.database.pool().acquire().await.db()
+    pub(crate) async fn connection(&self) -> Result<PooledConnection> {
+        self.database.connection().await
     }
 
     pub(crate) async fn version(&self, id: &str) -> Result<Arc<Version>> {
@@ -166,14 +162,23 @@ impl Scheduler {
         }
     }
 
-    pub(crate) async fn load_flow(&self, db: &mut AnyConnection, run: &Run) -> Result<Flow> {
+    /// Compiles it, if need be, in one of its owner's turns, so that no transaction has to.
+    pub(crate) async fn preload_version(&self, owner: &str, id: &str) -> Result<()> {
+        if self.versions.cached(id).is_none() {
+            let _turn = self.run_turns.take(owner).await;
+            self.version(id).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn load_flow(&self, db: &mut Connection, run: &Run) -> Result<Flow> {
         let records = load_steps(&mut *db, &run.id).await?;
         self.flow_of(db, run, records).await
     }
 
     pub(crate) async fn flow_of(
         &self,
-        db: &mut AnyConnection,
+        db: &mut Connection,
         run: &Run,
         records: Vec<StepRecord>,
     ) -> Result<Flow> {

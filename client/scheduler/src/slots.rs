@@ -3,20 +3,20 @@
 
 use howdah_pipeline::{Missed, Overlap, Schedule};
 
-use crate::{Time, db::StoredPipeline};
+use crate::Time;
 
-/// Consecutive slots that share a fate. Both ends count.
+/// Consecutive slots that share a decision. Both ends count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub(crate) struct Stretch {
     pub first: Time,
     pub last: Time,
     /// Of the first slot.
     pub period_start: Time,
-    pub fate: SlotFate,
+    pub decision: SlotDecision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-pub(crate) enum SlotFate {
+pub(crate) enum SlotDecision {
     OnTime,
     /// It runs, whatever `overlap` says.
     CaughtUp,
@@ -46,17 +46,6 @@ pub(crate) enum Meets {
     Runs { active: usize, replaceable: usize },
     /// A person has been told that it will run.
     Nothing,
-}
-
-impl StoredPipeline {
-    pub(crate) fn pending(&self) -> Option<Pending> {
-        self.next_slot.map(|slot| Pending { slot, period_start: self.period_start })
-    }
-
-    pub(crate) fn set_pending(&mut self, pending: Option<Pending>) {
-        self.next_slot = pending.map(|pending| pending.slot);
-        self.period_start = pending.and_then(|pending| pending.period_start);
-    }
 }
 
 impl Pending {
@@ -98,16 +87,22 @@ pub(crate) fn fire(
     let mut stretches = Vec::new();
     if pending.slot < latest {
         let last = Time::from(schedule.period_start(latest.timestamp())).max(pending.slot);
-        let fate = match schedule.missed {
-            Missed::All => SlotFate::CaughtUp,
-            Missed::Latest => SlotFate::Dropped(MISSED_LATEST),
-            Missed::Skip => SlotFate::Dropped(MISSED_SKIP),
+        let decision = match schedule.missed {
+            Missed::All => SlotDecision::CaughtUp,
+            Missed::Latest => SlotDecision::Dropped(MISSED_LATEST),
+            Missed::Skip => SlotDecision::Dropped(MISSED_SKIP),
         };
-        stretches.push(Stretch { first: pending.slot, last, period_start, fate });
+        stretches.push(Stretch { first: pending.slot, last, period_start, decision });
         period_start = last;
     }
-    let (fate, replaced) = fate_of_latest(schedule, latest + grace < due, meets);
-    stretches.push(Stretch { first: latest, last: latest, period_start, fate });
+    let decision = decide_latest(schedule, latest + grace < due, meets);
+    let replaced = match (decision, meets, schedule.overlap) {
+        (SlotDecision::OnTime, Meets::Runs { replaceable, .. }, Overlap::Replace) => {
+            (replaceable + 1).saturating_sub(schedule.max_active as usize)
+        }
+        _ => 0,
+    };
+    stretches.push(Stretch { first: latest, last: latest, period_start, decision });
     Firing { stretches, replaced, next: Pending::after_slot(schedule, latest) }
 }
 
@@ -115,20 +110,19 @@ const MISSED_LATEST: &str = "it was missed, and the schedule has `missed: latest
 const MISSED_SKIP: &str = "it was missed, and the schedule has `missed: skip`";
 const OVERLAPS: &str = "an earlier run was still active, and the schedule has `overlap: skip`";
 
-/// With the number of runs that give way to it.
-fn fate_of_latest(schedule: &Schedule, is_late: bool, meets: Meets) -> (SlotFate, usize) {
-    let limit = schedule.max_active as usize;
+fn decide_latest(schedule: &Schedule, is_late: bool, meets: Meets) -> SlotDecision {
+    if is_late {
+        return match schedule.missed {
+            Missed::Skip => SlotDecision::Dropped(MISSED_SKIP),
+            Missed::All | Missed::Latest => SlotDecision::CaughtUp,
+        };
+    }
     match (meets, schedule.overlap) {
-        _ if is_late && schedule.missed == Missed::Skip => (SlotFate::Dropped(MISSED_SKIP), 0),
-        _ if is_late => (SlotFate::CaughtUp, 0),
-        (Meets::Nothing, _) => (SlotFate::CaughtUp, 0),
-        (Meets::Runs { active, .. }, Overlap::Skip) if active >= limit => {
-            (SlotFate::Dropped(OVERLAPS), 0)
+        (Meets::Nothing, _) => SlotDecision::CaughtUp,
+        (Meets::Runs { active, .. }, Overlap::Skip) if active >= schedule.max_active as usize => {
+            SlotDecision::Dropped(OVERLAPS)
         }
-        (Meets::Runs { replaceable, .. }, Overlap::Replace) => {
-            (SlotFate::OnTime, (replaceable + 1).saturating_sub(limit))
-        }
-        (Meets::Runs { .. }, _) => (SlotFate::OnTime, 0),
+        (Meets::Runs { .. }, _) => SlotDecision::OnTime,
     }
 }
 
@@ -152,13 +146,13 @@ mod tests {
         Pending { slot: Time(hour * HOUR), period_start: None }
     }
 
-    fn hours(firing: &Firing, is_wanted: fn(SlotFate) -> bool) -> Vec<i64> {
-        let wanted = firing.stretches.iter().filter(|stretch| is_wanted(stretch.fate));
+    fn hours(firing: &Firing, is_wanted: fn(SlotDecision) -> bool) -> Vec<i64> {
+        let wanted = firing.stretches.iter().filter(|stretch| is_wanted(stretch.decision));
         wanted.flat_map(|stretch| stretch.first.0 / HOUR..=stretch.last.0 / HOUR).collect()
     }
 
     fn hours_run(firing: &Firing) -> Vec<i64> {
-        hours(firing, |fate| !matches!(fate, SlotFate::Dropped(_)))
+        hours(firing, |decision| !matches!(decision, SlotDecision::Dropped(_)))
     }
 
     #[test]
@@ -206,7 +200,9 @@ mod tests {
             let mut random = StdRng::seed_from_u64(seed);
             let missed = ["all", "latest", "skip"][seed as usize % 3];
             let schedule = hourly(json!({"missed": missed}));
-            let (mut now, mut pending, mut recorded) = (Time(0), at_hour(1), Vec::new());
+            let mut now = Time(0);
+            let mut pending = at_hour(1);
+            let mut recorded = Vec::new();
             let mut latest_saved = now;
             for _ in 0..15 {
                 now = now + random.random_range(-2 * HOUR..3 * HOUR);
@@ -218,7 +214,8 @@ mod tests {
                 let crashed = random.random_bool(0.3);
                 if !crashed {
                     recorded.extend(hours(&firing, |_| true));
-                    (pending, latest_saved) = (firing.next.unwrap(), latest_saved.max(now));
+                    pending = firing.next.unwrap();
+                    latest_saved = latest_saved.max(now);
                 }
             }
             assert_eq!(recorded, (1..=latest_saved.0 / HOUR).collect::<Vec<_>>(), "seed {seed}");

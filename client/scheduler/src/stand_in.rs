@@ -9,7 +9,7 @@ use howdah_common::{Error, Result};
 use howdah_pipeline::{Pipeline, Problems};
 use serde_json::{Value, json};
 
-use crate::{StepRecord, db::Run, fairness::off_runtime, versions::Version};
+use crate::{StepRecord, fairness::off_runtime, run::Run, versions::Version};
 
 /// The step that fails in place of those that never started.
 pub(crate) const STEP: &str = "load_pipeline";

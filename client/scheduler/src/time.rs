@@ -7,14 +7,14 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Milliseconds since 1970. JSON has it as RFC 3339, always to the millisecond.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
-#[sqlx(transparent, no_pg_array)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(pub i64);
 
 #[cfg(test)]
 thread_local! {
     /// The model's clock.
-    pub(crate) static FAKE_NOW: std::cell::Cell<Option<Time>> = const { std::cell::Cell::new(None) };
+    pub(crate) static FAKE_NOW: std::cell::Cell<Option<Time>> =
+        const { std::cell::Cell::new(None) };
 }
 
 impl Time {

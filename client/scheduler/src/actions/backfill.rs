@@ -3,16 +3,22 @@
 use std::collections::{HashMap, HashSet};
 
 use howdah_common::{Caller, Error, Result};
-use howdah_pipeline::{Schedule, time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, planner::Planner, redo::redo_action};
+use super::{
+    access::{Access, commit},
+    planner::Planner,
+    run_plans::carry_out_redo,
+};
 use crate::{
     Scheduler, SlotPlan, Time,
-    db::{Action, Cause, Run, StoredPipeline, new_id},
+    db::{Action, Cause, Run, StoredPipeline, Transaction, WriteOutcome, new_id},
+    engine::new_run,
     flow::Reason,
-    plans::{BackfillState, Lane, PlannedSlot, Redo, RunPlan, plan_backfill, plan_id},
+    plans::{BackfillState, PlannedSlot, Redo, RunPlan, SlotRange, plan_backfill, plan_id},
+    run::LimitedLane,
+    versions::Version,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -45,16 +51,6 @@ pub struct BackfillSlot {
     pub plan_id: String,
 }
 
-pub(super) fn parse_ends(from: &str, to: &str, schedule: &Schedule) -> Result<(Time, Time)> {
-    let (first, last) =
-        (time::parse_range(from, &schedule.zone)?.0, time::parse_range(to, &schedule.zone)?.1);
-    if last < first {
-        return Err(Error::invalid(format!("the range ends at {to}, before it starts at {from}"))
-            .hint("swap them"));
-    }
-    Ok((first.into(), last.into()))
-}
-
 impl Scheduler {
     /// Its runs have a lane of their own, so they neither hold up the schedule nor meet `overlap`.
     pub async fn backfill(
@@ -63,27 +59,33 @@ impl Scheduler {
         stored: &StoredPipeline,
         request: BackfillRequest,
     ) -> Result<Vec<BackfillSlot>> {
+        let backfill = Backfill { scheduler: self, caller, request, lane_name: new_id() };
         let mut planner = Planner::new(self);
-        let lane = new_id();
-        if !request.dry_run {
-            let preview = self.access(true).await?;
-            self.backfill_through(preview, &mut planner, caller, stored, &request, &lane).await?;
+        if !backfill.request.dry_run {
+            backfill.run(Access::preview(self).await?, &mut planner, stored).await?;
         }
-        let access = self.access(request.dry_run).await?;
-        self.backfill_through(access, &mut planner, caller, stored, &request, &lane).await
+        let access = Access::new(self, backfill.request.dry_run).await?;
+        backfill.run(access, &mut planner, stored).await
     }
+}
 
-    async fn backfill_through(
+struct Backfill<'a> {
+    scheduler: &'a Scheduler,
+    caller: &'a Caller,
+    request: BackfillRequest,
+    lane_name: String,
+}
+
+impl Backfill<'_> {
+    async fn run(
         &self,
         mut access: Access,
         planner: &mut Planner<'_, Option<RunPlan>>,
-        caller: &Caller,
         stored: &StoredPipeline,
-        request: &BackfillRequest,
-        lane: &str,
     ) -> Result<Vec<BackfillSlot>> {
+        let &Self { scheduler, caller, ref request, .. } = self;
         let stored = access.same_pipeline(stored).await?;
-        let version = self.versions.get(access.db(), &stored.version_id).await?;
+        let version = scheduler.versions.get(access.db(), &stored.version_id).await?;
         let schedule = &version.pipeline.schedule;
         version.require_loaded()?;
         planner.foresee_refusals(caller, &version).await?;
@@ -93,22 +95,19 @@ impl Scheduler {
             return Err(Error::invalid(message)
                 .hint("`howdah pipeline trigger --at TIME` runs it for any time"));
         }
-        let (from, to) = parse_ends(&request.from, &request.to, schedule)?;
-        let earliest = schedule.period_start(from.timestamp()).into();
-        let latest =
-            Run::first_slot_from(access.db(), &stored.name, to).await?.map_or(to, |it| it.0);
+        let range = SlotRange::parse(&request.from, &request.to, schedule)?;
+        let earliest = schedule.period_start(range.from.timestamp()).into();
+        let next = Run::first_slot_from(access.db(), &stored.name, range.to).await?;
+        let latest = next.map_or(range.to, |period| period.slot);
         let runs = Run::between(access.db(), &stored.name, earliest, latest).await?;
         let state = BackfillState { version: &version, pending: stored.pending(), runs: &runs };
-        let slots = plan_backfill(&state, (from, to), request.rerun, Time::now())?;
+        let slots = plan_backfill(&state, range, request.rerun, Time::now())?;
 
-        let limit = request.concurrency.unwrap_or(schedule.max_active).max(1);
-        let lane = Lane { name: lane.into(), limit };
-        let forced_by = request.force.then(|| caller.user.clone());
         let redo = Redo {
             all_steps: Some(Reason::Asked),
             version: Some(version.clone()),
-            lane: Some(lane.clone()),
-            forced_by: forced_by.clone(),
+            lane: Some(self.lane(&version)),
+            forced_by: self.forced_by(),
             drops_given_values: true,
             ..Redo::default()
         };
@@ -127,27 +126,19 @@ impl Scheduler {
 
         let mut made = HashMap::new();
         if let Access::Change(mut transaction) = access {
-            for PlannedSlot { slot, period_start, .. } in first_runs() {
-                let mut run = self.new_run(&version, &stored.owner, *slot, Cause::Backfill)?;
-                run.period_start = *period_start;
-                (run.lane, run.details.lane_limit) = (lane.name.clone(), Some(lane.limit));
-                run.details.requested_by = Some(caller.user.clone());
-                run.details.roles = Some(caller.roles.clone());
-                run.details.forced_by.clone_from(&forced_by);
-                if run.insert(&mut *transaction).await? {
-                    made.insert(*slot, run.id);
-                }
+            for planned in first_runs() {
+                let id = self.insert_run(&mut transaction, &version, &stored, planned).await?;
+                made.extend(id.map(|id| (planned.slot, id)));
             }
             for plan in reruns {
-                let action = redo_action(caller, &plan);
-                self.carry_out(&mut transaction, caller, plan, action).await?;
+                carry_out_redo(scheduler, &mut transaction, caller, plan).await?;
             }
             let action = Action::on_pipeline(caller, "backfill", &stored);
             action
                 .detail(format!("{} to {}", request.from, request.to))
                 .record(&mut *transaction)
                 .await?;
-            self.finish(transaction).await?;
+            commit(scheduler, transaction).await?;
         }
         let describe = |planned: &PlannedSlot<'_>| BackfillSlot {
             slot: planned.slot.in_zone(&schedule.zone),
@@ -156,5 +147,33 @@ impl Scheduler {
             plan_id: id.clone(),
         };
         Ok(slots.iter().map(describe).collect())
+    }
+
+    /// Gives the new run's id, unless its slot has got a run meanwhile.
+    async fn insert_run(
+        &self,
+        transaction: &mut Transaction,
+        version: &Version,
+        stored: &StoredPipeline,
+        planned: &PlannedSlot<'_>,
+    ) -> Result<Option<String>> {
+        let mut run =
+            new_run(self.scheduler, version, &stored.owner, planned.slot, Cause::Backfill)?;
+        run.period_start = planned.period_start;
+        run.join_lane(&self.lane(version));
+        run.details.requested_by = Some(self.caller.user.clone());
+        run.details.roles = Some(self.caller.roles.clone());
+        run.details.forced_by = self.forced_by();
+        let inserted = run.insert(&mut **transaction).await?;
+        Ok((inserted == WriteOutcome::Written).then_some(run.id))
+    }
+
+    fn lane(&self, version: &Version) -> LimitedLane {
+        let limit = self.request.concurrency.unwrap_or(version.pipeline.schedule.max_active);
+        LimitedLane { name: self.lane_name.clone(), limit: limit.max(1) }
+    }
+
+    fn forced_by(&self) -> Option<String> {
+        self.request.force.then(|| self.caller.user.clone())
     }
 }

@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bundle, Scheduler, Settings, SlotQuery, StepOutline, Time, alerts::mailbox, coming_slots,
+    Bundle, Scheduler, Settings, SlotQuery, StepOutline, Time,
+    alerts::mailbox,
+    coming_slots,
+    db::{self, Database, StoredPipeline},
     outline,
 };
 
@@ -120,11 +123,10 @@ impl Settings {
             }
         }
         for (at, alert) in pipeline.file.alerts.iter().enumerate() {
-            let webhook =
-                alert.webhook.iter().map(|name| ("webhook", self.sinks.url(name, owner).map(drop)));
+            let webhook = alert.webhook.iter().map(|name| ("webhook", self.sinks.url(name, owner)));
             let email = alert.email.iter().map(|address| {
                 let server = self.sinks.url(&self.scheduler.smtp, owner);
-                ("email", mailbox(address).and(server).map(drop))
+                ("email", mailbox(address).and(server))
             });
             for (key, checked) in webhook.chain(email) {
                 flaws.extend(
@@ -148,44 +150,57 @@ fn connection_flaw(key: String, error: Error) -> Flaw {
 impl Scheduler {
     pub async fn check(&self, caller: Caller, request: CheckRequest) -> Result<Checked> {
         request.bundle.check_size()?;
-        let (mut checked, pipeline) = self.check_file(&caller, &request)?;
-        if let Some(pipeline) = pipeline {
-            checked
-                .problems
-                .extend(pipeline.locate(self.check_upstreams(&caller, &pipeline, &[]).await?).0);
-        }
-        Ok(checked)
-    }
-
-    /// With the pipeline, if it compiles.
-    fn check_file(
-        &self,
-        caller: &Caller,
-        request: &CheckRequest,
-    ) -> Result<(Checked, Option<Pipeline>)> {
         let file = Pipeline::read_keys(&request.bundle.source);
         let pipeline = match request.bundle.compile() {
             Ok(pipeline) => pipeline,
             Err(problems) => {
-                return Ok((Checked { problems: problems.0, file, ..Default::default() }, None));
+                return Ok(Checked { problems: problems.0, file, ..Default::default() });
             }
         };
+        let settings = &self.settings;
         let params = pipeline.params_with(&request.params)?;
         // A problem and no error, so that the editor opens a version that has such a value stored.
         let problems = pipeline
             .check_params(&request.params)
             .map_err(|error| pipeline.locate(vec![Flaw::from_error("params", error)]))
-            .and_then(|()| self.settings.rehearse_ahead(&pipeline, params))
-            .and_then(|steps| self.check_uploads(&pipeline, &request.bundle, steps))
-            .and_then(|()| self.settings.check_connections(&pipeline, &caller.user))
+            .and_then(|()| settings.rehearse_ahead(&pipeline, params))
+            .and_then(|steps| settings.check_uploads(&pipeline, &request.bundle, steps))
+            .and_then(|()| settings.check_connections(&pipeline, &caller.user))
             .err();
-        let checked = Checked {
+        let mut checked = Checked {
             problems: problems.map(|problems| problems.0).unwrap_or_default(),
             warnings: pipeline.warnings().0,
             steps: outline(&pipeline),
             next_slots: coming_slots(&pipeline, &SlotQuery::default())?,
             file,
         };
-        Ok((checked, Some(pipeline)))
+        let missing = check_upstreams(&self.database, &caller, &pipeline, &[]).await?;
+        checked.problems.extend(pipeline.locate(missing).0);
+        Ok(checked)
     }
+}
+
+/// A name that is mistyped would leave the pipeline waiting for ever.
+pub(super) async fn check_upstreams(
+    database: &Database,
+    caller: &Caller,
+    pipeline: &Pipeline,
+    alongside: &[String],
+) -> Result<Vec<Flaw>> {
+    let pool = database.pool();
+    let mut flaws = Vec::new();
+    for (key, name) in pipeline.upstreams() {
+        let is_coming = name == pipeline.name() || alongside.iter().any(|other| other == name);
+        match StoredPipeline::load(pool, name).await? {
+            Some(upstream) => flaws.extend(pipeline.zone_flaw(name, &upstream.details.timezone)),
+            None if is_coming => {}
+            None => {
+                let own = db::pipelines::names_owned_by(pool, &caller.user).await?;
+                let nearest = did_you_mean(name, own.iter().chain(alongside).map(String::as_str));
+                let flaw = Flaw::new(key, format!("there is no stored pipeline `{name}`"));
+                flaws.push(flaw.hint(format!("apply it first, or in the same command; {nearest}")));
+            }
+        }
+    }
+    Ok(flaws)
 }

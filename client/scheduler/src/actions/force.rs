@@ -6,19 +6,19 @@ use howdah_common::{Caller, Error, Kind, Result, StorePath};
 use howdah_pipeline::{Action as StepAction, Publish};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::any::AnyRow;
 
 use super::{
-    Access, Redone,
+    Redone,
+    access::{Access, commit},
     planner::{Planner, changed},
-    redo::redo_action,
+    run_plans::carry_out_redo,
 };
 use crate::{
-    Identity, Scheduler, State, StepRecord, Time,
+    Identity, PublishState, Scheduler, State, Time,
     checks::RunData,
-    db::{Action, DbResult, Run, json_column, to_json},
+    db::{self, Action, Run, check_overrides::CheckOverride},
     flow::{Flow, Unit},
-    plans::{RunPlan, RunState, plan_id},
+    plans::{RunPlan, RunSnapshot, plan_id},
     results::{Forced, Results},
 };
 
@@ -38,15 +38,6 @@ pub struct ForceRequest {
     pub dry_run: bool,
     /// That of a dry run. The request is refused unless its plan is still the same.
     pub plan_id: Option<String>,
-}
-
-/// A person's word, and the files that it was given for.
-#[derive(Serialize, Deserialize)]
-struct Override {
-    #[serde(flatten)]
-    forced: Forced,
-    #[serde(default)]
-    digest: String,
 }
 
 /// A `publish` step that has not put all its results live.
@@ -76,16 +67,16 @@ impl Scheduler {
             )));
         }
         self.foresee_refusals(caller, &self.version(&run.version_id).await?.pipeline).await?;
-        let make = |state: &RunState| plan_force(state, caller, &request);
+        let make = |state: &RunSnapshot| plan_force(state, caller, &request);
         let mut planner = Planner::new(self);
         let mut digests = HashMap::new();
         if !request.dry_run {
-            let draft = planner.plan_run(&mut self.access(true).await?, &run.id, make).await?;
+            let draft = planner.plan_run(&mut Access::preview(self).await?, &run.id, make).await?;
             for data in draft.data {
                 digests.insert(data.clone(), self.gateway_for(&run.owner).identify(&data).await?);
             }
         }
-        let mut access = self.access(request.dry_run).await?;
+        let mut access = Access::new(self, request.dry_run).await?;
         let ForcePlan { mut plan, publishes, data } =
             planner.plan_run(&mut access, &run.id, make).await?;
         for publish in &publishes {
@@ -97,18 +88,13 @@ impl Scheduler {
         for data in &data {
             let forced = Forced { by: caller.user.clone(), reason: reason.into() };
             let digest = digests.get(data).cloned().ok_or_else(|| changed(run))?;
-            let sql = "INSERT INTO check_overrides (run_id, data, details) VALUES ($1, $2, $3) \
-                       ON CONFLICT (run_id, data) DO UPDATE SET details = $3";
-            let query = sqlx::query(sql)
-                .bind(&run.id)
-                .bind(data.as_str())
-                .bind(to_json(&Override { forced, digest })?);
-            query.execute(&mut *transaction).await.db()?;
+            let word = CheckOverride { forced, digest };
+            db::check_overrides::save(&mut transaction, &run.id, data, &word).await?;
         }
         Action::on_run(caller, "force", run).detail(reason).record(&mut *transaction).await?;
-        let action = redo_action(caller, &plan);
-        self.carry_out(&mut transaction, caller, plan, action).await?;
-        self.finish(transaction).await.map(|()| redone)
+        carry_out_redo(self, &mut transaction, caller, plan).await?;
+        commit(self, transaction).await?;
+        Ok(redone)
     }
 
     /// Who, if anyone, has let this run publish this very data.
@@ -117,13 +103,7 @@ impl Scheduler {
         run_id: &str,
         data: &Identity,
     ) -> Result<Option<Forced>> {
-        let query =
-            sqlx::query("SELECT details FROM check_overrides WHERE run_id = $1 AND data = $2");
-        let query = query
-            .bind(run_id)
-            .bind(data.path.as_str())
-            .try_map(|row: AnyRow| json_column::<Override>(&row, "details"));
-        let found = query.fetch_optional(self.database.pool()).await.db()?;
+        let found = db::check_overrides::find(self.database.pool(), run_id, &data.path).await?;
         Ok(found.filter(|found| found.digest == data.digest).map(|found| found.forced))
     }
 }
@@ -137,7 +117,7 @@ struct ForcePlan {
     data: Vec<StorePath>,
 }
 
-fn plan_force(state: &RunState, caller: &Caller, request: &ForceRequest) -> Result<ForcePlan> {
+fn plan_force(state: &RunSnapshot, caller: &Caller, request: &ForceRequest) -> Result<ForcePlan> {
     let run = &state.run;
     if !run.state.is_finished() {
         let message = format!("run {} has not ended, so its checks may yet pass", run.id);
@@ -163,7 +143,8 @@ fn plan_force(state: &RunState, caller: &Caller, request: &ForceRequest) -> Resu
         replaces_later,
         Time::now(),
     )?;
-    let (pipeline, scope) = (&state.flow.plan.pipeline, &state.flow.plan.scope);
+    let pipeline = &state.flow.plan.pipeline;
+    let scope = &state.flow.plan.scope;
     let steps = publishes
         .iter()
         .flat_map(|unit| pipeline.rehearse_one(unit.position, scope).unwrap_or_default());
@@ -185,9 +166,10 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
         let step = &pipeline.steps[position];
         let StepAction::Publish(publish) = &step.action else { return None };
         let outcome = record(position).outcome.as_ref();
-        let outdated = outcome.is_some_and(|outcome| outcome.has_result_that_is("outdated"));
-        let StepRecord { state, blocked, .. } = record(position);
-        if !(outdated || *blocked || *state == State::Failed) {
+        let outdated =
+            outcome.is_some_and(|outcome| outcome.has_result_that_is(PublishState::Outdated));
+        let own = record(position);
+        if !(outdated || own.is_blocked() || own.state() == State::Failed) {
             return None;
         }
         let named = |name: &str| pipeline.position(name).map(record);
@@ -195,7 +177,7 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
         let data = run.path_of(&publish.data)?;
         let guards = run.guards(position, &data).0.into_iter().map(|guard| guard.position);
         // One that never ran, since another failed before it, still gets its turn.
-        let failed_checks = guards.filter(|at| record(*at).state == State::Failed);
+        let failed_checks = guards.filter(|at| record(*at).state() == State::Failed);
         Some(HeldBack {
             step: Unit::whole(position),
             data,

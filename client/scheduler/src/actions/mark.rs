@@ -4,11 +4,15 @@ use howdah_common::{Caller, Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, planner::Planner};
+use super::{
+    access::{Access, commit},
+    planner::Planner,
+    run_plans::carry_out,
+};
 use crate::{
     PlannedStep, Scheduler, State, Time,
     db::{Action, Run},
-    plans::{RunState, plan_id},
+    plans::{RunSnapshot, plan_id},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -56,12 +60,12 @@ impl Scheduler {
         };
         self.foresee_refusals(caller, &self.version(&run.version_id).await?.pipeline).await?;
         let make =
-            |state: &RunState| state.plan_mark(step, request.state, &caller.user, Time::now());
+            |state: &RunSnapshot| state.plan_mark(step, request.state, &caller.user, Time::now());
         let mut planner = Planner::new(self);
         if !request.dry_run {
-            planner.plan_run(&mut self.access(true).await?, &run.id, make).await?;
+            planner.plan_run(&mut Access::preview(self).await?, &run.id, make).await?;
         }
-        let mut access = self.access(request.dry_run).await?;
+        let mut access = Access::new(self, request.dry_run).await?;
         let plan = planner.plan_run(&mut access, &run.id, make).await?;
         let marked = Marked {
             run: run.id.clone(),
@@ -73,8 +77,8 @@ impl Scheduler {
         if let Access::Change(mut transaction) = access {
             let detail = format!("{step} {}", request.note.replace('\0', ""));
             let action = Action::on_run(caller, action, run).detail(detail.trim_end());
-            self.carry_out(&mut transaction, caller, plan, action).await?;
-            self.finish(transaction).await?;
+            carry_out(self, &mut transaction, caller, plan, action).await?;
+            commit(self, transaction).await?;
         }
         Ok(marked)
     }

@@ -10,15 +10,15 @@ use std::{
 };
 
 use howdah_common::{Caller, Error, Kind, Result};
-use sqlx::AnyConnection;
 
-use super::Access;
+use super::access::Access;
 use crate::{
     Scheduler, State, StepRecord, Time,
-    db::{DbResult, Files, Run, load_steps},
-    dependencies::{RunWait, waits_for_runs},
+    db::{self, load_steps},
+    dependencies::{RunWait, redone_reads, waits_for_runs},
     digest,
-    plans::{Redo, RunPlan, RunState},
+    plans::{Redo, RunPlan, RunSnapshot},
+    run::{FolderState, Run},
     versions::Version,
 };
 
@@ -61,7 +61,7 @@ impl<'a, P: Clone> Planner<'a, P> {
         &mut self,
         access: &mut Access,
         id: &str,
-        make: impl FnOnce(&RunState) -> Result<P>,
+        make: impl FnOnce(&RunSnapshot) -> Result<P>,
     ) -> Result<P> {
         let state = self.state(access, id, &HashSet::new()).await?;
         self.plan(access, &state, String::new(), || make(&state)).await
@@ -71,7 +71,7 @@ impl<'a, P: Clone> Planner<'a, P> {
     async fn plan(
         &mut self,
         access: &mut Access,
-        state: &RunState,
+        state: &RunSnapshot,
         asked: String,
         make: impl FnOnce() -> Result<P>,
     ) -> Result<P> {
@@ -100,10 +100,10 @@ impl<'a, P: Clone> Planner<'a, P> {
         access: &mut Access,
         id: &str,
         redone: &HashSet<String>,
-    ) -> Result<RunState> {
+    ) -> Result<RunSnapshot> {
         let scheduler = self.scheduler;
         let run = access.run(id).await?;
-        if run.files == Files::Removing {
+        if run.files == FolderState::Removing {
             return Err(Error::new(Kind::Conflict, "retention is removing this run's folder")
                 .hint("try again in a moment"));
         }
@@ -112,15 +112,16 @@ impl<'a, P: Clone> Planner<'a, P> {
         let mut flow = scheduler.flow_of(db, &run, records.clone()).await?;
         if records.iter().any(StepRecord::lacks_fingerprint) && flow.plan.version.problem.is_none()
         {
-            flow.infer_fingerprints(last_possible_move(db, &run).await?);
+            flow.infer_fingerprints(db::actions::last_possible_move(&mut *db, &run).await?);
         }
         let scope = &flow.plan.scope;
         let waits = self.waits.entry(digest(&(id, &run.version_id, &scope.params, &scope.vars)));
         let waits = waits.or_insert_with(|| waits_for_runs(&flow.plan).into()).clone();
-        Ok(RunState {
+        Ok(RunSnapshot {
             is_live: run.state == State::Running && run.is_held(&mut *db).await?,
             held_back_by: run.held_back_by(&mut *db).await?,
-            redone_reads: scheduler.redone_reads(db, &run, &flow, &waits, redone).await?,
+            redone_reads: redone_reads(&scheduler.versions, db, &run, &flow, &waits, redone)
+                .await?,
             run,
             flow,
             records,
@@ -133,7 +134,7 @@ impl Planner<'_, Option<RunPlan>> {
     pub async fn plan_redo(
         &mut self,
         access: &mut Access,
-        state: &RunState,
+        state: &RunSnapshot,
         redo: &Redo,
     ) -> Result<Option<RunPlan>> {
         // The rest comes from the request, and is the same both times.
@@ -148,8 +149,8 @@ impl Planner<'_, Option<RunPlan>> {
     }
 }
 
-fn basis_of(state: &RunState) -> String {
-    let RunState { run, flow: _, records, is_live, redone_reads, held_back_by } = state;
+fn basis_of(state: &RunSnapshot) -> String {
+    let RunSnapshot { run, flow: _, records, is_live, redone_reads, held_back_by } = state;
     // Locking the run raises its revision.
     let run = Run { revision: 0, ..run.clone() };
     digest(&(format!("{run:?} {redone_reads:?} {held_back_by:?}"), records, is_live))
@@ -158,14 +159,4 @@ fn basis_of(state: &RunState) -> String {
 pub(super) fn changed(run: &Run) -> Error {
     Error::new(Kind::Conflict, format!("run {} moved on while its plan was being made", run.id))
         .hint("try again, or cancel it first")
-}
-
-/// The last time at which a redo may have moved the run to its version from another.
-async fn last_possible_move(db: &mut AnyConnection, run: &Run) -> Result<Option<Time>> {
-    let sql = "SELECT MAX(taken_at) FROM actions \
-        WHERE run_id = $1 AND action IN ('redo', 'force_redo') \
-        AND (SELECT created_at FROM versions WHERE id = $2) > COALESCE(\
-            (SELECT MIN(taken_at) FROM actions WHERE run_id = $1 AND action = 'run'), $3)";
-    let query = sqlx::query_scalar(sql).bind(&run.id).bind(&run.version_id).bind(run.created_at);
-    query.fetch_one(db).await.db()
 }

@@ -1,20 +1,20 @@
 //! Plans a redo of several runs at once: those that are named, and then those that read them.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use howdah_common::{Caller, Context, Error, Kind, Result};
 
-use super::{Access, MAX_RUNS, RedoRequest, planner::Planner};
+use super::{RedoRequest, access::Access, planner::Planner};
 use crate::{
     Scheduler,
     db::StoredPipeline,
     dependencies::Readers,
     flow::Reason,
-    plans::{Redo, RunPlan},
+    plans::{MAX_RUNS, Redo, RunPlan, start_order},
     safeguard::Safeguard,
 };
 
-pub(super) struct Planned {
+pub(super) struct PlannedRedo {
     pub plan: RunPlan,
     /// The number of the stored pipeline's current version.
     pub current_version: Option<i64>,
@@ -23,7 +23,7 @@ pub(super) struct Planned {
     reruns_all: bool,
 }
 
-pub(super) struct Batch<'a> {
+pub(super) struct RedoBatch<'a> {
     scheduler: &'a Scheduler,
     caller: &'a Caller,
     request: &'a RedoRequest,
@@ -32,7 +32,7 @@ pub(super) struct Batch<'a> {
     planner: Planner<'a, Option<RunPlan>>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> RedoBatch<'a> {
     pub fn new(scheduler: &'a Scheduler, caller: &'a Caller, request: &'a RedoRequest) -> Self {
         Self {
             scheduler,
@@ -50,7 +50,7 @@ impl<'a> Batch<'a> {
         ids: &[String],
         redo: &Redo,
         readers: Option<&mut Readers<'_>>,
-    ) -> Result<Vec<Planned>> {
+    ) -> Result<Vec<PlannedRedo>> {
         self.redone.clear();
         let mut planned = Vec::new();
         for id in ids {
@@ -65,7 +65,8 @@ impl<'a> Batch<'a> {
         let mut pending: VecDeque<_> = (0..planned.len()).collect();
         while let Some(source) = pending.pop_front() {
             let plan = &planned[source].plan;
-            let (source_id, label) = (plan.run.id.clone(), plan.run.label());
+            let source_id = plan.run.id.clone();
+            let label = plan.run.label();
             for id in readers.of(access.db(), &plan.run, &plan.flow.plan, &plan.positions()).await?
             {
                 let known = places.get(&id).copied();
@@ -99,8 +100,8 @@ impl<'a> Batch<'a> {
         access: &mut Access,
         id: &str,
         mut redo: Redo,
-    ) -> Result<Option<Planned>> {
-        let (scheduler, request) = (self.scheduler, self.request);
+    ) -> Result<Option<PlannedRedo>> {
+        let Self { scheduler, request, .. } = *self;
         let state = self.planner.state(access, id, &self.redone).await?;
         let run = &state.run;
         let stored =
@@ -115,7 +116,7 @@ impl<'a> Batch<'a> {
         };
         self.planner.foresee_refusals(self.caller, &plan.flow.plan.version).await?;
         self.redone.insert(id.into());
-        Ok(Some(Planned {
+        Ok(Some(PlannedRedo {
             plan,
             current_version: stored.map(|stored| stored.version),
             after_runs: Vec::new(),
@@ -129,29 +130,20 @@ fn too_many_runs() -> Error {
         .hint("take a shorter range")
 }
 
-fn id_of(planned: &Planned) -> String {
+fn id_of(planned: &PlannedRedo) -> String {
     planned.plan.run.id.clone()
 }
 
-/// Where runs read each other in a circle, the one that was found first goes first.
-fn in_order(planned: Vec<Planned>, places: &HashMap<String, usize>) -> Vec<Planned> {
-    let mut unmet: Vec<_> = planned.iter().map(|it| it.after_runs.len()).collect();
-    let mut followers = vec![Vec::new(); planned.len()];
-    for (place, it) in planned.iter().enumerate() {
-        it.after_runs.iter().for_each(|first| followers[places[first]].push(place));
-    }
-    let mut ready: BTreeSet<_> = (0..planned.len()).filter(|place| unmet[*place] == 0).collect();
+/// A run of a circle no longer waits for those that come after it.
+fn in_order(planned: Vec<PlannedRedo>, places: &HashMap<String, usize>) -> Vec<PlannedRedo> {
+    let firsts_of = |it: &PlannedRedo| it.after_runs.iter().map(|first| places[first]).collect();
+    let firsts: Vec<Vec<usize>> = planned.iter().map(firsts_of).collect();
     let mut left: Vec<_> = planned.into_iter().map(Some).collect();
     let mut ordered = Vec::new();
-    while let Some(place) = ready.pop_first().or_else(|| left.iter().position(Option::is_some)) {
-        let Some(mut next) = left[place].take() else { continue };
-        next.after_runs.retain(|first| left[places[first]].is_none());
-        ordered.push(next);
-        for &follower in &followers[place] {
-            unmet[follower] -= 1;
-            if unmet[follower] == 0 {
-                ready.insert(follower);
-            }
+    for place in start_order(&firsts) {
+        if let Some(mut next) = left[place].take() {
+            next.after_runs.retain(|first| left[places[first]].is_none());
+            ordered.push(next);
         }
     }
     ordered

@@ -4,7 +4,7 @@ use howdah_common::{Caller, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Db, DbResult, Run, StoredPipeline, new_id};
+use super::{Database, Db, DbResult, Run, StoredPipeline, Transaction, new_id};
 use crate::Time;
 
 /// Something that a person did.
@@ -55,10 +55,36 @@ impl Action {
     /// Call it in the transaction that does the deed.
     pub async fn record(self, db: impl Db<'_>) -> Result<()> {
         let Self { id, taken_at, taken_by, owner, pipeline, run_id, action, detail } = self;
-        tracing::info!(target: "audit", user = taken_by, pipeline, run = run_id, detail, "{action}");
+        tracing::info!(
+            target: "audit", user = taken_by, pipeline, run = run_id, detail, "{action}"
+        );
         let sql = "INSERT INTO actions (id, taken_at, taken_by, owner, pipeline, run_id, action, \
                    detail) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
         let query = sqlx::query(sql).bind(id).bind(taken_at).bind(taken_by).bind(owner);
-        query.bind(pipeline).bind(run_id).bind(action).bind(detail).execute(db).await.db().map(drop)
+        query.bind(pipeline).bind(run_id).bind(action).bind(detail).execute(db).await.db()?;
+        Ok(())
     }
+}
+
+/// The last time at which a redo may have moved the run to its version from another.
+pub(crate) async fn last_possible_move(db: impl Db<'_>, run: &Run) -> Result<Option<Time>> {
+    let sql = "SELECT MAX(taken_at) FROM actions \
+        WHERE run_id = $1 AND action IN ('redo', 'force_redo') \
+        AND (SELECT created_at FROM versions WHERE id = $2) > COALESCE(\
+            (SELECT MIN(taken_at) FROM actions WHERE run_id = $1 AND action = 'run'), $3)";
+    let query = sqlx::query_scalar(sql).bind(&run.id).bind(&run.version_id).bind(run.created_at);
+    query.fetch_one(db).await.db()
+}
+
+/// Those on a run stay for as long as it does.
+pub(crate) async fn delete_before(database: &Database, time: Time) -> Result<()> {
+    let sql = "DELETE FROM actions WHERE taken_at < $1 AND run_id IS NULL";
+    sqlx::query(sql).bind(time).execute(database.writer()).await.db()?;
+    Ok(())
+}
+
+pub(crate) async fn delete_of_run(transaction: &mut Transaction, run_id: &str) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM actions WHERE run_id = $1").bind(run_id);
+    delete.execute(&mut **transaction).await.db()?;
+    Ok(())
 }

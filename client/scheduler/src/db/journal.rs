@@ -1,10 +1,11 @@
 //! The `journal` table: what an attempt saves before it acts.
 
 use howdah_common::Result;
+use howdah_migrations::Dialect;
 use sqlx::{Any, AssertSqlSafe, Row, SqlSafeStr, any::AnyArguments, query::Query};
 use strum::{Display, EnumString};
 
-use super::{Database, DbResult, named_column};
+use super::{Database, DbResult, Transaction, WriteOutcome, named_column};
 
 #[derive(Clone, Debug)]
 pub(crate) struct AttemptId {
@@ -56,10 +57,18 @@ impl AttemptId {
         entries.fetch_all(database.pool()).await.db()
     }
 
-    /// False, with nothing written, if the run has left `epoch` or the label is taken.
-    pub async fn append(&self, database: &Database, epoch: i64, entry: &Entry) -> Result<bool> {
+    /// Refused if the run has left `epoch` or the label is taken.
+    pub async fn append(
+        &self,
+        database: &Database,
+        epoch: i64,
+        entry: &Entry,
+    ) -> Result<WriteOutcome> {
         // The lock puts this write wholly before or after a takeover.
-        let lock = if database.postgres { "FOR SHARE" } else { "" };
+        let lock = match database.dialect {
+            Dialect::Postgres => "FOR SHARE",
+            Dialect::Sqlite => "",
+        };
         let sql = format!(
             "INSERT INTO journal (run_id, step, attempt, label, place, kind, body) \
              SELECT $1, $2, $3, $4, $5, $6, $7 FROM runs WHERE id = $1 AND epoch = $8 {lock} \
@@ -67,6 +76,12 @@ impl AttemptId {
         );
         let query = self.query(AssertSqlSafe(sql)).bind(&entry.label).bind(entry.place);
         let query = query.bind(entry.kind.to_string()).bind(&entry.body).bind(epoch);
-        Ok(query.execute(database.writer()).await.db()?.rows_affected() == 1)
+        Ok(query.execute(database.writer()).await.db()?.into())
     }
+}
+
+pub(crate) async fn delete_of_run(transaction: &mut Transaction, run_id: &str) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM journal WHERE run_id = $1").bind(run_id);
+    delete.execute(&mut **transaction).await.db()?;
+    Ok(())
 }

@@ -1,54 +1,13 @@
 //! The `pipelines` table.
 
-use howdah_common::{Error, Result};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use howdah_common::Result;
 use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, DbResult, Savepoint, Transaction, json_column, to_json};
+use super::{
+    Database, Db, DbResult, Savepoint, StoredPipeline, Transaction, WriteOutcome,
+    columns::flag_column, json_column, to_json,
+};
 use crate::Time;
-
-/// True of a row of `links`, and of the rows of `pipelines` at its ends, unless the upstream's name has
-/// passed to a third user since the follower was applied.
-pub(crate) const IS_MEANT: &str = "upstream.owner IN (follower.owner, links.upstream_owner)";
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct StoredPipeline {
-    pub name: String,
-    /// Its runs act as this user, whoever edits or starts them.
-    pub owner: String,
-    #[serde(skip)]
-    pub version_id: String,
-    pub version: i64,
-    pub paused: bool,
-    /// The first slot that has no run yet.
-    pub next_slot: Option<Time>,
-    /// How many milliseconds after its slot a run starts.
-    #[serde(default)]
-    pub delay_ms: i64,
-    /// Where the period of `next_slot` starts, if an edit of the schedule has moved that.
-    #[serde(skip)]
-    pub period_start: Option<Time>,
-    pub created_at: Time,
-    pub updated_at: Time,
-    #[serde(flatten)]
-    pub details: PipelineDetails,
-}
-
-/// What lists show of the current version.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct PipelineDetails {
-    pub description: Option<String>,
-    pub cron: Option<String>,
-    /// The interval between slots, in place of `cron`.
-    pub every: Option<String>,
-    pub timezone: String,
-    /// The pipelines whose success starts it.
-    pub after: Vec<String>,
-    /// Any one of them starts it, and not only all.
-    pub after_any: bool,
-}
 
 impl FromRow<'_, AnyRow> for StoredPipeline {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
@@ -57,7 +16,7 @@ impl FromRow<'_, AnyRow> for StoredPipeline {
             owner: row.try_get("owner")?,
             version_id: row.try_get("version_id")?,
             version: row.try_get("version")?,
-            paused: row.try_get::<i64, _>("paused")? != 0,
+            paused: flag_column(row, "paused")?,
             next_slot: row.try_get("next_slot")?,
             delay_ms: row.try_get("delay")?,
             period_start: row.try_get("period_start")?,
@@ -74,30 +33,14 @@ impl StoredPipeline {
         query.fetch_optional(db).await.db()
     }
 
-    /// Whether it is the pipeline that the stored one named `follower` means by this name.
-    pub(crate) async fn is_meant_by(&self, db: impl Db<'_>, follower: &str) -> Result<bool> {
-        let sql = format!(
-            "SELECT links.pipeline FROM links JOIN pipelines follower ON follower.name = links.pipeline \
-             JOIN pipelines upstream ON upstream.name = links.upstream \
-             WHERE links.upstream = $1 AND links.pipeline = $2 AND NOT {IS_MEANT}"
-        );
-        let query = sqlx::query(sqlx::AssertSqlSafe(sql)).bind(&self.name).bind(follower);
-        Ok(query.fetch_optional(db).await.db()?.is_none())
-    }
-
     /// Loads it for a change. Whoever also locks runs locks their pipeline first.
     pub(crate) async fn lock(transaction: &mut Savepoint<'_>, name: &str) -> Result<Option<Self>> {
         let sql = "UPDATE pipelines SET version = version WHERE name = $1 RETURNING *";
         Ok(sqlx::query_as(sql).bind(name).fetch_all(&mut **transaction).await.db()?.pop())
     }
 
-    pub(crate) fn missing(name: &str) -> Error {
-        Error::not_found(format!("there is no stored pipeline `{name}`"))
-            .hint("`howdah pipeline list` shows them, and `howdah pipeline apply FILE` stores one")
-    }
-
-    /// False if a new pipeline's name was taken meanwhile.
-    pub(crate) async fn save(&self, transaction: &mut Transaction) -> Result<bool> {
+    /// Refused if a new pipeline's name was taken meanwhile.
+    pub(crate) async fn save(&self, transaction: &mut Transaction) -> Result<WriteOutcome> {
         let sql = "INSERT INTO pipelines \
                    (name, owner, version_id, version, paused, next_slot, created_at, updated_at, \
                    details, delay, period_start) \
@@ -118,6 +61,58 @@ impl StoredPipeline {
             .bind(to_json(&self.details)?)
             .bind(self.delay_ms)
             .bind(self.period_start);
-        Ok(query.execute(&mut **transaction).await.db()?.rows_affected() == 1)
+        Ok(query.execute(&mut **transaction).await.db()?.into())
     }
+}
+
+/// Enough of a pipeline to load its current version.
+#[derive(FromRow)]
+pub(crate) struct PipelineHead {
+    pub name: String,
+    pub owner: String,
+    pub version_id: String,
+}
+
+/// The most that [`due`] gives.
+pub(crate) const MOST_DUE: usize = 1000;
+
+/// Those with a slot that is due, the longest overdue first.
+pub(crate) async fn due(database: &Database, now: Time) -> Result<Vec<PipelineHead>> {
+    let sql = format!(
+        "SELECT name, owner, version_id FROM pipelines WHERE paused = 0 AND next_slot <= $1 \
+         AND next_slot + delay <= $1 ORDER BY next_slot LIMIT {MOST_DUE}"
+    );
+    sqlx::query_as(sqlx::AssertSqlSafe(sql)).bind(now).fetch_all(database.pool()).await.db()
+}
+
+/// When the first slot comes due that is not due at `now`.
+pub(crate) async fn next_due(database: &Database, now: Time) -> Result<Option<Time>> {
+    let sql = "SELECT MIN(due) FROM (\
+        SELECT MIN(next_slot) AS due FROM pipelines WHERE paused = 0 AND next_slot > $1 UNION ALL \
+        SELECT MIN(next_slot + delay) FROM pipelines \
+        WHERE paused = 0 AND next_slot <= $1 AND next_slot + delay > $1) soonest";
+    sqlx::query_scalar(sql).bind(now).fetch_one(database.pool()).await.db()
+}
+
+/// Those that another pipeline's success starts.
+pub(crate) async fn all_followers(database: &Database) -> Result<Vec<PipelineHead>> {
+    let sql = "SELECT name, owner, version_id FROM pipelines \
+               WHERE name IN (SELECT pipeline FROM links WHERE triggers = 1)";
+    sqlx::query_as(sql).fetch_all(database.pool()).await.db()
+}
+
+pub(crate) async fn names(db: impl Db<'_>) -> Result<Vec<String>> {
+    sqlx::query_scalar("SELECT name FROM pipelines ORDER BY name").fetch_all(db).await.db()
+}
+
+pub(crate) async fn names_owned_by(db: impl Db<'_>, owner: &str) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar("SELECT name FROM pipelines WHERE owner = $1");
+    query.bind(owner).fetch_all(db).await.db()
+}
+
+/// For a pipeline that this transaction has locked.
+pub(crate) async fn delete(transaction: &mut Transaction, name: &str) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM pipelines WHERE name = $1").bind(name);
+    delete.execute(&mut **transaction).await.db()?;
+    Ok(())
 }

@@ -3,7 +3,10 @@
 use howdah_common::Result;
 use sqlx::AssertSqlSafe;
 
-use super::{AttemptId, Db, DbResult, Transaction, json_column, placeholders, to_json};
+use super::{
+    AttemptId, Claimant, Db, DbResult, HELD, Transaction, columns::placeholders, json_column,
+    to_json,
+};
 use crate::flow::{Attempt, Changes, StepRecord};
 
 const ROWS_A_STATEMENT: usize = 64;
@@ -47,8 +50,8 @@ pub(crate) async fn save_changes(
             placeholders(steps.len(), 5)
         )));
         for step in steps {
-            query = query.bind(run_id).bind(&step.name).bind(step.state.to_string());
-            query = query.bind(&step.pool).bind(to_json(step)?);
+            query = query.bind(run_id).bind(&step.name).bind(step.state().to_string());
+            query = query.bind(step.pool()).bind(to_json(step)?);
         }
         query.execute(&mut **transaction).await.db()?;
     }
@@ -76,5 +79,32 @@ pub(crate) async fn save_activity(
 ) -> Result<()> {
     let sql = "UPDATE attempts SET details = $4 \
                WHERE run_id = $1 AND step = $2 AND number = $3 AND state = 'running'";
-    id.query(sql).bind(to_json(attempt)?).execute(db).await.db().map(drop)
+    id.query(sql).bind(to_json(attempt)?).execute(db).await.db()?;
+    Ok(())
+}
+
+/// How many steps hold a place in the pool.
+pub(crate) async fn count_in_pool(
+    db: impl Db<'_>,
+    claimant: Claimant<'_>,
+    pool: &str,
+) -> Result<u32> {
+    // A daemon is about to take over a dead holder's steps. A command never will.
+    let counts = match claimant {
+        Claimant::Daemon(_) => "1 = 1",
+        Claimant::Command(_) => HELD,
+    };
+    let sql = format!(
+        "SELECT COUNT(*) FROM steps JOIN runs ON runs.id = steps.run_id \
+         WHERE steps.pool = $1 AND {counts}"
+    );
+    let count: i64 = sqlx::query_scalar(AssertSqlSafe(sql)).bind(pool).fetch_one(db).await.db()?;
+    Ok(count as u32)
+}
+
+pub(crate) async fn delete_of_run(transaction: &mut Transaction, run_id: &str) -> Result<()> {
+    for sql in ["DELETE FROM steps WHERE run_id = $1", "DELETE FROM attempts WHERE run_id = $1"] {
+        sqlx::query(sql).bind(run_id).execute(&mut **transaction).await.db()?;
+    }
+    Ok(())
 }

@@ -2,85 +2,82 @@
 
 use howdah_common::Result;
 
-use sqlx::{Acquire, AssertSqlSafe};
-
-use super::{Awaited, Calendar, Window};
+use super::{
+    awaited::load_awaited,
+    calendar::{Upstream, load_calendar},
+};
 use crate::{
     Scheduler, Time,
-    db::{Cause, DbResult, IS_MEANT, Run, Savepoint, StoredPipeline, Transaction, is_outage},
+    db::{
+        self, Cause, Connection, DbResult, Run, Savepoint, StoredPipeline, Transaction,
+        WriteOutcome, is_outage,
+    },
+    engine::new_run,
+    plans::{Calendar, Window},
 };
 
-impl Scheduler {
-    /// For a run that has just succeeded. A slot that has its run gets no second.
-    pub(crate) async fn trigger_followers(
-        &self,
-        transaction: &mut Transaction,
-        upstream: &Run,
-    ) -> Result<()> {
-        let sql = format!(
-            "SELECT follower.* FROM links JOIN pipelines follower ON follower.name = links.pipeline \
-             JOIN pipelines upstream ON upstream.name = links.upstream \
-             WHERE links.upstream = $1 AND links.triggers = 1 AND {IS_MEANT} ORDER BY follower.name"
-        );
-        let followers = sqlx::query_as(AssertSqlSafe(sql))
-            .bind(&upstream.pipeline)
-            .fetch_all(&mut **transaction);
-        let followers: Vec<StoredPipeline> = followers.await.db()?;
-        for follower in followers {
-            // A follower's fault must not keep the run that it follows from ending.
-            let mut savepoint = transaction.begin().await.db()?;
-            match self.trigger_follower(&mut savepoint, &follower, upstream).await {
-                Ok(()) => savepoint.commit().await.db()?,
-                Err(outage) if is_outage(&outage) => return Err(outage),
-                Err(error) => {
-                    tracing::error!(pipeline = follower.name, %error, "cannot start a follower");
-                    savepoint.rollback().await.db()?;
-                }
+/// For a run that has just succeeded. A slot that has its run gets no second.
+pub(crate) async fn trigger_followers(
+    scheduler: &Scheduler,
+    transaction: &mut Transaction,
+    upstream: &Run,
+) -> Result<()> {
+    for follower in db::links::followers(&mut **transaction, &upstream.pipeline).await? {
+        // A follower's fault must not keep the run that it follows from ending.
+        let mut savepoint = db::savepoint(transaction).await?;
+        match trigger_follower(scheduler, &mut savepoint, &follower, upstream).await {
+            Ok(()) => savepoint.commit().await.db()?,
+            Err(outage) if is_outage(&outage) => return Err(outage),
+            Err(error) => {
+                tracing::error!(pipeline = follower.name, %error, "cannot start a follower");
+                savepoint.rollback().await.db()?;
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    async fn trigger_follower(
-        &self,
-        transaction: &mut Savepoint<'_>,
-        follower: &StoredPipeline,
-        upstream: &Run,
-    ) -> Result<()> {
-        let version = self.versions.get(transaction, &follower.version_id).await?;
-        let calendar = self.calendar(transaction, &version).await?;
-        if !calendar.own().after.joins() {
-            let firsts = vec![upstream.id.clone()];
-            return self.start_follower(transaction, follower, &calendar, upstream, firsts).await;
-        }
-        // Of two runs that end at once, the second to get this lock sees the first.
-        StoredPipeline::lock(transaction, &follower.name).await?;
-        for leading in self.leading_runs(transaction, &calendar, upstream).await? {
-            if let Some(firsts) = self.all_succeeded(transaction, &calendar, &leading).await? {
-                self.start_follower(transaction, follower, &calendar, &leading, firsts).await?;
-            }
-        }
-        Ok(())
+async fn trigger_follower(
+    scheduler: &Scheduler,
+    transaction: &mut Savepoint<'_>,
+    stored: &StoredPipeline,
+    upstream: &Run,
+) -> Result<()> {
+    let version = scheduler.versions.get(transaction, &stored.version_id).await?;
+    let calendar = load_calendar(&scheduler.versions, transaction, &version).await?;
+    let follower = Follower { scheduler, stored, calendar };
+    if !follower.calendar.own().after.joins() {
+        return follower.start(transaction, upstream, vec![upstream.id.clone()]).await;
     }
+    // Of two runs that end at once, the second to get this lock sees the first.
+    StoredPipeline::lock(transaction, &stored.name).await?;
+    for leading in follower.leading_runs(transaction, upstream).await? {
+        if let Some(firsts) = follower.all_succeeded(transaction, &leading).await? {
+            follower.start(transaction, &leading, firsts).await?;
+        }
+    }
+    Ok(())
+}
 
+struct Follower<'a> {
+    scheduler: &'a Scheduler,
+    stored: &'a StoredPipeline,
+    calendar: Calendar,
+}
+
+impl Follower<'_> {
     /// The leaders' successes whose periods `upstream` may have been the last to complete.
-    async fn leading_runs(
-        &self,
-        transaction: &mut Savepoint<'_>,
-        follower: &Calendar,
-        upstream: &Run,
-    ) -> Result<Vec<Run>> {
-        let calendar = self.calendar_of(transaction, &upstream.pipeline).await?;
-        let next = calendar.and_then(|(_, calendar)| calendar.next(upstream.slot));
+    async fn leading_runs(&self, db: &mut Connection, upstream: &Run) -> Result<Vec<Run>> {
+        let pipeline = Upstream::load(&self.scheduler.versions, db, &upstream.pipeline).await?;
+        let next = pipeline.and_then(|pipeline| pipeline.calendar.next(upstream.slot));
+        let until = next.unwrap_or(upstream.slot);
         let mut found = Vec::new();
-        for leader in &follower.leaders {
-            let sql = "SELECT * FROM runs WHERE pipeline = $1 AND slot >= $2 AND period_start < $3 \
-                       AND is_stored = 1 AND verdict = 'succeeded' ORDER BY slot";
-            let query = sqlx::query_as(sql).bind(leader).bind(upstream.slot);
-            let query = query.bind(next.unwrap_or(upstream.slot));
-            found.extend(query.fetch_all(&mut **transaction).await.db()?);
+        for leader in &self.calendar.leaders {
+            found.extend(
+                db::runs::successes_overlapping(&mut *db, leader, upstream.slot, until).await?,
+            );
         }
-        found.retain(|run: &Run| {
+        found.retain(|run| {
             run.is_whole_success() && Window::period_of(run).needs(upstream.slot, next)
         });
         Ok(found)
@@ -89,27 +86,23 @@ impl Scheduler {
     /// The ids of the runs that cover the period of `leading`, if all of them have succeeded.
     async fn all_succeeded(
         &self,
-        transaction: &mut Savepoint<'_>,
-        follower: &Calendar,
+        db: &mut Connection,
         leading: &Run,
     ) -> Result<Option<Vec<String>>> {
+        let versions = &self.scheduler.versions;
         let window = Window::period_of(leading);
-        let leader = self.calendar_of(transaction, &leading.pipeline).await?;
-        let is_on_a_slot = leader.is_some_and(|(_, calendar)| calendar.is_slot(leading.slot));
+        let leader = Upstream::load(versions, db, &leading.pipeline).await?;
+        let is_on_a_slot = leader.is_some_and(|leader| leader.calendar.is_slot(leading.slot));
         let mut ids = vec![leading.id.clone()];
-        for name in follower.own().after.names().filter(|name| **name != leading.pipeline) {
-            let Some(upstream) = self.calendar_of(transaction, name).await? else {
-                return Ok(None);
-            };
-            if !upstream.0.is_meant_by(&mut **transaction, follower.version.pipeline.name()).await?
-            {
+        for name in self.calendar.own().after.names().filter(|name| **name != leading.pipeline) {
+            let Some(upstream) = Upstream::load(versions, db, name).await? else { return Ok(None) };
+            if !db::links::is_meant(&mut *db, name, &self.stored.name).await? {
                 return Ok(None);
             }
-            let mut awaited = Awaited::within(transaction, upstream, window).await?;
+            let mut awaited = load_awaited(db, upstream, window).await?;
             // Someone has started them all by hand, between their slots.
             if leading.cause == Cause::Manual && !is_on_a_slot {
-                let runs =
-                    Run::between(&mut **transaction, name, window.first, window.last).await?;
+                let runs = Run::between(&mut *db, name, window.first, window.last).await?;
                 awaited.slots = runs.into_iter().map(|(slot, run)| (slot, Some(run))).collect();
             }
             if awaited.missing(&leading.owner).is_some() {
@@ -120,20 +113,15 @@ impl Scheduler {
         Ok(Some(ids))
     }
 
-    async fn start_follower(
-        &self,
-        transaction: &mut Savepoint<'_>,
-        follower: &StoredPipeline,
-        calendar: &Calendar,
-        leading: &Run,
-        firsts: Vec<String>,
-    ) -> Result<()> {
-        let schedule = calendar.own();
+    /// Its run starts only while the runs with the ids in `firsts` stand as successes.
+    async fn start(&self, db: &mut Connection, leading: &Run, firsts: Vec<String>) -> Result<()> {
+        let schedule = self.calendar.own();
         if !schedule.covers(leading.slot.timestamp()) {
             return Ok(());
         }
+        let version = &self.calendar.version;
         let mut run =
-            self.new_run(&calendar.version, &follower.owner, leading.slot, Cause::Upstream)?;
+            new_run(self.scheduler, version, &self.stored.owner, leading.slot, Cause::Upstream)?;
         if !schedule.has_slots() {
             run.period_start = leading.period_start;
         }
@@ -142,9 +130,9 @@ impl Scheduler {
             let due = due.in_zone(&schedule.zone);
             run.idle_reason = Some(format!("starts no sooner than {due}, by its `delay`"));
         }
-        if run.insert(&mut **transaction).await? {
+        if run.insert(&mut *db).await? == WriteOutcome::Written {
             for first in firsts {
-                Run::put_after(&mut **transaction, &run.id, &first).await?;
+                Run::put_after(&mut *db, &run.id, &first).await?;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! How runs of different pipelines, and of different slots, depend on each other.
 //!
-//! One rule ties a period to the runs that cover it, in `awaited`. Waits, `after` and a redo's
-//! `downstream` all go by it.
+//! One rule ties a period to the runs that cover it, in `plans::Window`. Waits, `after` and a
+//! redo's `downstream` all go by it.
 
 mod awaited;
 mod calendar;
@@ -11,7 +11,7 @@ mod readers;
 mod traces;
 mod waits;
 
-pub(crate) use awaited::{Awaited, Window};
-pub(crate) use calendar::Calendar;
+pub(crate) use calendar::load_calendar;
+pub(crate) use followers::trigger_followers;
 pub(crate) use readers::Readers;
-pub(crate) use waits::{RedoneRead, RunWait, waits_for_runs};
+pub(crate) use waits::{RunWait, awaited_by, redone_reads, waits_for_runs};

@@ -9,16 +9,16 @@ use std::{
 
 use howdah_common::{Caller, Result, Role};
 use howdah_pipeline::{Action, Pipeline, Wait};
-use sqlx::AnyConnection;
 
 use super::{
-    Window,
+    calendar::load_calendar,
     traces::{self, Dated, Sighting, Sought, Trace},
 };
 use crate::{
     Redone, Scheduler, State, Time,
-    db::{Cause, DbResult, Run},
+    db::{self, Cause, Connection, Run},
     flow::Plan,
+    plans::Window,
     versions::Version,
 };
 
@@ -27,16 +27,22 @@ const FOR_EVER: Time = Time(i64::MAX);
 /// It remembers what it has loaded, so it serves one plan.
 pub(crate) struct Readers<'a> {
     scheduler: &'a Scheduler,
-    /// Only this user's runs are found, unless it is empty.
-    owner: &'a str,
+    /// Only this user's runs are found. An admin finds everyone's.
+    owner: Option<&'a str>,
     /// By run, version and step.
     traces: HashMap<(String, String, usize), Vec<Dated<Trace>>>,
     /// The versions that wait or follow, by pipeline.
     versions: BTreeMap<String, Vec<Arc<Version>>>,
-    /// By pipeline: the earliest slot loaded, and the runs that stand for their slots from there on.
-    runs: HashMap<String, (Time, BTreeMap<Time, Run>)>,
+    /// By pipeline.
+    runs: HashMap<String, LoadedRuns>,
     /// By run.
     waits: HashMap<String, Waits>,
+}
+
+/// The runs that stand for a pipeline's slots, from `earliest` on.
+struct LoadedRuns {
+    earliest: Time,
+    by_slot: BTreeMap<Time, Run>,
 }
 
 /// All that one run waits for, with its templates filled in.
@@ -49,7 +55,7 @@ struct Waits {
 }
 
 /// A run that is redone, as others see it.
-struct Source<'a> {
+struct RedoneRun<'a> {
     run: &'a Run,
     /// False of a run that a person started between two slots.
     is_slot: bool,
@@ -62,7 +68,7 @@ struct Source<'a> {
 impl<'a> Readers<'a> {
     /// It finds the runs that `caller` may redo.
     pub fn new(scheduler: &'a Scheduler, caller: &'a Caller) -> Self {
-        let owner = if caller.has(Role::Admin) { "" } else { &caller.user };
+        let owner = (!caller.has(Role::Admin)).then_some(caller.user.as_str());
         Self {
             scheduler,
             owner,
@@ -74,12 +80,8 @@ impl<'a> Readers<'a> {
     }
 
     /// Looks at which runs there are now. What was costly to work out of each is kept.
-    pub async fn refresh(&mut self, db: &mut AnyConnection) -> Result<()> {
-        let sql = "SELECT id FROM versions WHERE number IS NOT NULL \
-                   AND (source LIKE '%wait%' OR source LIKE '%after%') \
-                   AND EXISTS (SELECT 1 FROM runs WHERE version_id = versions.id AND $1 IN ('', owner))";
-        let ids: Vec<String> =
-            sqlx::query_scalar(sql).bind(self.owner).fetch_all(&mut *db).await.db()?;
+    pub async fn refresh(&mut self, db: &mut Connection) -> Result<()> {
+        let ids = db::versions::ids_that_may_read(&mut *db, self.owner).await?;
         self.versions.clear();
         self.runs.clear();
         for id in ids {
@@ -92,7 +94,7 @@ impl<'a> Readers<'a> {
     /// The ids of those that read `run`, whose steps at `positions` of `plan` run again.
     pub async fn of(
         &mut self,
-        db: &mut AnyConnection,
+        db: &mut Connection,
         run: &Run,
         plan: &Plan,
         positions: &[usize],
@@ -106,11 +108,12 @@ impl<'a> Readers<'a> {
             let spans = versions.iter().flat_map(|it| source.slots_that_may_read(&it.pipeline));
             let widest = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
             let Some((earliest, latest)) = widest else { continue };
-            if self.runs.get(name).is_none_or(|(loaded, _)| *loaded > earliest) {
-                let runs = Run::between(&mut *db, name, earliest, FOR_EVER).await?;
-                self.runs.insert(name.clone(), (earliest, runs));
+            if self.runs.get(name).is_none_or(|loaded| loaded.earliest > earliest) {
+                let by_slot = Run::between(&mut *db, name, earliest, FOR_EVER).await?;
+                self.runs.insert(name.clone(), LoadedRuns { earliest, by_slot });
             }
-            for reader in self.runs[name].1.range(earliest..=latest).map(|(_, reader)| reader) {
+            for reader in self.runs[name].by_slot.range(earliest..=latest).map(|(_, reader)| reader)
+            {
                 let version = versions.iter().find(|version| version.id == reader.version_id);
                 let Some(version) = version.filter(|_| may_have_read(reader)) else { continue };
                 let waits = match self.waits.entry(reader.id.clone()) {
@@ -126,16 +129,14 @@ impl<'a> Readers<'a> {
     }
 
     /// Says of each pipeline, once, if another user's waits for it or follows it.
-    pub async fn note_others(&self, db: &mut AnyConnection, redone: &mut [Redone]) -> Result<()> {
-        let sql = "SELECT DISTINCT upstream FROM links JOIN pipelines ON pipelines.name = links.pipeline \
-                   WHERE $1 NOT IN ('', owner)";
-        let followed: Vec<String> =
-            sqlx::query_scalar(sql).bind(self.owner).fetch_all(db).await.db()?;
-        for name in followed {
-            if let Some(first) =
-                redone.iter_mut().find(|it| it.pipeline == name && it.version.is_some())
-            {
-                first.notes.push("Other users' runs that read it are not redone. Their owners see them as outdated.".into());
+    pub async fn note_others(&self, db: &mut Connection, redone: &mut [Redone]) -> Result<()> {
+        const NOTE: &str =
+            "Other users' runs that read it are not redone. Their owners see them as outdated.";
+        let Some(owner) = self.owner else { return Ok(()) };
+        for name in db::links::upstreams_of_others(db, owner).await? {
+            let first = redone.iter_mut().find(|it| it.pipeline == name && it.version.is_some());
+            if let Some(first) = first {
+                first.notes.push(NOTE.into());
             }
         }
         Ok(())
@@ -143,20 +144,16 @@ impl<'a> Readers<'a> {
 
     async fn source<'r>(
         &mut self,
-        db: &mut AnyConnection,
+        db: &mut Connection,
         run: &'r Run,
         plan: &Plan,
         positions: &[usize],
-    ) -> Result<Source<'r>> {
-        let calendar = self.scheduler.calendar(db, &plan.version).await?;
-        let sql = "SELECT slot FROM runs WHERE pipeline = $1 AND slot > $2 AND is_stored = 1 \
-                   AND state <> 'skipped' AND (sole_slot IS NOT NULL OR $3 = 0) ORDER BY slot LIMIT 1";
-        let query = sqlx::query_scalar(sql).bind(&run.pipeline).bind(run.slot);
-        let next_run =
-            query.bind(i64::from(calendar.has_slots())).fetch_optional(&mut *db).await.db()?;
+    ) -> Result<RedoneRun<'r>> {
+        let calendar = load_calendar(&self.scheduler.versions, db, &plan.version).await?;
+        let next_run = db::runs::slot_after(&mut *db, run, calendar.has_slots()).await?;
         // The schedule may have been another then.
         let next_slot = match Run::first_slot_from(db, &run.pipeline, run.slot + 1).await? {
-            Some((slot, period_start)) if period_start == run.slot => Some(slot),
+            Some(next) if next.start == run.slot => Some(next.slot),
             _ => calendar.next(run.slot),
         };
         let mut traces = Vec::new();
@@ -168,7 +165,7 @@ impl<'a> Readers<'a> {
                 }),
             );
         }
-        Ok(Source {
+        Ok(RedoneRun {
             run,
             is_slot: run.cause != Cause::Manual
                 || !calendar.has_slots()
@@ -191,10 +188,11 @@ fn waits_of(pipeline: &Pipeline) -> impl Iterator<Item = (usize, &Wait)> {
     })
 }
 
-impl Source<'_> {
+impl RedoneRun<'_> {
     /// The first and last slots of `pipeline` that could read it, for each way in which any could.
     fn slots_that_may_read(&self, pipeline: &Pipeline) -> Vec<(Time, Time)> {
-        let (name, slot) = (&self.run.pipeline, self.run.slot);
+        let name = &self.run.pipeline;
+        let slot = self.run.slot;
         let mut spans = Vec::new();
         for (_, wait) in waits_of(pipeline) {
             let names_it = wait.pipeline.contains(name);
@@ -217,8 +215,8 @@ impl Source<'_> {
 
 impl Waits {
     fn of(scheduler: &Scheduler, version: &Version, run: &Run) -> Result<Self> {
-        let (pipeline, scope) =
-            (&version.pipeline, version.scope_of(run, &scheduler.settings.vars)?);
+        let pipeline = &version.pipeline;
+        let scope = version.scope_of(run, &scheduler.settings.vars)?;
         let after = &pipeline.schedule.after;
         let mut waits = Self { follows: after.names().cloned().collect(), ..Self::default() };
         if after.joins() {
@@ -241,7 +239,7 @@ impl Waits {
         Ok(waits)
     }
 
-    fn include(&self, reader: &Run, source: &Source<'_>) -> bool {
+    fn include(&self, reader: &Run, source: &RedoneRun<'_>) -> bool {
         let Run { pipeline, slot, .. } = source.run;
         let covers = |window: Window| source.is_slot && window.needs(*slot, source.next_slot);
         let is_next = reader.pipeline == *pipeline

@@ -65,7 +65,8 @@ pub(super) fn dated<T: PartialEq>(
         return Vec::new();
     }
     let later = |time: jiff::Timestamp| time.checked_add(OVER_A_YEAR).unwrap_or(time);
-    let (slot, period_start) = (later(scope.slot), later(scope.period_start));
+    let slot = later(scope.slot);
+    let period_start = later(scope.period_start);
     let found_later = found_in(&Scope { slot, period_start, ..scope.clone() });
     found.into_iter().map(|what| Dated { is_dated: !found_later.contains(&what), what }).collect()
 }
@@ -162,7 +163,8 @@ fn words(query: &str) -> impl Iterator<Item = &str> {
 
 /// Only a query that picks its partitions by equality is sure to leave any of them out.
 fn sighting(query: &str, partition: &[String]) -> Sighting {
-    let (code, literals) = (query.split('\'').step_by(2), query.split('\'').skip(1).step_by(2));
+    let code = query.split('\'').step_by(2);
+    let literals = query.split('\'').skip(1).step_by(2);
     let outside = code.collect::<Vec<_>>().join(" ");
     let mut called = outside.split('(').rev().skip(1).filter_map(|before| words(before).last());
     let is_on_dates =

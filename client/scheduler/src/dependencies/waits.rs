@@ -4,106 +4,87 @@ use std::collections::HashSet;
 
 use howdah_common::{Error, Kind, Result};
 use howdah_pipeline::{Action, Scope, Wait};
-use sqlx::AnyConnection;
 
+use super::{awaited::load_awaited, calendar::Upstream, previous::previous_of};
 use crate::{
-    Scheduler, Time,
-    db::{Run, StoredPipeline, is_outage},
-    dependencies::Awaited,
+    Time,
+    db::{self, Connection, Run, StoredPipeline, is_outage},
     flow::{Flow, Plan, Unit},
+    plans::{Awaited, RedoneRead},
+    version_cache::VersionCache,
 };
 
-impl Scheduler {
-    /// `wait` has its templates filled in.
-    pub(crate) async fn awaited_by(
-        &self,
-        db: &mut AnyConnection,
-        run: &Run,
-        wait: &Wait,
-        scope: &Scope,
-    ) -> Result<Vec<Awaited>> {
-        let mut all = Vec::new();
-        if wait.previous {
-            all.extend(self.previous_of(db, run).await?);
-        }
-        for name in wait.pipeline.iter() {
-            let other = self.calendar_of(db, name).await?;
-            let other = other.ok_or_else(|| StoredPipeline::missing(name))?;
-            if run.is_stored && !other.0.is_meant_by(&mut *db, &run.pipeline).await? {
-                let message =
-                    format!("pipeline `{name}` was deleted, and another user has taken its name");
-                return Err(Error::new(Kind::Conflict, message)
-                    .hint(format!("if theirs is meant, apply `{}` again", run.pipeline)));
-            }
-            let awaited = Awaited::within(db, other, wait.slots_awaited(scope)?.into()).await?;
-            if awaited.runs().any(|other| other.id == run.id) {
-                return Err(Error::invalid("the step waits for the very run that it is part of")
-                    .hint("use `previous: true`, or a `range` that ends before the run's slot"));
-            }
-            all.push(awaited);
-        }
-        Ok(all)
+/// `wait` has its templates filled in.
+pub(crate) async fn awaited_by(
+    versions: &VersionCache,
+    db: &mut Connection,
+    run: &Run,
+    wait: &Wait,
+    scope: &Scope,
+) -> Result<Vec<Awaited>> {
+    let mut all = Vec::new();
+    if wait.previous {
+        all.extend(previous_of(versions, db, run).await?);
     }
-}
-
-/// Another run that has been redone since this one read it.
-#[derive(Clone, Debug)]
-pub(crate) struct RedoneRead {
-    /// As `NAME@SLOT`.
-    pub run: String,
-    /// The step that waited for it. With none, the whole run came after it.
-    step: Option<String>,
-}
-
-impl RedoneRead {
-    pub fn concerns(&self, step: &str) -> bool {
-        self.step.as_deref().is_none_or(|own| own == step)
+    for name in wait.pipeline.iter() {
+        let other = Upstream::load(versions, db, name).await?;
+        let other = other.ok_or_else(|| StoredPipeline::missing(name))?;
+        if run.is_stored && !db::links::is_meant(&mut *db, name, &run.pipeline).await? {
+            let message =
+                format!("pipeline `{name}` was deleted, and another user has taken its name");
+            return Err(Error::new(Kind::Conflict, message)
+                .hint(format!("if theirs is meant, apply `{}` again", run.pipeline)));
+        }
+        let awaited = load_awaited(db, other, wait.slots_awaited(scope)?.into()).await?;
+        if awaited.runs().any(|other| other.id == run.id) {
+            return Err(Error::invalid("the step waits for the very run that it is part of")
+                .hint("use `previous: true`, or a `range` that ends before the run's slot"));
+        }
+        all.push(awaited);
     }
+    Ok(all)
 }
 
-impl Scheduler {
-    /// The runs with the ids in `about_to_be` count as redone too.
-    pub(crate) async fn redone_reads(
-        &self,
-        db: &mut AnyConnection,
-        run: &Run,
-        flow: &Flow,
-        waits: &[RunWait],
-        about_to_be: &HashSet<String>,
-    ) -> Result<Vec<RedoneRead>> {
-        let is_newer = |other: &Run, than: Time| {
-            about_to_be.contains(&other.id) || other.finished_at.is_none_or(|ended| ended > than)
+/// The runs with the ids in `about_to_be` count as redone too.
+pub(crate) async fn redone_reads(
+    versions: &VersionCache,
+    db: &mut Connection,
+    run: &Run,
+    flow: &Flow,
+    waits: &[RunWait],
+    about_to_be: &HashSet<String>,
+) -> Result<Vec<RedoneRead>> {
+    let is_newer = |other: &Run, than: Time| {
+        about_to_be.contains(&other.id) || other.finished_at.is_none_or(|ended| ended > than)
+    };
+    let mut found = Vec::new();
+    let done = flow.units().map(|unit| flow.get(unit)).filter(|record| record.outcome.is_some());
+    let Some(began) = done.filter_map(|record| record.attempt_started_at).min() else {
+        return Ok(found);
+    };
+    if run.is_stored {
+        for first in run.firsts(&mut *db).await? {
+            let standing = Run::of_slot(&mut *db, &first.pipeline, first.slot).await?;
+            if standing.is_some_and(|standing| is_newer(&standing, began)) {
+                found.push(RedoneRead { run: first.label(), step: None });
+            }
+        }
+    }
+    for RunWait { position, wait } in waits {
+        let record = flow.get(Unit::whole(*position));
+        let Some(passed_at) = record.finished_at.filter(|_| record.outcome.is_some()) else {
+            continue;
         };
-        let mut found = Vec::new();
-        let done =
-            flow.units().map(|unit| flow.get(unit)).filter(|record| record.outcome.is_some());
-        let Some(began) = done.filter_map(|record| record.attempt_started_at).min() else {
-            return Ok(found);
+        let awaited = match awaited_by(versions, db, run, wait, &flow.plan.scope).await {
+            Err(gone) if !is_outage(&gone) => Vec::new(),
+            awaited => awaited?,
         };
-        if run.is_stored {
-            for first in run.firsts(&mut *db).await? {
-                let standing = Run::of_slot(&mut *db, &first.pipeline, first.slot).await?;
-                if standing.is_some_and(|standing| is_newer(&standing, began)) {
-                    found.push(RedoneRead { run: first.label(), step: None });
-                }
-            }
-        }
-        for RunWait { position, wait } in waits {
-            let record = flow.get(Unit::whole(*position));
-            let Some(passed_at) = record.finished_at.filter(|_| record.outcome.is_some()) else {
-                continue;
-            };
-            let awaited = match self.awaited_by(db, run, wait, &flow.plan.scope).await {
-                Err(gone) if !is_outage(&gone) => Vec::new(),
-                awaited => awaited?,
-            };
-            let mut others = awaited.iter().flat_map(Awaited::runs);
-            let redone = others.find(|other| is_newer(other, passed_at));
-            let step = Some(record.name.clone());
-            found.extend(redone.map(|other| RedoneRead { run: other.label(), step }));
-        }
-        Ok(found)
+        let mut others = awaited.iter().flat_map(Awaited::runs);
+        let redone = others.find(|other| is_newer(other, passed_at));
+        let step = Some(record.name.clone());
+        found.extend(redone.map(|other| RedoneRead { run: other.label(), step }));
     }
+    Ok(found)
 }
 
 /// A step that waits for runs, with its templates filled in.

@@ -14,15 +14,18 @@ use std::{
 };
 
 use howdah_common::{Error, Kind, Result};
-use sqlx::{AnyConnection, AssertSqlSafe};
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::runner;
+use super::{
+    lifecycle::{end_run, save_progress},
+    pauses::Pauses,
+    runner,
+};
 use crate::{
     Scheduler, State, Time,
-    db::{DbResult, HELD, Run, Transaction, is_outage, save_changes},
+    db::{self, Connection, DbResult, Run, Transaction, WriteOutcome, is_outage, save_changes},
     fairness::off_runtime,
     flow::{Flow, Pause, Places, Report},
 };
@@ -36,13 +39,13 @@ const MOST_LASTING_ERRORS: u32 = 8;
 
 /// The main loop's end of a driver.
 #[derive(Default)]
-pub(super) struct Handle {
+pub(super) struct DriverHandle {
     revision: AtomicI64,
     look_again: Notify,
     has_ended: AtomicBool,
 }
 
-impl Handle {
+impl DriverHandle {
     pub fn is_alive(&self) -> bool {
         !self.has_ended.load(Relaxed)
     }
@@ -55,7 +58,7 @@ impl Handle {
     }
 }
 
-pub(super) fn start(scheduler: &Scheduler, id: &str, epoch: i64) -> Arc<Handle> {
+pub(super) fn start(scheduler: &Scheduler, id: &str, epoch: i64) -> Arc<DriverHandle> {
     let driver = Driver::new(scheduler, id, epoch);
     let handle = driver.handle.clone();
     scheduler.spawn(driver.drive().instrument(tracing::info_span!("run", run = id)));
@@ -72,7 +75,10 @@ pub(crate) async fn turn_by_hand(
 ) -> Result<()> {
     let mut driver = Driver::new(scheduler, &run.id, run.epoch);
     driver.reports = reports;
-    driver.turn(run, flow).await?.map(drop).ok_or_else(|| Error::internal("the run had changed"))
+    match driver.turn(run, flow).await? {
+        TurnOutcome::Saved(_) => Ok(()),
+        TurnOutcome::RunChanged => Err(Error::internal("the run had changed")),
+    }
 }
 
 /// Why a driver has stopped driving the run as it loaded it.
@@ -81,11 +87,23 @@ enum Halted {
     NoLongerOurs,
 }
 
+enum TurnOutcome {
+    Saved(Decision),
+    /// Someone else had written first, so nothing was saved.
+    RunChanged,
+}
+
+struct Decision {
+    pause: Pause,
+    /// The steps whose attempts this turn has claimed.
+    started: HashSet<String>,
+}
+
 struct Driver {
     scheduler: Scheduler,
     id: String,
     epoch: i64,
-    handle: Arc<Handle>,
+    handle: Arc<DriverHandle>,
     attempts: JoinSet<Report>,
     /// For each attempt that was started here, by step and number.
     stops: HashMap<(String, u32), CancellationToken>,
@@ -108,7 +126,7 @@ impl Driver {
             scheduler: scheduler.clone(),
             id: id.into(),
             epoch,
-            handle: Arc::new(Handle { revision: i64::MAX.into(), ..Default::default() }),
+            handle: Arc::new(DriverHandle { revision: i64::MAX.into(), ..Default::default() }),
             attempts: JoinSet::new(),
             stops: HashMap::new(),
             reports: Vec::new(),
@@ -116,7 +134,7 @@ impl Driver {
     }
 
     async fn drive(mut self) {
-        let mut pause = Duration::from_millis(100);
+        let mut pauses = Pauses::new();
         let mut lasting_errors = 0;
         loop {
             let error = match self.drive_as_loaded().await {
@@ -134,8 +152,7 @@ impl Driver {
             if lasting_errors >= MOST_LASTING_ERRORS && self.give_up(error).await.is_ok() {
                 return;
             }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(2));
+            pauses.wait().await;
         }
     }
 
@@ -146,7 +163,8 @@ impl Driver {
             let message = format!("the scheduler has given up on this run: {cause}");
             let hint = "its jobs may still be running; mend the cause, and redo it";
             run.details.error = Some(Error::new(Kind::OutcomeUnknown, message).hint(hint));
-            self.scheduler.end_run(&mut transaction, &mut run, State::Failed, Time::now()).await?;
+            end_run(&self.scheduler, &mut transaction, &mut run, State::Failed, Time::now())
+                .await?;
         }
         transaction.commit().await.db()
     }
@@ -157,13 +175,15 @@ impl Driver {
         if run.state != State::Running || run.epoch != self.epoch {
             return Ok(Halted::NoLongerOurs);
         }
-        scheduler.load_version(&run.owner, &run.version_id).await?;
+        scheduler.preload_version(&run.owner, &run.version_id).await?;
         let mut flow = scheduler.load_flow(&mut *scheduler.connection().await?, &run).await?;
         let loaded = Arc::new(run.clone());
         let mut freed = self.scheduler.place_freed.subscribe();
         loop {
             self.handle.revision.store(run.revision, Relaxed);
-            let Some((pause, fresh)) = self.turn(&mut run, &mut flow).await? else {
+            let TurnOutcome::Saved(Decision { pause, started }) =
+                self.turn(&mut run, &mut flow).await?
+            else {
                 return Ok(Halted::RunChanged);
             };
             if run.state.is_finished() {
@@ -172,13 +192,13 @@ impl Driver {
             if run.state != State::Running {
                 return Ok(Halted::NoLongerOurs);
             }
-            scheduler.run_turns.run(&run.owner, || self.act(&loaded, &flow, &fresh)).await;
+            scheduler.run_turns.run(&run.owner, || self.act(&loaded, &flow, &started)).await;
             let longest = if pause.pools.is_empty() { LONGEST_SLEEP } else { POOL_POLL };
             let sleep = pause.until.map_or(longest, |until| until.remaining().min(longest));
             tokio::select! {
                 Some(report) = self.attempts.join_next() => self.reports.extend(report),
                 () = self.handle.look_again.notified() => {
-                    if self.is_behind(&run).await? {
+                    if !db::runs::has_revision(&scheduler.database, &run.id, run.revision).await? {
                         return Ok(Halted::RunChanged);
                     }
                 }
@@ -191,63 +211,32 @@ impl Driver {
         }
     }
 
-    async fn is_behind(&self, run: &Run) -> Result<bool> {
-        let query = sqlx::query("SELECT id FROM runs WHERE id = $1 AND revision = $2");
-        let same =
-            query.bind(&run.id).bind(run.revision).fetch_optional(self.scheduler.database.pool());
-        Ok(same.await.db()?.is_none())
-    }
-
-    /// Decides and saves. Gives the steps that it started, or `None` if the run had changed.
-    async fn turn(
-        &mut self,
-        run: &mut Run,
-        flow: &mut Flow,
-    ) -> Result<Option<(Pause, HashSet<String>)>> {
+    /// Decides, and saves what it decided.
+    async fn turn(&mut self, run: &mut Run, flow: &mut Flow) -> Result<TurnOutcome> {
         let scheduler = &self.scheduler;
         let turn = scheduler.run_turns.take(&run.owner).await;
         let now = Time::now();
-        let in_pool =
-            |report: &Report| flow.find(&report.step).is_some_and(|u| flow.get(u).pool.is_some());
+        let in_pool = |report: &Report| {
+            flow.find(&report.step).is_some_and(|unit| flow.get(unit).pool().is_some())
+        };
         let frees_a_place = self.reports.iter().any(in_pool);
-        self.reports.iter().for_each(|report| flow.finish(report.clone(), now));
-        if run.details.cancelling {
-            flow.cancel(now);
-        }
-        let mut pause = Pause::default();
-        if !run.details.gives_way {
-            pause = off_runtime(|| {
-                let pause = flow.advance(now, &mut Places::new());
-                flow.prepare(&pause, |pool| pool_limit(scheduler, pool));
-                pause
-            });
-        }
+        let mut decision = Decision { pause: self.decide(run, flow, now), started: HashSet::new() };
         drop(turn);
-        let must_write = flow.has_changes()
-            || flow.verdict().is_some()
-            || run.details.gives_way
-            || run.idle_reason != flow.idle_reason()
-            || !pause.pools.is_empty() && {
-                let places =
-                    free_places(scheduler, &mut *scheduler.connection().await?, &pause.pools)
-                        .await?;
-                places.values().any(|free| *free > 0)
-            };
-        let mut started = HashSet::new();
-        if must_write {
+        if self.has_news(run, flow, &decision.pause).await? {
             let mut transaction = scheduler.database.begin().await?;
-            if !run.claim_revision(&mut transaction, now).await? {
-                return Ok(None);
+            if run.claim_revision(&mut transaction, now).await? == WriteOutcome::Refused {
+                return Ok(TurnOutcome::RunChanged);
             }
-            save(&mut transaction, run, flow, &mut started).await?;
-            if !pause.pools.is_empty() {
-                lock_pools(&mut transaction, &pause.pools).await?;
-                let mut places = free_places(scheduler, &mut transaction, &pause.pools).await?;
+            decision.save(&mut transaction, run, flow).await?;
+            let pools = &decision.pause.pools;
+            if !pools.is_empty() {
+                db::pools::lock(&mut transaction, pools).await?;
+                let mut places = free_places(scheduler, &mut transaction, pools).await?;
                 // The clock is read again, since a place may have been freed only just now.
-                pause = flow.advance(Time::now(), &mut places);
-                save(&mut transaction, run, flow, &mut started).await?;
+                decision.pause = flow.advance(Time::now(), &mut places);
+                decision.save(&mut transaction, run, flow).await?;
             }
-            scheduler.save_progress(&mut transaction, run, flow, now).await?;
+            save_progress(scheduler, &mut transaction, run, flow, now).await?;
             transaction.commit().await.db()?;
             self.handle.revision.store(run.revision, Relaxed);
             scheduler.changed.send_replace(());
@@ -258,7 +247,39 @@ impl Driver {
         for report in self.reports.drain(..) {
             self.stops.remove(&(report.step, report.attempt));
         }
-        Ok(Some((pause, started)))
+        Ok(TurnOutcome::Saved(decision))
+    }
+
+    /// Moves the flow as far as it goes without a place in any pool.
+    fn decide(&self, run: &Run, flow: &mut Flow, now: Time) -> Pause {
+        for report in &self.reports {
+            flow.finish(report.clone(), now);
+        }
+        if run.details.cancelling {
+            flow.cancel(now);
+        }
+        if run.details.gives_way {
+            return Pause::default();
+        }
+        off_runtime(|| {
+            let pause = flow.advance(now, &mut Places::new());
+            flow.prepare(&pause, |pool| pool_limit(&self.scheduler, pool));
+            pause
+        })
+    }
+
+    /// Whether the turn is worth a write.
+    async fn has_news(&self, run: &Run, flow: &Flow, pause: &Pause) -> Result<bool> {
+        let has_moved = flow.has_changes()
+            || flow.verdict().is_some()
+            || run.details.gives_way
+            || run.idle_reason != flow.idle_reason();
+        if has_moved || pause.pools.is_empty() {
+            return Ok(has_moved);
+        }
+        let mut connection = self.scheduler.connection().await?;
+        let places = free_places(&self.scheduler, &mut connection, &pause.pools).await?;
+        Ok(places.values().any(|free| *free > 0))
     }
 
     /// Makes what runs here match what is recorded.
@@ -268,7 +289,7 @@ impl Driver {
             let stop =
                 self.stops.entry((record.name.clone(), record.attempts)).or_insert_with(|| {
                     let stop = CancellationToken::new();
-                    if record.stop.is_some() {
+                    if record.stop().is_some() {
                         stop.cancel();
                     }
                     let resumed = !fresh.contains(&record.name);
@@ -276,50 +297,36 @@ impl Driver {
                     self.attempts.spawn(attempt.in_current_span());
                     stop
                 });
-            if record.stop.is_some() {
+            if record.stop().is_some() {
                 stop.cancel();
             }
         }
     }
 }
 
-async fn save(
-    transaction: &mut Transaction,
-    run: &Run,
-    flow: &mut Flow,
-    started: &mut HashSet<String>,
-) -> Result<()> {
-    let changes = flow.take_changes();
-    let running = changes.attempts.iter().filter(|attempt| attempt.state == State::Running);
-    started.extend(running.map(|attempt| attempt.step.clone()));
-    save_changes(transaction, &run.id, &changes).await
-}
-
-/// In order of name, so that two schedulers cannot deadlock.
-async fn lock_pools(transaction: &mut Transaction, pools: &BTreeSet<String>) -> Result<()> {
-    for pool in pools {
-        let sql = "INSERT INTO pools (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = $1";
-        sqlx::query(sql).bind(pool).execute(&mut **transaction).await.db()?;
+impl Decision {
+    async fn save(
+        &mut self,
+        transaction: &mut Transaction,
+        run: &Run,
+        flow: &mut Flow,
+    ) -> Result<()> {
+        let changes = flow.take_changes();
+        let running = changes.attempts.iter().filter(|attempt| attempt.state == State::Running);
+        self.started.extend(running.map(|attempt| attempt.step.clone()));
+        save_changes(transaction, &run.id, &changes).await
     }
-    Ok(())
 }
 
 async fn free_places(
     scheduler: &Scheduler,
-    db: &mut AnyConnection,
+    db: &mut Connection,
     pools: &BTreeSet<String>,
 ) -> Result<Places> {
-    // A daemon is about to take over a dead holder's steps. A command never will.
-    let counts = if scheduler.is_daemon() { "1 = 1" } else { HELD };
     let mut places = Places::new();
     for pool in pools {
-        let sql = format!(
-            "SELECT COUNT(*) FROM steps JOIN runs ON runs.id = steps.run_id \
-             WHERE steps.pool = $1 AND {counts}"
-        );
-        let taken: i64 =
-            sqlx::query_scalar(AssertSqlSafe(sql)).bind(pool).fetch_one(&mut *db).await.db()?;
-        places.insert(pool.clone(), pool_limit(scheduler, pool).saturating_sub(taken as u32));
+        let taken = db::steps::count_in_pool(&mut *db, scheduler.claimant(), pool).await?;
+        places.insert(pool.clone(), pool_limit(scheduler, pool).saturating_sub(taken));
     }
     Ok(places)
 }

@@ -13,8 +13,8 @@ use howdah_common::{Context, Result};
 use howdah_pipeline::Duration;
 
 use crate::{
-    Scheduler, Time,
-    db::{Database, DbResult, new_id},
+    Time,
+    db::{self, Database, new_id},
 };
 
 pub(crate) struct Lease {
@@ -26,39 +26,39 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub async fn take(database: &Database, folder: &Path, length: Duration) -> Result<Self> {
-        let (id, locks) = (new_id(), folder.join("alive"));
-        let lock = || {
-            fs::create_dir_all(&locks)?;
-            let file = File::create(locks.join(&id))?;
-            file.lock().map(|()| file)
-        };
-        let lock = lock().context(|| format!("cannot take a lock in {}", locks.display()))?;
+        let id = new_id();
+        let locks = folder.join("alive");
+        let path = locks.join(&id);
+        let lock = tokio::task::spawn_blocking(move || take_lock(&path)).await?;
+        let lock = lock.context(|| format!("cannot take a lock in {}", locks.display()))?;
         let lease = Self { id, length: length.max(Duration::seconds(1)), locks, _lock: lock };
         lease.renew(database).await?;
         Ok(lease)
     }
 
     async fn renew(&self, database: &Database) -> Result<()> {
-        let sql = "INSERT INTO schedulers (id, expires_at) VALUES ($1, $2) \
-                   ON CONFLICT (id) DO UPDATE SET expires_at = $2";
-        let query = sqlx::query(sql).bind(&self.id).bind(Time::now() + self.length.millis());
-        query.execute(database.writer()).await.db().map(drop)
+        db::schedulers::renew(database, &self.id, Time::now() + self.length.millis()).await
+    }
+
+    pub async fn renew_forever(&self, database: &Database) {
+        loop {
+            tokio::time::sleep(self.length.0 / 4).await;
+            if let Err(error) = self.renew(database).await {
+                tracing::debug!(%error, "cannot renew the lease");
+            }
+        }
     }
 
     /// Strikes off the schedulers that are dead.
     pub async fn reap(&self, database: &Database) -> Result<()> {
-        let others = sqlx::query_as("SELECT id, expires_at FROM schedulers WHERE id <> $1");
-        let others: Vec<(String, Time)> =
-            others.bind(&self.id).fetch_all(database.pool()).await.db()?;
-        for (id, expires_at) in others {
-            let path = self.locks.join(&id);
-            let has_exited = File::open(&path).is_ok_and(|lock| lock.try_lock_shared().is_ok());
-            if has_exited || expires_at < Time::now() {
-                let query = sqlx::query("DELETE FROM schedulers WHERE id = $1 AND expires_at = $2");
-                query.bind(&id).bind(expires_at).execute(database.writer()).await.db()?;
+        for other in db::schedulers::others(database, &self.id).await? {
+            let path = self.locks.join(&other.id);
+            let has_exited = is_unlocked(&path).await;
+            if has_exited || other.expires_at < Time::now() {
+                db::schedulers::strike_off(database, &other).await?;
             }
             if has_exited {
-                let _ = fs::remove_file(path);
+                let _ = tokio::fs::remove_file(path).await;
             }
         }
         Ok(())
@@ -66,30 +66,33 @@ impl Lease {
 
     /// Whether a living scheduler keeps its lock in another home than this one.
     pub async fn has_other_homes(&self, database: &Database) -> Result<bool> {
-        let living = || {
-            let query =
-                sqlx::query_scalar::<_, String>("SELECT id FROM schedulers WHERE expires_at > $1");
-            query.bind(Time::now()).fetch_all(database.pool())
-        };
-        let mut strangers = living().await.db()?;
-        strangers.retain(|id| !self.locks.join(id).exists());
+        let living = || db::schedulers::living(database, Time::now());
+        let mut strangers = Vec::new();
+        for id in living().await? {
+            if !tokio::fs::try_exists(self.locks.join(&id)).await.unwrap_or(false) {
+                strangers.push(id);
+            }
+        }
         // One of this home's that has just left took its row with it, before its lock.
-        Ok(!strangers.is_empty() && living().await.db()?.iter().any(|id| strangers.contains(id)))
+        Ok(!strangers.is_empty() && living().await?.iter().any(|id| strangers.contains(id)))
     }
 
     pub async fn give_up(&self, database: &Database) {
-        let query = sqlx::query("DELETE FROM schedulers WHERE id = $1").bind(&self.id);
-        if query.execute(database.writer()).await.is_ok() {
-            let _ = fs::remove_file(self.locks.join(&self.id));
+        if db::schedulers::leave(database, &self.id).await.is_ok() {
+            let _ = tokio::fs::remove_file(self.locks.join(&self.id)).await;
         }
     }
 }
 
-pub(crate) async fn keep_lease(scheduler: Scheduler) {
-    loop {
-        tokio::time::sleep(scheduler.lease.length.0 / 4).await;
-        if let Err(error) = scheduler.lease.renew(&scheduler.database).await {
-            tracing::debug!(%error, "cannot renew the lease");
-        }
-    }
+fn take_lock(path: &Path) -> std::io::Result<File> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let file = File::create(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// False if there is no such file, since its scheduler may be in another home.
+async fn is_unlocked(path: &Path) -> bool {
+    let Ok(file) = tokio::fs::File::open(path).await else { return false };
+    file.into_std().await.try_lock_shared().is_ok()
 }

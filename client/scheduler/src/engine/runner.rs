@@ -3,13 +3,14 @@
 //! Invariant: an attempt is reported only when each job that it saved has ended, or its outcome
 //! is known to be unknowable.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
 use howdah_common::{Error, Kind, Result};
 use howdah_pipeline::Action;
 use tokio_util::sync::CancellationToken;
 
+use super::pauses::Pauses;
 use crate::{
     Outcome, Scheduler,
     db::{Run, is_outage},
@@ -33,16 +34,17 @@ pub(super) fn prepare(
             Err(Error::new(Kind::OutcomeUnknown, "the step's task crashed")
                 .hint("the scheduler's log has the cause"))
         });
+        let step = context.id.step.clone();
+        let attempt = context.id.number;
         if let Err(error) = &result {
-            tracing::info!(step = context.id.step, attempt = context.id.number, %error, "an attempt failed");
+            tracing::info!(step, attempt, %error, "an attempt failed");
         }
-        let (step, attempt) = (context.id.step.clone(), context.id.number);
         Report { step, attempt, result, activity: context.activity() }
     }
 }
 
 async fn run_attempt(context: &TaskContext) -> Result<Outcome> {
-    let mut pause = Duration::from_millis(100);
+    let mut pauses = Pauses::new();
     loop {
         let outage = match call(context).await {
             Err(error) if is_outage(&error) => error,
@@ -55,8 +57,7 @@ async fn run_attempt(context: &TaskContext) -> Result<Outcome> {
             context.check_stop()?;
         }
         context.note_outage(&outage).await;
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(2));
+        pauses.wait().await;
     }
 }
 

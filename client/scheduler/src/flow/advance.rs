@@ -7,7 +7,7 @@ use howdah_pipeline::{Action, Duration, Step, Timeout};
 use serde_json::Value;
 
 use super::{
-    Activity, Attempt, Flow, Outcome, State, StepRecord, Stop, Unit,
+    Activity, Attempt, Flow, Outcome, Phase, RunningStep, State, StepRecord, Stop, Unit,
     clearance::{Clearance, Halt, Trail},
     part_name,
 };
@@ -84,7 +84,7 @@ impl Flow {
         let mut trail = Trail::new(self);
         for &position in &plan.order {
             let is_ready = trail.unsettled_before(self, position).is_none();
-            if is_ready && self.steps[position].state == State::Waiting {
+            if is_ready && self.steps[position].state() == State::Waiting {
                 if !self.steps[position].cleared && !self.is_busy(position) {
                     self.clear(position, trail.halt_before(self, position), now);
                 }
@@ -113,17 +113,17 @@ impl Flow {
     }
 
     pub(super) fn is_busy(&self, position: usize) -> bool {
-        self.parts_of(position).any(|part| self.get(part).state == State::Running)
+        self.parts_of(position).any(|part| self.get(part).state() == State::Running)
     }
 
     fn time_out(&mut self, position: usize, pass: &mut Pass<'_>) {
         let Some(limit) = timeout(&self.plan.pipeline.steps[position]) else { return };
         for unit in self.units_of(position) {
-            if let StepRecord { state: State::Running, stop: None, attempt_started_at, .. } =
-                self.get(unit)
-                && attempt_started_at.is_some_and(|start| pass.is_due(start + limit.millis()))
-            {
-                self.edit(unit).stop = Some(Stop::Timeout);
+            let record = self.get(unit);
+            let is_going = record.state() == State::Running && record.stop().is_none();
+            let deadline = record.attempt_started_at.map(|start| start + limit.millis());
+            if is_going && deadline.is_some_and(|deadline| pass.is_due(deadline)) {
+                self.edit(unit).set_stop(Some(Stop::Timeout));
             }
         }
     }
@@ -135,7 +135,10 @@ impl Flow {
             Ok(Clearance::Run { items }) => return self.lay_out_parts(position, items, now),
             Ok(Clearance::Skip { reason }) => {
                 let record = self.end(unit, State::Skipped, now);
-                (record.reason, record.blocked) = (Some(reason), halt.is_some());
+                record.reason = Some(reason);
+                if halt.is_some() {
+                    record.phase = Phase::Blocked;
+                }
                 record
             }
             Ok(Clearance::Hold { reason }) => {
@@ -159,14 +162,16 @@ impl Flow {
         let rounds = rounds.take_while(|round| self.stands(*round, None)).count();
         let started_at = step.has_parts().then_some(now);
         let record = self.edit(Unit::whole(position));
-        (record.cleared, record.started_at, record.parts) = (true, started_at, rounds);
+        record.cleared = true;
+        record.started_at = started_at;
+        record.parts = rounds;
         items.into_iter().for_each(|item| self.add_part(position, Some(item)));
     }
 
     /// Whether what a part did before a redo still counts.
     fn stands(&self, part: Unit, item: Option<&Value>) -> bool {
         let record = self.get(part);
-        (record.state == State::Succeeded || record.by_hand.is_some())
+        (record.state() == State::Succeeded || record.by_hand.is_some())
             && record.item.as_ref() == item
             && self.change_of(part).is_none()
     }
@@ -180,20 +185,22 @@ impl Flow {
         }
         let unit = Unit { position, part: Some(part) };
         if item.is_none() || !self.stands(unit, item.as_ref()) {
-            self.reset(unit).item = item;
+            self.reset(unit);
+            self.edit(unit).item = item;
         }
     }
 
     /// Moves on a waiting step that has been cleared.
     fn proceed(&mut self, position: usize, pass: &mut Pass<'_>) {
         let plan = self.plan.clone();
-        let (step, whole) = (&plan.pipeline.steps[position], Unit::whole(position));
+        let step = &plan.pipeline.steps[position];
+        let whole = Unit::whole(position);
         if let Some(repeat) = &step.repeat {
             let last = self.parts_of(position).last().map(|part| self.get(part));
             let converged =
                 last.is_some_and(|last| last.outcome.as_ref().is_some_and(|o| o.converged));
             let ended_well =
-                last.is_none_or(|last| matches!(last.state, State::Succeeded | State::Skipped));
+                last.is_none_or(|last| matches!(last.state(), State::Succeeded | State::Skipped));
             if ended_well && !converged {
                 if self.steps[position].parts < repeat.max as usize {
                     self.add_part(position, None);
@@ -209,14 +216,14 @@ impl Flow {
             self.start(part, pass);
         }
         let mut parts = self.parts_of(position).map(|part| self.get(part));
-        if !parts.all(|part| part.state.is_finished()) {
+        if !parts.all(|part| part.state().is_finished()) {
             return;
         }
         let mut parts = self.parts_of(position).map(|part| self.get(part));
         match parts.find(|part| part.is_unfinished()) {
             Some(part) => {
                 let error = part.error.clone().map(|error| error.context(&part.name));
-                self.end(whole, part.state, pass.now).error = error;
+                self.end(whole, part.state(), pass.now).error = error;
             }
             None => self.start(whole, pass),
         }
@@ -224,7 +231,8 @@ impl Flow {
 
     fn start(&mut self, unit: Unit, pass: &mut Pass<'_>) {
         let record = self.get(unit);
-        if record.state != State::Waiting || record.not_before.is_some_and(|due| !pass.is_due(due))
+        if record.state() != State::Waiting
+            || record.retry_at().is_some_and(|due| !pass.is_due(due))
         {
             return;
         }
@@ -250,18 +258,19 @@ impl Flow {
         let fingerprint = self.prepared.remove(&unit).unwrap_or_else(|| self.fingerprint(unit));
         let record = self.edit(unit);
         record.fingerprint = Some(fingerprint);
-        record.state = State::Running;
+        record.phase = Phase::Running(RunningStep { pool, ..RunningStep::default() });
         record.attempts += 1;
         record.started_at.get_or_insert(pass.now);
         record.attempt_started_at = Some(pass.now);
-        (record.pool, record.not_before, record.error) = (pool, None, None);
+        record.error = None;
         let attempt = Attempt::running(record);
         self.attempts.push(attempt);
     }
 
     pub(super) fn end(&mut self, unit: Unit, state: State, now: Time) -> &mut StepRecord {
         let record = self.edit(unit);
-        (record.state, record.finished_at, record.not_before) = (state, Some(now), None);
+        record.phase = state.into();
+        record.finished_at = Some(now);
         record
     }
 
@@ -270,14 +279,13 @@ impl Flow {
         let Report { step: name, attempt: number, mut result, activity } = report;
         let is_current = |unit: &Unit| {
             let record = self.get(*unit);
-            record.state == State::Running && record.attempts == number
+            record.state() == State::Running && record.attempts == number
         };
         let Some(unit) = self.find(&name).filter(is_current) else { return };
         let plan = self.plan.clone();
         let step = &plan.pipeline.steps[unit.position];
         let record = self.edit(unit);
-        let (stop, again) = (record.stop.take(), std::mem::take(&mut record.again));
-        record.pool = None;
+        let RunningStep { stop, again, .. } = record.phase.running().cloned().unwrap_or_default();
         record.starts_afresh &= stop == Some(Stop::Restart);
 
         let unknown = result.as_ref().is_err_and(|error| error.kind == Kind::OutcomeUnknown);
@@ -292,7 +300,8 @@ impl Flow {
             (Err(_), Some(_)) if unknown => State::Failed,
             (Err(_), Some(_)) => State::Cancelled,
         };
-        let (outcome, error) = (result.clone().ok(), result.err());
+        let outcome = result.as_ref().ok().cloned();
+        let error = result.err();
         let attempt = Attempt {
             state,
             finished_at: Some(now),
@@ -304,24 +313,28 @@ impl Flow {
         self.attempts.push(attempt);
 
         let record = self.end(unit, state, now);
-        (record.outcome, record.error) = (outcome, error.filter(|_| state == State::Failed));
+        record.outcome = outcome;
+        record.error = error.filter(|_| state == State::Failed);
         match stop {
-            Some(Stop::Restart) => _ = self.reset(unit),
+            Some(Stop::Restart) => self.reset(unit),
             _ if state == State::Succeeded => {}
             Some(Stop::Mark { state, by }) => self.set_by_hand(unit, state, &by, now),
             Some(Stop::Cancel) => {}
-            _ if again => _ = self.reset(unit),
+            _ if again => self.reset(unit),
             _ if unknown || record.failures >= step.retries.unwrap_or(0) => {}
-            _ => {
-                let first = step.retry_delay.unwrap_or(RETRY_DELAY);
-                let longest = step.max_retry_delay.unwrap_or(MAX_RETRY_DELAY.max(first));
-                let delay = first.millis().saturating_mul(1 << record.failures.min(40));
-                record.failures += 1;
-                (record.state, record.finished_at) = (State::Waiting, None);
-                record.not_before = Some(now + delay.min(longest.millis()));
-            }
+            _ => schedule_retry(record, step, now),
         }
     }
+}
+
+/// The delay doubles with each failure.
+fn schedule_retry(record: &mut StepRecord, step: &Step, now: Time) {
+    let first = step.retry_delay.unwrap_or(RETRY_DELAY);
+    let longest = step.max_retry_delay.unwrap_or(MAX_RETRY_DELAY.max(first));
+    let delay = first.millis().saturating_mul(1 << record.failures.min(40));
+    record.failures += 1;
+    record.phase = Phase::Waiting { retry_at: Some(now + delay.min(longest.millis())) };
+    record.finished_at = None;
 }
 
 fn timed_out(limit: Duration, activity: &Activity) -> Error {

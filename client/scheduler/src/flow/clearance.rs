@@ -53,7 +53,7 @@ impl Trail {
     }
 
     pub fn pass(&mut self, flow: &Flow, position: usize) {
-        let state = flow.steps[position].state;
+        let state = flow.steps[position].state();
         self.settled[position] = self.unsettled_before(flow, position).is_none()
             && state.is_finished()
             && !flow.is_busy(position);
@@ -114,7 +114,7 @@ impl Flow {
             _ => {}
         }
         let reads = || step.reads.iter().map(|read| &self.steps[*read]);
-        if let Some(read) = reads().find(|read| read.state != State::Succeeded) {
+        if let Some(read) = reads().find(|read| read.state() != State::Succeeded) {
             return skip(format!("`{}` left no result to read", read.name));
         }
         match reads().find(|read| read.by_hand.is_some()).map(|read| &read.name) {
@@ -134,7 +134,7 @@ impl Flow {
 
     /// The marked step for lack of whose result the one at `position` was skipped, if any.
     pub fn starved_by_mark(&self, position: usize) -> Option<&str> {
-        let is_skipped = |at: &usize| self.steps[*at].state == State::Skipped;
+        let is_skipped = |at: &usize| self.steps[*at].state() == State::Skipped;
         let steps = &self.plan.pipeline.steps;
         let mut seen = BTreeSet::new();
         let mut pending = vec![position];

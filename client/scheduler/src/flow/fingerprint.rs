@@ -1,4 +1,4 @@
-//! What a step's result was made from. The result stands only while that is still so.
+//! Takes steps' fingerprints. A result stands only while its step's is still the same.
 //!
 //! Deliberately absent: the contents of store paths and tables, which only a person knows to have
 //! changed, and the keys that decide whether and when a step runs, but not what it makes.
@@ -7,56 +7,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_common::StorePath;
 use howdah_pipeline::{Action, Scope, Step, StepFacts};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Flow, Reason, State, Unit};
+use super::{Fingerprint, Flow, Reason, State, Unit};
 use crate::{
     Time,
     bundle::{file_key, folder_prefix},
     digest, local,
     safeguard::Safeguard,
 };
-
-/// Every value is a digest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Fingerprint {
-    written: String,
-    rendered: String,
-    /// By the path that the step gives.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    files: BTreeMap<String, String>,
-    /// By the name that a template would give.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    values: BTreeMap<String, String>,
-    /// The attempts that it came after.
-    inputs: String,
-}
-
-impl Fingerprint {
-    /// A change to the step itself, whatever has become of those before it.
-    fn own_change(&self, now: &Self) -> Option<Reason> {
-        if self.written != now.written {
-            return Some(Reason::Edited);
-        }
-        let value = first_difference(&self.values, &now.values).map(Reason::ValueChanged);
-        value.or_else(|| first_difference(&self.files, &now.files).map(Reason::FileChanged))
-    }
-
-    fn change(&self, now: &Self) -> Option<Reason> {
-        self.own_change(now)
-            .or_else(|| (self.inputs != now.inputs).then_some(Reason::InputsChanged))
-            .or_else(|| (self.rendered != now.rendered).then_some(Reason::RendersOtherwise))
-    }
-}
-
-fn first_difference(
-    then: &BTreeMap<String, String>,
-    now: &BTreeMap<String, String>,
-) -> Option<String> {
-    then.keys().chain(now.keys()).find(|key| then.get(*key) != now.get(*key)).cloned()
-}
 
 impl Flow {
     /// Why what `unit` has done, or is doing, no longer stands.
@@ -105,7 +64,8 @@ impl Flow {
         let stored = &self.plan.version.file_digests;
         let mut digests = BTreeMap::new();
         for (_, file) in rendered.action.files().into_iter().filter(|(_, file)| !file.in_store) {
-            let (key, folder) = (file_key(file.path), folder_prefix(file.path));
+            let key = file_key(file.path);
+            let folder = folder_prefix(file.path);
             let is_part =
                 |path: &str| path == key || folder.as_ref().is_some_and(|it| path.starts_with(it));
             let own: Vec<_> =
@@ -137,7 +97,7 @@ impl Flow {
             if attempt.is_none() {
                 pending.extend(&steps[before].after);
             }
-            found.insert(record.name.as_str(), (record.state, attempt));
+            found.insert(record.name.as_str(), (record.state(), attempt));
         }
         found
     }

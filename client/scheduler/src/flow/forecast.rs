@@ -1,11 +1,11 @@
-//! What a run will do from here on, if every attempt succeeds. It goes by the rules that then decide.
+//! What a run will do from here on, if every attempt succeeds, by the rules that then decide.
 
 use howdah_pipeline::Action;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Flow, Reasons, State, Stop, Unit,
+    Flow, Phase, Reasons, State, Stop, Unit,
     clearance::{Halt, Trail},
 };
 use crate::Time;
@@ -43,6 +43,12 @@ impl Outlook {
     }
 }
 
+/// An outlook, with its reason if the step does not run.
+struct Prospect {
+    outlook: Outlook,
+    reason: Option<String>,
+}
+
 pub(crate) struct Forecast {
     pub steps: Vec<PlannedStep>,
     /// The run as it would end.
@@ -59,7 +65,7 @@ impl Flow {
         for &position in &self.plan.order {
             let whole = Unit::whole(position);
             ending.end_stopped_attempts(position, now);
-            if !ending.get(whole).state.is_finished() || reasons.contains_key(&whole) {
+            if !ending.get(whole).state().is_finished() || reasons.contains_key(&whole) {
                 let step = &self.plan.pipeline.steps[position];
                 let is_open = |before: &usize| outlooks[*before].is_some_and(Outlook::runs);
                 let may_not_run = |read: &usize| outlooks[*read] == Some(Outlook::MayRun);
@@ -67,10 +73,11 @@ impl Flow {
                     || step.reads.iter().any(may_not_run);
                 let halt = trail.halt_before(&ending, position);
                 let planned = ending.foresee(position, halt, is_uncertain, is_overruled, now);
-                outlooks[position] = Some(planned.0);
+                outlooks[position] = Some(planned.outlook);
                 let first = steps.len();
                 steps.extend(ending.describe(position, planned, reasons));
-                if self.units_of(position).any(|unit| self.get(unit).stop == Some(Stop::Restart)) {
+                if self.units_of(position).any(|unit| self.get(unit).stop() == Some(&Stop::Restart))
+                {
                     steps[first].reason += "; what it is doing now is stopped first";
                 }
                 ending.assume_success(position);
@@ -82,15 +89,17 @@ impl Flow {
 
     fn end_stopped_attempts(&mut self, position: usize, now: Time) {
         for unit in self.units_of(position) {
-            match self.edit(unit).stop.take() {
-                Some(Stop::Restart) => _ = self.reset(unit),
+            let stop = self.get(unit).stop().cloned();
+            self.edit(unit).set_stop(None);
+            match stop {
+                Some(Stop::Restart) => self.reset(unit),
                 Some(Stop::Mark { state, by }) => self.set_by_hand(unit, state, &by, now),
                 Some(Stop::Cancel | Stop::Timeout) | None => {}
             }
         }
     }
 
-    /// Clears the step as the run would. Gives the reason too, if the step does not run.
+    /// Clears the step as the run would.
     fn foresee(
         &mut self,
         position: usize,
@@ -98,25 +107,28 @@ impl Flow {
         is_uncertain: bool,
         is_overruled: bool,
         now: Time,
-    ) -> (Outlook, Option<String>) {
+    ) -> Prospect {
         let record = &self.steps[position];
-        if record.state == State::Waiting && !record.cleared {
+        if record.state() == State::Waiting && !record.cleared {
             if is_uncertain && matches!(self.stop_by_earlier_steps(position, halt), Ok(None)) {
-                return (Outlook::MayRun, None);
+                return Prospect { outlook: Outlook::MayRun, reason: None };
             }
             self.clear(position, halt, now);
         }
         let record = &self.steps[position];
-        match record.state {
-            State::Skipped => (Outlook::Skipped, record.reason.clone()),
-            State::Cancelled => (Outlook::Held, record.reason.clone()),
-            State::Failed => (Outlook::Fails, record.error.as_ref().map(|it| it.message.clone())),
+        match record.state() {
+            State::Skipped => Prospect { outlook: Outlook::Skipped, reason: record.reason.clone() },
+            State::Cancelled => Prospect { outlook: Outlook::Held, reason: record.reason.clone() },
+            State::Failed => Prospect {
+                outlook: Outlook::Fails,
+                reason: record.error.as_ref().map(|it| it.message.clone()),
+            },
             _ => match self.sure_failure(position, is_overruled) {
                 Some(reason) => {
                     self.end(Unit::whole(position), State::Failed, now);
-                    (Outlook::Fails, Some(reason))
+                    Prospect { outlook: Outlook::Fails, reason: Some(reason) }
                 }
-                None => (Outlook::Runs, None),
+                None => Prospect { outlook: Outlook::Runs, reason: None },
             },
         }
     }
@@ -131,14 +143,14 @@ impl Flow {
             return None;
         }
         let mut checks = pipeline.checks_of(position).into_iter().map(|check| &self.steps[check]);
-        let unpassed = checks.find(|it| it.state != State::Succeeded || it.by_hand.is_some())?;
+        let unpassed = checks.find(|it| it.state() != State::Succeeded || it.by_hand.is_some())?;
         Some(format!("it cannot publish, since the check `{}` has not passed", unpassed.name))
     }
 
     fn describe(
         &self,
         position: usize,
-        (outlook, reason): (Outlook, Option<String>),
+        Prospect { outlook, reason }: Prospect,
         reasons: &Reasons,
     ) -> Vec<PlannedStep> {
         let planned = |unit: Unit, reason: Option<String>| {
@@ -148,7 +160,7 @@ impl Flow {
             PlannedStep { step: record.name.clone(), outlook, reason }
         };
         let mut steps = vec![planned(Unit::whole(position), reason)];
-        let is_kept = |part: &Unit| self.get(*part).state.is_finished();
+        let is_kept = |part: &Unit| self.get(*part).state().is_finished();
         if outlook == Outlook::Runs && self.parts_of(position).any(|part| is_kept(&part)) {
             let open = self.parts_of(position).filter(|part| !is_kept(part));
             steps.extend(open.map(|part| planned(part, None)));
@@ -158,8 +170,8 @@ impl Flow {
 
     fn assume_success(&mut self, position: usize) {
         for unit in self.units_of(position) {
-            if !self.get(unit).state.is_finished() {
-                self.edit(unit).state = State::Succeeded;
+            if !self.get(unit).state().is_finished() {
+                self.edit(unit).phase = Phase::Succeeded;
             }
         }
     }

@@ -4,51 +4,18 @@ use howdah_common::{Dataset, Error, Progress};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use strum::{Display, EnumString};
 
-use super::fingerprint::Fingerprint;
-use crate::{Identity, Time};
-
-/// The state of a run, a step or an attempt.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum State {
-    #[default]
-    Waiting,
-    Running,
-    Succeeded,
-    Failed,
-    Skipped,
-    Cancelled,
-}
-
-impl State {
-    pub fn is_finished(self) -> bool {
-        !matches!(self, Self::Waiting | Self::Running)
-    }
-}
+use super::{Fingerprint, Outcome, Phase, State, Stop};
+use crate::Time;
 
 /// A step of a run, or one item or round of a step.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StepRecord {
     /// `load`, or `load[2]` for an item or round.
     pub name: String,
-    pub state: State,
+    #[serde(flatten)]
+    pub phase: Phase,
     /// Never goes back, not even at a redo, so that a request key is never used twice.
     pub attempts: u32,
     /// Since the last redo.
@@ -61,18 +28,8 @@ pub struct StepRecord {
     pub started_at: Option<Time>,
     pub attempt_started_at: Option<Time>,
     pub finished_at: Option<Time>,
-    /// When its next retry is due.
-    pub not_before: Option<Time>,
-    /// The pool in which it holds a place.
-    pub pool: Option<String>,
-    /// Why its running attempt is being stopped.
-    pub stop: Option<Stop>,
-    /// A person has asked for another attempt, should the running one fail.
-    pub again: bool,
     /// Its next attempt takes over nothing that an earlier one did.
     pub starts_afresh: bool,
-    /// It was skipped only because a step before it failed.
-    pub blocked: bool,
     /// Why it was skipped.
     pub reason: Option<String>,
     /// Who set its state.
@@ -85,56 +42,47 @@ pub struct StepRecord {
 }
 
 impl StepRecord {
+    pub fn state(&self) -> State {
+        self.phase.state()
+    }
+
+    /// Why its running attempt is being stopped.
+    pub fn stop(&self) -> Option<&Stop> {
+        self.phase.running()?.stop.as_ref()
+    }
+
+    /// The pool in which it holds a place.
+    pub fn pool(&self) -> Option<&str> {
+        self.phase.running()?.pool.as_deref()
+    }
+
+    /// When its next retry is due.
+    pub fn retry_at(&self) -> Option<Time> {
+        match self.phase {
+            Phase::Waiting { retry_at } => retry_at,
+            _ => None,
+        }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.phase == Phase::Blocked
+    }
+
+    /// Only a running step has an attempt to stop.
+    pub(super) fn set_stop(&mut self, stop: Option<Stop>) {
+        if let Phase::Running(running) = &mut self.phase {
+            running.stop = stop;
+        }
+    }
+
     /// True only of what version 0.1.0 recorded.
     pub(crate) fn lacks_fingerprint(&self) -> bool {
-        let counts = matches!(self.state, State::Succeeded | State::Running);
+        let counts = matches!(self.state(), State::Succeeded | State::Running);
         self.fingerprint.is_none() && (counts || self.by_hand.is_some())
     }
 
     pub fn result(&self) -> Option<&Dataset> {
         self.outcome.as_ref()?.result.as_ref()
-    }
-}
-
-/// What a step becomes once its running attempt is known to be dead.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stop {
-    Cancel,
-    Timeout,
-    Restart,
-    Mark { state: State, by: String },
-}
-
-/// What an attempt that succeeded leaves behind.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Outcome {
-    pub result: Option<Dataset>,
-    pub rows: Option<u64>,
-    /// A few words for a list of steps.
-    pub summary: Option<String>,
-    /// Anything more, in a shape of the step's kind.
-    pub details: Value,
-    /// Commands that show what the step made.
-    pub next_commands: Vec<String>,
-    /// The copy that the step's `output` got.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub output: Option<Identity>,
-    /// What an `fs` step's copies and moves brought where, in order.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub copies: Vec<crate::Copied>,
-    /// Which of a `publish` step's results readers did not get, and why.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub passed_over: Option<String>,
-    /// Whether a round met its `until`.
-    pub converged: bool,
-}
-
-impl Outcome {
-    /// Whether a `publish` left any of its results in this state, such as `held`.
-    pub(crate) fn has_result_that_is(&self, state: &str) -> bool {
-        self.details["results"].as_array().into_iter().flatten().any(|it| it["state"] == state)
     }
 }
 
@@ -150,7 +98,7 @@ pub struct Activity {
     pub progress: Progress,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     pub step: String,
     /// From 1.

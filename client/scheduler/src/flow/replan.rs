@@ -74,12 +74,12 @@ impl Flow {
         if record.is_marked() || trail.unsettled_before(self, position).is_some() {
             return Vec::new();
         }
-        if !intent.is_redo && record.is_unfinished() && !self.is_mended_by_mark(position, intent) {
+        if !intent.is_redo && record.is_unfinished() && !self.is_freed_by_mark(position, intent) {
             return Vec::new();
         }
         let stale = match self.clearance(position, trail.halt_before(self, position)) {
             Ok(Clearance::Run { items }) => self.stale_units(position, &items, intent),
-            Ok(Clearance::Skip { .. }) if record.state == State::Skipped => Vec::new(),
+            Ok(Clearance::Skip { .. }) if record.state() == State::Skipped => Vec::new(),
             _ if !record.has_begun() => Vec::new(),
             _ => {
                 let reason = record.failure().unwrap_or(Reason::NoLongerWanted);
@@ -114,7 +114,7 @@ impl Flow {
     }
 
     /// Whether the last of the step's parts that had not succeeded has just been marked.
-    fn is_mended_by_mark(&self, position: usize, intent: &Intent) -> bool {
+    fn is_freed_by_mark(&self, position: usize, intent: &Intent) -> bool {
         intent.marked.iter().any(|unit| unit.position == position)
             && self.parts_of(position).all(|part| !self.get(part).is_unfinished())
     }
@@ -145,7 +145,7 @@ impl Flow {
         }
         let has_other_items = step.for_each.is_some() && record.parts != items.len()
             || stale.iter().any(|(_, reason)| *reason == Reason::ItemsChanged);
-        let reason = match record.state {
+        let reason = match record.state() {
             State::Waiting if !record.cleared => None,
             // Its items are under way, and one more can join them.
             State::Waiting if step.for_each.is_some() && !has_other_items => None,
@@ -166,8 +166,8 @@ impl Flow {
             return None;
         }
         let failure = || record.failure().filter(|_| intent.is_redo);
-        let has_result = matches!(record.state, State::Succeeded | State::Running)
-            && record.stop != Some(Stop::Restart);
+        let has_result = matches!(record.state(), State::Succeeded | State::Running)
+            && record.stop() != Some(&Stop::Restart);
         let change = || (has_result || record.by_hand.is_some()).then(|| self.change_of(unit))?;
         intent.asked.get(&unit).cloned().or_else(failure).or_else(change)
     }
@@ -175,7 +175,7 @@ impl Flow {
     /// A step that is still held back never seems to have been let go.
     fn end_if_not_wanted(&mut self, position: usize, trail: &Trail, now: Time) {
         let is_ready = trail.unsettled_before(self, position).is_none()
-            && self.steps[position].state == State::Waiting
+            && self.steps[position].state() == State::Waiting
             && !self.is_busy(position);
         let halt = trail.halt_before(self, position);
         if is_ready && !matches!(self.clearance(position, halt), Ok(Clearance::Run { .. })) {
@@ -186,7 +186,7 @@ impl Flow {
 
 impl StepRecord {
     fn failure(&self) -> Option<Reason> {
-        match (self.state, &self.stop) {
+        match (self.state(), self.stop()) {
             (State::Failed, _) => Some(Reason::Failed),
             (State::Cancelled, _) | (_, Some(Stop::Cancel)) => Some(Reason::Cancelled),
             _ => None,
@@ -198,10 +198,10 @@ impl StepRecord {
     }
 
     fn is_marked(&self) -> bool {
-        self.by_hand.is_some() || matches!(self.stop, Some(Stop::Mark { .. }))
+        self.by_hand.is_some() || matches!(self.stop(), Some(Stop::Mark { .. }))
     }
 
     fn has_begun(&self) -> bool {
-        self.state != State::Waiting || self.cleared
+        self.state() != State::Waiting || self.cleared
     }
 }

@@ -54,7 +54,7 @@ impl World {
         if self.cancelling {
             self.flow.cancel(self.now);
         }
-        let taken = self.flow.units().filter(|unit| self.flow.get(*unit).pool.is_some()).count();
+        let taken = self.flow.units().filter(|unit| self.flow.get(*unit).pool().is_some()).count();
         self.flow.advance(self.now, &mut Places::from([("p".into(), POOL_LIMIT - taken as u32)]));
         if crashes {
             self.flow = Flow::new(self.flow.plan.clone(), self.saved.values().cloned().collect());
@@ -75,7 +75,7 @@ impl World {
             assert!(!self.cancelling, "a step started after a cancel");
             let position = self.flow.find(&key.0).unwrap().position;
             for before in self.flow.plan.pipeline.with_ancestors(position) {
-                let has_ended = |unit| self.flow.get(unit).state.is_finished();
+                let has_ended = |unit| self.flow.get(unit).state().is_finished();
                 assert!(before == position || has_ended(Unit::whole(before)), "out of order");
             }
             self.alive.push(key);
@@ -86,7 +86,9 @@ impl World {
         }
         let gathers = |unit: &Unit| unit.part.is_none() && self.flow.get(*unit).parts > 0;
         assert!(running().filter(|(unit, _)| !gathers(unit)).count() <= MAX_PARALLEL);
-        assert!(running().filter(|(_, record)| record.pool.is_some()).count() as u32 <= POOL_LIMIT);
+        assert!(
+            running().filter(|(_, record)| record.pool().is_some()).count() as u32 <= POOL_LIMIT
+        );
     }
 
     fn end_an_attempt(&mut self, failures: &[Option<Kind>]) {
@@ -135,17 +137,15 @@ fn no_history_doubles_an_attempt_orphans_one_or_gets_stuck() {
     for pipeline in 0..PIPELINES {
         let plan = random_plan(&mut StdRng::seed_from_u64(pipeline));
         for seed in (0..HISTORIES_EACH).map(|history| pipeline * HISTORIES_EACH + history) {
-            let (saved, started, alive, reports) = Default::default();
-            let (random, flow) = (StdRng::seed_from_u64(seed), Flow::new(plan.clone(), Vec::new()));
             let mut world = World {
-                random,
-                flow,
+                random: StdRng::seed_from_u64(seed),
+                flow: Flow::new(plan.clone(), Vec::new()),
                 now: Time(0),
                 cancelling: false,
-                saved,
-                started,
-                alive,
-                reports,
+                saved: BTreeMap::new(),
+                started: HashSet::new(),
+                alive: Vec::new(),
+                reports: Vec::new(),
             };
             let history = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                 for _ in 0..30 {
@@ -165,7 +165,7 @@ fn no_history_doubles_an_attempt_orphans_one_or_gets_stuck() {
                 verdicts.insert(world.settle());
                 world.cancelling = false;
                 world.flow.redo(&[], world.now);
-                assert_eq!(world.settle(), State::Succeeded, "a redo did not mend the run");
+                assert_eq!(world.settle(), State::Succeeded, "a redo did not repair the run");
             }));
             assert!(history.is_ok(), "seed {seed} of:\n{}", plan.pipeline.source);
         }

@@ -1,6 +1,7 @@
 //! Each test reads as a transcript: what is reported, and what every step is then.
 
 use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::Pipeline;
 
 use super::*;
 use crate::{Bundle, Time, db::Cause};
@@ -75,7 +76,7 @@ impl Script {
     fn is(&mut self, expected: &str) -> &mut Self {
         let steps = self.flow.units().map(|unit| self.flow.get(unit));
         let steps: Vec<_> =
-            steps.map(|s| format!("{}:{}{}", s.name, s.state, s.attempts)).collect();
+            steps.map(|s| format!("{}:{}{}", s.name, s.state(), s.attempts)).collect();
         assert_eq!(steps.join(" "), expected);
         self
     }
@@ -105,7 +106,7 @@ fn an_unknown_outcome_is_repeated_only_by_a_person() {
 fn a_timeout_fails_a_step_only_once_its_attempt_is_dead() {
     let mut run = Script::new(&["a, shell: x, timeout: 1m", "w, needs: [], wait: {path: /x}"]);
     run.pass(60).is("a:running1 w:running1");
-    assert_eq!((&run.step("a").stop, &run.step("w").stop), (&Some(Stop::Timeout), &None));
+    assert_eq!((run.step("a").stop(), run.step("w").stop()), (Some(&Stop::Timeout), None));
     run.fail("a", Kind::Cancelled)
         .pass(86_400)
         .fail("w", Kind::Cancelled)
@@ -205,7 +206,7 @@ fn marking_one_item_runs_no_other_again() {
 #[test]
 fn a_wait_with_no_timeout_waits_on() {
     let mut run = Script::new(&["w, wait: {path: /x}, timeout: none"]);
-    assert_eq!(run.pass(1000 * 86_400).step("w").stop, None);
+    assert_eq!(run.pass(1000 * 86_400).step("w").stop(), None);
 }
 
 #[test]

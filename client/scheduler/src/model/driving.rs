@@ -7,7 +7,7 @@ use howdah_pipeline::Action;
 use rand::RngExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{Luck, world::World};
+use super::world::{Luck, World};
 use crate::{
     Outcome, State,
     db::Run,
@@ -24,7 +24,7 @@ impl World<'_> {
             self.pass(1);
             start_what_is_due(&self.scheduler(), &mut self.clock).await.unwrap();
             has_moved = false;
-            for run in self.runs("state = 'running'").await {
+            for run in self.runs_that_are(State::Running).await {
                 has_moved |= self.drive(run, luck).await;
             }
         }
@@ -71,7 +71,8 @@ impl World<'_> {
         let key = (run.id.clone(), record.name.clone(), record.attempts);
         if !self.attempts.contains_key(&key) {
             self.check_start(run, flow, unit).await;
-            let (run, stop) = (Arc::new(run.clone()), CancellationToken::new());
+            let run = Arc::new(run.clone());
+            let stop = CancellationToken::new();
             self.attempts.insert(
                 key.clone(),
                 TaskContext::new(&self.scheduler(), &run, flow, unit, stop, false),
@@ -80,7 +81,7 @@ impl World<'_> {
         let chance = if luck == Luck::Good { 99 } else { self.random.random_range(0..100) };
         let context = self.attempts.get_mut(&key).unwrap();
         context.scheduler = self.home.scheduler.clone();
-        let result = match (&record.stop, &context.step.action) {
+        let result = match (record.stop(), &context.step.action) {
             _ if chance < 15 => return None,
             // A job that is told to stop may have ended already.
             (Some(stop), action)

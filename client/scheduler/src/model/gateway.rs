@@ -49,7 +49,8 @@ pub(crate) fn run_job(context: &TaskContext, work: &Work) -> JobStatus {
         Work::Shell(job) => {
             let FileSource::Inline(file) = &job.files[0].source else { unreachable!() };
             let item = job.env.get("HOWDAH_ITEM").map(|item| format!(" item={item}"));
-            let (words, rate) = (&job.env["WORDS"], &job.env["HOWDAH_PARAM_RATE"]);
+            let words = &job.env["WORDS"];
+            let rate = &job.env["HOWDAH_PARAM_RATE"];
             format!(
                 "{words} rate={rate} file={}{}",
                 str::from_utf8(file).unwrap(),

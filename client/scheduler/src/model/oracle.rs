@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{
     gateway::{HOUR, WAREHOUSE, Warehouse, value_of},
+    home::REGIONS,
     pipelines::{FIRST, Spec, StepSpec, WAIT},
-    world::{REGIONS, World},
+    world::World,
 };
 use crate::{
     Outlook, Redone, State, StepRecord, Time,
@@ -39,7 +40,7 @@ impl Scratch<'_> {
 
     fn state(&self, step: &StepSpec) -> State {
         match self.record(&step.name).filter(|record| record.by_hand.is_some()) {
-            Some(marked) => marked.state,
+            Some(marked) => marked.state(),
             None if step.has_condition && self.rate < 2 => State::Skipped,
             None => State::Succeeded,
         }
@@ -75,7 +76,7 @@ impl Scratch<'_> {
     /// The first step or item that holds something else.
     fn first_difference(&self) -> Option<String> {
         for step in self.spec.steps.iter().filter(|step| !self.is_marked(&step.name)) {
-            if self.record(&step.name).map(|record| record.state) != Some(self.state(step)) {
+            if self.record(&step.name).map(|record| record.state()) != Some(self.state(step)) {
                 return Some(step.name.clone());
             }
             for item in
@@ -101,7 +102,7 @@ impl World<'_> {
     /// has been redone since.
     pub async fn check(&mut self) {
         let scheduler = self.scheduler();
-        for run in self.runs("state = 'succeeded'").await {
+        for run in self.runs_that_are(State::Succeeded).await {
             if self.records.get(&run.id).is_none_or(|(revision, _)| *revision != run.revision) {
                 let records = load_steps(scheduler.database.pool(), &run.id).await.unwrap();
                 self.records.insert(run.id.clone(), (run.revision, records));
@@ -134,18 +135,19 @@ impl World<'_> {
     }
 
     pub async fn check_start(&mut self, run: &Run, flow: &Flow, unit: Unit) {
-        let (spec, name) = (self.spec_of(run), &flow.get(unit).name);
+        let spec = self.spec_of(run);
+        let name = &flow.get(unit).name;
         let step = name.split('[').next().unwrap();
         let mut before: Vec<_> = spec.step(step).map(|it| it.needs.clone()).unwrap_or_default();
         while let Some(parent) = before.pop() {
             let record = flow.get(flow.find(&parent).unwrap());
-            let is_branch = record.state == State::Skipped
+            let is_branch = record.state() == State::Skipped
                 && spec.step(&parent).is_some_and(|it| it.has_condition);
             assert!(
-                record.state == State::Succeeded || record.by_hand.is_some() || is_branch,
+                record.state() == State::Succeeded || record.by_hand.is_some() || is_branch,
                 "ran past a parent: `{name}` of {}, with `{parent}` {}",
                 run.label(),
-                record.state
+                record.state()
             );
             before.extend(spec.step(&parent).into_iter().flat_map(|it| it.needs.clone()));
         }
@@ -160,12 +162,13 @@ impl World<'_> {
             let pool = self.home.scheduler.database.pool();
             let mut first = Run::load(pool, &first).await.unwrap();
             if first.state.is_finished() && first.state != State::Succeeded {
-                let of_slot = format!(
-                    "pipeline = '{}' AND slot = {} AND state = 'succeeded'",
-                    first.pipeline, first.slot.0
-                );
-                let is_later = |other: &Run| other.finished_at > first.finished_at;
-                first = self.runs(&of_slot).await.into_iter().find(is_later).unwrap_or(first);
+                let stands_in = |other: &Run| {
+                    other.pipeline == first.pipeline
+                        && other.slot == first.slot
+                        && other.finished_at > first.finished_at
+                };
+                let successes = self.runs_that_are(State::Succeeded).await;
+                first = successes.into_iter().find(stands_in).unwrap_or(first);
             }
             assert!(
                 first.state == State::Succeeded,
@@ -185,19 +188,24 @@ impl World<'_> {
             let record = flow.get(flow.find(&planned.step).unwrap());
             let is_so = match planned.outlook {
                 Outlook::Runs => {
-                    record.state == State::Succeeded && record.finished_at >= Some(shown.at)
+                    record.state() == State::Succeeded && record.finished_at >= Some(shown.at)
                 }
                 Outlook::MayRun => true,
-                Outlook::Skipped => record.state == State::Skipped,
+                Outlook::Skipped => record.state() == State::Skipped,
                 Outlook::Held | Outlook::Fails => false,
             };
-            assert!(is_so, "not as previewed: {planned:?} of {} is {}", run.label(), record.state);
+            assert!(
+                is_so,
+                "not as previewed: {planned:?} of {} is {}",
+                run.label(),
+                record.state()
+            );
         }
     }
 
     /// For a wait that has just passed.
     pub async fn check_wait(&self, run: &Run) {
-        let runs = self.runs("pipeline IN ('raw', 'day')").await;
+        let runs = self.runs(|run| matches!(&*run.pipeline, "raw" | "day")).await;
         let has = |name: &str, slot: Time, state: State| {
             runs.iter().any(|it| it.pipeline == name && it.slot == slot && it.state == state)
         };

@@ -5,10 +5,10 @@ use rand::{RngExt, seq::IndexedRandom};
 use serde::Serialize;
 
 use super::{
-    Luck,
     gateway::{HOUR, WAREHOUSE},
+    home::DAY_ONE,
     pipelines::{FIRST, NAMES},
-    world::{DAY_ONE, Shown, World},
+    world::{Luck, Shown, World},
 };
 use crate::{
     BackfillRequest, MarkRequest, RedoRequest, Redone, ResumeRequest, RunOptions, SlotPlan, State,
@@ -33,7 +33,7 @@ impl World<'_> {
     pub async fn act(&mut self) {
         self.pass(1000);
         let timed = *NAMES[..3].choose(&mut self.random).unwrap();
-        let mut runs = self.runs("state <> 'skipped'").await;
+        let mut runs = self.runs(|run| run.state != State::Skipped).await;
         // People mostly look after what has not succeeded.
         if self.random.random_bool(0.6) && runs.iter().any(|run| run.state != State::Succeeded) {
             runs.retain(|run| run.state != State::Succeeded);
@@ -51,7 +51,8 @@ impl World<'_> {
             13..15 => self.cancel(&run).await,
             15..17 => self.mark(&run).await,
             17..19 => {
-                let (day, rerun) = (self.random.random_range(0..3), self.random.random_bool(0.5));
+                let day = self.random.random_range(0..3);
+                let rerun = self.random.random_bool(0.5);
                 self.backfill(timed, (day, day), rerun).await;
             }
             19..21 => self.trigger(&run).await,
@@ -111,8 +112,8 @@ impl World<'_> {
         self.transcript.push(format!("late data for {}", run.label()));
         let place = (run.pipeline.clone(), run.slot);
         WAREHOUSE.with_borrow_mut(|warehouse| *warehouse.sources.entry(place).or_default() += 1);
-        let of_slot = format!("pipeline = '{}' AND slot = {}", run.pipeline, run.slot.0);
-        self.has_old_data.extend(self.runs(&of_slot).await.into_iter().map(|run| run.id));
+        let of_slot = |other: &Run| other.pipeline == run.pipeline && other.slot == run.slot;
+        self.has_old_data.extend(self.runs(of_slot).await.into_iter().map(|run| run.id));
         let all_steps = self.random.random_bool(0.5) || run.state != State::Succeeded;
         let from_step = (!all_steps).then(|| FIRST.into());
         let request = RedoRequest { all_steps, from_step, downstream: true, ..Default::default() };
@@ -127,11 +128,13 @@ impl World<'_> {
 
     /// `None` if it is refused.
     async fn redo(&mut self, run: &Run, request: RedoRequest) -> Option<Vec<Redone>> {
-        let (scheduler, caller) = (self.scheduler(), self.caller.clone());
+        let scheduler = self.scheduler();
+        let caller = self.caller.clone();
         let RedoRequest { from_step, all_steps, current_version, own_version, downstream, .. } =
             &request;
         self.transcript.push(format!(
-            "redo {} from {from_step:?} all {all_steps} current {current_version} own {own_version} downstream {downstream}",
+            "redo {} from {from_step:?} all {all_steps} current {current_version} \
+             own {own_version} downstream {downstream}",
             run.label()
         ));
         let readers = if request.downstream { self.readers_of(run).await } else { Vec::new() };
@@ -193,8 +196,9 @@ impl World<'_> {
     }
 
     async fn mark(&mut self, run: &Run) {
-        let (scheduler, caller, step) =
-            (self.scheduler(), self.caller.clone(), self.step_of(run).await);
+        let scheduler = self.scheduler();
+        let caller = self.caller.clone();
+        let step = self.step_of(run).await;
         let state = *[State::Skipped, State::Succeeded].choose(&mut self.random).unwrap();
         self.transcript.push(format!("mark {} {step} {state}", run.label()));
         let send = async |dry_run, plan_id| {
@@ -210,7 +214,8 @@ impl World<'_> {
     async fn backfill(&mut self, name: &'static str, days: (i64, i64), rerun: bool) {
         let [from, to] = [days.0, days.1].map(|day| (DAY_ONE + day * 24 * HOUR).to_string());
         self.transcript.push(format!("backfill {name} {from} {to} rerun {rerun}"));
-        let (scheduler, stored) = (self.scheduler(), self.stored(name).await);
+        let scheduler = self.scheduler();
+        let stored = self.stored(name).await;
         let request = BackfillRequest {
             from,
             to,
@@ -249,7 +254,8 @@ impl World<'_> {
             request_key: Some(self.transcript.len().to_string()),
             ..RunOptions::default()
         };
-        let (scheduler, stored) = (self.scheduler(), self.stored(name).await);
+        let scheduler = self.scheduler();
+        let stored = self.stored(name).await;
         let run = scheduler.trigger(&self.caller, &stored, options.clone()).await.unwrap();
         let repeat = scheduler.trigger(&self.caller, &stored, options).await.unwrap();
         assert!(repeat.id == run.id, "a repeated request made two runs: {}", run.label());
@@ -278,7 +284,7 @@ impl World<'_> {
         };
         let resumed = self.preview_and_do(send, |it| it.plan_id.clone()).await.unwrap();
         self.work(1, Luck::Mixed).await;
-        let runs = self.runs(&format!("pipeline = '{name}' AND state <> 'skipped'")).await;
+        let runs = self.runs(|run| run.pipeline == name && run.state != State::Skipped).await;
         for slot in resumed.catch_up.iter().chain(&resumed.queued) {
             assert!(
                 runs.iter().any(|run| run.label().ends_with(slot)),

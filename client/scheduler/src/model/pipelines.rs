@@ -95,7 +95,7 @@ impl Spec {
         }
     }
 
-    /// Adds a step between the first and the last, or removes it. Its name may have been used before.
+    /// Adds a step between the first and the last, or removes it. Its name may not be new.
     fn toggle_step(&mut self, random: &mut StdRng) {
         let name = ["m1", "m2"].choose(random).unwrap().to_string();
         if self.step(&name).is_some() {
@@ -136,7 +136,10 @@ impl Spec {
             let wait = json!({ "pipeline": "raw", "previous": self.looks_back, "range": range });
             steps.insert(0, json!({ "name": WAIT, "wait": wait, "timeout": "none" }));
         }
-        let file = json!({ "name": self.name, "schedule": schedule, "params": { "rate": self.rate }, "steps": steps });
+        let file = json!({
+            "name": self.name, "schedule": schedule, "params": { "rate": self.rate },
+            "steps": steps,
+        });
         let script = |step: &StepSpec| {
             (format!("{}.sh", step.name), Content(step.file_edition.to_string().into()))
         };

@@ -1,79 +1,28 @@
 //! One history's scheduler, and what the model itself remembers of that history.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
 
-use howdah_client::Client;
-use howdah_common::{Caller, Role};
+use howdah_common::Caller;
 use rand::{SeedableRng, rngs::StdRng};
-use sqlx::AssertSqlSafe;
-use tempfile::TempDir;
 
 use super::{
     gateway::{HOUR, WAREHOUSE},
+    home::{DAY_ONE, Home},
     pipelines::{NAMES, Spec},
 };
 use crate::{
-    Config, Mode, PlannedStep, Scheduler, Settings, StepRecord, Time, db::Run, engine::Watch,
-    tasks::TaskContext, time::FAKE_NOW,
+    PlannedStep, Scheduler, State, StepRecord, Time,
+    db::{self, Run},
+    engine::ClockWatch,
+    tasks::TaskContext,
+    time::FAKE_NOW,
 };
 
-/// 2024-03-01, the first slot that anyone asks for.
-pub(super) const DAY_ONE: Time = Time(1_709_251_200_000);
-pub(super) const REGIONS: [&str; 2] = ["north", "south"];
-
-/// A database that one history after another uses.
-pub(crate) struct Home {
-    folder: TempDir,
-    pub scheduler: Scheduler,
-    region: usize,
-}
-
-impl Home {
-    pub async fn new() -> Self {
-        howdah_net::use_ring();
-        // In memory where it can be, since every commit is synced.
-        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        Self { scheduler: open(&folder, 0).await, folder, region: 0 }
-    }
-
-    pub fn caller(&self) -> Caller {
-        Caller { user: "ann".into(), roles: [Role::Admin].into() }
-    }
-
-    pub async fn restart_with_other_vars(&mut self) {
-        self.scheduler.stop().await;
-        self.region = 1 - self.region;
-        self.scheduler = open(&self.folder, self.region).await;
-    }
-
-    async fn empty(&mut self) {
-        if self.region != 0 {
-            self.restart_with_other_vars().await;
-        }
-        let tables = "versions version_files pipelines links runs steps attempts journal actions run_order backlog";
-        let script: String =
-            tables.split(' ').map(|table| format!("DELETE FROM {table};")).collect();
-        let script = script + "UPDATE clock SET seen_at = 0";
-        sqlx::raw_sql(AssertSqlSafe(script))
-            .execute(self.scheduler.database.writer())
-            .await
-            .unwrap();
-    }
-}
-
-async fn open(folder: &TempDir, region: usize) -> Scheduler {
-    let vars = Arc::new([("region".to_owned(), REGIONS[region].into())].into());
-    let config = Config {
-        home: folder.path().into(),
-        settings: Settings { vars, ..Settings::default() },
-        // Never called: jobs go to the fake gateway, and the caller has every role.
-        gateway: Client::new("127.0.0.1:0", "").unwrap(),
-        mode: Mode::Daemon,
-    };
-    Scheduler::open(config).await.unwrap()
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Luck {
+    /// Attempts fail, or take their time.
+    Mixed,
+    Good,
 }
 
 /// What a person was last shown of a run.
@@ -86,7 +35,7 @@ pub(super) struct World<'a> {
     pub home: &'a mut Home,
     pub random: StdRng,
     pub caller: Caller,
-    pub clock: Watch,
+    pub clock: ClockWatch,
     pub transcript: Vec<String>,
     /// Each pipeline's versions, oldest first.
     pub specs: HashMap<&'static str, Vec<Spec>>,
@@ -117,7 +66,7 @@ impl<'a> World<'a> {
             caller: home.caller(),
             home,
             random,
-            clock: Watch::default(),
+            clock: ClockWatch::default(),
             transcript: Vec::new(),
             attempts: HashMap::new(),
             given_rates: HashMap::new(),
@@ -141,12 +90,13 @@ impl<'a> World<'a> {
     }
 
     /// In an order that does not go by their ids, which are random.
-    pub async fn runs(&self, condition: &str) -> Vec<Run> {
-        let sql =
-            format!("SELECT * FROM runs WHERE {condition} ORDER BY slot, pipeline, created_at");
-        sqlx::query_as(AssertSqlSafe(sql))
-            .fetch_all(self.home.scheduler.database.pool())
-            .await
-            .unwrap()
+    pub async fn runs(&self, is_wanted: impl Fn(&Run) -> bool) -> Vec<Run> {
+        let mut runs = db::testing::runs(&self.home.scheduler.database, None).await;
+        runs.retain(is_wanted);
+        runs
+    }
+
+    pub async fn runs_that_are(&self, state: State) -> Vec<Run> {
+        db::testing::runs(&self.home.scheduler.database, Some(state)).await
     }
 }

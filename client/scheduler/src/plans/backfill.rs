@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::Params;
+use howdah_pipeline::{Params, Schedule, time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::MAX_RUNS;
 use crate::{
     Time,
-    actions::MAX_RUNS,
-    db::{Cause, Run},
+    run::{Cause, Run},
     slots::{Pending, due_until},
     versions::Version,
 };
@@ -36,6 +36,26 @@ impl SlotPlan {
     }
 }
 
+/// Both ends count.
+#[derive(Clone, Copy)]
+pub(crate) struct SlotRange {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl SlotRange {
+    /// Each end is a time or a whole day, in the schedule's zone.
+    pub fn parse(from: &str, to: &str, schedule: &Schedule) -> Result<Self> {
+        let (first, _) = time::parse_range(from, &schedule.zone)?;
+        let (_, last) = time::parse_range(to, &schedule.zone)?;
+        if last < first {
+            let message = format!("the range ends at {to}, before it starts at {from}");
+            return Err(Error::invalid(message).hint("swap them"));
+        }
+        Ok(Self { from: first.into(), to: last.into() })
+    }
+}
+
 pub(crate) struct BackfillState<'a> {
     pub version: &'a Version,
     pub pending: Option<Pending>,
@@ -53,7 +73,7 @@ pub(crate) struct PlannedSlot<'a> {
 
 pub(crate) fn plan_backfill<'a>(
     state: &BackfillState<'a>,
-    (from, to): (Time, Time),
+    SlotRange { from, to }: SlotRange,
     rerun: bool,
     now: Time,
 ) -> Result<Vec<PlannedSlot<'a>>> {

@@ -8,16 +8,15 @@ use serde_json::{Value, json};
 
 use crate::{
     PlannedStep, Settings, State, StepRecord, Time,
-    db::{Files, Run},
-    dependencies::RedoneRead,
     flow::{Flow, Forecast, Intent, Plan, Reason, Reasons, Unit},
+    run::{FolderState, LimitedLane, Run},
     safeguard::Safeguard,
     versions::Version,
 };
 
 /// All that a plan goes by.
 #[derive(Clone)]
-pub(crate) struct RunState {
+pub(crate) struct RunSnapshot {
     pub run: Run,
     /// Its steps, on its own version.
     pub flow: Flow,
@@ -29,11 +28,19 @@ pub(crate) struct RunState {
     pub held_back_by: Vec<Run>,
 }
 
-/// Runs of one lane share a limit.
-#[derive(Clone)]
-pub(crate) struct Lane {
-    pub name: String,
-    pub limit: u32,
+/// Another run that has been redone since this one read it.
+#[derive(Clone, Debug)]
+pub(crate) struct RedoneRead {
+    /// As `NAME@SLOT`.
+    pub run: String,
+    /// The step that waited for it. With none, the whole run came after it.
+    pub step: Option<String>,
+}
+
+impl RedoneRead {
+    fn concerns(&self, step: &str) -> bool {
+        self.step.as_deref().is_none_or(|own| own == step)
+    }
 }
 
 /// How one run is redone.
@@ -45,7 +52,7 @@ pub(crate) struct Redo {
     pub all_steps: Option<Reason>,
     /// The version to move to, if it is not the run's own.
     pub version: Option<Arc<Version>>,
-    pub lane: Option<Lane>,
+    pub lane: Option<LimitedLane>,
     pub sources: BTreeMap<String, StorePath>,
     pub source_marks: BTreeMap<String, String>,
     /// Who lets its results replace those of a later slot.
@@ -67,7 +74,7 @@ pub(crate) struct RunPlan {
     reasons: Reasons,
 }
 
-impl RunState {
+impl RunSnapshot {
     /// Whether `redo` is for data that has changed, and not only for what failed.
     pub fn is_for_new_data(&self, redo: &Redo) -> bool {
         let has_failed = |step: &String| {
@@ -105,7 +112,7 @@ impl RunState {
             intent.asked.insert(unit, Reason::Asked);
         }
         if let Some(lane) = redo.lane.as_ref().filter(|_| run.state != State::Running) {
-            (run.lane, run.details.lane_limit) = (lane.name.clone(), Some(lane.limit));
+            run.join_lane(lane);
         }
         let mut plan = self.plan(run, flow, intent, now)?;
         let is_as_it_was = match self.run.state {
@@ -155,7 +162,8 @@ impl RunState {
         replaces_later: bool,
         now: Time,
     ) -> Result<RunPlan> {
-        let (mut run, mut flow) = (self.run.clone(), self.flow.clone());
+        let mut run = self.run.clone();
+        let mut flow = self.flow.clone();
         for check in checks {
             flow.mark(*check, State::Skipped, by, now)?;
         }
@@ -185,7 +193,8 @@ impl RunState {
 
     fn run_for(&self, redo: &Redo, version: &Version, settings: &Settings) -> Run {
         let mut run = self.run.clone();
-        (run.version_id, run.version) = (version.id.clone(), version.number);
+        run.version_id.clone_from(&version.id);
+        run.version = version.number;
         let details = &mut run.details;
         if redo.all_steps.is_some() {
             details.until = None;
@@ -197,7 +206,8 @@ impl RunState {
         details.timezone = version.pipeline.schedule.zone.iana_name().map(Into::into);
         details.source_marks.extend(redo.source_marks.clone());
         details.forced_by.clone_from(&redo.forced_by);
-        (details.cancelling, details.reason) = (false, None);
+        details.cancelling = false;
+        details.reason = None;
         run
     }
 
@@ -205,7 +215,8 @@ impl RunState {
         let pipeline = &version.pipeline;
         version.require_loaded()?;
         if pipeline.name() != run.pipeline {
-            let (now, then) = (pipeline.name(), &run.pipeline);
+            let now = pipeline.name();
+            let then = &run.pipeline;
             return Err(Error::invalid(format!("the file is now pipeline `{now}`, not `{then}`"))
                 .hint("start a new run of it"));
         }
@@ -240,12 +251,12 @@ impl RunState {
     }
 
     fn plan(&self, mut run: Run, mut flow: Flow, mut intent: Intent, now: Time) -> Result<RunPlan> {
-        if matches!(run.files, Files::Removed | Files::Stuck) {
+        if matches!(run.files, FolderState::Removed | FolderState::Stuck) {
             let mut trial = flow.clone();
             trial.replan(&intent, now);
             if trial.verdict().is_none() {
                 ask_for_removed_results(&flow, &mut intent);
-                run.files = Files::Kept;
+                run.files = FolderState::Kept;
             }
         }
         let reasons = flow.replan(&intent, now);
@@ -265,7 +276,8 @@ impl RunState {
         let mut notes = Vec::new();
         if !starved.is_empty() {
             notes.push(format!(
-                "{} cannot publish, so pipelines that follow this one, or wait for it, do not go on.",
+                "{} cannot publish, so pipelines that follow this one, or wait for it, do not \
+                 go on.",
                 starved.join(", ")
             ));
         }

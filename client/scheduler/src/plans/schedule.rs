@@ -4,7 +4,7 @@ use howdah_pipeline::{Pipeline, Schedule, ScheduleKeys};
 
 use crate::{
     Time,
-    slots::{self, Meets, Pending, SlotFate, Stretch, due_until},
+    slots::{self, Meets, Pending, SlotDecision, Stretch, due_until},
 };
 
 pub(crate) struct Reschedule {
@@ -13,17 +13,19 @@ pub(crate) struct Reschedule {
     pub next: Option<Pending>,
 }
 
-/// The old schedule's missed slots follow the new `missed` policy, and the next period starts where
-/// the last one ended. `last_recorded` is the latest slot up to `now` that has its run.
+/// The old schedule's missed slots follow the new `missed` policy, and the next period starts
+/// where the last one ended. `last_recorded` is the latest slot up to `now` that has its run.
 pub(crate) fn plan_reschedule(
-    (old, new): (&Pipeline, &Pipeline),
+    old: &Pipeline,
+    new: &Pipeline,
     pending: Option<Pending>,
     last_recorded: Option<Time>,
     now: Time,
     grace: i64,
 ) -> Reschedule {
     let keys = |pipeline: &Pipeline| pipeline.file.schedule.clone().unwrap_or_default();
-    let (then, keys) = (keys(old), keys(new));
+    let then = keys(old);
+    let keys = keys(new);
     let has_same_grid = grid(&then) == grid(&keys);
     if has_same_grid && (&then.start, &then.end) == (&keys.start, &keys.end) {
         return Reschedule { missed: Vec::new(), next: pending };
@@ -31,7 +33,8 @@ pub(crate) fn plan_reschedule(
     let mut ending = old.schedule.clone();
     ending.missed = new.schedule.missed;
     let firing = pending.map(|pending| slots::fire(&ending, pending, now, grace, Meets::Nothing));
-    let (missed, unfired) = firing.map_or((Vec::new(), None), |it| (it.stretches, it.next));
+    let unfired = firing.as_ref().and_then(|firing| firing.next);
+    let missed = firing.map(|firing| firing.stretches).unwrap_or_default();
     let ended_at = missed.last().map(|stretch| stretch.last);
     let ended_at = ended_at.or_else(|| open_period_start(&ending, unfired, last_recorded));
     let due = due_until(&new.schedule, now);
@@ -76,11 +79,11 @@ pub(crate) struct SlotCounts {
 impl SlotCounts {
     pub fn of(schedule: &Schedule, stretches: &[Stretch]) -> Self {
         let mut counts = Self::default();
-        for Stretch { first, last, fate, .. } in stretches {
+        for Stretch { first, last, decision, .. } in stretches {
             let slots = schedule.count_between(first.timestamp(), last.timestamp()).max(1);
-            match fate {
-                SlotFate::Dropped(_) => counts.skipped += slots,
-                SlotFate::OnTime | SlotFate::CaughtUp => counts.caught_up += slots,
+            match decision {
+                SlotDecision::Dropped(_) => counts.skipped += slots,
+                SlotDecision::OnTime | SlotDecision::CaughtUp => counts.caught_up += slots,
             }
         }
         counts
@@ -127,8 +130,9 @@ mod tests {
                     firing.stretches
                 } else {
                     let edited = pipelines.choose(&mut random).unwrap();
-                    let plan = plan_reschedule((current, edited), pending, ended_at, now, 0);
-                    (current, pending) = (edited, plan.next);
+                    let plan = plan_reschedule(current, edited, pending, ended_at, now, 0);
+                    current = edited;
+                    pending = plan.next;
                     plan.missed
                 };
                 for stretch in stretches {

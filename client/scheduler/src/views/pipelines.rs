@@ -6,12 +6,11 @@ use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{Params, Pipeline, time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, FromRow, Row};
 
-use super::{Filter, NEWEST_FIRST, Page, RunSummary, page_size, states, summary_columns};
+use super::{Page, PageQuery, PipelineQuery, RunSummary, SlotQuery, page_size};
 use crate::{
-    Bundle, Scheduler, Time,
-    db::{DbResult, StoredPipeline},
+    Bundle, Scheduler, Time, VersionSummary,
+    db::{self, StoredPipeline},
     slots::due_until,
 };
 
@@ -21,8 +20,8 @@ pub struct PipelineSummary {
     pub pipeline: StoredPipeline,
     /// Newest first.
     pub recent_runs: Vec<RunSummary>,
-    /// Set if it is failing: the run of its latest slot to have failed or wholly succeeded has failed.
-    /// A redo of that run may be under way.
+    /// Set if it is failing: the run of its latest slot to have failed or wholly succeeded has
+    /// failed. A redo of that run may be under way.
     pub failed_run: Option<RunSummary>,
 }
 
@@ -65,52 +64,12 @@ pub fn outline(pipeline: &Pipeline) -> Vec<StepOutline> {
     steps.iter().map(outline).collect()
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, FromRow)]
-pub struct VersionSummary {
-    pub number: i64,
-    pub author: String,
-    pub created_at: Time,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct VersionView {
     pub number: Option<i64>,
     pub bundle: Bundle,
     /// The values given with `apply`.
     pub params: Params,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct PipelineQuery {
-    /// Part of the name, in any letter case.
-    pub search: Option<String>,
-    pub paused: Option<bool>,
-    /// `failed` and `succeeded` go by its latest slot to have done either. `waiting` and `running`
-    /// list those that have such a run.
-    pub state: Option<crate::State>,
-    /// Lists those with a coming slot, soonest first, on one page. The default is by name.
-    pub upcoming: bool,
-    /// How many of each one's runs to include, up to 30. The default is 1.
-    pub runs: Option<u32>,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct PageQuery {
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct SlotQuery {
-    /// A time or date, in the pipeline's zone unless it says otherwise. The default is now.
-    pub after: Option<String>,
-    /// Up to 1,000. The default is 5.
-    pub count: Option<u32>,
 }
 
 /// The coming slots, in RFC 3339 with the zone's offset.
@@ -138,81 +97,32 @@ impl Scheduler {
         caller: &Caller,
         query: PipelineQuery,
     ) -> Result<Page<PipelineSummary>> {
-        let (mut filter, limit) = (Filter::owned_by(caller), page_size(query.limit));
-        let pattern = |text: String| {
-            format!("%{}%", text.to_lowercase().replace(['%', '!'], "!!").replace('_', "!_"))
-        };
-        filter.maybe("LOWER(name) LIKE ? ESCAPE '!'", query.search.map(pattern));
-        filter.maybe("paused = ?", query.paused.map(|paused| super::Value::Number(paused.into())));
-        filter.maybe("name > ?", query.cursor);
-        if let Some(state) = query.state {
-            filter.and(&states::pipeline_is(state), []);
-        }
-        if query.upcoming {
-            filter.and("paused = 0 AND next_slot IS NOT NULL", []);
-        }
-        let rest = match query.upcoming {
-            true => format!("ORDER BY next_slot + delay LIMIT {limit}"),
-            false => format!("ORDER BY name LIMIT {}", limit + 1),
-        };
-        let failed = states::last_word("CASE WHEN verdict = 'failed' THEN id END");
-        let select = format!("SELECT pipelines.*, {failed} AS failed_run FROM pipelines");
-        let rows = filter.fetch(self, &select, &rest).await?;
+        let limit = page_size(query.limit);
+        let runs_each = query.runs.unwrap_or(1).min(30);
+        let listed = db::lists::pipelines(&self.database, caller, query, limit).await?;
         let mut failed = HashMap::new();
-        for row in &rows {
-            if let Some(id) = row.try_get::<Option<String>, _>("failed_run").db()? {
-                let (_, run) = self.summarize(&id).await?;
+        for pipeline in &listed {
+            if let Some(id) = &pipeline.failed_run {
+                let run = RunSummary::of(&db::lists::run(&self.database, id).await?);
                 failed.insert(run.pipeline.clone(), run);
             }
         }
-        let pipelines: Vec<_> =
-            rows.iter().map(StoredPipeline::from_row).collect::<Result<_, _>>().db()?;
-        let mut runs = self.recent_runs(&pipelines, query.runs.unwrap_or(1).min(30)).await?;
-        let summary = |pipeline: StoredPipeline| PipelineSummary {
-            recent_runs: runs.remove(&pipeline.name).unwrap_or_default(),
-            failed_run: failed.remove(&pipeline.name),
-            pipeline,
-        };
-        Ok(Page::of(pipelines.into_iter().map(summary).collect(), limit, |last| {
-            last.pipeline.name.clone()
-        }))
-    }
-
-    async fn recent_runs(
-        &self,
-        pipelines: &[StoredPipeline],
-        each: u32,
-    ) -> Result<HashMap<String, Vec<RunSummary>>> {
-        let mut found: HashMap<_, Vec<_>> = HashMap::new();
-        for pipelines in pipelines.chunks(100).filter(|_| each > 0) {
-            let newest = |at| {
-                format!(
-                    "SELECT id FROM (SELECT id FROM runs WHERE pipeline = ${at} AND is_stored = 1 \
-                     {NEWEST_FIRST} LIMIT {each}) newest"
-                )
-            };
-            let ids = (1..=pipelines.len()).map(newest).collect::<Vec<_>>().join(" UNION ALL ");
-            let sql = format!(
-                "SELECT {} FROM runs WHERE id IN ({ids}) {NEWEST_FIRST}",
-                summary_columns()
-            );
-            let query = pipelines
-                .iter()
-                .fold(sqlx::query(AssertSqlSafe(sql)), |query, one| query.bind(&one.name));
-            for row in query.fetch_all(self.database.pool()).await.db()? {
-                let run = RunSummary::from_row(&row)?;
-                found.entry(run.pipeline.clone()).or_default().push(run);
-            }
+        let names: Vec<_> = listed.iter().map(|it| it.stored.name.as_str()).collect();
+        let mut recent: HashMap<_, Vec<_>> = HashMap::new();
+        for run in db::lists::recent_runs(&self.database, &names, runs_each).await? {
+            recent.entry(run.run.pipeline.clone()).or_default().push(RunSummary::of(&run));
         }
-        Ok(found)
+        let summaries = listed.into_iter().map(|listed| PipelineSummary {
+            recent_runs: recent.remove(&listed.stored.name).unwrap_or_default(),
+            failed_run: failed.remove(&listed.stored.name),
+            pipeline: listed.stored,
+        });
+        Ok(Page::of(summaries.collect(), limit, |last| last.pipeline.name.clone()))
     }
 
     pub async fn view_pipeline(&self, stored: StoredPipeline) -> Result<PipelineView> {
         let version = self.version(&stored.version_id).await?;
-        let sql = "SELECT name FROM links JOIN pipelines ON pipelines.name = links.pipeline \
-                   WHERE upstream = $1 AND name <> $1 AND owner = $2 ORDER BY name";
-        let dependents = sqlx::query_scalar(sql).bind(&stored.name).bind(&stored.owner);
-        let dependents = dependents.fetch_all(self.database.pool()).await.db()?;
+        let dependents = db::links::dependents(self.database.pool(), &stored).await?;
         Ok(PipelineView {
             dependents,
             pipeline: stored,
@@ -239,11 +149,8 @@ impl Scheduler {
         let before = query.cursor.map(|cursor| cursor.parse::<i64>()).transpose();
         let before = before.map_err(|_| Error::invalid("that is not a cursor of this list"))?;
         let limit = page_size(query.limit);
-        let sql = "SELECT number, author, created_at FROM versions WHERE pipeline = $1 AND number < $2 \
-                   ORDER BY number DESC LIMIT $3";
-        let versions = sqlx::query_as(sql).bind(&stored.name).bind(before.unwrap_or(i64::MAX));
         let versions =
-            versions.bind(limit as i64 + 1).fetch_all(self.database.pool()).await.db()?;
+            db::versions::list(self.database.pool(), &stored.name, before, limit + 1).await?;
         Ok(Page::of(versions, limit, |last: &VersionSummary| last.number.to_string()))
     }
 
@@ -252,14 +159,7 @@ impl Scheduler {
         stored: &StoredPipeline,
         number: i64,
     ) -> Result<VersionView> {
-        let query =
-            sqlx::query_scalar("SELECT id FROM versions WHERE pipeline = $1 AND number = $2");
-        let id: Option<String> = query
-            .bind(&stored.name)
-            .bind(number)
-            .fetch_optional(self.database.pool())
-            .await
-            .db()?;
+        let id = db::versions::id_of(self.database.pool(), &stored.name, number).await?;
         let missing =
             || Error::not_found(format!("pipeline `{}` has no version {number}", stored.name));
         self.view_version(&id.ok_or_else(missing)?).await
@@ -267,7 +167,11 @@ impl Scheduler {
 
     pub async fn view_version(&self, id: &str) -> Result<VersionView> {
         let version = self.version(id).await?;
-        let bundle = version.bundle(self.database.pool()).await?;
+        let bundle = Bundle {
+            source: version.pipeline.source.clone(),
+            origin: version.origin.clone(),
+            files: db::versions::files(self.database.pool(), id).await?,
+        };
         Ok(VersionView { number: version.number, bundle, params: version.params.clone() })
     }
 }

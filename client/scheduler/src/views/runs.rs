@@ -7,14 +7,18 @@ use howdah_pipeline::{Params, time};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, FromRow, Row, any::AnyRow};
 
-use super::{ActionQuery, Filter, Page, cursor_values, page_size, states};
+use super::{ActionQuery, Page, RunQuery, page_size};
 use crate::{
     Activity, Outcome, Scheduler, State, Time,
-    db::{Action, Cause, DbResult, Files, HELD, Run, StoredPipeline, load_attempts, named_column},
-    dependencies::waits_for_runs,
+    db::{
+        self, Action, StoredPipeline,
+        lists::{ListedRun, RunName},
+        load_attempts,
+    },
+    dependencies::{redone_reads, waits_for_runs},
     flow::{Flow, Stop, Unit},
+    run::{Cause, FolderState, Lane, Run},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -98,41 +102,11 @@ pub struct StepView {
     pub activity: Option<Activity>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct RunQuery {
-    pub pipeline: Option<String>,
-    pub state: Option<State>,
-    /// Only runs that are past their deadline, and have not ended.
-    pub late: bool,
-    /// Only runs that have changed since then.
-    pub since: Option<Time>,
-    /// The first slot to list.
-    pub from: Option<Time>,
-    /// The last slot to list.
-    pub to: Option<Time>,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-pub(crate) const NEWEST_FIRST: &str = "ORDER BY created_at DESC, slot DESC, id DESC";
-
-/// The columns that [`RunSummary::from_row`] reads.
-pub(crate) fn summary_columns() -> String {
-    format!(
-        "runs.*, CAST(CASE WHEN {HELD} THEN 1 ELSE 0 END AS BIGINT) AS is_held, \
-         {} AS listed_state, {} AS obstacle",
-        states::listed_state(),
-        states::start_obstacle()
-    )
-}
-
 impl RunSummary {
-    /// `row` has [`summary_columns`].
-    fn new(run: &Run, row: &AnyRow) -> Result<Self> {
-        let is_held = row.try_get::<i64, _>("is_held").db()? != 0;
-        let listed: State = named_column(row, "listed_state").db()?;
-        let interrupted = run.state == State::Running && !is_held;
+    pub(super) fn of(row: &ListedRun) -> Self {
+        let run = &row.run;
+        let listed = row.listed_state;
+        let interrupted = run.state == State::Running && !row.is_held;
         let state = if interrupted { listed } else { run.state };
         let mut error = run.details.error.clone();
         let mut reason = run.details.reason.clone().or_else(|| run.details.passed_over.clone());
@@ -141,12 +115,14 @@ impl RunSummary {
         } else if interrupted {
             error = Some(interruption(run));
         } else if listed == State::Waiting {
-            let obstacle: Option<String> = row.try_get("obstacle").db()?;
-            let turn = if run.lane.is_empty() { "a turn under `max_active`" } else { "its turn" };
-            reason = obstacle.or_else(|| run.idle_reason.clone());
+            let turn = match run.lane {
+                Lane::Schedule => "a turn under `max_active`",
+                Lane::Named(_) => "its turn",
+            };
+            reason = row.obstacle.clone().or_else(|| run.idle_reason.clone());
             reason.get_or_insert_with(|| format!("waits for {turn}, or for a scheduler to start"));
         }
-        Ok(Self {
+        Self {
             id: run.id.clone(),
             pipeline: run.pipeline.clone(),
             late: run.is_late && !run.state.is_finished(),
@@ -166,11 +142,7 @@ impl RunSummary {
             interrupted,
             idle: state == State::Running && listed == State::Waiting,
             timezone: run.details.timezone.clone().unwrap_or_else(|| "UTC".into()),
-        })
-    }
-
-    pub(crate) fn from_row(row: &AnyRow) -> Result<Self> {
-        Self::new(&Run::from_row(row).db()?, row)
+        }
     }
 
     /// In RFC 3339, with the offset of its pipeline's zone.
@@ -201,63 +173,34 @@ fn interruption(run: &Run) -> Error {
 impl Scheduler {
     /// Newest first.
     pub async fn list_runs(&self, caller: &Caller, query: RunQuery) -> Result<Page<RunSummary>> {
-        let (mut filter, limit) = (Filter::owned_by(caller), page_size(query.limit));
-        filter.maybe("pipeline = ?", query.pipeline);
-        filter.maybe("updated_at >= ?", query.since);
-        filter.maybe("slot >= ?", query.from);
-        filter.maybe("slot <= ?", query.to);
-        if query.late {
-            filter.and("state IN ('waiting', 'running') AND is_late = 1", []);
-        }
-        if let Some(state) = query.state {
-            filter.and(&states::run_is(state), []);
-        }
-        if let Some(cursor) = query.cursor {
-            filter.and("(created_at, slot, id) < (?, ?, ?)", cursor_values(&cursor, 2)?);
-        }
-        // Few runs have changed lately, and `+ 0` keeps SQLite from looking for them by age.
-        let order = match query.since {
-            Some(_) => NEWEST_FIRST.replace("created_at", "created_at + 0"),
-            None => NEWEST_FIRST.into(),
-        };
-        let select = format!("SELECT {} FROM runs", summary_columns());
-        let rows = filter.fetch(self, &select, &format!("{order} LIMIT {}", limit + 1)).await?;
-        let runs = rows.iter().map(RunSummary::from_row).collect::<Result<_>>()?;
+        let limit = page_size(query.limit);
+        let listed = db::lists::runs(&self.database, caller, query, limit).await?;
+        let runs = listed.iter().map(RunSummary::of).collect();
         Ok(Page::of(runs, limit, |last| {
             format!("{}.{}.{}", last.created_at.0, last.slot.0, last.id)
         }))
     }
 
+    /// Newest first.
+    pub async fn list_actions(&self, caller: &Caller, query: ActionQuery) -> Result<Page<Action>> {
+        let limit = page_size(query.limit);
+        let actions = db::lists::actions(&self.database, caller, query, limit).await?;
+        Ok(Page::of(actions, limit, |last| format!("{}.{}", last.taken_at.0, last.id)))
+    }
+
     /// `name` is an id, `NAME@SLOT`, or a pipeline's name for its latest run.
     pub async fn find_run(&self, caller: &Caller, name: &str) -> Result<Run> {
-        let mut filter = Filter::owned_by(caller);
-        match name.split_once('@') {
-            None if name.starts_with(|c: char| c.is_ascii_digit()) => {
-                filter.maybe("id = ?", Some(name.to_owned()))
-            }
-            None => filter.maybe("pipeline = ?", Some(name.to_owned())),
+        let meant = match name.split_once('@') {
+            None if name.starts_with(|c: char| c.is_ascii_digit()) => RunName::Id(name),
+            None => RunName::LatestOf(name),
             Some((pipeline, slot)) => {
                 let latest = Box::pin(self.find_run(caller, pipeline)).await?;
                 let version = self.version(&latest.version_id).await?;
                 let (from, to) = time::parse_range(slot, &version.pipeline.schedule.zone)?;
-                filter.maybe("pipeline = ?", Some(pipeline.to_owned()));
-                filter.and(
-                    "slot >= ? AND slot <= ?",
-                    [Time::from(from).into(), Time::from(to).into()],
-                );
+                RunName::Slots { pipeline, from: from.into(), to: to.into() }
             }
-        }
-        if !name.starts_with(|c: char| c.is_ascii_digit()) {
-            // For an admin, a stored pipeline's name never means a third user's run of a file.
-            let is_meant = "(owner = ? OR NOT EXISTS (SELECT 1 FROM pipelines \
-                            WHERE pipelines.name = runs.pipeline AND pipelines.owner <> runs.owner))";
-            filter.and(is_meant, [caller.user.clone().into()]);
-        }
-        let limit = if name.contains('@') { 100 } else { 1 };
-        let rows = filter
-            .fetch(self, "SELECT * FROM runs", &format!("{NEWEST_FIRST} LIMIT {limit}"))
-            .await?;
-        let mut runs: Vec<_> = rows.iter().map(Run::from_row).collect::<Result<_, _>>().db()?;
+        };
+        let mut runs = db::lists::runs_named(&self.database, caller, meant).await?;
         // A day means its own slot, and not a time between slots at which someone started a run.
         let own = runs.iter().filter(|run| run.cause != Cause::Manual);
         let own: Vec<_> = own.map(|run| run.slot).collect();
@@ -269,19 +212,11 @@ impl Scheduler {
         runs.into_iter().next().ok_or_else(|| Run::missing(name))
     }
 
-    /// The run as it is now.
-    pub(super) async fn summarize(&self, id: &str) -> Result<(Run, RunSummary)> {
-        let sql = AssertSqlSafe(format!("SELECT {} FROM runs WHERE id = $1", summary_columns()));
-        let row = sqlx::query(sql).bind(id).fetch_optional(self.database.pool()).await.db()?;
-        let row = row.ok_or_else(|| Run::missing(id))?;
-        let run = Run::from_row(&row).db()?;
-        RunSummary::new(&run, &row).map(|summary| (run, summary))
-    }
-
     pub async fn view_run(&self, caller: &Caller, run: &Run) -> Result<RunView> {
         let _turn = self.view_turns.take(&caller.user).await;
-        let (run, mut summary) = self.summarize(&run.id).await?;
-        let run = &run;
+        let listed = db::lists::run(&self.database, &run.id).await?;
+        let mut summary = RunSummary::of(&listed);
+        let run = &listed.run;
         let version = self.version(&run.version_id).await?;
         let query =
             ActionQuery { run: Some(run.id.clone()), limit: Some(100), ..Default::default() };
@@ -290,26 +225,29 @@ impl Scheduler {
         let flow = self.load_flow(db, run).await?;
         summary.timezone = flow.plan.scope.zone.iana_name().unwrap_or("UTC").into();
         let stored = StoredPipeline::load(&mut *db, &run.pipeline).await?.filter(|_| run.is_stored);
-        let (mut after_runs, mut outdated_by) = (Vec::new(), Vec::new());
+        let mut after_runs = Vec::new();
+        let mut outdated_by = Vec::new();
         if run.state == State::Waiting {
             after_runs = run.held_back_by(&mut *db).await?;
         } else if run.state.is_finished() {
-            outdated_by = self
-                .redone_reads(db, run, &flow, &waits_for_runs(&flow.plan), &HashSet::new())
-                .await?;
+            let waits = waits_for_runs(&flow.plan);
+            outdated_by =
+                redone_reads(&self.versions, db, run, &flow, &waits, &HashSet::new()).await?;
         }
         let running = load_attempts(&mut *db, &run.id, None).await?.into_iter();
         let mut activities: HashMap<_, _> =
             running.map(|attempt| (attempt.step, attempt.activity)).collect();
         let shown = flow.units().filter(|unit| {
             let whole = flow.get(Unit::whole(unit.position));
-            unit.part.is_none() || whole.cleared || flow.get(*unit).state == State::Running
+            unit.part.is_none() || whole.cleared || flow.get(*unit).state() == State::Running
         });
         let steps = shown.map(|unit| {
             let mut step = view_step(&flow, unit, activities.remove(&flow.get(unit).name));
             follow_run(&mut step, &summary);
             step
         });
+        let mut given_params = flow.plan.scope.params.clone();
+        given_params.retain(|name, _| run.details.params.contains_key(name));
         Ok(RunView {
             steps: steps.collect(),
             run: summary,
@@ -317,19 +255,12 @@ impl Scheduler {
             outdated_by: outdated_by.into_iter().map(|read| read.run).collect(),
             period_start: run.period_start,
             params: flow.plan.scope.params.clone(),
-            given_params: flow
-                .plan
-                .scope
-                .params
-                .clone()
-                .into_iter()
-                .filter(|(name, _)| run.details.params.contains_key(name))
-                .collect(),
+            given_params,
             origin: version.origin.clone(),
             newer_version: stored
                 .map(|stored| stored.version)
                 .filter(|current| Some(*current) > run.version),
-            folder: run.details.folder.clone().filter(|_| run.files == Files::Kept),
+            folder: run.details.folder.clone().filter(|_| run.files == FolderState::Kept),
             actions,
         })
     }
@@ -337,12 +268,13 @@ impl Scheduler {
 
 fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
     let steps = &flow.plan.pipeline.steps;
-    let (record, step) = (flow.get(unit), &steps[unit.position]);
-    let has_parts_going = record.state == State::Waiting && record.cleared && record.parts > 0;
-    let reason = match (record.state, &record.stop) {
+    let record = flow.get(unit);
+    let step = &steps[unit.position];
+    let has_parts_going = record.state() == State::Waiting && record.cleared && record.parts > 0;
+    let reason = match (record.state(), record.stop()) {
         _ if has_parts_going => {
             let ended =
-                flow.parts_of(unit.position).filter(|part| flow.get(*part).state.is_finished());
+                flow.parts_of(unit.position).filter(|part| flow.get(*part).state().is_finished());
             Some(match step.repeat {
                 Some(_) => format!("round {}", record.parts),
                 None => format!("{} of {} items have ended", ended.count(), record.parts),
@@ -350,7 +282,7 @@ fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
         }
         (State::Waiting, _) => Some(flow.waits_for(unit)),
         (State::Running, stop) => {
-            let stopping = stop.as_ref().map(|stop| match stop {
+            let stopping = stop.map(|stop| match stop {
                 Stop::Timeout => "timed out, and is being stopped".to_owned(),
                 _ => "is being stopped".to_owned(),
             });
@@ -367,7 +299,7 @@ fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
     StepView {
         name: record.name.clone(),
         kind: step.action.name().into(),
-        state: if has_parts_going { State::Running } else { record.state },
+        state: if has_parts_going { State::Running } else { record.state() },
         attempts: record.attempts,
         started_at: record.started_at,
         finished_at: record.finished_at,
@@ -384,13 +316,12 @@ fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
 
 /// A step cannot be further on than its run.
 fn follow_run(step: &mut StepView, run: &RunSummary) {
-    let (stalled, unstarted) = match step.state {
-        State::Running => (run.interrupted, false),
-        State::Waiting => (false, matches!(run.state, State::Skipped | State::Waiting)),
-        _ => return,
-    };
+    let stalled = step.state == State::Running && run.interrupted;
+    let unstarted =
+        step.state == State::Waiting && matches!(run.state, State::Skipped | State::Waiting);
     if stalled || unstarted {
-        (step.state, step.activity) = (run.state, None);
+        step.state = run.state;
+        step.activity = None;
         step.reason.clone_from(&run.reason);
         step.error = run.error.clone().filter(|_| stalled).or(step.error.take());
     }

@@ -3,11 +3,11 @@
 use howdah_common::Result;
 use sqlx::AssertSqlSafe;
 
-use super::{Db, DbResult, Run};
+use super::{Db, DbResult, Run, Transaction};
 
 /// Ends a query over the runs that hold back a row of `runs`, which it calls `first`. A later
 /// success in the same slot stands in for one that has failed.
-pub(crate) const FROM_HOLDING_BACK: &str = "FROM run_order \
+pub(super) const FROM_HOLDING_BACK: &str = "FROM run_order \
     JOIN runs first ON first.id = run_order.first_id \
     WHERE run_order.run_id = runs.id AND first.is_stored = 1 \
     AND (first.state <> 'succeeded' OR first.is_partial = 1) \
@@ -18,7 +18,8 @@ pub(crate) const FROM_HOLDING_BACK: &str = "FROM run_order \
 impl Run {
     pub(crate) async fn put_after(db: impl Db<'_>, id: &str, first: &str) -> Result<()> {
         let sql = "INSERT INTO run_order (run_id, first_id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-        sqlx::query(sql).bind(id).bind(first).execute(db).await.db().map(drop)
+        sqlx::query(sql).bind(id).bind(first).execute(db).await.db()?;
+        Ok(())
     }
 
     /// The runs that it has been put after.
@@ -36,4 +37,10 @@ impl Run {
         );
         sqlx::query_as(AssertSqlSafe(sql)).bind(&self.id).fetch_all(db).await.db()
     }
+}
+
+pub(crate) async fn delete_of_run(transaction: &mut Transaction, run_id: &str) -> Result<()> {
+    let delete = sqlx::query("DELETE FROM run_order WHERE run_id = $1").bind(run_id);
+    delete.execute(&mut **transaction).await.db()?;
+    Ok(())
 }

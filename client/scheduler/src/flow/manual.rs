@@ -2,23 +2,23 @@
 
 use howdah_common::{Error, Kind, Result};
 
-use super::{Flow, State, StepRecord, Stop, Unit};
+use super::{Flow, Phase, RunningStep, State, StepRecord, Stop, Unit};
 use crate::Time;
 
 impl Flow {
     /// Ends what waits, and stops what runs. Repeat it after each report, until the run ends.
     pub fn cancel(&mut self, now: Time) {
         for unit in self.units().collect::<Vec<_>>() {
-            match self.get(unit) {
-                StepRecord { state: State::Waiting, .. } => {
-                    _ = self.end(unit, State::Cancelled, now)
+            match &self.get(unit).phase {
+                Phase::Waiting { .. } => {
+                    self.end(unit, State::Cancelled, now);
                 }
                 // An attempt that a redo has made stale must not count, even if it succeeds. Its
                 // step waits after its report, and is cancelled then.
-                StepRecord { stop: Some(Stop::Cancel | Stop::Restart), .. } => {}
-                StepRecord { state: State::Running, .. } => {
-                    self.edit(unit).stop = Some(Stop::Cancel);
-                }
+                Phase::Running(RunningStep {
+                    stop: Some(Stop::Cancel | Stop::Restart), ..
+                }) => {}
+                Phase::Running(_) => self.edit(unit).set_stop(Some(Stop::Cancel)),
                 _ => {}
             }
         }
@@ -28,29 +28,31 @@ impl Flow {
     /// successor if they turn out to have failed.
     pub fn resume_or_redo(&mut self) {
         for unit in self.running().collect::<Vec<_>>() {
-            self.edit(unit).again = true;
+            if let Phase::Running(running) = &mut self.edit(unit).phase {
+                running.again = true;
+            }
         }
     }
 
     /// Skips a step or calls it succeeded. [`Self::replan`] then lets go what it held up.
     pub fn mark(&mut self, unit: Unit, state: State, by: &str, now: Time) -> Result<()> {
         let record = self.get(unit);
-        let is_held_up = record.blocked || self.starved_by_mark(unit.position).is_some();
-        if record.state == State::Succeeded || record.state == state && !is_held_up {
-            let past = if record.state == State::Skipped { "been skipped" } else { "succeeded" };
+        let is_held_up = record.is_blocked() || self.starved_by_mark(unit.position).is_some();
+        if record.state() == State::Succeeded || record.state() == state && !is_held_up {
+            let past = if record.state() == State::Skipped { "been skipped" } else { "succeeded" };
             let message = format!("step `{}` has already {past}", record.name);
             return Err(Error::new(Kind::Conflict, message));
         }
         let parts = self.parts_of(unit.position).filter(|_| unit.part.is_none());
         let targets: Vec<_> = parts.chain([unit]).collect();
-        if targets.iter().any(|it| self.get(*it).stop == Some(Stop::Restart)) {
+        if targets.iter().any(|it| self.get(*it).stop() == Some(&Stop::Restart)) {
             let message = format!("step `{}` is being stopped for a redo", record.name);
             return Err(Error::new(Kind::Conflict, message).hint("try again in a moment"));
         }
         for target in targets {
-            match self.get(target).state {
+            match self.get(target).state() {
                 State::Running => {
-                    self.edit(target).stop = Some(Stop::Mark { state, by: by.into() })
+                    self.edit(target).set_stop(Some(Stop::Mark { state, by: by.into() }))
                 }
                 State::Succeeded => {}
                 _ => self.set_by_hand(target, state, by, now),
@@ -65,13 +67,14 @@ impl Flow {
         let record = self.end(unit, state, ended_at);
         record.reason = Some(format!("marked {state} by {by}"));
         record.fingerprint = Some(fingerprint);
-        (record.by_hand, record.blocked, record.error) = (Some(by.into()), false, None);
+        record.by_hand = Some(by.into());
+        record.error = None;
     }
 
     pub(super) fn restart(&mut self, unit: Unit) {
-        match self.get(unit).state {
-            State::Running => self.edit(unit).stop = Some(Stop::Restart),
-            _ => _ = self.reset(unit),
+        match self.get(unit).state() {
+            State::Running => self.edit(unit).set_stop(Some(Stop::Restart)),
+            _ => self.reset(unit),
         }
     }
 
@@ -83,10 +86,9 @@ impl Flow {
         self.restart(Unit::whole(position));
     }
 
-    pub(super) fn reset(&mut self, unit: Unit) -> &mut StepRecord {
+    pub(super) fn reset(&mut self, unit: Unit) {
         let record = self.edit(unit);
         let StepRecord { name, attempts, parts, item, starts_afresh, .. } = std::mem::take(record);
         *record = StepRecord { name, attempts, parts, item, starts_afresh, ..Default::default() };
-        record
     }
 }

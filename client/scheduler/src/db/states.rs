@@ -1,10 +1,7 @@
 //! What "Failing", "Waiting" and "Running" mean. Every list, count and filter takes them from here.
 
-use crate::{
-    State, Time,
-    actions::IS_HELD_BY_PAUSE,
-    db::{FROM_HOLDING_BACK, HELD},
-};
+use super::{HELD, run_order::FROM_HOLDING_BACK, runs::IS_HELD_BY_PAUSE};
+use crate::{State, Time};
 
 /// The state that a row of `runs` is listed under. It is running only while a step is at work.
 pub(crate) fn listed_state() -> String {
@@ -31,15 +28,16 @@ pub(crate) fn run_is(state: State) -> String {
 pub(crate) fn start_obstacle() -> String {
     format!(
         "(CASE WHEN runs.state = 'waiting' THEN COALESCE(\
-         (SELECT 'waits for run ' || first.id || ' of ' || first.pipeline || ' (' || first.state || ')' \
+         (SELECT 'waits for run ' || first.id || ' of ' || first.pipeline \
+         || ' (' || first.state || ')' \
          {FROM_HOLDING_BACK} ORDER BY first.slot, first.id LIMIT 1), \
          (SELECT 'waits for its pipeline to be resumed' FROM pipelines \
          WHERE pipelines.name = runs.pipeline AND paused = 1 AND {IS_HELD_BY_PAUSE})) END)"
     )
 }
 
-/// A column of the run that has the last word on a row of `pipelines`: that of its latest slot to have
-/// failed or wholly succeeded. Runs that are queued, partial or for older slots do not change it.
+/// A column of the run that has the last word on a row of `pipelines`: that of its latest slot to
+/// have failed or wholly succeeded. Queued runs, partial ones and older slots do not change it.
 pub(crate) fn last_word(column: &str) -> String {
     format!(
         "(SELECT {column} FROM runs WHERE runs.pipeline = pipelines.name AND verdict IS NOT NULL \

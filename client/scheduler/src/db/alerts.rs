@@ -1,0 +1,97 @@
+//! The `alerts` table: alerts that are still to be delivered.
+
+use howdah_common::Result;
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::{Row, any::AnyRow};
+
+use super::{Database, DbResult, Transaction, WriteOutcome, json_column, new_id, to_json};
+use crate::Time;
+
+pub(crate) struct QueuedAlert<T> {
+    pub id: String,
+    pub tries: i64,
+    pub details: T,
+}
+
+/// It is due at once.
+pub(crate) async fn insert(
+    transaction: &mut Transaction,
+    owner: &str,
+    details: &(impl Serialize + Sync),
+    now: Time,
+) -> Result<()> {
+    let sql = "INSERT INTO alerts (id, due_at, tries, details, owner) VALUES ($1, $2, 0, $3, $4)";
+    let query = sqlx::query(sql).bind(new_id()).bind(now).bind(to_json(details)?).bind(owner);
+    query.execute(&mut **transaction).await.db()?;
+    Ok(())
+}
+
+pub(crate) async fn owners_with_due(database: &Database, now: Time) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar("SELECT DISTINCT owner FROM alerts WHERE due_at <= $1");
+    query.bind(now).fetch_all(database.pool()).await.db()
+}
+
+/// A batch, oldest first.
+pub(crate) async fn due<T: DeserializeOwned + Send + Unpin>(
+    database: &Database,
+    owner: &str,
+    now: Time,
+) -> Result<Vec<QueuedAlert<T>>> {
+    let sql = "SELECT * FROM alerts WHERE due_at <= $1 AND owner = $2 ORDER BY due_at LIMIT 100";
+    let query = sqlx::query(sql).bind(now).bind(owner).try_map(|row: AnyRow| {
+        Ok(QueuedAlert {
+            id: row.try_get("id")?,
+            tries: row.try_get("tries")?,
+            details: json_column(&row, "details")?,
+        })
+    });
+    query.fetch_all(database.pool()).await.db()
+}
+
+/// Counts a try, and hides the alert from others until `until`. Refused unless it has had `tries`.
+pub(crate) async fn claim(
+    database: &Database,
+    id: &str,
+    tries: i64,
+    until: Time,
+) -> Result<WriteOutcome> {
+    reschedule(database, id, tries, tries + 1, until).await
+}
+
+/// Refused if another scheduler has claimed it since it had had `tries`.
+pub(crate) async fn put_off(
+    database: &Database,
+    id: &str,
+    tries: i64,
+    until: Time,
+) -> Result<WriteOutcome> {
+    reschedule(database, id, tries, tries, until).await
+}
+
+async fn reschedule(
+    database: &Database,
+    id: &str,
+    expected_tries: i64,
+    tries: i64,
+    due_at: Time,
+) -> Result<WriteOutcome> {
+    let sql = "UPDATE alerts SET due_at = $2, tries = $3 WHERE id = $1 AND tries = $4";
+    let query = sqlx::query(sql).bind(id).bind(due_at).bind(tries).bind(expected_tries);
+    Ok(query.execute(database.writer()).await.db()?.into())
+}
+
+pub(crate) async fn delete(database: &Database, id: &str) -> Result<()> {
+    sqlx::query("DELETE FROM alerts WHERE id = $1")
+        .bind(id)
+        .execute(database.writer())
+        .await
+        .db()?;
+    Ok(())
+}
+
+/// Makes all of them due, for a clock that has come back.
+pub(crate) async fn rewind(transaction: &mut Transaction, now: Time) -> Result<()> {
+    let query = sqlx::query("UPDATE alerts SET due_at = $1 WHERE due_at > $1").bind(now);
+    query.execute(&mut **transaction).await.db()?;
+    Ok(())
+}

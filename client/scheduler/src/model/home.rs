@@ -1,0 +1,63 @@
+//! A scheduler in this process, on a database of its own, that does nothing by itself.
+
+use std::sync::Arc;
+
+use howdah_client::Client;
+use howdah_common::{Caller, Role};
+use tempfile::TempDir;
+
+use crate::{Config, Mode, Scheduler, Settings, Time, db};
+
+/// 2024-03-01, the first slot that anyone asks for.
+pub(super) const DAY_ONE: Time = Time(1_709_251_200_000);
+pub(super) const REGIONS: [&str; 2] = ["north", "south"];
+
+/// A database that one history after another uses.
+pub(crate) struct Home {
+    folder: TempDir,
+    pub scheduler: Scheduler,
+    region: usize,
+}
+
+impl Home {
+    pub async fn new() -> Self {
+        howdah_net::use_ring();
+        // In memory where it can be, since every commit is synced.
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        Self { scheduler: open(&folder, 0, Mode::Daemon).await, folder, region: 0 }
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller { user: "ann".into(), roles: [Role::Admin].into() }
+    }
+
+    pub async fn restart_with_other_vars(&mut self) {
+        self.scheduler.stop().await;
+        self.region = 1 - self.region;
+        self.scheduler = open(&self.folder, self.region, Mode::Daemon).await;
+    }
+
+    /// A second scheduler on the same database.
+    pub async fn another(&self, mode: Mode) -> Scheduler {
+        open(&self.folder, self.region, mode).await
+    }
+
+    pub(super) async fn empty(&mut self) {
+        if self.region != 0 {
+            self.restart_with_other_vars().await;
+        }
+        db::testing::empty(&self.scheduler.database).await;
+    }
+}
+
+async fn open(folder: &TempDir, region: usize, mode: Mode) -> Scheduler {
+    let vars = Arc::new([("region".to_owned(), REGIONS[region].into())].into());
+    let config = Config {
+        home: folder.path().into(),
+        settings: Settings { vars, ..Settings::default() },
+        // Never called: jobs go to the fake gateway, and the caller has every role.
+        gateway: Client::new("127.0.0.1:0", "").unwrap(),
+        mode,
+    };
+    Scheduler::open(config).await.unwrap()
+}

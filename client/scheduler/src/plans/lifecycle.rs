@@ -1,0 +1,116 @@
+//! The changes of a run's own state: being made, being set going again, and ending.
+
+use howdah_common::Result;
+
+use crate::{
+    SchedulerSettings, State, Time,
+    flow::{Flow, PublishState},
+    ids::new_id,
+    run::{Cause, FolderState, Lane, Run, RunDetails, Verdict},
+    versions::Version,
+};
+
+impl Run {
+    pub(crate) fn new(
+        version: &Version,
+        settings: &SchedulerSettings,
+        owner: &str,
+        slot: Time,
+        cause: Cause,
+    ) -> Result<Self> {
+        let id = new_id();
+        let pipeline = &version.pipeline;
+        let folder = settings.runs_folder(owner)?;
+        let folder = folder.join(&format!("{}/{id}", pipeline.name()))?;
+        let deadline = pipeline.file.deadline.filter(|_| cause.is_automatic());
+        Ok(Self {
+            id,
+            pipeline: pipeline.name().into(),
+            owner: owner.into(),
+            is_stored: version.number.is_some(),
+            version_id: version.id.clone(),
+            version: version.number,
+            slot,
+            period_start: pipeline.schedule.period_start(slot.timestamp()).into(),
+            cause,
+            state: State::Waiting,
+            lane: Lane::Schedule,
+            holder: None,
+            epoch: 0,
+            revision: 0,
+            created_at: Time::now(),
+            started_at: None,
+            finished_at: None,
+            deadline_at: deadline.map(|deadline| slot + deadline.millis()),
+            is_late: false,
+            is_partial: false,
+            verdict: None,
+            is_caught_up: false,
+            idle_reason: None,
+            request_key: None,
+            files: FolderState::Kept,
+            details: RunDetails {
+                folder: Some(folder),
+                timezone: pipeline.schedule.zone.iana_name().map(Into::into),
+                ..Default::default()
+            },
+        })
+    }
+
+    /// For a new run whose slot the schedule drops.
+    pub(crate) fn skip(&mut self, reason: &str) {
+        self.state = State::Skipped;
+        self.finished_at = Some(self.created_at);
+        self.deadline_at = None;
+        self.details.reason = Some(reason.into());
+    }
+
+    /// For a run that has ended, and has steps to run again.
+    pub(crate) fn reopen(&mut self) {
+        self.state = State::Waiting;
+        self.finished_at = None;
+        self.details.error = None;
+        self.details.reason = None;
+        self.details.passed_over = None;
+    }
+
+    /// For a run that gives way, once its attempts have stopped.
+    pub(crate) fn go_back_to_waiting(&mut self, holder: Option<String>) {
+        self.details.gives_way = false;
+        self.state = State::Waiting;
+        self.holder = holder;
+        self.idle_reason = None;
+    }
+
+    /// Takes in how its steps ended.
+    pub(crate) fn sum_up(&mut self, flow: &Flow) {
+        self.details.error = flow.first_failure().and_then(|step| {
+            step.error.clone().map(|error| error.context(format!("step `{}`", step.name)))
+        });
+        let mut outcomes = flow.units().filter_map(|unit| flow.get(unit).outcome.as_ref());
+        self.is_partial = self.details.until.is_some()
+            || flow.starved_publishes().next().is_some()
+            || outcomes.any(|outcome| outcome.has_result_that_is(PublishState::Held));
+    }
+
+    pub(crate) fn end(&mut self, state: State, now: Time) {
+        if state != State::Cancelled {
+            self.details.reason = None;
+        }
+        self.details.cancelling = false;
+        self.details.gives_way = false;
+        self.details.vars = None;
+        if self.state != state {
+            self.finished_at = Some(now);
+        }
+        self.state = state;
+        self.holder = None;
+        self.idle_reason = None;
+        self.verdict = match state {
+            State::Succeeded if self.is_partial => None,
+            State::Succeeded => Some(Verdict::Succeeded),
+            State::Failed => Some(Verdict::Failed),
+            State::Waiting | State::Running | State::Skipped | State::Cancelled => self.verdict,
+        };
+    }
+}
