@@ -69,7 +69,7 @@ pub(crate) async fn runs(
     filter.maybe("slot >= ?", query.from);
     filter.maybe("slot <= ?", query.to);
     if query.late {
-        filter.and("state IN ('waiting', 'running') AND is_late = 1", []);
+        filter.and(states::RUN_IS_LATE, []);
     }
     if let Some(state) = query.state {
         filter.and(&states::run_is(state), []);

@@ -3,6 +3,9 @@
 use super::{HELD, run_order::FROM_HOLDING_BACK, runs::IS_HELD_BY_PAUSE};
 use crate::{State, Time};
 
+/// True of a row of `runs` that is past its deadline, and has not ended.
+pub(crate) const RUN_IS_LATE: &str = "state IN ('waiting', 'running') AND is_late = 1";
+
 /// The state that a row of `runs` is listed under. It is running only while a step is at work.
 pub(crate) fn listed_state() -> String {
     format!(
