@@ -7,7 +7,7 @@ use howdah_engine::Job;
 use jiff::Timestamp;
 
 use super::{Jobs, run::Start, slots::Slot};
-use crate::registry::{JobRow, Request};
+use crate::registry::{JobInsert, JobRow, Request};
 
 const MAX_KEY_BYTES: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
@@ -90,7 +90,8 @@ impl Jobs {
             status.state = JobState::Running;
             status.started_at = Some(status.submitted_at);
         }
-        if !self.registry.insert_job(&status, Some((&self.holder.id, request))).await? {
+        let inserted = self.registry.insert_job(&status, Some((&self.holder.id, request))).await?;
+        if inserted == JobInsert::KeyTaken {
             return Ok(None);
         }
         tracing::info!(

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
 use super::Jobs;
-use crate::registry::Request;
+use crate::registry::{HeldJob, Request};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const SETTLE_EVERY: Duration = Duration::from_secs(10);
@@ -65,7 +65,7 @@ impl Jobs {
     }
 
     async fn look_at_registry(self: &Arc<Self>, is_daemon: bool) -> Result<()> {
-        for (id, holder) in self.registry.jobs_to_look_at(&self.holder.id).await? {
+        for HeldJob { id, holder } in self.registry.jobs_to_look_at(&self.holder.id).await? {
             if holder == self.holder.id {
                 self.live(&id).await.inspect(|live| live.kill.cancel());
             } else if is_daemon && !self.holder.is_alive(&holder) {
@@ -122,8 +122,9 @@ impl Jobs {
                 failure => outcome = failure,
             }
         }
-        while self.registry.remove_jobs(Timestamp::now() - kept.max(KEEP_RECORDS_AT_LEAST)).await? {
-        }
+        while self.registry.remove_jobs(Timestamp::now() - kept.max(KEEP_RECORDS_AT_LEAST)).await?
+            > 0
+        {}
         self.registry.forget_keys(Timestamp::now() - KEEP_SPENT_KEYS).await.and(outcome)
     }
 }

@@ -18,11 +18,11 @@ use howdah_common::{
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+pub use self::job::JobSignIn;
 use self::standing::WORKING_ROLES;
-pub use self::{job::JobSignIn, standing::Standing};
 use crate::{
     programs::Programs,
-    registry::{Registry, TokenRow},
+    registry::{Registry, Revocation, TokenRow},
 };
 
 /// How long a token that expired, or that another gateway revoked, may still be taken.
@@ -136,7 +136,7 @@ impl Tokens {
     }
 
     pub async fn revoke(&self, id: &str) -> Result<()> {
-        if !self.registry.revoke_token(id).await? {
+        if self.registry.revoke_token(id).await? == Revocation::NoSuchToken {
             return Err(Error::not_found(format!("there is no token `{id}`"))
                 .hint("see `howdah token list`"));
         }

@@ -1,14 +1,20 @@
 //! What a user's tokens, taken together, allow work that is done in their name.
 
-use howdah_common::{Caller, Role};
+use howdah_common::{Caller, Result, Role};
 
-use crate::registry::TokenRow;
+use crate::registry::{Registry, TokenRow};
 
 pub const WORKING_ROLES: [Role; 4] = [Role::Read, Role::Write, Role::Jobs, Role::Exec];
 
 pub struct Standing {
     pub user: String,
     pub tokens: Vec<TokenRow>,
+}
+
+impl Registry {
+    pub async fn standing_of(&self, user: &str) -> Result<Standing> {
+        Ok(Standing { user: user.into(), tokens: self.tokens_of(user).await? })
+    }
 }
 
 impl Standing {

@@ -39,10 +39,3 @@ pub enum Level {
     Fail,
     Warn,
 }
-
-/// The `details` of a `verify` step that passed.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Verified {
-    pub data: Identity,
-    pub checks: Vec<Finding>,
-}

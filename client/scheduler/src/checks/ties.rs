@@ -162,7 +162,6 @@ impl Guard<'_> {
 }
 
 fn verified_by(record: &StepRecord) -> Option<Identity> {
-    let has_passed = record.state == State::Succeeded && record.by_hand.is_none();
-    let details = record.outcome.as_ref().filter(|_| has_passed)?.details.clone();
-    serde_json::from_value::<super::Verified>(details).ok().map(|verified| verified.data)
+    let has_passed = record.state() == State::Succeeded && record.by_hand.is_none();
+    record.outcome.as_ref().filter(|_| has_passed)?.verified_data()
 }

@@ -13,7 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Activity, Attempt, Scheduler, StepRecord,
-    db::{AttemptId, DbResult, Entry, EntryKind, Run, Transaction, save_activity, to_json},
+    db::{
+        self, AttemptId, Entry, EntryKind, Run, Transaction, WriteOutcome, save_activity, to_json,
+    },
     flow::{Earlier, Flow, Plan, Unit, facts},
 };
 
@@ -156,9 +158,10 @@ impl TaskContext {
     /// A transaction that holds the run's lock. It is refused once another scheduler has the run.
     pub async fn fenced(&self) -> Result<Transaction> {
         let mut transaction = self.scheduler.database.begin().await?;
-        let query = sqlx::query("UPDATE runs SET epoch = epoch WHERE id = $1 AND epoch = $2");
-        let locked = query.bind(&self.run.id).bind(self.run.epoch).execute(&mut *transaction);
-        if locked.await.db()?.rows_affected() == 1 { Ok(transaction) } else { Err(replaced()) }
+        match db::runs::fence(&mut transaction, &self.run).await? {
+            WriteOutcome::Written => Ok(transaction),
+            WriteOutcome::Refused => Err(replaced()),
+        }
     }
 
     /// What [`Self::remember`] saved for this attempt, in this process or an earlier one.
@@ -190,7 +193,8 @@ impl TaskContext {
             }
             Entry { label: label.into(), place: memory.journal.len() as i64, kind, body }
         };
-        if !self.id.append(&self.scheduler.database, self.run.epoch, &entry).await? {
+        let appended = self.id.append(&self.scheduler.database, self.run.epoch, &entry).await?;
+        if appended == WriteOutcome::Refused {
             // Either the run is another's, or a write that seemed to fail has landed after all.
             self.fenced().await?;
             return Err(Error::unavailable("an earlier write to the database to be read back"));

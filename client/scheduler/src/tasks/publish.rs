@@ -6,7 +6,6 @@ use async_trait::async_trait;
 use howdah_common::{Error, Kind, Result, Role};
 use howdah_pipeline::{Destination, Publish};
 use howdah_sinks::{Rows, Target};
-use serde_json::json;
 
 use super::{
     Task, TaskContext, count,
@@ -14,7 +13,7 @@ use super::{
     shell_word,
 };
 use crate::{
-    Identity, Outcome,
+    Identity, Outcome, OutcomeDetails, PublishState, PublishedResult,
     db::is_outage,
     results::{Fate, Forced, Publication, Results, Source},
 };
@@ -156,7 +155,7 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
                     "version {version} is live, with {}, in {location}",
                     count(*published, "row")
                 );
-                ("live", Some(version), format!("{name} v{version}"), line)
+                (PublishState::Live, Some(*version), format!("{name} v{version}"), line)
             }
             Fate::Held { version, rows, by } => {
                 outcome.rows = Some(*rows);
@@ -164,7 +163,7 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
                 let line =
                     format!("version {version} is kept but not live, as {by} holds the result");
                 passed_over.push(format!("`{name}` is held by {by}"));
-                ("held", Some(version), format!("{name} held"), line)
+                (PublishState::Held, Some(*version), format!("{name} held"), line)
             }
             Fate::Outdated { by } => {
                 let later = by.in_zone(&context.scope.zone);
@@ -172,7 +171,7 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
                     "not replaced, as the later slot {later} has been published; `howdah result force {run} --reason TEXT` would"
                 );
                 passed_over.push(format!("`{name}` has the later slot {later}"));
-                ("outdated", None, format!("{name} left at a later slot"), line)
+                (PublishState::Outdated, None, format!("{name} left at a later slot"), line)
             }
             Fate::Undecided => {
                 return Err(Error::internal(format!("nothing was decided for `{name}`")));
@@ -181,15 +180,19 @@ async fn outcome(context: &TaskContext, publication: &Publication, rows: &Rows) 
         context.note(format!("{name}: {line}")).await?;
         summary.push(brief);
         let partition = Some(&target.partition).filter(|partition| !partition.is_empty());
-        details.push(json!({
-            "name": name, "kind": target.destination.kind(), "partition": partition,
-            "state": state, "version": version, "location": location,
-        }));
+        details.push(PublishedResult {
+            name: name.into(),
+            kind: target.destination.kind().into(),
+            partition: partition.cloned(),
+            state,
+            version,
+            location,
+        });
     }
     Ok(Outcome {
         summary: Some(summary.join(", ")),
         passed_over: (!passed_over.is_empty()).then(|| passed_over.join(", ")),
-        details: json!({ "results": details }),
+        details: OutcomeDetails::Publish { results: details },
         ..outcome
     })
 }

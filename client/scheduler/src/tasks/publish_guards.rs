@@ -66,9 +66,9 @@ pub(super) async fn require_checks(
 fn why_not(guard: &Guard) -> String {
     let Some(record) = guard.record else { return "does not come before this step".into() };
     match &record.by_hand {
-        Some(by) => format!("was marked {} by {by}", record.state),
-        None if record.state == State::Failed => "failed".into(),
-        None => format!("was {}", record.state),
+        Some(by) => format!("was marked {} by {by}", record.state()),
+        None if record.state() == State::Failed => "failed".into(),
+        None => format!("was {}", record.state()),
     }
 }
 

@@ -10,8 +10,8 @@ use howdah_sinks::Rows;
 
 use super::{Task, TaskContext, count};
 use crate::{
-    Outcome,
-    checks::{self, Check, Finding, Identity, Level, Measure, Test, Verified},
+    Outcome, OutcomeDetails,
+    checks::{self, Check, Finding, Identity, Level, Measure, Test},
     db::DbResult,
 };
 
@@ -67,7 +67,7 @@ impl Task for Verify {
             let names: Vec<_> = failed(Level::Warn).map(|finding| finding.name.as_str()).collect();
             summary += &format!("; {}: {}", count(warnings as u64, "warning"), names.join(", "));
         }
-        let details = serde_json::to_value(Verified { data: identity, checks: findings })?;
+        let details = OutcomeDetails::Verify { data: identity.into(), checks: findings };
         Ok(Outcome { summary: Some(summary), details, ..Default::default() })
     }
 }

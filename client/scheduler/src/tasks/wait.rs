@@ -7,7 +7,7 @@ use howdah_common::{Result, SqlJob, StorePath};
 use howdah_pipeline::Wait;
 
 use super::{Task, TaskContext, fs::exists, sql::first_row};
-use crate::Outcome;
+use crate::{Outcome, dependencies::awaited_by};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const DEFAULT_POLL: Duration = Duration::from_secs(30);
@@ -96,6 +96,7 @@ pub(crate) async fn missing_run(wait: &Wait, context: &TaskContext) -> Result<Op
     }
     let TaskContext { scheduler, run, scope, .. } = context;
     let awaited =
-        scheduler.awaited_by(&mut *scheduler.connection().await?, run, wait, scope).await?;
+        awaited_by(&scheduler.versions, &mut *scheduler.connection().await?, run, wait, scope)
+            .await?;
     Ok(awaited.iter().find_map(|awaited| awaited.missing(&run.owner)))
 }
