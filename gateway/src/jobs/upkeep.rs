@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
 use super::state::Jobs;
-use crate::registry::Request;
+use crate::registry::{HeldJob, Request};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const SETTLE_EVERY: Duration = Duration::from_secs(10);
@@ -65,7 +65,7 @@ impl Jobs {
     }
 
     async fn look_at_registry(self: &Arc<Self>, is_daemon: bool) -> Result<()> {
-        for (id, holder) in self.registry.jobs_to_look_at(&self.holder.id).await? {
+        for HeldJob { id, holder } in self.registry.jobs_to_look_at(&self.holder.id).await? {
             if holder == self.holder.id {
                 if let Some(live) = self.live(&id).await {
                     live.kill.cancel();
@@ -125,8 +125,9 @@ impl Jobs {
                 failure => outcome = failure,
             }
         }
-        while self.registry.remove_jobs(Timestamp::now() - kept.max(KEEP_RECORDS_AT_LEAST)).await? {
-        }
+        while self.registry.remove_jobs(Timestamp::now() - kept.max(KEEP_RECORDS_AT_LEAST)).await?
+            > 0
+        {}
         self.registry.forget_keys(Timestamp::now() - KEEP_SPENT_KEYS).await.and(outcome)
     }
 }

@@ -8,7 +8,6 @@ mod plan;
 mod scan;
 mod ties;
 
-pub(crate) use finding::Verified;
 pub use finding::{CheckQuery, Finding, Level, Measurement};
 pub(crate) use history::{baseline, measurements};
 pub use identity::Identity;

@@ -5,7 +5,7 @@ use howdah_common::Result;
 use crate::{
     Time,
     db::{
-        DbConnection, Transaction,
+        Connection, Transaction,
         result_partitions::{self, PartitionKey, PartitionRecord},
         result_versions::{self, ResultVersionRecord, VersionState},
     },
@@ -29,7 +29,7 @@ pub(super) async fn make_live(
 /// The slot that readers have, if it is later than `own`. One that is still to come may be a slip
 /// of the hand, and would stop every run until then, so the latest before it stands in.
 pub(super) async fn later_slot(
-    db: &mut DbConnection,
+    db: &mut Connection,
     key: &PartitionKey,
     own: Time,
 ) -> Result<Option<Time>> {

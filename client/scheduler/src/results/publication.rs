@@ -16,7 +16,7 @@ use crate::{
     Time,
     checks::Identity,
     db::{
-        DbConnection, DbResult, Run, Transaction,
+        Connection, DbResult, Run, Transaction,
         result_partitions::{self, PartitionKey},
         result_versions::{self, Forced, ResultVersionDetails, ResultVersionRecord, VersionState},
         results::{self, ResultRecord},
@@ -89,7 +89,7 @@ pub(crate) enum Resumption {
 impl Results {
     /// What a person should know before `run` publishes these results now.
     pub async fn cautions(
-        db: &mut DbConnection,
+        db: &mut Connection,
         run: &Run,
         publish: &Publish,
     ) -> Result<Vec<String>> {
@@ -365,7 +365,7 @@ impl Publisher {
     /// The later slot that keeps it from publishing there, if any.
     async fn blocking_slot(
         &self,
-        db: &mut DbConnection,
+        db: &mut Connection,
         key: &PartitionKey,
     ) -> Result<Option<Time>> {
         if self.may_replace_later_slot {
