@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::unescape;
+use crate::quote::unescape;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Description {
@@ -25,7 +25,8 @@ impl Description {
     /// An empty cell stands for NULL too.
     pub fn read(rows: &[Vec<String>]) -> Self {
         let mut found = Self::default();
-        let (mut section, mut label) = ("", "");
+        let mut section = "";
+        let mut label = "";
         for row in rows {
             let cell = |at: usize| row.get(at).map_or("", |cell| cell.trim_end());
             let pair = || (cell(1).into(), unescape(cell(2)).unwrap_or_else(|| cell(2).into()));
@@ -71,7 +72,8 @@ mod tests {
 
     #[test]
     fn sections_are_told_apart() {
-        let rows = "a|int|\n||\n# Partition Information||\n# col_name|data_type|comment\nD|string|\n\
+        let rows = "a|int|\n||\n# Partition Information||\n# col_name|data_type|comment\n\
+            D|string|\n\
             # Detailed Table Information||\nDatabase:  |sales  |\nLocation:  |hdfs://a/b c|\n\
             Table Type:  |EXTERNAL_TABLE |\nTable Parameters:||\n|external.table.purge |TRUE  \n\
             |null|\\\\N  \n# Storage Information||\nSerDe Library: |Lazy|\nStorage Desc Params:||\n\

@@ -5,7 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Kind, Token, Write, lexer::words, writes::Reader};
+use crate::{
+    lexer::{Kind, Token, words},
+    reader::WordReader,
+    writes::Write,
+};
 
 /// How the statements start that at most change their own session. `ANALYZE` only counts.
 const HARMLESS: &[&str] = &[
@@ -27,15 +31,15 @@ const HARMLESS: &[&str] = &[
 #[derive(Default)]
 pub struct Footprint {
     has_changes: bool,
-    /// Empty until a `USE`.
-    database: String,
-    /// By `DATABASE.TABLE`.
-    temporary: BTreeMap<String, Files>,
+    /// `None` until a `USE`.
+    database: Option<String>,
+    /// By `DATABASE.TABLE`, or by `TABLE` alone while the database is unknown.
+    temporary: BTreeMap<String, TemporaryFiles>,
 }
 
 /// Where a temporary table's rows are.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Files {
+enum TemporaryFiles {
     /// In a folder that ends with the session.
     Own,
     /// At a `LOCATION`, where a write would last.
@@ -54,7 +58,7 @@ impl Footprint {
 
     fn is_harmless(&mut self, statement: &str) -> bool {
         let words = words(statement);
-        let mut reader = Reader(&words);
+        let mut reader = WordReader { rest: &words };
         if HARMLESS.iter().any(|start| reader.sees(start)) {
             true
         } else if words.iter().any(|word| word.kind != Kind::Text && word.text.contains('$')) {
@@ -64,8 +68,8 @@ impl Footprint {
             !has(&words, "analyze") || !has(&words, "insert") && !has(&words, "create")
         } else if reader.eat("use") {
             let Some(name) = reader.name() else { return false };
-            self.database = name;
-            reader.0.is_empty()
+            self.database = Some(name);
+            reader.rest.is_empty()
         } else if reader.eat("create temporary") {
             self.create(reader)
         } else if reader.eat("drop table") {
@@ -74,13 +78,13 @@ impl Footprint {
             self.temporary.remove(&self.full_name(&name)).is_some()
         } else if reader.eat("truncate") {
             reader.eat("table");
-            self.files_of_next(&mut reader) == Some(Files::Own)
+            self.files_of_next(&mut reader) == Some(TemporaryFiles::Own)
         } else if reader.eat("msck repair table") {
             self.files_of_next(&mut reader).is_some()
         } else if reader.eat("alter table") {
             let files = self.files_of_next(&mut reader);
-            let stays_own = files == Some(Files::Own) && !has_location(&words);
-            reader.sees("add") && (stays_own || files == Some(Files::Borrowed))
+            let stays_own = files == Some(TemporaryFiles::Own) && !has_location(&words);
+            reader.sees("add") && (stays_own || files == Some(TemporaryFiles::Borrowed))
         } else if ["select", "with", "from", "insert", "("].iter().any(|word| reader.sees(word)) {
             self.writes_only_own_files(statement, &words)
         } else {
@@ -88,20 +92,20 @@ impl Footprint {
         }
     }
 
-    fn create(&mut self, mut reader: Reader) -> bool {
+    fn create(&mut self, mut reader: WordReader) -> bool {
         let is_external = reader.eat("external");
         if !reader.eat("table") {
             return false;
         }
         let may_be_skipped = reader.eat("if not exists");
         let Some(name) = reader.table_name() else { return false };
-        let rest = reader.0;
+        let rest = reader.rest;
         // A storage handler keeps the rows in another system.
         if rest.windows(2).any(|pair| pair[0].is("stored") && pair[1].is("by")) {
             return false;
         }
-        let files = if has_location(rest) { Files::Borrowed } else { Files::Own };
-        if files == Files::Borrowed {
+        let files = if has_location(rest) { TemporaryFiles::Borrowed } else { TemporaryFiles::Own };
+        if files == TemporaryFiles::Borrowed {
             // Hive deletes the folder with the session, unless the table is plainly external.
             let purges = |word: &Token| word.text.to_lowercase().contains("external.table.purge");
             if !is_external || rest.iter().any(purges) || has(rest, "select") {
@@ -117,7 +121,7 @@ impl Footprint {
 
     fn writes_only_own_files(&self, statement: &str, words: &[Token]) -> bool {
         let is_own = |write: &&Write| match write {
-            Write::Table(write) => self.files_of(&write.table) == Some(Files::Own),
+            Write::Table(write) => self.files_of(&write.table) == Some(TemporaryFiles::Own),
             Write::DropsDatabase(_) | Write::Directory(..) | Write::Files(_) => false,
         };
         // Counted, since not every write is one that `Write` knows.
@@ -126,16 +130,19 @@ impl Footprint {
             == Write::all_in(statement).iter().filter(is_own).count()
     }
 
-    fn files_of_next(&self, reader: &mut Reader) -> Option<Files> {
+    fn files_of_next(&self, reader: &mut WordReader) -> Option<TemporaryFiles> {
         self.files_of(&reader.table_name()?)
     }
 
-    fn files_of(&self, table: &str) -> Option<Files> {
+    fn files_of(&self, table: &str) -> Option<TemporaryFiles> {
         self.temporary.get(&self.full_name(table)).copied()
     }
 
     fn full_name(&self, table: &str) -> String {
-        if table.contains('.') { table.into() } else { format!("{}.{table}", self.database) }
+        match &self.database {
+            Some(database) if !table.contains('.') => format!("{database}.{table}"),
+            _ => table.into(),
+        }
     }
 }
 

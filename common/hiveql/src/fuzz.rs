@@ -61,7 +61,8 @@ fn values() {
     };
     let dictionary = [DICTIONARY, &["«…»", "'«…»'", "«»", "«№», ", "SELECT '«a»';"]].concat();
     Fuzz::new(samples().into_iter().map(with_values), &dictionary).text(|marked| {
-        let (mut script, mut plain) = (Filled::default(), String::new());
+        let mut script = Filled::default();
+        let mut plain = String::new();
         for piece in marked.split('»') {
             let (written, value) = piece.split_once('«').unzip();
             script.text.push_str(written.unwrap_or(piece));

@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use crate::quote::unquote_name;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Space,
@@ -50,7 +52,7 @@ impl Token<'_> {
     pub fn name(&self) -> Option<String> {
         match self.kind {
             Kind::Word => Some(self.text.to_lowercase()),
-            Kind::QuotedName => Some(crate::unquote_name(self.text).to_lowercase()),
+            Kind::QuotedName => Some(unquote_name(self.text).to_lowercase()),
             _ => None,
         }
     }
@@ -216,7 +218,8 @@ mod tests {
         fn tokens_hold_the_whole_text(script in "(set )?[a1.e;'\"`\\\\*/+\n é-]{0,20}") {
             let found = tokens(&script);
             prop_assert!(found.iter().all(|token| !token.text.is_empty()));
-            prop_assert_eq!(found.iter().map(|token| token.text).collect::<String>(), script.clone());
+            let joined: String = found.iter().map(|token| token.text).collect();
+            prop_assert_eq!(joined, script);
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-pub fn quote_name(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
+use howdah_common::quote_name;
 
 /// `TABLE` or `DATABASE.TABLE`.
 pub fn quote_table(table: &str) -> String {
@@ -95,8 +93,11 @@ mod tests {
         #![proptest_config(ProptestConfig::with_cases(2000))]
 
         #[test]
-        fn what_is_quoted_is_one_token_and_reads_back(text in "[a07u%;'\"`\\\\${}\n\t\u{0}é🐘-]{0,8}") {
-            let (string, name) = (quote_text(&text), quote_name(&text));
+        fn what_is_quoted_is_one_token_and_reads_back(
+            text in "[a07u%;'\"`\\\\${}\n\t\u{0}é🐘-]{0,8}",
+        ) {
+            let string = quote_text(&text);
+            let name = quote_name(&text);
             prop_assert_eq!((tokens(&string).len(), tokens(&name).len()), (1, 1));
             prop_assert_eq!(variable_names(&string).count(), 0);
             prop_assert_eq!(unescape(&string[1..string.len() - 1]), Some(text.clone()));

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Token, lexer::each_token};
+use crate::lexer::{Token, each_token};
 
 /// Names in lower case, and the marks that shape a `FROM` clause.
 fn outline(sql: &str) -> Vec<String> {
@@ -24,18 +24,26 @@ pub fn tables_read(sql: &str) -> BTreeSet<String> {
     let mut defined = BTreeSet::new();
     // For each open bracket, whether its FROM clause is open.
     let mut outer = Vec::new();
-    let (mut in_from, mut table_is_next) = (false, false);
+    let mut in_from = false;
+    let mut table_is_next = false;
     for (at, token) in tokens.iter().map(String::as_str).enumerate() {
         let expected = std::mem::take(&mut table_is_next);
         match token {
             "(" => {
                 outer.push(in_from);
-                (in_from, table_is_next) = (expected, expected);
+                in_from = expected;
+                table_is_next = expected;
             }
             ")" => in_from = outer.pop().unwrap_or(false),
-            ";" => (in_from, defined) = (false, BTreeSet::new()),
+            ";" => {
+                in_from = false;
+                defined.clear();
+            }
             "," => table_is_next = in_from,
-            "from" | "join" => (in_from, table_is_next) = (true, true),
+            "from" | "join" => {
+                in_from = true;
+                table_is_next = true;
+            }
             "with" => in_from = false,
             "{" | "." => {}
             _ if ENDS_FROM.split_whitespace().any(|end| end == token) => in_from = false,

@@ -3,8 +3,7 @@
 use howdah_common::{Error, Filled, Result};
 
 use crate::{
-    Kind, Token,
-    lexer::each_token,
+    lexer::{Kind, Token, each_token},
     limits::{MAX_STATEMENTS, MAX_TOKENS, check_length, too_large, too_many_tokens},
 };
 
@@ -144,7 +143,8 @@ mod tests {
         fn quoted_values_never_end_or_join_statements(
             values in prop::collection::vec("[a;'\"`\\\\*/$\n é-]{0,8}", 1..4),
         ) {
-            let select = |value: &String| format!("select {} {}", quote_text(value), quote_name(value));
+            let select =
+                |value: &String| format!("select {} {}", quote_text(value), quote_name(value));
             let statements: Vec<_> = values.iter().map(select).collect();
             prop_assert_eq!(texts(&statements.join(";\n")), statements);
         }

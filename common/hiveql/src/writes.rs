@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::{Kind, Token, lexer::words, limits::MAX_NAME_BYTES, unescape};
+use crate::{
+    lexer::{Token, words},
+    reader::WordReader,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Write {
@@ -43,7 +46,7 @@ impl Write {
     /// `statement` has its variables filled in.
     pub fn all_in(statement: &str) -> Vec<Self> {
         let found = words(statement);
-        let mut reader = Reader(&found);
+        let mut reader = WordReader { rest: &found };
         let mut writes = Vec::new();
         if reader.eat("dfs") {
             return files_of_command(statement);
@@ -88,46 +91,7 @@ fn files_of_command(command: &str) -> Vec<Write> {
     operands.into_iter().map(|operand| Write::Files(operand.into())).collect()
 }
 
-/// Holds the tokens that are still to be read.
-pub(crate) struct Reader<'a>(pub &'a [Token<'a>]);
-
-impl Reader<'_> {
-    pub fn sees(&self, phrase: &str) -> bool {
-        let mut ahead = self.0.iter();
-        phrase.split(' ').all(|word| ahead.next().is_some_and(|token| token.is(word)))
-    }
-
-    pub fn eat(&mut self, phrase: &str) -> bool {
-        let is_seen = self.sees(phrase);
-        if is_seen {
-            self.skip(phrase.split(' ').count());
-        }
-        is_seen
-    }
-
-    fn skip(&mut self, count: usize) {
-        self.0 = self.0.get(count..).unwrap_or_default();
-    }
-
-    pub fn name(&mut self) -> Option<String> {
-        let name = self.0.first()?.name().filter(|name| name.len() <= MAX_NAME_BYTES);
-        name.inspect(|_| self.skip(1))
-    }
-
-    /// Strings side by side are one.
-    fn string(&mut self) -> Option<String> {
-        let count = self.0.iter().take_while(|token| token.kind == Kind::Text).count();
-        let strings = self.0[..count].iter().map(|it| unescape(&it.text[1..it.text.len() - 1]));
-        let whole = strings.collect::<Option<String>>().filter(|_| count > 0);
-        self.skip(count);
-        whole
-    }
-
-    pub fn table_name(&mut self) -> Option<String> {
-        let first = self.name()?;
-        if self.eat(".") { Some(format!("{first}.{}", self.name()?)) } else { Some(first) }
-    }
-
+impl WordReader<'_> {
     fn table(&mut self, effect: Effect) -> Option<Write> {
         let table = self.table_name()?;
         Some(self.part_of(table, effect))
@@ -143,14 +107,14 @@ impl Reader<'_> {
 
     /// `None` for each that is not `COLUMN = VALUE`.
     fn conditions(&mut self) -> Vec<Option<(String, String)>> {
-        let length = self.0.iter().take_while(|token| !token.is(")")).count();
+        let length = self.rest.iter().take_while(|token| !token.is(")")).count();
         let fixed = |condition: &[Token]| match condition {
             [column, sign, value @ ..] if sign.is("=") && !value.is_empty() => {
                 Some((column.name()?, value.iter().map(|token| token.text).collect()))
             }
             _ => None,
         };
-        let conditions = self.0[..length].split(|token| token.is(",")).map(fixed).collect();
+        let conditions = self.rest[..length].split(|token| token.is(",")).map(fixed).collect();
         self.skip(length + 1);
         conditions
     }
@@ -176,11 +140,13 @@ impl Reader<'_> {
 
     fn inserts(&mut self) -> Vec<Write> {
         let mut writes = Vec::new();
-        while !self.0.is_empty() {
+        while !self.rest.is_empty() {
             if self.eat("insert overwrite directory") {
-                let (before, name) = (self.0, self.string());
-                if let (Some(name), Some(last)) =
-                    (name, before[..before.len() - self.0.len()].last())
+                let before = self.rest;
+                let name = self.string();
+                let read = &before[..before.len() - self.rest.len()];
+                if let Some(name) = name
+                    && let Some(last) = read.last()
                 {
                     writes.push(Write::Directory(name, before[0].span.start..last.span.end));
                 }

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
-use howdah_common::{Column, ColumnType, Error, Result};
+use howdah_common::{Column, ColumnType, Error, Result, type_parser::ParsedType};
 use howdah_hiveql::quote_name;
 use serde::{Deserialize, Serialize};
 
@@ -34,23 +34,6 @@ pub enum Type {
 pub type Columns = Vec<(String, Type)>;
 
 impl Type {
-    /// The spellings of types that take no arguments. The last of a type's is the one printed.
-    pub const SIMPLE: &[(&str, Type)] = &[
-        ("boolean", Self::Boolean),
-        ("tinyint", Self::TinyInt),
-        ("smallint", Self::SmallInt),
-        ("integer", Self::Int),
-        ("int", Self::Int),
-        ("bigint", Self::BigInt),
-        ("float", Self::Float),
-        ("double precision", Self::Double),
-        ("double", Self::Double),
-        ("string", Self::String),
-        ("binary", Self::Binary),
-        ("date", Self::Date),
-        ("timestamp", Self::Timestamp),
-    ];
-
     pub fn array(item: Self) -> Self {
         Self::Array(Box::new(item))
     }
@@ -262,6 +245,20 @@ impl From<&ColumnType> for Type {
     }
 }
 
+impl From<ParsedType> for Type {
+    fn from(parsed: ParsedType) -> Self {
+        match parsed {
+            ParsedType::Simple(simple) => Self::from(&simple),
+            ParsedType::Varchar(length) => Self::Varchar(length),
+            ParsedType::Array(item) => Self::array((*item).into()),
+            ParsedType::Map(key, value) => Self::map((*key).into(), (*value).into()),
+            ParsedType::Struct(fields) => {
+                Self::Struct(fields.into_iter().map(|(name, ty)| (name, ty.into())).collect())
+            }
+        }
+    }
+}
+
 impl From<&Type> for ColumnType {
     fn from(ty: &Type) -> Self {
         match ty {
@@ -300,9 +297,8 @@ impl fmt::Display for Type {
                     fields.iter().map(|(name, ty)| format!("{name}:{ty}")).collect();
                 write!(f, "struct<{}>", fields.join(","))
             }
-            _ => f.write_str(
-                Self::SIMPLE.iter().rfind(|(_, ty)| ty == self).map_or("void", |(name, _)| name),
-            ),
+            Self::Void => f.write_str("void"),
+            simple => ColumnType::from(simple).fmt(f),
         }
     }
 }

@@ -10,12 +10,11 @@ use std::{collections::BTreeMap, ops::Range};
 use howdah_common::{Error, Filled, PathKind, Result};
 
 use crate::{
-    Kind, Token,
-    lexer::{is_word_char, words},
+    lexer::{Kind, Token, is_word_char, tokens, words},
     limits::{MAX_BYTES, check_length, check_tokens, too_large},
-    quote::escape,
+    quote::{escape, unescape},
     split::{split_filled, unclosed},
-    substitute, tokens, unescape,
+    variables::substitute,
     words::{DESTRUCTIVE, STRUCTURAL, VERBS},
 };
 
@@ -193,9 +192,10 @@ fn check_values(script: &Filled) -> Result<()> {
 }
 
 /// The tokens that are not code, placed as they would be if each value were one byte long.
-fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, usize, usize)> {
+fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, Range<usize>)> {
     let mut values = script.values.iter().peekable();
-    let (mut bytes, mut count) = (0, 0);
+    let mut bytes = 0;
+    let mut count = 0;
     // For the bytes that start and end a token, none of which belongs to a value.
     let mut place = |offset: usize| {
         while let Some(value) = values.next_if(|value| value.end <= offset) {
@@ -211,9 +211,9 @@ fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, usize, usize)> {
             Kind::Space | Kind::Word | Kind::Number | Kind::Mark | Kind::Other => {}
             // It ends with its line, perhaps in a value.
             Kind::Comment if token.text.starts_with("--") => {
-                frame.push((token.kind, place(start), place(end)));
+                frame.push((token.kind, place(start)..place(end)));
             }
-            kind => frame.push((kind, place(start), place(end - 1))),
+            kind => frame.push((kind, place(start)..place(end - 1))),
         }
     }
     frame

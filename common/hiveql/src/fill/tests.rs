@@ -68,7 +68,8 @@ fn a_value_that_would_be_more_is_refused() {
 }
 
 /// Text that has misled a lexer, for before and after the statement that matters.
-const ODD_TEXT: &str = "(SET a=(/l/\\*/x|Bob's|\"|`|a--b|1\\\\;2|'x;y');\n|-- it's \"`/\\*\n|/\\* ' -- ; \\*/\
+const ODD_TEXT: &str = "(SET a=(/l/\\*/x|Bob's|\"|`|a--b|1\\\\;2|'x;y');\n|-- it's \"`/\\*\n\
+                        |/\\* ' -- ; \\*/\
                         |SELECT '\\\\\\\\', \"'\", `'`, '--', '/\\*';|dfs -ls /a/\\*;){0,3}";
 const ODD_VALUE: &str = "([a07 ;'\"`\\\\${}*/.,\n\ré-]|--|/\\*|\\*/|\\$\\{v\\}|\\.\\.){0,5}";
 
@@ -92,7 +93,12 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(3000))]
 
     #[test]
-    fn a_quoted_value_arrives_exact(before in ODD_TEXT, after in ODD_TEXT, value in ODD_VALUE, quote in "['\"]") {
+    fn a_quoted_value_arrives_exact(
+        before in ODD_TEXT,
+        after in ODD_TEXT,
+        value in ODD_VALUE,
+        quote in "['\"]",
+    ) {
         let template = format!("{before}SELECT wanted, {quote}<@>{quote} /* @ */; -- @\n{after}");
         let script = filled(&template, &value).unwrap();
         prop_assert_eq!(string_after("wanted", &script), format!("<{value}>"));
@@ -100,7 +106,11 @@ proptest! {
     }
 
     #[test]
-    fn a_bare_value_is_one_name_or_number_or_refused(before in ODD_TEXT, after in ODD_TEXT, value in ODD_VALUE) {
+    fn a_bare_value_is_one_name_or_number_or_refused(
+        before in ODD_TEXT,
+        after in ODD_TEXT,
+        value in ODD_VALUE,
+    ) {
         let template = format!("{before}SELECT 1 -@;\n{after}");
         if let Ok(script) = filled(&template, &value) {
             prop_assert!(value.parse::<f64>().is_ok() || value.chars().all(char::is_alphanumeric));
@@ -109,14 +119,23 @@ proptest! {
     }
 
     #[test]
-    fn a_value_in_any_text_adds_no_statement(template in "(set |dfs )?[a@;'\"`\\\\*/$\n -]{0,12}", value in ODD_VALUE) {
-        if let (Ok(script), Ok(plain)) = (filled(&template, &value), split(&template.replace('@', "x"))) {
+    fn a_value_in_any_text_adds_no_statement(
+        template in "(set |dfs )?[a@;'\"`\\\\*/$\n -]{0,12}",
+        value in ODD_VALUE,
+    ) {
+        if let Ok(script) = filled(&template, &value)
+            && let Ok(plain) = split(&template.replace('@', "x"))
+        {
             prop_assert_eq!(statements(&script), plain.len());
         }
     }
 
     #[test]
-    fn a_path_stays_below_its_folder(before in ODD_TEXT, value in ODD_VALUE, keyword in "LOCATION|DIRECTORY|INPATH") {
+    fn a_path_stays_below_its_folder(
+        before in ODD_TEXT,
+        value in ODD_VALUE,
+        keyword in "LOCATION|DIRECTORY|INPATH",
+    ) {
         if let Ok(script) = filled(&format!("{before}DO {keyword} '/base/@'"), &value) {
             let written = string_after(&keyword, &script);
             prop_assert_eq!(&written, &format!("/base/{value}"));
