@@ -2,24 +2,21 @@
 //!
 //! Invariant: a job that is reported as cancelled has changed nothing in the statement it was at.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytesize::ByteSize;
 use futures::FutureExt;
-use howdah_common::{Error, JobResult, Kind, Result, StorePath, Work};
+use howdah_common::{Error, JobResult, Kind, Result, Work};
 use howdah_engine::{Engine, Job};
-use howdah_store::TableFolders;
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    catalog::{Catalog, CatalogFolders},
     error::{is_out_of_memory, out_of_memory},
-    memory::Pace,
-    session::{Checkpoint, recorded_result, spill_folder},
-    worker::{
-        Budget, JobOrder, Message, OVERHEAD_BYTES, Order, Reply, Seat, Verdict, Worker, Workers,
-    },
+    memory::{OVERHEAD_BYTES, Pace},
+    overseer::Checkpoint,
+    runner::SqlWork,
+    session::{recorded_result, spill_folder},
+    settings::Settings,
+    worker::{Budget, JobOrder, Message, Order, Reply, Seat, Verdict, Worker, Workers},
 };
 
 /// A query that holds no more than this never gives way to another.
@@ -28,40 +25,10 @@ const FREE_BYTES: u64 = 16 << 20;
 const BYTES_PER_SEAT: u64 = 64 << 20;
 const MIN_SEATS: u64 = 4;
 
-/// The `[sql]` table of `howdah.toml`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// What all running queries may hold at once. Sorts and aggregations spill beyond it.
-    pub memory: ByteSize,
-    /// Where tables with no `LOCATION` are kept.
-    pub warehouse: String,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { memory: ByteSize::gib(1), warehouse: "/user/howdah/warehouse".into() }
-    }
-}
-
-/// The embedded engine's catalog and limits.
-pub struct Database {
-    pub(crate) catalog: Catalog,
-    pub(crate) memory: ByteSize,
-}
-
-impl Database {
-    /// The catalog is kept in the local folder `catalog_dir`, which processes may share.
-    pub fn new(settings: &Settings, catalog_dir: PathBuf) -> Result<Self> {
-        let warehouse = StorePath::parse(&settings.warehouse)
-            .map_err(|error| error.context("`[sql] warehouse`"))?;
-        Ok(Self { catalog: Catalog::new(catalog_dir, warehouse), memory: settings.memory })
-    }
-
-    pub fn table_folders(&self) -> Arc<dyn TableFolders> {
-        Arc::new(CatalogFolders::new(self.catalog.clone()))
-    }
-}
+const GAVE_WAY: &str =
+    "Other queries hold `[sql] memory`, so the statement waits and starts again.";
+const SLOWED_DOWN: &str =
+    "The statement ran out of memory, so it starts again in a slower way that needs less.";
 
 pub struct SqlEngine {
     workers: Workers,
@@ -93,10 +60,10 @@ impl SqlEngine {
         let order = Order::Run(JobOrder::new(job, reached.clone(), pace).into());
         let mut worker = unless_stopped(job, self.workers.start(&order)).await??;
         seat.watch(&worker);
-        let outcome = follow(job, seat, &mut worker, reached).await?;
+        let followed = follow(job, seat, &mut worker, reached).await?;
         let was_changing = seat.is_changing();
         let verdict = seat.release();
-        if let Some(outcome) = outcome {
+        if let Followed::Answered(outcome) = followed {
             self.workers.rest(worker);
             return Ok(Turn::Ended(serde_json::from_value(outcome?)?));
         }
@@ -116,13 +83,18 @@ impl SqlEngine {
     }
 }
 
-/// The worker's answer. `None` if it died, or is to be killed.
+enum Followed {
+    Answered(Result<serde_json::Value>),
+    /// The worker died, or is to be killed.
+    Lost,
+}
+
 async fn follow(
     job: &Job,
     seat: &Seat,
     worker: &mut Worker,
     reached: &mut Option<Checkpoint>,
-) -> Result<Option<Result<serde_json::Value>>> {
+) -> Result<Followed> {
     loop {
         let reply = tokio::select! {
             biased;
@@ -137,9 +109,9 @@ async fn follow(
             Some(Reply::Message(Message::MayChange)) if seat.begin_change() => {
                 worker.let_go_on().await?;
             }
-            Some(Reply::Message(Message::Done(outcome))) => return Ok(Some(outcome)),
+            Some(Reply::Message(Message::Done(outcome))) => return Ok(Followed::Answered(outcome)),
             Some(Reply::Message(Message::MayChange | Message::Started) | Reply::Rows(_)) | None => {
-                return Ok(None);
+                return Ok(Followed::Lost);
             }
         }
     }
@@ -181,11 +153,14 @@ impl Engine for SqlEngine {
     }
 
     fn takes(&self, work: &Work) -> bool {
-        matches!(work, Work::Sql(_) | Work::Import(_))
+        SqlWork::of(work).is_some()
     }
 
     fn check(&self, work: &Work) -> Result<()> {
-        if let Work::Sql(sql) = work { howdah_hiveql::check_length(&sql.script) } else { Ok(()) }
+        match SqlWork::of(work) {
+            Some(SqlWork::Script(sql)) => howdah_hiveql::check_length(&sql.script),
+            Some(SqlWork::Import(_)) | None => Ok(()),
+        }
     }
 
     fn runs_programs_here(&self, _: &Work) -> bool {
@@ -193,23 +168,23 @@ impl Engine for SqlEngine {
     }
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
-        if let Some(result) = recorded_result(job)? {
+        if let Some(result) = recorded_result(job).await? {
             return Ok(result);
         }
         let seat = self.budget.seat(&job.caller.user);
         let seat = wait(job, "waiting for other queries to end", seat).await??;
         let mut reached = None;
         let mut pace = Pace::Quick;
+        let is_script = matches!(SqlWork::of(&job.work), Some(SqlWork::Script(_)));
         loop {
-            let is_script = matches!(job.work, Work::Sql(_));
             match self.take_turn(job, &seat, &mut reached, pace).await {
                 Ok(Turn::Ended(result)) => return Ok(result),
                 Ok(Turn::GaveWay) => {
-                    job.log("Other queries hold `[sql] memory`, so the statement waits and starts again.");
+                    job.log(GAVE_WAY);
                 }
                 // One that had begun to commit has failed as `OutcomeUnknown` instead.
                 Err(error) if is_out_of_memory(&error) && is_script && pace == Pace::Quick => {
-                    job.log("The statement ran out of memory, so it starts again in a slower way that needs less.");
+                    job.log(SLOWED_DOWN);
                     pace = Pace::Sparing;
                 }
                 Err(error) => return Err(error),

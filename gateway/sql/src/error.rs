@@ -1,9 +1,14 @@
 //! Refusals, and the passage of errors through DataFusion.
 
-use std::{fmt::Display, io};
+use std::{
+    error::Error as StdError,
+    fmt::{self, Display},
+    io,
+    sync::Arc,
+};
 
 use datafusion::error::DataFusionError;
-use howdah_common::{Error, Kind, Result};
+use howdah_common::{Error, Kind, Result, causes};
 
 /// For HiveQL that this engine cannot be sure to answer as Hive does.
 pub fn unsupported(what: impl Display) -> Error {
@@ -15,51 +20,70 @@ pub fn into_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
 
-const OUT_OF_MEMORY: &str = "it needs more memory than `[sql] memory` allows";
+/// The cause of every [`out_of_memory`].
+#[derive(Debug)]
+pub struct OutOfMemory;
 
-pub fn out_of_memory() -> Error {
-    Error::new(Kind::LimitExceeded, OUT_OF_MEMORY)
-        .hint("raise `[sql] memory` in howdah.toml, or run the query on the cluster engine")
+impl Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("it needs more memory than `[sql] memory` allows")
+    }
 }
 
+impl StdError for OutOfMemory {}
+
+pub fn out_of_memory() -> Error {
+    Error::new(Kind::LimitExceeded, OutOfMemory.to_string())
+        .hint("raise `[sql] memory` in howdah.toml, or run the query on the cluster engine")
+        .caused_by(OutOfMemory)
+}
+
+/// Not one that has since become another kind, as by cutting off a commit.
 pub fn is_out_of_memory(error: &Error) -> bool {
-    error.kind == Kind::LimitExceeded && error.message.ends_with(OUT_OF_MEMORY)
+    error.kind == Kind::LimitExceeded && error.cause::<OutOfMemory>().is_some()
 }
 
 pub fn from_datafusion(error: DataFusionError) -> Error {
-    if let Some(fault) = disk_fault(&error) {
-        return fault;
+    // Ours may have causes of its own, which say nothing of DataFusion.
+    if let Some(ours) = causes(&error).find_map(passed_through) {
+        return ours.clone();
     }
-    match error.find_root() {
-        DataFusionError::External(cause) => match cause.downcast_ref::<Error>() {
-            Some(ours) => ours.clone(),
-            None => Error::internal(cause.to_string()),
-        },
-        DataFusionError::ResourcesExhausted(cause) => out_of_memory().details(cause),
-        DataFusionError::IoError(cause)
-            if cause.to_string().contains("max_temp_directory_size") =>
-        {
-            Error::new(Kind::LimitExceeded, "the query would spill over 100 GiB")
-                .hint("run it on the cluster engine")
+    let spill_fault = causes(&error).filter_map(|it| it.downcast_ref()).find_map(spill_fault);
+    let ours = match (spill_fault, error.find_root()) {
+        (Some(fault), _) => fault,
+        (None, DataFusionError::ResourcesExhausted(cause)) => {
+            return out_of_memory().details(cause);
         }
-        DataFusionError::IoError(cause) => Error::internal(cause.to_string()),
-        cause @ (DataFusionError::Execution(_) | DataFusionError::ArrowError(..)) => {
+        (None, DataFusionError::External(cause)) => Error::new(Kind::Internal, cause.to_string()),
+        (None, DataFusionError::IoError(cause)) => Error::new(Kind::Internal, cause.to_string()),
+        (None, cause @ (DataFusionError::Execution(_) | DataFusionError::ArrowError(..))) => {
             Error::new(Kind::JobFailed, cause.message())
         }
-        cause => unsupported("this query").details(cause.message()),
+        (None, cause) => unsupported("this query").details(cause.message()),
+    };
+    ours.caused_by(error)
+}
+
+/// The error that [`into_datafusion`] wrapped, if `cause` is that wrapper.
+fn passed_through<'a>(cause: &'a (dyn StdError + 'static)) -> Option<&'a Error> {
+    let shared = cause.downcast_ref::<Arc<DataFusionError>>().map(Arc::as_ref);
+    match shared.or(cause.downcast_ref())? {
+        DataFusionError::External(wrapped) => wrapped.downcast_ref(),
+        _ => None,
     }
 }
 
-/// The system's own error, however deep it is wrapped. DataFusion touches a disk only to spill.
-fn disk_fault(error: &(dyn std::error::Error + 'static)) -> Option<Error> {
-    let Some(fault) = error.downcast_ref::<io::Error>() else { return disk_fault(error.source()?) };
-    match fault.raw_os_error() {
-        Some(code) => Some(
-            Error::from(io::Error::from_raw_os_error(code))
-                .context("cannot spill to the disk of the gateway's home"),
-        ),
-        None => disk_fault(fault.get_ref()?),
+/// DataFusion touches a disk only to spill.
+fn spill_fault(fault: &io::Error) -> Option<Error> {
+    if let Some(code) = fault.raw_os_error() {
+        let error = Error::from(io::Error::from_raw_os_error(code));
+        return Some(error.context("cannot spill to the disk of the gateway's home"));
     }
+    // DataFusion tells of its limit in words alone.
+    fault.to_string().contains("max_temp_directory_size").then(|| {
+        Error::new(Kind::LimitExceeded, "the query would spill over 100 GiB")
+            .hint("run it on the cluster engine")
+    })
 }
 
 /// Brings a DataFusion result into ours.
@@ -91,7 +115,6 @@ pub fn nearest<'a>(error: Error, name: &str, known: impl Iterator<Item = &'a str
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
 
     use arrow::error::ArrowError;
     use rustix::io::Errno;
@@ -109,5 +132,23 @@ mod tests {
         ] {
             assert_eq!(from_datafusion(error).kind, Kind::NoSpace);
         }
+    }
+
+    #[test]
+    fn our_own_error_comes_back_as_it_was_whatever_caused_it() {
+        let unreadable = Error::from(io::Error::from(Errno::ACCESS)).context("cannot read /a");
+        let refused = from_datafusion(DataFusionError::Plan("no".into())).context("in a view");
+        for ours in [unreadable, refused] {
+            let wrapped = into_datafusion(ours.clone()).context("scanning");
+            assert_eq!(from_datafusion(DataFusionError::Shared(wrapped.into())), ours);
+        }
+    }
+
+    #[test]
+    fn running_out_of_memory_is_known_by_its_cause() {
+        let error = from_datafusion(DataFusionError::ResourcesExhausted("full".into()));
+        assert!(is_out_of_memory(&error.clone().context("line 2")));
+        assert!(!is_out_of_memory(&Error::new(Kind::LimitExceeded, &error.message)));
+        assert!(!is_out_of_memory(&error.with_kind(Kind::OutcomeUnknown)));
     }
 }

@@ -11,10 +11,12 @@ use datafusion::{
     },
     prelude::SessionConfig,
 };
-
 use serde::{Deserialize, Serialize};
 
-use crate::worker::OVERHEAD_BYTES;
+use crate::operators::Operator;
+
+/// Beside `[sql] memory`, for what operators do not count: plans, and rows being read and written.
+pub const OVERHEAD_BYTES: u64 = 256 << 20;
 
 /// Each core has batches under way that nothing counts, so little memory feeds few.
 const BYTES_PER_CORE: usize = 64 << 20;
@@ -46,35 +48,45 @@ struct QueryMemory {
     window_share: usize,
 }
 
-/// DataFusion, set up to run one query within `bytes`.
-pub fn state_within(bytes: usize, pace: Pace, spill_folder: PathBuf) -> Result<SessionState> {
-    let mut cores = get_available_parallelism().min((bytes / BYTES_PER_CORE).max(2));
-    let mut spilling_bytes = bytes.saturating_add(OVERHEAD_BYTES as usize) / 5 * 2;
-    // Scans already share out their files, and small inputs then keep their order as in Hive.
-    let mut config = SessionConfig::new().with_round_robin_repartition(false);
-    if pace == Pace::Sparing {
-        // With one, DataFusion would never join by sorting.
-        cores = cores.clamp(2, 4);
-        spilling_bytes /= 2;
-        config = config.with_batch_size(SPARING_BATCH_ROWS);
-        config.options_mut().optimizer.prefer_hash_join = false;
+/// What one query may use.
+#[derive(Clone, Copy)]
+pub struct MemoryAllowance {
+    pub bytes: usize,
+    pub pace: Pace,
+}
+
+impl MemoryAllowance {
+    /// DataFusion, set up to run one query within it.
+    pub fn session_state(self, spill_folder: PathBuf) -> Result<SessionState> {
+        let Self { bytes, pace } = self;
+        let mut cores = get_available_parallelism().min((bytes / BYTES_PER_CORE).max(2));
+        let mut spilling_bytes = bytes.saturating_add(OVERHEAD_BYTES as usize) / 5 * 2;
+        // Scans already share out their files, and small inputs then keep their order as in Hive.
+        let mut config = SessionConfig::new().with_round_robin_repartition(false);
+        if pace == Pace::Sparing {
+            // With one, DataFusion would never join by sorting.
+            cores = cores.clamp(2, 4);
+            spilling_bytes /= 2;
+            config = config.with_batch_size(SPARING_BATCH_ROWS);
+            config.options_mut().optimizer.prefer_hash_join = false;
+        }
+        let spilling_bytes = spilling_bytes.min(bytes);
+        let execution = &mut config.options_mut().execution;
+        execution.skip_physical_aggregate_schema_check = true;
+        // Each core's sort sets this much aside at once, so many cores would otherwise take it all.
+        execution.sort_spill_reservation_bytes =
+            execution.sort_spill_reservation_bytes.min(spilling_bytes / cores / 8);
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(QueryMemory::new(bytes, spilling_bytes, cores)))
+            .with_max_spill_merge_fan_in(
+                (spilling_bytes / SPILL_READER_BYTES).clamp(2, MAX_MERGED_SPILLS),
+            )
+            .with_temp_file_path(spill_folder);
+        Ok(SessionStateBuilder::new()
+            .with_config(config.with_target_partitions(cores))
+            .with_runtime_env(runtime.build_arc()?)
+            .build())
     }
-    let spilling_bytes = spilling_bytes.min(bytes);
-    let execution = &mut config.options_mut().execution;
-    execution.skip_physical_aggregate_schema_check = true;
-    // Each core's sort sets this much aside at once, so many cores would otherwise take it all.
-    execution.sort_spill_reservation_bytes =
-        execution.sort_spill_reservation_bytes.min(spilling_bytes / cores / 8);
-    let runtime = RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(QueryMemory::new(bytes, spilling_bytes, cores)))
-        .with_max_spill_merge_fan_in(
-            (spilling_bytes / SPILL_READER_BYTES).clamp(2, MAX_MERGED_SPILLS),
-        )
-        .with_temp_file_path(spill_folder);
-    Ok(SessionStateBuilder::new()
-        .with_config(config.with_target_partitions(cores))
-        .with_runtime_env(runtime.build_arc()?)
-        .build())
 }
 
 impl QueryMemory {
@@ -90,12 +102,12 @@ impl QueryMemory {
 
     /// What it gets even of a full pool.
     fn owed_to(&self, consumer: &MemoryConsumer) -> usize {
-        match consumer.name().split('[').next() {
-            Some("SortPreservingMergeExec") => usize::MAX,
-            Some("ExternalSorterMerge") => self.merge_share,
-            Some("ExternalSorter") => self.sort_share,
-            Some("Window") => self.window_share,
-            _ => 0,
+        match Operator::of(consumer) {
+            Some(Operator::FinalMerge) => usize::MAX,
+            Some(Operator::SpillMerge) => self.merge_share,
+            Some(Operator::Sort) => self.sort_share,
+            Some(Operator::Window) => self.window_share,
+            None => 0,
         }
     }
 
@@ -105,11 +117,7 @@ impl QueryMemory {
 }
 
 fn spills(consumer: &MemoryConsumer) -> bool {
-    consumer.can_spill() || merges_spills(consumer)
-}
-
-fn merges_spills(consumer: &MemoryConsumer) -> bool {
-    consumer.name().starts_with("ExternalSorterMerge")
+    consumer.can_spill() || Operator::of(consumer) == Some(Operator::SpillMerge)
 }
 
 impl fmt::Display for QueryMemory {
@@ -171,9 +179,9 @@ mod tests {
     fn a_merge_gets_its_share_of_a_full_pool_and_no_more() {
         let pool: Arc<dyn MemoryPool> =
             Arc::new(QueryMemory::new(SPILL_READER_BYTES, SPILL_READER_BYTES, 2));
-        let [first, second, join] =
-            ["ExternalSorterMerge[0]", "ExternalSorterMerge[1]", "HashJoinInput"]
-                .map(|name| MemoryConsumer::new(name).register(&pool));
+        let first = Operator::SpillMerge.consumer(0).register(&pool);
+        let second = Operator::SpillMerge.consumer(1).register(&pool);
+        let join = MemoryConsumer::new("HashJoinInput").register(&pool);
         first.try_grow(SPILL_READER_BYTES).unwrap();
         second.try_grow(SPILL_READER_BYTES).unwrap();
         assert!(second.try_grow(1).is_err() && join.try_grow(1).is_err());

@@ -4,21 +4,20 @@
 
 use std::sync::{Arc, LazyLock};
 
-use futures::TryStreamExt;
-use howdah_common::{Dataset, Error, Format, ImportJob, JobResult, Result, Work};
+use howdah_common::{Dataset, Error, Format, ImportJob, JobResult, Result, SqlJob, Work};
 use howdah_engine::Job;
 use tokio::runtime::{self, Runtime};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Database,
     catalog::Catalog,
     import::Source,
-    limits::check_columns,
-    memory::Pace,
-    session::{Checkpoint, Session},
-    storage::{Batches, FileFormat, FileWriter, Files, Layout},
-    types::{Columns, to_declared},
+    memory::{MemoryAllowance, Pace},
+    output::{files_of, write_file, write_result},
+    overseer::{Checkpoint, Overseer},
+    session::ScriptSession,
+    settings::Database,
+    storage::{FileFormat, Layout},
 };
 
 /// With stacks that hold the deepest statement that the planner accepts.
@@ -33,42 +32,55 @@ pub fn threads() -> Result<&'static Runtime> {
     THREADS.as_ref().map_err(Error::internal)
 }
 
-/// Whoever may kill the process. The methods block, briefly.
-pub trait Overseer: Send + Sync {
-    /// The script can go on from here in another process.
-    fn reached(&self, checkpoint: Checkpoint) -> Result<()>;
+/// The kinds of job that this engine runs.
+pub enum SqlWork<'a> {
+    Script(&'a SqlJob),
+    Import(&'a ImportJob),
+}
 
-    /// Comes before whatever a second run of the statement would find changed. It does not return
-    /// if the work is to end.
-    fn before_change(&self) -> Result<()>;
+impl<'a> SqlWork<'a> {
+    pub fn of(work: &'a Work) -> Option<Self> {
+        match work {
+            Work::Sql(sql) => Some(Self::Script(sql)),
+            Work::Import(import) => Some(Self::Import(import)),
+            Work::Shell(_) | Work::Streaming(_) | Work::Jar(_) => None,
+        }
+    }
 }
 
 #[derive(Clone)]
 pub struct Runner {
-    pub catalog: Catalog,
-    pub memory_bytes: usize,
-    pub pace: Pace,
-    pub overseer: Arc<dyn Overseer>,
+    catalog: Arc<dyn Catalog>,
+    memory: MemoryAllowance,
+    overseer: Arc<dyn Overseer>,
 }
 
 impl Runner {
     pub fn new(database: &Database, pace: Pace, overseer: Arc<dyn Overseer>) -> Self {
-        let memory_bytes = database.memory.as_u64() as usize;
-        Self { catalog: database.catalog.clone(), memory_bytes, pace, overseer }
+        let memory = MemoryAllowance { bytes: database.memory.as_u64() as usize, pace };
+        Self { catalog: database.catalog.clone(), memory, overseer }
     }
 
     pub async fn run(&self, job: &Job, from: Option<Checkpoint>) -> Result<JobResult> {
-        let (runner, job) = (self.clone(), job.clone());
-        let work = async move {
-            match &job.work {
-                Work::Import(import) => runner.import(&job, import).await,
-                Work::Sql(sql) => Session::run(&runner, &job, sql, from).await,
-                other => {
-                    Err(Error::internal(format!("the SQL engine was given a {} job", other.kind())))
-                }
-            }
-        };
+        let runner = self.clone();
+        let job = job.clone();
+        let work = async move { runner.run_here(&job, from).await };
         AbortOnDropHandle::new(threads()?.spawn(work)).await?
+    }
+
+    async fn run_here(&self, job: &Job, from: Option<Checkpoint>) -> Result<JobResult> {
+        match SqlWork::of(&job.work) {
+            Some(SqlWork::Import(import)) => self.import(job, import).await,
+            Some(SqlWork::Script(sql)) => {
+                let session =
+                    ScriptSession::new(job, sql, &*self.catalog, &*self.overseer, self.memory);
+                session.run(sql, from).await
+            }
+            None => {
+                let kind = job.work.kind();
+                Err(Error::internal(format!("the SQL engine was given a {kind} job")))
+            }
+        }
     }
 
     async fn import(&self, job: &Job, import: &ImportJob) -> Result<JobResult> {
@@ -95,69 +107,9 @@ impl Runner {
             let layout = Layout::new(FileFormat::Lines, columns);
             let data =
                 Dataset { path: job.output.clone(), format: Format::Text, columns: Vec::new() };
-            return self.write(job, "part-00000", &layout, data, source.batches(&files)).await;
+            let batches = source.batches(&files);
+            return write_file(job, &*self.overseer, "part-00000", &layout, data, batches).await;
         }
-        self.write_result(job, columns, source.batches(&files)).await
+        write_result(job, &*self.overseer, columns, source.batches(&files)).await
     }
-
-    pub async fn write_result(
-        &self,
-        job: &Job,
-        columns: Columns,
-        batches: Batches,
-    ) -> Result<JobResult> {
-        check_columns(columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
-        let data = Dataset {
-            path: job.output.clone(),
-            format: Format::Parquet,
-            columns: to_declared(&columns),
-        };
-        self.write(
-            job,
-            "part-00000.parquet",
-            &Layout::new(FileFormat::Parquet, columns),
-            data,
-            batches,
-        )
-        .await
-    }
-
-    /// Writes the job's result as one file, so that a repeat after a crash replaces it.
-    async fn write(
-        &self,
-        job: &Job,
-        name: &str,
-        layout: &Layout,
-        data: Dataset,
-        mut batches: Batches,
-    ) -> Result<JobResult> {
-        let (files, path) = (files_of(job), job.output.join(name)?);
-        if files.find(&job.output).await?.is_some()
-            && files
-                .visible(&job.output)
-                .await?
-                .iter()
-                .any(|entry| entry.path != path || !job.resumed)
-        {
-            return Err(Error::new(
-                howdah_common::Kind::AlreadyExists,
-                format!("the output {} already exists", job.output),
-            )
-            .hint("choose another place, or remove it first"));
-        }
-        let mut writer = FileWriter::create(&files, path, layout).await?;
-        let mut rows = 0;
-        while let Some(batch) = batches.try_next().await? {
-            rows += batch.num_rows() as u64;
-            writer.write(&batch).await?;
-        }
-        writer.end_rows().await?;
-        self.overseer.before_change()?;
-        writer.finish().await?;
-        Ok(JobResult { data: Some(data), rows: Some(rows) })
-    }
-}
-
-pub fn files_of(job: &Job) -> Files {
-    Files { store: job.store.clone(), caller: job.caller.clone() }
 }

@@ -15,7 +15,7 @@ use datafusion::{
         Result,
         tree_node::{Transformed, TreeNode, TreeNodeRecursion},
     },
-    execution::{SendableRecordBatchStream, TaskContext, memory_pool::MemoryConsumer},
+    execution::{SendableRecordBatchStream, TaskContext},
     physical_expr::PhysicalExpr,
     physical_plan::{
         DisplayAs, DisplayFormatType, ExecutionPlan, InputOrderMode, PlanProperties,
@@ -26,6 +26,7 @@ use datafusion::{
 
 use crate::{
     memory::Pace,
+    operators::Operator,
     storage::size::{bytes_of, of_at_most},
 };
 
@@ -37,7 +38,8 @@ pub fn with_counted_windows(
     let counted = plan.transform_up(|step| {
         let window = match step.downcast_ref::<BoundedWindowAggExec>() {
             Some(moving) if pace == Pace::Sparing && keeps_text(moving) => {
-                let (functions, input) = (moving.window_expr().to_vec(), moving.input().clone());
+                let functions = moving.window_expr().to_vec();
+                let input = moving.input().clone();
                 Some(WindowAggExec::try_new(functions, input, true)?)
             }
             _ => step.downcast_ref::<WindowAggExec>().cloned(),
@@ -141,9 +143,10 @@ impl ExecutionPlan for CountedWindow {
     }
 
     fn execute(&self, share: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let memory = MemoryConsumer::new(format!("Window[{share}]")).register(task.memory_pool());
+        let memory = Operator::Window.consumer(share).register(task.memory_pool());
         let batch_rows = task.session_config().batch_size();
-        let (window, input) = (self.clone(), self.0.input().execute(share, task)?);
+        let window = self.clone();
+        let input = self.0.input().execute(share, task)?;
         let batches = async_stream::try_stream! {
             let mut held = Vec::new();
             for await batch in input {

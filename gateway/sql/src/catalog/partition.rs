@@ -1,21 +1,29 @@
 //! The names of partitions, which are those of their folders: `year=2024/city=New York`.
 
-use howdah_common::{Error, Result};
+use std::collections::BTreeMap;
+
+use howdah_common::{Error, Result, StorePath};
 use percent_encoding::percent_decode_str;
 
-use super::{Column, Table};
-use crate::{
-    syntax::ast::PartitionSpec,
-    value::{Value, cast},
-};
+use super::column::Column;
+use crate::value::{Value, cast};
+
+/// Columns and their values. One with no value is dynamic.
+pub type PartitionSpec = Vec<(String, Option<String>)>;
+
+/// Their folders, by their names.
+pub type Partitions = BTreeMap<String, StorePath>;
 
 /// Holds the rows whose value is NULL or empty.
 pub const DEFAULT: &str = "__HIVE_DEFAULT_PARTITION__";
 
 fn escaped(text: &str) -> String {
-    let escape = |c: char| match c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) {
-        true => format!("%{:02X}", u32::from(c)),
-        false => c.into(),
+    let escape = |c: char| {
+        if c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) {
+            format!("%{:02X}", u32::from(c))
+        } else {
+            c.into()
+        }
     };
     text.chars().map(escape).collect()
 }
@@ -45,57 +53,5 @@ pub fn parse<'a>(column: &'a Column, text: &'a str) -> Result<Value<'a>> {
             )))
         }
         value => Ok(value),
-    }
-}
-
-impl Table {
-    pub fn partition_column(&self, name: &str) -> Result<(usize, &Column)> {
-        let found =
-            self.partition_columns.iter().enumerate().find(|(_, column)| column.name == name);
-        found.ok_or_else(|| self.misfit(&format!("the table is not partitioned by `{name}`")))
-    }
-
-    fn misfit(&self, message: &str) -> Error {
-        let names: Vec<_> =
-            self.partition_columns.iter().map(|column| column.name.as_str()).collect();
-        Error::invalid(message).hint(match names.join(", ") {
-            names if names.is_empty() => "it has no partitions, so leave PARTITION out".into(),
-            names => format!("it is partitioned by ({names})"),
-        })
-    }
-
-    /// The level that `spec` gives each partition column, if it gives one.
-    pub fn levels(&self, spec: &PartitionSpec) -> Result<Vec<Option<String>>> {
-        let mut levels = vec![None; self.partition_columns.len()];
-        for (name, text) in spec {
-            let (at, column) = self.partition_column(name)?;
-            let value = text.as_ref().map(|text| parse(column, text)).transpose()?;
-            levels[at] = value.map(|value| level(column, &value));
-        }
-        Ok(levels)
-    }
-
-    /// The name of the one partition that `spec` gives in full. Empty for an unpartitioned table.
-    pub fn partition_name(&self, spec: &PartitionSpec) -> Result<String> {
-        let levels: Option<Vec<_>> = self.levels(spec)?.into_iter().collect();
-        let levels =
-            levels.ok_or_else(|| self.misfit("PARTITION needs a value for every column"))?;
-        Ok(levels.join("/"))
-    }
-
-    /// The names of the partitions that have the values in `spec`.
-    pub fn partitions_like(&self, spec: &PartitionSpec) -> Result<Vec<String>> {
-        let levels = self.levels(spec)?;
-        let fits = |name: &&String| {
-            name.split('/').zip(&levels).all(|(own, level)| level.as_ref().is_none_or(|l| l == own))
-        };
-        Ok(self.partitions.keys().filter(fits).cloned().collect())
-    }
-
-    /// Where the rows of a partition are, or would go. The empty name is the table's own.
-    pub fn folder_of(&self, name: &str) -> Result<howdah_common::StorePath> {
-        self.partitions
-            .get(name)
-            .map_or_else(|| self.location.join(name), |folder| Ok(folder.clone()))
     }
 }

@@ -1,21 +1,20 @@
 //! What the catalog knows of a table or a view.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    ops::Range,
-};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use howdah_common::{Error, Result, StorePath};
 use serde::{Deserialize, Serialize};
 
-use super::partition;
+use super::{
+    column::{Column, typed},
+    partition::{self, PartitionSpec, Partitions},
+    refusals::{no_partition, partition_exists},
+};
 use crate::{
     error::unsupported,
     limits::check_columns,
-    scan::Scan,
-    storage::{FileFormat, Files, Layout, batch},
-    types::{Columns, Type, schema_of},
-    value::{Builder, cast},
+    storage::{FileFormat, Layout},
+    types::Type,
 };
 
 const HEADER_LINES: &str = "skip.header.line.count";
@@ -56,20 +55,6 @@ impl Entry {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Column {
-    pub name: String,
-    #[serde(rename = "type")]
-    pub ty: Type,
-    pub comment: Option<String>,
-}
-
-impl From<(String, Type)> for Column {
-    fn from((name, ty): (String, Type)) -> Self {
-        Self { name, ty, comment: None }
-    }
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct View {
     pub owner: String,
@@ -90,18 +75,40 @@ pub struct Table {
     pub location: StorePath,
     pub properties: BTreeMap<String, String>,
     /// By their names, such as `year=2024/month=1`.
-    pub partitions: BTreeMap<String, StorePath>,
+    pub partitions: Partitions,
     /// How many of the columns a partition has, if it is from before some were added without
     /// `CASCADE`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub widths: BTreeMap<String, usize>,
 }
 
-/// Some of a table's rows.
-pub struct Part {
-    pub scan: Scan,
-    /// The columns that their partitions do not have, whatever the files hold.
-    pub lacked: Range<usize>,
+/// A change of a table's definition, which moves no files.
+pub enum TableChange {
+    /// Only with `cascade` do the partitions that exist gain them.
+    AddColumns {
+        columns: Vec<Column>,
+        cascade: bool,
+    },
+    /// Gives an old partition columns that the table has gained since.
+    AddColumnsToPartition {
+        partition: String,
+        columns: Vec<Column>,
+    },
+    SetOwner(String),
+    /// Those that are not named stay. `EXTERNAL` sets the table's kind, as in Hive.
+    SetProperties(BTreeMap<String, String>),
+    SetLocation(StorePath),
+    SetPartitionLocation {
+        partition: String,
+        location: StorePath,
+    },
+}
+
+/// What to do if something of a new name is there already.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum IfExists {
+    Refuse,
+    Keep,
 }
 
 impl Table {
@@ -136,23 +143,23 @@ impl Table {
                 return Err(unsupported(format!("the table property `{key}`")));
             }
         }
-        self.layout().map(drop)
+        self.layout()?;
+        Ok(())
     }
 
     /// The stored columns as queries see them.
     pub fn visible_columns(&self) -> Vec<Column> {
-        let is_quoted = matches!(self.format, FileFormat::Quoted(_));
-        let seen = |column: &Column| match is_quoted {
-            true => Column { ty: Type::String, ..column.clone() },
-            false => column.clone(),
-        };
-        self.columns.iter().map(seen).collect()
+        let mut columns = self.columns.clone();
+        if matches!(self.format, FileFormat::Quoted(_)) {
+            columns.iter_mut().for_each(|column| column.ty = Type::String);
+        }
+        columns
     }
 
     pub fn layout(&self) -> Result<Layout> {
         let mut layout = Layout::new(self.format.clone(), typed(&self.visible_columns()));
-        if let (FileFormat::Delimited(delimiters), Some(null)) =
-            (&mut layout.format, self.properties.get(NULL_FORMAT))
+        if let FileFormat::Delimited(delimiters) = &mut layout.format
+            && let Some(null) = self.properties.get(NULL_FORMAT)
         {
             delimiters.null = null.clone();
         }
@@ -167,7 +174,32 @@ impl Table {
         Ok(layout)
     }
 
-    pub fn add_columns(&mut self, columns: Vec<Column>, cascade: bool) -> Result<()> {
+    pub fn alter(&mut self, change: TableChange) -> Result<()> {
+        match change {
+            TableChange::AddColumns { columns, cascade } => self.add_columns(columns, cascade)?,
+            TableChange::AddColumnsToPartition { partition, columns } => {
+                self.widen(partition, &columns)?;
+            }
+            TableChange::SetOwner(owner) => self.owner = owner,
+            TableChange::SetProperties(properties) => self.set_properties(properties)?,
+            TableChange::SetLocation(location) => self.location = location,
+            TableChange::SetPartitionLocation { partition, location } => {
+                let folder = self.partitions.get_mut(&partition);
+                *folder.ok_or_else(|| no_partition(&partition))? = location;
+            }
+        }
+        Ok(())
+    }
+
+    fn set_properties(&mut self, mut properties: BTreeMap<String, String>) -> Result<()> {
+        if let Some(external) = properties.remove("EXTERNAL") {
+            self.external = external.eq_ignore_ascii_case("true");
+        }
+        self.properties.extend(properties);
+        self.check()
+    }
+
+    fn add_columns(&mut self, columns: Vec<Column>, cascade: bool) -> Result<()> {
         if cascade {
             self.widths.clear();
         } else {
@@ -184,8 +216,10 @@ impl Table {
         self.widths.get(partition).copied().unwrap_or(self.columns.len())
     }
 
-    /// Gives an old partition the columns that the table has gained since.
-    pub fn widen(&mut self, partition: String, columns: &[Column]) -> Result<()> {
+    fn widen(&mut self, partition: String, columns: &[Column]) -> Result<()> {
+        if !self.partitions.contains_key(&partition) {
+            return Err(no_partition(&partition));
+        }
         let width = self.width_of(&partition);
         if !typed(&self.columns[width..]).starts_with(&typed(columns)) {
             return Err(unsupported("adding to a partition other columns than its table's next"));
@@ -194,52 +228,79 @@ impl Table {
         Ok(())
     }
 
-    pub fn remove_partitions(&mut self, is_removed: impl Fn(&String) -> bool) {
-        self.partitions.retain(|partition, _| !is_removed(partition));
-        self.widths.retain(|partition, _| !is_removed(partition));
-    }
-
-    /// A scan for each count of columns that its partitions have, and at least one.
-    pub fn scans(&self, files: &Files) -> Result<Vec<Part>> {
-        let all = self.columns.len();
-        let mut by_width = BTreeMap::from([(all, Vec::new())]);
-        for partition in &self.partitions {
-            by_width.entry(self.width_of(partition.0)).or_default().push(partition);
-        }
-        let part = |(width, partitions): (usize, Vec<_>)| {
-            Ok(Part { scan: self.scan(files, &partitions)?, lacked: width..all })
-        };
-        by_width.into_iter().map(part).collect()
-    }
-
-    fn scan(&self, files: &Files, partitions: &[(&String, &StorePath)]) -> Result<Scan> {
-        let scan = Scan::unpartitioned(files, self.layout()?, self.location.clone())?;
-        if self.partition_columns.is_empty() {
-            return Ok(scan);
-        }
-        let (columns, count) = (typed(&self.partition_columns), partitions.len());
-        let mut builders: Vec<_> = columns.iter().map(|(_, ty)| Builder::new(ty, count)).collect();
-        for (name, _) in partitions {
-            for ((builder, (_, ty)), text) in
-                builders.iter_mut().zip(&columns).zip(partition::values(name))
-            {
-                // Hive shows the default partition's name in a string column.
-                let is_null = text == partition::DEFAULT && ty.plain() != Type::String;
-                builder.push(&cast((!is_null).then_some(text).into(), ty)?);
+    pub fn add_partitions(
+        &mut self,
+        partitions: impl IntoIterator<Item = (String, StorePath)>,
+        if_exists: IfExists,
+    ) -> Result<()> {
+        for (partition, folder) in partitions {
+            if if_exists == IfExists::Refuse && self.partitions.contains_key(&partition) {
+                return Err(partition_exists(&partition));
             }
+            self.partitions.entry(partition).or_insert(folder);
         }
-        let arrays =
-            builders.into_iter().zip(&columns).map(|(builder, (_, ty))| builder.finish(ty));
-        let arrays = arrays.collect::<Result<_>>()?;
-        Ok(Scan {
-            partition_values: batch(&schema_of(&columns, Type::arrow), arrays, count)?,
-            partition_columns: columns,
-            folders: partitions.iter().map(|(_, folder)| (*folder).clone()).collect(),
-            ..scan
+        Ok(())
+    }
+
+    pub fn drop_partitions(&mut self, dropped: &BTreeSet<String>) {
+        self.partitions.retain(|partition, _| !dropped.contains(partition));
+        self.widths.retain(|partition, _| !dropped.contains(partition));
+    }
+
+    pub fn repair_partitions(&mut self, found: Partitions, gone: &BTreeSet<String>) -> Result<()> {
+        self.drop_partitions(gone);
+        self.add_partitions(found, IfExists::Keep)
+    }
+
+    pub fn partition_column(&self, name: &str) -> Result<(usize, &Column)> {
+        let found =
+            self.partition_columns.iter().enumerate().find(|(_, column)| column.name == name);
+        found.ok_or_else(|| {
+            self.partitioning_error(&format!("the table is not partitioned by `{name}`"))
         })
     }
-}
 
-fn typed(columns: &[Column]) -> Columns {
-    columns.iter().map(|column| (column.name.clone(), column.ty.in_lower_case())).collect()
+    fn partitioning_error(&self, message: &str) -> Error {
+        let names: Vec<_> =
+            self.partition_columns.iter().map(|column| column.name.as_str()).collect();
+        Error::invalid(message).hint(match names.join(", ") {
+            names if names.is_empty() => "it has no partitions, so leave PARTITION out".into(),
+            names => format!("it is partitioned by ({names})"),
+        })
+    }
+
+    /// The level that `spec` gives each partition column, if it gives one.
+    pub fn levels(&self, spec: &PartitionSpec) -> Result<Vec<Option<String>>> {
+        let mut levels = vec![None; self.partition_columns.len()];
+        for (name, text) in spec {
+            let (at, column) = self.partition_column(name)?;
+            let value = text.as_ref().map(|text| partition::parse(column, text)).transpose()?;
+            levels[at] = value.map(|value| partition::level(column, &value));
+        }
+        Ok(levels)
+    }
+
+    /// The name of the one partition that `spec` gives in full. Empty for an unpartitioned table.
+    pub fn partition_name(&self, spec: &PartitionSpec) -> Result<String> {
+        let levels: Option<Vec<_>> = self.levels(spec)?.into_iter().collect();
+        let levels = levels
+            .ok_or_else(|| self.partitioning_error("PARTITION needs a value for every column"))?;
+        Ok(levels.join("/"))
+    }
+
+    /// The names of the partitions that have the values in `spec`.
+    pub fn partitions_like(&self, spec: &PartitionSpec) -> Result<Vec<String>> {
+        let levels = self.levels(spec)?;
+        let fits = |name: &&String| {
+            name.split('/').zip(&levels).all(|(own, level)| level.as_ref().is_none_or(|l| l == own))
+        };
+        Ok(self.partitions.keys().filter(fits).cloned().collect())
+    }
+
+    /// Where the rows of a partition are, or would go. The empty name is the table's own.
+    pub fn folder_of(&self, name: &str) -> Result<StorePath> {
+        self.partitions
+            .get(name)
+            .map_or_else(|| self.location.join(name), |folder| Ok(folder.clone()))
+    }
 }

@@ -9,7 +9,12 @@ use datafusion::{
 };
 use howdah_common::{Error, Kind, Result};
 
-use super::{Named, Planner, Relation, grouping::Grouping, window::Windows};
+use super::{
+    grouping::Grouping,
+    planner::Planner,
+    relation::{Named, Relation},
+    window_passes::Windows,
+};
 use crate::{
     error::{Lift, nearest, unsupported},
     functions::{self, AGGREGATES, Aggregation, GENERATORS, RANKINGS, Typed},
@@ -35,8 +40,15 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(planner: &'a Planner<'a>, columns: &'a [Named]) -> Self {
-        let (by_name, aliases, grouping, windows) = Default::default();
-        Self { planner, columns, by_name, aliases, prefers_aliases: false, grouping, windows }
+        Self {
+            planner,
+            columns,
+            by_name: Rc::default(),
+            aliases: Vec::new(),
+            prefers_aliases: false,
+            grouping: None,
+            windows: None,
+        }
     }
 
     /// One that knows nothing but the input's columns.
@@ -196,8 +208,8 @@ impl<'a> Binder<'a> {
             }
             _ if is_aggregate => {
                 let mut inner = self.of_input();
-                let (arguments, grouping) =
-                    (inner.aggregate_arguments(call)?, self.grouping(name)?);
+                let arguments = inner.aggregate_arguments(call)?;
+                let grouping = self.grouping(name)?;
                 if call.distinct {
                     grouping.admit_distinct(&arguments)?;
                 }
@@ -261,11 +273,5 @@ pub(super) fn aggregate(
             functions::sum_of_distinct_text(text, compute)
         }
         (name, _) => functions::aggregate(name, arguments, compute),
-    }
-}
-
-impl Named {
-    fn is_in(&self, table: Option<&str>) -> bool {
-        if table.is_some() { self.table.as_deref() == table } else { !self.needs_table }
     }
 }

@@ -16,7 +16,10 @@ use datafusion::{
 use howdah_common::{Error, Result};
 use indexmap::IndexMap;
 
-use super::{Named, Planner, Relation, all_columns};
+use super::{
+    planner::Planner,
+    relation::{Named, Relation, all_columns},
+};
 use crate::{
     error::{Lift, into_datafusion, unsupported},
     functions::{self, Aggregation, Typed},
@@ -71,7 +74,8 @@ impl<'a> Grouping<'a> {
         !self.keys.is_empty() || !self.aggregates.is_empty()
     }
 
-    /// Hive blanks a key that a set lacks before it takes the distinct values, in some of its plans.
+    /// Hive blanks a key that a set lacks before it takes the distinct values, in some of its
+    /// plans.
     pub fn admit_distinct(&mut self, arguments: &[Typed]) -> Result<()> {
         self.counts_combinations |= arguments.len() > 1;
         let is_lacked = |at: usize| self.sets.iter().flatten().any(|set| !set.contains(&at));
@@ -84,15 +88,22 @@ impl<'a> Grouping<'a> {
         Ok(())
     }
 
-    /// Where all of several aggregates count distinct values, Hive counts combinations with NULLs too.
+    /// Where all of several aggregates count distinct values, Hive counts combinations with
+    /// NULLs too.
     fn check_counts(&self) -> Result<()> {
-        let counts_distinct = |aggregate: &Expr| matches!(aggregate, Expr::AggregateFunction(it) if it.params.distinct && it.func.name() == "count");
+        let counts_distinct = |aggregate: &Expr| match aggregate {
+            Expr::AggregateFunction(call) => call.params.distinct && call.func.name() == "count",
+            _ => false,
+        };
         if self.counts_combinations
             && self.aggregates.len() > 1
             && self.aggregates.keys().all(counts_distinct)
         {
-            return Err(unsupported("count(DISTINCT a, b) beside nothing but other counts of DISTINCT values")
-                .hint("select count(*) too, or run it on the cluster engine, which then counts combinations with NULLs"));
+            let what = "count(DISTINCT a, b) beside nothing but other counts of DISTINCT values";
+            return Err(unsupported(what).hint(
+                "select count(*) too, or run it on the cluster engine, which then counts \
+                 combinations with NULLs",
+            ));
         }
         Ok(())
     }
@@ -111,9 +122,12 @@ impl<'a> Grouping<'a> {
 
     pub fn add(&mut self, aggregation: Aggregation, distinct: bool) -> Result<Typed> {
         let Aggregation { function, arguments, result } = aggregation;
-        let arguments = arguments.into_iter().map(|argument| match argument == Typed::int(1) {
-            true if !distinct => Ok(argument.expr),
-            _ => self.column_for(argument),
+        let arguments = arguments.into_iter().map(|argument| {
+            if argument == Typed::int(1) && !distinct {
+                Ok(argument.expr)
+            } else {
+                self.column_for(argument)
+            }
         });
         let arguments = arguments.collect::<Result<_>>()?;
         let collects = matches!(result, Type::Array(_)) && function.name() == "array_agg";
@@ -142,11 +156,10 @@ impl<'a> Grouping<'a> {
             let at = self.keys.iter().position(|(other, _)| *other == key);
             let at =
                 at.ok_or_else(|| Error::invalid("GROUPING takes only the keys of GROUP BY"))?;
-            let bit = match sets.iter().any(|set| set.contains(&at)) {
-                true => {
-                    self.result_of(grouping_udaf().call(vec![self.keys[at].1.clone()]), Type::Int)?
-                }
-                false => Typed::int(1),
+            let bit = if sets.iter().any(|set| set.contains(&at)) {
+                self.result_of(grouping_udaf().call(vec![self.keys[at].1.clone()]), Type::Int)?
+            } else {
+                Typed::int(1)
             };
             id = functions::call("+", vec![functions::call("*", vec![id, Typed::int(2)])?, bit])?;
         }
@@ -256,7 +269,8 @@ impl Substitution {
                     "{name} is not {}",
                     self.requirement
                 )))),
-                // A guard looks inside its operand, which it cannot where that holds a computed key.
+                // A guard looks inside its operand, which it cannot where that holds a computed
+                // key.
                 (None, None) => {
                     match functions::unguarded(&expr).filter(|it| self.has_computed(it)) {
                         Some(operand) => {

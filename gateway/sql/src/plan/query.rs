@@ -7,13 +7,38 @@ use datafusion::{
 };
 use howdah_common::{Error, Result};
 
-use super::{Named, Planner, Relation, expression::Binder, gives_just};
+use super::{
+    expression::Binder,
+    planner::{Options, PlanUsage, Planner},
+    relation::{Named, Relation, all_columns, gives_just},
+    resolved::ResolvedNames,
+};
 use crate::{
     error::{Lift, unsupported},
     functions::{Typed, common_type, unify},
-    syntax::ast::{self, Body, Query, Select, SetOperator},
+    syntax::ast::{self, Body, Query, Select, SetOperator, TableName},
     types::Type,
 };
+
+pub struct PlannedQuery {
+    pub rows: Relation,
+    /// Those that it reads, through views too, once for each time.
+    pub tables: Vec<TableName>,
+}
+
+pub fn plan(query: &Query, options: &Options, names: &ResolvedNames) -> Result<PlannedQuery> {
+    let usage = PlanUsage::default();
+    let rows = Planner::new(options, names, &usage).query(query)?;
+    Ok(PlannedQuery { rows, tables: usage.tables.into_inner() })
+}
+
+/// As a `SELECT *` of the view would plan it, so that no view is made that none could read.
+pub fn plan_view(query: &Query, options: &Options, names: &ResolvedNames) -> Result<Relation> {
+    let usage = PlanUsage::default();
+    let reader = Planner { views: 1, ..Planner::new(options, names, &usage) };
+    let rows = reader.as_query(|| reader.nested(|| reader.query(query)))?;
+    reader.project(rows.plan, rows.columns)
+}
 
 impl Planner<'_> {
     pub(super) fn query(&self, query: &Query) -> Result<Relation> {
@@ -48,7 +73,8 @@ impl Planner<'_> {
         let mut rows = rows.iter().map(|row| binder.all(row)).collect::<Result<Vec<_>>>()?;
         let width = rows[0].len();
         if let Some(at) = rows.iter().position(|row| row.len() != width) {
-            let (number, found) = (at + 1, rows[at].len());
+            let number = at + 1;
+            let found = rows[at].len();
             let message =
                 format!("row {number} of VALUES has {found} values, and the first {width}");
             return Err(Error::invalid(message));
@@ -57,7 +83,7 @@ impl Planner<'_> {
         let types = types.collect::<Result<Vec<_>>>()?;
         let rows = rows.into_iter().map(|row| row.into_iter().map(|value| value.expr).collect());
         let plan = LogicalPlanBuilder::values(rows.collect()).lift()?;
-        let columns = super::all_columns(&plan).into_iter().zip(types).zip(1..);
+        let columns = all_columns(&plan).into_iter().zip(types).zip(1..);
         let columns =
             columns.map(|((expr, ty), n)| Named::new(format!("col{n}"), Typed::new(expr, ty)));
         self.project(plan, columns.collect())
@@ -70,23 +96,27 @@ impl Planner<'_> {
         left: Relation,
         right: Relation,
     ) -> Result<Relation> {
-        let (ours, theirs) = (left.described(), right.described());
+        let ours = left.described();
+        let theirs = right.described();
         if ours.len() != theirs.len() {
-            let (ours, theirs) = (ours.len(), theirs.len());
+            let ours = ours.len();
+            let theirs = theirs.len();
             let message =
                 format!("one side of the set operation has {ours} columns, and the other {theirs}");
             return Err(Error::invalid(message));
         }
-        let shared = |((name, our), (_, their)): (&(String, Type), &(String, Type))| {
-            match common_type(our, their)? {
+        let shared =
+            |((name, our), (_, their)): (&(String, Type), &(String, Type))| match common_type(
+                our, their,
+            )? {
                 Type::String if our.is_numeric() || their.is_numeric() => {
                     Err(unsupported(format!(
-                        "a set operation whose column `{name}` is {our} on one side and {their} on the other"
+                        "a set operation whose column `{name}` is {our} on one side and {their} \
+                         on the other"
                     )))
                 }
                 ty => Ok(ty),
-            }
-        };
+            };
         let types = ours.iter().zip(&theirs).map(shared).collect::<Result<Vec<_>>>()?;
         let converted = |side: Relation| {
             let columns = side.columns.into_iter().zip(&types);
@@ -100,7 +130,8 @@ impl Planner<'_> {
             }
             self.project(side.plan, columns)
         };
-        let (left, right) = (converted(left)?, converted(right)?);
+        let left = converted(left)?;
+        let right = converted(right)?;
         let plan = match operator {
             SetOperator::Union => united(left.plan, right.plan)?,
             SetOperator::Intersect => {
@@ -124,10 +155,11 @@ impl Planner<'_> {
                 return Ok(side);
             }
             let mut number = WindowFunction::new(row_number_udwf(), Vec::new());
-            number.params.partition_by = super::all_columns(&side);
+            number.params.partition_by = all_columns(&side);
             side.window([Expr::from(number).alias(self.fresh_name()?)]).lift()
         };
-        let (left, right) = (numbered(left)?, numbered(right)?);
+        let left = numbered(left)?;
+        let right = numbered(right)?;
         let keys: (Vec<Column>, Vec<Column>) = (left.schema().columns(), right.schema().columns());
         left.join_detailed(right.build().lift()?, join, keys, None, NullEquality::NullEqualsNull)
             .lift()

@@ -6,17 +6,17 @@ use datafusion::logical_expr::{Expr, SortExpr};
 use howdah_common::{Error, Result};
 
 use super::{
-    Named, Planner, Relation,
     expression::Binder,
-    gives_just,
     grouping::{Grouping, Substitution},
-    source::renamed,
-    window::Windows,
+    planner::Planner,
+    relation::{Named, Relation, gives_just, renamed},
+    window_passes::Windows,
 };
 use crate::{
     error::Lift,
     functions::{GENERATORS, Typed},
     syntax::ast::{self, Query, Select, SortKey},
+    types::Type,
 };
 
 impl Planner<'_> {
@@ -43,7 +43,8 @@ impl Planner<'_> {
         let mut items = binder.items(&select.items)?;
         binder.aliases = items.clone();
         let qualify = binder.condition(select.qualify.as_ref())?;
-        // In HAVING an alias hides a column of its name, unless the groups are made from that column.
+        // In HAVING an alias hides a column of its name, unless the groups are made from that
+        // column.
         let is_key =
             |named: &Named| named.value.expr.try_as_col().is_some_and(|c| in_keys.contains(c));
         binder
@@ -55,13 +56,15 @@ impl Planner<'_> {
         binder.all(&query.distribute_by)?;
         let order = query.order_by.iter().map(|key| binder.output_order(key));
         let mut order = order.collect::<Result<Vec<_>>>()?;
-        let (grouping, windows) = (binder.grouping.take(), binder.windows.take());
+        let grouping = binder.grouping.take();
+        let windows = binder.windows.take();
 
-        let (mut plan, mut grouped) = (input.plan, None);
+        let mut plan = input.plan;
+        let mut grouped = None;
         if let Some(grouping) = grouping.filter(|grouping| having.is_some() || grouping.is_needed())
         {
-            let substitution;
-            (plan, substitution) = grouping.apply(plan, &input.columns)?;
+            let (groups, substitution) = grouping.apply(plan, &input.columns)?;
+            plan = groups;
             grouped = Some(substitution);
         }
         let lifted = |expr: Expr| match &grouped {
@@ -91,7 +94,9 @@ impl Planner<'_> {
 
     /// Computes the columns that `wanted` describes, and sorts by its order.
     fn output(&self, wanted: Relation, distinct: bool, input: &[Named]) -> Result<Relation> {
-        let (mut projection, mut columns, mut computed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut projection = Vec::new();
+        let mut columns = Vec::new();
+        let mut computed = Vec::new();
         let is_as_input = gives_just(&wanted.plan, wanted.columns.iter().map(|item| &item.value));
         for item in wanted.columns {
             let value = if is_as_input {
@@ -111,7 +116,7 @@ impl Planner<'_> {
                 Err(_) if !distinct => {
                     let name = self.fresh_name()?;
                     projection.push(key.expr.clone().alias(&name));
-                    Typed::column(&name, crate::types::Type::Void).expr
+                    Typed::column(&name, Type::Void).expr
                 }
                 expr => expr?,
             };

@@ -1,24 +1,25 @@
 //! Plans `FROM`: tables, views, joins and lateral views.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use datafusion::{
     common::{NullHandling, TableReference, UnnestOptions},
     datasource::provider_as_source,
-    logical_expr::{Expr, JoinType, LogicalPlanBuilder, lit},
+    logical_expr::{Expr, JoinType, LogicalPlanBuilder, cast, lit},
 };
 use howdah_common::{Context, Error, Kind, Result};
 
-use super::{Named, Planner, Readable, Relation, all_columns, expression::Binder, gives_just};
+use super::{
+    expression::Binder,
+    names::qualified,
+    planner::Planner,
+    relation::{Named, Relation, all_columns, gives_just, renamed},
+    resolved::{Readable, ResolvedView, TablePart},
+};
 use crate::{
-    catalog::Part,
     error::{Lift, unsupported},
     functions::{self, Typed},
-    storage::FileFormat,
-    syntax::{
-        ast::{Call, Join, JoinKind, Select, Source, TableName},
-        parse_stored_view,
-    },
+    syntax::ast::{Call, Join, JoinKind, Select, TableName, TableSource},
     types::Type,
 };
 
@@ -38,22 +39,24 @@ impl Planner<'_> {
         Ok(input)
     }
 
-    fn source(&self, source: &Source) -> Result<Relation> {
+    fn source(&self, source: &TableSource) -> Result<Relation> {
         self.nested(|| self.rows_of(source))
     }
 
-    fn rows_of(&self, source: &Source) -> Result<Relation> {
+    fn rows_of(&self, source: &TableSource) -> Result<Relation> {
         match source {
-            Source::Table { name, alias, first_rows } => {
+            TableSource::Table { name, alias, first_rows } => {
                 let mut table = self.table(name)?;
                 if first_rows.is_some() {
                     table.plan = table.plan.limit(0, *first_rows).lift()?;
                 }
                 renamed(table, alias.as_ref().unwrap_or(&name.name), &[])
             }
-            Source::Query(named) => renamed(self.query(&named.query)?, &named.name, &named.columns),
-            Source::Join(join) => self.join(join),
-            Source::LateralView(view) => {
+            TableSource::Query(named) => {
+                renamed(self.query(&named.query)?, &named.name, &named.columns)
+            }
+            TableSource::Join(join) => self.join(join),
+            TableSource::LateralView(view) => {
                 let input = self.source(&view.input)?;
                 let mut columns = input.columns.clone();
                 let made = self.generate(input, &view.call, view.outer)?;
@@ -74,80 +77,84 @@ impl Planner<'_> {
                 &self.with[at].columns,
             );
         }
-        // With its database, a name never means one of the job's own tables.
-        let database = name.database.clone().or(self.is_stored.then(|| self.database.into()));
-        match (self.lookup)(&TableName { database, ..name.clone() }, self.database)? {
+        let resolved_name = qualified(name, self.view_database);
+        match self.names.get(&resolved_name)? {
             Readable::Table(parts) => {
-                let is_alone = parts.len() == 1;
-                let mut parts = parts.into_iter().map(|part| self.part(part, is_alone));
-                let mut rows =
-                    parts.next().ok_or_else(|| Error::internal("a table has no scan"))??;
-                for part in parts {
-                    rows.plan = rows.plan.union(part?.plan.build().lift()?).lift()?;
-                }
-                Ok(rows)
+                self.usage.tables.borrow_mut().push(resolved_name);
+                self.union_of(parts)
             }
-            Readable::View(_) if self.views == MAX_VIEW_DEPTH => {
-                let message = format!(
-                    "views lie over {MAX_VIEW_DEPTH} deep, or `{name}` is made from itself"
-                );
-                Err(Error::new(Kind::LimitExceeded, message).hint("make a table of one of them"))
-            }
-            Readable::View(view) => {
-                let (database, views) = (&view.database, self.views + 1);
-                let planner = Planner {
-                    database,
-                    with: Vec::new(),
-                    outer: &[],
-                    views,
-                    is_stored: true,
-                    ..*self
-                };
-                let mut rows = match parse_stored_view(&view.text)
-                    .and_then(|query| planner.query(&query))
-                {
-                    rows if self.views == 0 => rows.context(|| format!("in the view `{name}`"))?,
-                    rows => rows?,
-                };
-                // A `*` keeps to the columns that it stood for when the view was made.
-                let selected: HashSet<_> = view.selected.iter().collect();
-                rows.columns.retain(|named| selected.contains(&named.name));
-                let names: Vec<_> = view.columns.into_iter().map(|column| column.name).collect();
-                renamed(rows, &name.name, &names)
-            }
+            Readable::View(view) => self.view(name, view),
         }
     }
 
-    fn part(&self, Part { mut scan, lacked }: Part, is_alone: bool) -> Result<Relation> {
-        let names = scan.columns().into_iter().map(|_| self.fresh_name());
-        scan.names_in_plan = names.collect::<Result<_>>()?;
-        let format = scan.layout.format.clone();
-        let (columns, source) = (scan.columns(), provider_as_source(Arc::new(scan)));
+    fn view(&self, name: &TableName, view: &ResolvedView) -> Result<Relation> {
+        if self.views == MAX_VIEW_DEPTH {
+            let message =
+                format!("views lie over {MAX_VIEW_DEPTH} deep, or `{name}` is made from itself");
+            return Err(
+                Error::new(Kind::LimitExceeded, message).hint("make a table of one of them")
+            );
+        }
+        let planner = Planner {
+            with: Vec::new(),
+            outer: &[],
+            views: self.views + 1,
+            view_database: Some(&view.database),
+            ..*self
+        };
+        let rows = view.query.as_ref().map_err(Clone::clone).and_then(|query| planner.query(query));
+        let mut rows =
+            if self.views == 0 { rows.context(|| format!("in the view `{name}`"))? } else { rows? };
+        // A `*` keeps to the columns that it stood for when the view was made.
+        let selected: HashSet<_> = view.selected.iter().collect();
+        rows.columns.retain(|named| selected.contains(&named.name));
+        renamed(rows, &name.name, &view.column_names)
+    }
+
+    fn union_of(&self, parts: &[TablePart]) -> Result<Relation> {
+        let (first, others) =
+            parts.split_first().ok_or_else(|| Error::internal("a table has no scan"))?;
+        let mut rows = self.part(first, others.is_empty())?;
+        for part in others {
+            let more = self.part(part, false)?.plan.build().lift()?;
+            rows.plan = rows.plan.union(more).lift()?;
+        }
+        Ok(rows)
+    }
+
+    fn part(&self, part: &TablePart, is_alone: bool) -> Result<Relation> {
+        let names = part.columns.iter().map(|_| self.fresh_name()).collect::<Result<Vec<_>>>()?;
+        let source = provider_as_source((part.provider)(&names));
         let label = TableReference::bare(self.fresh_name()?);
         let plan = LogicalPlanBuilder::scan(label, source, None).lift()?;
-        let columns = columns.into_iter().zip(all_columns(&plan)).enumerate();
-        let columns = columns.map(|(at, ((name, ty), expr))| {
-            let wanted = ty.in_lower_case();
-            let mut value = Typed::new(expr, ty);
-            if lacked.contains(&at) {
-                value = in_old_partition(value, &format);
+        let fields = plan.schema().fields();
+        let mut columns = Vec::new();
+        for (at, ((name, ty), mut expr)) in part.columns.iter().zip(all_columns(&plan)).enumerate()
+        {
+            // A provider may hold a type in another of Arrow's forms than the engine does.
+            if *fields[at].data_type() != ty.arrow() {
+                expr = cast(expr, ty.arrow());
             }
-            Ok(Named::new(name, value.cast(&wanted)?))
-        });
-        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+            let value = part.late_columns.value_at(at, Typed::new(expr, ty.clone()));
+            columns.push(Named::new(name, value.cast(&ty.in_lower_case())?));
+        }
+        let has_fresh_names = fields.iter().map(|field| field.name()).eq(&names);
+        let is_as_scanned = gives_just(&plan, columns.iter().map(|named| &named.value));
         // A union's columns lose the scan's label.
-        if is_alone && gives_just(&plan, columns.iter().map(|named| &named.value)) {
+        if is_alone && has_fresh_names && is_as_scanned {
             return Ok(Relation::new(plan, columns));
         }
         self.project(plan, columns)
     }
 
     fn join(&self, join: &Join) -> Result<Relation> {
-        let (mut left, mut right) = (self.source(&join.left)?, self.source(&join.right)?);
-        let (mut conditions, mut columns) = (Vec::new(), Vec::new());
+        let mut left = self.source(&join.left)?;
+        let mut right = self.source(&join.right)?;
+        let mut conditions = Vec::new();
+        let mut columns = Vec::new();
         for name in &join.using {
-            let (ours, theirs) =
-                (self.take_key(&mut left, name)?, self.take_key(&mut right, name)?);
+            let ours = self.take_key(&mut left, name)?;
+            let theirs = self.take_key(&mut right, name)?;
             conditions.push(functions::call("=", vec![ours.clone(), theirs.clone()])?.expr);
             // Hive takes the key from the left alone, so it is NULL where the standard has a value.
             if matches!(join.kind, JoinKind::Right | JoinKind::Full) {
@@ -177,10 +184,10 @@ impl Planner<'_> {
             None if kind == JoinType::Inner => left.plan.cross_join(right),
             condition => left.plan.join_on(right, kind, [condition.unwrap_or(lit(true))]),
         };
-        match join.using.is_empty() {
-            true => Ok(Relation::new(plan.lift()?, columns)),
-            false => self.project(plan.lift()?, columns),
+        if join.using.is_empty() {
+            return Ok(Relation::new(plan.lift()?, columns));
         }
+        self.project(plan.lift()?, columns)
     }
 
     fn take_key(&self, side: &mut Relation, name: &str) -> Result<Typed> {
@@ -192,7 +199,8 @@ impl Planner<'_> {
     /// Repeats each row for every one that `call` makes of it, and names only the new columns.
     pub(super) fn generate(&self, input: Relation, call: &Call, outer: bool) -> Result<Relation> {
         let arguments = Binder::new(self, &input.columns).all(&call.arguments)?;
-        let (mut projection, mut columns) = (all_columns(&input.plan), Vec::new());
+        let mut projection = all_columns(&input.plan);
+        let mut columns = Vec::new();
         for (name, array) in functions::generate(&call.name, arguments)? {
             let Typed { expr, ty: Type::Array(item) } = self.place(array, &mut projection)? else {
                 return Err(Error::internal("rows are made from what is not an array"));
@@ -208,26 +216,4 @@ impl Planner<'_> {
             columns,
         ))
     }
-}
-
-/// A column that was added without `CASCADE`, in a partition from before.
-fn in_old_partition(stored: Typed, format: &FileFormat) -> Typed {
-    match format {
-        FileFormat::Orc => stored,
-        FileFormat::Parquet => functions::refusing_late_values(stored),
-        _ => Typed::null(),
-    }
-}
-
-/// The relation as the table `table`, with `names` for its columns if there are any.
-pub(super) fn renamed(mut relation: Relation, table: &str, names: &[String]) -> Result<Relation> {
-    let (given, needed) = (names.len(), relation.columns.len());
-    if given != 0 && given != needed {
-        return Err(Error::invalid(format!("`{table}` has {needed} columns, but {given} names")));
-    }
-    for (at, named) in relation.columns.iter_mut().enumerate() {
-        named.table = Some(table.into());
-        named.name = names.get(at).unwrap_or(&named.name).clone();
-    }
-    Ok(relation)
 }

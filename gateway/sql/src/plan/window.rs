@@ -22,36 +22,6 @@ const MAX_BASES: usize = 50;
 const FIRST_ROW: WindowFrameBound = WindowFrameBound::Preceding(ScalarValue::UInt64(None));
 const LAST_ROW: WindowFrameBound = WindowFrameBound::Following(ScalarValue::UInt64(None));
 
-/// Gathers a query's window functions while its expressions are bound.
-pub struct Windows<'a> {
-    named: &'a [(String, Window)],
-    /// Each with the name of its result. Those of one pass have the same partitions and order.
-    passes: Vec<Vec<(WindowFunction, String)>>,
-}
-
-impl<'a> Windows<'a> {
-    pub fn new(named: &'a [(String, Window)]) -> Self {
-        Self { named, passes: Vec::new() }
-    }
-
-    /// The optimizer's time grows steeply with the number of passes, so functions share them.
-    fn add(&mut self, function: WindowFunction, name: String) {
-        let fits = |pass: &&mut Vec<(WindowFunction, String)>| {
-            let (ours, theirs) = (&function.params, &pass[0].0.params);
-            ours.partition_by == theirs.partition_by && ours.order_by == theirs.order_by
-        };
-        match self.passes.iter_mut().find(fits) {
-            Some(pass) => pass.push((function, name)),
-            None => self.passes.push(vec![(function, name)]),
-        }
-    }
-
-    pub fn into_passes(self) -> impl Iterator<Item = Vec<Expr>> {
-        let named = |(function, name): (WindowFunction, String)| Expr::from(function).alias(name);
-        self.passes.into_iter().map(move |pass| pass.into_iter().map(named).collect())
-    }
-}
-
 /// The window with all that it takes from those that it names.
 fn resolve(window: &Window, named: &[(String, Window)], depth: usize) -> Result<Window> {
     let Some(name) = &window.base else { return Ok(window.clone()) };
@@ -61,7 +31,8 @@ fn resolve(window: &Window, named: &[(String, Window)], depth: usize) -> Result<
     }
     let at = named.iter().position(|(other, _)| other == name);
     let at = at.ok_or_else(|| Error::invalid(format!("there is no window `{name}`")))?;
-    let (base, own) = (resolve(&named[at].1, &named[..at], depth + 1)?, window.clone());
+    let base = resolve(&named[at].1, &named[..at], depth + 1)?;
+    let own = window.clone();
     Ok(Window {
         base: None,
         partition_by: if own.partition_by.is_empty() {
@@ -149,7 +120,8 @@ impl Binder<'_> {
         let whole = Frame { by_rows: to_here.is_none(), start: None, end: to_here };
         let frame = window.frame.unwrap_or(whole);
         check_edges(frame)?;
-        let (mut order_by, mut types) = (Vec::new(), Vec::new());
+        let mut order_by = Vec::new();
+        let mut types = Vec::new();
         for key in &window.order_by {
             let mut value = self.bind(&key.expr)?;
             if self.misplaces_nulls(frame, key) {
@@ -190,8 +162,8 @@ fn check_takes_frame(name: &str, frame: Option<Frame>) -> Result<()> {
             .hint("leave the frame out, as it changes nothing"));
     }
     // Vectorised, Hive may give the partition's first value.
-    if let ("first_value", Some(Frame { by_rows: false, start: Some(..0), end: Some(0) })) =
-        (name, frame)
+    if name == "first_value"
+        && matches!(frame, Some(Frame { by_rows: false, start: Some(..0), end: Some(0) }))
     {
         return Err(unsupported("`first_value` over a RANGE from n PRECEDING to the current row"));
     }
@@ -233,6 +205,7 @@ fn range_edge(distance: i64, keys: &[Type]) -> Result<WindowFrameBound> {
 
 fn rows_between(start: Option<i64>, end: Option<i64>) -> WindowFrame {
     let at = |distance: i64| edge(distance, distance.unsigned_abs().into());
-    let (start, end) = (start.map_or(FIRST_ROW, at), end.map_or(LAST_ROW, at));
+    let start = start.map_or(FIRST_ROW, at);
+    let end = end.map_or(LAST_ROW, at);
     WindowFrame::new_bounds(WindowFrameUnits::Rows, start, end)
 }

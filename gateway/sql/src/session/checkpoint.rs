@@ -5,23 +5,18 @@ use std::{collections::BTreeMap, path::PathBuf};
 use howdah_common::{Error, JobResult, Kind, Result, durable};
 use howdah_engine::Job;
 use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
-use super::{Session, settings};
-use crate::catalog::{FullName, Table};
+use super::{settings, state::ScriptSession};
+use crate::{
+    catalog::{FullName, Table},
+    overseer::Checkpoint,
+};
 
 const RECORD_VERSION: u64 = 1;
 
-/// The session before a statement. The gateway keeps it in memory.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Checkpoint {
-    /// Where that statement starts, unless it is the only one.
-    pub line: Option<usize>,
-    /// A [`State`] as JSON, which the gateway has no need to read.
-    state: String,
-}
-
 #[derive(Serialize, Deserialize)]
-struct State {
+struct SavedSession {
     statements_done: usize,
     database: String,
     temporary: Vec<(FullName, Table)>,
@@ -30,20 +25,20 @@ struct State {
 /// Saved in the job's folder before each statement from the first that changes something, and at
 /// the end.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct ScriptRecord {
     version: u64,
     line: usize,
     result: Option<JobResult>,
 }
 
-impl Session<'_> {
+impl ScriptSession<'_> {
     pub(super) fn checkpoint(
         &self,
         statements_done: usize,
         line: Option<usize>,
     ) -> Result<Checkpoint> {
         let temporary = self.temporary.clone().into_iter().collect();
-        let state = State { statements_done, database: self.database.clone(), temporary };
+        let state = SavedSession { statements_done, database: self.database.clone(), temporary };
         Ok(Checkpoint { line, state: serde_json::to_string(&state)? })
     }
 
@@ -53,7 +48,7 @@ impl Session<'_> {
         checkpoint: &Checkpoint,
         statements: &[howdah_hiveql::Statement],
     ) -> Result<usize> {
-        let state: State = serde_json::from_str(&checkpoint.state)?;
+        let state: SavedSession = serde_json::from_str(&checkpoint.state)?;
         self.database = state.database;
         self.temporary = BTreeMap::from_iter(state.temporary);
         for statement in &statements[..state.statements_done] {
@@ -67,16 +62,19 @@ impl Session<'_> {
         Ok(state.statements_done)
     }
 
-    pub(super) fn record(&self, line: usize, result: Option<JobResult>) -> Result<()> {
-        let record = Record { version: RECORD_VERSION, line, result };
-        durable::write_json(&record_path(self.job), &record)
+    pub(super) async fn record(&self, line: usize, result: Option<JobResult>) -> Result<()> {
+        let record = ScriptRecord { version: RECORD_VERSION, line, result };
+        let path = record_path(self.job);
+        spawn_blocking(move || durable::write_json(&path, &record)).await?
     }
 }
 
 /// The result of a script that had ended before a crash, or the refusal to run one again that had
 /// changed something.
-pub fn recorded_result(job: &Job) -> Result<Option<JobResult>> {
-    let Some(record) = durable::read_json::<Record>(&record_path(job))? else { return Ok(None) };
+pub async fn recorded_result(job: &Job) -> Result<Option<JobResult>> {
+    let path = record_path(job);
+    let record = spawn_blocking(move || durable::read_json::<ScriptRecord>(&path)).await??;
+    let Some(record) = record else { return Ok(None) };
     durable::check_version("the job's record", record.version, RECORD_VERSION)?;
     record.result.map(Some).ok_or_else(|| {
         let line = record.line;

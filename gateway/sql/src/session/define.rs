@@ -3,23 +3,26 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Error, Kind, Result, Role, StorePath};
-use howdah_store::Access;
+use howdah_store::{Access, Change};
 
-use super::{Session, tables::clash, update::Update};
+use super::{sharing::OwnerRights, state::ScriptSession, tables::clash};
 use crate::{
-    catalog::{Column, DEFAULT_DATABASE, Database, Entry, FullName, Table, View, exists},
+    catalog::{
+        Column, DEFAULT_DATABASE, DatabaseDefinition, Entry, FullName, IfExists, IfViewExists,
+        Table, View, check_owner, table_exists,
+    },
     error::unsupported,
     limits::check_columns,
-    plan::plan_view,
+    plan::Relation,
     storage::FileFormat,
     syntax::{
-        ast::{CreateTable, CreateView, TableName},
+        ast::{CreateTable, CreateView, DropTable},
         parse_query,
     },
 };
 
-impl Session<'_> {
-    pub(super) fn create_database(
+impl ScriptSession<'_> {
+    pub(super) async fn create_database(
         &self,
         name: &str,
         if_absent: bool,
@@ -29,15 +32,10 @@ impl Session<'_> {
             Some(location) => self.location(&location)?,
             None => self.catalog.default_location(name)?,
         };
-        let database = Database { owner: self.job.caller.user.clone(), location };
-        self.runner.overseer.before_change()?;
-        match self.catalog.create_database(name, &database)? || if_absent {
-            true => Ok(()),
-            false => Err(Error::new(
-                Kind::AlreadyExists,
-                format!("the database `{name}` already exists"),
-            )),
-        }
+        let database = DatabaseDefinition { owner: self.job.caller.user.clone(), location };
+        let if_exists = if if_absent { IfExists::Keep } else { IfExists::Refuse };
+        self.overseer.before_change()?;
+        self.catalog.create_database(name, database, if_exists).await
     }
 
     pub(super) async fn drop_database(
@@ -49,23 +47,32 @@ impl Session<'_> {
         if name == DEFAULT_DATABASE {
             return Err(Error::invalid("the default database cannot be dropped"));
         }
-        if if_present && self.catalog.find_database(name)?.is_none() {
+        if if_present && self.catalog.find_database(name).await?.is_none() {
             return Ok(());
         }
-        self.check_owner(&self.catalog.database(name)?.owner, &name)?;
+        let database = self.catalog.get_database(name).await?;
+        check_owner(&self.job.caller, &database.owner, name)?;
         if cascade {
-            let full = |entry| FullName { database: name.into(), name: entry };
-            let names: Vec<_> = self.catalog.entries(name)?.into_iter().map(full).collect();
-            let _locks = self.lock(names.iter().cloned()).await?;
-            self.temporary.retain(|temporary, _| temporary.database != name);
-            let mut update = Update::default();
-            for name in names {
-                self.plan_removal(&mut update, name).await?;
-            }
-            self.commit(update).await?;
+            self.drop_all_in(name).await?;
         }
-        self.runner.overseer.before_change()?;
-        self.catalog.drop_database(name)
+        self.overseer.before_change()?;
+        self.catalog.drop_database(name).await
+    }
+
+    async fn drop_all_in(&mut self, database: &str) -> Result<()> {
+        let names = self.catalog.list_tables(database).await?;
+        let names: Vec<_> =
+            names.into_iter().map(|name| FullName { database: database.into(), name }).collect();
+        let _locks = self.lock(&names).await?;
+        self.temporary.retain(|temporary, _| temporary.database != database);
+        let mut change = Change::default();
+        for name in &names {
+            let entry = self.entry(name).await?;
+            self.plan_removal(&mut change, name, &entry).await?;
+        }
+        let files = self.begin_commit(change)?;
+        self.log_trashed(self.catalog.drop_tables(&names, files).await?);
+        Ok(())
     }
 
     pub(super) async fn create_table(&mut self, mut create: CreateTable) -> Result<()> {
@@ -75,68 +82,77 @@ impl Session<'_> {
         }
         // A temporary table hides a lasting one of its name.
         if self.temporary.contains_key(&name)
-            || self.catalog.find(&name)?.is_some() && !create.temporary
+            || self.catalog.find_table(&name).await?.is_some() && !create.temporary
         {
-            return if create.if_absent { Ok(()) } else { Err(exists(&name)) };
+            return if create.if_absent { Ok(()) } else { Err(table_exists(&name)) };
         }
-        let (query, temporary) = (create.query.take(), create.temporary);
+        let query = create.query.take();
+        let temporary = create.temporary;
         let has_location = create.location.is_some();
-        let mut table = self.described(create, &name)?;
-        let rows = query.map(|query| self.plan(&query)).transpose()?;
+        let mut table = self.described(create, &name).await?;
+        let rows = match query {
+            Some(query) => Some(self.plan(&query).await?.rows),
+            None => None,
+        };
         if let Some(rows) = &rows {
             let columns = rows.described().into_iter();
             table.columns = columns.map(|(name, ty)| (name, ty.storable()).into()).collect();
         }
         table.check()?;
+        let change = self.prepare_folder(&table, has_location, rows).await?;
+        if temporary {
+            self.commit_files(change).await?;
+            self.temporary.insert(name, table);
+            return Ok(());
+        }
+        let files = self.begin_commit(change)?;
+        self.log_trashed(self.catalog.create_table(&name, table, files).await?);
+        Ok(())
+    }
+
+    /// Checks a new table's folder, and makes it or stages the `rows` that are to fill it.
+    async fn prepare_folder(
+        &self,
+        table: &Table,
+        has_location: bool,
+        rows: Option<Relation>,
+    ) -> Result<Change> {
         let found = self.files.find(&table.location).await?;
         if found.as_ref().is_some_and(|found| !found.is_folder()) {
             return Err(Error::new(Kind::NotADirectory, format!("{} is a file", table.location))
                 .hint("a table's LOCATION is the folder that holds its files"));
         }
         if found.is_some() && table.owns_files() {
-            let (store, caller) = (&self.job.store, &self.job.caller);
-            store.check_access(caller, &table.location, Access::CHANGE).await.map_err(|error| {
-                error.hint(
-                    "a plain table owns its folder: write CREATE EXTERNAL TABLE to read another's, \
-                     or choose another name or LOCATION",
-                )
-            })?;
+            let hint = "a plain table owns its folder: write CREATE EXTERNAL TABLE to read \
+                        another's, or choose another name or LOCATION";
+            let caller = &self.job.caller;
+            let access = self.job.store.check_access(caller, &table.location, Access::CHANGE).await;
+            access.map_err(|error| error.hint(hint))?;
         }
         if found.is_none() && has_location {
             // The folder outlasts even a temporary table.
             self.job.caller.require(Role::Write)?;
         }
-        let mut update = Update::default();
-        match rows {
-            Some(_) if !table.partition_columns.is_empty() => {
-                return Err(unsupported("PARTITIONED BY with AS SELECT"));
-            }
-            Some(_)
-                if found.is_some() && !self.files.visible(&table.location).await?.is_empty() =>
-            {
-                return Err(Error::new(
-                    Kind::AlreadyExists,
-                    format!("{} already holds files", table.location),
-                )
+        let Some(rows) = rows else {
+            self.files.make_folder(&table.location).await?;
+            return Ok(Change::default());
+        };
+        if !table.partition_columns.is_empty() {
+            return Err(unsupported("PARTITIONED BY with AS SELECT"));
+        }
+        if found.is_some() && !self.files.visible(&table.location).await?.is_empty() {
+            let message = format!("{} already holds files", table.location);
+            return Err(Error::new(Kind::AlreadyExists, message)
                 .hint("remove them, or give the table another LOCATION"));
-            }
-            Some(rows) => self.fill(&mut update, &table, rows).await?,
-            None => self.files.make_folder(&table.location).await?,
         }
-        if temporary {
-            self.commit(update).await?;
-            self.temporary.insert(name, table);
-            return Ok(());
-        }
-        update.tables.insert(name, Some(table));
-        self.commit(update).await
+        self.fill(table, rows).await
     }
 
-    fn described(&self, mut create: CreateTable, name: &FullName) -> Result<Table> {
+    async fn described(&self, mut create: CreateTable, name: &FullName) -> Result<Table> {
         let location = match &create.location {
             Some(location) => self.location(location)?,
             None if create.temporary => self.fresh_folder()?,
-            None => self.home_of(name)?,
+            None => self.home_of(name).await?,
         };
         if let Some(like) = &create.like {
             match self.input(like) {
@@ -144,11 +160,11 @@ impl Session<'_> {
                     create.columns = scan.columns().into_iter().map(Column::from).collect()
                 }
                 None => {
-                    let model = self.table(like)?;
+                    let model = self.table(like).await?;
                     // With what `NULL DEFINED AS` set, though it was through a property.
                     create.format = create.format.or(Some(model.layout()?.format));
-                    (create.columns, create.partition_columns) =
-                        (model.columns, model.partition_columns);
+                    create.columns = model.columns;
+                    create.partition_columns = model.partition_columns;
                 }
             }
         }
@@ -166,30 +182,19 @@ impl Session<'_> {
     }
 
     /// Where a table of this name is kept, unless it says.
-    pub(super) fn home_of(&self, name: &FullName) -> Result<StorePath> {
-        self.catalog.database(&name.database)?.location.join(&name.name)
+    pub(super) async fn home_of(&self, name: &FullName) -> Result<StorePath> {
+        self.catalog.get_database(&name.database).await?.location.join(&name.name)
     }
 
-    pub(super) fn create_view(&self, create: CreateView) -> Result<()> {
-        let (name, query) = (self.full_name(&create.name), parse_query(&create.text)?);
-        let options = self.settings.options(&self.database);
-        let lasting = |source: &TableName, database: &str| {
-            if self.input(source).is_some() || self.temporary.contains_key(&self.full_name(source))
-            {
-                return Err(Error::invalid(format!(
-                    "a view cannot read `{source}`, which ends with the script"
-                )));
-            }
-            if self.full_name(source) == name {
-                return Err(Error::invalid(format!("the view `{name}` would be made from itself")));
-            }
-            self.readable(source, database)
-        };
-        let mut columns = plan_view(&query, &options, &lasting)?.described();
+    pub(super) async fn create_view(&self, create: CreateView) -> Result<()> {
+        let name = self.full_name(&create.name);
+        let query = parse_query(&create.text)?;
+        let mut columns = self.plan_view(&name, &query).await?.described();
         check_columns(columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
         let selected = columns.iter().map(|(name, _)| name.clone()).collect();
         if !create.columns.is_empty() && create.columns.len() != columns.len() {
-            let (needed, given) = (columns.len(), create.columns.len());
+            let needed = columns.len();
+            let given = create.columns.len();
             return Err(Error::invalid(format!(
                 "the view has {needed} columns, but {given} names"
             )));
@@ -202,59 +207,61 @@ impl Session<'_> {
             database: self.database.clone(),
             selected,
         };
-        self.runner.overseer.before_change()?;
-        self.catalog.change(&name, |entry| {
-            match entry {
-                Some(_) if create.if_absent => return Ok(()),
-                Some(Entry::View(old)) if create.replace => self.check_owner(&old.owner, &name)?,
-                Some(_) => return Err(exists(&name)),
-                None => {}
-            }
-            *entry = Some(Entry::View(view));
-            Ok(())
-        })
+        let if_exists = if create.if_absent {
+            IfViewExists::Keep
+        } else if create.replace {
+            IfViewExists::ReplaceAs(self.job.caller.clone())
+        } else {
+            IfViewExists::Refuse
+        };
+        self.overseer.before_change()?;
+        self.catalog.create_view(&name, view, if_exists).await
     }
 
-    pub(super) async fn drop(
-        &mut self,
-        name: &TableName,
-        is_view: bool,
-        if_present: bool,
-        purge: bool,
-    ) -> Result<()> {
-        let name = self.full_name(name);
+    pub(super) async fn drop_table(&mut self, drop: DropTable) -> Result<()> {
+        let name = self.full_name(&drop.name);
         // Hive lets a missing table be dropped, even without IF EXISTS.
-        match self.find(&name)? {
-            Some(entry) if matches!(entry, Entry::View(_)) == is_view => {
-                let mut update = Update::default();
-                if purge {
-                    update.files.skip_trash();
-                }
-                self.plan_removal(&mut update, name).await?;
-                self.commit(update).await
+        let Some(entry) = self.find(&name).await? else { return Ok(()) };
+        if matches!(entry, Entry::View(_)) != drop.is_view {
+            if drop.if_present {
+                return Ok(());
             }
-            Some(_) if !if_present => {
-                let kind = if is_view { "TABLE" } else { "VIEW" };
-                Err(Error::invalid(format!("`{name}` is a {}", kind.to_lowercase()))
-                    .hint(format!("use DROP {kind}")))
-            }
-            _ => Ok(()),
+            let kind = if drop.is_view { "TABLE" } else { "VIEW" };
+            return Err(Error::invalid(format!("`{name}` is a {}", kind.to_lowercase()))
+                .hint(format!("use DROP {kind}")));
         }
+        let mut change = Change::default();
+        if drop.purge {
+            change.skip_trash();
+        }
+        self.plan_removal(&mut change, &name, &entry).await?;
+        if self.temporary.contains_key(&name) {
+            self.commit_files(change).await?;
+            self.temporary.remove(&name);
+            return Ok(());
+        }
+        let files = self.begin_commit(change)?;
+        self.log_trashed(self.catalog.drop_tables(&[name], files).await?);
+        Ok(())
     }
 
-    async fn plan_removal(&self, update: &mut Update, name: FullName) -> Result<()> {
-        let entry = self.entry(&name)?;
-        self.check_owner(entry.owner(), &name)?;
-        if let Entry::Table(table) = &entry
+    async fn plan_removal(
+        &self,
+        change: &mut Change,
+        name: &FullName,
+        entry: &Entry,
+    ) -> Result<()> {
+        check_owner(&self.job.caller, entry.owner(), name)?;
+        if let Entry::Table(table) = entry
             && table.owns_files()
         {
+            let mut rights = OwnerRights::of(table);
             for folder in table.folders() {
-                if self.may_destroy(table, folder).await? {
-                    update.files.remove(folder.clone(), self.destroyer(&name, folder));
+                if self.may_destroy(&mut rights, folder).await? {
+                    change.remove(folder.clone(), self.destroyer(name, folder));
                 }
             }
         }
-        update.tables.insert(name, None);
         Ok(())
     }
 }

@@ -3,51 +3,53 @@
 //! Hive's names are in lower case, except where it hands over rows straight from one Parquet or ORC
 //! table. Those readers keep the names as the table declares them.
 
-use std::cell::RefCell;
-
 use datafusion::{common::tree_node::TreeNode, logical_expr::LogicalPlan};
 use howdah_common::Result;
 
-use super::Session;
+use super::state::ScriptSession;
 use crate::{
-    catalog::Entry,
+    catalog::{Entry, Table},
     error::Lift,
-    plan::{self, Readable, Relation},
+    plan::{PlannedQuery, Relation},
     storage::FileFormat,
-    syntax::ast::{Query, TableName},
     types::Type,
 };
 
-impl Session<'_> {
-    /// Plans a query whose rows go to the user.
-    pub(super) fn plan_result(&self, query: &Query) -> Result<Relation> {
-        let tables = RefCell::new(Vec::new());
-        let lookup = |name: &TableName, database: &str| {
-            let readable = self.readable(name, database)?;
-            if matches!(readable, Readable::Table(_)) {
-                tables.borrow_mut().push(super::tables::within(name, database));
-            }
-            Ok(readable)
-        };
-        let mut rows = plan::plan(query, &self.settings.options(&self.database), &lookup)?;
+impl ScriptSession<'_> {
+    /// For a query whose rows go to the user.
+    pub(super) async fn with_declared_case(&self, query: PlannedQuery) -> Result<Relation> {
+        let PlannedQuery { mut rows, tables } = query;
+        let [name] = &tables[..] else { return Ok(rows) };
         let is_nested = rows.columns.iter().any(|named| named.value.ty.is_nested());
-        if let [name] = &tables.into_inner()[..]
-            && is_nested
-            && self.settings.fetches_directly()
-            && !rows.plan.plan().exists(|step| Ok(needs_job(step))).lift()?
-            && let Ok(Some(Entry::Table(table))) = self.find(name)
-            && matches!(table.format, FileFormat::Parquet | FileFormat::Orc)
+        if !is_nested
+            || !self.settings.fetches_directly()
+            || rows.plan.plan().exists(|step| Ok(needs_job(step))).lift()?
+        {
+            return Ok(rows);
+        }
+        if let Ok(Some(Entry::Table(table))) = self.find(&self.full_name(name)).await
+            && keeps_case(&table)
         {
             for named in &mut rows.columns {
-                let declared = table.columns.iter().map(|column| column.ty.plain());
-                let mut found =
-                    declared.filter_map(|declared| spelling(&declared, &named.value.ty));
-                if let Some(ty) = found.next() {
+                let mut declared = table.columns.iter().map(|column| column.ty.plain());
+                if let Some(ty) = declared.find_map(|it| spelling(&it, &named.value.ty)) {
                     named.value = named.value.clone().cast(&ty)?;
                 }
             }
         }
         Ok(rows)
+    }
+}
+
+fn keeps_case(table: &Table) -> bool {
+    match table.format {
+        FileFormat::Parquet | FileFormat::Orc => true,
+        FileFormat::Delimited(_)
+        | FileFormat::Quoted(_)
+        | FileFormat::Jsonl
+        | FileFormat::Lines
+        | FileFormat::MapperLines
+        | FileFormat::Surveyed(_) => false,
     }
 }
 

@@ -1,24 +1,20 @@
 //! `INSERT` and `LOAD DATA`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_store::{Destroyer, glob};
+use howdah_common::{Error, FileStatus, Kind, Result, StorePath};
+use howdah_store::{Change, Destroyer, glob};
 use uuid::Uuid;
 
-use super::{
-    Session,
-    staging::Staged,
-    update::{Update, check_others_stay},
-};
+use super::{commit::check_others_stay, staging::Staged, state::ScriptSession};
 use crate::{
-    catalog::{Column, FullName, Table},
+    catalog::{Column, FullName, NewPartitions, PartitionSpec, Partitions, Table},
     error::{nearest, unsupported},
     functions::Typed,
     limits::check_columns,
     plan::Relation,
     storage::{FileFormat, Layout},
-    syntax::ast::{Insert, PartitionSpec, TableName, Target},
+    syntax::ast::{Insert, TableName, Target},
 };
 
 /// Rows that are written, and not yet in place.
@@ -27,15 +23,47 @@ enum Written {
     Directory(StorePath, Staged),
 }
 
-impl Session<'_> {
+/// What puts a statement's rows in place.
+#[derive(Default)]
+struct Insertion {
+    files: Change,
+    added: BTreeMap<FullName, NewPartitions>,
+}
+
+impl Insertion {
+    /// Adds those of `partitions` that the table lacks.
+    fn register(
+        &mut self,
+        name: FullName,
+        table: Table,
+        partitions: impl Iterator<Item = String>,
+    ) -> Result<()> {
+        let mut new = Partitions::new();
+        for partition in partitions {
+            if !partition.is_empty() && !table.partitions.contains_key(&partition) {
+                let folder = table.folder_of(&partition)?;
+                new.insert(partition, folder);
+            }
+        }
+        if !new.is_empty() {
+            // One statement may insert into a table several times.
+            let none_yet = NewPartitions { table, partitions: Partitions::new() };
+            self.added.entry(name).or_insert(none_yet).partitions.extend(new);
+        }
+        Ok(())
+    }
+}
+
+impl ScriptSession<'_> {
     /// All are written before any is moved, so that each reads the tables as they were.
     pub(super) async fn insert(&mut self, inserts: Vec<Insert>) -> Result<()> {
-        let mut update = Update::default();
+        let mut insertion = Insertion::default();
         for insert in inserts {
             match self.write(insert).await? {
                 None => {}
                 Some(Written::Directory(target, staged)) => {
-                    self.plan_replace(&mut update, &staged[""], target, Destroyer::ByPath).await?;
+                    self.plan_replace(&mut insertion.files, &staged[""], target, Destroyer::ByPath)
+                        .await?;
                 }
                 Some(Written::Table { name, table, staged, overwrite }) => {
                     check_others_stay(&table, staged.keys().filter(|_| overwrite))?;
@@ -43,33 +71,55 @@ impl Session<'_> {
                         let target = table.folder_of(partition)?;
                         if overwrite {
                             let by = self.destroyer(&name, &target);
-                            self.plan_replace(&mut update, folder, target, by).await?;
+                            self.plan_replace(&mut insertion.files, folder, target, by).await?;
                         } else {
-                            self.plan_append(&mut update, folder, &target).await?;
+                            self.plan_append(&mut insertion.files, folder, &target).await?;
                         }
                     }
-                    register(&mut update, name, *table, staged.into_keys())?;
+                    insertion.register(name, *table, staged.into_keys())?;
                 }
             }
         }
-        self.commit(update).await
+        self.commit_insertion(insertion).await
+    }
+
+    async fn commit_insertion(&mut self, Insertion { files, added }: Insertion) -> Result<()> {
+        let mut temporary = BTreeMap::new();
+        let mut lasting = BTreeMap::new();
+        let mut new_folders = Vec::new();
+        for (name, new) in added {
+            if self.temporary.contains_key(&name) {
+                temporary.insert(name, new.into_table());
+            } else {
+                let folders: Vec<_> = new.partitions.values().cloned().collect();
+                new_folders.push((new.table.location.clone(), folders));
+                lasting.insert(name, new);
+            }
+        }
+        let files = self.begin_commit(files)?;
+        self.log_trashed(self.catalog.commit_insert(lasting, files).await?);
+        for (location, folders) in &new_folders {
+            self.share_like_table(location, folders).await;
+        }
+        self.temporary.extend(temporary);
+        Ok(())
     }
 
     async fn write(&self, Insert { target, overwrite, query }: Insert) -> Result<Option<Written>> {
-        let rows = self.plan(&query)?;
+        let rows = self.plan(&query).await?.rows;
         match target {
             Target::Directory(path, format) => {
-                let (target, layout) =
-                    (self.location(&path)?, Layout::new(format, rows.described()));
+                let target = self.location(&path)?;
+                let layout = Layout::new(format, rows.described());
                 Ok(Some(Written::Directory(target, self.stage_all(rows, &layout).await?)))
             }
             Target::Table { name, partition, columns, if_absent } => {
-                let table = Box::new(self.table(&name)?);
+                let table = Box::new(self.table(&name).await?);
                 if if_absent && table.partitions.contains_key(&table.partition_name(&partition)?) {
                     return Ok(None);
                 }
-                let (fixed, layout) =
-                    (fixed_levels(&table, &partition)?, writable(table.layout()?)?);
+                let fixed = fixed_levels(&table, &partition)?;
+                let layout = writable(table.layout()?)?;
                 let dynamic = &table.partition_columns[fixed.len()..];
                 if !dynamic.is_empty() {
                     self.settings.check_dynamic_partitions(!fixed.is_empty())?;
@@ -85,7 +135,8 @@ impl Session<'_> {
 
     async fn stage_all(&self, rows: Relation, layout: &Layout) -> Result<Staged> {
         check_columns(layout.columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
-        let (values, layout) = (rows.values(), writable(layout.clone())?);
+        let values = rows.values();
+        let layout = writable(layout.clone())?;
         let values = values.into_iter().map(|value| {
             let ty = value.ty.storable();
             value.cast(&ty)
@@ -94,15 +145,12 @@ impl Session<'_> {
         self.stage(batches, &layout, &[], &[]).await
     }
 
-    /// Gives a new table its rows.
-    pub(super) async fn fill(
-        &self,
-        update: &mut Update,
-        table: &Table,
-        rows: Relation,
-    ) -> Result<()> {
+    /// Stages a new table's rows.
+    pub(super) async fn fill(&self, table: &Table, rows: Relation) -> Result<Change> {
         let staged = self.stage_all(rows, &table.layout()?).await?;
-        self.plan_append(update, &staged[""], &table.location).await
+        let mut change = Change::default();
+        self.plan_append(&mut change, &staged[""], &table.location).await?;
+        Ok(change)
     }
 
     /// Moves files as they are.
@@ -113,14 +161,16 @@ impl Session<'_> {
         name: &TableName,
         spec: &PartitionSpec,
     ) -> Result<()> {
-        let table = self.table(name)?;
+        let table = self.table(name).await?;
         let partition = table.partition_name(spec)?;
-        let (target, sources) = (table.folder_of(&partition)?, self.files_to_load(pattern).await?);
+        let target = table.folder_of(&partition)?;
+        let sources = self.files_to_load(pattern).await?;
         for source in &sources {
             self.check_format(source, &table.format).await?;
         }
         let name = self.full_name(name);
-        let (gate, caller) = (&self.job.gate, &self.job.caller);
+        let gate = &self.job.gate;
+        let caller = &self.job.caller;
         let by = self.destroyer(&name, &target);
         if overwrite {
             check_others_stay(&table, [&partition].into_iter())?;
@@ -133,7 +183,7 @@ impl Session<'_> {
         };
         let mut old: BTreeSet<_> = old.into_iter().map(|file| file.path).collect();
         let mut taken = old.clone();
-        let mut update = Update::default();
+        let mut insertion = Insertion::default();
         for source in sources.into_iter().map(|source| source.path) {
             // One that is there already stays.
             if old.remove(&source) {
@@ -145,17 +195,18 @@ impl Session<'_> {
                 place =
                     target.join(&format!("copy-{}-{}", Uuid::now_v7().simple(), place.name()))?;
             }
-            update.files.add(source, place);
+            insertion.files.add(source, place);
         }
         for file in old.into_iter().filter(|_| overwrite) {
-            update.files.remove(file, by.clone());
+            insertion.files.remove(file, by.clone());
         }
-        register(&mut update, name, table, [partition].into_iter())?;
-        self.commit(update).await
+        insertion.register(name, table, [partition].into_iter())?;
+        self.commit_insertion(insertion).await
     }
 
-    async fn files_to_load(&self, pattern: &str) -> Result<Vec<howdah_common::FileStatus>> {
-        let (store, caller) = (&*self.files.store, &self.files.caller);
+    async fn files_to_load(&self, pattern: &str) -> Result<Vec<FileStatus>> {
+        let store = &*self.files.store;
+        let caller = &self.files.caller;
         let mut files = Vec::new();
         for found in glob(store, caller, self.location(pattern)?.as_str()).await? {
             files.extend(self.files.visible(&found.path).await?);
@@ -171,11 +222,7 @@ impl Session<'_> {
         Ok(files)
     }
 
-    async fn check_format(
-        &self,
-        file: &howdah_common::FileStatus,
-        format: &FileFormat,
-    ) -> Result<()> {
+    async fn check_format(&self, file: &FileStatus, format: &FileFormat) -> Result<()> {
         let start = self.files.bytes(file, 0..4).await?;
         let fits = match format {
             FileFormat::Parquet => start.starts_with(b"PAR1"),
@@ -185,39 +232,18 @@ impl Session<'_> {
         if fits {
             return Ok(());
         }
-        Err(Error::invalid(format!("{} is not in the table's format", file.path))
-            .hint("LOAD DATA converts nothing: load it into a table of its own format, and INSERT from that"))
+        Err(Error::invalid(format!("{} is not in the table's format", file.path)).hint(
+            "LOAD DATA converts nothing: load it into a table of its own format, and INSERT from \
+             that",
+        ))
     }
-}
-
-/// Adds those of `partitions` that the table lacks.
-fn register(
-    update: &mut Update,
-    name: FullName,
-    mut table: Table,
-    partitions: impl Iterator<Item = String>,
-) -> Result<()> {
-    let is_new =
-        |partition: &String| !partition.is_empty() && !table.partitions.contains_key(partition);
-    let new: Vec<_> = partitions.filter(is_new).collect();
-    if new.is_empty() {
-        return Ok(());
-    }
-    // One statement may insert into a table several times.
-    table = update.tables.remove(&name).flatten().unwrap_or(table);
-    for partition in new {
-        let folder = table.folder_of(&partition)?;
-        table.partitions.insert(partition, folder);
-    }
-    update.tables.insert(name, Some(table));
-    Ok(())
 }
 
 fn writable(layout: Layout) -> Result<Layout> {
     if layout.header_lines > 0 {
         return Err(unsupported("writing to a table with `skip.header.line.count`").hint(
-            "Hive writes no header, and so loses rows, on the cluster engine too: write to a table \
-             without that property",
+            "Hive writes no header, and so loses rows, on the cluster engine too: write to a \
+             table without that property",
         ));
     }
     match layout.format {
@@ -251,7 +277,8 @@ fn arranged(
         return Err(nearest(error, name, all.iter().map(String::as_str)));
     }
     if values.len() != names.len() {
-        let (given, needed) = (values.len(), names.len());
+        let given = values.len();
+        let needed = names.len();
         return Err(Error::invalid(format!(
             "the query has {given} columns, but `{table}` takes {needed}"
         ))

@@ -14,17 +14,17 @@ use howdah_store::{Gate, Lock, Watch};
 const TRIES_BEFORE_HOLDING: u32 = 2;
 
 #[derive(Default)]
-pub struct Reads(Mutex<State>);
+pub struct Reads(Mutex<Watched>);
 
 #[derive(Default)]
-struct State {
+struct Watched {
     watch: Option<Watch>,
     folders: BTreeSet<StorePath>,
     changes_held: Option<Lock>,
 }
 
 impl Reads {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Watched> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -33,11 +33,14 @@ impl Reads {
         self.finish();
         let changes_held = match earlier_tries {
             0 => None,
-            1..TRIES_BEFORE_HOLDING => gate.settle().await.map(|()| None)?,
+            1..TRIES_BEFORE_HOLDING => {
+                gate.settle().await?;
+                None
+            }
             _ => Some(gate.hold_still().await?),
         };
         *self.state() =
-            State { watch: Some(gate.watch()?), folders: BTreeSet::new(), changes_held };
+            Watched { watch: Some(gate.watch()?), folders: BTreeSet::new(), changes_held };
         Ok(())
     }
 
@@ -65,6 +68,6 @@ impl Reads {
 
     /// Nothing more is read, so no change is a reason to start again.
     pub fn finish(&self) {
-        *self.state() = State::default();
+        *self.state() = Watched::default();
     }
 }

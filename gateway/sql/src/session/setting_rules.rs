@@ -227,7 +227,8 @@ pub fn check_ignorable(key: &str, value: &str) -> Result<()> {
         || key.split_once('.').is_some_and(|(first, _)| NAMESPACES.contains(&first));
     if is_setting && !TUNING.iter().any(|start| key.starts_with(start)) {
         return Err(unsupported(format!("the setting `{key}`")).hint(
-            "remove it, or run it on the cluster engine; for a variable, write SET hivevar:NAME=VALUE",
+            "remove it, or run it on the cluster engine; for a variable, write \
+             SET hivevar:NAME=VALUE",
         ));
     }
     Ok(())

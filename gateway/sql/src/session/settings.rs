@@ -17,7 +17,7 @@ const FETCH: &str = "hive.fetch.task.conversion";
 const HONOURED: &[&str] =
     &[FETCH, ZONE, NULLS_LAST, GROUP_BY_POSITION, DYNAMIC_PARTITIONS, DYNAMIC_MODE];
 
-pub struct Settings {
+pub struct SessionSettings {
     variables: BTreeMap<String, String>,
     configuration: BTreeMap<String, String>,
 }
@@ -34,22 +34,26 @@ fn zone_in(arguments: &str) -> Option<&str> {
     (time.eq_ignore_ascii_case("time") && zone.eq_ignore_ascii_case("zone")).then(|| name.trim())
 }
 
-impl Settings {
+impl SessionSettings {
     pub fn new(variables: BTreeMap<String, String>) -> Self {
         Self { variables, configuration: BTreeMap::new() }
     }
 
-    pub fn options(&self, database: &str) -> Options {
+    pub fn time_zone(&self) -> String {
         let zone = self.configuration.get(ZONE).filter(|zone| !zone.eq_ignore_ascii_case("local"));
-        let zone = match zone {
+        match zone {
             // A session's zone may be a bare offset, which a function's may not.
             Some(offset) if offset.starts_with(['+', '-']) => format!("GMT{offset}"),
-            zone => zone.map_or("UTC", String::as_str).into(),
-        };
+            Some(zone) => zone.clone(),
+            None => "UTC".into(),
+        }
+    }
+
+    pub fn options(&self, database: &str) -> Options {
         let environment = Environment {
             database: database.into(),
             now: chrono::Utc::now().timestamp_millis() * 1000,
-            zone,
+            zone: self.time_zone(),
         };
         Options {
             environment,
@@ -68,13 +72,17 @@ impl Settings {
     }
 
     pub fn check_dynamic_partitions(&self, any_is_static: bool) -> Result<()> {
-        let (key, value) = match () {
-            () if self.is(DYNAMIC_PARTITIONS, "false") => (DYNAMIC_PARTITIONS, "true"),
-            () if self.is(DYNAMIC_MODE, "strict") && !any_is_static => (DYNAMIC_MODE, "nonstrict"),
-            () => return Ok(()),
+        let forbidden = |key: &str, remedy: &str| {
+            Error::invalid(format!("`{key}` forbids these dynamic partitions"))
+                .hint(format!("SET {key}={remedy}"))
         };
-        Err(Error::invalid(format!("`{key}` forbids these dynamic partitions"))
-            .hint(format!("SET {key}={value}")))
+        if self.is(DYNAMIC_PARTITIONS, "false") {
+            return Err(forbidden(DYNAMIC_PARTITIONS, "true"));
+        }
+        if self.is(DYNAMIC_MODE, "strict") && !any_is_static {
+            return Err(forbidden(DYNAMIC_MODE, "nonstrict"));
+        }
+        Ok(())
     }
 
     /// Gives the line that the command prints, if any.

@@ -2,19 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use howdah_common::{Attributes, Caller, Kind, Result, Role, STICKY, StorePath};
+use howdah_common::{Attributes, Caller, FileStatus, Kind, Result, Role, STICKY, StorePath};
 use howdah_store::Access;
 
-use super::Session;
+use super::state::ScriptSession;
 use crate::catalog::{Entry, FullName, Table};
 
 const OTHERS_WRITE: u16 = 0o022;
 
-impl Session<'_> {
+/// Asks which of a table's folders its owner could delete, within one statement.
+pub(super) struct OwnerRights<'a> {
+    table: &'a Table,
+    /// Asked once, however many partitions lie there.
+    may_delete_location: Option<bool>,
+}
+
+impl<'a> OwnerRights<'a> {
+    pub fn of(table: &'a Table) -> Self {
+        Self { table, may_delete_location: None }
+    }
+}
+
+impl ScriptSession<'_> {
     /// Someone who cannot write a table must not hold its lock for as long as their query runs.
     pub(super) async fn check_writable(&self, name: &FullName) -> Result<()> {
         let caller = &self.job.caller;
-        let Some(Entry::Table(table)) = self.find(name)? else { return Ok(()) };
+        let Some(Entry::Table(table)) = self.find(name).await? else { return Ok(()) };
         if caller.owns(&table.owner) {
             return Ok(());
         }
@@ -24,45 +37,60 @@ impl Session<'_> {
         }
     }
 
-    /// A table's owner can point it at any folder, which an admin who clears it must not take for its own.
-    pub(super) async fn may_destroy(&self, table: &Table, folder: &StorePath) -> Result<bool> {
-        if self.job.caller.user == table.owner || self.files.find(folder).await?.is_none() {
+    /// A table's owner can point it at any folder, which an admin who clears the table must not
+    /// take for the table's own.
+    pub(super) async fn may_destroy(
+        &self,
+        rights: &mut OwnerRights<'_>,
+        folder: &StorePath,
+    ) -> Result<bool> {
+        let table = rights.table;
+        if self.job.caller.user == table.owner {
             return Ok(true);
         }
+        let Some(found) = self.files.find(folder).await? else { return Ok(true) };
         let is_within = folder.below(&table.location).is_some();
-        let is_its = is_within && self.is_owners(table, &table.location).await?
-            || self.is_owners(table, folder).await?;
+        let is_its = is_within && self.is_location_owners(rights).await?
+            || self.is_owners(table, &found).await?;
         if !is_its {
             self.job.log(format!("{folder} stays, since {} could not delete it", table.owner));
         }
         Ok(is_its)
     }
 
-    async fn is_owners(&self, table: &Table, folder: &StorePath) -> Result<bool> {
-        let Some(found) = self.files.find(folder).await? else { return Ok(false) };
+    async fn is_location_owners(&self, rights: &mut OwnerRights<'_>) -> Result<bool> {
+        if let Some(known) = rights.may_delete_location {
+            return Ok(known);
+        }
+        let is_owners = match self.files.find(&rights.table.location).await? {
+            Some(found) => self.is_owners(rights.table, &found).await?,
+            None => false,
+        };
+        rights.may_delete_location = Some(is_owners);
+        Ok(is_owners)
+    }
+
+    async fn is_owners(&self, table: &Table, found: &FileStatus) -> Result<bool> {
         if found.owner == table.owner || found.permission & STICKY != 0 {
             return Ok(found.owner == table.owner);
         }
         let owner = Caller::new(&table.owner, [Role::Read, Role::Write]);
-        match self.job.store.check_access(&owner, folder, Access::CHANGE).await {
+        match self.job.store.check_access(&owner, &found.path, Access::CHANGE).await {
             Err(error) if error.kind == Kind::PermissionDenied => Ok(false),
             checked => checked.map(|()| true),
         }
     }
 
-    /// Where others may write in a table's folder, they may in its new partitions' too. The rows are
-    /// in place by now, so a failure does not fail the statement.
-    pub(super) async fn share_like_table(
-        &self,
-        table: &Table,
-        folders: impl Iterator<Item = &StorePath>,
-    ) {
-        let is_inside = |it: &StorePath| it.below(&table.location).is_some_and(|it| !it.is_empty());
-        let levels: BTreeSet<_> = folders.flat_map(|it| it.ancestors().filter(is_inside)).collect();
+    /// Where others may write in a table's folder, they may in its new partitions' too. The rows
+    /// are in place by now, so a failure does not fail the statement.
+    pub(super) async fn share_like_table(&self, location: &StorePath, folders: &[StorePath]) {
+        let is_inside = |it: &StorePath| it.below(location).is_some_and(|it| !it.is_empty());
+        let levels: BTreeSet<_> =
+            folders.iter().flat_map(|it| it.ancestors().filter(is_inside)).collect();
         if levels.is_empty() {
             return;
         }
-        let Ok(Some(top)) = self.files.find(&table.location).await else { return };
+        let Ok(Some(top)) = self.files.find(location).await else { return };
         if top.permission & OTHERS_WRITE == 0 {
             return;
         }

@@ -1,82 +1,82 @@
 //! `SHOW` and `DESCRIBE`, in the shapes that Hive gives them.
 
-use futures::{StreamExt, stream};
 use howdah_common::{Error, Result};
 use howdah_hiveql::{quote_name, quote_text};
 
-use super::{Rows, Session, alter::no_partition};
+use super::{rows::StatementRows, state::ScriptSession};
 use crate::{
-    catalog::{Column, Entry, FullName, Table},
+    catalog::{Column, Entry, FullName, PartitionSpec, Table, no_partition},
     functions,
-    storage::{FileFormat, batch},
-    syntax::ast::{PartitionSpec, Show, TableName},
-    types::{Columns, Type, schema_of},
-    value::Builder,
+    storage::FileFormat,
+    syntax::ast::{Show, TableName},
 };
 
 type Line = [Option<String>; 3];
 
-pub fn lines(column: &str, lines: impl IntoIterator<Item = impl Into<String>>) -> Result<Rows> {
-    table_of([column], lines.into_iter().map(|line| [Some(line.into())]).collect())
+struct ShownColumns {
+    stored: Vec<Column>,
+    partitioning: Vec<Column>,
 }
 
-fn table_of<const N: usize>(names: [&str; N], rows: Vec<[Option<String>; N]>) -> Result<Rows> {
-    let columns: Columns = names.iter().map(|name| (name.to_string(), Type::String)).collect();
-    let array = |at: usize| {
-        let mut builder = Builder::new(&Type::String, rows.len());
-        rows.iter().for_each(|row| builder.push(&row[at].as_deref().into()));
-        builder.finish(&Type::String)
-    };
-    let arrays = (0..N).map(array).collect::<Result<_>>()?;
-    let rows = batch(&schema_of(&columns, Type::arrow), arrays, rows.len());
-    Ok(Rows { columns, batches: stream::iter([rows]).boxed() })
-}
-
-impl Session<'_> {
-    pub(super) fn show(&self, show: Show) -> Result<Rows> {
+impl ScriptSession<'_> {
+    pub(super) async fn show(&self, show: Show) -> Result<StatementRows> {
         match show {
-            Show::Functions => lines("tab_name", functions::names()),
+            Show::Functions => StatementRows::lines("tab_name", functions::names()),
             Show::Databases { pattern } => {
-                lines("database_name", like(self.catalog.databases()?, pattern)?)
+                let names = self.catalog.list_databases().await?;
+                StatementRows::lines("database_name", like(names, pattern)?)
             }
             Show::Tables { database, pattern, only_views } => {
-                let database = database.unwrap_or_else(|| self.database.clone());
-                lines("tab_name", like(self.table_names(database, only_views)?, pattern)?)
+                let database = database.as_ref().unwrap_or(&self.database);
+                let names = if only_views {
+                    self.view_names(database).await?
+                } else {
+                    self.table_names(database).await?
+                };
+                StatementRows::lines("tab_name", like(names, pattern)?)
             }
-            Show::Partitions(name, spec) => match self.table(&name)? {
-                table if table.partition_columns.is_empty() => {
-                    Err(Error::invalid(format!("`{name}` is not partitioned")))
+            Show::Partitions(name, spec) => {
+                let table = self.table(&name).await?;
+                if table.partition_columns.is_empty() {
+                    return Err(Error::invalid(format!("`{name}` is not partitioned")));
                 }
-                table => lines("partition", table.partitions_like(&spec)?),
-            },
+                StatementRows::lines("partition", table.partitions_like(&spec)?)
+            }
             Show::Columns(name) => {
-                lines("field", self.columns(&name)?.concat().into_iter().map(|c| c.name))
+                let ShownColumns { stored, partitioning } = self.columns(&name).await?;
+                let names = stored.into_iter().chain(partitioning).map(|column| column.name);
+                StatementRows::lines("field", names)
             }
             Show::Properties(name) => {
-                let properties = self.table(&name)?.properties.into_iter();
-                table_of(
-                    ["prpt_name", "prpt_value"],
-                    properties.map(|(k, v)| [Some(k), Some(v)]).collect(),
-                )
+                let properties = self.table(&name).await?.properties;
+                let rows = properties.into_iter().map(|(key, value)| [Some(key), Some(value)]);
+                StatementRows::of_text(["prpt_name", "prpt_value"], rows.collect())
             }
             Show::CreateTable(name) => {
                 let name = self.full_name(&name);
-                lines("createtab_stmt", definition(&name, &self.entry(&name)?).lines())
+                let entry = self.entry(&name).await?;
+                StatementRows::lines("createtab_stmt", definition(&name, &entry).lines())
             }
-            Show::Description { table, partition, formatted } => table_of(
-                ["col_name", "data_type", "comment"],
-                self.describe(&table, &partition, formatted)?,
-            ),
+            Show::Description { table, partition, formatted } => {
+                let lines = self.describe(&table, &partition, formatted).await?;
+                StatementRows::of_text(["col_name", "data_type", "comment"], lines)
+            }
         }
     }
 
-    fn table_names(&self, database: String, only_views: bool) -> Result<Vec<String>> {
-        let mut names = self.catalog.entries(&database)?;
-        if only_views {
-            let full = |name: &String| FullName { database: database.clone(), name: name.clone() };
-            names.retain(|name| matches!(self.catalog.find(&full(name)), Ok(Some(Entry::View(_)))));
-            return Ok(names);
+    async fn view_names(&self, database: &str) -> Result<Vec<String>> {
+        let mut views = Vec::new();
+        for name in self.catalog.list_tables(database).await? {
+            let name = FullName { database: database.into(), name };
+            if let Ok(Some(Entry::View(_))) = self.catalog.find_table(&name).await {
+                views.push(name.name);
+            }
         }
+        Ok(views)
+    }
+
+    async fn table_names(&self, database: &str) -> Result<Vec<String>> {
+        let mut names = self.catalog.list_tables(database).await?;
         let temporary = self.temporary.keys().filter(|name| name.database == database);
         names.extend(temporary.map(|name| &name.name).chain(self.inputs.keys()).cloned());
         names.sort();
@@ -84,48 +84,53 @@ impl Session<'_> {
         Ok(names)
     }
 
-    /// The stored columns, and the partition columns.
-    fn columns(&self, name: &TableName) -> Result<[Vec<Column>; 2]> {
+    async fn columns(&self, name: &TableName) -> Result<ShownColumns> {
         if let Some(scan) = self.input(name) {
-            return Ok([scan.columns().into_iter().map(Column::from).collect(), Vec::new()]);
+            let stored = scan.columns().into_iter().map(Column::from).collect();
+            return Ok(ShownColumns { stored, partitioning: Vec::new() });
         }
-        Ok(match self.entry(&self.full_name(name))? {
-            Entry::Table(table) => [table.visible_columns(), table.partition_columns],
-            Entry::View(view) => [view.columns, Vec::new()],
+        Ok(match self.entry(&self.full_name(name)).await? {
+            Entry::Table(table) => ShownColumns {
+                stored: table.visible_columns(),
+                partitioning: table.partition_columns,
+            },
+            Entry::View(view) => ShownColumns { stored: view.columns, partitioning: Vec::new() },
         })
     }
 
-    fn describe(
+    async fn describe(
         &self,
         name: &TableName,
         spec: &PartitionSpec,
         formatted: bool,
     ) -> Result<Vec<Line>> {
-        let [mut stored, partitioning] = self.columns(name)?;
+        let ShownColumns { mut stored, partitioning } = self.columns(name).await?;
         if !spec.is_empty() {
-            let table = self.table(name)?;
+            let table = self.table(name).await?;
             stored.truncate(table.width_of(&table.partition_name(spec)?));
         }
         let line = |column: &Column| {
             [column.name.clone(), column.ty.to_string(), column.comment.clone().unwrap_or_default()]
                 .map(Some)
         };
-        let heading = |text: &str| {
-            [text, ""].map(|text| [Some(text.to_owned()), None, None]).into_iter().rev()
-        };
+        let heading = |text: &str| ["", text].map(|text| [Some(text.to_owned()), None, None]);
         let mut lines: Vec<_> = stored.iter().map(line).collect();
         if !partitioning.is_empty() {
-            lines.extend(partitioning.iter().map(line).filter(|_| !formatted));
+            if !formatted {
+                lines.extend(partitioning.iter().map(line));
+            }
             lines.extend(heading("# Partition Information"));
             lines.push(["# col_name", "data_type", "comment"].map(|text| Some(text.into())));
             lines.extend(partitioning.iter().map(line));
         }
         if formatted {
             lines.extend(heading("# Detailed Table Information"));
-            let details = self.details(&self.full_name(name), spec)?.into_iter();
+            let name = self.full_name(name);
+            let entry = self.entry(&name).await?;
+            let details = self.details(&name, &entry, spec)?.into_iter();
             lines.extend(details.map(|(label, value)| [Some(label.into()), Some(value), None]));
-            if let Some(Entry::Table(table)) = self.find(&self.full_name(name))? {
-                lines.extend(storage_lines(&table));
+            if let Entry::Table(table) = &entry {
+                lines.extend(storage_lines(table));
             }
         }
         Ok(lines)
@@ -134,14 +139,16 @@ impl Session<'_> {
     fn details(
         &self,
         name: &FullName,
+        entry: &Entry,
         spec: &PartitionSpec,
     ) -> Result<Vec<(&'static str, String)>> {
-        let entry = self.entry(name)?;
         let mut details =
             vec![("Database:", name.database.clone()), ("Owner:", entry.owner().into())];
         match entry {
-            Entry::View(view) => details
-                .extend([("Table Type:", "VIRTUAL_VIEW".into()), ("Original Query:", view.text)]),
+            Entry::View(view) => details.extend([
+                ("Table Type:", "VIRTUAL_VIEW".into()),
+                ("Original Query:", view.text.clone()),
+            ]),
             Entry::Table(table) => {
                 let mut location = &table.location;
                 if !spec.is_empty() {
@@ -252,6 +259,10 @@ fn storage(table: &Table) -> String {
         ),
         FileFormat::Jsonl => "STORED AS JSONFILE".into(),
         FileFormat::Orc => "STORED AS ORC".into(),
-        _ => "STORED AS PARQUET".into(),
+        // No table has any of the last three.
+        FileFormat::Parquet
+        | FileFormat::Lines
+        | FileFormat::MapperLines
+        | FileFormat::Surveyed(_) => "STORED AS PARQUET".into(),
     }
 }

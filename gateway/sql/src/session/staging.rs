@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use howdah_common::{Error, Kind, Result, StorePath};
 use uuid::Uuid;
 
-use super::Session;
+use super::state::ScriptSession;
 use crate::{
     catalog::{Column, partition},
     error::Lift,
@@ -22,7 +22,12 @@ const MAX_PARTITIONS: usize = 10_000;
 /// The folders that hold new files, by the names of their partitions.
 pub type Staged = BTreeMap<String, StorePath>;
 
-impl Session<'_> {
+struct OpenFile {
+    partition: String,
+    writer: FileWriter,
+}
+
+impl ScriptSession<'_> {
     pub(super) fn fresh_folder(&self) -> Result<StorePath> {
         self.job.scratch.join(&Uuid::now_v7().simple().to_string())
     }
@@ -36,28 +41,31 @@ impl Session<'_> {
         fixed: &[String],
         dynamic: &[Column],
     ) -> Result<Staged> {
-        let (mut staged, mut open) = (Staged::new(), None::<(String, FileWriter)>);
+        let mut staged = Staged::new();
+        let mut open: Option<OpenFile> = None;
         if dynamic.is_empty() {
             staged.insert(fixed.join("/"), self.fresh_folder()?);
         }
-        let (stored, mut count): (Vec<_>, _) = ((0..layout.columns.len()).collect(), 0);
+        let stored: Vec<_> = (0..layout.columns.len()).collect();
+        let mut count = 0;
         while let Some(batch) = batches.try_next().await? {
             for (name, rows) in by_partition(&batch, fixed, dynamic)? {
-                if let Some((_, writer)) = open.take_if(|(current, _)| *current != name) {
-                    writer.finish().await?;
+                if let Some(done) = open.take_if(|file| file.partition != name) {
+                    done.writer.finish().await?;
                 }
-                let (_, writer) = match &mut open {
-                    Some(open) => open,
+                let file = match &mut open {
+                    Some(file) => file,
                     None => {
-                        open.insert((name.clone(), self.new_file(&mut staged, name, layout).await?))
+                        let writer = self.new_file(&mut staged, name.clone(), layout).await?;
+                        open.insert(OpenFile { partition: name, writer })
                     }
                 };
-                writer.write(&rows.project(&stored).lift()?).await?;
+                file.writer.write(&rows.project(&stored).lift()?).await?;
             }
             count += batch.num_rows();
         }
-        if let Some((_, writer)) = open {
-            writer.finish().await?;
+        if let Some(last) = open {
+            last.writer.finish().await?;
         }
         self.job.log(format!("Rows written: {count}"));
         Ok(staged)

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use crate::{catalog::Column, storage::FileFormat, types::Type};
+use crate::{
+    catalog::{Column, PartitionSpec},
+    storage::FileFormat,
+    types::Type,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expr {
@@ -30,7 +34,8 @@ pub enum Expr {
 
 impl Expr {
     pub fn call(name: &str, arguments: impl Into<Vec<Self>>) -> Self {
-        let (name, arguments) = (name.into(), arguments.into());
+        let name = name.into();
+        let arguments = arguments.into();
         Self::Call(Box::new(Call { name, arguments, ..Call::default() }))
     }
 }
@@ -81,8 +86,14 @@ pub struct Query {
 
 impl From<Body> for Query {
     fn from(body: Body) -> Self {
-        let (with, order_by, distribute_by) = Default::default();
-        Self { with, body, order_by, distribute_by, offset: 0, limit: None }
+        Self {
+            with: Vec::new(),
+            body,
+            order_by: Vec::new(),
+            distribute_by: Vec::new(),
+            offset: 0,
+            limit: None,
+        }
     }
 }
 
@@ -113,7 +124,7 @@ pub struct Select {
     pub distinct: bool,
     /// Each with its aliases. Only a function that makes rows has several.
     pub items: Vec<(Expr, Vec<String>)>,
-    pub from: Option<Source>,
+    pub from: Option<TableSource>,
     pub filter: Option<Expr>,
     pub group_by: Vec<Expr>,
     /// Positions in `group_by`.
@@ -124,7 +135,7 @@ pub struct Select {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Source {
+pub enum TableSource {
     Table { name: TableName, alias: Option<String>, first_rows: Option<usize> },
     Query(Box<NamedQuery>),
     Join(Box<Join>),
@@ -134,8 +145,8 @@ pub enum Source {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Join {
     pub kind: JoinKind,
-    pub left: Source,
-    pub right: Source,
+    pub left: TableSource,
+    pub right: TableSource,
     pub on: Option<Expr>,
     pub using: Vec<String>,
 }
@@ -152,14 +163,14 @@ pub enum JoinKind {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct LateralView {
-    pub input: Source,
+    pub input: TableSource,
     pub outer: bool,
     pub call: Call,
     pub alias: String,
     pub columns: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct TableName {
     pub database: Option<String>,
     pub name: String,
@@ -172,11 +183,31 @@ impl fmt::Display for TableName {
     }
 }
 
-/// Columns and their values. One with no value is dynamic.
-pub type PartitionSpec = Vec<(String, Option<String>)>;
+/// A partition meets it if it passes all the tests.
+pub type PartitionCondition = Vec<PartitionTest>;
 
-/// Columns, each with a comparison and a value.
-pub type PartitionCondition = Vec<(String, &'static str, String)>;
+#[derive(Debug)]
+pub struct PartitionTest {
+    pub column: String,
+    pub comparison: Comparison,
+    pub value: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+#[derive(Debug)]
+pub struct NewPartition {
+    pub spec: PartitionSpec,
+    pub location: Option<String>,
+}
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -204,19 +235,10 @@ pub enum Statement {
     },
     CreateTable(Box<CreateTable>),
     CreateView(CreateView),
-    Drop {
-        name: TableName,
-        is_view: bool,
-        if_present: bool,
-        purge: bool,
-    },
+    Drop(DropTable),
     Truncate(TableName, PartitionSpec),
     Alter(TableName, Alteration),
-    Repair {
-        table: TableName,
-        add: bool,
-        drop: bool,
-    },
+    Repair(TableName, RepairMode),
     /// `ANALYZE TABLE`.
     Analyze(TableName),
     Show(Show),
@@ -259,6 +281,23 @@ pub struct CreateView {
     pub text: String,
 }
 
+/// `DROP TABLE` or `DROP VIEW`.
+#[derive(Debug)]
+pub struct DropTable {
+    pub name: TableName,
+    pub is_view: bool,
+    pub if_present: bool,
+    pub purge: bool,
+}
+
+/// What `MSCK REPAIR` does to a table's partitions.
+#[derive(Debug, Clone, Copy)]
+pub enum RepairMode {
+    Add,
+    Drop,
+    Sync,
+}
+
 #[derive(Debug)]
 pub enum Alteration {
     Rename(TableName),
@@ -267,7 +306,7 @@ pub enum Alteration {
     SetOwner(String),
     SetProperties(Properties),
     SetLocation(PartitionSpec, String),
-    AddPartitions { if_absent: bool, partitions: Vec<(PartitionSpec, Option<String>)> },
+    AddPartitions { if_absent: bool, partitions: Vec<NewPartition> },
     DropPartitions { conditions: Vec<PartitionCondition>, purge: bool },
 }
 

@@ -25,7 +25,8 @@ const DELIMITED_CLAUSES: &[(&str, &str)] = &[
 impl Parser<'_> {
     pub fn create(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]).is_some() {
-            let (if_absent, name) = (self.eat("if not exists"), self.name()?);
+            let if_absent = self.eat("if not exists");
+            let name = self.name()?;
             self.after("comment", Self::string)?;
             let location = self.after("location", Self::string)?;
             self.after("with dbproperties", Self::properties)?;
@@ -38,7 +39,8 @@ impl Parser<'_> {
     }
 
     fn create_view(&mut self, replace: bool) -> Result<CreateView> {
-        let (if_absent, name) = (self.eat("if not exists"), self.table_name()?);
+        let if_absent = self.eat("if not exists");
+        let name = self.table_name()?;
         if replace && if_absent {
             return Err(self.not_in_hive("OR REPLACE with IF NOT EXISTS", "leave one of them out"));
         }
@@ -55,16 +57,19 @@ impl Parser<'_> {
     }
 
     fn create_table(&mut self) -> Result<CreateTable> {
-        let (temporary, external) = (self.eat("temporary"), self.eat("external"));
+        let temporary = self.eat("temporary");
+        let external = self.eat("external");
         self.expect("table")?;
-        let (if_absent, name) = (self.eat("if not exists"), self.table_name()?);
+        let if_absent = self.eat("if not exists");
+        let name = self.table_name()?;
         let like = self.after("like", Self::table_name)?;
         let has_columns = like.is_none() && self.sees("(");
         let columns = if has_columns { self.bracketed_list(Self::column)? } else { Vec::new() };
         let comment = self.after("comment", Self::string)?;
         let partition_columns = self.after("partitioned by", |p| p.bracketed_list(Self::column))?;
         self.refuse(&["clustered by", "skewed by", "stored by"])?;
-        let (format, location) = (self.file_format()?, self.after("location", Self::string)?);
+        let format = self.file_format()?;
+        let location = self.after("location", Self::string)?;
         let mut properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
         properties.extend(comment.map(|comment| ("comment".into(), comment)));
         let query = self.after("as", Self::query)?;
@@ -90,7 +95,8 @@ impl Parser<'_> {
 
     pub fn column(&mut self) -> Result<Column> {
         self.refuse(&["primary key", "foreign key", "constraint", "unique ("])?;
-        let (name, ty) = (self.name()?, self.data_type()?);
+        let name = self.name()?;
+        let ty = self.data_type()?;
         if name.contains(['.', ':']) {
             return Err(self.not_in_hive("`.` or `:` in a column's name", "write `_` in its place"));
         }
@@ -150,12 +156,10 @@ impl Parser<'_> {
         self.expect("serde")?;
         let class = self.string()?;
         let properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
-        let only_default =
-            |format: FileFormat| match properties.keys().find(|key| *key != "serialization.format")
-            {
-                Some(key) => Err(unknown_property(key)),
-                None => Ok(format),
-            };
+        let only_default = |format: FileFormat| {
+            let unknown = properties.keys().find(|key| *key != "serialization.format");
+            unknown.map_or(Ok(format), |key| Err(unknown_property(key)))
+        };
         match class_name(&class).as_str() {
             "lazysimpleserde" => delimited(&properties),
             "opencsvserde" => quoted(&properties),

@@ -4,15 +4,15 @@ use howdah_common::Result;
 
 use super::{
     ast::{Call, Expr, Frame, SortKey, Window},
-    lexer::Token,
-    parser::{Grammar, Parser},
+    lexer::{Grammar, Token},
+    parser::Parser,
 };
 use crate::types::Type;
 
 /// The operators that bind tighter than comparisons, from the loosest.
 const ARITHMETIC: &[&[&str]] =
     &[&["|"], &["&"], &["||"], &["+", "-"], &["*", "/", "%", "div"], &["^"]];
-pub const COMPARISONS: &[&str] = &["=", "==", "<>", "!=", "<=>", "<=", ">=", "<", ">"];
+const COMPARISONS: &[&str] = &["=", "==", "<>", "!=", "<=>", "<=", ">=", "<", ">"];
 const UNITS: &[&str] = &[
     "year", "years", "month", "months", "day", "days", "hour", "hours", "minute", "minutes",
     "second", "seconds",
@@ -308,7 +308,8 @@ impl Parser<'_> {
     }
 
     fn calendar_literal(&mut self, ty: Type) -> Result<Expr> {
-        let (start, text) = (self.position, self.string()?);
+        let start = self.position;
+        let text = self.string()?;
         if crate::value::cast(text.as_str().into(), &ty)?.is_null() {
             self.position = start;
             return Err(self.expected(&format!("a {ty} that exists")));
@@ -388,9 +389,11 @@ impl Parser<'_> {
         if let Some(unit) = self.eat_any(&["rows", "range"]) {
             let has_end = self.eat("between");
             let start = self.frame_edge("unbounded preceding")?;
-            let end = match has_end {
-                true => self.expect("and").and_then(|()| self.frame_edge("unbounded following"))?,
-                false => Some(0),
+            let end = if has_end {
+                self.expect("and")?;
+                self.frame_edge("unbounded following")?
+            } else {
+                Some(0)
             };
             window.frame = Some(Frame { by_rows: unit == "rows", start, end });
         }

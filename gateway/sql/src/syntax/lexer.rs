@@ -4,7 +4,12 @@ use std::ops::Range;
 
 use howdah_hiveql::{Kind, unescape};
 
-use super::parser::Grammar;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grammar {
+    Hive,
+    /// Also what other dialects have, and 0.1.0 stored in views.
+    StoredView,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Token {

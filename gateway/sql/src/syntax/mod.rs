@@ -4,32 +4,14 @@
 //! Hive's alone. Invariant: what it does not understand is an error, never skipped.
 
 pub mod ast;
+mod data_type;
 mod definition;
 mod expression;
 mod lexer;
+mod parse;
 mod parser;
 mod query;
 mod statement;
 
-use howdah_common::Result;
-use parser::{Grammar, Parser};
-
-use crate::types::Type;
-
-/// `first_line` is where the text starts in its script.
-pub fn parse_statement(text: &str, first_line: usize) -> Result<ast::Statement> {
-    Parser::new(text, first_line, Grammar::Hive)?.whole(Parser::statement)
-}
-
-pub fn parse_query(text: &str) -> Result<ast::Query> {
-    Parser::new(text, 1, Grammar::Hive)?.whole(Parser::query)
-}
-
-/// A view that a release stored must open, though a new one might be refused.
-pub fn parse_stored_view(text: &str) -> Result<ast::Query> {
-    parse_query(text).or_else(|_| Parser::new(text, 1, Grammar::StoredView)?.whole(Parser::query))
-}
-
-pub fn parse_type(text: &str) -> Result<Type> {
-    Parser::new(text, 1, Grammar::Hive)?.whole(Parser::data_type)
-}
+pub use parse::{parse_query, parse_statement, parse_stored_view, parse_type};
+pub use parser::SyntaxError;

@@ -1,15 +1,15 @@
 //! The parser's position, and the small pieces that all of the grammar uses.
 
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 use howdah_common::{Error, Kind, Result};
 use howdah_hiveql::{RESERVED, unquote_name};
 
 use super::{
     ast::TableName,
-    lexer::{Token, tokens},
+    lexer::{Grammar, Token, tokens},
 };
-use crate::{error::unsupported, types::Type, value::decimal::MAX_PRECISION};
+use crate::error::unsupported;
 
 /// Of the syntax tree. Planning recurses as deep, on a stack of fixed size.
 const MAX_DEPTH: usize = 1000;
@@ -20,26 +20,32 @@ const MAX_REPEATED_TOKENS: usize = 1_000_000;
 /// Words that start a clause where an alias could stand, and are names elsewhere.
 const CLAUSES: &[&str] = &["cluster", "distribute", "limit", "sort"];
 
-const MAX_VARCHAR_LENGTH: usize = 65_535;
-
-const MEND: &str = "mend the statement; if Hive accepts it as it is, run it on the cluster engine";
+const NEXT_STEP: &str =
+    "mend the statement; if Hive accepts it as it is, run it on the cluster engine";
 
 fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok()
 }
 
 /// The reserved words that cannot be a name even in a stored view.
-const STRUCTURAL: &str = "all and as between by case cross distinct else end except from full group \
-    having in inner insert intersect into is join lateral left like minus not null on or order outer \
-    over partition qualify regexp right rlike select table tablesample then union using when where \
-    window with";
+const STRUCTURAL: &str = "all and as between by case cross distinct else end except from full \
+    group having in inner insert intersect into is join lateral left like minus not null on or \
+    order outer over partition qualify regexp right rlike select table tablesample then union \
+    using when where window with";
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Grammar {
-    Hive,
-    /// Also what other dialects have, and 0.1.0 stored in views.
-    StoredView,
+/// The cause of the errors that name their own line.
+#[derive(Debug)]
+pub struct SyntaxError {
+    line: usize,
 }
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}", self.line)
+    }
+}
+
+impl std::error::Error for SyntaxError {}
 
 pub struct Parser<'a> {
     pub grammar: Grammar,
@@ -110,10 +116,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expect(&mut self, phrase: &str) -> Result<()> {
-        match self.eat(phrase) {
-            true => Ok(()),
-            false => Err(self.expected(&format!("`{}`", phrase.to_uppercase()))),
+        if self.eat(phrase) {
+            return Ok(());
         }
+        Err(self.expected(&format!("`{}`", phrase.to_uppercase())))
     }
 
     /// Refuses Hive's own syntax by name, where any of `phrases` comes next.
@@ -127,7 +133,7 @@ impl<'a> Parser<'a> {
         match self.peek(0) {
             Token::Word(word) if is_reserved(word) => error.hint(format!(
                 "{} is a reserved word in Hive. If it is a name here, put backticks round it: \
-                 `{word}`. Otherwise {MEND}",
+                 `{word}`. Otherwise {NEXT_STEP}",
                 word.to_uppercase()
             )),
             _ => error,
@@ -136,8 +142,7 @@ impl<'a> Parser<'a> {
 
     /// For what other dialects take and Hive's parser does not.
     pub fn not_in_hive(&self, what: &str, instead: &str) -> Error {
-        let line = self.line_at(self.offset());
-        Error::invalid(format!("line {line}: Hive's grammar has no {what}")).hint(instead)
+        self.syntax_error(self.offset(), format!("Hive's grammar has no {what}")).hint(instead)
     }
 
     /// The same, for what a stored view may have.
@@ -148,17 +153,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn line_at(&self, offset: usize) -> usize {
-        self.first_line + self.text[..offset].matches('\n').count()
+    fn syntax_error(&self, offset: usize, message: String) -> Error {
+        let place =
+            SyntaxError { line: self.first_line + self.text[..offset].matches('\n').count() };
+        Error::invalid(message).context(&place).caused_by(place)
     }
 
     fn error_at(&self, offset: usize, what: &str) -> Error {
-        let line = self.line_at(offset);
         let found = match self.text[offset..].lines().next() {
             Some(rest) => format!("`{}`", rest.chars().take(30).collect::<String>()),
             None => "the end of the statement".into(),
         };
-        Error::invalid(format!("line {line}: expected {what}, but found {found}")).hint(MEND)
+        self.syntax_error(offset, format!("expected {what}, but found {found}")).hint(NEXT_STEP)
     }
 
     /// Counts one more level of the tree, until the enclosing `nested` ends.
@@ -276,7 +282,8 @@ impl<'a> Parser<'a> {
 
     /// Strings with nothing between them are one.
     pub fn string(&mut self) -> Result<String> {
-        let (start, mut whole) = (self.position, String::new());
+        let start = self.position;
+        let mut whole = String::new();
         while let Token::Text(text) = self.peek(0) {
             whole.push_str(text);
             self.position += 1;
@@ -295,54 +302,5 @@ impl<'a> Parser<'a> {
         let count = count.ok_or_else(|| self.expected("a whole number"))?;
         self.position += 1;
         Ok(count)
-    }
-
-    pub fn data_type(&mut self) -> Result<Type> {
-        self.refuse(&["char", "uniontype", "interval", "timestamp with", "timestamplocaltz"])?;
-        if let Some((_, ty)) = Type::SIMPLE.iter().find(|(name, _)| self.eat(name)) {
-            return Ok(ty.clone());
-        }
-        if self.eat_any(&["decimal", "numeric", "dec"]).is_some() {
-            let sizes = if self.sees("(") { self.bracketed_list(Self::count)? } else { vec![10] };
-            return match sizes[..] {
-                [precision @ 1..=MAX_PRECISION] => Ok(Type::Decimal(precision, 0)),
-                [precision @ 1..=MAX_PRECISION, scale] if scale <= precision => {
-                    Ok(Type::Decimal(precision, scale))
-                }
-                _ => Err(Error::invalid("a decimal has 1 to 38 digits, and a scale no larger")),
-            };
-        }
-        if self.eat("varchar") {
-            return match self.bracketed(Self::count)? {
-                length @ 1..=MAX_VARCHAR_LENGTH => Ok(Type::Varchar(length)),
-                _ => Err(Error::invalid("a varchar has 1 to 65535 characters")
-                    .hint("use STRING, which has no limit")),
-            };
-        }
-        let Some(kind) = self.eat_any(&["array <", "map <", "struct <"]) else {
-            return Err(self.expected("a type"));
-        };
-        let ty = self.nested(|parser| parser.nested_type(kind))?;
-        self.expect(">").map(|()| ty)
-    }
-
-    fn nested_type(&mut self, kind: &str) -> Result<Type> {
-        match kind {
-            "array <" => self.data_type().map(Type::array),
-            "map <" => {
-                let key = self.data_type()?;
-                if key.is_nested() {
-                    return Err(self.not_in_hive("map with nested keys", "use a simple type"));
-                }
-                self.expect(",")?;
-                Ok(Type::map(key, self.data_type()?))
-            }
-            _ => Ok(Type::Struct(self.list(|parser| {
-                let name = parser.name_as_written()?;
-                parser.expect(":")?;
-                let ty = parser.data_type()?;
-                parser.after("comment", Self::string).map(|_| (name, ty))
-            })?)),
-        }
     }
 }

@@ -5,10 +5,10 @@ use howdah_common::{Error, Result};
 use super::{
     ast::{
         Body, Expr, Join, JoinKind, LateralView, NamedQuery, Query, Select, SetOperator, SortKey,
-        Source,
+        TableSource,
     },
-    lexer::Token,
-    parser::{Grammar, Parser},
+    lexer::{Grammar, Token},
+    parser::Parser,
 };
 use crate::error::unsupported;
 
@@ -56,7 +56,8 @@ impl Parser<'_> {
 
     pub fn with(&mut self) -> Result<Vec<NamedQuery>> {
         let named = |parser: &mut Self| {
-            let (name, columns) = (parser.name()?, parser.optional_names()?);
+            let name = parser.name()?;
+            let columns = parser.optional_names()?;
             parser.expect("as")?;
             Ok(NamedQuery { name, columns, query: parser.bracketed(Self::query)? })
         };
@@ -64,7 +65,7 @@ impl Parser<'_> {
     }
 
     /// A query whose `FROM` may have come before it. Hive's set operators all bind alike.
-    pub fn query_of(&mut self, from: Option<Source>) -> Result<Query> {
+    pub fn query_of(&mut self, from: Option<TableSource>) -> Result<Query> {
         let starts_with_from = from.is_some();
         let mut body = self.body(from)?;
         while let Some((_, operator)) = SET_OPERATORS.iter().find(|(word, _)| self.eat(word)) {
@@ -96,15 +97,18 @@ impl Parser<'_> {
                 self.after("sort by", |it| it.list(Self::sort_key))?.unwrap_or_default();
         }
         if let Some(first) = self.after("limit", Self::count)? {
-            (query.offset, query.limit) = match self.after(",", Self::count)? {
-                Some(limit) => (first, Some(limit)),
-                None => (self.after("offset", Self::count)?.unwrap_or(0), Some(first)),
-            };
+            if let Some(limit) = self.after(",", Self::count)? {
+                query.offset = first;
+                query.limit = Some(limit);
+            } else {
+                query.offset = self.after("offset", Self::count)?.unwrap_or(0);
+                query.limit = Some(first);
+            }
         }
         Ok(query)
     }
 
-    fn body(&mut self, from: Option<Source>) -> Result<Body> {
+    fn body(&mut self, from: Option<TableSource>) -> Result<Body> {
         if from.is_none() && self.sees("(") {
             return Ok(Body::Nested(self.bracketed(Self::inner_query)?.into()));
         }
@@ -145,7 +149,8 @@ impl Parser<'_> {
             Some(_) => self.expect(")")?,
             None => shape = self.eat_any(&["with rollup", "with cube", "grouping sets"]),
         }
-        let (keys, count) = (select.group_by.len(), 1usize << select.group_by.len().min(20));
+        let keys = select.group_by.len();
+        let count = 1usize << select.group_by.len().min(20);
         select.grouping_sets = Some(match shape {
             None => return Ok(()),
             Some("rollup (" | "with rollup") => (0..=keys).map(|n| (0..n).collect()).collect(),
@@ -176,10 +181,14 @@ impl Parser<'_> {
     }
 
     fn grouping_sets(&mut self, keys: &[Expr]) -> Result<Vec<Vec<usize>>> {
-        let set = |parser: &mut Self| match parser.sees("(") {
-            true if parser.eat("( )") => Ok(Vec::new()),
-            true => parser.bracketed(Self::expressions),
-            false => Ok(vec![parser.expression()?]),
+        let set = |parser: &mut Self| {
+            if parser.eat("( )") {
+                Ok(Vec::new())
+            } else if parser.sees("(") {
+                parser.bracketed(Self::expressions)
+            } else {
+                Ok(vec![parser.expression()?])
+            }
         };
         let position = |key: &Expr| {
             let at = keys.iter().position(|other| other == key);
@@ -188,7 +197,7 @@ impl Parser<'_> {
         self.bracketed_list(set)?.iter().map(|set| set.iter().map(position).collect()).collect()
     }
 
-    pub fn source(&mut self) -> Result<Source> {
+    pub fn source(&mut self) -> Result<TableSource> {
         let mut left = self.viewed_source()?;
         while let Some((phrase, kind)) = JOINS.iter().find(|(phrase, _)| self.eat(phrase)) {
             self.deepen()?;
@@ -208,19 +217,22 @@ impl Parser<'_> {
             let on = self.after("on", Self::expression)?;
             let has_keys = on.is_none() && self.eat("using");
             let using = if has_keys { self.bracketed_list(Self::name)? } else { Vec::new() };
-            left = Source::Join(Join { kind: *kind, left, right, on, using }.into());
+            left = TableSource::Join(Join { kind: *kind, left, right, on, using }.into());
         }
 
         Ok(left)
     }
 
-    fn viewed_source(&mut self) -> Result<Source> {
+    fn viewed_source(&mut self) -> Result<TableSource> {
         let mut input = self.plain_source()?;
         while self.eat("lateral view") {
             self.deepen()?;
-            let (outer, call, alias) = (self.eat("outer"), self.call()?, self.name()?);
+            let outer = self.eat("outer");
+            let call = self.call()?;
+            let alias = self.name()?;
             let columns = self.after("as", |parser| parser.list(Self::name))?.unwrap_or_default();
-            input = Source::LateralView(LateralView { input, outer, call, alias, columns }.into());
+            input =
+                TableSource::LateralView(LateralView { input, outer, call, alias, columns }.into());
         }
         Ok(input)
     }
@@ -232,11 +244,11 @@ impl Parser<'_> {
         matches!(self.peek(brackets), Token::Word(word) if starts_query(word))
     }
 
-    fn plain_source(&mut self) -> Result<Source> {
+    fn plain_source(&mut self) -> Result<TableSource> {
         if !self.sees("(") {
             let name = self.table_name()?;
             let first_rows = self.after("tablesample", Self::sample)?;
-            return Ok(Source::Table { name, first_rows, alias: self.alias()? });
+            return Ok(TableSource::Table { name, first_rows, alias: self.alias()? });
         }
         if !self.sees_query_in_brackets() {
             return self.nested(|parser| parser.bracketed(Self::source));
@@ -252,7 +264,7 @@ impl Parser<'_> {
                 &format!("name them inside it with AS, or write WITH {name} (…) AS (…)"),
             )?;
         }
-        Ok(Source::Query(NamedQuery { name, columns: self.optional_names()?, query }.into()))
+        Ok(TableSource::Query(NamedQuery { name, columns: self.optional_names()?, query }.into()))
     }
 
     fn sample(&mut self) -> Result<usize> {

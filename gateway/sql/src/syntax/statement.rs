@@ -4,14 +4,13 @@ use howdah_common::Result;
 
 use super::{
     ast::{
-        Alteration, Insert, PartitionCondition, PartitionSpec, Query, Show, Source, Statement,
-        Target,
+        Alteration, Comparison, DropTable, Insert, NewPartition, PartitionCondition, PartitionTest,
+        Query, RepairMode, Show, Statement, TableSource, Target,
     },
-    expression::COMPARISONS,
     lexer::Token,
     parser::Parser,
 };
-use crate::{error::unsupported, storage::FileFormat};
+use crate::{catalog::PartitionSpec, error::unsupported, storage::FileFormat};
 
 /// Hive's statements that only the cluster engine runs.
 const CLUSTER_ONLY: &[&str] = &[
@@ -46,6 +45,17 @@ const CLUSTER_ONLY: &[&str] = &[
     "describe extended",
 ];
 
+const PARTITION_COMPARISONS: &[(&str, Comparison)] = &[
+    ("=", Comparison::Equal),
+    ("==", Comparison::Equal),
+    ("<>", Comparison::NotEqual),
+    ("!=", Comparison::NotEqual),
+    ("<", Comparison::Less),
+    ("<=", Comparison::LessOrEqual),
+    (">", Comparison::Greater),
+    (">=", Comparison::GreaterOrEqual),
+];
+
 impl Parser<'_> {
     pub fn statement(&mut self) -> Result<Statement> {
         self.refuse(CLUSTER_ONLY)?;
@@ -74,7 +84,8 @@ impl Parser<'_> {
             Some("use") => self.name().map(Statement::Use),
             Some("show") => self.show().map(Statement::Show),
             Some("describe" | "desc") => {
-                let (formatted, table) = (self.eat("formatted"), self.table_name()?);
+                let formatted = self.eat("formatted");
+                let table = self.table_name()?;
                 let partition = self.partition()?;
                 Ok(Statement::Show(Show::Description { table, partition, formatted }))
             }
@@ -82,8 +93,12 @@ impl Parser<'_> {
                 self.expect("repair table")?;
                 let table = self.table_name()?;
                 let mode = self.eat_any(&["add partitions", "drop partitions", "sync partitions"]);
-                let drop = mode.is_some_and(|mode| mode != "add partitions");
-                Ok(Statement::Repair { table, add: mode != Some("drop partitions"), drop })
+                let mode = match mode {
+                    Some("drop partitions") => RepairMode::Drop,
+                    Some("sync partitions") => RepairMode::Sync,
+                    _ => RepairMode::Add,
+                };
+                Ok(Statement::Repair(table, mode))
             }
             Some("analyze table") => {
                 let table = self.table_name()?;
@@ -96,7 +111,8 @@ impl Parser<'_> {
                 Ok(Statement::Analyze(table))
             }
             Some(_) => {
-                let (path, overwrite) = (self.string()?, self.eat("overwrite"));
+                let path = self.string()?;
+                let overwrite = self.eat("overwrite");
                 self.expect("into table")?;
                 let table = self.table_name()?;
                 Ok(Statement::Load { path, overwrite, table, partition: self.partition()? })
@@ -123,7 +139,7 @@ impl Parser<'_> {
         Ok(Statement::Insert(inserts))
     }
 
-    fn insert(&mut self, from: Option<Source>) -> Result<Insert> {
+    fn insert(&mut self, from: Option<TableSource>) -> Result<Insert> {
         self.refuse(&["overwrite local directory"])?;
         let verb = self.eat_any(&["overwrite directory", "overwrite table", "into table", "into"]);
         let verb = verb.ok_or_else(|| self.expected("INTO, or OVERWRITE TABLE"))?;
@@ -131,7 +147,8 @@ impl Parser<'_> {
         let target = if verb == "overwrite directory" {
             Target::Directory(self.string()?, self.file_format()?.unwrap_or_else(FileFormat::text))
         } else {
-            let (name, partition) = (self.table_name()?, self.partition()?);
+            let name = self.table_name()?;
+            let partition = self.partition()?;
             let if_absent = overwrite && self.eat("if not exists");
             let columns = if self.sees("( select") { Vec::new() } else { self.optional_names()? };
             if overwrite && !columns.is_empty() {
@@ -173,7 +190,8 @@ impl Parser<'_> {
         if matches!(kind, "table" | "view") {
             let name = self.table_name()?;
             let purge = kind == "table" && self.eat("purge");
-            return Ok(Statement::Drop { name, is_view: kind == "view", if_present, purge });
+            let is_view = kind == "view";
+            return Ok(Statement::Drop(DropTable { name, is_view, if_present, purge }));
         }
         let name = self.name()?;
         let cascade = self.eat_any(&["cascade", "restrict"]) == Some("cascade");
@@ -201,10 +219,13 @@ impl Parser<'_> {
             Some("set owner user") => self.name_as_written().map(Alteration::SetOwner),
             Some("set tblproperties") => self.properties().map(Alteration::SetProperties),
             Some("add") => {
-                let (if_absent, mut partitions) = (self.eat("if not exists"), Vec::new());
+                let if_absent = self.eat("if not exists");
+                let mut partitions = Vec::new();
                 self.refuse(&["constraint"])?;
                 while self.sees("partition") {
-                    partitions.push((self.partition()?, self.after("location", Self::string)?));
+                    let spec = self.partition()?;
+                    let location = self.after("location", Self::string)?;
+                    partitions.push(NewPartition { spec, location });
                 }
                 if partitions.is_empty() {
                     return Err(self.expected("PARTITION or COLUMNS"));
@@ -224,9 +245,9 @@ impl Parser<'_> {
         self.expect("partition")?;
         self.bracketed_list(|parser| {
             let column = parser.name()?;
-            let operator = if parser.sees("<=>") { None } else { parser.eat_any(COMPARISONS) };
-            let operator = operator.ok_or_else(|| parser.expected("`=`"))?;
-            Ok((column, operator, parser.partition_value()?))
+            let found = PARTITION_COMPARISONS.iter().find(|(mark, _)| parser.eat(mark));
+            let &(_, comparison) = found.ok_or_else(|| parser.expected("`=`"))?;
+            Ok(PartitionTest { column, comparison, value: parser.partition_value()? })
         })
     }
 

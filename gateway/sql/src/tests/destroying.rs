@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 
-use super::Site;
+use super::site::Site;
 
 #[tokio::test]
 async fn an_insert_that_fails_late_changes_no_partition() {
@@ -38,7 +38,8 @@ async fn a_reader_beside_overwrites_gets_one_whole_version() {
     site.run("CREATE TABLE t (n INT) PARTITIONED BY (d INT)").await;
     let fill = |n: u32| {
         format!(
-            "INSERT OVERWRITE TABLE t PARTITION (d) SELECT {n}, d FROM (SELECT explode(array(1, 2, 3, 4)) AS d) x"
+            "INSERT OVERWRITE TABLE t PARTITION (d) SELECT {n}, d
+             FROM (SELECT explode(array(1, 2, 3, 4)) AS d) x"
         )
     };
     site.run(&fill(0)).await;

@@ -4,7 +4,7 @@ use futures::TryStreamExt;
 use howdah_common::{Dataset, Error, Format, ImportOptions, Kind, Result};
 use howdah_fuzz::{Fuzz, hiveql};
 
-use super::Site;
+use super::site::Site;
 use crate::{
     import::Source,
     storage::Files,
@@ -47,7 +47,8 @@ const CSV_SAMPLES: &[&str] = &[
 
 #[rustfmt::skip]
 const CSV_DICTIONARY: &[&str] = &[
-    ",", ";", "\t", "|", "\"", "\"\"", "'", "\\", " ", "\n", "\r", "\r\n", "\"…\"", "'…'", "(…)", "sep=",
+    ",", ";", "\t", "|", "\"", "\"\"", "'", "\\", " ", "\n", "\r", "\r\n", "\"…\"",
+    "'…'", "(…)", "sep=",
     "c№,", "a,", "№,№\n", "9", "0", ".", ",000", "-", "e", "%", "$", "NULL", "\\N", "NaN", "=", "#",
     "0000-00-00", "9999-12-31 23:59:60", "29/02/2023", "24:00", "+14:00", " PM", "Mar",
 ];

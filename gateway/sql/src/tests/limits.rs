@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use howdah_common::Kind;
 
-use super::Site;
+use super::site::Site;
 use crate::{Settings, memory::Pace};
 
 impl Site {

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use howdah_common::Kind;
 use serde::Deserialize;
 
-use super::{Answer, Rows, Site};
+use super::site::{Answer, Site, TextRows};
 use crate::memory::Pace;
 
 #[derive(Deserialize)]
@@ -17,7 +17,7 @@ struct Case {
     #[serde(default)]
     types: Vec<String>,
     /// `None` where Hive gave an error.
-    rows: Option<Rows>,
+    rows: Option<TextRows>,
 }
 
 fn corpus() -> PathBuf {
@@ -40,13 +40,10 @@ impl Case {
             "varchar" => ours == "string",
             _ => ours == hive,
         };
-        match rows == answer.rows && self.types.iter().zip(&answer.types).all(same_type) {
-            true => Ok(()),
-            false => Err(format!(
-                "Hive {:?} {rows:?}\n  here {:?} {:?}",
-                self.types, answer.types, answer.rows
-            )),
+        if rows == answer.rows && self.types.iter().zip(&answer.types).all(same_type) {
+            return Ok(());
         }
+        Err(format!("Hive {:?} {rows:?}\n  here {:?} {:?}", self.types, answer.types, answer.rows))
     }
 }
 
@@ -58,7 +55,8 @@ async fn compare(kind: &str, at_least: usize, pace: Pace) {
     let files = fs::read_dir(corpus().join("answers")).unwrap().map(|file| file.unwrap());
     let files = files.filter(|file| file.file_name().to_string_lossy().starts_with(kind));
     let lines: String = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
-    let (mut same_rows, mut faults) = (0, Vec::new());
+    let mut same_rows = 0;
+    let mut faults = Vec::new();
     for case in lines.lines().map(|line| serde_json::from_str::<Case>(line).unwrap()) {
         let is_refused = refused.lines().any(|name| name == case.name);
         let outcome = match site.answer(&site.job(&case.sql)).await {
@@ -125,7 +123,8 @@ mod needs_data {
 
     fn site_with(files: &[&str]) -> (Site, PathBuf) {
         let data = std::env::var_os("HOWDAH_TEST_DATA").expect("HOWDAH_TEST_DATA names no folder");
-        let (site, data) = (Site::new(), PathBuf::from(data).join("hive"));
+        let site = Site::new();
+        let data = PathBuf::from(data).join("hive");
         for name in files {
             site.put(&format!("/data/{name}/{name}"), fs::read(data.join(name)).unwrap());
         }
@@ -136,8 +135,11 @@ mod needs_data {
     #[ignore = "needs Hive's test data"]
     async fn hives_own_test_cases_pass() {
         let (site, data) = site_with(&["kv1.txt"]);
-        site.run("CREATE TABLE src (key STRING, value STRING); LOAD DATA INPATH '/data/kv1.txt' INTO TABLE src")
-            .await;
+        site.run(
+            "CREATE TABLE src (key STRING, value STRING);
+             LOAD DATA INPATH '/data/kv1.txt' INTO TABLE src",
+        )
+        .await;
         let cases: Vec<Case> =
             serde_json::from_slice(&fs::read(data.join("cases.json")).unwrap()).unwrap();
         assert_eq!(cases.len(), 19);
@@ -162,7 +164,8 @@ mod needs_data {
         for format in ["orc", "parquet"] {
             let script = format!(
                 "CREATE EXTERNAL TABLE {format}s (p_partkey INT, p_name STRING) STORED AS {format} \
-                 LOCATION '/data/part.{format}'; SELECT * FROM {format}s WHERE p_name > '' ORDER BY 1, 2"
+                 LOCATION '/data/part.{format}'; \
+                 SELECT * FROM {format}s WHERE p_name > '' ORDER BY 1, 2"
             );
             parts.push(site.run(&script).await);
         }

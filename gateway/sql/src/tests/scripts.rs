@@ -1,14 +1,14 @@
 //! Scripts: their variables, their errors, their limits, and being run again after a crash.
 
 use bytesize::ByteSize;
-use howdah_common::Kind;
+use howdah_common::{ColumnType, Kind};
 use howdah_hiveql::quote_text;
 use rand::{SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use super::Site;
+use super::site::Site;
 use crate::{
     Settings,
-    syntax::{ast::Statement, parse_statement},
+    syntax::{ast::Statement, parse_statement, parse_type},
 };
 
 /// 400,000 different strings, of 25 MB in all.
@@ -79,14 +79,16 @@ async fn the_variance_of_a_long_frame_is_right() {
 
 #[tokio::test]
 async fn a_bare_null_column_is_a_column() {
-    let script = "SELECT NULL, if(at = 0, NULL, at) FROM (SELECT posexplode(split(space(19), ' ')) AS (at, s)) t";
+    let script = "SELECT NULL, if(at = 0, NULL, at)
+                  FROM (SELECT posexplode(split(space(19), ' ')) AS (at, s)) t";
     let rows = Site::new().run(script).await;
     assert_eq!((rows.len(), rows[0].as_str(), rows[19].as_str()), (20, "NULL NULL", "NULL 19"));
 }
 
 #[tokio::test]
 async fn like_gives_the_same_whether_or_not_its_pattern_is_constant() {
-    let (site, mut random) = (Site::new(), StdRng::seed_from_u64(1));
+    let site = Site::new();
+    let mut random = StdRng::seed_from_u64(1);
     let mut text = |parts: &[&str], length: usize| {
         quote_text(&(0..length).map(|_| *parts.choose(&mut random).unwrap()).collect::<String>())
     };
@@ -135,6 +137,38 @@ async fn errors_name_the_line_the_cause_and_the_next_step() {
 }
 
 #[tokio::test]
+async fn an_error_names_its_line_once() {
+    let site = Site::new();
+    let syntax = site.error("SELECT 1;\nSELECT\n)").await.message;
+    assert_eq!(syntax, "line 3: expected an expression, but found `)`");
+    let refusal = site.error("SELECT 1;\nDELETE FROM t").await.message;
+    assert_eq!(refusal, "line 2: the embedded SQL engine does not support DELETE");
+}
+
+#[test]
+fn a_statement_and_a_declared_column_each_keep_their_spellings_of_types() {
+    const REFUSED: &str = "refused";
+    for (text, in_statement, declared) in [
+        ("Array< NUMERIC(5) >", "array<decimal(5,0)>", "array<decimal(5,0)>"),
+        ("struct<`aB`:integer>", "struct<aB:int>", "struct<aB:int>"),
+        ("varchar(3)", "varchar(3)", "string"),
+        ("varchar(max)", REFUSED, "string"),
+        ("char(3)", REFUSED, "string"),
+        ("struct<date:date>", REFUSED, "struct<date:date>"),
+        ("map<array<int>,int>", REFUSED, "map<array<int>,int>"),
+        ("double precision", "double", REFUSED),
+        ("dec", "decimal(10,0)", REFUSED),
+        ("struct<a:int COMMENT 'b'>", "struct<a:int>", REFUSED),
+        ("decimal(39)", REFUSED, REFUSED),
+    ] {
+        let parsed = parse_type(text).map_or(REFUSED.into(), |ty| ty.to_string());
+        assert_eq!(parsed, in_statement, "{text}");
+        let parsed = text.parse::<ColumnType>().map_or(REFUSED.into(), |ty| ty.to_string());
+        assert_eq!(parsed, declared, "{text}");
+    }
+}
+
+#[tokio::test]
 async fn limits_are_refused_and_what_is_below_them_runs() {
     let site = Site::new();
     let nested = |depth: usize| format!("SELECT {}1{}", "(".repeat(depth), ")".repeat(depth));
@@ -169,7 +203,8 @@ async fn a_script_that_changed_something_is_never_run_twice() {
     let mut cut_off = site.job("INSERT INTO t VALUES (2); SELECT assert_true(false)");
     site.answer(&finished).await.unwrap();
     site.answer(&cut_off).await.unwrap_err();
-    (finished.resumed, cut_off.resumed) = (true, true);
+    finished.resumed = true;
+    cut_off.resumed = true;
     assert_eq!(site.answer(&finished).await.unwrap().rows.len(), 1);
     assert_eq!(site.answer(&cut_off).await.unwrap_err().kind, Kind::OutcomeUnknown);
     assert_eq!(site.run("SELECT * FROM t").await, ["1", "2"]);

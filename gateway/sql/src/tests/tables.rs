@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use howdah_common::{Caller, Dataset, Format, Kind, Role, StorePath, Work};
 
-use super::Site;
+use super::site::Site;
 use crate::{Database, Settings};
 
 const FAILS_ON_TWO: &str =
@@ -29,6 +29,19 @@ async fn the_catalog_outlives_the_engine() {
 }
 
 #[tokio::test]
+async fn a_temporary_table_changes_without_the_table_that_it_hides() {
+    let site = Site::new();
+    let script = "CREATE TABLE t (n INT) PARTITIONED BY (p INT); INSERT INTO t VALUES (0, 0);
+        CREATE TEMPORARY TABLE t (n INT) PARTITIONED BY (p INT);
+        INSERT INTO t VALUES (1, 1), (2, 2); ALTER TABLE t DROP PARTITION (p < 2);
+        ALTER TABLE t ADD PARTITION (p = 3); ALTER TABLE t ADD COLUMNS (m INT) CASCADE;
+        INSERT INTO t VALUES (3, 3, 3); MSCK REPAIR TABLE t SYNC PARTITIONS;
+        SELECT * FROM t ORDER BY p";
+    assert_eq!(site.run(script).await, ["2 NULL 2", "3 3 3"]);
+    assert_eq!(site.run("SELECT * FROM t").await, ["0 0"]);
+}
+
+#[tokio::test]
 async fn a_catalog_from_a_later_version_is_refused() {
     let site = Site::new();
     site.run("CREATE TABLE t (n INT)").await;
@@ -42,7 +55,8 @@ async fn a_failed_write_leaves_the_old_data() {
     let site = Site::new();
     site.put("/out/old", "kept\n");
     site.run(
-        "CREATE TABLE t AS SELECT 7 AS a, 7 AS b; CREATE TABLE parts (a INT) PARTITIONED BY (b INT);
+        "CREATE TABLE t AS SELECT 7 AS a, 7 AS b;
+         CREATE TABLE parts (a INT) PARTITIONED BY (b INT);
          INSERT INTO parts PARTITION (b = 1) VALUES (7)",
     )
     .await;
@@ -51,7 +65,8 @@ async fn a_failed_write_leaves_the_old_data() {
         "INSERT INTO t",
         "INSERT OVERWRITE TABLE parts PARTITION (b)",
         "INSERT OVERWRITE DIRECTORY '/out'",
-        "FROM t INSERT OVERWRITE TABLE t SELECT 0, 0 INSERT INTO parts SELECT a, b WHERE assert_true(false) IS NULL --",
+        "FROM t INSERT OVERWRITE TABLE t SELECT 0, 0
+         INSERT INTO parts SELECT a, b WHERE assert_true(false) IS NULL --",
     ] {
         assert_eq!(
             site.error(&format!("{start} {FAILS_ON_TWO}")).await.kind,
@@ -73,8 +88,11 @@ async fn a_directory_is_replaced_and_stays_private() {
     let site = Site::new();
     site.put("/out/old", "gone\n");
     fs::set_permissions(site.file("/out"), fs::Permissions::from_mode(0o700)).unwrap();
-    site.run("INSERT OVERWRITE DIRECTORY '/out' ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' SELECT 1, NULL, 'x'")
-        .await;
+    site.run(
+        "INSERT OVERWRITE DIRECTORY '/out' ROW FORMAT DELIMITED FIELDS TERMINATED BY ','
+         SELECT 1, NULL, 'x'",
+    )
+    .await;
     let files = fs::read_dir(site.file("/out")).unwrap();
     let texts: Vec<_> =
         files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
@@ -140,12 +158,14 @@ async fn show_create_table_makes_the_same_table() {
     let site = Site::new();
     for format in [
         r"ROW FORMAT DELIMITED FIELDS TERMINATED BY ';' ESCAPED BY '\\' NULL DEFINED AS 'NA'",
-        "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde' WITH SERDEPROPERTIES ('quoteChar' = \"'\")",
+        "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'
+         WITH SERDEPROPERTIES ('quoteChar' = \"'\")",
         "STORED AS JSONFILE",
         "STORED AS PARQUET",
     ] {
         let script = format!(
-            "CREATE EXTERNAL TABLE t (`a b` STRING COMMENT 'it\\'s') PARTITIONED BY (p INT) {format};
+            "CREATE EXTERNAL TABLE t (`a b` STRING COMMENT 'it\\'s') PARTITIONED BY (p INT)
+             {format};
              INSERT OVERWRITE TABLE t VALUES ('x;y', 1); SHOW CREATE TABLE t"
         );
         let statement = site.run(&script).await.join("\n");

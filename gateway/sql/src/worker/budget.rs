@@ -19,18 +19,17 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, process::held_bytes};
+use super::process::{Worker, held_bytes};
+use crate::memory::OVERHEAD_BYTES;
 
-/// Beside `[sql] memory`, for what operators do not count: plans, and rows being read and written.
-pub const OVERHEAD_BYTES: u64 = 256 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 pub struct Budget {
     shared_seats: Arc<Semaphore>,
-    state: Mutex<State>,
+    state: Mutex<Ledger>,
 }
 
-struct State {
+struct Ledger {
     limits: Limits,
     /// Each user has one besides the shared ones, so nobody can take all.
     own_seats: HashMap<String, Arc<Semaphore>>,
@@ -49,13 +48,18 @@ struct Limits {
 
 #[derive(Default)]
 struct Member {
-    process: Option<(u32, CancellationToken)>,
+    process: Option<WatchedProcess>,
     held: u64,
     /// What it is expected to need, since it gave way.
     claim: u64,
     is_changing: bool,
     /// `GivesWay` stands until the member may start again.
     verdict: Option<Verdict>,
+}
+
+struct WatchedProcess {
+    pid: u32,
+    kill: CancellationToken,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,7 +77,7 @@ pub struct Seat {
 
 impl Budget {
     pub fn new(total: u64, free: u64, shared_seats: usize) -> Arc<Self> {
-        let state = State {
+        let state = Ledger {
             limits: Limits { total, free },
             own_seats: HashMap::new(),
             members: BTreeMap::new(),
@@ -113,17 +117,17 @@ impl Budget {
             let limits = state.limits;
             let mut members: Vec<_> = state.members.values_mut().collect();
             for member in &mut members {
-                member.held = member.process.as_ref().map_or(0, |(pid, _)| held_bytes(*pid));
+                member.held = member.process.as_ref().map_or(0, |it| held_bytes(it.pid));
             }
             limits.judge(&mut members);
             limits.readmit(&mut members);
             for member in members.iter().filter(|member| member.verdict.is_some()) {
-                member.process.iter().for_each(|(_, kill)| kill.cancel());
+                member.process.iter().for_each(|process| process.kill.cancel());
             }
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Ledger> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -172,7 +176,8 @@ impl Seat {
     }
 
     pub fn watch(&self, worker: &Worker) {
-        self.with(|member| member.process = Some((worker.pid, worker.kill.clone())));
+        let process = WatchedProcess { pid: worker.pid, kill: worker.kill.clone() };
+        self.with(|member| member.process = Some(process));
     }
 
     /// Stops watching the worker, and says why it was killed, if that was for its memory.

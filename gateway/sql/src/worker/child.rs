@@ -21,11 +21,15 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, to_value};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Message, Order, Reply, process::is_small};
+use super::{
+    process::is_small,
+    protocol::{Message, Order, Reply},
+};
 use crate::{
-    Database, StoreTables,
-    runner::{Overseer, Runner, threads},
-    session::Checkpoint,
+    StoreTables,
+    overseer::{Checkpoint, Overseer},
+    runner::{Runner, threads},
+    settings::Database,
 };
 
 const IDLE_FOR: Duration = Duration::from_secs(60);
@@ -43,7 +47,7 @@ pub fn serve<Setup: DeserializeOwned>(open: impl FnOnce(Setup) -> Result<Reach>)
     let runtime = threads()?;
     let _inside = runtime.enter();
     prepare_process()?;
-    let gateway = Arc::new(Gateway::on_standard_streams()?);
+    let gateway = Arc::new(GatewayPipes::on_standard_streams()?);
     let Some(setup) = gateway.next_line() else { return Ok(()) };
     let reach = serde_json::from_str(&setup).map_err(other_version).and_then(open);
     while let Some(order) = gateway.next_line() {
@@ -75,15 +79,17 @@ fn prepare_process() -> Result<()> {
 fn other_version(cause: serde_json::Error) -> Error {
     Error::internal(format!("a worker cannot read its gateway's order: {cause}"))
         .hint("restart the gateway, if Howdah was upgraded while it ran")
+        .caused_by(cause)
 }
 
-async fn carry_out(order: Order, reach: &Reach, gateway: &Arc<Gateway>) -> Result<Value> {
+async fn carry_out(order: Order, reach: &Reach, gateway: &Arc<GatewayPipes>) -> Result<Value> {
     let tables = StoreTables::new(reach.store.clone());
     Ok(match order {
         Order::Run(mut order) => {
             let from = order.from.take();
             let runner = Runner::new(&reach.database, order.pace, gateway.clone());
-            to_value(runner.run(&order.into_job(reach), from).await?)?
+            let job = order.into_job(reach.store.clone(), reach.gate.clone());
+            to_value(runner.run(&job, from).await?)?
         }
         Order::Read { caller, data } => {
             to_value(send_rows(tables.read(&caller, &data).await?, gateway).await?)?
@@ -100,7 +106,7 @@ async fn carry_out(order: Order, reach: &Reach, gateway: &Arc<Gateway>) -> Resul
 }
 
 /// An empty batch comes first, which brings the schema.
-async fn send_rows(Rows { schema, mut batches }: Rows, gateway: &Gateway) -> Result<()> {
+async fn send_rows(Rows { schema, mut batches }: Rows, gateway: &GatewayPipes) -> Result<()> {
     let mut stream = StreamWriter::try_new(Vec::new(), &schema).map_err(Error::internal)?;
     let mut next = Some(RecordBatch::new_empty(schema));
     while let Some(batch) = next {
@@ -112,12 +118,12 @@ async fn send_rows(Rows { schema, mut batches }: Rows, gateway: &Gateway) -> Res
 }
 
 /// The other end of the pipes. Its methods block.
-struct Gateway {
+struct GatewayPipes {
     lines: Mutex<Receiver<String>>,
     replies: Mutex<BufWriter<File>>,
 }
 
-impl Gateway {
+impl GatewayPipes {
     fn on_standard_streams() -> Result<Self> {
         let (sender, lines) = mpsc::channel();
         // A thread that does nothing else sees the gateway go, whatever the query is doing.
@@ -153,7 +159,7 @@ impl Gateway {
     }
 }
 
-impl Overseer for Gateway {
+impl Overseer for GatewayPipes {
     fn reached(&self, checkpoint: Checkpoint) -> Result<()> {
         self.say(Message::Reached(checkpoint))
     }

@@ -2,16 +2,17 @@
 //! and does one thing at a time, so that whatever it does to its process harms nothing else.
 //!
 //! Invariant: a worker ends with its gateway.
-//! Invariant: a worker changes nothing that lasts until the gateway agrees, and from then to the end
-//! of that statement it is not killed for a stop or for another's sake.
+//! Invariant: a worker changes nothing that lasts until the gateway agrees, and from then to the
+//! end of that statement it is not killed for a stop or for another's sake.
 
 mod budget;
 mod child;
+mod ending;
 mod process;
 mod protocol;
 mod tables;
 
-pub use budget::{Budget, OVERHEAD_BYTES, Seat, Verdict};
+pub use budget::{Budget, Seat, Verdict};
 pub use child::{Reach, serve};
 pub use process::{Worker, Workers};
 pub use protocol::{JobOrder, Message, Order, Reply};

@@ -1,22 +1,20 @@
-//! Starts workers, keeps the idle ones, and says why one died.
+//! Starts workers, and keeps the idle ones.
 
 use std::{
-    collections::VecDeque,
     fs,
-    os::unix::process::ExitStatusExt,
     path::PathBuf,
-    process::{ExitStatus, Stdio},
+    process::Stdio,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use futures::StreamExt;
-use howdah_common::{Context, Error, Kind, Result};
-use rustix::process::Signal;
+use howdah_common::{Context, Error, Result};
+
 use serde::Serialize;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    io::AsyncWriteExt,
+    process::{ChildStdin, ChildStdout, Command},
     task::JoinHandle,
 };
 use tokio_util::{
@@ -25,15 +23,15 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-use super::{Message, Order, Reply, protocol::line_of};
-use crate::error::out_of_memory;
+use super::{
+    ending::{Ending, attend},
+    protocol::{Message, Order, Reply, line_of},
+};
 
 const MAX_IDLE: usize = 8;
 /// An allocator keeps much of what was freed, so a worker that has grown is ended.
 const MAX_IDLE_BYTES: u64 = 32 << 20;
 const EXIT_TIME: Duration = Duration::from_secs(1);
-const KEPT_LINES: usize = 10;
-const LINE_BYTES: u64 = 2000;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -53,12 +51,6 @@ pub struct Worker {
     replies: FramedRead<ChildStdout, LengthDelimitedCodec>,
     ending: JoinHandle<Ending>,
     _killer: DropGuard,
-}
-
-#[derive(Default)]
-pub struct Ending {
-    status: Option<ExitStatus>,
-    stderr: String,
 }
 
 impl Workers {
@@ -124,11 +116,11 @@ impl Workers {
             .kill_on_drop(true)
             .spawn()
             .context(|| format!("cannot start a worker from {}", self.binary.display()))?;
-        let (Some(pid), Some(orders), Some(replies), Some(stderr)) =
-            (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(Error::internal("a worker has no pipes"));
-        };
+        let no_pipes = || Error::internal("a worker has no pipes");
+        let pid = child.id().ok_or_else(no_pipes)?;
+        let orders = child.stdin.take().ok_or_else(no_pipes)?;
+        let replies = child.stdout.take().ok_or_else(no_pipes)?;
+        let stderr = child.stderr.take().ok_or_else(no_pipes)?;
         let kill = CancellationToken::new();
         Ok(Worker {
             pid,
@@ -162,62 +154,6 @@ impl Worker {
     pub async fn end(self) -> Ending {
         self.kill.cancel();
         self.ending.await.unwrap_or_default()
-    }
-}
-
-impl Ending {
-    /// For a worker that nobody here meant to kill.
-    pub fn cause(self) -> Error {
-        let Self { status, stderr } = self;
-        let error = if stderr.contains("overflowed its stack") {
-            Error::new(Kind::LimitExceeded, "it nests too deep for the engine's stack")
-                .hint("split the statement up")
-        } else if stderr.contains("memory allocation of") {
-            out_of_memory()
-        } else if status.and_then(|status| status.signal()) == Some(Signal::KILL.as_raw()) {
-            Error::new(
-                Kind::LimitExceeded,
-                "its process was killed, as when a machine's memory runs out",
-            )
-            .hint("see that the machine has more memory free than `[sql] memory`")
-        } else {
-            let status = status.map_or("for no known reason".into(), |it| format!("with {it}"));
-            Error::new(Kind::JobFailed, format!("the engine's process crashed, {status}"))
-                .hint("a damaged file may be the cause; if not, report it as a bug")
-        };
-        error.details(stderr)
-    }
-}
-
-async fn attend(mut child: Child, stderr: ChildStderr, kill: CancellationToken) -> Ending {
-    let exit = async {
-        if kill.run_until_cancelled(child.wait()).await.is_none() {
-            let _ = child.start_kill();
-        }
-        child.wait().await.ok()
-    };
-    let (status, stderr) = tokio::join!(exit, relay_log(stderr));
-    Ending { status, stderr }
-}
-
-/// Copies a worker's log to the gateway's, and returns its end.
-async fn relay_log(stderr: ChildStderr) -> String {
-    let mut stderr = BufReader::new(stderr);
-    let mut last = VecDeque::new();
-    loop {
-        let mut line = Vec::new();
-        if !matches!((&mut stderr).take(LINE_BYTES).read_until(b'\n', &mut line).await, Ok(1..)) {
-            return last.into_iter().collect();
-        }
-        let line = String::from_utf8_lossy(&line).into_owned();
-        if line.trim().is_empty() {
-            continue;
-        }
-        tracing::warn!("an SQL worker says: {}", line.trim());
-        last.push_back(line);
-        if last.len() > KEPT_LINES {
-            last.pop_front();
-        }
     }
 }
 

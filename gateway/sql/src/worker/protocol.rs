@@ -3,20 +3,26 @@
 //! A worker's stdin has lines of JSON: its setup, and then orders. Its stdout has frames, each of a
 //! length in four bytes, a kind in one, and the content.
 
-use std::{io::Write, path::PathBuf};
+use std::{io::Write, path::PathBuf, sync::Arc};
 
 use bytes::{Buf, Bytes};
 use howdah_common::{Caller, Dataset, Error, Kind, Result, StorePath, Work};
 use howdah_engine::Job;
+use howdah_store::{Gate, Store};
 use serde::{Deserialize, Serialize};
 use tokio_util::codec::LengthDelimitedCodec;
 
-use super::Reach;
-use crate::{memory::Pace, session::Checkpoint};
+use crate::{
+    error::{OutOfMemory, is_out_of_memory},
+    memory::Pace,
+    overseer::Checkpoint,
+};
 
 const MAX_FRAME_BYTES: usize = 512 << 20;
 const MESSAGE: u8 = b'm';
 const ROWS: u8 = b'r';
+/// A [`Message::Done`] with that error. JSON would lose its cause.
+const OUT_OF_MEMORY: u8 = b'o';
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -64,7 +70,7 @@ impl JobOrder {
         Self { id, caller, work, output, scratch, dir, log_path, resumed, from, pace }
     }
 
-    pub fn into_job(self, reach: &Reach) -> Job {
+    pub fn into_job(self, store: Arc<dyn Store>, gate: Gate) -> Job {
         Job {
             name: self.id.clone(),
             id: self.id,
@@ -79,8 +85,8 @@ impl JobOrder {
             resumed: self.resumed,
             stop: Default::default(),
             progress: Default::default(),
-            store: reach.store.clone(),
-            gate: reach.gate.clone(),
+            store,
+            gate,
             sign_in: Default::default(),
         }
     }
@@ -111,12 +117,19 @@ impl Reply {
         match frame.try_get_u8() {
             Ok(ROWS) => Ok(Self::Rows(frame)),
             Ok(MESSAGE) => Ok(Self::Message(serde_json::from_slice(&frame)?)),
+            Ok(OUT_OF_MEMORY) => {
+                let error: Error = serde_json::from_slice(&frame)?;
+                Ok(Self::Message(Message::Done(Err(error.caused_by(OutOfMemory)))))
+            }
             _ => Err(Error::internal("a worker sent a frame of no known kind")),
         }
     }
 
     pub fn write(self, out: &mut impl Write) -> Result<()> {
         let (kind, content) = match self {
+            Self::Message(Message::Done(Err(error))) if is_out_of_memory(&error) => {
+                (OUT_OF_MEMORY, serde_json::to_vec(&error)?.into())
+            }
             Self::Message(message) => (MESSAGE, serde_json::to_vec(&message)?.into()),
             Self::Rows(bytes) => (ROWS, bytes),
         };
@@ -136,4 +149,28 @@ pub fn line_of(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
     Ok(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::out_of_memory;
+
+    fn received(error: &Error) -> Error {
+        let mut frame = Vec::new();
+        Reply::Message(Message::Done(Err(error.clone()))).write(&mut frame).unwrap();
+        match Reply::of_frame(Bytes::from(frame).slice(4..)).unwrap() {
+            Reply::Message(Message::Done(Err(error))) => error,
+            _ => panic!("another reply arrived"),
+        }
+    }
+
+    #[test]
+    fn the_gateway_learns_whether_its_worker_ran_out_of_memory() {
+        let full = out_of_memory().context("line 2");
+        let other = Error::new(Kind::LimitExceeded, "too wide");
+        assert_eq!([received(&full), received(&other)], [full.clone(), other.clone()]);
+        assert!(is_out_of_memory(&received(&full)));
+        assert!(!is_out_of_memory(&received(&other)));
+    }
 }

@@ -12,10 +12,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
 
-use super::{Budget, Message, OVERHEAD_BYTES, Order, Reply, Seat, Verdict, Worker, Workers};
+use super::{
+    budget::{Budget, Seat, Verdict},
+    process::{Worker, Workers},
+    protocol::{Message, Order, Reply},
+};
 use crate::{
-    Settings,
     error::out_of_memory,
+    memory::OVERHEAD_BYTES,
+    settings::Settings,
     tables::{declared_columns, to_text},
 };
 
@@ -110,8 +115,8 @@ impl Tables for WorkerTables {
             let mut decoder = StreamDecoder::new();
             while let Some(frame) = frames.recv().await {
                 let frame = frame?;
-                let batch;
-                (decoder, batch) = spawn_blocking(move || decode(decoder, frame)).await??;
+                let (returned, batch) = spawn_blocking(move || decode(decoder, frame)).await??;
+                decoder = returned;
                 yield batch;
             }
             // Rows must never just stop short.
@@ -124,7 +129,8 @@ impl Tables for WorkerTables {
     }
 
     async fn write_lines(&self, caller: &Caller, data: &Dataset, folder: &StorePath) -> Result<()> {
-        let (data, folder) = (data.clone(), folder.clone());
+        let data = data.clone();
+        let folder = folder.clone();
         self.ask(caller, Order::WriteLines { caller: caller.clone(), data, folder }).await
     }
 

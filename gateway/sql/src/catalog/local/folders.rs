@@ -11,11 +11,15 @@ use std::{
 use howdah_common::{Kind, Result};
 use howdah_store::{TableFolder, TableFolders};
 
-use super::{Catalog, Entry, FullName, Table};
+use super::files::CatalogFiles;
+use crate::catalog::{
+    name::FullName,
+    table::{Entry, Table},
+};
 
 /// Every delete asks, so an entry is read again only once its file has been replaced.
 pub struct CatalogFolders {
-    catalog: Catalog,
+    files: Arc<CatalogFiles>,
     known: Mutex<HashMap<String, Known>>,
 }
 
@@ -27,14 +31,14 @@ struct Known {
 }
 
 impl CatalogFolders {
-    pub fn new(catalog: Catalog) -> Self {
-        Self { catalog, known: Mutex::default() }
+    pub fn new(files: Arc<CatalogFiles>) -> Self {
+        Self { files, known: Mutex::default() }
     }
 
     fn names(&self) -> Result<Vec<FullName>> {
         let mut names = Vec::new();
-        for database in self.catalog.databases()? {
-            let entries = match self.catalog.entries(&database) {
+        for database in self.files.databases()? {
+            let entries = match self.files.entries(&database) {
                 Err(dropped) if dropped.kind == Kind::NotFound => continue,
                 entries => entries?,
             };
@@ -51,11 +55,12 @@ impl TableFolders for CatalogFolders {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let mut earlier = std::mem::take(&mut *known);
         for name in self.names()? {
-            let Ok(file) = fs::metadata(self.catalog.path(&name)?) else { continue };
-            let (inode, modified) = (file.ino(), file.modified()?);
+            let Ok(file) = fs::metadata(self.files.path(&name)?) else { continue };
+            let inode = file.ino();
+            let modified = file.modified()?;
             let folder = match earlier.remove(&name.to_string()) {
                 Some(old) if old.inode == inode && old.modified == modified => old.folder,
-                _ => match self.catalog.find(&name)? {
+                _ => match self.files.find(&name)? {
                     Some(Entry::Table(table)) => Some(folder_of(&name, &table).into()),
                     Some(Entry::View(_)) | None => None,
                 },
