@@ -153,6 +153,6 @@ async fn the_limit_on_spilling_is_known_when_a_real_sort_reaches_it() {
         RuntimeEnvBuilder::new().with_memory_limit(4 << 20, 1.0).with_max_temp_directory_size(1024);
     let names = table_in_memory(40, 8192);
     let sorted = run("SELECT * FROM t ORDER BY n DESC", &names, &on_two_cores(runtime)).await;
-    let error = sorted.err().expect("the sort never spilled");
+    let Err(error) = sorted else { panic!("the sort never spilled") };
     assert!(error.kind == Kind::LimitExceeded && error.message.contains("spill over"), "{error:?}");
 }
