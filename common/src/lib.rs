@@ -17,10 +17,11 @@ pub mod signatures;
 mod status;
 pub mod table_logs;
 mod throttle;
+pub mod type_parser;
 pub mod versions;
 
 pub use caller::{Caller, Role, check_user_name, os_user};
-pub use data::{Column, ColumnType, Dataset, Format};
+pub use data::{Column, ColumnType, Dataset, Format, quote_name};
 pub use error::{Context, Error, Kind, Result, causes};
 pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, STICKY, Summary, TrashUsage};
 pub use filled::{Filled, PathKind};

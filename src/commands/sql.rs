@@ -115,7 +115,7 @@ impl Command {
             preamble += &format!("SET {setting}; ");
         }
         if let Some(database) = &self.database {
-            preamble += &format!("USE `{}`; ", database.replace('`', "``"));
+            preamble += &format!("USE {}; ", howdah_common::quote_name(database));
         }
         Ok(preamble)
     }
