@@ -7,7 +7,7 @@ use howdah_engine::Job;
 use crate::{
     limits::check_columns,
     overseer::Overseer,
-    storage::{Batches, FileFormat, FileWriter, Files, Layout},
+    storage::{Batches, FileEncoder, FileFormat, FileWriter, Files, Layout},
     types::{Columns, to_declared},
 };
 
@@ -27,8 +27,8 @@ pub async fn write_result(
         format: Format::Parquet,
         columns: to_declared(&columns),
     };
-    let layout = Layout::new(FileFormat::Parquet, columns);
-    write_file(job, overseer, "part-00000.parquet", &layout, data, batches).await
+    let encoder = Layout::new(FileFormat::parquet(), columns).encoder()?;
+    write_file(job, overseer, "part-00000.parquet", encoder, data, batches).await
 }
 
 /// Writes the job's result as one file, so that a repeat after a crash replaces it.
@@ -36,14 +36,14 @@ pub async fn write_file(
     job: &Job,
     overseer: &dyn Overseer,
     name: &str,
-    layout: &Layout,
+    encoder: Box<dyn FileEncoder>,
     data: Dataset,
     mut batches: Batches,
 ) -> Result<JobResult> {
     let files = files_of(job);
     let path = job.output.join(name)?;
     check_output_is_free(job, &files, &path).await?;
-    let mut writer = FileWriter::create(&files, path, layout).await?;
+    let mut writer = FileWriter::create(&files, path, encoder);
     let mut rows = 0;
     while let Some(batch) = batches.try_next().await? {
         rows += batch.num_rows() as u64;

@@ -11,13 +11,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     catalog::Catalog,
+    formats::text,
     import::Source,
     memory::{MemoryAllowance, Pace},
     output::{files_of, write_file, write_result},
     overseer::{Checkpoint, Overseer},
     session::ScriptSession,
     settings::Database,
-    storage::{FileFormat, Layout},
 };
 
 /// With stacks that hold the deepest statement that the planner accepts.
@@ -104,11 +104,11 @@ impl Runner {
         let described: Vec<_> = columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect();
         job.log(format!("Columns: {}", described.join(", ")));
         if is_text && import.options.encoding.is_some() && !source.has_folder_columns {
-            let layout = Layout::new(FileFormat::Lines, columns);
             let data =
                 Dataset { path: job.output.clone(), format: Format::Text, columns: Vec::new() };
             let batches = source.batches(&files);
-            return write_file(job, &*self.overseer, "part-00000", &layout, data, batches).await;
+            let encoder = text::encoder();
+            return write_file(job, &*self.overseer, "part-00000", encoder, data, batches).await;
         }
         write_result(job, &*self.overseer, columns, source.batches(&files)).await
     }

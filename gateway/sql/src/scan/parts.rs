@@ -10,7 +10,7 @@ use super::provider::{Scan, ScanProvider};
 use crate::{
     catalog::{Table, partition, typed},
     plan::{LateColumns, TablePart},
-    storage::{FileFormat, Files, batch},
+    storage::{Files, LateValues, batch},
     types::{Columns, Type, schema_of},
     value::{Builder, cast},
 };
@@ -34,23 +34,19 @@ pub fn parts_of_table(table: &Table, files: &Files, zone: Tz) -> Result<Vec<Tabl
     for (width, partitions) in by_width {
         let mut scan = scan_of(table, files, &partitions)?;
         scan.layout.zone = Some(zone);
-        parts.push(TablePart { late_columns: late_columns(table, width), ..part_of_scan(scan) });
+        let late_columns = late_columns(table, width, scan.layout.late_values());
+        parts.push(TablePart { late_columns, ..part_of_scan(scan) });
     }
     Ok(parts)
 }
 
 /// What Hive makes of the columns beyond a partition's `width`.
-fn late_columns(table: &Table, width: usize) -> LateColumns {
+fn late_columns(table: &Table, width: usize, late_values: LateValues) -> LateColumns {
     let positions = width..table.columns.len();
-    match table.format {
-        FileFormat::Orc => LateColumns::AsStored,
-        FileFormat::Parquet => LateColumns::RefusedUnlessNull(positions),
-        FileFormat::Delimited(_)
-        | FileFormat::Quoted(_)
-        | FileFormat::Jsonl
-        | FileFormat::Lines
-        | FileFormat::MapperLines
-        | FileFormat::Surveyed(_) => LateColumns::Null(positions),
+    match late_values {
+        LateValues::Read => LateColumns::AsStored,
+        LateValues::Refused => LateColumns::RefusedUnlessNull(positions),
+        LateValues::Null => LateColumns::Null(positions),
     }
 }
 

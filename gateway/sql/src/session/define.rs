@@ -162,7 +162,7 @@ impl ScriptSession<'_> {
                 None => {
                     let model = self.table(like).await?;
                     // With what `NULL DEFINED AS` set, though it was through a property.
-                    create.format = create.format.or(Some(model.layout()?.format));
+                    create.format = create.format.or(Some(model.effective_format()));
                     create.columns = model.columns;
                     create.partition_columns = model.partition_columns;
                 }

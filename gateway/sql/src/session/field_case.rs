@@ -8,10 +8,9 @@ use howdah_common::Result;
 
 use super::state::ScriptSession;
 use crate::{
-    catalog::{Entry, Table},
+    catalog::Entry,
     error::Lift,
     plan::{PlannedQuery, Relation},
-    storage::FileFormat,
     types::Type,
 };
 
@@ -28,7 +27,7 @@ impl ScriptSession<'_> {
             return Ok(rows);
         }
         if let Ok(Some(Entry::Table(table))) = self.find(&self.full_name(name)).await
-            && keeps_case(&table)
+            && table.format.keeps_field_case()
         {
             for named in &mut rows.columns {
                 let mut declared = table.columns.iter().map(|column| column.ty.plain());
@@ -38,18 +37,6 @@ impl ScriptSession<'_> {
             }
         }
         Ok(rows)
-    }
-}
-
-fn keeps_case(table: &Table) -> bool {
-    match table.format {
-        FileFormat::Parquet | FileFormat::Orc => true,
-        FileFormat::Delimited(_)
-        | FileFormat::Quoted(_)
-        | FileFormat::Jsonl
-        | FileFormat::Lines
-        | FileFormat::MapperLines
-        | FileFormat::Surveyed(_) => false,
     }
 }
 

@@ -13,7 +13,7 @@ use super::state::ScriptSession;
 use crate::{
     catalog::{Column, partition},
     error::Lift,
-    storage::{Batches, FileFormat, FileWriter, Layout},
+    storage::{Batches, FileWriter, Layout},
     value::Cells,
 };
 
@@ -56,7 +56,7 @@ impl ScriptSession<'_> {
                 let file = match &mut open {
                     Some(file) => file,
                     None => {
-                        let writer = self.new_file(&mut staged, name.clone(), layout).await?;
+                        let writer = self.new_file(&mut staged, name.clone(), layout)?;
                         open.insert(OpenFile { partition: name, writer })
                     }
                 };
@@ -71,22 +71,17 @@ impl ScriptSession<'_> {
         Ok(staged)
     }
 
-    async fn new_file(
-        &self,
-        staged: &mut Staged,
-        name: String,
-        layout: &Layout,
-    ) -> Result<FileWriter> {
+    fn new_file(&self, staged: &mut Staged, name: String, layout: &Layout) -> Result<FileWriter> {
         if staged.len() >= MAX_PARTITIONS && !staged.contains_key(&name) {
             let message = format!("one INSERT may write {MAX_PARTITIONS} partitions");
             return Err(Error::new(Kind::LimitExceeded, message)
                 .hint("the partition columns come last in SELECT: check their order"));
         }
         let folder = staged.entry(name).or_insert(self.fresh_folder()?);
-        let suffix = if layout.format == FileFormat::Parquet { ".parquet" } else { "" };
+        let suffix = layout.file_suffix()?;
         // Names sort by age, so rows are read back in the order that they were added.
         let path = folder.join(&format!("part-{}{suffix}", Uuid::now_v7().simple()))?;
-        FileWriter::create(&self.files, path, layout).await
+        Ok(FileWriter::create(&self.files, path, layout.encoder()?))
     }
 }
 
