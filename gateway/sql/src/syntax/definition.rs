@@ -21,7 +21,8 @@ const DELIMITED_CLAUSES: &[(&str, &str)] = &[
 impl Parser<'_> {
     pub fn create(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]).is_some() {
-            let (if_absent, name) = (self.eat("if not exists"), self.name()?);
+            let if_absent = self.eat("if not exists");
+            let name = self.name()?;
             self.after("comment", Self::string)?;
             let location = self.after("location", Self::string)?;
             self.after("with dbproperties", Self::properties)?;
@@ -34,7 +35,8 @@ impl Parser<'_> {
     }
 
     fn create_view(&mut self, replace: bool) -> Result<CreateView> {
-        let (if_absent, name) = (self.eat("if not exists"), self.table_name()?);
+        let if_absent = self.eat("if not exists");
+        let name = self.table_name()?;
         if replace && if_absent {
             return Err(self.not_in_hive("OR REPLACE with IF NOT EXISTS", "leave one of them out"));
         }
@@ -51,16 +53,19 @@ impl Parser<'_> {
     }
 
     fn create_table(&mut self) -> Result<CreateTable> {
-        let (temporary, external) = (self.eat("temporary"), self.eat("external"));
+        let temporary = self.eat("temporary");
+        let external = self.eat("external");
         self.expect("table")?;
-        let (if_absent, name) = (self.eat("if not exists"), self.table_name()?);
+        let if_absent = self.eat("if not exists");
+        let name = self.table_name()?;
         let like = self.after("like", Self::table_name)?;
         let has_columns = like.is_none() && self.sees("(");
         let columns = if has_columns { self.bracketed_list(Self::column)? } else { Vec::new() };
         let comment = self.after("comment", Self::string)?;
         let partition_columns = self.after("partitioned by", |p| p.bracketed_list(Self::column))?;
         self.refuse(&["clustered by", "skewed by", "stored by"])?;
-        let (format, location) = (self.file_format()?, self.after("location", Self::string)?);
+        let format = self.file_format()?;
+        let location = self.after("location", Self::string)?;
         let mut properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
         properties.extend(comment.map(|comment| ("comment".into(), comment)));
         let query = self.after("as", Self::query)?;
@@ -86,7 +91,8 @@ impl Parser<'_> {
 
     pub fn column(&mut self) -> Result<Column> {
         self.refuse(&["primary key", "foreign key", "constraint", "unique ("])?;
-        let (name, ty) = (self.name()?, self.data_type()?);
+        let name = self.name()?;
+        let ty = self.data_type()?;
         if name.contains(['.', ':']) {
             return Err(self.not_in_hive("`.` or `:` in a column's name", "write `_` in its place"));
         }
