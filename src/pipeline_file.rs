@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 
 use howdah_common::{Context, Error, Kind, Result};
-use howdah_pipeline::{Action, Flaw, Params, Pipeline, Problems, Rehearsed};
+use howdah_pipeline::{Flaw, Params, Pipeline, Problems, Rehearsed};
 use howdah_scheduler::{
     Bundle, Content, MAX_BUNDLE_BYTES, Settings, Time,
     local::{LocalFile, Source},
@@ -66,7 +66,7 @@ impl PipelineFile {
         let mut uploads = Vec::new();
         for Rehearsed { position, part, step } in steps {
             if let Some(step) = step
-                && let Action::Upload(upload) = &step.action
+                && let Some(upload) = step.upload()
             {
                 let name =
                     part.map_or(step.name.clone(), |part| part_name(&step.name, part as usize));

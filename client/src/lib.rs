@@ -20,8 +20,8 @@
 //! # }
 //! ```
 
-mod exports;
 mod client;
+mod exports;
 mod files;
 mod gate;
 mod http;

@@ -69,31 +69,6 @@ pub enum Kind {
     Internal,
 }
 
-impl Kind {
-    pub fn http_status(self) -> u16 {
-        match self {
-            Self::InvalidArgument => 400,
-            Self::Unauthenticated => 401,
-            Self::PermissionDenied => 403,
-            Self::NotFound => 404,
-            Self::AlreadyExists
-            | Self::NotEmpty
-            | Self::NotADirectory
-            | Self::IsADirectory
-            | Self::Conflict
-            | Self::Cancelled
-            | Self::OutcomeUnknown => 409,
-            Self::LimitExceeded => 413,
-            Self::JobFailed => 422,
-            Self::Internal => 500,
-            Self::Unsupported => 501,
-            Self::Unavailable => 503,
-            Self::TimedOut => 504,
-            Self::NoSpace => 507,
-        }
-    }
-}
-
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), hint: None, details: None, source: Source::default() }

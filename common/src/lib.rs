@@ -12,7 +12,6 @@ mod file;
 mod filled;
 mod format;
 pub mod hive_parquet;
-mod http;
 mod job;
 mod path;
 pub mod signatures;

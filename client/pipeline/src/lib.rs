@@ -44,14 +44,17 @@ mod yaml;
 
 pub use after::After;
 pub use columns::Columns;
-pub use destination::{Destination, DestinationKind, FileDestination, HiveDestination, IndexDestination, KvDestination, KvLayout, Placement, ReadAccess, TableDestination};
+pub use destination::{
+    Destination, DestinationKind, FileDestination, HiveDestination, IndexDestination,
+    KvDestination, KvLayout, Placement, ReadAccess, TableDestination,
+};
 pub use dry_run::Rehearsed;
 pub use field::{Field, Usage, is_template};
 pub use file::{Alert, AlertEvent, PipelineFile};
 pub use file_entry::{FileEntry, FileList};
 pub use kinds::{
-    Assertion, Bounds, Change, Chmod, FromTo, FsOperation, Publish, Range, StepKeys, Upload, Verify, Wait,
-    percentage,
+    Assertion, Bounds, Change, Chmod, FromTo, FsOperation, Publish, Range, StepKeys, Upload,
+    Verify, Wait, percentage,
 };
 pub use limits::{MAX_ITEMS, MAX_SOURCE_BYTES, check_fan_out};
 pub use params::{Params, param_text, param_variable};

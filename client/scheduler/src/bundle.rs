@@ -9,7 +9,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use howdah_common::{Context, Error, Kind, Result};
-use howdah_pipeline::{Action, Flaw, Pipeline, Problems};
+use howdah_pipeline::{Flaw, Pipeline, Problems};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use walkdir::WalkDir;
@@ -174,8 +174,8 @@ struct LocalEntry<'a> {
 
 fn local_entries(pipeline: &Pipeline) -> impl Iterator<Item = LocalEntry<'_>> {
     pipeline.steps.iter().enumerate().flat_map(|(at, step)| {
-        let kind = step.action.name();
-        let files = Action::files(&step.action).into_iter();
+        let kind = step.kind.name();
+        let files = step.kind.files().into_iter();
         files.filter(|(_, file)| !file.in_store).map(move |(key, file)| LocalEntry {
             may_be_folder: key.starts_with("files."),
             key: format!("steps.{at}.{kind}.{key}"),

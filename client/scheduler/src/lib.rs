@@ -10,7 +10,7 @@ pub mod api;
 mod authority;
 mod bundle;
 mod checks;
-pub mod db;
+mod db;
 mod dependencies;
 mod digest;
 mod engine;
@@ -47,8 +47,8 @@ pub use actions::{
 };
 pub use bundle::{Bundle, Content, MAX_BUNDLE_BYTES};
 pub use checks::{CheckQuery, Copied, Finding, Identity, Level, Measurement};
-pub use db::{ConsoleSessions, FOLDER as STATE_FOLDER, StoredPipeline, new_id, probe_database};
 pub use db::versions::VersionSummary;
+pub use db::{ConsoleSessions, FOLDER as STATE_FOLDER, StoredPipeline, new_id, probe_database};
 pub use digest::digest;
 pub use flow::{
     Activity, Attempt, Outcome, OutcomeDetails, Outlook, PlannedStep, PublishState,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use howdah_common::{Error, Result, Role};
-use howdah_pipeline::{Action, Params, Pipeline, Scope};
+use howdah_pipeline::{Params, Pipeline, Scope};
 
 use crate::{
     Bundle,
@@ -81,10 +81,8 @@ impl Version {
 
     /// Roughly the memory that it takes.
     pub fn weight(&self) -> usize {
-        let query = |step: &howdah_pipeline::Step| match &step.action {
-            Action::Sql(sql) => sql.query.as_ref().map_or(0, String::len),
-            _ => 0,
-        };
+        let query =
+            |step: &howdah_pipeline::Step| step.kind.script().map_or(0, |script| script.text.len());
         let steps: usize =
             self.pipeline.steps.iter().map(|step| size_of_val(step) + query(step)).sum();
         let params: usize = self.params.values().map(|value| value.to_string().len()).sum();

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     programs::Programs,
-    registry::{Registry, TokenRow},
+    registry::{Registry, Revocation, TokenRow},
 };
 
 const MIN_SECRET_BYTES: usize = 16;
@@ -115,7 +115,7 @@ impl Tokens {
     }
 
     pub async fn revoke(&self, id: &str) -> Result<()> {
-        if !self.registry.revoke_token(id).await? {
+        if self.registry.revoke_token(id).await? == Revocation::NoSuchToken {
             return Err(Error::not_found(format!("there is no token `{id}`"))
                 .hint("see `howdah token list`"));
         }

@@ -83,6 +83,10 @@ impl JobStep for Jar {
         true
     }
 
+    fn may_change_any_file(&self) -> bool {
+        true
+    }
+
     fn files(&self) -> Vec<FileList<'_>> {
         vec![
             FileList::new("path", std::slice::from_ref(&self.path)),

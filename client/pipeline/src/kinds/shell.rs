@@ -60,6 +60,10 @@ impl JobStep for Shell {
         true
     }
 
+    fn may_change_any_file(&self) -> bool {
+        true
+    }
+
     fn files(&self) -> Vec<FileList<'_>> {
         vec![FileList::new("files", &self.files)]
     }

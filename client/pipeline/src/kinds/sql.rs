@@ -84,6 +84,10 @@ impl JobStep for Sql {
         false
     }
 
+    fn may_change_any_file(&self) -> bool {
+        false
+    }
+
     fn label(&self) -> &'static str {
         "query"
     }

@@ -52,6 +52,10 @@ impl JobStep for Toy {
         true
     }
 
+    fn may_change_any_file(&self) -> bool {
+        false
+    }
+
     fn files(&self) -> Vec<FileList<'_>> {
         vec![FileList::new("files", &self.files)]
     }

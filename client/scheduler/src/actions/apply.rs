@@ -63,7 +63,7 @@ impl Scheduler {
     /// A run would refuse these too, but only when its slot comes.
     async fn check_homes(&self, pipeline: &Pipeline) -> Result<()> {
         for step in &pipeline.steps {
-            let howdah_pipeline::Action::Publish(publish) = &step.action else { continue };
+            let Some(publish) = step.publish() else { continue };
             for sink in publish.to.iter().filter(|sink| self.settings.sinks.is_in_home(sink)) {
                 Results(self.clone()).require_one_home(sink.name()).await?;
             }
@@ -151,8 +151,7 @@ impl Settings {
         let kept: Vec<_> = bundle.files.keys().cloned().collect();
         let mut checked = HashSet::new();
         for rehearsed in rehearsed {
-            if let Some(howdah_pipeline::Action::Upload(upload)) =
-                rehearsed.step.map(|step| step.action)
+            if let Some(upload) = rehearsed.step.as_ref().and_then(|step| step.upload())
                 && checked.insert(upload.from.clone())
             {
                 let origin = bundle.origin.as_deref();

@@ -2,7 +2,7 @@
 
 use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{
-    Action, Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean,
+    Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -61,9 +61,7 @@ impl Settings {
         params: Params,
         slot: Time,
     ) -> Result<Vec<Rehearsed>, Problems> {
-        self.rehearse_keeping(pipeline, params, slot, |step| {
-            matches!(step.action, Action::Upload(_))
-        })
+        self.rehearse_keeping(pipeline, params, slot, |step| step.upload().is_some())
     }
 
     fn rehearse_keeping(
@@ -114,7 +112,7 @@ impl Settings {
     ) -> Result<(), Problems> {
         let mut flaws = Vec::new();
         for (at, step) in pipeline.steps.iter().enumerate() {
-            let Action::Publish(publish) = &step.action else { continue };
+            let Some(publish) = step.publish() else { continue };
             for (place, sink) in publish.to.iter().enumerate() {
                 let key = format!("steps.{at}.publish.to.{place}.{}", sink.kind());
                 flaws.extend(

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
-use howdah_pipeline::{Action as StepAction, Publish};
+use howdah_pipeline::Publish;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -148,10 +148,7 @@ fn plan_force(state: &RunSnapshot, caller: &Caller, request: &ForceRequest) -> R
     let steps = publishes
         .iter()
         .flat_map(|unit| pipeline.rehearse_one(unit.position, scope).unwrap_or_default());
-    let publishes = steps.filter_map(|step| match step.action {
-        StepAction::Publish(publish) => Some(*publish),
-        _ => None,
-    });
+    let publishes = steps.filter_map(|step| step.publish().cloned());
     Ok(ForcePlan {
         plan,
         publishes: publishes.collect(),
@@ -164,7 +161,7 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
     let record = |position| flow.get(Unit::whole(position));
     let describe = |position: usize| {
         let step = &pipeline.steps[position];
-        let StepAction::Publish(publish) = &step.action else { return None };
+        let Some(publish) = step.publish() else { return None };
         let outcome = record(position).outcome.as_ref();
         let outdated =
             outcome.is_some_and(|outcome| outcome.has_result_that_is(PublishState::Outdated));

@@ -32,13 +32,6 @@ pub enum Level {
     Warn,
 }
 
-/// The `details` of a `verify` step that passed.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Verified {
-    pub data: Identity,
-    pub checks: Vec<Finding>,
-}
-
 /// Give `pipeline`, `run_id` or both.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -2,10 +2,10 @@
 
 use howdah_client::Client;
 use howdah_common::{Result, StorePath};
-use howdah_pipeline::{Action, Pipeline, Scope, Usage};
+use howdah_pipeline::{Pipeline, Scope, Usage};
 use serde::{Deserialize, Serialize};
 
-use super::{finding::Verified, identity::Identity};
+use super::identity::Identity;
 use crate::{State, StepRecord};
 
 /// A copy or a move by an `fs` step, which carries its source's checks along.
@@ -90,7 +90,7 @@ impl<'a> RunData<'a> {
     pub fn guards(&self, position: usize, published: &StorePath) -> Guards<'a> {
         let tied_by_file = self.pipeline.checks_of(position);
         let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
-            let Action::Verify(verify) = &step.action else { return None };
+            let Some(verify) = step.verify() else { return None };
             let record = (self.record)(&step.name);
             let mut guard = Guard { position, name: &step.name, record, path: None };
             guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));

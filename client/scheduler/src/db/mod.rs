@@ -53,8 +53,8 @@ pub(crate) use journal::{AttemptId, Entry, EntryKind};
 pub use monitoring::probe_database;
 pub(crate) use monitoring::{Census, ping};
 pub(crate) use overview::{Counted, step_states};
-pub use sessions::ConsoleSessions;
 pub(crate) use schedulers::{Claimant, HELD};
+pub use sessions::ConsoleSessions;
 pub(crate) use steps::{load_attempts, load_steps, save_activity, save_changes};
 
 pub use crate::{

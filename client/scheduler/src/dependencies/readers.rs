@@ -8,7 +8,7 @@ use std::{
 };
 
 use howdah_common::{Caller, Result, Role};
-use howdah_pipeline::{Action, Pipeline, Wait};
+use howdah_pipeline::{Pipeline, Wait};
 
 use super::{
     calendar::load_calendar,
@@ -182,10 +182,7 @@ fn may_have_read(run: &Run) -> bool {
 }
 
 fn waits_of(pipeline: &Pipeline) -> impl Iterator<Item = (usize, &Wait)> {
-    pipeline.steps.iter().enumerate().filter_map(|(position, step)| match &step.action {
-        Action::Wait(wait) => Some((position, &**wait)),
-        _ => None,
-    })
+    pipeline.steps.iter().enumerate().filter_map(|(position, step)| Some((position, step.wait()?)))
 }
 
 impl RedoneRun<'_> {
@@ -230,7 +227,7 @@ impl Waits {
                 continue;
             }
             for step in pipeline.rehearse_one(position, &scope).unwrap_or_default() {
-                let Action::Wait(wait) = &step.action else { continue };
+                let Some(wait) = step.wait() else { continue };
                 let window = Window::from(wait.slots_awaited(&scope)?);
                 waits.runs.extend(wait.pipeline.iter().map(|name| (name.clone(), window)));
                 waits.previous |= wait.previous;

@@ -4,7 +4,9 @@
 
 use howdah_common::StorePath;
 use howdah_hiveql::{Write, split};
-use howdah_pipeline::{Action, FromTo, FsOperation, Pipeline, Placement, Scope, Step, Wait};
+use howdah_pipeline::{
+    Destination, FromTo, FsOperation, Pipeline, Placement, Scope, Script, Step, Wait,
+};
 use jiff::SignedDuration;
 
 use crate::local::Pattern;
@@ -72,49 +74,59 @@ pub(super) fn dated<T: PartialEq>(
 }
 
 pub(super) fn traces(step: &Step) -> Vec<Trace> {
-    let path = |text: &String| text.parse().ok().map(Trace::Path);
-    let mut traces: Vec<_> = step.output.iter().filter_map(path).collect();
-    match &step.action {
-        Action::Fs(operations) => traces.extend(operations.iter().filter_map(|it| match it {
-            FsOperation::Mkdir(made) => made.parse().ok().map(Trace::Folder),
-            FsOperation::Touch(to)
-            | FsOperation::Move(FromTo { to, .. })
-            | FsOperation::Copy(FromTo { to, .. }) => path(to),
-            FsOperation::Delete(_) | FsOperation::Chmod(_) => None,
-        })),
-        Action::Publish(publish) => {
-            traces.extend(publish.to.iter().filter_map(|it| match it.keys().placement() {
-                Placement::AtPath(_) => path(&it.path_in_store()?.to_owned()),
-                Placement::InPartition { table: name, values } => {
-                    Some(table(name, values.values().map(|it| &**it)))
-                }
-                Placement::ByName => None,
-            }))
-        }
-        Action::Sql(sql) => {
-            let mut script = sql.query.clone().unwrap_or_default();
-            for (name, value) in &sql.vars {
-                let reference = format!("${{hivevar:{name}}}");
-                if script.len() + script.matches(&reference).count() * value.len()
-                    <= MAX_SCRIPT_BYTES
-                {
-                    script = script.replace(&reference, value);
-                }
-            }
-            let statements = split(&script).unwrap_or_default();
-            for write in statements.iter().flat_map(|statement| Write::all_in(&statement.text)) {
-                traces.extend(match write {
-                    Write::Table(it) => {
-                        Some(table(&it.table, it.partition.iter().map(|it| &*it.1)))
-                    }
-                    Write::Directory(folder, _) => path(&folder),
-                    Write::DropsDatabase(_) | Write::Files(_) => None,
-                });
-            }
-        }
-        _ => {}
+    let mut traces: Vec<_> = step.output.as_deref().and_then(path).into_iter().collect();
+    if let Some(operations) = step.fs() {
+        traces.extend(operations.iter().filter_map(of_fs_operation));
+    }
+    if let Some(publish) = step.publish() {
+        traces.extend(publish.to.iter().filter_map(of_sink));
+    }
+    if let Some(script) = step.kind.script() {
+        traces.extend(of_script(&script));
     }
     traces
+}
+
+fn of_fs_operation(operation: &FsOperation) -> Option<Trace> {
+    match operation {
+        FsOperation::Mkdir(made) => made.parse().ok().map(Trace::Folder),
+        FsOperation::Touch(to)
+        | FsOperation::Move(FromTo { to, .. })
+        | FsOperation::Copy(FromTo { to, .. }) => path(to),
+        FsOperation::Delete(_) | FsOperation::Chmod(_) => None,
+    }
+}
+
+fn of_sink(sink: &Destination) -> Option<Trace> {
+    match sink.keys().placement() {
+        Placement::AtPath(_) => path(sink.path_in_store()?),
+        Placement::InPartition { table: name, values } => {
+            Some(table(name, values.values().map(|it| &**it)))
+        }
+        Placement::ByName => None,
+    }
+}
+
+fn of_script(script: &Script<'_>) -> Vec<Trace> {
+    let mut text = script.text.to_owned();
+    for (name, value) in script.variables {
+        let reference = format!("${{hivevar:{name}}}");
+        if text.len() + text.matches(&reference).count() * value.len() <= MAX_SCRIPT_BYTES {
+            text = text.replace(&reference, value);
+        }
+    }
+    let statements = split(&text).unwrap_or_default();
+    let writes = statements.iter().flat_map(|statement| Write::all_in(&statement.text));
+    let trace = |write| match write {
+        Write::Table(it) => Some(table(&it.table, it.partition.iter().map(|it| &*it.1))),
+        Write::Directory(folder, _) => path(&folder),
+        Write::DropsDatabase(_) | Write::Files(_) => None,
+    };
+    writes.filter_map(trace).collect()
+}
+
+fn path(text: &str) -> Option<Trace> {
+    text.parse().ok().map(Trace::Path)
 }
 
 fn table<'a>(name: &str, partition: impl Iterator<Item = &'a str>) -> Trace {
@@ -125,7 +137,7 @@ fn table<'a>(name: &str, partition: impl Iterator<Item = &'a str>) -> Trace {
 }
 
 pub(super) fn sought(step: &Step) -> Vec<Sought> {
-    let Action::Wait(wait) = &step.action else { return Vec::new() };
+    let Some(wait) = step.wait() else { return Vec::new() };
     let paths = wait.path.iter().filter_map(|path| path.parse().ok()).map(Sought::Pattern);
     paths.chain(wait.query.iter().map(|query| Sought::Query(query.to_lowercase()))).collect()
 }

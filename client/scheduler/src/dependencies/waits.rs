@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::{Action, Scope, Wait};
+use howdah_pipeline::{Scope, Wait};
 
 use super::{awaited::load_awaited, calendar::Upstream, previous::previous_of};
 use crate::{
@@ -97,16 +97,15 @@ pub(crate) struct RunWait {
 pub(crate) fn waits_for_runs(plan: &Plan) -> Vec<RunWait> {
     let mut found = Vec::new();
     for (position, step) in plan.pipeline.steps.iter().enumerate() {
-        if !matches!(&step.action, Action::Wait(wait) if wait.previous || !wait.pipeline.is_empty())
-        {
+        if !step.wait().is_some_and(|wait| wait.previous || !wait.pipeline.is_empty()) {
             continue;
         }
         let mut windows = HashSet::new();
         for rendered in plan.pipeline.rehearse_one(position, &plan.scope).unwrap_or_default() {
-            if let Action::Wait(wait) = rendered.action
+            if let Some(wait) = rendered.wait()
                 && windows.insert(wait.slots_awaited(&plan.scope).ok())
             {
-                found.push(RunWait { position, wait: *wait });
+                found.push(RunWait { position, wait: wait.clone() });
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Starts waiting runs, oldest slot first, as far as their lane's limit allows.
 
 use howdah_common::Result;
-use howdah_pipeline::Action;
 
 use super::VersionLoader;
 use crate::{
@@ -56,8 +55,8 @@ async fn admissible(
     let current = stored.as_ref().filter(|_| first.is_stored);
     let version_id = current.map_or(&first.version_id, |stored| &stored.version_id);
     let version = scheduler.versions.get(db, version_id).await?;
-    let looks_back = |action: &Action| matches!(action, Action::Wait(wait) if wait.previous);
-    let looks_back = version.pipeline.steps.iter().any(|step| looks_back(&step.action));
+    let mut waits = version.pipeline.steps.iter().filter_map(|step| step.wait());
+    let looks_back = waits.any(|wait| wait.previous);
 
     let running_slots = db::runs::running_slots(db, scheduler.claimant(), lane).await?;
     let schedule = &version.pipeline.schedule;

@@ -1,7 +1,6 @@
 //! Saves the changes of a run's own state, with all that must be part of the same write.
 
 use howdah_common::Result;
-use howdah_pipeline::Action;
 
 use super::new_runs::reservation;
 use crate::{
@@ -116,7 +115,7 @@ pub(super) async fn end_run(
 /// Why readers lack results that a run's green state would promise them.
 fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
     let steps = flow.plan.pipeline.steps.iter().enumerate();
-    let publishing = steps.filter(|(_, step)| matches!(step.action, Action::Publish(_)));
+    let publishing = steps.filter(|(_, step)| step.publish().is_some());
     let publishing: Vec<_> =
         publishing.map(|(position, _)| (position, flow.get(Unit::whole(position)))).collect();
     // One that is skipped beside another that runs is only a branch not taken.

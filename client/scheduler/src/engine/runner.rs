@@ -7,7 +7,6 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::Action;
 use tokio_util::sync::CancellationToken;
 
 use super::pauses::Pauses;
@@ -51,8 +50,7 @@ async fn run_attempt(context: &TaskContext) -> Result<Outcome> {
             ended => return ended,
         };
         // A publish may have passed its commit point, and only its own task can tell.
-        let leaves_nothing =
-            context.is_settled() && !matches!(context.written().action, Action::Publish(_));
+        let leaves_nothing = context.is_settled() && context.written().publish().is_none();
         if leaves_nothing {
             context.check_stop()?;
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::{Action, Duration, Step, Timeout};
+use howdah_pipeline::{Duration, Step, Timeout};
 use serde_json::Value;
 
 use super::{
@@ -63,16 +63,34 @@ fn timeout(step: &Step) -> Option<Duration> {
     match step.timeout {
         Some(Timeout::After(limit)) => Some(limit),
         Some(Timeout::Never) => None,
-        None => matches!(step.action, Action::Wait(_)).then_some(WAIT_TIMEOUT),
+        None => step.wait().is_some().then_some(WAIT_TIMEOUT),
     }
 }
 
 /// Waiting, and gathering a step's parts, hold no turn and no place in a pool.
 fn does_work(step: &Step, unit: Unit) -> bool {
-    !matches!(step.action, Action::Wait(_)) && step.has_parts() == unit.part.is_some()
+    step.wait().is_none() && step.has_parts() == unit.part.is_some()
 }
 
 impl Flow {
+    /// Why none of the run's steps is at work, if that is so.
+    pub fn idle_reason(&self) -> Option<String> {
+        let steps = &self.plan.pipeline.steps;
+        let only_waits = |unit: &Unit| steps[unit.position].wait().is_some();
+        if !self.running().all(|unit| only_waits(&unit)) {
+            return None;
+        }
+        if let Some(wait) = self.running().next() {
+            return Some(format!("waits in step `{}`", self.get(wait).name));
+        }
+        let next = self.units().find(|unit| {
+            let whole = &self.steps[unit.position];
+            let gathers = unit.part.is_none() && whole.parts > 0;
+            self.get(*unit).state() == State::Waiting && whole.cleared && !gathers
+        })?;
+        Some(format!("step `{}` {}", self.get(next).name, self.waits_for(next)))
+    }
+
     /// Starts, skips and times out all that it can.
     pub fn advance(&mut self, now: Time, places: &mut Places) -> Pause {
         let plan = self.plan.clone();

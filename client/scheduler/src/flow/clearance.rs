@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use howdah_common::{Error, Result};
-use howdah_pipeline::{Action, RunIf, check_fan_out};
+use howdah_pipeline::{RunIf, check_fan_out};
 use serde_json::Value;
 
 use super::{Flow, State};
@@ -127,7 +127,7 @@ impl Flow {
     /// The `publish` steps that were skipped for lack of a marked step's result, by name.
     pub fn starved_publishes(&self) -> impl Iterator<Item = &str> {
         let steps = self.plan.pipeline.steps.iter().enumerate();
-        let publishing = steps.filter(|(_, step)| matches!(step.action, Action::Publish(_)));
+        let publishing = steps.filter(|(_, step)| step.publish().is_some());
         let starved = publishing.filter(|(position, _)| self.starved_by_mark(*position).is_some());
         starved.map(|(_, step)| step.name.as_str())
     }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_common::StorePath;
-use howdah_pipeline::{Action, Scope, Step, StepFacts};
+use howdah_pipeline::{Scope, Step, StepFacts};
 use serde_json::{Value, json};
 
 use super::{Fingerprint, Flow, Reason, State, Unit};
@@ -63,7 +63,7 @@ impl Flow {
     fn file_digests(&self, unit: Unit, rendered: &Step) -> BTreeMap<String, String> {
         let stored = &self.plan.version.file_digests;
         let mut digests = BTreeMap::new();
-        for (_, file) in rendered.action.files().into_iter().filter(|(_, file)| !file.in_store) {
+        for (_, file) in rendered.kind.files().into_iter().filter(|(_, file)| !file.in_store) {
             let key = file_key(file.path);
             let folder = folder_prefix(file.path);
             let is_part =
@@ -72,7 +72,7 @@ impl Flow {
                 stored.range(key.clone()..).filter(|(path, _)| is_part(path)).collect();
             digests.insert(file.path.into(), digest(&own));
         }
-        if let Action::Upload(upload) = &rendered.action {
+        if let Some(upload) = rendered.upload() {
             let origin = self.plan.version.origin.as_deref();
             let kept = local::kept_files(origin, stored.keys(), &upload.from).unwrap_or_default();
             let kept: Vec<_> = kept.iter().map(|(path, name)| (name, stored.get(path))).collect();
@@ -122,7 +122,7 @@ impl Flow {
 /// The keys that decide what a step makes.
 fn definition(step: &Step) -> Value {
     let rounds = step.repeat.as_ref().map(|repeat| (&repeat.from, &repeat.until));
-    let mut keys = json!([step.action, step.env, step.output, step.engine, rounds]);
+    let mut keys = json!([step.kind, step.env, step.output, step.engine, rounds]);
     drop_nulls(&mut keys);
     keys
 }

@@ -1,6 +1,5 @@
 //! What a run will do from here on, if every attempt succeeds, by the rules that then decide.
 
-use howdah_pipeline::Action;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -139,7 +138,7 @@ impl Flow {
         if let Some(part) = parts.find(|part| part.is_unfinished()) {
             return Some(format!("`{}` did not succeed", part.name));
         }
-        if is_overruled || !matches!(pipeline.steps[position].action, Action::Publish(_)) {
+        if is_overruled || pipeline.steps[position].publish().is_none() {
             return None;
         }
         let mut checks = pipeline.checks_of(position).into_iter().map(|check| &self.steps[check]);

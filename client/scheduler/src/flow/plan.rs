@@ -21,6 +21,37 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// `vars` stand in for those of a run that has not fixed its own.
+    pub fn new(
+        version: Arc<Version>,
+        run: &Run,
+        vars: &Arc<Params>,
+    ) -> howdah_common::Result<Self> {
+        let pipeline = version.pipeline.clone();
+        let details = &run.details;
+        let until = details.until.as_deref();
+        let wanted = until.and_then(|step| pipeline.position(step));
+        let wanted = wanted.map(|position| pipeline.with_ancestors(position));
+        let left_out = (0..pipeline.steps.len()).map(|position| {
+            if wanted.as_ref().is_some_and(|wanted| !wanted.contains(&position)) {
+                return until.map(|until| format!("the run ends at `{until}`"));
+            }
+            let publishes = pipeline.steps[position].publish().is_some();
+            (details.withhold_results && publishes).then(|| {
+                "a stored pipeline has this name; pass --publish to switch its results".into()
+            })
+        });
+        Ok(Self {
+            scope: version.scope_of(run, vars)?,
+            may_use_vars: pipeline.may_use_vars(),
+            source_marks: details.source_marks.clone(),
+            left_out: left_out.collect(),
+            order: pipeline.order(),
+            pipeline,
+            version,
+        })
+    }
+
     /// Whether another step reads the result of the one at `position`.
     pub fn is_read(&self, position: usize) -> bool {
         self.pipeline.steps.iter().any(|step| step.reads.contains(&position))

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use howdah_common::{Error, Kind};
-use howdah_pipeline::Action;
 use rand::RngExt;
 use tokio_util::sync::CancellationToken;
 
@@ -81,17 +80,15 @@ impl World<'_> {
         let chance = if luck == Luck::Good { 99 } else { self.random.random_range(0..100) };
         let context = self.attempts.get_mut(&key).unwrap();
         context.scheduler = self.home.scheduler.clone();
-        let result = match (record.stop(), &context.step.action) {
+        let result = match (record.stop(), context.step.wait()) {
             _ if chance < 15 => return None,
             // A job that is told to stop may have ended already.
-            (Some(stop), action)
-                if chance > 40
-                    || matches!(stop, Stop::Mark { .. })
-                    || matches!(action, Action::Wait(_)) =>
+            (Some(stop), wait)
+                if chance > 40 || matches!(stop, Stop::Mark { .. }) || wait.is_some() =>
             {
                 Err(Error::new(Kind::Cancelled, "it was stopped"))
             }
-            (_, Action::Wait(wait)) => {
+            (_, Some(wait)) => {
                 if tasks::missing_run(wait, context).await.unwrap().is_some() {
                     return None;
                 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_pipeline::{Action, did_you_mean};
+use howdah_pipeline::did_you_mean;
 use serde_json::{Value, json};
 
 use crate::{
@@ -302,7 +302,7 @@ fn ask_for_removed_results(flow: &Flow, intent: &mut Intent) {
     for (position, step) in flow.plan.pipeline.steps.iter().enumerate() {
         let whole = Unit::whole(position);
         let has_run = flow.get(whole).attempts > 0 || flow.get(whole).parts > 0;
-        if step.action.leaves_result() && has_run && flow.get(whole).by_hand.is_none() {
+        if step.kind.leaves_result() && has_run && flow.get(whole).by_hand.is_none() {
             intent.asked.entry(whole).or_insert(Reason::ResultRemoved);
         }
     }
@@ -348,7 +348,7 @@ impl RunPlan {
     fn take_sources(&mut self, sent: &BTreeMap<String, StorePath>, has_moved: bool) {
         let steps = &self.flow.plan.pipeline.steps;
         let uploads = self.positions().into_iter().map(|position| &steps[position]);
-        let uploads = uploads.filter(|step| has_moved && matches!(step.action, Action::Upload(_)));
+        let uploads = uploads.filter(|step| has_moved && step.upload().is_some());
         let names: Vec<_> = uploads.map(|step| step.name.as_str()).collect();
         let sources = &mut self.run.details.sources;
         sources.retain(|part, _| !names.contains(&part.split('[').next().unwrap_or(part)));

@@ -363,11 +363,7 @@ impl Publisher {
     }
 
     /// The later slot that keeps it from publishing there, if any.
-    async fn blocking_slot(
-        &self,
-        db: &mut Connection,
-        key: &PartitionKey,
-    ) -> Result<Option<Time>> {
+    async fn blocking_slot(&self, db: &mut Connection, key: &PartitionKey) -> Result<Option<Time>> {
         if self.may_replace_later_slot {
             return Ok(None);
         }

@@ -128,8 +128,8 @@ impl TaskContext {
 
 pub(crate) fn job_spec(name: String, step: &Step, work: Work) -> JobSpec {
     // Whatever the step says, some jobs run only on the gateway's own machine.
-let has_choice = work.runs_on() != RunsOn::Gateway;
-let engine = step.engine.filter(|_| has_choice).unwrap_or_default();
+    let has_choice = work.runs_on() != RunsOn::Gateway;
+    let engine = step.engine.filter(|_| has_choice).unwrap_or_default();
     JobSpec { engine, ..JobSpec::new(name, work) }
 }
 

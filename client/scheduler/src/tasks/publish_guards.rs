@@ -2,7 +2,7 @@
 
 use howdah_common::{Error, Kind, Result, StorePath};
 use howdah_hiveql::{Footprint, split};
-use howdah_pipeline::{Action, Step, Usage};
+use howdah_pipeline::{Step, Task, Usage};
 
 use super::TaskContext;
 use crate::{
@@ -138,18 +138,20 @@ fn writes_to(context: &TaskContext, step: &Step, path: &StorePath) -> bool {
 }
 
 fn may_change_files(step: &Step) -> bool {
-    match &step.action {
-        Action::Fs(_) | Action::Shell(_) | Action::Jar(_) => true,
-        Action::Sql(sql) => {
-            let mut footprint = Footprint::default();
-            let statements = split(sql.query.as_deref().unwrap_or_default());
-            statements.iter().flatten().for_each(|statement| footprint.add(&statement.text));
-            statements.is_err() || footprint.has_changes()
+    match step.kind.task() {
+        Task::Fs => true,
+        Task::Job(job) => {
+            job.may_change_any_file() || job.script().is_some_and(|script| may_write(script.text))
         }
-        Action::Upload(_)
-        | Action::MapReduce(_)
-        | Action::Wait(_)
-        | Action::Verify(_)
-        | Action::Publish(_) => false,
+        Task::Upload | Task::Wait | Task::Verify | Task::Publish => false,
     }
+}
+
+fn may_write(script: &str) -> bool {
+    let Ok(statements) = split(script) else { return true };
+    let mut footprint = Footprint::default();
+    for statement in &statements {
+        footprint.add(&statement.text);
+    }
+    footprint.has_changes()
 }

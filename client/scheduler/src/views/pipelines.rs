@@ -57,7 +57,7 @@ pub fn outline(pipeline: &Pipeline) -> Vec<StepOutline> {
     let steps = &pipeline.steps;
     let outline = |step: &howdah_pipeline::Step| StepOutline {
         name: step.name.clone(),
-        kind: step.action.name().into(),
+        kind: step.kind.name().into(),
         needs: step.after.iter().map(|before| steps[*before].name.clone()).collect(),
         keys: step.to_json(),
     };
@@ -134,7 +134,7 @@ impl Scheduler {
                 .pipeline
                 .steps
                 .iter()
-                .filter_map(|step| step.leading_param())
+                .filter_map(|step| step.upload()?.leading_param())
                 .collect(),
             steps: outline(&version.pipeline),
         })

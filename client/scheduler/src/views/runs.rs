@@ -298,7 +298,7 @@ fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
     let needs = step.after.iter().filter(|_| unit.part.is_none());
     StepView {
         name: record.name.clone(),
-        kind: step.action.name().into(),
+        kind: step.kind.name().into(),
         state: if has_parts_going { State::Running } else { record.state() },
         attempts: record.attempts,
         started_at: record.started_at,

@@ -115,8 +115,10 @@ impl WritePlan {
         }
         if let HiveAnswer::Refused(refusal) = run.execute(statement).await? {
             for (place, path) in trashed {
-                through_outages(job, || job.store.commit(&job.caller, &place, &path, IfExists::Refuse))
-                    .await?;
+                through_outages(job, || {
+                    job.store.commit(&job.caller, &place, &path, IfExists::Refuse)
+                })
+                .await?;
             }
             return Err(refusal.into());
         }
