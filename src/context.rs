@@ -2,7 +2,7 @@
 
 use howdah_client::Client;
 use howdah_common::{Context, Error, Kind, Result};
-use howdah_gateway::Gateway;
+use howdah_gateway::GatewayServer;
 use howdah_net::Listener;
 use howdah_scheduler::{Mode, Remote, STATE_FOLDER, Scheduler, api};
 use tokio::sync::OnceCell;
@@ -21,7 +21,7 @@ pub struct CommandContext {
     is_home_named: bool,
     named_gateway: Option<String>,
     named_scheduler: Option<String>,
-    own_gateway: OnceCell<Gateway>,
+    own_gateway: OnceCell<GatewayServer>,
     own_scheduler: OnceCell<OwnScheduler>,
 }
 
@@ -85,7 +85,7 @@ impl CommandContext {
             refuse_in_job(Part::Gateway, self.is_home_named)?;
             self.home.make()?;
             let config = self.settings.gateway_config(&self.home.path, false)?;
-            Gateway::start(config, Listener::private()?, Listener::private()?).await
+            GatewayServer::start(config, Listener::private()?, Listener::private()?).await
         };
         let gateway = self.own_gateway.get_or_try_init(start).await?;
         Client::new(&gateway.address, &gateway.admin_token)
@@ -123,7 +123,7 @@ impl CommandContext {
 
     /// The `vars` and `pools` of the scheduler that a flag names, or else the home's settings. It
     /// starts nothing.
-    pub async fn settings_to_check_with(&self) -> Result<howdah_scheduler::Settings> {
+    pub async fn settings_to_check_with(&self) -> Result<howdah_scheduler::SchedulerSetup> {
         let Some(address) = &self.named_scheduler else {
             return Ok(self.settings.scheduler_settings(&self.home.path));
         };
@@ -134,7 +134,7 @@ impl CommandContext {
     pub async fn start_scheduler(&self, gateway: Client, mode: Mode) -> Result<Scheduler> {
         let home = self.home.path.clone();
         let settings = self.settings.scheduler_settings(&home);
-        Scheduler::start(howdah_scheduler::Config { home, settings, gateway, mode }).await
+        Scheduler::start(howdah_scheduler::SchedulerConfig { home, settings, gateway, mode }).await
     }
 
     /// The gateway whose store the scheduler's runs use. One in this process would have another.
@@ -159,8 +159,8 @@ impl CommandContext {
 }
 
 /// As much of a scheduler's settings as filling in a pipeline's steps takes.
-pub fn settings_of(scheduler: &api::Me) -> howdah_scheduler::Settings {
-    howdah_scheduler::Settings {
+pub fn settings_of(scheduler: &api::Me) -> howdah_scheduler::SchedulerSetup {
+    howdah_scheduler::SchedulerSetup {
         vars: scheduler.vars.clone().into(),
         pools: scheduler.pools.clone(),
         ..Default::default()

@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use clap::Args;
 use console::style;
 use howdah_common::{Error, Kind, Result};
-use howdah_scheduler::{Remote, RunView, State, api::RunWait};
+use howdah_scheduler::{Remote, RunView, State, api::RunWaitQuery};
 
 use crate::{
     advice::print_advice,
@@ -126,7 +126,7 @@ pub async fn look_at(
     wait_ms: u32,
     tell: impl FnOnce(&Error),
 ) -> Result<RunView> {
-    let wait = RunWait { wait_ms: Some(wait_ms), revision: None };
+    let wait = RunWaitQuery { wait_ms: Some(wait_ms), revision: None };
     through_outage(Duration::from_millis(500), || scheduler.wait_for_run(id, &wait), tell).await
 }
 

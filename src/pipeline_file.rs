@@ -7,10 +7,10 @@
 use std::path::{Path, PathBuf};
 
 use howdah_common::{Context, Error, Kind, Result};
-use howdah_pipeline::{Flaw, Params, Pipeline, Problems, Rehearsed};
+use howdah_pipeline::{DryRunStep, KeyProblem, Params, Pipeline, Problems};
 use howdah_scheduler::{
-    Bundle, Content, MAX_BUNDLE_BYTES, Settings, Time,
-    local::{LocalFile, Source},
+    Bundle, FileContent, MAX_BUNDLE_BYTES, SchedulerSetup, Time,
+    local::{LocalFile, UploadSource},
     part_name,
 };
 use indicatif::HumanBytes;
@@ -20,7 +20,7 @@ use crate::problems::{print_problems, print_warnings};
 /// The largest upload source that `apply` keeps a copy of.
 const SMALL_SOURCE_BYTES: u64 = 16 << 20;
 
-pub struct PipelineFile {
+pub struct LoadedPipeline {
     pub path: PathBuf,
     pub bundle: Bundle,
     pub pipeline: Pipeline,
@@ -30,12 +30,12 @@ pub struct PipelineFile {
 pub struct LocalUpload {
     /// The step, or one of its items.
     pub name: String,
-    pub source: Source,
+    pub source: UploadSource,
     /// The step's place in the pipeline.
     pub position: usize,
 }
 
-impl PipelineFile {
+impl LoadedPipeline {
     pub fn read(path: &Path) -> Result<Self> {
         let mut bundle = Bundle::read(path)?;
         match bundle.gather() {
@@ -50,11 +50,11 @@ impl PipelineFile {
     /// Checks every step for a run at `slot`, and gives those that upload, filled in.
     pub fn upload_steps(
         &self,
-        settings: &Settings,
+        settings: &SchedulerSetup,
         params: Params,
         slot: Time,
-    ) -> Result<Vec<Rehearsed>> {
-        let steps = settings.rehearse_uploads(&self.pipeline, params, slot);
+    ) -> Result<Vec<DryRunStep>> {
+        let steps = settings.dry_run_uploads(&self.pipeline, params, slot);
         steps.map_err(|problems| self.refuse(&problems))
     }
 
@@ -62,9 +62,9 @@ impl PipelineFile {
         refuse(&self.path, &self.bundle.source, problems)
     }
 
-    pub fn uploads(&self, steps: &[Rehearsed]) -> Result<Vec<LocalUpload>> {
+    pub fn uploads(&self, steps: &[DryRunStep]) -> Result<Vec<LocalUpload>> {
         let mut uploads = Vec::new();
-        for Rehearsed { position, part, step } in steps {
+        for DryRunStep { position, part, step } in steps {
             if let Some(step) = step
                 && let Some(upload) = step.upload()
             {
@@ -72,7 +72,7 @@ impl PipelineFile {
                     part.map_or(step.name.clone(), |part| part_name(&step.name, part as usize));
                 uploads.push(LocalUpload {
                     name,
-                    source: Source::new(&self.bundle.folder(), &upload.from)?,
+                    source: UploadSource::new(&self.bundle.folder(), &upload.from)?,
                     position: *position,
                 });
             }
@@ -86,15 +86,16 @@ impl PipelineFile {
             if error.kind == Kind::Unsupported {
                 return error.context(format!("step `{}`", upload.name));
             }
-            let flaw = Flaw::from_error(format!("steps.{}.upload.from", upload.position), error);
-            self.refuse(&self.pipeline.locate(vec![flaw]))
+            let problem =
+                KeyProblem::from_error(format!("steps.{}.upload.from", upload.position), error);
+            self.refuse(&self.pipeline.locate(vec![problem]))
         })
     }
 
     /// Adds to the bundle each small source that lies in the file's folder, and says which.
     pub fn keep_small_sources(
         &mut self,
-        settings: &Settings,
+        settings: &SchedulerSetup,
         given: &Params,
     ) -> Result<Vec<String>> {
         let folder = self.bundle.folder();
@@ -110,7 +111,7 @@ impl PipelineFile {
                 let content = std::fs::read(&file.path)
                     .context(|| format!("cannot read {}", file.path.display()))?;
                 let key = file.path.strip_prefix(&folder).unwrap_or(&file.path).to_string_lossy();
-                self.bundle.files.insert(key.into(), Content(content));
+                self.bundle.files.insert(key.into(), FileContent(content));
             }
             notes.push(format!(
                 "Step `{}` keeps a copy of {} ({}); apply again when it changes.",
@@ -123,10 +124,14 @@ impl PipelineFile {
     }
 
     /// Those in the file's folder whose paths do not change with the slot.
-    fn steady_uploads(&self, settings: &Settings, given: &Params) -> Result<Vec<LocalUpload>> {
+    fn steady_uploads(
+        &self,
+        settings: &SchedulerSetup,
+        given: &Params,
+    ) -> Result<Vec<LocalUpload>> {
         const OVER_A_YEAR_MILLIS: i64 = 400 * 86_400_000 + 3_661_000;
         let params = self.pipeline.params_with(given)?;
-        let steps = settings.rehearse_ahead(&self.pipeline, params.clone());
+        let steps = settings.dry_run_ahead(&self.pipeline, params.clone());
         let mut uploads = self.uploads(&steps.map_err(|problems| self.refuse(&problems))?)?;
         let folder = self.bundle.folder();
         uploads.retain(|upload| upload.source.root.starts_with(&folder));
@@ -134,7 +139,7 @@ impl PipelineFile {
             return Ok(uploads);
         }
         let later_slot = Time::now().whole_second() + OVER_A_YEAR_MILLIS;
-        let later = settings.rehearse_uploads(&self.pipeline, params, later_slot);
+        let later = settings.dry_run_uploads(&self.pipeline, params, later_slot);
         let later = self.uploads(&later.unwrap_or_default())?;
         let varies = |now: &LocalUpload| {
             later.iter().any(|later| later.name == now.name && later.source != now.source)

@@ -16,13 +16,13 @@ use serde::Deserialize;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HomeSettings {
-    pub gateway: howdah_gateway::Settings,
+    pub gateway: howdah_gateway::GatewaySettings,
     pub exec: Option<howdah_gateway::ExecSettings>,
-    pub hadoop: Option<howdah_hadoop::Settings>,
-    pub hive: Option<howdah_hive::Settings>,
-    pub kerberos: Option<howdah_kerberos::Settings>,
-    pub mapreduce: howdah_mapreduce::Settings,
-    pub sql: howdah_sql::Settings,
+    pub hadoop: Option<howdah_hadoop::HadoopSettings>,
+    pub hive: Option<howdah_hive::HiveSettings>,
+    pub kerberos: Option<howdah_kerberos::KerberosSettings>,
+    pub mapreduce: howdah_mapreduce::MapReduceSettings,
+    pub sql: howdah_sql::SqlSettings,
     pub scheduler: howdah_scheduler::SchedulerSettings,
     pub database: howdah_scheduler::DatabaseSettings,
     pub pools: BTreeMap<String, NonZeroU32>,
@@ -48,13 +48,13 @@ impl HomeSettings {
         })
     }
 
-    pub fn scheduler_settings(&self, home: &Path) -> howdah_scheduler::Settings {
+    pub fn scheduler_settings(&self, home: &Path) -> howdah_scheduler::SchedulerSetup {
         let mut scheduler = self.scheduler.clone();
         scheduler.import_dirs.iter_mut().for_each(|folder| *folder = home.join(&folder));
         let mut database = self.database.clone();
         database.url_file = database.url_file.map(|file| home.join(file));
         let connections = self.connections.clone().into_iter();
-        howdah_scheduler::Settings {
+        howdah_scheduler::SchedulerSetup {
             scheduler,
             database,
             pools: self.pools.clone(),
@@ -67,8 +67,12 @@ impl HomeSettings {
         }
     }
 
-    pub fn gateway_config(&self, home: &Path, is_daemon: bool) -> Result<howdah_gateway::Config> {
-        Ok(howdah_gateway::Config {
+    pub fn gateway_config(
+        &self,
+        home: &Path,
+        is_daemon: bool,
+    ) -> Result<howdah_gateway::GatewayConfig> {
+        Ok(howdah_gateway::GatewayConfig {
             home: home.into(),
             binary: own_binary()?,
             is_daemon,

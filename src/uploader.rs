@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use howdah_common::{Error, Kind, Result, StorePath};
 use howdah_scheduler::{
-    Remote, Settings,
+    Remote, SchedulerSetup,
     local::{self, LocalFile},
     new_id,
 };
@@ -12,7 +12,7 @@ use indicatif::{HumanBytes, ProgressBar};
 
 use crate::{
     context::{CommandContext, settings_of},
-    pipeline_file::{LocalUpload, PipelineFile},
+    pipeline_file::{LoadedPipeline, LocalUpload},
     retry::is_outage,
     signals::Interrupts,
 };
@@ -22,7 +22,7 @@ pub struct Uploader<'a> {
     folder: StorePath,
     pub user: String,
     /// The scheduler's own `vars` and `pools`, which may not be this home's.
-    pub settings: Settings,
+    pub settings: SchedulerSetup,
 }
 
 /// By step, the store's folder that holds its files.
@@ -51,7 +51,7 @@ impl<'a> Uploader<'a> {
     /// Every upload's files are found before any is sent.
     pub async fn send(
         &self,
-        file: &PipelineFile,
+        file: &LoadedPipeline,
         uploads: &[LocalUpload],
         interrupts: &mut Interrupts,
     ) -> Result<SourceFolders> {

@@ -19,24 +19,24 @@ pub struct Error {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<String>,
     #[serde(skip)]
-    source: Source,
+    source: ErrorSource,
 }
 
 /// The error that this one was made from. It stays in this process, and does not count in `==`.
 #[derive(Clone, Debug, Default)]
-struct Source(Option<Arc<dyn StdError + Send + Sync>>);
+struct ErrorSource(Option<Arc<dyn StdError + Send + Sync>>);
 
-impl PartialEq for Source {
+impl PartialEq for ErrorSource {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Eq for Source {}
+impl Eq for ErrorSource {}
 
 // A source is only ever read, so a panic cannot leave it half changed.
-impl std::panic::UnwindSafe for Source {}
-impl std::panic::RefUnwindSafe for Source {}
+impl std::panic::UnwindSafe for ErrorSource {}
+impl std::panic::RefUnwindSafe for ErrorSource {}
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display, EnumString,
@@ -71,7 +71,13 @@ pub enum Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, details: None, source: Source::default() }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+            details: None,
+            source: ErrorSource::default(),
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -99,7 +105,7 @@ impl Error {
     /// Keeps `cause`, for [`Self::cause`]. The message should already say what people need of it.
     #[must_use]
     pub fn caused_by(mut self, cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
-        self.source = Source(Some(cause.into().into()));
+        self.source = ErrorSource(Some(cause.into().into()));
         self
     }
 

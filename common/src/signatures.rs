@@ -6,11 +6,11 @@ use strum::Display;
 
 use crate::format::{Format, UNREAD_FORMATS};
 
-/// How much of a file's start [`Content::of`] wants.
+/// How much of a file's start [`ContentKind::of`] wants.
 pub const HEAD_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Content {
+pub enum ContentKind {
     Rows(Format),
     Packed(Packing),
     /// A codec that a cluster may have, and Howdah has not.
@@ -38,15 +38,15 @@ impl Packing {
 
 #[derive(Clone, Copy)]
 struct Signature {
-    content: Content,
+    content: ContentKind,
     suffixes: &'static [&'static str],
     /// Empty if its first bytes are not fixed.
     magic: &'static [u8],
 }
 
 /// What is no format of rows: each content, its suffixes and its magic bytes.
-const OTHERS: &[(Content, &[&str], &[u8])] = {
-    use Content::{ClusterCodec, Foreign, Packed};
+const OTHERS: &[(ContentKind, &[&str], &[u8])] = {
+    use ContentKind::{ClusterCodec, Foreign, Packed};
     &[
         (Packed(Packing::Gzip), &["gz"], b"\x1f\x8b"),
         (Packed(Packing::Bzip2), &["bz2"], b"BZh"),
@@ -76,13 +76,13 @@ fn signatures() -> impl Iterator<Item = Signature> {
     let listed = Format::LISTED.iter().flat_map(|&format| {
         let facts = format.facts();
         [facts.suffixes, facts.rare_suffixes].map(|suffixes| Signature {
-            content: Content::Rows(format),
+            content: ContentKind::Rows(format),
             suffixes,
             magic: facts.magic,
         })
     });
     let unread = UNREAD_FORMATS.iter().map(|format| Signature {
-        content: Content::Foreign(format.name),
+        content: ContentKind::Foreign(format.name),
         suffixes: format.suffixes,
         magic: format.magic,
     });
@@ -91,7 +91,7 @@ fn signatures() -> impl Iterator<Item = Signature> {
     listed.chain(unread).chain(others)
 }
 
-impl Content {
+impl ContentKind {
     /// By the last suffix alone, as Hadoop chooses a codec.
     pub fn of_name(name: &str) -> Option<Self> {
         let suffix = name.rsplit_once('.')?.1.to_lowercase();
@@ -121,8 +121,8 @@ impl Content {
 
 /// `a.csv` for `a.csv.gz`.
 pub fn unpacked_name(name: &str) -> &str {
-    match (Content::of_name(name), name.rsplit_once('.')) {
-        (Some(Content::Packed(_)), Some((stem, _))) => stem,
+    match (ContentKind::of_name(name), name.rsplit_once('.')) {
+        (Some(ContentKind::Packed(_)), Some((stem, _))) => stem,
         _ => name,
     }
 }
@@ -144,30 +144,30 @@ mod tests {
     fn no_suffix_or_magic_stands_for_two_things() {
         for Signature { content, suffixes, magic } in signatures() {
             for suffix in suffixes {
-                assert_eq!(Content::of_name(&format!("a.{suffix}")), Some(content));
+                assert_eq!(ContentKind::of_name(&format!("a.{suffix}")), Some(content));
             }
             if !magic.is_empty() {
-                assert_eq!(Content::of("a", &[magic, b"\0"].concat()), Some(content));
+                assert_eq!(ContentKind::of("a", &[magic, b"\0"].concat()), Some(content));
             }
         }
     }
 
     #[test]
     fn the_bytes_outrank_the_name() {
-        let rows = |format| Some(Content::Rows(format));
+        let rows = |format| Some(ContentKind::Rows(format));
         let cases: [(&str, &[u8], _); 9] = [
             ("a.CSV", b"a,b\n", rows(Format::Csv)),
             ("a.csv", b"PAR1\x15\0", rows(Format::Parquet)),
             ("a.parquet.gz", b"PAR1\x15\0", rows(Format::Parquet)),
             ("a.csv.gz", b"a,b\n", rows(Format::Csv)),
-            ("a.csv", b"\x1f\x8b\x08\0", Some(Content::Packed(Packing::Gzip))),
+            ("a.csv", b"\x1f\x8b\x08\0", Some(ContentKind::Packed(Packing::Gzip))),
             ("a.xlsx", b"PK\x03\x04\0", rows(Format::Xlsx)),
-            ("a.lzo", b"\0\0\x01", Some(Content::ClusterCodec("LZO"))),
+            ("a.lzo", b"\0\0\x01", Some(ContentKind::ClusterCodec("LZO"))),
             ("part-0", b"ORC\tkiller whale\n", None),
             ("csv", b"a,b\n", None),
         ];
         for (name, head, content) in cases {
-            assert_eq!(Content::of(name, head), content, "{name}");
+            assert_eq!(ContentKind::of(name, head), content, "{name}");
         }
     }
 }

@@ -8,13 +8,13 @@ use howdah_hadoop::Cluster;
 use howdah_hive::HiveEngine;
 use howdah_kerberos::Login;
 use howdah_mapreduce::MapReduceEngine;
-use howdah_sql::{Database, Reach, SqlEngine, WorkerTables, Workers};
-use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
+use howdah_sql::{SqlEngine, SqlWarehouse, WorkerData, WorkerTables, Workers};
+use howdah_store::{Gate, GateSettings, LocalStore, SpecialFolders, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::settings::Config;
+use crate::settings::GatewayConfig;
 
-pub struct Parts {
+pub struct GatewayParts {
     pub store: Arc<dyn Store>,
     pub gate: Gate,
     pub tables: Arc<dyn Tables>,
@@ -27,9 +27,9 @@ pub struct Parts {
 struct DataSettings {
     /// Not a `PathBuf`, which JSON holds only if it is UTF-8.
     home: OsString,
-    hadoop: Option<howdah_hadoop::Settings>,
-    kerberos: Option<howdah_kerberos::Settings>,
-    sql: howdah_sql::Settings,
+    hadoop: Option<howdah_hadoop::HadoopSettings>,
+    kerberos: Option<howdah_kerberos::KerberosSettings>,
+    sql: howdah_sql::SqlSettings,
     own_folders: Vec<String>,
     keep_trash_days: u16,
 }
@@ -38,7 +38,7 @@ struct DataSettings {
 struct OpenData {
     login: Option<Login>,
     cluster: Option<Cluster>,
-    reach: Reach,
+    reach: WorkerData,
 }
 
 impl DataSettings {
@@ -50,8 +50,8 @@ impl DataSettings {
             .as_ref()
             .map(|hadoop| Cluster::open(hadoop, login.as_ref(), home))
             .transpose()?;
-        let database = Database::new(&self.sql, home.join("sql"))?;
-        let places = Places {
+        let database = SqlWarehouse::new(&self.sql, home.join("sql"))?;
+        let places = SpecialFolders {
             warehouse: Some(StorePath::parse(&self.sql.warehouse)?),
             hive_warehouses: cluster
                 .as_ref()
@@ -71,7 +71,7 @@ impl DataSettings {
         let keep_trash = Duration::from_hours(24 * u64::from(self.keep_trash_days));
         let settings = GateSettings { places, tables: Some(database.table_folders()), keep_trash };
         let gate = Gate::open(store.clone(), home, settings)?;
-        Ok(OpenData { login, cluster, reach: Reach { store, gate, database } })
+        Ok(OpenData { login, cluster, reach: WorkerData { store, gate, database } })
     }
 }
 
@@ -80,7 +80,7 @@ pub fn serve_sql_worker() -> Result<()> {
     howdah_sql::serve(|settings: DataSettings| Ok(settings.open()?.reach))
 }
 
-pub async fn assemble(config: &Config) -> Result<Parts> {
+pub async fn assemble(config: &GatewayConfig) -> Result<GatewayParts> {
     let supervisor = Supervisor::new(config.binary.clone());
     let settings = DataSettings {
         home: config.home.clone().into(),
@@ -90,7 +90,7 @@ pub async fn assemble(config: &Config) -> Result<Parts> {
         own_folders: config.own_folders(),
         keep_trash_days: config.gateway.keep_trash_days,
     };
-    let OpenData { login, cluster, reach: Reach { store, gate, .. } } = settings.open()?;
+    let OpenData { login, cluster, reach: WorkerData { store, gate, .. } } = settings.open()?;
     if let Some(cluster) = &cluster {
         cluster.keep_sweeping();
     }
@@ -114,10 +114,10 @@ pub async fn assemble(config: &Config) -> Result<Parts> {
         )?));
     }
     engines.extend(cluster.and_then(|cluster| cluster.engine(supervisor)));
-    Ok(Parts { tables, store, gate, engines, login })
+    Ok(GatewayParts { tables, store, gate, engines, login })
 }
 
-impl Parts {
+impl GatewayParts {
     pub fn choose_engine(&self, job: &JobSpec) -> Result<&Arc<dyn Engine>> {
         let find = |cluster: bool| {
             self.engines

@@ -11,7 +11,7 @@ use std::{
 use howdah_common::{Context, Error, Result};
 use howdah_engine::Account;
 
-use crate::settings::Config;
+use crate::settings::GatewayConfig;
 
 pub struct Exec {
     pub account: Account,
@@ -19,7 +19,7 @@ pub struct Exec {
 }
 
 impl Exec {
-    pub fn open(config: &Config) -> Result<Option<Self>> {
+    pub fn open(config: &GatewayConfig) -> Result<Option<Self>> {
         let Some(settings) = &config.exec else { return Ok(None) };
         let exec = Self {
             account: Account::named(&settings.user).context(|| "`user` under `[exec]`".into())?,

@@ -15,5 +15,5 @@ mod tokens;
 
 pub use assemble::serve_sql_worker;
 pub use programs::Confinement;
-pub use server::Gateway;
-pub use settings::{Auth, Config, ExecSettings, Settings};
+pub use server::GatewayServer;
+pub use settings::{Auth, ExecSettings, GatewayConfig, GatewaySettings};

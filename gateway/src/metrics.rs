@@ -9,7 +9,7 @@ use prometheus_client::{
 
 type LabelledCounters = Family<Vec<(&'static str, String)>, Counter>;
 
-pub struct Metrics {
+pub struct GatewayMetrics {
     registry: Registry,
     pub thrift_calls: LabelledCounters,
     pub http_requests: LabelledCounters,
@@ -18,7 +18,7 @@ pub struct Metrics {
     pub trash_bytes: Gauge,
 }
 
-impl Metrics {
+impl GatewayMetrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("howdah_gateway");
         let mut counters = |name, help| {

@@ -4,14 +4,14 @@
 use std::{env, fs, io, path::PathBuf};
 
 use howdah_common::{Caller, Error, Kind, Result, Role};
-use howdah_engine::{Reach, Sandbox};
+use howdah_engine::{PathAccess, Sandbox};
 use tokio::sync::OnceCell;
 
-use crate::{exec::Exec, settings::Config};
+use crate::{exec::Exec, settings::GatewayConfig};
 
 pub struct Programs {
     pub exec: Option<Exec>,
-    rules: Vec<(PathBuf, Reach)>,
+    rules: Vec<(PathBuf, PathAccess)>,
     /// What only an admin's programs may change.
     shared: Vec<PathBuf>,
     /// Tried at the first job that needs it, since most commands run none.
@@ -26,7 +26,7 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub async fn find(config: &Config) -> Result<Self> {
+    pub async fn find(config: &GatewayConfig) -> Result<Self> {
         let mut programs = Programs::open(config)?;
         // Tried without the account, since only the daemon may have the right to change to it.
         let account = programs.exec.take().map(|exec| exec.account.name);
@@ -37,11 +37,11 @@ impl Confinement {
 impl Programs {
     /// Lists the paths to protect at start-up, when a listing cannot fail under the load of jobs
     /// and leave one out. Only what they lead to is looked up for each job.
-    pub fn open(config: &Config) -> Result<Self> {
+    pub fn open(config: &GatewayConfig) -> Result<Self> {
         let exec = Exec::open(config)?;
         let rules = match &exec {
             // The account can reach none of the gateway's own.
-            Some(exec) => vec![(exec.folder.clone(), Reach::Nothing)],
+            Some(exec) => vec![(exec.folder.clone(), PathAccess::Nothing)],
             None => rules_for_own_account(config),
         };
         let shared = if exec.is_some() { Vec::new() } else { shared_programs(config) };
@@ -89,7 +89,7 @@ impl Programs {
 }
 
 /// A later rule for the same path wins.
-fn rules_for_own_account(config: &Config) -> Vec<(PathBuf, Reach)> {
+fn rules_for_own_account(config: &GatewayConfig) -> Vec<(PathBuf, PathAccess)> {
     let hadoop = config.hadoop.iter().flat_map(|hadoop| {
         [Some(&hadoop.conf_dir), hadoop.command.as_ref(), hadoop.streaming_jar.as_ref()]
     });
@@ -102,14 +102,14 @@ fn rules_for_own_account(config: &Config) -> Vec<(PathBuf, Reach)> {
         .filter(|entry| entry.is_symlink())
         .chain([config.home.clone(), session])
         .chain(config.secret_files.iter().cloned());
-    let hidden = hidden.map(|path| (path, Reach::Nothing));
-    hidden.chain(trusted.map(|path| (path.clone(), Reach::Read))).collect()
+    let hidden = hidden.map(|path| (path, PathAccess::Nothing));
+    hidden.chain(trusted.map(|path| (path.clone(), PathAccess::Read))).collect()
 }
 
 /// Where other users' programs, and Hadoop's client, find their code and their start-up files.
-fn shared_programs(config: &Config) -> Vec<PathBuf> {
+fn shared_programs(config: &GatewayConfig) -> Vec<PathBuf> {
     let variables = ["HOME", "JAVA_HOME", "PATH"].into_iter().filter_map(env::var_os);
     let named = variables.flat_map(|value| env::split_paths(&value).collect::<Vec<_>>());
-    let hadoop = config.hadoop.iter().flat_map(howdah_hadoop::Settings::installations);
+    let hadoop = config.hadoop.iter().flat_map(howdah_hadoop::HadoopSettings::installations);
     named.chain(hadoop).filter(|path| path.is_absolute()).collect()
 }

@@ -15,17 +15,17 @@ use crate::{
     assemble::assemble,
     edge::{EdgeState, routes},
     jobs::Jobs,
-    metrics::Metrics,
+    metrics::GatewayMetrics,
     programs::Programs,
     registry::Registry,
-    settings::Config,
+    settings::GatewayConfig,
     tokens::{JobSignIn, Tokens},
 };
 
 const SETTLING_TIME: Duration = Duration::from_secs(10);
 
-/// A running gateway. Dropping it is like a crash; [`Gateway::stop`] is the tidy way.
-pub struct Gateway {
+/// A running gateway. Dropping it is like a crash; [`GatewayServer::stop`] is the tidy way.
+pub struct GatewayServer {
     /// The Thrift listener's address.
     pub address: String,
     pub http_url: String,
@@ -36,8 +36,8 @@ pub struct Gateway {
     listeners: JoinSet<()>,
 }
 
-impl Gateway {
-    pub async fn start(config: Config, thrift: Listener, http: Listener) -> Result<Self> {
+impl GatewayServer {
+    pub async fn start(config: GatewayConfig, thrift: Listener, http: Listener) -> Result<Self> {
         let folder = config.state_folder();
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         made.context(|| format!("cannot make {}", folder.display()))?;
@@ -54,7 +54,7 @@ impl Gateway {
         let parts = Arc::new(assemble(&config).await?);
         // Before anyone can look. If the store is away, the upkeep does it later.
         let _ = tokio::time::timeout(SETTLING_TIME, parts.gate.settle()).await;
-        let metrics = Arc::new(Metrics::new());
+        let metrics = Arc::new(GatewayMetrics::new());
         let jobs = Jobs::open(
             &config,
             registry.clone(),

@@ -9,27 +9,27 @@ use std::{
 use serde::Deserialize;
 use strum::{Display, EnumString};
 
-pub struct Config {
+pub struct GatewayConfig {
     pub home: PathBuf,
     /// Howdah's own binary, from which supervisors are started.
     pub binary: PathBuf,
     /// A daemon takes over all of a dead gateway's jobs. Any other gateway takes over only those
     /// that it is asked to submit, wait for or kill.
     pub is_daemon: bool,
-    pub gateway: Settings,
+    pub gateway: GatewaySettings,
     pub exec: Option<ExecSettings>,
-    pub hadoop: Option<howdah_hadoop::Settings>,
-    pub hive: Option<howdah_hive::Settings>,
-    pub kerberos: Option<howdah_kerberos::Settings>,
-    pub mapreduce: howdah_mapreduce::Settings,
-    pub sql: howdah_sql::Settings,
+    pub hadoop: Option<howdah_hadoop::HadoopSettings>,
+    pub hive: Option<howdah_hive::HiveSettings>,
+    pub kerberos: Option<howdah_kerberos::KerberosSettings>,
+    pub mapreduce: howdah_mapreduce::MapReduceSettings,
+    pub sql: howdah_sql::SqlSettings,
     /// The store folders that hold runs' files, with `{user}` for their owner.
     pub run_folders: Vec<String>,
     /// The files of keys and passwords that the settings name.
     pub secret_files: Vec<PathBuf>,
 }
 
-impl Config {
+impl GatewayConfig {
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.home.join("gateway")
     }
@@ -44,7 +44,7 @@ impl Config {
 /// `[gateway]` in `howdah.toml`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct GatewaySettings {
     pub thrift_listen: SocketAddr,
     pub http_listen: SocketAddr,
     pub auth: Auth,
@@ -58,7 +58,7 @@ pub struct Settings {
     pub keep_trash_days: u16,
 }
 
-impl Default for Settings {
+impl Default for GatewaySettings {
     fn default() -> Self {
         Self {
             thrift_listen: (Ipv4Addr::LOCALHOST, 9090).into(),

@@ -11,7 +11,7 @@ use crate::{
     home::Part,
     output::{plain, print_json},
     params::ParamOptions,
-    pipeline_file::PipelineFile,
+    pipeline_file::LoadedPipeline,
     preview::PreviewOptions,
 };
 
@@ -39,7 +39,7 @@ impl ApplyCommand {
     /// Every file is checked before any is stored.
     pub async fn run(self, context: &CommandContext, json: bool) -> Result<()> {
         let files: Vec<_> =
-            self.files.iter().map(|path| PipelineFile::read(path)).collect::<Result<_>>()?;
+            self.files.iter().map(|path| LoadedPipeline::read(path)).collect::<Result<_>>()?;
         require_distinct_names(&files)?;
         require_zones(&files)?;
         let names: Vec<_> = files.iter().map(|file| file.pipeline.name().to_owned()).collect();
@@ -122,20 +122,20 @@ impl ApplyCommand {
 }
 
 /// The scheduler can tell only of upstreams that are stored already.
-fn require_zones(files: &[PipelineFile]) -> Result<()> {
+fn require_zones(files: &[LoadedPipeline]) -> Result<()> {
     for file in files {
-        let flaw = |other: &PipelineFile| {
+        let problem = |other: &LoadedPipeline| {
             file.pipeline
-                .zone_flaw(other.pipeline.name(), other.pipeline.schedule.zone.iana_name()?)
+                .zone_problem(other.pipeline.name(), other.pipeline.schedule.zone.iana_name()?)
         };
-        if let Some(flaw) = files.iter().find_map(flaw) {
-            return Err(file.refuse(&file.pipeline.locate(vec![flaw])));
+        if let Some(problem) = files.iter().find_map(problem) {
+            return Err(file.refuse(&file.pipeline.locate(vec![problem])));
         }
     }
     Ok(())
 }
 
-fn require_distinct_names(files: &[PipelineFile]) -> Result<()> {
+fn require_distinct_names(files: &[LoadedPipeline]) -> Result<()> {
     let mut seen = HashMap::new();
     for file in files {
         if let Some(first) = seen.insert(file.pipeline.name(), file.path.display()) {

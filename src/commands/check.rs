@@ -45,7 +45,7 @@ impl CheckCommand {
                 Ok(pipeline) => {
                     warnings = pipeline.warnings();
                     let params = pipeline.params_with(&self.params.for_pipeline(&pipeline)?)?;
-                    settings.rehearse_ahead(&pipeline, params).map(|_| pipeline)
+                    settings.dry_run_ahead(&pipeline, params).map(|_| pipeline)
                 }
                 Err(problems) => Err(problems),
             };

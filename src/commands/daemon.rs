@@ -6,7 +6,7 @@ use clap::Args;
 use howdah_client::Client;
 use howdah_common::{Error, Kind, Result, Role};
 use howdah_console::Invitation;
-use howdah_gateway::{Auth, Gateway};
+use howdah_gateway::{Auth, GatewayServer};
 use howdah_net::{Endpoints, Listener, Tls};
 use howdah_scheduler::Mode;
 
@@ -164,7 +164,7 @@ impl GatewayCommand {
 }
 
 impl GatewayOptions {
-    async fn start(&self, context: &CommandContext, exposure: &Exposure) -> Result<Gateway> {
+    async fn start(&self, context: &CommandContext, exposure: &Exposure) -> Result<GatewayServer> {
         let mut config = context.settings.gateway_config(&context.home.path, true)?;
         config.mapreduce.workers = self.workers.or(config.mapreduce.workers);
         let settings = &mut config.gateway;
@@ -179,7 +179,7 @@ impl GatewayOptions {
             self.http_listen.unwrap_or(settings.http_listen),
             "--http-listen",
         )?;
-        let gateway = Gateway::start(config, thrift, http).await?;
+        let gateway = GatewayServer::start(config, thrift, http).await?;
         let token = context.home.path.join("token");
         tracing::info!(
             thrift = %gateway.address,
@@ -191,7 +191,7 @@ impl GatewayOptions {
     }
 }
 
-fn endpoints_of(gateway: &Gateway) -> Endpoints {
+fn endpoints_of(gateway: &GatewayServer) -> Endpoints {
     Endpoints {
         thrift: Some(gateway.address.clone()),
         http: Some(gateway.http_url.clone()),

@@ -12,7 +12,7 @@ use console::style;
 use futures::future::join_all;
 use howdah_common::{Caller, Context, Error, Result, StorePath, TrashUsage, durable, os_user};
 use howdah_gateway::Confinement;
-use howdah_hadoop::{Cluster, Finding, Level};
+use howdah_hadoop::{Cluster, DoctorFinding, FindingLevel};
 use howdah_kerberos::Login;
 use howdah_scheduler::probe_database;
 use tokio::time::error::Elapsed;
@@ -48,27 +48,30 @@ impl DoctorCommand {
             services(context)
         );
         let mut findings = home(context);
-        findings.extend(binary().err().map(|error| Finding::of("binary", Err(error))));
-        findings.push(Finding::of("gateway", gateway));
-        findings.extend(scheduler.transpose().map(|found| Finding::of("scheduler", found)));
+        findings.extend(binary().err().map(|error| DoctorFinding::of("binary", Err(error))));
+        findings.push(DoctorFinding::of("gateway", gateway));
+        findings.extend(scheduler.transpose().map(|found| DoctorFinding::of("scheduler", found)));
         findings.push(
-            programs(context).await.unwrap_or_else(|error| Finding::of("programs", Err(error))),
+            programs(context)
+                .await
+                .unwrap_or_else(|error| DoctorFinding::of("programs", Err(error))),
         );
         findings.extend(trash(context).await);
-        findings.extend(cluster.unwrap_or_else(|error| vec![Finding::of("Hadoop", Err(error))]));
-        findings.extend(hive.unwrap_or_else(|error| vec![Finding::of("Hive", Err(error))]));
+        findings
+            .extend(cluster.unwrap_or_else(|error| vec![DoctorFinding::of("Hadoop", Err(error))]));
+        findings.extend(hive.unwrap_or_else(|error| vec![DoctorFinding::of("Hive", Err(error))]));
         findings.extend(services);
         if self.json {
             print_json(&findings)?;
         } else {
             print(&findings);
         }
-        let has_failed = findings.iter().any(|finding| finding.level == Level::Failed);
+        let has_failed = findings.iter().any(|finding| finding.level == FindingLevel::Failed);
         Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-fn home(context: &CommandContext) -> Vec<Finding> {
+fn home(context: &CommandContext) -> Vec<DoctorFinding> {
     let home = &context.home.path;
     let lock_a_file = || {
         context.home.make()?;
@@ -81,14 +84,14 @@ fn home(context: &CommandContext) -> Vec<Finding> {
     let usable = lock_a_file().map(|()| format!("{} can be written", home.display())).map_err(
         |error: Error| error.hint("choose a folder of your own, on a local disk, with `--home`"),
     );
-    let mut findings = vec![Finding::of("home", usable)];
+    let mut findings = vec![DoctorFinding::of("home", usable)];
     let keytab = context.settings.kerberos.as_ref().map(|kerberos| kerberos.keytab.clone());
     for (check, secret) in [("token", Some(home.join("token"))), ("keytab", keytab)] {
         if let Some(secret) = secret
             && fs::metadata(&secret).is_ok_and(|file| file.permissions().mode() & 0o004 != 0)
         {
             let message = format!("every account may read {}", secret.display());
-            findings.push(Finding::warning(check, message, "`chmod 600` it"));
+            findings.push(DoctorFinding::warning(check, message, "`chmod 600` it"));
         }
     }
     findings
@@ -127,27 +130,27 @@ fn silence<T>(_: Elapsed) -> Result<T> {
     Err(Error::unavailable("it accepts a connection, but does not answer"))
 }
 
-async fn programs(context: &CommandContext) -> Result<Finding> {
+async fn programs(context: &CommandContext) -> Result<DoctorFinding> {
     let config = context.settings.gateway_config(&context.home.path, false)?;
     let Confinement { sandbox, account } = Confinement::find(&config).await?;
     let as_account = account.as_ref().map(|name| format!(", as `{name}`")).unwrap_or_default();
     Ok(match (sandbox, account) {
         (Ok(sandbox), _) if sandbox.has_covers() => {
-            Finding::of("programs", Ok(format!("Landlock confines them{as_account}")))
+            DoctorFinding::of("programs", Ok(format!("Landlock confines them{as_account}")))
         }
-        (Ok(_), _) => Finding::of(
+        (Ok(_), _) => DoctorFinding::of(
             "programs",
             Ok(format!(
                 "Landlock confines them{as_account}; with no mount namespaces here, they cannot \
                  list or add to the folders above what it hides"
             )),
         ),
-        (Err(why), Some(_)) => Finding::warning(
+        (Err(why), Some(_)) => DoctorFinding::warning(
             "programs",
             format!("they run{as_account}, and can reach each other: {why}"),
             "use Linux 6.12 or later, with Landlock on",
         ),
-        (Err(why), None) => Finding::warning(
+        (Err(why), None) => DoctorFinding::warning(
             "programs",
             format!("only admins may run them, as none can be confined: {why}"),
             "use Linux 6.12 or later, with Landlock on, or give them an account under `[exec]`",
@@ -156,32 +159,32 @@ async fn programs(context: &CommandContext) -> Result<Finding> {
 }
 
 /// A store that cannot be reached is for the other checks to report.
-async fn trash(context: &CommandContext) -> Option<Finding> {
+async fn trash(context: &CommandContext) -> Option<DoctorFinding> {
     let usage = async { context.gateway().await?.trash_usage().await };
     let usage = tokio::time::timeout(PATIENCE, usage).await.ok()?.ok()?;
     if usage.is_crowding() {
-        return Some(Finding::warning("trash", usage.to_string(), TrashUsage::REMEDY));
+        return Some(DoctorFinding::warning("trash", usage.to_string(), TrashUsage::REMEDY));
     }
-    Some(Finding::of("trash", Ok(usage.to_string())))
+    Some(DoctorFinding::of("trash", Ok(usage.to_string())))
 }
 
-async fn cluster(context: &CommandContext, caller: &Caller) -> Result<Vec<Finding>> {
+async fn cluster(context: &CommandContext, caller: &Caller) -> Result<Vec<DoctorFinding>> {
     let Some(hadoop) = &context.settings.hadoop else {
         let embedded = "none is configured here, so files and jobs stay on this machine";
-        return Ok(vec![Finding::of("Hadoop", Ok(embedded.into()))]);
+        return Ok(vec![DoctorFinding::of("Hadoop", Ok(embedded.into()))]);
     };
     let login = context.settings.kerberos.as_ref().map(Login::new).transpose()?;
     Ok(Cluster::open(hadoop, login.as_ref(), &context.home.path)?.check(caller).await)
 }
 
-async fn hive(context: &CommandContext, caller: &Caller) -> Result<Vec<Finding>> {
+async fn hive(context: &CommandContext, caller: &Caller) -> Result<Vec<DoctorFinding>> {
     let Some(hive) = &context.settings.hive else { return Ok(Vec::new()) };
     let login = context.settings.kerberos.as_ref().map(Login::new).transpose()?;
     let facts = howdah_hive::check(hive, login.as_ref(), caller).await?;
     let found =
         format!("Hive {} at {} runs {}'s queries", facts.version, facts.address, caller.user);
-    let mut findings = vec![Finding::of("Hive", Ok(found))];
-    let mut warn = |message, hint| findings.push(Finding::warning("Hive", message, hint));
+    let mut findings = vec![DoctorFinding::of("Hive", Ok(found))];
+    let mut warn = |message, hint| findings.push(DoctorFinding::warning("Hive", message, hint));
     if context.settings.hadoop.is_none() {
         warn(
             "Hive cannot read earlier steps' results, and all its rows pass through the gateway",
@@ -204,26 +207,26 @@ async fn hive(context: &CommandContext, caller: &Caller) -> Result<Vec<Finding>>
 }
 
 /// The scheduler's database, and each connection.
-async fn services(context: &CommandContext) -> Vec<Finding> {
+async fn services(context: &CommandContext) -> Vec<DoctorFinding> {
     let home = &context.home.path;
     let settings = context.settings.scheduler_settings(home);
     let sinks = &settings.sinks;
     let probes = sinks.connections.keys().map(async |name| {
         let answer = tokio::time::timeout(PATIENCE, sinks.probe(name)).await;
-        Finding::of(format!("connection {name}"), answer.unwrap_or_else(silence))
+        DoctorFinding::of(format!("connection {name}"), answer.unwrap_or_else(silence))
     });
     let (database, connections) = tokio::join!(probe_database(&settings, home), join_all(probes));
-    let unfit = sinks.check_defaults().err().map(|error| Finding::of("[sinks]", Err(error)));
-    [Finding::of("database", database)].into_iter().chain(connections).chain(unfit).collect()
+    let unfit = sinks.check_defaults().err().map(|error| DoctorFinding::of("[sinks]", Err(error)));
+    [DoctorFinding::of("database", database)].into_iter().chain(connections).chain(unfit).collect()
 }
 
-fn print(findings: &[Finding]) {
+fn print(findings: &[DoctorFinding]) {
     let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
-    for Finding { check, level, message, hint } in findings {
+    for DoctorFinding { check, level, message, hint } in findings {
         let level = match level {
-            Level::Ok => style("ok     ").green(),
-            Level::Warning => style("warning").yellow().bold(),
-            Level::Failed => style("failed ").red().bold(),
+            FindingLevel::Ok => style("ok     ").green(),
+            FindingLevel::Warning => style("warning").yellow().bold(),
+            FindingLevel::Failed => style("failed ").red().bold(),
         };
         outln!("{level}  {:width$}  {}", plain(check), plain(message));
         if let Some(hint) = hint {

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use howdah_common::{Context, Error, Kind, Result};
-use howdah_scheduler::{Bundle, Content};
+use howdah_scheduler::{Bundle, FileContent};
 
 macro_rules! example {
     ($($path:literal),*) => {
@@ -24,7 +24,7 @@ const EXAMPLE: [(&str, &str); 5] = example!(
 /// The example as the console stores it.
 pub fn example_bundle() -> Bundle {
     let [(_, source), files @ ..] = EXAMPLE;
-    let files = files.map(|(path, text)| (path.into(), Content(text.into())));
+    let files = files.map(|(path, text)| (path.into(), FileContent(text.into())));
     Bundle { source: source.into(), origin: None, files: files.into() }
 }
 

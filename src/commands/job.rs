@@ -32,7 +32,7 @@ pub enum JobCommand {
         json: bool,
     },
     /// Show a job's state, progress and counters
-    Status(Target),
+    Status(JobTarget),
     /// Print a job's log
     Logs {
         id: String,
@@ -41,13 +41,13 @@ pub enum JobCommand {
         follow: bool,
     },
     /// Wait for a job to end; the exit status says whether it succeeded
-    Wait(Target),
+    Wait(JobTarget),
     /// Kill a job, and wait until it is known to be dead
-    Kill(Target),
+    Kill(JobTarget),
 }
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct JobTarget {
     id: String,
     #[arg(long)]
     json: bool,
@@ -70,18 +70,18 @@ impl JobCommand {
                     );
                 }
             }
-            Self::Status(Target { id, json }) => {
+            Self::Status(JobTarget { id, json }) => {
                 let job = context.gateway().await?.job(&id).await?;
                 if json { print_json(&job)? } else { show(&job) }
             }
             Self::Logs { id, follow } => print_log(&context.gateway().await?, &id, follow).await?,
-            Self::Wait(Target { id, json }) => {
+            Self::Wait(JobTarget { id, json }) => {
                 let gateway = context.gateway().await?;
                 // A gateway that is not there at all is an error, not an outage to wait out.
                 gateway.job(&id).await?;
                 return report(&follow(&gateway, &id, JobLog::Hidden).await?, json);
             }
-            Self::Kill(Target { id, json }) => {
+            Self::Kill(JobTarget { id, json }) => {
                 let gateway = context.gateway().await?;
                 gateway.kill(&id).await?;
                 let job = follow(&gateway, &id, JobLog::Hidden).await?;

@@ -83,21 +83,21 @@ impl LogsCommand {
         Ok(steps)
     }
 
-    fn layout(&self, steps: &[&StepView]) -> Layout {
+    fn layout(&self, steps: &[&StepView]) -> LogLayout {
         let attempts: u32 = steps.iter().map(|step| step.attempts).sum();
         let is_one_log = self.attempt.is_some() || self.step.is_some() && attempts <= 1;
         if self.json {
-            Layout::JsonLines
+            LogLayout::JsonLines
         } else if is_one_log {
-            Layout::Bare
+            LogLayout::Bare
         } else {
-            Layout::WithHeadings
+            LogLayout::WithHeadings
         }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layout {
+enum LogLayout {
     JsonLines,
     Bare,
     WithHeadings,
@@ -125,7 +125,7 @@ struct LogPrinter<'a> {
 
 impl LogPrinter<'_> {
     /// Prints what the log has gained, and at its end the attempt's error.
-    async fn print_new(&mut self, attempt: StepAttempt, layout: Layout) -> Result<()> {
+    async fn print_new(&mut self, attempt: StepAttempt, layout: LogLayout) -> Result<()> {
         let mut cursor = match self.positions.get(&attempt) {
             None => "0.0".to_owned(),
             Some(LogPosition::UpTo { cursor }) => cursor.clone(),
@@ -154,13 +154,13 @@ impl LogPrinter<'_> {
         Ok(())
     }
 
-    fn print_text(&mut self, attempt: &StepAttempt, text: &str, layout: Layout) {
+    fn print_text(&mut self, attempt: &StepAttempt, text: &str, layout: LogLayout) {
         let StepAttempt { step, number } = attempt;
-        if layout == Layout::JsonLines {
+        if layout == LogLayout::JsonLines {
             outln!("{}", json!({ "step": step, "attempt": number, "text": text }));
             return;
         }
-        if layout == Layout::WithHeadings && self.under_heading.as_ref() != Some(attempt) {
+        if layout == LogLayout::WithHeadings && self.under_heading.as_ref() != Some(attempt) {
             outln!("{}", style(format!("==> {step}, attempt {number} <==")).bold());
             self.under_heading = Some(attempt.clone());
         }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     context::CommandContext,
     output::{plain, print_json, print_table, slot_text},
-    pipeline_file::PipelineFile,
+    pipeline_file::LoadedPipeline,
     preview::PreviewOptions,
 };
 
@@ -109,7 +109,7 @@ async fn next(
 ) -> Result<()> {
     let path = Path::new(file_or_name);
     let slots = if path.is_file() || file_or_name.contains(['.', '/']) {
-        coming_slots(&PipelineFile::read(path)?.pipeline, query)?
+        coming_slots(&LoadedPipeline::read(path)?.pipeline, query)?
     } else {
         context.scheduler().await?.next_slots(file_or_name, query).await?
     };

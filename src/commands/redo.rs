@@ -13,7 +13,7 @@ use howdah_scheduler::{Bundle, RangeRedoRequest, RedoRequest, Redone, Remote};
 use crate::{
     context::CommandContext,
     follow::FollowOptions,
-    pipeline_file::PipelineFile,
+    pipeline_file::LoadedPipeline,
     preview::{self, PreviewOptions},
     signals::Interrupts,
     uploader::{Uploader, source_marks},
@@ -86,7 +86,7 @@ impl RedoCommand {
         let of_own_file =
             run.as_ref().filter(|run| run.run.version.is_none() && run.run.owner == uploader.user);
         let path = of_own_file.and_then(|run| run.origin.as_deref()).map(Path::new);
-        let file = path.filter(|_| self.current_version).map(PipelineFile::read).transpose()?;
+        let file = path.filter(|_| self.current_version).map(LoadedPipeline::read).transpose()?;
         request.bundle = file.as_ref().map(|file| file.bundle.clone());
         let mut uploads = Vec::new();
         if let Some((file, run)) = file.as_ref().zip(of_own_file) {

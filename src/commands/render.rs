@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use howdah_common::Result;
-use howdah_pipeline::{Pipeline, Rehearsed};
+use howdah_pipeline::{DryRunStep, Pipeline};
 use howdah_scheduler::{part_name, slot_at};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::{
     context::CommandContext,
     output::{plain, print_json},
     params::ParamOptions,
-    pipeline_file::PipelineFile,
+    pipeline_file::LoadedPipeline,
 };
 
 #[derive(Args)]
@@ -30,12 +30,12 @@ pub struct RenderCommand {
 
 impl RenderCommand {
     pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
-        let file = PipelineFile::read(&self.file)?;
+        let file = LoadedPipeline::read(&self.file)?;
         let pipeline = &file.pipeline;
         let slot = slot_at(pipeline, self.at.as_deref())?;
         let params = pipeline.params_with(&self.params.for_pipeline(pipeline)?)?;
         let settings = context.settings_to_check_with().await?;
-        let steps = settings.rehearse(pipeline, params.clone(), slot);
+        let steps = settings.dry_run(pipeline, params.clone(), slot);
         let steps = steps.map_err(|problems| file.refuse(&problems))?;
         let steps: Vec<_> = steps.into_iter().map(|step| keys_of(pipeline, step)).collect();
         let time = howdah_pipeline::time::format(slot.timestamp(), &pipeline.schedule.zone);
@@ -51,7 +51,7 @@ impl RenderCommand {
 }
 
 /// The step's keys as a pipeline file would have them, with all that it needs named.
-fn keys_of(pipeline: &Pipeline, filled: Rehearsed) -> Value {
+fn keys_of(pipeline: &Pipeline, filled: DryRunStep) -> Value {
     let written = &pipeline.steps[filled.position];
     let mut step = match filled.step {
         Some(step) => step.to_json(),

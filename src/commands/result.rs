@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use howdah_common::Result;
 use howdah_scheduler::{
-    CheckQuery, ForceRequest, Level, Measurement, Remote, ResultSummary, ResultVersion, Rollback,
-    RolledBack,
+    CheckLevel, CheckQuery, ForceRequest, Measurement, Remote, ResultSummary, ResultVersion,
+    Rollback, RolledBack,
     api::{InPartition, KeyQuery, ResultRow, SearchQuery, Transfer},
 };
 use indexmap::IndexMap;
@@ -30,7 +30,7 @@ pub enum ResultCommand {
     /// Print the row with a key, as a JSON object
     Get {
         #[command(flatten)]
-        result: Named,
+        result: NamedResult,
         /// For a key of several columns, their values joined with `:`
         #[arg(allow_negative_numbers = true)]
         key: String,
@@ -38,7 +38,7 @@ pub enum ResultCommand {
     /// Search an index, best match first
     Search {
         #[command(flatten)]
-        result: Named,
+        result: NamedResult,
         /// Words and '"quoted phrases"', all of which must be found
         #[arg(required = true)]
         query: Vec<String>,
@@ -47,11 +47,11 @@ pub enum ResultCommand {
         limit: Option<u32>,
     },
     /// List a result's kept versions, and the run that made each
-    Versions(Named),
+    Versions(NamedResult),
     /// Switch back to the version before, or to any kept one; nothing is loaded again
     Rollback {
         #[command(flatten)]
-        result: Named,
+        result: NamedResult,
         /// A number from `howdah result versions`
         #[arg(long, value_name = "VERSION")]
         to: Option<i64>,
@@ -65,7 +65,7 @@ pub enum ResultCommand {
         preview: PreviewOptions,
     },
     /// Let runs switch a held result again, and those that were held along with it
-    Release(Named),
+    Release(NamedResult),
     /// Publish a run's results although a check or a later slot held them back
     Force(ForceCommand),
     /// Give a result to another pipeline, and to that pipeline's owner
@@ -87,7 +87,7 @@ pub enum ResultCommand {
 }
 
 #[derive(Args)]
-pub struct Named {
+pub struct NamedResult {
     /// The result's name
     name: String,
     /// [default: the one with the latest slot; for `versions`, all]
@@ -102,15 +102,15 @@ impl ResultCommand {
         let scheduler = context.scheduler().await?;
         match self {
             Self::List { json } => list(&scheduler, json).await?,
-            Self::Get { result: Named { name, partition, .. }, key } => {
+            Self::Get { result: NamedResult { name, partition, .. }, key } => {
                 let row = scheduler.result_row(&name, &KeyQuery { key, partition }).await?;
                 outln!("{}", row.json());
             }
-            Self::Search { result: Named { name, partition, json }, query, limit } => {
+            Self::Search { result: NamedResult { name, partition, json }, query, limit } => {
                 let query = SearchQuery { q: query.join(" "), limit, partition };
                 print_hits(&scheduler.search(&name, &query).await?, json)?;
             }
-            Self::Versions(Named { name, partition, json }) => {
+            Self::Versions(NamedResult { name, partition, json }) => {
                 let versions = scheduler.result_versions(&name, &InPartition { partition }).await?;
                 if json { print_json(&versions)? } else { print_versions(versions) }
             }
@@ -126,7 +126,7 @@ impl ResultCommand {
                 let done = scheduler.roll_back(&result.name, &request).await?;
                 if result.json { print_json(&done)? } else { report_rollback(&done, &preview) }
             }
-            Self::Release(Named { name, partition, json }) => {
+            Self::Release(NamedResult { name, partition, json }) => {
                 let versions = scheduler.release(&name, &InPartition { partition }).await?;
                 if json { print_json(&versions)? } else { report_release(&name, &versions) }
             }
@@ -272,8 +272,8 @@ fn print_checks(found: Vec<Measurement>) {
     let rows = found.into_iter().map(|Measurement { run_id, step, slot, finding, .. }| {
         let verdict = match finding.level {
             _ if finding.passed => "passed",
-            Level::Warn => "warned",
-            Level::Fail => "failed",
+            CheckLevel::Warn => "warned",
+            CheckLevel::Fail => "failed",
         };
         [
             slot_text(slot, None),

@@ -10,7 +10,7 @@ use crate::{
     context::CommandContext,
     follow::FollowOptions,
     params::ParamOptions,
-    pipeline_file::PipelineFile,
+    pipeline_file::LoadedPipeline,
     signals::Interrupts,
     uploader::{Uploader, source_marks},
 };
@@ -47,7 +47,7 @@ pub struct RunFlags {
 impl RunCommand {
     pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let RunFlags { params, at, until, force } = self.run;
-        let file = PipelineFile::read(&self.file)?;
+        let file = LoadedPipeline::read(&self.file)?;
         let pipeline = &file.pipeline;
         let given = params.for_pipeline(pipeline)?;
         let params = pipeline.params_with(&given)?;

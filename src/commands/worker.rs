@@ -4,7 +4,7 @@ use std::{num::NonZero, process::ExitCode};
 
 use clap::Args;
 use howdah_common::Result;
-use howdah_mapreduce::{Settings, run_workers};
+use howdah_mapreduce::{MapReduceSettings, run_workers};
 use tokio_util::sync::CancellationToken;
 
 use crate::{context::CommandContext, signals::Interrupts};
@@ -19,8 +19,10 @@ pub struct WorkerCommand {
 impl WorkerCommand {
     pub async fn run(self, context: &CommandContext) -> Result<ExitCode> {
         let mut interrupts = Interrupts::catch()?;
-        let settings =
-            Settings { workers: Some(self.workers.get()), ..context.settings.mapreduce.clone() };
+        let settings = MapReduceSettings {
+            workers: Some(self.workers.get()),
+            ..context.settings.mapreduce.clone()
+        };
         let stop = CancellationToken::new();
         let stop_on_interrupt = async {
             interrupts.next().await;

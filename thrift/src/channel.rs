@@ -15,7 +15,7 @@ use tokio::{
 
 use crate::{
     envelope,
-    framing::{Inbox, Message, Transport, malformed},
+    framing::{Inbox, ThriftMessage, Transport, malformed},
     idl::Credentials,
     method::Method,
 };
@@ -98,7 +98,7 @@ impl Channel {
             .caused_by(cause)
     }
 
-    async fn exchange(&self, call: &[u8]) -> Result<Message, NoReply> {
+    async fn exchange(&self, call: &[u8]) -> Result<ThriftMessage, NoReply> {
         let mut stream = self.connection().await?;
         stream.write_all(call).await?;
         stream.flush().await?;
@@ -147,7 +147,7 @@ pub(crate) fn encode_call(
     })
 }
 
-pub(crate) fn decode_reply<R: TSerializable>(reply: &Message) -> Result<R> {
+pub(crate) fn decode_reply<R: TSerializable>(reply: &ThriftMessage) -> Result<R> {
     let mut bytes = &reply.bytes[..];
     let mut input = reply.transport.reader(&mut bytes, reply.bytes.len()).map_err(malformed)?;
     if input.read_message_begin().map_err(malformed)?.message_type != TMessageType::Exception {

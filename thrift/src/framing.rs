@@ -73,7 +73,7 @@ impl Transport {
     }
 }
 
-pub struct Message {
+pub struct ThriftMessage {
     pub transport: Transport,
     pub bytes: Vec<u8>,
     _memory: Option<OwnedSemaphorePermit>,
@@ -111,7 +111,10 @@ impl Inbox {
         !self.bytes.is_empty()
     }
 
-    pub async fn receive(&mut self, stream: &mut (impl AsyncRead + Unpin)) -> Result<Message> {
+    pub async fn receive(
+        &mut self,
+        stream: &mut (impl AsyncRead + Unpin),
+    ) -> Result<ThriftMessage> {
         loop {
             let began = Instant::now();
             if let Some(message) = self.take_message()? {
@@ -155,7 +158,7 @@ impl Inbox {
         Ok(())
     }
 
-    fn take_message(&mut self) -> Result<Option<Message>> {
+    fn take_message(&mut self) -> Result<Option<ThriftMessage>> {
         let waiting = &self.bytes[self.taken..];
         let transport = match *waiting {
             [mark @ (BINARY_MARK | COMPACT_MARK), ..] => {
@@ -186,11 +189,11 @@ impl Inbox {
 
     /// Moving the rest after each of many small messages would take quadratic time, so it moves
     /// only once it is the smaller part.
-    fn cut_out(&mut self, transport: Transport, place: Range<usize>) -> Message {
+    fn cut_out(&mut self, transport: Transport, place: Range<usize>) -> ThriftMessage {
         let rest = self.bytes.len() - place.end;
         if rest > place.end {
             self.taken = place.end;
-            return Message { transport, bytes: self.bytes[place].to_vec(), _memory: None };
+            return ThriftMessage { transport, bytes: self.bytes[place].to_vec(), _memory: None };
         }
         let mut bytes = std::mem::take(&mut self.bytes);
         self.bytes = bytes.split_off(place.end);
@@ -200,7 +203,7 @@ impl Inbox {
         if let Some(memory) = memory.as_mut().filter(|_| rest > SMALL_BYTES) {
             self.memory = memory.split(rest.min(memory.num_permits()));
         }
-        Message { transport, bytes, _memory: memory }
+        ThriftMessage { transport, bytes, _memory: memory }
     }
 }
 

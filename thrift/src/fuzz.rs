@@ -8,7 +8,7 @@ use howdah_fuzz::Fuzz;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::{
-    Call, Reply, Service,
+    ThriftCall, ThriftReply, ThriftService,
     channel::encode_call,
     convert::tests::every_job,
     framing::{Inbox, Transport},
@@ -28,8 +28,8 @@ const DICTIONARY: &[&str] = &[
 struct Decoder;
 
 #[async_trait]
-impl Service for Decoder {
-    async fn answer(&self, call: &Call) -> Result<Option<Reply>> {
+impl ThriftService for Decoder {
+    async fn answer(&self, call: &ThriftCall) -> Result<Option<ThriftReply>> {
         call.credentials()?;
         let decode = async |submit: SubmitRequest| {
             Err(Error::not_found(JobSpec::try_from(submit.job)?.name))

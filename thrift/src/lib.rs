@@ -28,4 +28,4 @@ pub use framing::{MAX_ENTRIES, MAX_MESSAGE_BYTES};
 // The name by which the workers' generated code knows it.
 use idl as howdah;
 pub use method::Method;
-pub use server::{Call, Reply, Service, serve};
+pub use server::{ThriftCall, ThriftReply, ThriftService, serve};

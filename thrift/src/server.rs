@@ -17,7 +17,7 @@ use tokio::{
 
 use crate::{
     envelope,
-    framing::{Inbox, Message, Transport, malformed},
+    framing::{Inbox, ThriftMessage, Transport, malformed},
     idl::Credentials,
     method::Method,
 };
@@ -27,21 +27,21 @@ const TRANSFER_TIME: Duration = Duration::from_secs(60);
 const LARGE_MESSAGE_BUDGET: usize = 256 << 20;
 
 #[async_trait]
-pub trait Service: Send + Sync + 'static {
+pub trait ThriftService: Send + Sync + 'static {
     /// `None` when there is no method of that name.
-    async fn answer(&self, call: &Call) -> Result<Option<Reply>>;
+    async fn answer(&self, call: &ThriftCall) -> Result<Option<ThriftReply>>;
 }
 
-pub struct Call {
+pub struct ThriftCall {
     header: TMessageIdentifier,
-    message: Message,
+    message: ThriftMessage,
 }
 
 type Write = dyn Fn(&mut dyn TOutputProtocol) -> thrift::Result<()> + Send;
 
-pub struct Reply(Box<Write>);
+pub struct ThriftReply(Box<Write>);
 
-impl Call {
+impl ThriftCall {
     pub fn name(&self) -> &str {
         &self.header.name
     }
@@ -56,14 +56,14 @@ impl Call {
         &self,
         _method: Method<Q, R>,
         handler: impl FnOnce(Q) -> F,
-    ) -> Result<Option<Reply>>
+    ) -> Result<Option<ThriftReply>>
     where
         F: Future<Output = Result<R>>,
     {
         let missing = || Error::invalid(format!("`{}` needs its `request` argument", self.name()));
         let request = self.argument(envelope::REQUEST)?.ok_or_else(missing)?;
         let reply = handler(request).await?;
-        Ok(Some(Reply(Box::new(move |out| reply.write_to_out_protocol(out)))))
+        Ok(Some(ThriftReply(Box::new(move |out| reply.write_to_out_protocol(out)))))
     }
 
     fn argument<T: TSerializable>(&self, id: i16) -> Result<Option<T>> {
@@ -77,14 +77,14 @@ impl Call {
         read().map_err(malformed)
     }
 
-    fn open(message: Message) -> Result<Self> {
+    fn open(message: ThriftMessage) -> Result<Self> {
         let mut bytes = &message.bytes[..];
         let reader = message.transport.reader(&mut bytes, message.bytes.len());
         let header = reader.and_then(|mut input| input.read_message_begin()).map_err(malformed)?;
         Ok(Self { header, message })
     }
 
-    fn encode(&self, answer: Result<Option<Reply>>) -> Result<Vec<u8>> {
+    fn encode(&self, answer: Result<Option<ThriftReply>>) -> Result<Vec<u8>> {
         let transport = self.message.transport;
         let reply = |write_result: envelope::Writer<'_>| {
             let header =
@@ -93,7 +93,7 @@ impl Call {
                 .encode(|out| out.write_message_begin(&header).and_then(|()| write_result(out)))
         };
         let encoded = answer.and_then(|answer| match answer {
-            Some(Reply(value)) => {
+            Some(ThriftReply(value)) => {
                 reply(&|out| envelope::write(out, &[(envelope::SUCCESS, &value)]))
             }
             None => {
@@ -124,7 +124,7 @@ fn exception(
 }
 
 /// Serves until the future is dropped, which closes every connection.
-pub async fn serve(listener: Listener, service: Arc<dyn Service>) {
+pub async fn serve(listener: Listener, service: Arc<dyn ThriftService>) {
     let budget = Arc::new(Semaphore::new(LARGE_MESSAGE_BUDGET));
     let converse = move |stream| converse(stream, Inbox::sharing(budget), service);
     listener.serve(converse).await;
@@ -133,11 +133,11 @@ pub async fn serve(listener: Listener, service: Arc<dyn Service>) {
 pub(crate) async fn converse(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     mut inbox: Inbox,
-    service: Arc<dyn Service>,
+    service: Arc<dyn ThriftService>,
 ) {
     while inbox.begins(&mut stream).await {
         let Ok(received) = timeout(TRANSFER_TIME, inbox.receive(&mut stream)).await else { return };
-        let call = match received.and_then(Call::open) {
+        let call = match received.and_then(ThriftCall::open) {
             Ok(call) => call,
             // Where the next message starts is unknown, so say why and hang up.
             Err(error) => {

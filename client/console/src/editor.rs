@@ -5,7 +5,7 @@ use howdah_common::{Error, Kind, Result};
 use howdah_pipeline::MAX_SOURCE_BYTES;
 use howdah_scheduler::{
     Bundle,
-    api::{Access, Body, Call, Endpoint, Routes, Workload},
+    api::{ApiCall, Endpoint, JsonBody, RouteAccess, Routes, Workload},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,23 +27,28 @@ struct Yaml {
     source: String,
 }
 
-const EXAMPLE: Endpoint<(), Json<Bundle>> =
-    Endpoint::new(Method::GET, "/example", Access::Read, Workload::NoTurn, "The example pipeline");
+const EXAMPLE: Endpoint<(), Json<Bundle>> = Endpoint::new(
+    Method::GET,
+    "/example",
+    RouteAccess::Read,
+    Workload::NoTurn,
+    "The example pipeline",
+);
 
-const WRITE_YAML: Endpoint<(Body<YamlRequest>,), Json<Yaml>> = Endpoint::new(
+const WRITE_YAML: Endpoint<(JsonBody<YamlRequest>,), Json<Yaml>> = Endpoint::new(
     Method::POST,
     "/yaml",
-    Access::Jobs,
+    RouteAccess::Jobs,
     Workload::TakesTurn,
     "Write a pipeline's keys as YAML",
 );
 
 pub(crate) fn add(routes: &mut Routes, example: Bundle) {
-    routes.add(EXAMPLE, move |_: Call| async move { Ok(Json(example)) });
+    routes.add(EXAMPLE, move |_: ApiCall| async move { Ok(Json(example)) });
     routes.add(WRITE_YAML, write_yaml);
 }
 
-async fn write_yaml(_: Call, Body(request): Body<YamlRequest>) -> Result<Json<Yaml>> {
+async fn write_yaml(_: ApiCall, JsonBody(request): JsonBody<YamlRequest>) -> Result<Json<Yaml>> {
     if request.source.len() > MAX_SOURCE_BYTES
         || serde_json::to_vec(&request.file)?.len() > 2 * MAX_SOURCE_BYTES
     {

@@ -20,7 +20,7 @@ use axum_extra::extract::cookie::Cookie;
 use headers::{Authorization, HeaderMapExt, authorization::Bearer};
 use howdah_common::{Error, Kind, Result, Role, Throttle};
 use howdah_net::{HttpResult, Scheme};
-use howdah_scheduler::{Scheduler, api::Body};
+use howdah_scheduler::{Scheduler, api::JsonBody};
 use serde::Deserialize;
 
 use crate::sessions;
@@ -88,7 +88,7 @@ async fn sign_in(
     Extension(invitation): Extension<Arc<Invitation>>,
     Extension(Scheme(scheme)): Extension<Scheme>,
     headers: HeaderMap,
-    Body(proof): Body<Proof>,
+    JsonBody(proof): JsonBody<Proof>,
 ) -> HttpResult<impl IntoResponse> {
     require_own_page(&Method::POST, &headers)?;
     let token = match proof {

@@ -10,32 +10,33 @@ use howdah_common::{Error, Kind, Result};
 use rustix::time::{ClockId, clock_gettime};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Budget {
+pub(crate) struct WorkBudget {
     doing: &'static str,
     seconds: u64,
     mebibytes: usize,
 }
 
-pub(crate) const NEW_FILE: Budget =
-    Budget { doing: "checking the file", seconds: 10, mebibytes: 64 };
+pub(crate) const NEW_FILE: WorkBudget =
+    WorkBudget { doing: "checking the file", seconds: 10, mebibytes: 64 };
 /// With room for a slower machine than the one that accepted it.
-pub(crate) const STORED_FILE: Budget =
-    Budget { doing: "loading the file", seconds: 60, mebibytes: 256 };
-pub(crate) const RUN: Budget =
-    Budget { doing: "filling in all the steps", seconds: 10, mebibytes: 256 };
-pub(crate) const STEP: Budget = Budget { doing: "filling in the step", seconds: 2, mebibytes: 64 };
+pub(crate) const STORED_FILE: WorkBudget =
+    WorkBudget { doing: "loading the file", seconds: 60, mebibytes: 256 };
+pub(crate) const RUN: WorkBudget =
+    WorkBudget { doing: "filling in all the steps", seconds: 10, mebibytes: 256 };
+pub(crate) const STEP: WorkBudget =
+    WorkBudget { doing: "filling in the step", seconds: 2, mebibytes: 64 };
 
 /// The reading at which a budget runs out.
 #[derive(Clone, Copy)]
-struct End<T> {
+struct BudgetEnd<T> {
     at: T,
-    budget: Budget,
+    budget: WorkBudget,
 }
 
 #[derive(Clone, Copy)]
 struct Ends {
-    time: End<Duration>,
-    text: End<usize>,
+    time: BudgetEnd<Duration>,
+    text: BudgetEnd<usize>,
 }
 
 thread_local! {
@@ -49,12 +50,12 @@ pub(crate) struct Spending {
     outer: Option<Ends>,
 }
 
-impl Budget {
+impl WorkBudget {
     /// Within another budget, both hold.
     pub fn start(self) -> Spending {
         let mut ends = Ends {
-            time: End { at: thread_time() + Duration::from_secs(self.seconds), budget: self },
-            text: End { at: TEXT_MADE.get() + (self.mebibytes << 20), budget: self },
+            time: BudgetEnd { at: thread_time() + Duration::from_secs(self.seconds), budget: self },
+            text: BudgetEnd { at: TEXT_MADE.get() + (self.mebibytes << 20), budget: self },
         };
         let outer = ENDS.get();
         if let Some(outer) = outer {
@@ -115,7 +116,7 @@ mod tests {
 
     #[test]
     fn time_runs_out() {
-        let spending = Budget { seconds: 0, ..STEP }.start();
+        let spending = WorkBudget { seconds: 0, ..STEP }.start();
         assert!(std::iter::repeat_with(check).take(1_000_000).any(|it| it.is_err()));
         drop(spending);
         assert_eq!(check(), Ok(()));

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Flaw;
+use crate::KeyProblem;
 
 /// Column names with their Hive types, in order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -13,10 +13,10 @@ use crate::Flaw;
 pub struct Columns(pub IndexMap<String, String>);
 
 impl Columns {
-    pub fn parse(&self) -> Result<Vec<Column>, Flaw> {
+    pub fn parse(&self) -> Result<Vec<Column>, KeyProblem> {
         let column = |(name, text): (&String, &String)| match text.parse::<ColumnType>() {
             Ok(column_type) => Ok(Column::new(name, column_type)),
-            Err(error) => Err(Flaw::from_error(format!("columns.{name}"), error)),
+            Err(error) => Err(KeyProblem::from_error(format!("columns.{name}"), error)),
         };
         self.0.iter().map(column).collect()
     }

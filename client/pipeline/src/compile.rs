@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use crate::{
-    Flaw, Pipeline, PipelineFile, Problems, Schedule, Step, budget, graph,
+    KeyProblem, Pipeline, PipelineFile, Problems, Schedule, Step, budget, graph,
     identifiers::{is_pipeline_name, is_variable},
-    limits::{Limits, MAX_STEPS, MOST_PROBLEMS},
+    limits::{FileLimits, MAX_STEPS, MOST_PROBLEMS},
     names, ties, yaml,
 };
 
@@ -17,7 +17,7 @@ impl Pipeline {
         source: &str,
         read: impl Fn(&str) -> howdah_common::Result<String>,
     ) -> Result<Self, Problems> {
-        Self::compile_within(Limits::NEW, source, read)
+        Self::compile_within(FileLimits::NEW, source, read)
     }
 
     /// As [`Self::compile`], for a stored version, which may be older than today's limits.
@@ -25,60 +25,65 @@ impl Pipeline {
         source: &str,
         read: impl Fn(&str) -> howdah_common::Result<String>,
     ) -> Result<Self, Problems> {
-        Self::compile_within(Limits::STORED, source, read)
+        Self::compile_within(FileLimits::STORED, source, read)
     }
 
     fn compile_within(
-        limits: Limits,
+        limits: FileLimits,
         source: &str,
         read: impl Fn(&str) -> howdah_common::Result<String>,
     ) -> Result<Self, Problems> {
         let _file = limits.budget.start();
         let source = source.trim_start_matches('\u{feff}');
         let mut file = yaml::parse(source)?;
-        let mut flaws = file_flaws(&file);
+        let mut problems = file_problems(&file);
         let schedule = Schedule::new(&file.schedule.clone().unwrap_or_default());
-        let schedule = schedule.map_err(|flaw| flaws.push(flaw.under("schedule"))).ok();
+        let schedule = schedule.map_err(|problem| problems.push(problem.under("schedule"))).ok();
 
         let written = std::mem::take(&mut file.steps);
         let count = written.len();
         let mut positions = HashMap::new();
         let mut steps = Vec::new();
         for (at, keys) in written.into_iter().enumerate() {
-            if flaws.len() >= MOST_PROBLEMS || flaws.iter().any(|flaw| flaw.is_over_limit) {
+            if problems.len() >= MOST_PROBLEMS
+                || problems.iter().any(|problem| problem.is_over_limit)
+            {
                 break;
             }
             let mut own = Vec::new();
             if positions.insert(keys.name.clone(), at).is_some() {
-                let flaw = Flaw::new("name", format!("two steps are named `{}`", keys.name));
-                own.push(flaw.hint("give each step a name of its own"));
+                let problem =
+                    KeyProblem::new("name", format!("two steps are named `{}`", keys.name));
+                own.push(problem.hint("give each step a name of its own"));
             }
             match Step::new(keys, &read) {
                 Ok(mut step) => {
                     own.extend(step.check_chains(limits.chain).err());
-                    own.extend(step.flaws());
+                    own.extend(step.problems());
                     steps.push(step);
                 }
-                Err(flaw) => own.push(flaw),
+                Err(problem) => own.push(problem),
             }
-            flaws.extend(
-                own.into_iter().take(MOST_PROBLEMS).map(|flaw| flaw.under(&format!("steps.{at}"))),
+            problems.extend(
+                own.into_iter()
+                    .take(MOST_PROBLEMS)
+                    .map(|problem| problem.under(&format!("steps.{at}"))),
             );
         }
-        if steps.len() == count && !flaws.iter().any(|flaw| flaw.is_over_limit) {
-            flaws.extend(names::link(&file, &positions, &mut steps));
+        if steps.len() == count && !problems.iter().any(|problem| problem.is_over_limit) {
+            problems.extend(names::link(&file, &positions, &mut steps));
             ties::link(&mut steps);
-            flaws.extend(graph::cycle(&steps));
+            problems.extend(graph::cycle(&steps));
             // Each of those stops early once the budget is used up.
             if let Err(error) = budget::check() {
-                flaws = vec![Flaw::from_error("steps", error)];
+                problems = vec![KeyProblem::from_error("steps", error)];
             }
         }
         match schedule {
-            Some(schedule) if flaws.is_empty() => {
+            Some(schedule) if problems.is_empty() => {
                 Ok(Self { file, schedule, steps, source: source.into(), positions })
             }
-            _ => Err(yaml::locate(source, flaws)),
+            _ => Err(yaml::locate(source, problems)),
         }
     }
 
@@ -95,10 +100,10 @@ impl Pipeline {
     }
 }
 
-fn file_flaws(file: &PipelineFile) -> Vec<Flaw> {
-    let mut flaws = Vec::new();
+fn file_problems(file: &PipelineFile) -> Vec<KeyProblem> {
+    let mut problems = Vec::new();
     let mut refuse = |key: &str, message: String, hint: &str| {
-        flaws.push(Flaw::new(key, message).hint(hint));
+        problems.push(KeyProblem::new(key, message).hint(hint));
     };
     if !is_pipeline_name(&file.name) {
         let hint = "use up to 100 letters, digits, `-` and `_`, starting with a letter";
@@ -127,9 +132,9 @@ fn file_flaws(file: &PipelineFile) -> Vec<Flaw> {
         }
     }
     if !(1..=MAX_STEPS).contains(&file.steps.len()) {
-        let flaw = Flaw::new("steps", format!("a pipeline has 1 to {MAX_STEPS} steps"));
-        let flaw = Flaw { is_over_limit: !file.steps.is_empty(), ..flaw };
-        flaws.push(flaw.hint("`for_each` runs one step for many items"));
+        let problem = KeyProblem::new("steps", format!("a pipeline has 1 to {MAX_STEPS} steps"));
+        let problem = KeyProblem { is_over_limit: !file.steps.is_empty(), ..problem };
+        problems.push(problem.hint("`for_each` runs one step for many items"));
     }
-    flaws
+    problems
 }

@@ -11,7 +11,7 @@ use std::{
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use crate::{Flaw, Scope, Step};
+use crate::{KeyProblem, Scope, Step};
 
 static BETWEEN_CLAUSES: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\s(?:and|or)\s").ok());
@@ -19,19 +19,19 @@ static BETWEEN_CLAUSES: LazyLock<Option<Regex>> =
 static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\w+").ok());
 
 /// What a parameter's text may have been meant as.
-struct Reading {
+struct TextReading {
     read: fn(&str) -> Option<Value>,
     what: &'static str,
     hint: &'static str,
 }
 
-const READINGS: [Reading; 2] = [
-    Reading {
+const READINGS: [TextReading; 2] = [
+    TextReading {
         read: as_number,
         what: "a number",
         hint: "write `params.NAME | int` or `| float`, or give it a number as its default",
     },
-    Reading {
+    TextReading {
         read: as_yes_or_no,
         what: "a yes or a no",
         hint: "compare it with text, as in `params.NAME == 'yes'`, or give it `false` as its default",
@@ -52,36 +52,36 @@ fn as_yes_or_no(text: &str) -> Option<Value> {
 
 impl Step {
     /// Whether its `when`, if any, holds.
-    pub fn is_wanted(&self, scope: &Scope) -> Result<bool, Flaw> {
+    pub fn is_wanted(&self, scope: &Scope) -> Result<bool, KeyProblem> {
         let Some(when) = self.when.as_deref() else { return Ok(true) };
         let answer = holds(when, scope)?;
         let meant_as_text = names_beside_text(when);
-        for Reading { read, what, hint } in READINGS {
+        for TextReading { read, what, hint } in READINGS {
             let mut meant = scope.clone();
             let values = meant.params.iter_mut().chain(Arc::make_mut(&mut meant.vars));
             for (_, value) in values.filter(|(name, _)| !meant_as_text.contains(name.as_str())) {
                 reread(value, read);
             }
             let other_answer = match holds(when, &meant) {
-                Err(flaw) if flaw.is_over_limit => return Err(flaw),
+                Err(problem) if problem.is_over_limit => return Err(problem),
                 other => other.ok(),
             };
             if other_answer == Some(!answer) {
                 let message = format!(
                     "the answer depends on whether a parameter is text, as it is, or {what}"
                 );
-                return Err(Flaw::new("when", message).hint(hint));
+                return Err(KeyProblem::new("when", message).hint(hint));
             }
         }
         Ok(answer)
     }
 }
 
-fn holds(when: &str, scope: &Scope) -> Result<bool, Flaw> {
+fn holds(when: &str, scope: &Scope) -> Result<bool, KeyProblem> {
     let is_true = |value: &minijinja::Value| {
         value.is_true() && !value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
     };
-    scope.evaluate(when, is_true).map_err(|error| Flaw::from_error("when", error))
+    scope.evaluate(when, is_true).map_err(|error| KeyProblem::from_error("when", error))
 }
 
 fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {
@@ -121,7 +121,7 @@ mod tests {
         let pipeline = Pipeline::compile(&source, |path| Err(Error::not_found(path))).unwrap();
         let params = pipeline.params_with(&Default::default()).unwrap();
         let scope = pipeline.scope("run", Timestamp::UNIX_EPOCH, params, Default::default());
-        pipeline.steps[0].is_wanted(&scope).map_err(|flaw| flaw.message)
+        pipeline.steps[0].is_wanted(&scope).map_err(|problem| problem.message)
     }
 
     #[test]

@@ -6,14 +6,14 @@ use howdah_common::StorePath;
 use jiff::Timestamp;
 
 use crate::{
-    Flaw, Params, Pipeline, Problems, Scope, Step, StepFacts, budget,
+    KeyProblem, Params, Pipeline, Problems, Scope, Step, StepFacts, budget,
     limits::{MOST_PROBLEMS, check_fan_out},
     template::names_in_expression,
 };
 
 /// A step as it would run, with made-up folders for results.
 #[derive(Clone, Debug)]
-pub struct Rehearsed {
+pub struct DryRunStep {
     pub position: usize,
     /// Which item of a `for_each` this is, from 1.
     pub part: Option<u32>,
@@ -44,44 +44,47 @@ impl Pipeline {
     }
 
     /// Fills in every step, so that a bad value is found before anything runs.
-    pub fn rehearse(&self, scope: &Scope) -> Result<Vec<Rehearsed>, Problems> {
-        self.rehearse_keeping(scope, |_| true)
+    pub fn dry_run(&self, scope: &Scope) -> Result<Vec<DryRunStep>, Problems> {
+        self.dry_run_keeping(scope, |_| true)
     }
 
-    /// As [`Self::rehearse`], but gives only what comes of the steps that `keep` picks.
-    pub fn rehearse_keeping(
+    /// As [`Self::dry_run`], but gives only what comes of the steps that `keep` picks.
+    pub fn dry_run_keeping(
         &self,
         scope: &Scope,
         keep: fn(&Step) -> bool,
-    ) -> Result<Vec<Rehearsed>, Problems> {
+    ) -> Result<Vec<DryRunStep>, Problems> {
         let _run = budget::RUN.start();
         let unset = scope.params.iter().filter(|(_, value)| value.is_null());
-        let mut flaws: Vec<_> = unset
+        let mut problems: Vec<_> = unset
             .map(|(name, _)| {
-                Flaw::new(format!("params.{name}"), format!("parameter `{name}` has no value"))
-                    .hint(format!("give it with `-p {name}=VALUE`"))
+                KeyProblem::new(
+                    format!("params.{name}"),
+                    format!("parameter `{name}` has no value"),
+                )
+                .hint(format!("give it with `-p {name}=VALUE`"))
             })
             .collect();
-        if !flaws.is_empty() {
-            return Err(self.locate(flaws));
+        if !problems.is_empty() {
+            return Err(self.locate(problems));
         }
         let mut scope = scope.clone();
-        self.check_fan_out(&mut scope).map_err(|flaw| self.locate(vec![flaw]))?;
-        let mut rehearsed = Vec::new();
+        self.check_fan_out(&mut scope).map_err(|problem| self.locate(vec![problem]))?;
+        let mut steps = Vec::new();
         for (position, step) in self.steps.iter().enumerate() {
-            let take = |one| rehearsed.extend(keep(step).then_some(one));
-            let Err(flaw) = self.rehearse_step(position, &mut scope, take) else { continue };
-            let is_last = flaw.is_over_limit || flaws.len() >= MOST_PROBLEMS;
-            flaws.push(flaw.under(&format!("steps.{position}")));
+            let take = |one| steps.extend(keep(step).then_some(one));
+            let Err(problem) = self.dry_run_step(position, &mut scope, take) else { continue };
+            let is_last = problem.is_over_limit || problems.len() >= MOST_PROBLEMS;
+            problems.push(problem.under(&format!("steps.{position}")));
             if is_last {
                 break;
             }
         }
-        if flaws.is_empty() { Ok(rehearsed) } else { Err(self.locate(flaws)) }
+        if problems.is_empty() { Ok(steps) } else { Err(self.locate(problems)) }
     }
 
-    /// Counting the items is much quicker than filling in each. Other flaws are found then.
-    fn check_fan_out(&self, scope: &mut Scope) -> Result<(), Flaw> {
+    /// Counting the items is much quicker than filling in each. Other problems are found then.
+    fn check_fan_out(&self, scope: &mut Scope) -> Result<(), KeyProblem> {
         let mut count = 0;
         for (position, step) in
             self.steps.iter().enumerate().filter(|(_, step)| step.for_each.is_some())
@@ -89,22 +92,23 @@ impl Pipeline {
             self.enter(position, scope);
             match count_items(step, scope) {
                 Ok(items) => count += items,
-                Err(flaw) if flaw.is_over_limit => {
-                    return Err(flaw.under(&format!("steps.{position}")));
+                Err(problem) if problem.is_over_limit => {
+                    return Err(problem.under(&format!("steps.{position}")));
                 }
                 Err(_) => {}
             }
-            check_fan_out(count)
-                .map_err(|error| Flaw::from_error(format!("steps.{position}.for_each"), error))?;
+            check_fan_out(count).map_err(|error| {
+                KeyProblem::from_error(format!("steps.{position}.for_each"), error)
+            })?;
         }
         Ok(())
     }
 
     /// One step as it would run: once, for each of its items, or not at all.
-    pub fn rehearse_one(&self, position: usize, scope: &Scope) -> Result<Vec<Step>, Flaw> {
+    pub fn dry_run_one(&self, position: usize, scope: &Scope) -> Result<Vec<Step>, KeyProblem> {
         let _run = budget::RUN.start();
         let mut steps = Vec::new();
-        self.rehearse_step(position, &mut scope.clone(), |one| steps.extend(one.step))?;
+        self.dry_run_step(position, &mut scope.clone(), |one| steps.extend(one.step))?;
         Ok(steps)
     }
 
@@ -120,23 +124,23 @@ impl Pipeline {
         scope.previous = None;
     }
 
-    fn rehearse_step(
+    fn dry_run_step(
         &self,
         position: usize,
         scope: &mut Scope,
-        mut take: impl FnMut(Rehearsed),
-    ) -> Result<(), Flaw> {
+        mut take: impl FnMut(DryRunStep),
+    ) -> Result<(), KeyProblem> {
         let step = &self.steps[position];
         self.enter(position, scope);
         if !may_run(step, scope)? {
-            take(Rehearsed { position, part: None, step: None });
+            take(DryRunStep { position, part: None, step: None });
             return Ok(());
         }
         if step.for_each.is_some() {
             for (part, item) in (1..).zip(step.items(scope)?) {
-                budget::check().map_err(|error| Flaw::from_error("for_each", error))?;
+                budget::check().map_err(|error| KeyProblem::from_error("for_each", error))?;
                 scope.item = Some(item);
-                take(Rehearsed { position, part: Some(part), step: Some(step.render(scope)?) });
+                take(DryRunStep { position, part: Some(part), step: Some(step.render(scope)?) });
             }
             return Ok(());
         }
@@ -144,18 +148,18 @@ impl Pipeline {
             scope.round = Some(1);
             scope.previous = Some(made_up_facts(crate::PREVIOUS));
         }
-        take(Rehearsed { position, part: None, step: Some(step.render(scope)?) });
+        take(DryRunStep { position, part: None, step: Some(step.render(scope)?) });
         Ok(())
     }
 }
 
-fn may_run(step: &Step, scope: &Scope) -> Result<bool, Flaw> {
+fn may_run(step: &Step, scope: &Scope) -> Result<bool, KeyProblem> {
     let names = step.when.as_deref().and_then(|when| names_in_expression(when).ok());
     let goes_by_other_steps = names.iter().flatten().any(|name| name.starts_with("steps"));
     Ok(step.is_wanted(scope)? || goes_by_other_steps)
 }
 
-fn count_items(step: &Step, scope: &Scope) -> Result<usize, Flaw> {
+fn count_items(step: &Step, scope: &Scope) -> Result<usize, KeyProblem> {
     if !may_run(step, scope)? {
         return Ok(0);
     }

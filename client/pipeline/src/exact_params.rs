@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    Flaw, Params, Pipeline, budget, did_you_mean,
+    KeyProblem, Params, Pipeline, budget, did_you_mean,
     limits::check_params_size,
     param_text, param_variable,
     params::typed_like,
@@ -150,26 +150,27 @@ impl Pipeline {
     }
 
     /// The same rules for what the file itself gives: defaults, and the items of a `for_each`.
-    pub(crate) fn param_flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    pub(crate) fn param_problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         let mut variables = HashMap::new();
         for (name, default) in &self.file.params {
             let key = format!("params.{name}");
             let variable = param_variable(name);
             if let Some(other) = variables.insert(variable.clone(), name) {
                 let message = format!("`{other}` and `{name}` would share the variable {variable}");
-                flaws.push(Flaw::new(&key, message).hint("rename one of them"));
+                problems.push(KeyProblem::new(&key, message).hint("rename one of them"));
             }
             if let Err(error) = self.check_fits_a_variable(default) {
-                flaws.push(Flaw::from_error(key, error));
+                problems.push(KeyProblem::from_error(key, error));
             }
         }
         for Respelt { key, written, read } in yaml::respelt(&self.source) {
             let read = param_text(&read);
-            let flaw = Flaw::new(key, format!("`{written}` would arrive as {read}"));
-            flaws.push(flaw.hint(format!("write {read}, or \"{written}\" to keep it as text")));
+            let problem = KeyProblem::new(key, format!("`{written}` would arrive as {read}"));
+            problems
+                .push(problem.hint(format!("write {read}, or \"{written}\" to keep it as text")));
         }
-        flaws
+        problems
     }
 }
 

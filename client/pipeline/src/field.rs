@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::{Flaw, List, Literal, problem::join_keys};
+use crate::{KeyProblem, List, Literal, problem::join_keys};
 
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
@@ -11,7 +11,7 @@ pub fn is_template(text: &str) -> bool {
 /// A value that may hold a template.
 #[derive(Debug)]
 pub struct Field<'a> {
-    /// As in [`Flaw::key`].
+    /// As in [`KeyProblem::key`].
     pub key: String,
     pub usage: Usage,
     pub text: &'a mut String,
@@ -68,8 +68,8 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A flaw if `text` is no store path, unless it is still a template.
-pub(crate) fn store_path_flaw(key: &str, text: &str) -> Option<Flaw> {
+/// A problem if `text` is no store path, unless it is still a template.
+pub(crate) fn store_path_problem(key: &str, text: &str) -> Option<KeyProblem> {
     let error = howdah_common::StorePath::parse(text).err();
-    error.filter(|_| !is_template(text)).map(|error| Flaw::from_error(key, error))
+    error.filter(|_| !is_template(text)).map(|error| KeyProblem::from_error(key, error))
 }

@@ -80,7 +80,7 @@ fn scope(pipeline: &Pipeline) -> Scope {
 
 #[test]
 fn pipeline_files() {
-    let check = |source: &str| compile(source).and_then(|it| it.rehearse(&scope(&it)));
+    let check = |source: &str| compile(source).and_then(|it| it.dry_run(&scope(&it)));
     check(EVERY_KIND).unwrap();
     Fuzz::new(FILES.iter().copied(), YAML).cases(150).text(|source| {
         Pipeline::read_keys(source);
@@ -103,7 +103,7 @@ fn templates() {
             json!({ "name": "a", "shell": "x", "when": text }),
         ] {
             file["steps"] = json!([keys]);
-            let _ = compile(&file.to_string()).and_then(|pipeline| pipeline.rehearse(&scope));
+            let _ = compile(&file.to_string()).and_then(|pipeline| pipeline.dry_run(&scope));
         }
         if !is_template(text) && !text.contains('\0') {
             assert_eq!(scope.render(text, Usage::Text).unwrap(), text);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Flaw, Pipeline, Step};
+use crate::{KeyProblem, Pipeline, Step};
 
 impl Pipeline {
     /// Every step's position, each after those it needs, and otherwise as written.
@@ -66,7 +66,7 @@ fn sorted(steps: &[Step]) -> Vec<usize> {
     order
 }
 
-pub(crate) fn cycle(steps: &[Step]) -> Option<Flaw> {
+pub(crate) fn cycle(steps: &[Step]) -> Option<KeyProblem> {
     let ordered: BTreeSet<_> = sorted(steps).into_iter().collect();
     let stuck = |at: &usize| !ordered.contains(at);
     let mut walked = vec![(0..steps.len()).find(stuck)?];
@@ -93,5 +93,5 @@ pub(crate) fn cycle(steps: &[Step]) -> Option<Flaw> {
         let remedy = "move that step above it, or rename it if a table is meant";
         (first.kind.name(), format!("`{first_name}` depends on `{second_name}`: {remedy}"))
     };
-    Some(Flaw::new(format!("steps.{}.{key}", cycle[0]), message).hint(hint))
+    Some(KeyProblem::new(format!("steps.{}.{key}", cycle[0]), message).hint(hint))
 }

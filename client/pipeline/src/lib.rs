@@ -48,7 +48,7 @@ pub use destination::{
     Destination, DestinationKind, FileDestination, HiveDestination, IndexDestination,
     KvDestination, KvLayout, Placement, ReadAccess, TableDestination,
 };
-pub use dry_run::Rehearsed;
+pub use dry_run::DryRunStep;
 pub use field::{Field, Usage, is_template};
 pub use file::{Alert, AlertEvent, PipelineFile};
 pub use file_entry::{FileEntry, FileList};
@@ -59,14 +59,14 @@ pub use kinds::{
 pub use limits::{MAX_ITEMS, MAX_SOURCE_BYTES, check_fan_out};
 pub use params::{Params, param_text, param_variable};
 pub use pipeline::Pipeline;
-pub use problem::{Flaw, Problem, Problems, RESTART_HINT, did_you_mean};
+pub use problem::{KeyProblem, Problem, Problems, RESTART_HINT, did_you_mean};
 pub use schedule::{Missed, Overlap, Schedule, ScheduleKeys};
 pub use shorthand::{List, Literal};
 pub use step::Step;
 pub use step_keys::{PREVIOUS, Repeat, RunIf};
 pub use step_kind::{
-    About, AnyStepKind, BroughtFile, Command, InnerStepKeys, InputData, JobInputs, JobStep, Script,
-    StepKind, Task,
+    AnyStepKind, BroughtFile, InnerStepKeys, InputData, JobInputs, JobStep, KindFacts,
+    ProgramCommand, Script, StepKind, Task,
 };
 pub use template::{Scope, StepFacts};
 pub use time::{Duration, Timeout};

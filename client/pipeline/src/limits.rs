@@ -3,7 +3,7 @@
 use howdah_common::{Error, Kind, Result};
 use serde_json::Value;
 
-use crate::{Params, budget, budget::Budget};
+use crate::{Params, budget, budget::WorkBudget};
 
 pub const MAX_SOURCE_BYTES: usize = 1 << 20;
 pub(crate) const MAX_STEPS: usize = 5000;
@@ -24,13 +24,13 @@ pub(crate) const MOST_PROBLEMS: usize = 100;
 
 /// What a file is held to while it is compiled.
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub(crate) struct FileLimits {
     /// The most tokens that one expression may chain, and the most branches of an `if`.
     pub chain: usize,
-    pub budget: Budget,
+    pub budget: WorkBudget,
 }
 
-impl Limits {
+impl FileLimits {
     pub const NEW: Self = Self { chain: 1000, budget: budget::NEW_FILE };
     /// Only what safety needs, since an earlier release may have stored it.
     pub const STORED: Self = Self { chain: 20_000, budget: budget::STORED_FILE };

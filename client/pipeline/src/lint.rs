@@ -3,17 +3,17 @@
 use std::{cell::LazyCell, collections::BTreeSet};
 
 use crate::{
-    Destination, Flaw, Pipeline, Publish, Step, budget, graph,
+    Destination, KeyProblem, Pipeline, Publish, Step, budget, graph,
     limits::{MAX_ALERTS, MAX_PARAMS, MAX_SINKS, MAX_UPSTREAMS, check_params_size},
-    ties::{Checks, Place},
+    ties::{Checks, DataLocation},
 };
 
 impl Pipeline {
-    pub fn lint(&self) -> Vec<Flaw> {
+    pub fn lint(&self) -> Vec<KeyProblem> {
         let _file = budget::NEW_FILE.start();
-        let mut flaws = self.excesses();
-        if !flaws.is_empty() {
-            return flaws;
+        let mut problems = self.excesses();
+        if !problems.is_empty() {
+            return problems;
         }
         let checks = Checks::new(&self.steps);
         let mut earlier: Vec<(usize, &Publish)> = Vec::new();
@@ -23,24 +23,25 @@ impl Pipeline {
                 break;
             }
             let in_order = LazyCell::new(|| self.in_order_with(at));
-            flaws.extend(self.late_checks(&checks, at));
-            flaws.extend(earlier.iter().find_map(|other| {
+            problems.extend(self.late_checks(&checks, at));
+            problems.extend(earlier.iter().find_map(|other| {
                 self.race(*other, (at, publish), |other| in_order.contains(&other))
             }));
             earlier.push((at, publish));
         }
-        flaws.extend(self.clashing_outputs());
-        flaws.extend(self.param_flaws());
-        flaws.extend(self.unusable_file_names());
+        problems.extend(self.clashing_outputs());
+        problems.extend(self.param_problems());
+        problems.extend(self.unusable_file_names());
         // Those stop early once the budget is used up.
-        budget::check().map_or_else(|error| vec![Flaw::from_error("steps", error)], |()| flaws)
+        budget::check()
+            .map_or_else(|error| vec![KeyProblem::from_error("steps", error)], |()| problems)
     }
 
     fn sinks(&self) -> impl Iterator<Item = &Destination> {
         self.steps.iter().filter_map(Step::publish).flat_map(|publish| publish.to.iter())
     }
 
-    fn excesses(&self) -> Vec<Flaw> {
+    fn excesses(&self) -> Vec<KeyProblem> {
         let recipients = self.file.alerts.iter().map(|alert| alert.email.len().max(1)).sum();
         let counts = [
             ("params", self.file.params.len(), MAX_PARAMS, "parameters"),
@@ -48,21 +49,22 @@ impl Pipeline {
             ("steps", self.sinks().count(), MAX_SINKS, "sinks"),
             ("steps", self.upstreams().len(), MAX_UPSTREAMS, "pipelines to wait for or follow"),
         ];
-        let mut flaws = Vec::new();
+        let mut problems = Vec::new();
         for (key, _, most, what) in counts.into_iter().filter(|(_, count, most, _)| count > most) {
-            let flaw = Flaw::over_limit(key, format!("a pipeline has up to {most} {what}"));
-            flaws.push(flaw.hint("split the pipeline"));
+            let problem =
+                KeyProblem::over_limit(key, format!("a pipeline has up to {most} {what}"));
+            problems.push(problem.hint("split the pipeline"));
         }
-        flaws.extend(
+        problems.extend(
             check_params_size(&self.file.params)
                 .err()
-                .map(|error| Flaw::from_error("params", error)),
+                .map(|error| KeyProblem::from_error("params", error)),
         );
-        flaws
+        problems
     }
 
-    fn unusable_file_names(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn unusable_file_names(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
             for (key, file) in step.kind.files() {
                 let has_slash = file.name.contains('/') && !crate::is_template(file.name);
@@ -70,22 +72,22 @@ impl Pipeline {
                     let key = format!("steps.{at}.{}.{key}", step.kind.name());
                     let message = format!("`{}` cannot be a name in the working folder", file.name);
                     let hint = format!("write `{}#NAME`, with no `/` in NAME", file.path);
-                    flaws.push(Flaw::new(key, message).hint(hint));
+                    problems.push(KeyProblem::new(key, message).hint(hint));
                 }
             }
         }
-        flaws
+        problems
     }
 
     /// A follower has its upstream's slots, and in another zone would take them for other dates.
-    pub fn zone_flaw(&self, upstream: &str, its_zone: &str) -> Option<Flaw> {
+    pub fn zone_problem(&self, upstream: &str, its_zone: &str) -> Option<KeyProblem> {
         let keys = self.file.schedule.as_ref()?;
         let follows = keys.after.names().any(|name| name == upstream);
         (follows && keys.timezone.is_none() && its_zone != "UTC").then(|| {
             let message = format!(
                 "`{upstream}` has its slots in {its_zone}, and this schedule names no zone"
             );
-            Flaw::new("schedule.after", message).hint(format!(
+            KeyProblem::new("schedule.after", message).hint(format!(
                 "add `timezone: {its_zone}` for the same `run.date`, or else `timezone: UTC`"
             ))
         })
@@ -98,25 +100,25 @@ impl Pipeline {
         steps
     }
 
-    fn clashing_outputs(&self) -> Vec<Flaw> {
+    fn clashing_outputs(&self) -> Vec<KeyProblem> {
         // What names the step itself or its item differs from one step to the next.
         let is_shared = |output: &&str| !output.contains("step.") && !output.contains("item");
         let outputs = self.steps.iter().enumerate();
         let outputs =
             outputs.filter_map(|(at, step)| Some((at, step.output.as_deref().filter(is_shared)?)));
-        let mut flaws = Vec::new();
-        let mut earlier = Vec::<(usize, Place)>::new();
+        let mut problems = Vec::new();
+        let mut earlier = Vec::<(usize, DataLocation)>::new();
         let published = self.published_files();
         for (at, output) in outputs {
             if budget::check().is_err() {
                 break;
             }
-            let place = Place::path(output);
+            let place = DataLocation::path(output);
             let in_order = LazyCell::new(|| self.in_order_with(at));
             let step = &self.steps[at];
             let key = format!("steps.{at}.output");
             // Steps with a `when` may be branches, of which one runs.
-            let races = |(other, path): &&(usize, Place)| {
+            let races = |(other, path): &&(usize, DataLocation)| {
                 let is_branch = step.when.is_some() && self.steps[*other].when.is_some();
                 place.overlaps(path) && !is_branch && !in_order.contains(other)
             };
@@ -126,41 +128,43 @@ impl Pipeline {
                 let message = format!(
                     "`{one}` and `{other}` could write {output} at once, and chance would pick what stays"
                 );
-                flaws.push(Flaw::new(&key, message).hint("give each a folder of its own"));
+                problems.push(KeyProblem::new(&key, message).hint("give each a folder of its own"));
             }
             if let Some((name, _)) = published.iter().find(|(_, file)| place.overlaps(file)) {
                 let message = format!(
                     "the result `{name}` is published in {output}, which this step replaces"
                 );
-                flaws
-                    .push(Flaw::new(&key, message).hint("write the output to a folder of its own"));
+                problems.push(
+                    KeyProblem::new(&key, message).hint("write the output to a folder of its own"),
+                );
             }
             earlier.push((at, place));
         }
-        flaws
+        problems
     }
 
     /// The store's files that are published, each with its result's name.
-    fn published_files(&self) -> Vec<(&str, Place)> {
-        let files =
-            self.sinks().filter_map(|sink| Some((sink.name(), Place::path(sink.path_in_store()?))));
+    fn published_files(&self) -> Vec<(&str, DataLocation)> {
+        let files = self
+            .sinks()
+            .filter_map(|sink| Some((sink.name(), DataLocation::path(sink.path_in_store()?))));
         files.collect()
     }
 
-    fn late_checks(&self, checks: &Checks, publish: usize) -> Vec<Flaw> {
+    fn late_checks(&self, checks: &Checks, publish: usize) -> Vec<KeyProblem> {
         let step = &self.steps[publish];
         let late = checks
             .of(&self.steps, publish)
             .into_iter()
             .filter(|at| step.after.binary_search(at).is_err());
-        let flaw = |at: usize| {
+        let problem = |at: usize| {
             let check = &self.steps[at].name;
             let name = &step.name;
             let message = format!("`{check}` checks what `{name}` publishes, but only afterwards");
-            Flaw::new(format!("steps.{at}.verify.data"), message)
+            KeyProblem::new(format!("steps.{at}.verify.data"), message)
                 .hint(format!("move `{check}` above `{name}`, or give it `needs` of its own"))
         };
-        late.map(flaw).collect()
+        late.map(problem).collect()
     }
 
     fn race(
@@ -168,7 +172,7 @@ impl Pipeline {
         first: (usize, &Publish),
         second: (usize, &Publish),
         has_order_with: impl Fn(usize) -> bool,
-    ) -> Option<Flaw> {
+    ) -> Option<KeyProblem> {
         let clashes = |sink: &Destination| {
             first.1.to.iter().any(|other| {
                 if other.name() != sink.name() && !other.overlaps(sink) {
@@ -195,7 +199,7 @@ impl Pipeline {
         );
         let key = format!("steps.{}.publish.to.{place}.{}.name", second.0, sink.kind());
         let hint = format!("publish to two places, or add `{one}` to the `needs` of `{other}`");
-        Some(Flaw::new(key, message).hint(hint))
+        Some(KeyProblem::new(key, message).hint(hint))
     }
 }
 

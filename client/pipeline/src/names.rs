@@ -6,8 +6,8 @@ use howdah_hiveql::tables_read;
 use serde_json::Value;
 
 use crate::{
-    Field, Flaw, PREVIOUS, PipelineFile, Step, StepKeys, Usage, budget, did_you_mean,
-    field::store_path_flaw,
+    Field, KeyProblem, PREVIOUS, PipelineFile, Step, StepKeys, Usage, budget, did_you_mean,
+    field::store_path_problem,
     is_template,
     limits::MOST_PROBLEMS,
     template::{names_in, names_in_expression},
@@ -18,10 +18,10 @@ pub(crate) fn link(
     file: &PipelineFile,
     positions: &HashMap<String, usize>,
     steps: &mut [Step],
-) -> Vec<Flaw> {
-    let mut flaws = Vec::new();
+) -> Vec<KeyProblem> {
+    let mut problems = Vec::new();
     for at in 0..steps.len() {
-        if flaws.len() >= MOST_PROBLEMS {
+        if problems.len() >= MOST_PROBLEMS {
             break;
         }
         let mut linker = Linker {
@@ -31,15 +31,15 @@ pub(crate) fn link(
             at,
             after: BTreeSet::new(),
             reads: BTreeSet::new(),
-            flaws: Vec::new(),
+            problems: Vec::new(),
         };
         linker.link();
-        let Linker { after, reads, flaws: own, .. } = linker;
-        flaws.extend(own.into_iter().map(|flaw| flaw.under(&format!("steps.{at}"))));
+        let Linker { after, reads, problems: own, .. } = linker;
+        problems.extend(own.into_iter().map(|problem| problem.under(&format!("steps.{at}"))));
         steps[at].after = after.union(&reads).copied().collect();
         steps[at].reads = reads.into_iter().collect();
     }
-    flaws
+    problems
 }
 
 /// As in "`upload`, `jar` or `sql`".
@@ -57,7 +57,7 @@ struct Linker<'a> {
     at: usize,
     after: BTreeSet<usize>,
     reads: BTreeSet<usize>,
-    flaws: Vec<Flaw>,
+    problems: Vec<KeyProblem>,
 }
 
 impl<'a> Linker<'a> {
@@ -66,7 +66,7 @@ impl<'a> Linker<'a> {
     }
 
     fn has_given_up(&self) -> bool {
-        self.flaws.len() >= MOST_PROBLEMS || budget::check().is_err()
+        self.problems.len() >= MOST_PROBLEMS || budget::check().is_err()
     }
 
     fn link(&mut self) {
@@ -112,7 +112,7 @@ impl<'a> Linker<'a> {
         match usage {
             Usage::Data | Usage::Input => {
                 if text.starts_with('/') {
-                    self.flaws.extend(store_path_flaw(key, text));
+                    self.problems.extend(store_path_problem(key, text));
                 } else if !(is_template(text) || has_previous && *text == PREVIOUS) {
                     self.read(key, text);
                 }
@@ -142,8 +142,9 @@ impl<'a> Linker<'a> {
             } else {
                 did_you_mean(name, others.filter(|other| *other != self.step().name))
             };
-            self.flaws
-                .push(Flaw::new(key, format!("there is no step `{name}`")).hint(hint).at(name));
+            self.problems.push(
+                KeyProblem::new(key, format!("there is no step `{name}`")).hint(hint).at(name),
+            );
         }
         found
     }
@@ -156,7 +157,7 @@ impl<'a> Linker<'a> {
         } else {
             let message = format!("`{name}` is a `{}` step, which leaves no result", kind.name());
             let hint = format!("read an {} step, or a store path", kinds_with_results());
-            self.flaws.push(Flaw::new(key, message).hint(hint).at(name));
+            self.problems.push(KeyProblem::new(key, message).hint(hint).at(name));
         }
     }
 
@@ -175,7 +176,7 @@ impl<'a> Linker<'a> {
                     self.use_name(key, &name, locals);
                 }
             }
-            Err(error) => self.flaws.push(Flaw::from_error(key, error)),
+            Err(error) => self.problems.push(KeyProblem::from_error(key, error)),
         }
     }
 
@@ -185,8 +186,10 @@ impl<'a> Linker<'a> {
         let (part, known) = match parts[..] {
             [root, ..] if !roots.contains(&root) => {
                 if self.file.params.contains_key(root) {
-                    let flaw = Flaw::new(key, format!("unknown name `{name}`"));
-                    return self.flaws.push(flaw.hint(format!("write `params.{name}`")).at(name));
+                    let problem = KeyProblem::new(key, format!("unknown name `{name}`"));
+                    return self
+                        .problems
+                        .push(problem.hint(format!("write `params.{name}`")).at(name));
                 }
                 (root, roots)
             }
@@ -216,7 +219,7 @@ impl<'a> Linker<'a> {
                 "params" => (format!("unknown parameter `{part}`"), did_you_mean(part, known)),
                 _ => (format!("unknown name `{name}`"), did_you_mean(part, known)),
             };
-            self.flaws.push(Flaw::new(key, message).hint(hint).at(name));
+            self.problems.push(KeyProblem::new(key, message).hint(hint).at(name));
         }
     }
 }

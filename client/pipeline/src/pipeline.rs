@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use howdah_common::{Error, Result};
 
-use crate::{Flaw, PipelineFile, Problems, Schedule, Step, did_you_mean, yaml};
+use crate::{KeyProblem, PipelineFile, Problems, Schedule, Step, did_you_mean, yaml};
 
 /// A pipeline whose keys, names and order have been checked.
 #[derive(Clone, Debug)]
@@ -48,8 +48,8 @@ impl Pipeline {
         found
     }
 
-    /// Gives flaws, whose keys start at the top of the file, their lines and columns.
-    pub fn locate(&self, flaws: Vec<Flaw>) -> Problems {
-        yaml::locate(&self.source, flaws)
+    /// Gives problems, whose keys start at the top of the file, their lines and columns.
+    pub fn locate(&self, problems: Vec<KeyProblem>) -> Problems {
+        yaml::locate(&self.source, problems)
     }
 }

@@ -10,7 +10,7 @@ pub const RESTART_HINT: &str = "restart the scheduler if it is running";
 
 /// A fault in one key, before its position is looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Flaw {
+pub struct KeyProblem {
     /// The dotted way down to the value, with list positions as digits.
     pub key: String,
     pub message: String,
@@ -20,7 +20,7 @@ pub struct Flaw {
     pub(crate) is_over_limit: bool,
 }
 
-impl Flaw {
+impl KeyProblem {
     pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
         let message = shortened(message.into());
         Self { key: key.into(), message, hint: None, culprit: None, is_over_limit: false }
@@ -54,11 +54,11 @@ impl Flaw {
     }
 }
 
-impl From<Flaw> for Error {
-    fn from(flaw: Flaw) -> Self {
-        let message = format!("`{}`: {}", flaw.key, flaw.message);
-        let mut error = Self::new(kind(flaw.is_over_limit), message);
-        error.hint = flaw.hint;
+impl From<KeyProblem> for Error {
+    fn from(problem: KeyProblem) -> Self {
+        let message = format!("`{}`: {}", problem.key, problem.message);
+        let mut error = Self::new(kind(problem.is_over_limit), message);
+        error.hint = problem.hint;
         error
     }
 }

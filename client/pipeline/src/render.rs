@@ -6,7 +6,7 @@ use howdah_common::{Error, Result};
 use serde_json::Value;
 
 use crate::{
-    Flaw, Scope, Step, Usage, budget,
+    KeyProblem, Scope, Step, Usage, budget,
     limits::{MAX_ITEMS, MAX_VALUE_BYTES, exceeded, size_of_value},
     template::names_in,
     values::admit,
@@ -14,12 +14,12 @@ use crate::{
 
 impl Step {
     /// The step with every template filled in.
-    pub fn render(&self, scope: &Scope) -> Result<Self, Flaw> {
+    pub fn render(&self, scope: &Scope) -> Result<Self, KeyProblem> {
         let _step = budget::STEP.start();
         let mut step = self.clone();
         let mut variables = BTreeMap::new();
         for field in step.fields().into_iter().filter(|field| field.usage != Usage::RangePattern) {
-            let failed = |error| scope.flaw_of(&field.key, field.text, error);
+            let failed = |error| scope.problem_of(&field.key, field.text, error);
             let filled = scope.fill(field.text).map_err(failed)?;
             if !crate::is_template(field.text) {
                 budget::spend(field.text.len()).map_err(failed)?;
@@ -31,12 +31,12 @@ impl Step {
                 variables.insert(name.to_owned(), filled);
             }
         }
-        step.kind.finish_rendering(scope).map_err(|flaw| flaw.under(self.kind.name()))?;
-        step.flaws().into_iter().next().map_or(Ok(step), Err)
+        step.kind.finish_rendering(scope).map_err(|problem| problem.under(self.kind.name()))?;
+        step.problems().into_iter().next().map_or(Ok(step), Err)
     }
 
     /// The step as a whole, when it has items or rounds: only its own `output` is filled in.
-    pub fn render_output(&self, scope: &Scope) -> Result<Self, Flaw> {
+    pub fn render_output(&self, scope: &Scope) -> Result<Self, KeyProblem> {
         let mut step = self.clone();
         if let Some(output) = step.keys.output.as_mut().filter(|_| !self.has_output_per_part()) {
             *output = scope.render_key("output", output, Usage::Path)?;
@@ -45,7 +45,7 @@ impl Step {
     }
 
     /// The items of its `for_each`.
-    pub fn items(&self, scope: &Scope) -> Result<Vec<Value>, Flaw> {
+    pub fn items(&self, scope: &Scope) -> Result<Vec<Value>, KeyProblem> {
         let _step = budget::STEP.start();
         let list = || match self.for_each.as_deref() {
             Some(Value::Array(items)) => {
@@ -59,11 +59,11 @@ impl Step {
             _ => Ok(Vec::new()),
         };
         let items = list().and_then(|items: Vec<_>| check_size(&items).map(|()| items));
-        let items = items.map_err(|error| Flaw::from_error("for_each", error))?;
+        let items = items.map_err(|error| KeyProblem::from_error("for_each", error))?;
         self.check_outputs_differ(scope, &items).map(|()| items)
     }
 
-    fn check_outputs_differ(&self, scope: &Scope, items: &[Value]) -> Result<(), Flaw> {
+    fn check_outputs_differ(&self, scope: &Scope, items: &[Value]) -> Result<(), KeyProblem> {
         let Some(output) = self.output.as_ref().filter(|_| self.has_output_per_part()) else {
             return Ok(());
         };
@@ -75,14 +75,14 @@ impl Step {
             scope.render(output, Usage::Path).ok()?.parse::<howdah_common::StorePath>().ok()
         };
         let mut paths: Vec<_> = items.iter().filter_map(fill).collect();
-        budget::check().map_err(|error| Flaw::from_error("output", error))?;
+        budget::check().map_err(|error| KeyProblem::from_error("output", error))?;
         paths.sort_by(|a, b| a.parts().cmp(b.parts()));
         match paths.windows(2).find(|pair| pair[0].overlaps(&pair[1])) {
-            Some(pair) => {
-                Err(Flaw::new("output", format!("two items would both write in {}", pair[0])).hint(
-                    "give each item a folder of its own, or leave `item` out to get all their rows",
-                ))
-            }
+            Some(pair) => Err(KeyProblem::new(
+                "output",
+                format!("two items would both write in {}", pair[0]),
+            )
+            .hint("give each item a folder of its own, or leave `item` out to get all their rows")),
             None => Ok(()),
         }
     }

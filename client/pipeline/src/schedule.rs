@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    After, Duration, Flaw,
+    After, Duration, KeyProblem,
     cron::Cron,
     interval::Interval,
     problem::nearest,
@@ -90,28 +90,35 @@ const SECOND: SignedDuration = SignedDuration::from_secs(1);
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 impl Schedule {
-    pub fn new(keys: &ScheduleKeys) -> Result<Self, Flaw> {
+    pub fn new(keys: &ScheduleKeys) -> Result<Self, KeyProblem> {
         let zone = keys.timezone.as_deref().map_or(Ok(TimeZone::UTC), zone_named)?;
         let range = |key, text: &Option<String>| {
             let range = text.as_deref().map(|text| time::parse_range(text, &zone)).transpose();
-            range.map_err(|error| Flaw::from_error(key, error))
+            range.map_err(|error| KeyProblem::from_error(key, error))
         };
         let start = range("start", &keys.start)?.map(|(first, _)| first);
         let end = range("end", &keys.end)?.map(|(_, last)| last);
         let grid = Grid::new(keys, start, &zone)?;
         if start.zip(end).is_some_and(|(start, end)| end < start) {
-            return Err(Flaw::new("end", "the schedule ends before it starts").hint("swap them"));
+            return Err(
+                KeyProblem::new("end", "the schedule ends before it starts").hint("swap them")
+            );
         }
         if keys.max_active == Some(0) {
-            return Err(Flaw::new("max_active", "`max_active` must be at least 1")
+            return Err(KeyProblem::new("max_active", "`max_active` must be at least 1")
                 .hint("`howdah pipeline pause` stops a pipeline from running"));
         }
         if !keys.after.all.is_empty() && !keys.after.any.is_empty() {
-            return Err(Flaw::new("after", "`after` has both `all` and `any`").hint("keep one"));
+            return Err(
+                KeyProblem::new("after", "`after` has both `all` and `any`").hint("keep one")
+            );
         }
         if keys.delay.is_some() && grid.is_none() && keys.after.is_empty() {
-            return Err(Flaw::new("delay", "the schedule starts no run that could be delayed")
-                .hint("add `cron`, `every` or `after`"));
+            return Err(KeyProblem::new(
+                "delay",
+                "the schedule starts no run that could be delayed",
+            )
+            .hint("add `cron`, `every` or `after`"));
         }
         Ok(Self {
             grid,
@@ -275,21 +282,25 @@ impl Grid {
         keys: &ScheduleKeys,
         start: Option<Timestamp>,
         zone: &TimeZone,
-    ) -> Result<Option<Self>, Flaw> {
+    ) -> Result<Option<Self>, KeyProblem> {
         match (&keys.cron, &keys.every, start) {
             (None, None, _) => Ok(None),
             (Some(cron), None, _) => {
-                let cron = Cron::parse(cron).map_err(|error| Flaw::from_error("cron", error))?;
+                let cron =
+                    Cron::parse(cron).map_err(|error| KeyProblem::from_error("cron", error))?;
                 Ok(Some(Self::Cron(cron.into())))
             }
             (None, Some(every), Some(start)) => {
                 let interval = Interval::new(every, whole(start).to_zoned_datetime(zone.clone()));
-                Ok(Some(Self::Every(interval.map_err(|error| Flaw::from_error("every", error))?)))
+                Ok(Some(Self::Every(
+                    interval.map_err(|error| KeyProblem::from_error("every", error))?,
+                )))
             }
-            (None, Some(_), None) => Err(Flaw::new("every", "`every` counts from `start`")
+            (None, Some(_), None) => Err(KeyProblem::new("every", "`every` counts from `start`")
                 .hint("add the first slot, as in `start: 2025-03-03T02:00`")),
             (Some(_), Some(_), _) => {
-                Err(Flaw::new("every", "`cron` and `every` both give the slots").hint("keep one"))
+                Err(KeyProblem::new("every", "`cron` and `every` both give the slots")
+                    .hint("keep one"))
             }
         }
     }
@@ -303,7 +314,7 @@ fn whole(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
-fn zone_named(name: &str) -> Result<TimeZone, Flaw> {
+fn zone_named(name: &str) -> Result<TimeZone, KeyProblem> {
     TimeZone::get(name).map_err(|_| {
         let known: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
@@ -311,7 +322,7 @@ fn zone_named(name: &str) -> Result<TimeZone, Flaw> {
             Some(zone) => format!("did you mean `{zone}`?"),
             None => "use an IANA name, such as Asia/Shanghai or Europe/Berlin".into(),
         };
-        Flaw::new("timezone", format!("`{name}` is not a time zone")).hint(hint)
+        KeyProblem::new("timezone", format!("`{name}` is not a time zone")).hint(hint)
     })
 }
 

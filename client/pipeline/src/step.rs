@@ -6,9 +6,9 @@ use howdah_common::Result;
 use serde_json::Value;
 
 use crate::{
-    AnyStepKind, Field, Flaw, FsOperation, InnerStepKeys, List, MAX_ITEMS, Publish, StepKeys,
+    AnyStepKind, Field, FsOperation, InnerStepKeys, KeyProblem, List, MAX_ITEMS, Publish, StepKeys,
     Timeout, Upload, Usage, Verify, Wait, budget,
-    field::store_path_flaw,
+    field::store_path_problem,
     identifiers::{is_step_name, is_variable},
     is_template,
     template::{Syntax, check_chains, expression},
@@ -37,21 +37,21 @@ impl Step {
     pub(crate) fn new(
         mut keys: StepKeys,
         read: impl Fn(&str) -> Result<String>,
-    ) -> Result<Self, Flaw> {
+    ) -> Result<Self, KeyProblem> {
         let mut kind = take_kind(&mut keys)?;
         let InnerStepKeys { output, env } = kind.take_step_keys();
         keys.env.extend(env);
         if let Some(output) = output
             && keys.output.replace(output).is_some()
         {
-            return Err(Flaw::new("output", "`output` is given twice").hint("keep one"));
+            return Err(KeyProblem::new("output", "`output` is given twice").hint("keep one"));
         }
         let read_script = |file: &str| {
             let text = read(file)?;
             budget::spend(text.len())?;
             Ok(text.trim_start_matches('\u{feff}').to_owned())
         };
-        kind.load_script(&read_script).map_err(|flaw| flaw.under(kind.name()))?;
+        kind.load_script(&read_script).map_err(|problem| problem.under(kind.name()))?;
         Ok(Self { keys, kind, after: Vec::new(), reads: Vec::new() })
     }
 
@@ -90,9 +90,9 @@ impl Step {
     }
 
     /// Refuses a template or an expression that chains more than `most` tokens.
-    pub(crate) fn check_chains(&mut self, most: usize) -> Result<(), Flaw> {
+    pub(crate) fn check_chains(&mut self, most: usize) -> Result<(), KeyProblem> {
         let check = |key: &str, text: &str, syntax| {
-            check_chains(text, syntax, most).map_err(|error| Flaw::from_error(key, error))
+            check_chains(text, syntax, most).map_err(|error| KeyProblem::from_error(key, error))
         };
         if let Some(when) = self.when.as_deref() {
             check("when", expression(when), Syntax::Expression)?;
@@ -114,25 +114,25 @@ impl Step {
         Ok(())
     }
 
-    pub(crate) fn flaws(&self) -> Vec<Flaw> {
+    pub(crate) fn problems(&self) -> Vec<KeyProblem> {
         let kind = self.kind.name();
-        let mut flaws: Vec<_> =
-            self.kind.flaws().into_iter().map(|flaw| flaw.under(kind)).collect();
-        flaws.extend(self.output.as_deref().and_then(|path| store_path_flaw("output", path)));
+        let mut problems: Vec<_> =
+            self.kind.problems().into_iter().map(|problem| problem.under(kind)).collect();
+        problems.extend(self.output.as_deref().and_then(|path| store_path_problem("output", path)));
         match self.for_each.as_deref() {
             None | Some(Value::String(_)) => {}
             Some(Value::Array(items)) if items.len() <= MAX_ITEMS => {}
             Some(other) => {
-                let flaw = Flaw::new(
+                let problem = KeyProblem::new(
                     "for_each",
                     format!("`for_each` takes a list of up to {MAX_ITEMS} items"),
                 );
-                let flaw = Flaw { is_over_limit: other.is_array(), ..flaw };
-                flaws.push(flaw.hint("write [a, b], or params.NAME for a list parameter"));
+                let problem = KeyProblem { is_over_limit: other.is_array(), ..problem };
+                problems.push(problem.hint("write [a, b], or params.NAME for a list parameter"));
             }
         }
         let mut refuse = |key: &str, message: String, hint: &str| {
-            flaws.push(Flaw::new(key, message).hint(hint));
+            problems.push(KeyProblem::new(key, message).hint(hint));
         };
         if !is_step_name(&self.name) {
             let hint = "use lower-case letters, digits and `_`, starting with a letter";
@@ -177,21 +177,21 @@ impl Step {
                 refuse(&key, format!("two files are named `{}`", file.name), hint);
             }
         }
-        flaws
+        problems
     }
 }
 
-fn take_kind(keys: &mut StepKeys) -> Result<AnyStepKind, Flaw> {
+fn take_kind(keys: &mut StepKeys) -> Result<AnyStepKind, KeyProblem> {
     let mut given = keys.take_kinds().into_iter();
     let Some(first) = given.next() else {
         let kinds: Vec<_> = StepKeys::kinds().into_keys().collect();
-        return Err(Flaw::new("", format!("step `{}` does nothing", keys.name))
+        return Err(KeyProblem::new("", format!("step `{}` does nothing", keys.name))
             .hint(format!("give it one of: {}", kinds.join(", "))));
     };
     if let Some(second) = given.next() {
         let message =
             format!("step `{}` is both `{}` and `{}`", keys.name, first.name(), second.name());
-        return Err(Flaw::new(second.name(), message).hint("split it into two steps"));
+        return Err(KeyProblem::new(second.name(), message).hint("split it into two steps"));
     }
     Ok(first)
 }

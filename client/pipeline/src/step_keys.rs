@@ -45,7 +45,7 @@ macro_rules! step_keys {
 
         impl StepKeys {
             /// Every kind of step, by its key.
-            pub(crate) fn kinds() -> indexmap::IndexMap<&'static str, $crate::About> {
+            pub(crate) fn kinds() -> indexmap::IndexMap<&'static str, $crate::KindFacts> {
                 [$($(#[$only])? (stringify!($kind), <$keys as $crate::StepKind>::about()),)*].into()
             }
 

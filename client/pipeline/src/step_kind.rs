@@ -12,11 +12,11 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{Field, FileEntry, FileList, Flaw, Literal, Scope};
+use crate::{Field, FileEntry, FileList, KeyProblem, Literal, Scope};
 
 /// The keys of one kind of step.
 pub trait StepKind: Any + Debug + Send + Sync {
-    fn about() -> About
+    fn about() -> KindFacts
     where
         Self: Sized;
 
@@ -24,7 +24,7 @@ pub trait StepKind: Any + Debug + Send + Sync {
     fn fields(&mut self) -> Vec<Field<'_>>;
 
     /// Asked twice: as written, and again with the templates filled in.
-    fn flaws(&self) -> Vec<Flaw>;
+    fn problems(&self) -> Vec<KeyProblem>;
 
     fn task(&self) -> Task<'_>;
 
@@ -39,19 +39,19 @@ pub trait StepKind: Any + Debug + Send + Sync {
     }
 
     /// Takes the text of [`Self::script_file`] from `read`.
-    fn load_script(&mut self, _read: &dyn Fn(&str) -> Result<String>) -> Result<(), Flaw> {
+    fn load_script(&mut self, _read: &dyn Fn(&str) -> Result<String>) -> Result<(), KeyProblem> {
         Ok(())
     }
 
     /// Does what is left of rendering, once the fields are filled in.
-    fn finish_rendering(&mut self, _scope: &Scope) -> Result<(), Flaw> {
+    fn finish_rendering(&mut self, _scope: &Scope) -> Result<(), KeyProblem> {
         Ok(())
     }
 }
 
 /// What holds for every step of a kind. The console reads it from the JSON Schema.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct About {
+pub struct KindFacts {
     /// What it does, in a few words.
     pub summary: &'static str,
     /// Whether later steps can read its rows, and `output` can get them.
@@ -114,7 +114,7 @@ pub trait JobStep: Sync {
     }
 
     /// What runs as it is written, so that a template in it is a mistake.
-    fn commands(&self) -> Vec<Command<'_>> {
+    fn commands(&self) -> Vec<ProgramCommand<'_>> {
         Vec::new()
     }
 
@@ -130,7 +130,7 @@ pub struct Script<'a> {
     pub variables: &'a IndexMap<String, Literal>,
 }
 
-pub struct Command<'a> {
+pub struct ProgramCommand<'a> {
     /// Below the kind.
     pub key: &'static str,
     pub text: &'a str,
@@ -174,7 +174,7 @@ impl JobInputs {
 #[derive(Debug)]
 pub struct AnyStepKind {
     name: &'static str,
-    about: About,
+    about: KindFacts,
     keys: Box<dyn Erased>,
 }
 

@@ -16,7 +16,7 @@ fn compile(source: &str) -> Result<Pipeline, Problems> {
 
 #[track_caller]
 fn refused(source: &str, at: (u64, u64), message: &str, hint: &str) {
-    let pipeline = compile(source).and_then(|pipeline| pipeline.rehearse(&scope(&pipeline)));
+    let pipeline = compile(source).and_then(|pipeline| pipeline.dry_run(&scope(&pipeline)));
     let problem = pipeline.unwrap_err().0.remove(0);
     assert_eq!((problem.line, problem.column), at, "{problem:?}");
     assert!(problem.message.contains(message), "{problem:?}");
@@ -123,7 +123,7 @@ fn a_publish_needs_the_checks_of_its_rows_however_they_are_spelt() {
 
 #[test]
 fn a_race_or_a_late_check_still_loads_but_is_refused_as_new() {
-    let lint = |steps: &str| publishing(steps).lint().pop().map(|flaw| flaw.key);
+    let lint = |steps: &str| publishing(steps).lint().pop().map(|problem| problem.key);
     let late = "{name: p, publish: {data: /d, TO}}, {name: v, verify: {data: /d/, ROWS}}";
     assert_eq!(lint(late).unwrap(), "steps.2.verify.data");
     for (needs, first, second, races) in [
@@ -165,7 +165,7 @@ fn no_path_of_any_step_takes_a_wildcard_a_way_up_or_a_gap() {
         for value in ["fine", "*", "a?", "..", "", ".", "a/../.."] {
             let mut scope = scope(&pipeline);
             scope.params.insert("v".into(), value.into());
-            assert_eq!(pipeline.rehearse(&scope).is_ok(), value == "fine", "{step} with {value}");
+            assert_eq!(pipeline.dry_run(&scope).is_ok(), value == "fine", "{step} with {value}");
         }
     }
 }

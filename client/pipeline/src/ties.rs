@@ -7,13 +7,13 @@ use crate::{FromTo, FsOperation, Pipeline, Step, budget, graph, is_template, tem
 
 /// Where rows are, whatever the spelling.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum DataLocation {
     ResultOf(String),
     /// Its parts, which may hold templates.
     Path(Vec<String>),
 }
 
-impl Place {
+impl DataLocation {
     fn named_by(data: &str) -> Vec<Self> {
         if !is_template(data) && !data.starts_with('/') {
             return vec![Self::ResultOf(data.into())];
@@ -39,16 +39,16 @@ impl Place {
 }
 
 /// Rows as a step names them.
-struct Named {
-    places: Vec<Place>,
+struct NamedRows {
+    places: Vec<DataLocation>,
     /// The `output` of each step whose result is among them.
-    copies: Vec<Place>,
+    copies: Vec<DataLocation>,
 }
 
-impl Named {
+impl NamedRows {
     /// Whether they are the same rows: in one place, or as a step's result and its `output`.
     fn shares_rows_with(&self, other: &Self) -> bool {
-        let overlap = |ours: &[Place], theirs: &[Place]| {
+        let overlap = |ours: &[DataLocation], theirs: &[DataLocation]| {
             ours.iter().any(|a| theirs.iter().any(|b| a.overlaps(b)))
         };
         overlap(&self.places, &other.places)
@@ -60,39 +60,40 @@ impl Named {
 /// What is the same for every `publish` of a pipeline, worked out once.
 pub(crate) struct Checks {
     /// By step.
-    outputs: HashMap<String, Place>,
+    outputs: HashMap<String, DataLocation>,
     /// Each `verify`, by position.
-    verified: Vec<(usize, Named)>,
+    verified: Vec<(usize, NamedRows)>,
     has_routes: bool,
 }
 
 impl Checks {
     pub fn new(steps: &[Step]) -> Self {
-        let output =
-            |step: &Step| step.output.as_deref().map(|path| (step.name.clone(), Place::path(path)));
+        let output = |step: &Step| {
+            step.output.as_deref().map(|path| (step.name.clone(), DataLocation::path(path)))
+        };
         let outputs = steps.iter().filter_map(output).collect();
         let has_routes = steps.iter().any(|step| step.fs().is_some());
         let mut checks = Self { outputs, verified: Vec::new(), has_routes };
         for (at, step) in steps.iter().enumerate() {
             if let Some(verify) = step.verify() {
-                checks.verified.push((at, checks.named(Place::named_by(&verify.data))));
+                checks.verified.push((at, checks.named(DataLocation::named_by(&verify.data))));
             }
         }
         checks
     }
 
-    fn named(&self, places: Vec<Place>) -> Named {
-        let copy = |place: &Place| match place {
-            Place::ResultOf(step) => self.outputs.get(step).cloned(),
-            Place::Path(_) => None,
+    fn named(&self, places: Vec<DataLocation>) -> NamedRows {
+        let copy = |place: &DataLocation| match place {
+            DataLocation::ResultOf(step) => self.outputs.get(step).cloned(),
+            DataLocation::Path(_) => None,
         };
-        Named { copies: places.iter().filter_map(copy).collect(), places }
+        NamedRows { copies: places.iter().filter_map(copy).collect(), places }
     }
 
     /// Those of the step at `position`. It stops early once the budget is used up.
     pub fn of(&self, steps: &[Step], position: usize) -> Vec<usize> {
         let Some(publish) = steps[position].publish() else { return Vec::new() };
-        let mut published = Place::named_by(&publish.data);
+        let mut published = DataLocation::named_by(&publish.data);
         let routes = if self.has_routes && !self.verified.is_empty() {
             routes_before(steps, position)
         } else {
@@ -102,9 +103,9 @@ impl Checks {
             if budget::check().is_err() {
                 break;
             }
-            let to = Place::path(to);
+            let to = DataLocation::path(to);
             if published.iter().any(|place| place.overlaps(&to)) {
-                published.extend(Place::named_by(from));
+                published.extend(DataLocation::named_by(from));
             }
         }
         let published = self.named(published);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::{Command, Flaw, JobStep, Pipeline, Problems, Step, param_variable};
+use crate::{JobStep, KeyProblem, Pipeline, Problems, ProgramCommand, Step, param_variable};
 
 const MOST_WARNINGS: usize = 100;
 
@@ -19,19 +19,23 @@ static TEMPLATE_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 impl Pipeline {
     pub fn warnings(&self) -> Problems {
-        let mut flaws = Vec::new();
+        let mut problems = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
             let parents = format!("steps.{at}.{}", step.kind.name());
             for command in step.kind.job().map(JobStep::commands).unwrap_or_default() {
                 let found = self.templates_in(step, &command);
-                let found = found.take(MOST_WARNINGS - flaws.len());
-                flaws.extend(found.map(|flaw| flaw.under(&parents)));
+                let found = found.take(MOST_WARNINGS - problems.len());
+                problems.extend(found.map(|problem| problem.under(&parents)));
             }
         }
-        self.locate(flaws)
+        self.locate(problems)
     }
 
-    fn templates_in(&self, step: &Step, command: &Command<'_>) -> impl Iterator<Item = Flaw> {
+    fn templates_in(
+        &self,
+        step: &Step,
+        command: &ProgramCommand<'_>,
+    ) -> impl Iterator<Item = KeyProblem> {
         TAG.iter().flat_map(|tag| tag.captures_iter(command.text)).filter_map(move |found| {
             let tag = found.get(0)?.as_str();
             let inside = found.get(1).or(found.get(2))?.as_str().trim();
@@ -49,7 +53,7 @@ impl Pipeline {
                 None => format!("put the template in the step's `env` as NAME, and {read}NAME"),
             };
             let message = format!("{what} is not a template, so `{tag}` stays as it is written");
-            Some(Flaw::new(command.key, message).hint(hint).at(tag.lines().next()?))
+            Some(KeyProblem::new(command.key, message).hint(hint).at(tag.lines().next()?))
         })
     }
 

@@ -13,7 +13,7 @@ use serde_saphyr::{
 };
 
 use crate::{
-    Flaw, PipelineFile, Problem, Problems, did_you_mean,
+    KeyProblem, PipelineFile, Problem, Problems, did_you_mean,
     limits::{MAX_SOURCE_BYTES, MOST_PROBLEMS},
     param_text,
     problem::join_keys,
@@ -39,14 +39,14 @@ fn options() -> Options {
 }
 
 pub(crate) fn parse(source: &str) -> Result<PipelineFile, Problems> {
-    let whole_file = |flaw| locate("", vec![flaw]);
+    let whole_file = |problem| locate("", vec![problem]);
     if source.len() > MAX_SOURCE_BYTES {
-        let flaw = Flaw::over_limit("", "the file is larger than 1 MiB");
-        return Err(whole_file(flaw.hint("move long queries to files: `sql: { file: NAME }`")));
+        let problem = KeyProblem::over_limit("", "the file is larger than 1 MiB");
+        return Err(whole_file(problem.hint("move long queries to files: `sql: { file: NAME }`")));
     }
     if source.trim().is_empty() {
-        let flaw = Flaw::new("", "the file is empty");
-        return Err(whole_file(flaw.hint("`howdah init` writes an example to start from")));
+        let problem = KeyProblem::new("", "the file is empty");
+        return Err(whole_file(problem.hint("`howdah init` writes an example to start from")));
     }
     serde_saphyr::from_str_with_options(source, options())
         .map_err(|error| Problems(vec![explain(&error, source)]))
@@ -223,25 +223,25 @@ fn positions(source: &str) -> HashMap<String, (u64, u64)> {
     positions
 }
 
-/// Gives each flaw the position of its key, or of the nearest key above it that is written out.
-pub(crate) fn locate(source: &str, flaws: Vec<Flaw>) -> Problems {
-    if flaws.is_empty() {
+/// Gives each problem the position of its key, or of the nearest key above it that is written out.
+pub(crate) fn locate(source: &str, problems: Vec<KeyProblem>) -> Problems {
+    if problems.is_empty() {
         return Problems(Vec::new());
     }
     let positions = positions(source);
-    let place = |flaw: Flaw| {
-        let mut key = flaw.key.as_str();
+    let place = |problem: KeyProblem| {
+        let mut key = problem.key.as_str();
         while !positions.contains_key(key) && !key.is_empty() {
             key = key.rsplit_once('.').map_or("", |(parent, _)| parent);
         }
         let start = positions.get(key).copied().unwrap_or((1, 1));
         let end = positions.values().filter(|other| **other > start).min();
-        let closer = flaw.culprit.as_ref().and_then(|culprit| find(source, culprit, start, end));
+        let closer = problem.culprit.as_ref().and_then(|culprit| find(source, culprit, start, end));
         let (line, column) = closer.unwrap_or(start);
-        let Flaw { key, message, hint, is_over_limit, .. } = flaw;
+        let KeyProblem { key, message, hint, is_over_limit, .. } = problem;
         Problem { line, column, key, message, hint, is_over_limit }
     };
-    let mut problems: Vec<_> = flaws.into_iter().take(MOST_PROBLEMS).map(place).collect();
+    let mut problems: Vec<_> = problems.into_iter().take(MOST_PROBLEMS).map(place).collect();
     problems.sort_by_key(|problem| (problem.line, problem.column));
     problems.dedup();
     Problems(problems)
@@ -272,7 +272,7 @@ struct Node(Vec<(String, Location, Node)>);
 impl Node {
     fn index(self, key: &str, positions: &mut HashMap<String, (u64, u64)>) {
         for (name, location, child) in self.0 {
-            // Each key below would repeat it. A flaw there takes the position of the key above.
+            // Each key below would repeat it. A problem there takes the position of the key above.
             if key.len() + name.len() > LONGEST_KEY {
                 continue;
             }

@@ -15,9 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Scheduler, State, Time,
-    db::{self, DbResult, Run, Transaction, WriteOutcome, alerts::QueuedAlert, new_id},
+    db::{self, DbResult, Transaction, WriteOutcome, alerts::QueuedAlert},
     engine::VersionLoader,
     fairness::Chores,
+    ids::new_id,
+    run::Run,
 };
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(20);
@@ -26,7 +28,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 const MOST_TRIES: i64 = 2000;
 
 #[derive(Serialize, Deserialize)]
-struct Delivery {
+struct AlertDelivery {
     to: Recipient,
     owner: String,
     notice: Notice,
@@ -126,7 +128,7 @@ async fn queue(
     {
         let email = (!alert.email.is_empty()).then(|| Recipient::Email(alert.email.to_vec()));
         for to in alert.webhook.clone().map(Recipient::Webhook).into_iter().chain(email) {
-            let delivery = Delivery { to, owner: run.owner.clone(), notice: notice.clone() };
+            let delivery = AlertDelivery { to, owner: run.owner.clone(), notice: notice.clone() };
             db::alerts::insert(transaction, &run.owner, &delivery, Time::now()).await?;
         }
     }
@@ -168,7 +170,7 @@ async fn deliver_due(scheduler: &Scheduler, owner: &str) -> Result<()> {
     stream::iter(tries).buffer_unordered(8).collect::<Vec<_>>().await.into_iter().collect()
 }
 
-async fn try_once(scheduler: &Scheduler, alert: QueuedAlert<Delivery>) -> Result<()> {
+async fn try_once(scheduler: &Scheduler, alert: QueuedAlert<AlertDelivery>) -> Result<()> {
     let QueuedAlert { id, tries, details: delivery } = alert;
     let database = &scheduler.database;
     // Should this scheduler die, it comes due again.
@@ -200,7 +202,10 @@ fn pause_after(earlier_tries: i64) -> Duration {
     pauses.nth(earlier_tries as usize).map_or(LONGEST_PAUSE, |pause| pause.min(LONGEST_PAUSE))
 }
 
-async fn send(scheduler: &Scheduler, Delivery { to, owner, notice }: &Delivery) -> Result<()> {
+async fn send(
+    scheduler: &Scheduler,
+    AlertDelivery { to, owner, notice }: &AlertDelivery,
+) -> Result<()> {
     let settings = &scheduler.settings;
     match to {
         Recipient::Webhook(connection) => {

@@ -11,11 +11,11 @@ use howdah_client::Client;
 use howdah_common::{Caller, Context, Result, Role};
 use howdah_pipeline::{Pipeline, Step, Task};
 
-use crate::{Mode, Scheduler, db::Run, tasks::job_spec, versions::Version};
+use crate::{Mode, Scheduler, run::Run, tasks::job_spec, versions::PipelineVersion};
 
 impl Scheduler {
     /// The gateway, for the work of a run's steps.
-    pub(crate) fn gateway_of_run(&self, run: &Run, version: &Version) -> Client {
+    pub(crate) fn gateway_of_run(&self, run: &Run, version: &PipelineVersion) -> Client {
         let tokens = [&version.roles, &run.details.roles].into_iter().flatten();
         let most = tokens.fold(Caller::admin(&run.owner), |most, roles| most.within(roles));
         self.gateway_as(&most)

@@ -9,7 +9,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use howdah_common::{Context, Error, Kind, Result};
-use howdah_pipeline::{Flaw, Pipeline, Problems};
+use howdah_pipeline::{KeyProblem, Pipeline, Problems};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use walkdir::WalkDir;
@@ -34,19 +34,19 @@ pub struct Bundle {
     /// in Base64.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
-    pub files: BTreeMap<String, Content>,
+    pub files: BTreeMap<String, FileContent>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Content(pub Vec<u8>);
+pub struct FileContent(pub Vec<u8>);
 
-impl Serialize for Content {
+impl Serialize for FileContent {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
     }
 }
 
-impl<'de> Deserialize<'de> for Content {
+impl<'de> Deserialize<'de> for FileContent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
         BASE64_STANDARD.decode(text).map(Self).map_err(serde::de::Error::custom)
@@ -79,7 +79,7 @@ impl Bundle {
         let pipeline = Pipeline::compile(&self.source, |path| {
             read_limited(&folder.join(path)).map_err(|e| explain(path, e)).and_then(into_text)
         })?;
-        let mut flaws = pipeline.lint();
+        let mut problems = pipeline.lint();
         let mut added = BTreeSet::new();
         for entry in local_entries(&pipeline) {
             if added.contains(&(entry.path, entry.may_be_folder)) {
@@ -89,10 +89,12 @@ impl Bundle {
                 Ok(()) => {
                     added.insert((entry.path, entry.may_be_folder));
                 }
-                Err(error) => flaws.push(Flaw::from_error(entry.key, explain(entry.path, error))),
+                Err(error) => {
+                    problems.push(KeyProblem::from_error(entry.key, explain(entry.path, error)))
+                }
             }
         }
-        if flaws.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(flaws)) }
+        if problems.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(problems)) }
     }
 
     /// All of an entry is measured before any of it is read.
@@ -105,7 +107,7 @@ impl Bundle {
         }
         for file in files {
             let content = read_limited(&file.path).context(|| file.path.display().to_string())?;
-            self.files.insert(file.name, Content(content));
+            self.files.insert(file.name, FileContent(content));
         }
         Ok(())
     }
@@ -118,15 +120,15 @@ impl Bundle {
             self.files.get(&file_key(path)).ok_or_else(|| missing().hint("add it to its files"))
         };
         let pipeline = Pipeline::compile(&self.source, |path| into_text(content(path)?.0.clone()))?;
-        let mut flaws = pipeline.lint();
+        let mut problems = pipeline.lint();
         for entry in local_entries(&pipeline) {
             if !(entry.may_be_folder && self.has_folder(entry.path))
                 && let Err(error) = content(entry.path)
             {
-                flaws.push(Flaw::from_error(entry.key, error));
+                problems.push(KeyProblem::from_error(entry.key, error));
             }
         }
-        if flaws.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(flaws)) }
+        if problems.is_empty() { Ok(pipeline) } else { Err(pipeline.locate(problems)) }
     }
 
     fn has_folder(&self, path: &str) -> bool {

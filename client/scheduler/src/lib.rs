@@ -45,21 +45,23 @@ pub use actions::{
     MarkRequest, Marked, RangeRedoRequest, RedoRequest, Redone, ResumeRequest, Resumed, RunOptions,
     RunRequest, slot_at,
 };
-pub use bundle::{Bundle, Content, MAX_BUNDLE_BYTES};
-pub use checks::{CheckQuery, Copied, Finding, Identity, Level, Measurement};
+pub use bundle::{Bundle, FileContent, MAX_BUNDLE_BYTES};
+pub use checks::{CheckFinding, CheckLevel, CheckQuery, Copied, DataIdentity, Measurement};
 pub use db::versions::VersionSummary;
-pub use db::{ConsoleSessions, FOLDER as STATE_FOLDER, StoredPipeline, new_id, probe_database};
+pub use db::{ConsoleSessions, FOLDER as STATE_FOLDER, probe_database};
 pub use digest::digest;
 pub use flow::{
     Activity, Attempt, Outcome, OutcomeDetails, Outlook, PlannedStep, PublishState,
     PublishedResult, State, StepRecord, part_name,
 };
+pub use ids::new_id;
 pub use logs::{LogPage, LogQuery};
-pub use plans::{Change, SlotPlan};
+pub use plans::{SlotPlan, VersionChange};
 pub use remote::Remote;
 pub use results::{Forced, ResultSummary, ResultVersion, Rollback, RolledBack};
-pub use scheduler::{Config, Mode, Scheduler};
-pub use settings::{DatabaseSettings, SchedulerSettings, Settings};
+pub use scheduler::{Mode, Scheduler, SchedulerConfig};
+pub use settings::{DatabaseSettings, SchedulerSettings, SchedulerSetup};
+pub use stored_pipeline::StoredPipeline;
 pub use time::Time;
 pub use views::{
     ActionQuery, Page, PageQuery, PipelineQuery, PipelineSummary, PipelineView, RunQuery,

@@ -33,7 +33,7 @@ pub struct LocalFile {
 
 /// An upload's `from`: a file, a folder, or a pattern.
 #[derive(Debug)]
-pub struct Source {
+pub struct UploadSource {
     /// All of the path before its first wildcard.
     pub root: PathBuf,
     pattern: Option<Pattern>,
@@ -58,14 +58,14 @@ impl Pattern {
     }
 }
 
-impl PartialEq for Source {
+impl PartialEq for UploadSource {
     fn eq(&self, other: &Self) -> bool {
         let glob = |source: &Self| source.pattern.as_ref().map(|pattern| pattern.glob.clone());
         self.root == other.root && glob(self) == glob(other)
     }
 }
 
-impl Source {
+impl UploadSource {
     pub fn new(folder: &Path, from: &str) -> Result<Self> {
         check_path_length(from)?;
         let wildcard = from.find(['*', '?', '[']).filter(|_| !folder.join(from).exists());
@@ -238,7 +238,7 @@ pub(crate) fn kept_files<'a>(
     from: &str,
 ) -> Result<Vec<(String, String)>> {
     let folder = folder_of(origin);
-    let source = Source::new(&folder, from)?;
+    let source = UploadSource::new(&folder, from)?;
     let named = |path: &String| Some((path.clone(), source.name_of(&tidy(&folder.join(path)))?));
     Ok(paths.filter_map(named).collect())
 }

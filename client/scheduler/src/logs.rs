@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Scheduler,
-    db::{AttemptId, EntryKind, Run, load_attempts},
+    db::{AttemptId, JournalEntryKind, load_attempts},
+    run::Run,
 };
 
 /// A page ends at the first piece that takes it past this.
@@ -84,7 +85,7 @@ impl Scheduler {
         })?;
         let id = AttemptId { run_id: run.id.clone(), step: step.into(), number: attempt.number };
         let journal = id.journal(&self.database).await?;
-        let last_job = journal.iter().rposition(|entry| entry.kind == EntryKind::Job);
+        let last_job = journal.iter().rposition(|entry| entry.kind == JournalEntryKind::Job);
         let (mut place, mut offset) = match (&query.cursor, query.tail.zip(last_job)) {
             (Some(cursor), _) => parse_cursor(cursor)?,
             (None, Some((tail, job))) => (job, -i64::from(tail.max(1))),
@@ -98,11 +99,11 @@ impl Scheduler {
         let mut text = String::new();
         while let Some(entry) = journal.get(place).filter(|_| text.len() < PAGE_BYTES) {
             match entry.kind {
-                EntryKind::Value => {}
-                EntryKind::Note => {
+                JournalEntryKind::Value => {}
+                JournalEntryKind::Note => {
                     text.extend([&serde_json::from_str::<String>(&entry.body)?, "\n"])
                 }
-                EntryKind::Job => {
+                JournalEntryKind::Job => {
                     let wait = if text.is_empty() { wait } else { Duration::ZERO };
                     let key = id.request_key(&entry.label);
                     let chunk = read_job_log(&gateway, &key, offset, wait, ended).await?;

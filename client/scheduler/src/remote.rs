@@ -15,10 +15,10 @@ use crate::{
     ResumeRequest, Resumed, Rollback, RolledBack, RunOptions, RunQuery, RunRequest, RunSummary,
     RunView, SlotQuery, VersionView,
     api::{
-        Body, Endpoint, InPartition, KeyQuery, Me, Path, Query, ResultRow, RunWait, SearchQuery,
-        Transfer, endpoints,
+        Endpoint, InPartition, JsonBody, KeyQuery, Me, Path, QueryString, ResultRow, RunWaitQuery,
+        SearchQuery, Transfer, endpoints,
     },
-    db::StoredPipeline,
+    stored_pipeline::StoredPipeline,
 };
 
 /// A `run` is an id, `NAME@SLOT`, or a pipeline's name for its latest run.
@@ -103,10 +103,10 @@ impl Remote {
     }
 
     pub async fn run(&self, run: &str) -> Result<RunView> {
-        self.wait_for_run(run, &RunWait::default()).await
+        self.wait_for_run(run, &RunWaitQuery::default()).await
     }
 
-    pub async fn wait_for_run(&self, run: &str, wait: &RunWait) -> Result<RunView> {
+    pub async fn wait_for_run(&self, run: &str, wait: &RunWaitQuery) -> Result<RunView> {
         self.call(endpoints::SHOW_RUN, ([run], wait)).await
     }
 
@@ -238,7 +238,7 @@ impl<A, B> Sent for Path<(A, B)> {
     }
 }
 
-impl<T: Serialize + 'static> Sent for Query<T> {
+impl<T: Serialize + 'static> Sent for QueryString<T> {
     type Given<'a> = &'a T;
 
     fn add_to(request: RequestBuilder, query: &T) -> RequestBuilder {
@@ -246,7 +246,7 @@ impl<T: Serialize + 'static> Sent for Query<T> {
     }
 }
 
-impl<T: Serialize + 'static> Sent for Body<T> {
+impl<T: Serialize + 'static> Sent for JsonBody<T> {
     type Given<'a> = &'a T;
 
     fn add_to(request: RequestBuilder, body: &T) -> RequestBuilder {

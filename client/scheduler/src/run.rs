@@ -39,7 +39,7 @@ pub struct Run {
     /// It stops early, or a mark or a hold has kept it from publishing.
     pub is_partial: bool,
     /// The last word on its slot, which stays while it is redone.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<RunVerdict>,
     /// It was missed, so `overlap` leaves it alone.
     pub is_caught_up: bool,
     /// Why it does no work just now.
@@ -67,7 +67,7 @@ pub(crate) struct LimitedLane {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
-pub enum Verdict {
+pub enum RunVerdict {
     Failed,
     /// With all of its steps, and its results published.
     Succeeded,

@@ -14,22 +14,23 @@ use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Settings, StepRecord, Time,
+    SchedulerSetup, StepRecord, Time,
     api::Identities,
-    db::{Claimant, Connection, Database, PooledConnection, Run, load_steps},
+    db::{Claimant, Connection, Database, PooledConnection, load_steps},
     engine::Lease,
     fairness::Turns,
-    flow::{Flow, Plan},
+    flow::{Flow, RunDefinition},
+    run::Run,
     stand_in,
     version_cache::VersionCache,
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 const TURNS_EACH: usize = 2;
 
-pub struct Config {
+pub struct SchedulerConfig {
     pub home: PathBuf,
-    pub settings: Settings,
+    pub settings: SchedulerSetup,
     /// With a token that may act for others, unless the mode is [`Mode::Command`].
     pub gateway: Client,
     pub mode: Mode,
@@ -45,11 +46,11 @@ pub enum Mode {
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Scheduler(Arc<Shared>);
+pub struct Scheduler(Arc<SchedulerState>);
 
-pub struct Shared {
+pub struct SchedulerState {
     pub home: PathBuf,
-    pub settings: Settings,
+    pub settings: SchedulerSetup,
     pub database: Database,
     pub mode: Mode,
     pub(crate) gateway: Client,
@@ -76,16 +77,18 @@ pub struct Shared {
 }
 
 impl Deref for Scheduler {
-    type Target = Shared;
+    type Target = SchedulerState;
 
-    fn deref(&self) -> &Shared {
+    fn deref(&self) -> &SchedulerState {
         &self.0
     }
 }
 
 impl Scheduler {
     /// One that does nothing by itself.
-    pub(crate) async fn open(Config { home, settings, gateway, mode }: Config) -> Result<Self> {
+    pub(crate) async fn open(
+        SchedulerConfig { home, settings, gateway, mode }: SchedulerConfig,
+    ) -> Result<Self> {
         settings.scheduler.work_folder("user")?;
         let folder = home.join(crate::db::FOLDER);
         let made = tokio::fs::create_dir_all(&folder).await;
@@ -93,7 +96,7 @@ impl Scheduler {
         let database = Database::open(&settings, &folder).await?;
         let lease = Lease::take(&database, &folder, settings.scheduler.lease).await?;
         lease.reap(&database).await?;
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(SchedulerState {
             home,
             settings,
             database,
@@ -155,7 +158,7 @@ impl Scheduler {
         self.database.connection().await
     }
 
-    pub(crate) async fn version(&self, id: &str) -> Result<Arc<Version>> {
+    pub(crate) async fn version(&self, id: &str) -> Result<Arc<PipelineVersion>> {
         match self.versions.cached(id) {
             Some(version) => Ok(version),
             None => self.versions.get(&mut *self.connection().await?, id).await,
@@ -184,6 +187,6 @@ impl Scheduler {
     ) -> Result<Flow> {
         let version = self.versions.get(db, &run.version_id).await?;
         let version = stand_in::for_run(version, run, &records)?;
-        Ok(Flow::new(Plan::new(version, run, &self.settings.vars)?.into(), records))
+        Ok(Flow::new(RunDefinition::new(version, run, &self.settings.vars)?.into(), records))
     }
 }

@@ -10,7 +10,7 @@ const RUNS: &str = "runs";
 const UPLOADS: &str = "uploads";
 
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub struct SchedulerSetup {
     pub database: DatabaseSettings,
     pub scheduler: SchedulerSettings,
     /// How many steps of each pool may run at once, across all schedulers.

@@ -9,7 +9,7 @@ use howdah_common::{Error, Result};
 use howdah_pipeline::{Pipeline, Problems};
 use serde_json::{Value, json};
 
-use crate::{StepRecord, fairness::off_runtime, run::Run, versions::Version};
+use crate::{StepRecord, fairness::off_runtime, run::Run, versions::PipelineVersion};
 
 /// The step that fails in place of those that never started.
 pub(crate) const STEP: &str = "load_pipeline";
@@ -45,10 +45,10 @@ pub(crate) fn pipeline<'a>(
 
 /// The steps that a run has records of still show, and their jobs are still seen to their end.
 pub(crate) fn for_run(
-    version: Arc<Version>,
+    version: Arc<PipelineVersion>,
     run: &Run,
     records: &[StepRecord],
-) -> Result<Arc<Version>> {
+) -> Result<Arc<PipelineVersion>> {
     if version.problem.is_none() || records.is_empty() {
         return Ok(version);
     }
@@ -58,5 +58,5 @@ pub(crate) fn for_run(
         names.push(STEP);
     }
     let pipeline = off_runtime(|| pipeline(&run.pipeline, &version.pipeline.source, names))?.into();
-    Ok(Arc::new(Version { pipeline, ..Version::clone(&version) }))
+    Ok(Arc::new(PipelineVersion { pipeline, ..PipelineVersion::clone(&version) }))
 }

@@ -2,10 +2,10 @@
 
 use howdah_common::Result;
 
-use crate::{Config, Scheduler, alerts, engine, results::Results, retention};
+use crate::{Scheduler, SchedulerConfig, alerts, engine, results::Results, retention};
 
 impl Scheduler {
-    pub async fn start(config: Config) -> Result<Self> {
+    pub async fn start(config: SchedulerConfig) -> Result<Self> {
         let scheduler = Self::open(config).await?;
         let own = scheduler.clone();
         scheduler.spawn(async move { own.lease.renew_forever(&own.database).await });

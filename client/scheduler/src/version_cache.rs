@@ -17,15 +17,15 @@ use crate::{
     digest::of_bytes,
     fairness::{Chores, off_runtime},
     stand_in,
-    versions::{Version, read_file},
+    versions::{PipelineVersion, read_file},
 };
 
-/// Bounds the cache, by [`Version::weight`].
+/// Bounds the cache, by [`PipelineVersion::weight`].
 const CACHED_BYTES: usize = 64 << 20;
 
 pub(crate) struct VersionCache {
     /// By id.
-    compiled: Cache<String, Arc<Version>>,
+    compiled: Cache<String, Arc<PipelineVersion>>,
     /// By id: those that are being loaded for the main loop.
     pub loading: Chores,
 }
@@ -35,7 +35,9 @@ impl Default for VersionCache {
         let compiled = Cache::builder()
             .max_capacity(CACHED_BYTES as u64)
             // A huge one must not push out all the others.
-            .weigher(|_, version: &Arc<Version>| version.weight().min(CACHED_BYTES / 4) as u32)
+            .weigher(|_, version: &Arc<PipelineVersion>| {
+                version.weight().min(CACHED_BYTES / 4) as u32
+            })
             // The default policy may turn a new entry away, and the main loop waits to find it.
             .eviction_policy(EvictionPolicy::lru())
             .build();
@@ -44,7 +46,7 @@ impl Default for VersionCache {
 }
 
 impl VersionCache {
-    pub fn cached(&self, id: &str) -> Option<Arc<Version>> {
+    pub fn cached(&self, id: &str) -> Option<Arc<PipelineVersion>> {
         self.compiled.get(id)
     }
 
@@ -52,7 +54,7 @@ impl VersionCache {
     pub async fn store(
         &self,
         transaction: &mut Transaction,
-        version: Arc<Version>,
+        version: Arc<PipelineVersion>,
         bundle: &Bundle,
         author: &str,
     ) -> Result<()> {
@@ -72,7 +74,7 @@ impl VersionCache {
         Ok(())
     }
 
-    pub async fn get(&self, db: &mut Connection, id: &str) -> Result<Arc<Version>> {
+    pub async fn get(&self, db: &mut Connection, id: &str) -> Result<Arc<PipelineVersion>> {
         if let Some(version) = self.cached(id) {
             return Ok(version);
         }
@@ -82,7 +84,7 @@ impl VersionCache {
     }
 }
 
-async fn load(db: &mut Connection, id: &str) -> Result<Version> {
+async fn load(db: &mut Connection, id: &str) -> Result<PipelineVersion> {
     let row = db::versions::load(&mut *db, id).await?;
     let queries = read_queries(db, &row).await?;
     let read = |path: &str| {
@@ -97,7 +99,7 @@ async fn load(db: &mut Connection, id: &str) -> Result<Version> {
             off_runtime(|| stand_in::pipeline(&row.pipeline, &row.source, [stand_in::STEP]))?
         }
     };
-    Ok(Version {
+    Ok(PipelineVersion {
         file_digests: file_digests(db, id).await?,
         id: row.id,
         number: row.number,

@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub(crate) struct Version {
+pub(crate) struct PipelineVersion {
     pub id: String,
     pub number: Option<i64>,
     pub pipeline: Arc<Pipeline>,
@@ -33,7 +33,7 @@ pub(crate) struct Version {
     pub roles: Option<BTreeSet<Role>>,
 }
 
-impl Version {
+impl PipelineVersion {
     pub fn new(pipeline: Pipeline, bundle: &Bundle, number: Option<i64>, params: Params) -> Self {
         let files = bundle.files.iter();
         Self {

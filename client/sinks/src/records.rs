@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use howdah_common::{Error, Result};
-use howdah_export::{Cells, JsonRows};
+use howdah_export::{CellPrinter, JsonRows};
 
 use crate::chunk::RowChunk;
 
@@ -34,7 +34,7 @@ pub(crate) struct Records {
 
 impl Records {
     pub fn encode(chunk: &RowChunk, parts: &[RecordPart]) -> Result<Self> {
-        let mut cells = Cells::all(&chunk.batch)?;
+        let mut cells = CellPrinter::all(&chunk.batch)?;
         let mut json = JsonRows::new(&chunk.batch)?;
         let mut out = Vec::new();
         let mut bounds = Vec::with_capacity(chunk.batch.num_rows() * parts.len() + 1);

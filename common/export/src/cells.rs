@@ -17,7 +17,7 @@ use crate::{error::unwritable, json};
 const FORMAT: FormatOptions =
     FormatOptions::new().with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"));
 
-pub struct Cells<'a> {
+pub struct CellPrinter<'a> {
     values: CellValues<'a>,
     nulls: Option<NullBuffer>,
 }
@@ -28,7 +28,7 @@ enum CellValues<'a> {
     Other(ArrayFormatter<'a>),
 }
 
-impl<'a> Cells<'a> {
+impl<'a> CellPrinter<'a> {
     fn new(batch: &'a RecordBatch, column: usize) -> Result<Self> {
         let field = &batch.schema_ref().fields()[column];
         let array = batch.column(column);

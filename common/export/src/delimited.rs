@@ -12,7 +12,7 @@ use howdah_common::{
     export::{FileEncoding, Formulas},
 };
 
-use crate::{cells::Cells, checksum::RowChecksum};
+use crate::{cells::CellPrinter, checksum::RowChecksum};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const SIGNS: [char; 4] = ['+', '-', '＋', '－'];
@@ -79,7 +79,7 @@ impl DelimitedWriter<'_> {
 
     fn rows(&mut self, schema: &Schema, batch: &RecordBatch) -> Result<()> {
         let null = self.encoding.null_as.as_bytes();
-        let mut cells = Cells::all(batch)?;
+        let mut cells = CellPrinter::all(batch)?;
         let mut value = Vec::new();
         for row in 0..batch.num_rows() {
             for (cells, column) in cells.iter_mut().zip(schema.fields()) {

@@ -19,13 +19,13 @@ use crate::{checksum::RowChecksum, delimited, error::unwritable, json::JsonRows}
 
 const ROW_GROUP_BYTES: usize = 64 << 20;
 
-type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
+type ExportBatches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
 
 /// Returns what the file's readers should get.
 pub(crate) fn encode(
     encoding: &FileEncoding,
     schema: SchemaRef,
-    batches: Batches,
+    batches: ExportBatches,
     out: impl Write,
 ) -> Result<RowChecksum> {
     let compression = encoding.compression;
@@ -69,7 +69,7 @@ fn compressed(
 fn parquet(
     compression: FileCompression,
     schema: SchemaRef,
-    batches: Batches,
+    batches: ExportBatches,
     mut out: impl Write,
 ) -> Result<RowChecksum> {
     let properties = WriterProperties::builder().set_compression(match compression {
@@ -99,7 +99,7 @@ fn parquet(
     Ok(checksum)
 }
 
-fn json_lines(batches: Batches, out: &mut dyn Write) -> Result<RowChecksum> {
+fn json_lines(batches: ExportBatches, out: &mut dyn Write) -> Result<RowChecksum> {
     let mut checksum = RowChecksum::default();
     for batch in batches {
         let batch = batch?;

@@ -11,7 +11,7 @@ mod read_back;
 mod slices;
 mod write;
 
-pub use cells::Cells;
+pub use cells::CellPrinter;
 pub use json::JsonRows;
 pub use slices::in_slices;
 pub use write::write_and_check;

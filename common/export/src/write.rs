@@ -19,7 +19,7 @@ use crate::{checksum::RowChecksum, encode::encode, read_back::compare};
 const PIECE_BYTES: usize = 256 << 10;
 const PIECES_AHEAD: usize = 4;
 
-type Content = BoxStream<'static, Result<Bytes>>;
+type EncodedBytes = BoxStream<'static, Result<Bytes>>;
 
 /// Gives the file's content to `write`, and returns its number of rows. A text file is then taken
 /// from `read_back`, and this fails unless its readers would get these very rows.
@@ -29,8 +29,8 @@ pub async fn write_and_check<Written: Future<Output = Result<()>>>(
     encoding: &FileEncoding,
     schema: SchemaRef,
     batches: BoxStream<'static, Result<RecordBatch>>,
-    write: impl FnOnce(Content) -> Written,
-    read_back: impl Future<Output = Result<Content>>,
+    write: impl FnOnce(EncodedBytes) -> Written,
+    read_back: impl Future<Output = Result<EncodedBytes>>,
 ) -> Result<u64> {
     let (sender, receiver) = mpsc::channel(PIECES_AHEAD);
     let encoder = spawn_blocking({
@@ -106,7 +106,7 @@ mod tests {
         let column: ArrayRef = Arc::new(StringArray::from(texts.to_vec()));
         let batch = RecordBatch::try_from_iter([("t", column)]).unwrap();
         let disk = Mutex::new(Vec::new());
-        let write = async |content: Content| {
+        let write = async |content: EncodedBytes| {
             let pieces = content.try_collect().await.map_err(|it| it.context("the disk failed"))?;
             *disk.lock().unwrap() = pieces;
             Ok(())

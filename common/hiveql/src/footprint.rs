@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    lexer::{Kind, Token, words},
+    lexer::{Lexeme, TokenKind, words},
     reader::WordReader,
-    writes::Write,
+    writes::SqlWrite,
 };
 
 /// How the statements start that at most change their own session. `ANALYZE` only counts.
@@ -61,7 +61,7 @@ impl Footprint {
         let mut reader = WordReader { rest: &words };
         if HARMLESS.iter().any(|start| reader.sees(start)) {
             true
-        } else if words.iter().any(|word| word.kind != Kind::Text && word.text.contains('$')) {
+        } else if words.iter().any(|word| word.kind != TokenKind::Text && word.text.contains('$')) {
             // The server may know a variable that we do not.
             false
         } else if reader.eat("explain") {
@@ -107,7 +107,7 @@ impl Footprint {
         let files = if has_location(rest) { TemporaryFiles::Borrowed } else { TemporaryFiles::Own };
         if files == TemporaryFiles::Borrowed {
             // Hive deletes the folder with the session, unless the table is plainly external.
-            let purges = |word: &Token| word.text.to_lowercase().contains("external.table.purge");
+            let purges = |word: &Lexeme| word.text.to_lowercase().contains("external.table.purge");
             if !is_external || rest.iter().any(purges) || has(rest, "select") {
                 return false;
             }
@@ -119,15 +119,15 @@ impl Footprint {
         true
     }
 
-    fn writes_only_own_files(&self, statement: &str, words: &[Token]) -> bool {
-        let is_own = |write: &&Write| match write {
-            Write::Table(write) => self.files_of(&write.table) == Some(TemporaryFiles::Own),
-            Write::DropsDatabase(_) | Write::Directory(..) | Write::Files(_) => false,
+    fn writes_only_own_files(&self, statement: &str, words: &[Lexeme]) -> bool {
+        let is_own = |write: &&SqlWrite| match write {
+            SqlWrite::Table(write) => self.files_of(&write.table) == Some(TemporaryFiles::Own),
+            SqlWrite::DropsDatabase(_) | SqlWrite::Directory(..) | SqlWrite::Files(_) => false,
         };
         // Counted, since not every write is one that `Write` knows.
-        let is_verb = |word: &&Token| ["insert", "update", "delete"].iter().any(|it| word.is(it));
+        let is_verb = |word: &&Lexeme| ["insert", "update", "delete"].iter().any(|it| word.is(it));
         words.iter().filter(is_verb).count()
-            == Write::all_in(statement).iter().filter(is_own).count()
+            == SqlWrite::all_in(statement).iter().filter(is_own).count()
     }
 
     fn files_of_next(&self, reader: &mut WordReader) -> Option<TemporaryFiles> {
@@ -146,12 +146,12 @@ impl Footprint {
     }
 }
 
-fn has(words: &[Token], word: &str) -> bool {
+fn has(words: &[Lexeme], word: &str) -> bool {
     words.iter().any(|token| token.is(word))
 }
 
-fn has_location(words: &[Token]) -> bool {
-    words.windows(2).any(|pair| pair[0].is("location") && pair[1].kind == Kind::Text)
+fn has_location(words: &[Lexeme]) -> bool {
+    words.windows(2).any(|pair| pair[0].is("location") && pair[1].kind == TokenKind::Text)
 }
 
 #[cfg(test)]

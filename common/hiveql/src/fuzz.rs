@@ -33,8 +33,8 @@ fn reads_and_writes() {
         let mut footprint = Footprint::default();
         for statement in split(script).unwrap_or_default() {
             footprint.add(&statement.text);
-            for write in Write::all_in(&statement.text) {
-                if let Write::Directory(_, place) = write {
+            for write in SqlWrite::all_in(&statement.text) {
+                if let SqlWrite::Directory(_, place) = write {
                     assert!(statement.text.get(place).is_some());
                 }
             }
@@ -73,7 +73,8 @@ fn values() {
             }
         }
         if let Ok(filled) = fill(&script, &BTreeMap::new(), |_| Ok(())) {
-            let ends = |text| tokens(text).iter().filter(|token| token.kind == Kind::End).count();
+            let ends =
+                |text| tokens(text).iter().filter(|token| token.kind == TokenKind::End).count();
             assert_eq!(ends(&filled), ends(&plain), "a value changed where statements end");
         }
     });

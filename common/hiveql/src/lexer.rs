@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::quote::unquote_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Space,
     Comment,
     /// A comment to the planner: `/*+ … */`.
@@ -31,28 +31,29 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Token<'a> {
-    pub kind: Kind,
+pub struct Lexeme<'a> {
+    pub kind: TokenKind,
     pub text: &'a str,
     pub span: Range<usize>,
 }
 
-impl Token<'_> {
+impl Lexeme<'_> {
     /// Whether this is the keyword or the mark, which is given in lower case.
     pub fn is(&self, word: &str) -> bool {
-        matches!(self.kind, Kind::Word | Kind::Mark) && self.text.eq_ignore_ascii_case(word)
+        matches!(self.kind, TokenKind::Word | TokenKind::Mark)
+            && self.text.eq_ignore_ascii_case(word)
     }
 
     /// Whether it leaves the statement's meaning as it is.
     pub fn is_blank(&self) -> bool {
-        matches!(self.kind, Kind::Space | Kind::Comment | Kind::Hint)
+        matches!(self.kind, TokenKind::Space | TokenKind::Comment | TokenKind::Hint)
     }
 
     /// In lower case, if it is a word or a quoted name.
     pub fn name(&self) -> Option<String> {
         match self.kind {
-            Kind::Word => Some(self.text.to_lowercase()),
-            Kind::QuotedName => Some(unquote_name(self.text).to_lowercase()),
+            TokenKind::Word => Some(self.text.to_lowercase()),
+            TokenKind::QuotedName => Some(unquote_name(self.text).to_lowercase()),
             _ => None,
         }
     }
@@ -70,44 +71,45 @@ const MARKS: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum LexerMode {
     BetweenStatements,
     Sql,
     Command,
 }
 
-pub fn tokens(script: &str) -> Vec<Token<'_>> {
+pub fn tokens(script: &str) -> Vec<Lexeme<'_>> {
     each_token(script).collect()
 }
 
 /// The tokens that bear on a statement's meaning.
-pub(crate) fn words(script: &str) -> Vec<Token<'_>> {
+pub(crate) fn words(script: &str) -> Vec<Lexeme<'_>> {
     each_token(script).filter(|token| !token.is_blank()).collect()
 }
 
-pub(crate) fn each_token(script: &str) -> impl Iterator<Item = Token<'_>> {
-    let mut mode = Mode::BetweenStatements;
+pub(crate) fn each_token(script: &str) -> impl Iterator<Item = Lexeme<'_>> {
+    let mut mode = LexerMode::BetweenStatements;
     let mut previous = None;
     let mut at = 0;
     // The quotes that a command's line never closes. Looking again for each would take its square.
     let mut stray_quotes = String::new();
     std::iter::from_fn(move || {
         let first = script[at..].chars().next()?;
-        let (kind, length) = if mode == Mode::Command && stray_quotes.contains(first) {
-            (Kind::Other, 1)
+        let (kind, length) = if mode == LexerMode::Command && stray_quotes.contains(first) {
+            (TokenKind::Other, 1)
         } else {
             next(&script[at..], first, mode, previous)
         };
-        let token = Token { kind, text: &script[at..at + length], span: at..at + length };
-        if kind == Kind::Other && matches!(first, '\'' | '"') && !stray_quotes.contains(first) {
+        let token = Lexeme { kind, text: &script[at..at + length], span: at..at + length };
+        if kind == TokenKind::Other && matches!(first, '\'' | '"') && !stray_quotes.contains(first)
+        {
             stray_quotes.push(first);
         } else if !stray_quotes.is_empty() && token.text.contains('\n') {
             stray_quotes.clear();
         }
         mode = match mode {
-            _ if kind == Kind::End => Mode::BetweenStatements,
-            Mode::BetweenStatements if token.starts_command() => Mode::Command,
-            Mode::BetweenStatements if !token.is_blank() => Mode::Sql,
+            _ if kind == TokenKind::End => LexerMode::BetweenStatements,
+            LexerMode::BetweenStatements if token.starts_command() => LexerMode::Command,
+            LexerMode::BetweenStatements if !token.is_blank() => LexerMode::Sql,
             unchanged => unchanged,
         };
         previous = Some(kind);
@@ -117,39 +119,44 @@ pub(crate) fn each_token(script: &str) -> impl Iterator<Item = Token<'_>> {
 }
 
 /// The kind and the length of what `text` starts with.
-fn next(text: &str, first: char, mode: Mode, previous: Option<Kind>) -> (Kind, usize) {
+fn next(
+    text: &str,
+    first: char,
+    mode: LexerMode,
+    previous: Option<TokenKind>,
+) -> (TokenKind, usize) {
     let run = |belongs: fn(char) -> bool| text.find(|c| !belongs(c)).unwrap_or(text.len());
-    let in_command = mode == Mode::Command;
+    let in_command = mode == LexerMode::Command;
     match first {
-        ';' => (Kind::End, 1),
-        '\\' if text.starts_with("\\;") => (Kind::EscapedSemicolon, 2),
-        '-' if text.starts_with("--") && (!in_command || previous == Some(Kind::Space)) => {
-            (Kind::Comment, run(|c| c != '\n'))
+        ';' => (TokenKind::End, 1),
+        '\\' if text.starts_with("\\;") => (TokenKind::EscapedSemicolon, 2),
+        '-' if text.starts_with("--") && (!in_command || previous == Some(TokenKind::Space)) => {
+            (TokenKind::Comment, run(|c| c != '\n'))
         }
         '/' if text.starts_with("/*") && !in_command => match text[2..].find("*/") {
-            Some(end) if text.starts_with("/*+") => (Kind::Hint, end + 4),
-            Some(end) => (Kind::Comment, end + 4),
-            None => (Kind::Unclosed, text.len()),
+            Some(end) if text.starts_with("/*+") => (TokenKind::Hint, end + 4),
+            Some(end) => (TokenKind::Comment, end + 4),
+            None => (TokenKind::Unclosed, text.len()),
         },
         '\'' | '"' | '`' => match quoted_length(text, first, in_command) {
-            Some(length) if first == '`' => (Kind::QuotedName, length),
-            Some(length) => (Kind::Text, length),
-            None if in_command => (Kind::Other, 1),
-            None => (Kind::Unclosed, text.len()),
+            Some(length) if first == '`' => (TokenKind::QuotedName, length),
+            Some(length) => (TokenKind::Text, length),
+            None if in_command => (TokenKind::Other, 1),
+            None => (TokenKind::Unclosed, text.len()),
         },
-        '\u{feff}' if previous.is_none() => (Kind::Space, first.len_utf8()),
-        _ if first.is_whitespace() => (Kind::Space, run(char::is_whitespace)),
+        '\u{feff}' if previous.is_none() => (TokenKind::Space, first.len_utf8()),
+        _ if first.is_whitespace() => (TokenKind::Space, run(char::is_whitespace)),
         _ => {
             // In `t.1st`, the dot starts no fraction.
-            let follows_name = matches!(previous, Some(Kind::Word | Kind::QuotedName));
+            let follows_name = matches!(previous, Some(TokenKind::Word | TokenKind::QuotedName));
             if let Some(length) = number_length(text).filter(|_| !follows_name) {
-                (Kind::Number, length)
+                (TokenKind::Number, length)
             } else if is_word_char(first) {
-                (Kind::Word, run(is_word_char))
+                (TokenKind::Word, run(is_word_char))
             } else if let Some(mark) = MARKS.iter().find(|mark| text.starts_with(**mark)) {
-                (Kind::Mark, mark.len())
+                (TokenKind::Mark, mark.len())
             } else {
-                (Kind::Other, first.len_utf8())
+                (TokenKind::Other, first.len_utf8())
             }
         }
     }
@@ -205,7 +212,7 @@ mod tests {
 
     #[test]
     fn numbers_names_and_strings_are_told_apart() {
-        use Kind::*;
+        use TokenKind::*;
         let found = tokens(r"1.5e-3BD 2nd t.1a `a``b` 'it\'s' <=> $");
         let kinds: Vec<_> = found.iter().filter(|it| !it.is_blank()).map(|it| it.kind).collect();
         assert_eq!(kinds, [Number, Word, Word, Mark, Word, QuotedName, Text, Mark, Other]);

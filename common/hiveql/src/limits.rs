@@ -43,7 +43,7 @@ mod tests {
     use howdah_common::Filled;
 
     use super::*;
-    use crate::{Write, fill, split, substitute};
+    use crate::{SqlWrite, fill, split, substitute};
 
     #[test]
     fn a_script_past_a_limit_is_refused() {
@@ -75,6 +75,6 @@ mod tests {
 
     #[test]
     fn a_drop_of_a_partition_with_no_brackets_is_read_to_its_end() {
-        assert_eq!(Write::all_in("ALTER TABLE t DROP PARTITION a = 1").len(), 1);
+        assert_eq!(SqlWrite::all_in("ALTER TABLE t DROP PARTITION a = 1").len(), 1);
     }
 }

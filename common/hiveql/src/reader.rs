@@ -1,13 +1,13 @@
 //! Reads phrases, names and strings off a statement's tokens, with no grammar.
 
 use crate::{
-    lexer::{Kind, Token},
+    lexer::{Lexeme, TokenKind},
     limits::MAX_NAME_BYTES,
     quote::unescape,
 };
 
 pub(crate) struct WordReader<'a> {
-    pub rest: &'a [Token<'a>],
+    pub rest: &'a [Lexeme<'a>],
 }
 
 impl WordReader<'_> {
@@ -35,7 +35,7 @@ impl WordReader<'_> {
 
     /// Strings side by side are one.
     pub fn string(&mut self) -> Option<String> {
-        let count = self.rest.iter().take_while(|token| token.kind == Kind::Text).count();
+        let count = self.rest.iter().take_while(|token| token.kind == TokenKind::Text).count();
         let strings = self.rest[..count].iter().map(|it| unescape(&it.text[1..it.text.len() - 1]));
         let whole = strings.collect::<Option<String>>().filter(|_| count > 0);
         self.skip(count);

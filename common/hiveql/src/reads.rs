@@ -3,11 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::lexer::{Token, each_token};
+use crate::lexer::{Lexeme, each_token};
 
 /// Names in lower case, and the marks that shape a `FROM` clause.
 fn outline(sql: &str) -> Vec<String> {
-    let kept = |token: Token| {
+    let kept = |token: Lexeme| {
         let is_mark = ["(", ")", ",", ".", ";", "{"].contains(&token.text);
         token.name().or_else(|| is_mark.then(|| token.text.into()))
     };

@@ -3,12 +3,12 @@
 use howdah_common::{Error, Filled, Result};
 
 use crate::{
-    lexer::{Kind, Token, each_token},
+    lexer::{Lexeme, TokenKind, each_token},
     limits::{MAX_STATEMENTS, MAX_TOKENS, check_length, too_large, too_many_tokens},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Statement {
+pub struct ScriptStatement {
     /// Without comments, but with their line breaks, so that Hive's line numbers stay true.
     pub text: String,
     /// Where in the script it starts.
@@ -17,7 +17,7 @@ pub struct Statement {
     first: String,
 }
 
-impl Statement {
+impl ScriptStatement {
     /// Whether it looks like a query, whose rows Hive could write to a table.
     pub fn is_query(&self) -> bool {
         self.starts_with("select") || self.starts_with("with") || self.starts_with("(")
@@ -36,36 +36,38 @@ impl Statement {
     }
 }
 
-pub fn split(script: &str) -> Result<Vec<Statement>> {
+pub fn split(script: &str) -> Result<Vec<ScriptStatement>> {
     let statements = split_filled(&Filled::written(script))?;
     Ok(statements.into_iter().map(|(statement, _)| statement).collect())
 }
 
 /// Each statement, and its text again with the values that it holds.
-pub(crate) fn split_filled(script: &Filled) -> Result<Vec<(Statement, Filled)>> {
+pub(crate) fn split_filled(script: &Filled) -> Result<Vec<(ScriptStatement, Filled)>> {
     check_length(&script.text)?;
     let mut statements = Vec::new();
     let mut line = 1;
-    let breaks = |tokens: &[Token]| tokens.iter().map(line_breaks).sum::<usize>();
+    let breaks = |tokens: &[Lexeme]| tokens.iter().map(line_breaks).sum::<usize>();
     let mut unread = each_token(&script.text).peekable();
     while unread.peek().is_some() {
-        let piece = unread.by_ref().take_while(|token| token.kind != Kind::End);
+        let piece = unread.by_ref().take_while(|token| token.kind != TokenKind::End);
         let piece: Vec<_> = piece.take(MAX_TOKENS + 1).collect();
         if piece.len() > MAX_TOKENS {
             return Err(too_many_tokens().context(format!("line {line}")));
         }
-        let is_padding = |token: &&Token| matches!(token.kind, Kind::Space | Kind::Comment);
+        let is_padding =
+            |token: &&Lexeme| matches!(token.kind, TokenKind::Space | TokenKind::Comment);
         let (padding, piece) = piece.split_at(piece.iter().take_while(is_padding).count());
         line += breaks(padding);
         if let [before @ .., last] = piece
-            && last.kind == Kind::Unclosed
+            && last.kind == TokenKind::Unclosed
         {
             return Err(unclosed(last).context(format!("line {}", line + breaks(before))));
         }
         if let Some(first) = piece.iter().find(|token| !token.is_blank()).or(piece.first()) {
             let filled = without_comments(script, piece);
             let text = filled.text.trim_end().into();
-            statements.push((Statement { text, line, first: first.text.to_lowercase() }, filled));
+            statements
+                .push((ScriptStatement { text, line, first: first.text.to_lowercase() }, filled));
         }
         if statements.len() > MAX_STATEMENTS {
             return Err(too_large(format!("a script may have {MAX_STATEMENTS} statements")));
@@ -75,25 +77,26 @@ pub(crate) fn split_filled(script: &Filled) -> Result<Vec<(Statement, Filled)>> 
     Ok(statements)
 }
 
-fn without_comments(script: &Filled, tokens: &[Token]) -> Filled {
+fn without_comments(script: &Filled, tokens: &[Lexeme]) -> Filled {
     let mut text = Filled::default();
-    let is_replaced = |token: &Token| matches!(token.kind, Kind::Comment | Kind::EscapedSemicolon);
+    let is_replaced =
+        |token: &Lexeme| matches!(token.kind, TokenKind::Comment | TokenKind::EscapedSemicolon);
     for run in tokens.chunk_by(|a, b| !is_replaced(a) && !is_replaced(b)) {
         match (run[0].kind, line_breaks(&run[0])) {
-            (Kind::EscapedSemicolon, _) => text.text.push(';'),
-            (Kind::Comment, 0) => text.text.push(' '),
-            (Kind::Comment, breaks) => text.text.push_str(&"\n".repeat(breaks)),
+            (TokenKind::EscapedSemicolon, _) => text.text.push(';'),
+            (TokenKind::Comment, 0) => text.text.push(' '),
+            (TokenKind::Comment, breaks) => text.text.push_str(&"\n".repeat(breaks)),
             _ => text.append(&script.slice(run[0].span.start..run[run.len() - 1].span.end)),
         }
     }
     text
 }
 
-fn line_breaks(token: &Token) -> usize {
+fn line_breaks(token: &Lexeme) -> usize {
     token.text.matches('\n').count()
 }
 
-pub(crate) fn unclosed(token: &Token) -> Error {
+pub(crate) fn unclosed(token: &Lexeme) -> Error {
     match &token.text[..1] {
         "/" => Error::invalid("this comment is never closed"),
         quote => Error::invalid(format!("this quote ({quote}) is never closed")),

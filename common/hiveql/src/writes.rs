@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use crate::{
-    lexer::{Token, words},
+    lexer::{Lexeme, words},
     reader::WordReader,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Write {
+pub enum SqlWrite {
     Table(TableWrite),
     /// A database is dropped, with its folder and any tables.
     DropsDatabase(String),
@@ -42,7 +42,7 @@ pub enum Effect {
     DropsTable,
 }
 
-impl Write {
+impl SqlWrite {
     /// `statement` has its variables filled in.
     pub fn all_in(statement: &str) -> Vec<Self> {
         let found = words(statement);
@@ -79,7 +79,7 @@ impl Write {
 }
 
 /// The operands of `dfs -rm`, and the sources of `dfs -mv`.
-fn files_of_command(command: &str) -> Vec<Write> {
+fn files_of_command(command: &str) -> Vec<SqlWrite> {
     let mut words = command.split_whitespace().skip(1).map(|word| word.trim_matches(['\'', '"']));
     let verb = words.next();
     let mut operands: Vec<_> = words.filter(|word| !word.starts_with('-')).collect();
@@ -88,27 +88,27 @@ fn files_of_command(command: &str) -> Vec<Write> {
         Some("-mv") => _ = operands.pop(),
         _ => operands.clear(),
     }
-    operands.into_iter().map(|operand| Write::Files(operand.into())).collect()
+    operands.into_iter().map(|operand| SqlWrite::Files(operand.into())).collect()
 }
 
 impl WordReader<'_> {
-    fn table(&mut self, effect: Effect) -> Option<Write> {
+    fn table(&mut self, effect: Effect) -> Option<SqlWrite> {
         let table = self.table_name()?;
         Some(self.part_of(table, effect))
     }
 
     /// Reads the `PARTITION (…)` that may follow a table's name.
-    fn part_of(&mut self, table: String, effect: Effect) -> Write {
+    fn part_of(&mut self, table: String, effect: Effect) -> SqlWrite {
         let conditions = if self.eat("partition (") { self.conditions() } else { Vec::new() };
         let is_exact = conditions.iter().all(Option::is_some) && !self.sees("columns");
         let partition = conditions.into_iter().flatten().collect();
-        Write::Table(TableWrite { table, partition, is_exact, effect })
+        SqlWrite::Table(TableWrite { table, partition, is_exact, effect })
     }
 
     /// `None` for each that is not `COLUMN = VALUE`.
     fn conditions(&mut self) -> Vec<Option<(String, String)>> {
         let length = self.rest.iter().take_while(|token| !token.is(")")).count();
-        let fixed = |condition: &[Token]| match condition {
+        let fixed = |condition: &[Lexeme]| match condition {
             [column, sign, value @ ..] if sign.is("=") && !value.is_empty() => {
                 Some((column.name()?, value.iter().map(|token| token.text).collect()))
             }
@@ -119,7 +119,7 @@ impl WordReader<'_> {
         conditions
     }
 
-    fn alteration(&mut self) -> Vec<Write> {
+    fn alteration(&mut self) -> Vec<SqlWrite> {
         let Some(table) = self.table_name() else { return Vec::new() };
         let defined = TableWrite {
             table: table.clone(),
@@ -127,7 +127,7 @@ impl WordReader<'_> {
             is_exact: true,
             effect: Effect::Defines,
         };
-        let mut writes = vec![Write::Table(defined)];
+        let mut writes = vec![SqlWrite::Table(defined)];
         if self.eat("drop") {
             self.eat("if exists");
             while self.sees("partition (") {
@@ -138,7 +138,7 @@ impl WordReader<'_> {
         writes
     }
 
-    fn inserts(&mut self) -> Vec<Write> {
+    fn inserts(&mut self) -> Vec<SqlWrite> {
         let mut writes = Vec::new();
         while !self.rest.is_empty() {
             if self.eat("insert overwrite directory") {
@@ -148,7 +148,7 @@ impl WordReader<'_> {
                 if let Some(name) = name
                     && let Some(last) = read.last()
                 {
-                    writes.push(Write::Directory(name, before[0].span.start..last.span.end));
+                    writes.push(SqlWrite::Directory(name, before[0].span.start..last.span.end));
                 }
             } else if self.eat("insert overwrite table") {
                 writes.extend(self.table(Effect::Overwrites));
@@ -168,15 +168,15 @@ mod tests {
     use super::*;
 
     fn found(statement: &str) -> String {
-        let show = |write: Write| match write {
-            Write::Table(TableWrite { table, partition, is_exact, effect }) => {
+        let show = |write: SqlWrite| match write {
+            SqlWrite::Table(TableWrite { table, partition, is_exact, effect }) => {
                 let fixed = partition.iter().map(|(name, value)| format!(" {name}={value}"));
                 let some = if is_exact { "" } else { "some of " };
                 format!("{effect:?} {some}{table}{}", fixed.collect::<String>())
             }
             other => format!("{other:?}"),
         };
-        Write::all_in(statement).into_iter().map(show).collect::<Vec<_>>().join("; ")
+        SqlWrite::all_in(statement).into_iter().map(show).collect::<Vec<_>>().join("; ")
     }
 
     #[test]

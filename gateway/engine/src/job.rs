@@ -18,7 +18,7 @@ use howdah_store::{Gate, Store, walk};
 use tokio::{fs, io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{account::Account, retry::Pauses, sandbox::Sandbox};
+use crate::{account::Account, retry::RetryPauses, sandbox::Sandbox};
 
 #[derive(Clone)]
 pub struct Job {
@@ -86,7 +86,7 @@ impl Job {
     where
         F: Future<Output = Result<T>>,
     {
-        let mut pauses = Pauses::around(pause);
+        let mut pauses = RetryPauses::around(pause);
         loop {
             match attempt().await {
                 Err(outage) if outage.kind == Kind::Unavailable => self.note_outage(&outage),

@@ -11,9 +11,9 @@ pub fn jittered(average: Duration) -> ConstantBuilder {
 }
 
 /// The same, for a loop that keeps state between its tries.
-pub struct Pauses(ConstantBackoff);
+pub struct RetryPauses(ConstantBackoff);
 
-impl Pauses {
+impl RetryPauses {
     pub fn around(average: Duration) -> Self {
         Self(jittered(average).build())
     }

@@ -9,7 +9,7 @@ use howdah_common::{Caller, Column, Dataset, Format, Result, StorePath};
 #[async_trait]
 pub trait Tables: Send + Sync + 'static {
     /// Rows come in the order of the files' names, and in order within each file.
-    async fn read(&self, caller: &Caller, data: &Dataset) -> Result<Rows>;
+    async fn read(&self, caller: &Caller, data: &Dataset) -> Result<RowStream>;
 
     /// Writes the rows into the new `folder` as tab-separated lines, with `\N` for NULL. Writes
     /// nothing if Hadoop would find such lines in the files as they lie.
@@ -28,7 +28,7 @@ pub trait Tables: Send + Sync + 'static {
     fn columns(&self, schema: &SchemaRef) -> Result<Vec<Column>>;
 }
 
-pub struct Rows {
+pub struct RowStream {
     pub schema: SchemaRef,
     pub batches: BoxStream<'static, Result<RecordBatch>>,
 }

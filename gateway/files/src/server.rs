@@ -100,7 +100,7 @@ async fn with_safety_headers(mut response: Response) -> Response {
 #[cfg(test)]
 mod tests {
     use howdah_net::Listener;
-    use howdah_store::{GateSettings, LocalStore, Places};
+    use howdah_store::{GateSettings, LocalStore, SpecialFolders};
     use tokio::{
         io::{AsyncReadExt, AsyncWriteExt},
         net::TcpStream,
@@ -123,7 +123,8 @@ mod tests {
     #[tokio::test]
     async fn each_protocol_answers_in_its_own_form_and_never_as_a_page() {
         let home = tempfile::tempdir().unwrap();
-        let store = LocalStore::open(home.path().join("files"), &Places::default()).unwrap();
+        let store =
+            LocalStore::open(home.path().join("files"), &SpecialFolders::default()).unwrap();
         let store = Arc::new(store);
         let gate = Gate::open(store.clone(), home.path(), GateSettings::default()).unwrap();
         let server = FileServer::new(store, gate, home.path().join("uploads"));

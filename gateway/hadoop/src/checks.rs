@@ -5,8 +5,8 @@ use howdah_store::{Store, WriteOptions, byte_stream, read_bytes};
 
 use crate::{
     cluster::Cluster,
-    finding::{Finding, Level},
-    yarn::{Client, History, ResourceManager, check_tags},
+    finding::{DoctorFinding, FindingLevel},
+    yarn::{HadoopClient, JobHistory, ResourceManager, check_tags},
 };
 
 /// Below this, a busy cluster forgets a job while a gateway restarts.
@@ -14,13 +14,13 @@ const FEW_REMEMBERED: u64 = 1000;
 
 impl Cluster {
     /// Writes a small file where the gateway keeps users' work, and deletes it.
-    pub async fn check(&self, caller: &Caller) -> Vec<Finding> {
+    pub async fn check(&self, caller: &Caller) -> Vec<DoctorFinding> {
         let mut findings = Vec::new();
         if let Some(login) = self.web.login() {
             let ticket =
                 login.check().await.map(|()| format!("logged in as {}", login.principal()));
-            findings.push(Finding::of("Kerberos", ticket));
-            if findings[0].level == Level::Failed {
+            findings.push(DoctorFinding::of("Kerberos", ticket));
+            if findings[0].level == FindingLevel::Failed {
                 return findings;
             }
         }
@@ -29,14 +29,14 @@ impl Cluster {
             self.hdfs.ping_web(&caller.user),
             self.check_yarn(caller),
         );
-        let web = Finding::of("WebHDFS", web.map(|url| format!("answers at {url}")));
+        let web = DoctorFinding::of("WebHDFS", web.map(|url| format!("answers at {url}")));
         findings.into_iter().chain(hdfs).chain([web]).chain(yarn).collect()
     }
 
-    async fn check_hdfs(&self, caller: &Caller) -> Vec<Finding> {
+    async fn check_hdfs(&self, caller: &Caller) -> Vec<DoctorFinding> {
         let uri = &self.hdfs.service().uri;
         if let Err(error) = self.hdfs.status(caller, &StorePath::root()).await {
-            return vec![Finding::of("NameNode", Err(error))];
+            return vec![DoctorFinding::of("NameNode", Err(error))];
         }
         let user = &caller.user;
         let written = self.write_and_read(caller).await.map_err(|error| match error.kind {
@@ -50,8 +50,11 @@ impl Cluster {
             _ => error,
         });
         vec![
-            Finding::of("NameNode", Ok(format!("{uri} answers"))),
-            Finding::of("HDFS files", written.map(|()| format!("`{user}` can write in /tmp"))),
+            DoctorFinding::of("NameNode", Ok(format!("{uri} answers"))),
+            DoctorFinding::of(
+                "HDFS files",
+                written.map(|()| format!("`{user}` can write in /tmp")),
+            ),
         ]
     }
 
@@ -65,10 +68,10 @@ impl Cluster {
         Ok(())
     }
 
-    async fn check_yarn(&self, caller: &Caller) -> Vec<Finding> {
+    async fn check_yarn(&self, caller: &Caller) -> Vec<DoctorFinding> {
         let user = &caller.user;
         let Some(manager) = ResourceManager::new(&self.site, &self.web) else {
-            return vec![Finding::warning(
+            return vec![DoctorFinding::warning(
                 "ResourceManager",
                 "the site names none, so MapReduce runs on this machine and jars cannot run",
                 "if the cluster has YARN, put its yarn-site.xml in `conf_dir`",
@@ -81,10 +84,12 @@ impl Cluster {
         );
         findings.push(history);
         findings.extend(client);
-        findings
-            .push(Finding::of("job tags", check_tags(&self.site).map(|()| "can be set".into())));
+        findings.push(DoctorFinding::of(
+            "job tags",
+            check_tags(&self.site).map(|()| "can be set".into()),
+        ));
         if !self.site.is("yarn.log-aggregation-enable", "true") {
-            findings.push(Finding::warning(
+            findings.push(DoctorFinding::warning(
                 "task logs",
                 "are not aggregated, so a failed task's stderr is soon gone from its node",
                 "set `yarn.log-aggregation-enable` to true in yarn-site.xml",
@@ -93,9 +98,9 @@ impl Cluster {
         findings
     }
 
-    async fn check_history(&self, caller: &Caller) -> Finding {
-        let Some(history) = History::new(&self.site, &self.web) else {
-            return Finding::warning(
+    async fn check_history(&self, caller: &Caller) -> DoctorFinding {
+        let Some(history) = JobHistory::new(&self.site, &self.web) else {
+            return DoctorFinding::warning(
                 "history server",
                 "the site names none: jobs have no last counters or task stderr, and one that \
                  the ResourceManager forgets ends as outcome_unknown",
@@ -109,38 +114,38 @@ impl Cluster {
             && error.kind == Kind::PermissionDenied
         {
             let hint = format!("let every user into {folder} and the folders above it");
-            return Finding::of(
+            return DoctorFinding::of(
                 "history server",
                 Err(error.context("jobs cannot leave their history").hint(hint)),
             );
         }
         let answers =
             history.ping(&caller.user).await.map(|()| format!("answers at {}", history.url()));
-        Finding::of("history server", answers)
+        DoctorFinding::of("history server", answers)
     }
 
-    async fn check_client(&self) -> Vec<Finding> {
-        let client = Client::new(&self.settings);
+    async fn check_client(&self) -> Vec<DoctorFinding> {
+        let client = HadoopClient::new(&self.settings);
         let version = async {
             let command = client.command()?;
             let version = client.ask("version").await?;
             Ok(format!("{}: {}", command.display(), version.lines().next().unwrap_or_default()))
         };
-        let version = Finding::of("Hadoop client", version.await);
-        if version.level == Level::Failed {
+        let version = DoctorFinding::of("Hadoop client", version.await);
+        if version.level == FindingLevel::Failed {
             return vec![version];
         }
         let jar = client.streaming_jar().await.map(|jar| jar.display().to_string());
-        vec![version, Finding::of("streaming jar", jar)]
+        vec![version, DoctorFinding::of("streaming jar", jar)]
     }
 }
 
-async fn check_manager(manager: &ResourceManager, user: &str) -> Vec<Finding> {
+async fn check_manager(manager: &ResourceManager, user: &str) -> Vec<DoctorFinding> {
     let answers =
         async { Ok::<_, Error>((manager.info(user).await?, manager.metrics(user).await?)) };
     let (info, metrics) = match answers.await {
         Ok(answers) => answers,
-        Err(error) => return vec![Finding::of("ResourceManager", Err(error))],
+        Err(error) => return vec![DoctorFinding::of("ResourceManager", Err(error))],
     };
     let at = format!("Hadoop {} at {}", info.hadoop_version, manager.active_url());
     let nodes = match metrics.active_nodes {
@@ -149,19 +154,23 @@ async fn check_manager(manager: &ResourceManager, user: &str) -> Vec<Finding> {
         count => Ok(format!("{count} active")),
     };
     let recovery = if info.state_store.ends_with("NullRMStateStore") {
-        Finding::warning(
+        DoctorFinding::warning(
             "YARN recovery",
             "is off: a ResourceManager restart ends running jobs as outcome_unknown",
             "set `yarn.resourcemanager.recovery.enabled` to true on the ResourceManager",
         )
     } else if manager.capacity() < FEW_REMEMBERED {
-        Finding::warning(
+        DoctorFinding::warning(
             "YARN recovery",
             format!("is on, but only {} finished applications are kept", manager.capacity()),
             "raise `yarn.resourcemanager.max-completed-applications` to 1000 or more",
         )
     } else {
-        Finding::of("YARN recovery", Ok("is on".into()))
+        DoctorFinding::of("YARN recovery", Ok("is on".into()))
     };
-    vec![Finding::of("ResourceManager", Ok(at)), Finding::of("NodeManagers", nodes), recovery]
+    vec![
+        DoctorFinding::of("ResourceManager", Ok(at)),
+        DoctorFinding::of("NodeManagers", nodes),
+        recovery,
+    ]
 }

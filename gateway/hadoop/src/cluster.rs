@@ -8,9 +8,9 @@ use howdah_store::Store;
 
 use crate::{
     hdfs::Hdfs,
-    rest::Web,
-    settings::Settings,
-    site::{Site, xml},
+    rest::RestClient,
+    settings::HadoopSettings,
+    site::{HadoopSite, xml},
 };
 
 /// Where Apache's Hive and the vendors' keep their tables by default.
@@ -22,22 +22,22 @@ const USUAL_WAREHOUSES: [&str; 4] = [
 ];
 
 pub struct Cluster {
-    pub(crate) settings: Settings,
-    pub(crate) site: Arc<Site>,
-    pub(crate) web: Web,
+    pub(crate) settings: HadoopSettings,
+    pub(crate) site: Arc<HadoopSite>,
+    pub(crate) web: RestClient,
     pub(crate) hdfs: Arc<Hdfs>,
 }
 
 impl Cluster {
     /// Reads the site's files. Nothing is contacted, so a gateway starts during an outage too.
-    pub fn open(settings: &Settings, login: Option<&Login>, home: &Path) -> Result<Self> {
-        let site = Arc::new(Site::read(&settings.conf_dir)?);
+    pub fn open(settings: &HadoopSettings, login: Option<&Login>, home: &Path) -> Result<Self> {
+        let site = Arc::new(HadoopSite::read(&settings.conf_dir)?);
         let is_secured = site.is("hadoop.security.authentication", "kerberos");
         if is_secured && login.is_none() {
             return Err(Error::invalid("the cluster uses Kerberos, and the gateway has no keytab")
                 .hint("set `principal` and `keytab` under `[kerberos]` in howdah.toml"));
         }
-        let web = Web::new(&site, login.filter(|_| is_secured).cloned())?;
+        let web = RestClient::new(&site, login.filter(|_| is_secured).cloned())?;
         let hdfs = Arc::new(Hdfs::new(&site, &web, home)?);
         Ok(Self { settings: settings.clone(), site, web, hdfs })
     }

@@ -6,8 +6,8 @@ use howdah_engine::{Engine, supervisor::Supervisor};
 
 use crate::{
     cluster::Cluster,
-    settings::Settings,
-    yarn::{Client, Yarn},
+    settings::HadoopSettings,
+    yarn::{HadoopClient, Yarn},
 };
 
 impl Cluster {
@@ -17,9 +17,9 @@ impl Cluster {
     }
 }
 
-impl Settings {
+impl HadoopSettings {
     /// The folders that the site's client runs from.
     pub fn installations(&self) -> Vec<PathBuf> {
-        Client::new(self).installations()
+        HadoopClient::new(self).installations()
     }
 }

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 /// What one check found.
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct DoctorFinding {
     pub check: String,
-    pub level: Level,
+    pub level: FindingLevel,
     pub message: String,
     /// How to fix it.
     pub hint: Option<String>,
@@ -15,18 +15,18 @@ pub struct Finding {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Level {
+pub enum FindingLevel {
     Ok,
     /// Howdah works, with a weaker promise or less to show.
     Warning,
     Failed,
 }
 
-impl Finding {
+impl DoctorFinding {
     pub fn of(check: impl Into<String>, found: Result<String>) -> Self {
         let check = check.into();
         let Error { mut message, mut hint, details, .. } = match found {
-            Ok(message) => return Self { check, level: Level::Ok, message, hint: None },
+            Ok(message) => return Self { check, level: FindingLevel::Ok, message, hint: None },
             Err(error) => error,
         };
         if let Some(cause) = details.as_deref().and_then(|details| details.trim().lines().next()) {
@@ -37,13 +37,13 @@ impl Finding {
             let advice = "check that it is running, and that this machine can reach that address";
             hint = Some(advice.into());
         }
-        Self { check, level: Level::Failed, message, hint }
+        Self { check, level: FindingLevel::Failed, message, hint }
     }
 
     pub fn warning(check: &str, message: impl Into<String>, hint: &str) -> Self {
         Self {
             check: check.into(),
-            level: Level::Warning,
+            level: FindingLevel::Warning,
             message: message.into(),
             hint: Some(hint.into()),
         }

@@ -14,7 +14,7 @@ mod yarn;
 
 pub use self::{
     cluster::Cluster,
-    finding::{Finding, Level},
-    settings::Settings,
+    finding::{DoctorFinding, FindingLevel},
+    settings::HadoopSettings,
     site::xml::read as read_properties,
 };

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::site::Site;
+use crate::site::HadoopSite;
 
 /// Short enough that two silent daemons are given up on within 30 s.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(12);
@@ -26,14 +26,14 @@ const MAX_REDIRECTS: usize = 4;
 
 /// Speaks HTTP to any of the cluster's daemons, for a user.
 #[derive(Clone)]
-pub struct Web {
+pub struct RestClient {
     client: reqwest::Client,
     login: Option<Login>,
     /// The servers that have asked for Kerberos. A secured site may leave some open.
     secured: Cache<url::Origin, ()>,
 }
 
-pub struct Call<'a> {
+pub struct RestCall<'a> {
     pub user: &'a str,
     pub method: Method,
     /// The path and the query, already escaped.
@@ -42,7 +42,7 @@ pub struct Call<'a> {
     pub timeout: Duration,
 }
 
-impl<'a> Call<'a> {
+impl<'a> RestCall<'a> {
     pub fn new(user: &'a str, method: Method, target: impl Into<String>) -> Self {
         Self { user, method, target: target.into(), json: None, timeout: ANSWER_TIMEOUT }
     }
@@ -59,8 +59,8 @@ pub struct Silence {
     pub unsent: bool,
 }
 
-impl Web {
-    pub fn new(site: &Site, login: Option<Login>) -> Result<Self> {
+impl RestClient {
+    pub fn new(site: &HadoopSite, login: Option<Login>) -> Result<Self> {
         howdah_net::use_ring();
         let mut builder = reqwest::Client::builder()
             .no_proxy()
@@ -79,7 +79,7 @@ impl Web {
     }
 
     /// One request to the daemon at `base`.
-    pub async fn send(&self, base: &str, call: &Call<'_>) -> Result<Response, Silence> {
+    pub async fn send(&self, base: &str, call: &RestCall<'_>) -> Result<Response, Silence> {
         let url = Url::parse(&format!("{}{}", base.trim_end_matches('/'), call.target));
         let url = url.map_err(|error| Silence { cause: error.to_string(), unsent: true })?;
         self.send_to(url, call).await
@@ -89,7 +89,7 @@ impl Web {
     pub async fn follow(
         &self,
         mut response: Response,
-        call: &Call<'_>,
+        call: &RestCall<'_>,
     ) -> Result<Response, Silence> {
         for _ in 0..MAX_REDIRECTS {
             let location = response.headers().get(header::LOCATION).and_then(|l| l.to_str().ok());
@@ -103,7 +103,7 @@ impl Web {
         Ok(response)
     }
 
-    async fn send_to(&self, mut url: Url, call: &Call<'_>) -> Result<Response, Silence> {
+    async fn send_to(&self, mut url: Url, call: &RestCall<'_>) -> Result<Response, Silence> {
         let Some(login) = &self.login else {
             return self.request(named(url, call.user), call, None).await;
         };
@@ -123,7 +123,7 @@ impl Web {
     async fn request(
         &self,
         url: Url,
-        call: &Call<'_>,
+        call: &RestCall<'_>,
         token: Option<Vec<u8>>,
     ) -> Result<Response, Silence> {
         let mut request = (self.client.request(call.method.clone(), url))
@@ -168,8 +168,8 @@ fn named(mut url: Url, user: &str) -> Url {
 }
 
 /// One daemon, or the members of an HA group.
-pub struct Service {
-    web: Web,
+pub struct RestService {
+    web: RestClient,
     /// Such as `ResourceManager`.
     name: &'static str,
     urls: Vec<String>,
@@ -177,9 +177,9 @@ pub struct Service {
     is_standby: fn(&http::Response<Bytes>) -> bool,
 }
 
-impl Service {
+impl RestService {
     pub fn new(
-        web: &Web,
+        web: &RestClient,
         name: &'static str,
         urls: Vec<String>,
         is_standby: fn(&http::Response<Bytes>) -> bool,
@@ -187,7 +187,7 @@ impl Service {
         Self { web: web.clone(), name, urls, active: AtomicUsize::new(0), is_standby }
     }
 
-    pub fn web(&self) -> &Web {
+    pub fn web(&self) -> &RestClient {
         &self.web
     }
 
@@ -197,7 +197,7 @@ impl Service {
     }
 
     /// The active member's answer, whatever its status.
-    pub async fn send(&self, call: &Call<'_>) -> Result<Response> {
+    pub async fn send(&self, call: &RestCall<'_>) -> Result<Response> {
         let first = self.active.load(Ordering::Relaxed);
         let mut cause = match self.ask(first, call).await {
             Ok(response) => return Ok(response),
@@ -219,7 +219,7 @@ impl Service {
         Err(self.unavailable(&cause))
     }
 
-    async fn ask(&self, member: usize, call: &Call<'_>) -> Result<Response, Silence> {
+    async fn ask(&self, member: usize, call: &RestCall<'_>) -> Result<Response, Silence> {
         let response = self.web.send(&self.urls[member], call).await?;
         let is_data = response.headers().get(header::CONTENT_TYPE).is_some_and(|content_type| {
             content_type.as_bytes().starts_with(b"application/octet-stream")
@@ -238,7 +238,7 @@ impl Service {
     }
 
     /// `None` for what the daemon does not know.
-    pub async fn json<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<Option<T>> {
+    pub async fn json<T: DeserializeOwned>(&self, call: &RestCall<'_>) -> Result<Option<T>> {
         let response = self.send(call).await?;
         let status = response.status();
         let body = response.bytes().await.map_err(|error| self.unavailable(&root_cause(&error)))?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settings {
+pub struct HadoopSettings {
     /// Holds the cluster's own `core-site.xml` and its siblings.
     pub conf_dir: PathBuf,
     /// The site's `hadoop` command, where it cannot be found unaided.
@@ -21,7 +21,7 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
 }
 
-impl Settings {
+impl HadoopSettings {
     pub fn new(conf_dir: impl Into<PathBuf>) -> Self {
         Self {
             conf_dir: conf_dir.into(),

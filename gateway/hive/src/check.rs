@@ -9,7 +9,7 @@ use howdah_kerberos::Login;
 use crate::{
     client::{HiveSession, StatementState},
     run::POLL,
-    settings::Settings,
+    settings::HiveSettings,
 };
 
 /// What a server says of itself.
@@ -24,7 +24,7 @@ pub struct ServerFacts {
 
 /// Opens a session as `caller`, and changes nothing.
 pub async fn check(
-    settings: &Settings,
+    settings: &HiveSettings,
     login: Option<&Login>,
     caller: &Caller,
 ) -> Result<ServerFacts> {

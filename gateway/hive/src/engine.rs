@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use howdah_common::{Caller, Context, Error, JobResult, Kind, Result, SqlJob, Work};
-use howdah_engine::{Engine, Job, Rows, Tables};
-use howdah_hiveql::{Footprint, Statement, Write};
+use howdah_engine::{Engine, Job, RowStream, Tables};
+use howdah_hiveql::{Footprint, ScriptStatement, SqlWrite};
 use howdah_kerberos::Login;
 use tokio::{task::spawn_blocking, time::sleep};
 
@@ -17,10 +17,10 @@ use crate::{
     client::HiveSession,
     guard::{self, Guarded},
     inputs::{self, InputTable},
-    record::ScriptRecord,
+    record::HiveScriptRecord,
     result,
     run::{ScriptRun, through_outages},
-    settings::{HiveServer, Settings},
+    settings::{HiveServer, HiveSettings},
 };
 
 /// Of a script that loses its session each time, as when its query brings HiveServer2 down.
@@ -53,7 +53,7 @@ struct ReadySession<'a> {
 impl HiveEngine {
     /// Connects to nothing yet. `shares_store` says that jobs' store is the HDFS that Hive uses.
     pub fn new(
-        settings: &Settings,
+        settings: &HiveSettings,
         login: Option<&Login>,
         tables: Arc<dyn Tables>,
         shares_store: bool,
@@ -132,7 +132,7 @@ impl Engine for HiveEngine {
     }
 
     async fn run(&self, job: &Job) -> Result<JobResult> {
-        if let Some(record) = ScriptRecord::read(job)? {
+        if let Some(record) = HiveScriptRecord::read(job)? {
             if let Some(outcome) = record.outcome {
                 return outcome;
             }
@@ -150,7 +150,7 @@ impl Engine for HiveEngine {
         loop {
             let getting_ready = through_outages(job, || self.get_ready(job, sql));
             let mut ready = job.unless_stopped(getting_ready).await??;
-            let mut record = ScriptRecord::at_start();
+            let mut record = HiveScriptRecord::at_start();
             let outcome = ready.run_unless_stuck(&statements, &mut record).await;
             tries += 1;
             let outcome = match outcome {
@@ -180,8 +180,8 @@ impl Engine for HiveEngine {
 impl ReadySession<'_> {
     async fn run_unless_stuck(
         &mut self,
-        statements: &[Statement],
-        record: &mut ScriptRecord,
+        statements: &[ScriptStatement],
+        record: &mut HiveScriptRecord,
     ) -> Result<JobResult> {
         let job = self.run.job;
         let unconfirmed = async {
@@ -196,8 +196,8 @@ impl ReadySession<'_> {
 
     async fn run_script(
         &mut self,
-        statements: &[Statement],
-        record: &mut ScriptRecord,
+        statements: &[ScriptStatement],
+        record: &mut HiveScriptRecord,
     ) -> Result<JobResult> {
         let Self { run, inputs, databases } = self;
         let mut footprint = Footprint::default();
@@ -236,7 +236,7 @@ impl ReadySession<'_> {
 }
 
 /// Reads every row, since Hive evaluates a simple query only as it is fetched.
-async fn log_rows(run: &ScriptRun<'_>, mut rows: Rows) -> Result<()> {
+async fn log_rows(run: &ScriptRun<'_>, mut rows: RowStream) -> Result<()> {
     let mut seen = 0;
     while let Some(batch) = rows.batches.try_next().await? {
         let shown = batch.slice(0, batch.num_rows().min(LOGGED_ROWS.saturating_sub(seen)));
@@ -253,19 +253,19 @@ async fn log_rows(run: &ScriptRun<'_>, mut rows: Rows) -> Result<()> {
     Ok(())
 }
 
-fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
+fn statements(sql: &SqlJob) -> Result<Vec<ScriptStatement>> {
     let statements = howdah_hiveql::split(&sql.script)?;
     if statements.is_empty() {
         return Err(Error::invalid("the script holds no statement"));
     }
     let results: BTreeMap<_, _> =
         sql.tables.keys().map(|name| (name.to_lowercase(), name)).collect();
-    let changed_result = |write: &Write| match write {
-        Write::Table(write) => results.get(&write.table),
-        Write::DropsDatabase(_) | Write::Directory(..) | Write::Files(_) => None,
+    let changed_result = |write: &SqlWrite| match write {
+        SqlWrite::Table(write) => results.get(&write.table),
+        SqlWrite::DropsDatabase(_) | SqlWrite::Directory(..) | SqlWrite::Files(_) => None,
     };
     for statement in &statements {
-        if let Some(name) = Write::all_in(&statement.text).iter().find_map(changed_result) {
+        if let Some(name) = SqlWrite::all_in(&statement.text).iter().find_map(changed_result) {
             let line = statement.line;
             return Err(Error::invalid(format!(
                 "line {line}: `{name}` is an earlier step's result, which cannot be changed"
@@ -276,7 +276,7 @@ fn statements(sql: &SqlJob) -> Result<Vec<Statement>> {
     Ok(statements)
 }
 
-fn gave_up(record: &ScriptRecord, outage: &Error) -> Error {
+fn gave_up(record: &HiveScriptRecord, outage: &Error) -> Error {
     let message = format!(
         "the script was cut off {MAX_TRIES} times, the last at {}: {outage}",
         record.reached

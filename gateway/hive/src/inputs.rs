@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::{array::RecordBatch, datatypes::Schema};
 use futures::StreamExt;
 use howdah_common::{Column, ColumnType, Context, Dataset, Error, Format, Kind, Result, StorePath};
-use howdah_engine::{Job, Rows, Tables};
+use howdah_engine::{Job, RowStream, Tables};
 use howdah_hiveql::{quote_name, quote_text};
 
 use crate::{parquet_file, run::ScriptRun};
@@ -109,7 +109,7 @@ fn is_plain_path(path: &StorePath) -> bool {
     !path.as_str().contains(['*', '?', '[', '{', '\\', ',', '%', '#'])
 }
 
-fn with_numbered_columns(Rows { schema, batches }: Rows) -> Rows {
+fn with_numbered_columns(RowStream { schema, batches }: RowStream) -> RowStream {
     let fields = schema.fields().iter().enumerate();
     let fields = fields.map(|(at, field)| field.as_ref().clone().with_name(format!("c{at}")));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
@@ -117,5 +117,5 @@ fn with_numbered_columns(Rows { schema, batches }: Rows) -> Rows {
     let rename = move |batch: Result<RecordBatch>| {
         RecordBatch::try_new(renamed.clone(), batch?.columns().into()).map_err(Error::internal)
     };
-    Rows { schema, batches: batches.map(rename).boxed() }
+    RowStream { schema, batches: batches.map(rename).boxed() }
 }

@@ -20,4 +20,4 @@ mod settings;
 
 pub use check::{ServerFacts, check};
 pub use engine::HiveEngine;
-pub use settings::Settings;
+pub use settings::HiveSettings;

@@ -8,7 +8,7 @@ use howdah_common::{
     Error, FileStatus, Result, StorePath,
     hive_parquet::{GREGORIAN_KEY, use_older_float_order},
 };
-use howdah_engine::{Job, Rows};
+use howdah_engine::{Job, RowStream};
 use howdah_store::{WriteOptions, data_files};
 use parquet::{
     arrow::ArrowWriter,
@@ -29,7 +29,7 @@ const FILES_AT_ONCE: usize = 16;
 pub async fn write(
     job: &Job,
     folder: &StorePath,
-    Rows { schema, mut batches }: Rows,
+    RowStream { schema, mut batches }: RowStream,
 ) -> Result<()> {
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)

@@ -12,7 +12,7 @@ const VERSION: u64 = 1;
 /// Saved before each statement from the first that changes something, before the result is moved
 /// into place, and at the end.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ScriptRecord {
+pub struct HiveScriptRecord {
     version: u64,
     /// Which statement was last sent, in words.
     pub reached: String,
@@ -25,7 +25,7 @@ pub struct ScriptRecord {
     pub outcome: Option<Result<JobResult>>,
 }
 
-impl ScriptRecord {
+impl HiveScriptRecord {
     pub fn at_start() -> Self {
         Self {
             version: VERSION,

@@ -5,14 +5,14 @@
 
 use howdah_common::{Column, Dataset, Error, Format, JobResult, Kind, Result, StorePath};
 use howdah_engine::Job;
-use howdah_hiveql::{Statement, quote_text};
+use howdah_hiveql::{ScriptStatement, quote_text};
 use howdah_store::{IfExists, find, list_all};
 use uuid::Uuid;
 
 use crate::{
     client::HiveAnswer,
     parquet_file,
-    record::ScriptRecord,
+    record::HiveScriptRecord,
     run::{ScriptRun, SettingsTaken, through_outages},
 };
 
@@ -51,7 +51,7 @@ async fn has_output(job: &Job) -> Result<bool> {
 }
 
 /// The result, if it was in place before the job was cut off.
-pub async fn find_delivered(job: &Job, record: &ScriptRecord) -> Result<Option<JobResult>> {
+pub async fn find_delivered(job: &Job, record: &HiveScriptRecord) -> Result<Option<JobResult>> {
     match &record.delivering {
         Some(columns) if has_output(job).await? => describe(job, columns).await.map(Some),
         _ => Ok(None),
@@ -61,8 +61,8 @@ pub async fn find_delivered(job: &Job, record: &ScriptRecord) -> Result<Option<J
 /// `last` changes no table and no folder.
 pub async fn produce(
     run: &ScriptRun<'_>,
-    last: &Statement,
-    record: &mut ScriptRecord,
+    last: &ScriptStatement,
+    record: &mut HiveScriptRecord,
 ) -> Result<JobResult> {
     let Some(StagedRows { folder, columns }) = stage(run, last).await? else {
         return Ok(JobResult::default());
@@ -75,7 +75,7 @@ pub async fn produce(
 }
 
 /// Puts the statement's rows, if it has any, in a scratch folder.
-async fn stage(run: &ScriptRun<'_>, last: &Statement) -> Result<Option<StagedRows>> {
+async fn stage(run: &ScriptRun<'_>, last: &ScriptStatement) -> Result<Option<StagedRows>> {
     let job = run.job;
     // A new one each time, since a session that was cut off may still write or delete its own.
     let folder = job.scratch.join(&format!("result-{}", Uuid::new_v4().simple()))?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, Kind, Result};
-use howdah_engine::{Job, Rows, Tables};
+use howdah_engine::{Job, RowStream, Tables};
 use tokio::time::sleep;
 
 use crate::client::{HiveAnswer, HiveSession, Operation, StatementState};
@@ -38,7 +38,7 @@ enum HiveLog {
 impl ScriptRun<'_> {
     /// Runs one of the script's statements, with Hive's log copied to the job's. Gives its rows,
     /// if it has any.
-    pub async fn execute(&self, sql: &str) -> Result<HiveAnswer<Option<Rows>>> {
+    pub async fn execute(&self, sql: &str) -> Result<HiveAnswer<Option<RowStream>>> {
         self.finish(sql, HiveLog::Copy).await
     }
 
@@ -75,7 +75,7 @@ impl ScriptRun<'_> {
         Ok(taken)
     }
 
-    async fn finish(&self, sql: &str, log: HiveLog) -> Result<HiveAnswer<Option<Rows>>> {
+    async fn finish(&self, sql: &str, log: HiveLog) -> Result<HiveAnswer<Option<RowStream>>> {
         if self.job.stop.is_cancelled() {
             return Err(Job::cancelled());
         }
@@ -125,7 +125,7 @@ impl ScriptRun<'_> {
         }
     }
 
-    fn rows(&self, schema: SchemaRef, operation: Operation) -> Rows {
+    fn rows(&self, schema: SchemaRef, operation: Operation) -> RowStream {
         let stop = self.job.stop.clone();
         let columns = schema.clone();
         let batches = async_stream::try_stream! {
@@ -138,7 +138,7 @@ impl ScriptRun<'_> {
             }
             operation.close().await.ok();
         };
-        Rows { schema, batches: batches.boxed() }
+        RowStream { schema, batches: batches.boxed() }
     }
 }
 

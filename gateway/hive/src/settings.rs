@@ -10,7 +10,7 @@ use url::Url;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settings {
+pub struct HiveSettings {
     /// As JDBC has it: `hive2://HOST:PORT/DATABASE;auth=noSasl?PROPERTY=VALUE;…#VARIABLE=VALUE;…`.
     pub url: String,
     /// The account that logs in and then acts for each caller. Without it, callers log in as
@@ -55,7 +55,7 @@ impl HiveServer {
     }
 }
 
-impl Settings {
+impl HiveSettings {
     pub(crate) fn server(&self, login: Option<&Login>) -> Result<HiveServer> {
         let mut server = parse_url(&self.url, login).context(|| "`[hive] url`".into())?;
         if server.kerberos.is_some() && self.user.is_some() {

@@ -232,7 +232,7 @@ pub enum Mechanism {
 }
 
 /// The client's side of one exchange with a service.
-pub struct Context {
+pub struct GssContext {
     session: ContextHandle,
     credential: GssCredential,
     target: GssName,
@@ -241,10 +241,10 @@ pub struct Context {
 }
 
 // The library lets any thread use a handle, one at a time, and each use takes `&mut self`.
-unsafe impl Send for Context {}
-unsafe impl Sync for Context {}
+unsafe impl Send for GssContext {}
+unsafe impl Sync for GssContext {}
 
-impl Context {
+impl GssContext {
     pub(crate) fn new(credential: GssCredential, target: GssName, mechanism: Mechanism) -> Self {
         Self {
             session: ContextHandle(null_mut()),

@@ -7,6 +7,6 @@ mod gss;
 mod login;
 
 pub use self::{
-    gss::{AcceptedTicket, Context},
-    login::{Login, Settings},
+    gss::{AcceptedTicket, GssContext},
+    login::{KerberosSettings, Login},
 };

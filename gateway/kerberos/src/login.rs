@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 use crate::gss::{
-    self, AcceptedTicket, Context, CredentialUsage, GssCredential, GssName, Mechanism,
+    self, AcceptedTicket, CredentialUsage, GssContext, GssCredential, GssName, Mechanism,
 };
 
 /// `[kerberos]` in `howdah.toml`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Settings {
+pub struct KerberosSettings {
     /// Such as `howdah/edge.example.com@EXAMPLE.COM`.
     pub principal: String,
     pub keytab: PathBuf,
@@ -35,7 +35,7 @@ struct KerberosIdentity {
 
 impl Login {
     /// Contacts nothing, so a gateway starts while the KDC is down too.
-    pub fn new(Settings { principal, keytab }: &Settings) -> Result<Self> {
+    pub fn new(KerberosSettings { principal, keytab }: &KerberosSettings) -> Result<Self> {
         gss::library()?;
         if !principal.contains('@') {
             return Err(Error::invalid(format!("the principal `{principal}` has no realm"))
@@ -95,7 +95,7 @@ impl Login {
     }
 
     /// Starts SASL's GSSAPI exchange with the service `principal`, and gives its first token.
-    pub async fn initiate(&self, principal: &str) -> Result<(Context, Vec<u8>)> {
+    pub async fn initiate(&self, principal: &str) -> Result<(GssContext, Vec<u8>)> {
         self.start(principal.into(), GssName::principal, Mechanism::Kerberos).await
     }
 
@@ -119,11 +119,11 @@ impl Login {
         target: String,
         name: fn(&str) -> Result<GssName>,
         mechanism: Mechanism,
-    ) -> Result<(Context, Vec<u8>)> {
+    ) -> Result<(GssContext, Vec<u8>)> {
         let identity = self.0.clone();
         spawn_blocking(move || {
             let mut context =
-                Context::new(identity.ticket(&identity.cache)?, name(&target)?, mechanism);
+                GssContext::new(identity.ticket(&identity.cache)?, name(&target)?, mechanism);
             let token = context.step(&[]).map_err(|error| {
                 error.context(format!("cannot get a Kerberos ticket for {target}"))
             })?;

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use howdah_common::{
     Result, StorePath,
-    signatures::{Content, Packing},
+    signatures::{ContentKind, Packing},
 };
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum FileCodec {
     Zstd,
 }
 
-pub enum FileEncoder<W: Write> {
+pub enum CompressingWriter<W: Write> {
     Plain(W),
     Deflate(flate2::write::ZlibEncoder<W>),
     Gzip(flate2::write::GzEncoder<W>),
@@ -40,16 +40,16 @@ impl FileCodec {
 
     /// Hadoop goes by the suffix alone.
     pub fn of_file(path: &StorePath) -> Result<Option<Self>> {
-        let Some(content) = Content::of_name(path.name()) else { return Ok(None) };
+        let Some(content) = ContentKind::of_name(path.name()) else { return Ok(None) };
         match content {
-            Content::Packed(Packing::Deflate) => Ok(Some(Self::Deflate)),
-            Content::Packed(Packing::Gzip) => Ok(Some(Self::Gzip)),
-            Content::Packed(Packing::Bzip2) => Ok(Some(Self::Bzip2)),
-            Content::Packed(Packing::Zstd) => Ok(Some(Self::Zstd)),
-            Content::Packed(Packing::Xz | Packing::Zip) | Content::ClusterCodec(_) => {
+            ContentKind::Packed(Packing::Deflate) => Ok(Some(Self::Deflate)),
+            ContentKind::Packed(Packing::Gzip) => Ok(Some(Self::Gzip)),
+            ContentKind::Packed(Packing::Bzip2) => Ok(Some(Self::Bzip2)),
+            ContentKind::Packed(Packing::Zstd) => Ok(Some(Self::Zstd)),
+            ContentKind::Packed(Packing::Xz | Packing::Zip) | ContentKind::ClusterCodec(_) => {
                 Err(needs_java(format!("the compression of `{path}`")))
             }
-            Content::Rows(_) | Content::Foreign(_) => Ok(None),
+            ContentKind::Rows(_) | ContentKind::Foreign(_) => Ok(None),
         }
     }
 
@@ -73,7 +73,7 @@ impl FileCodec {
     }
 }
 
-impl<W: Write> FileEncoder<W> {
+impl<W: Write> CompressingWriter<W> {
     pub fn new(codec: Option<FileCodec>, out: W) -> io::Result<Self> {
         let level = flate2::Compression::default();
         Ok(match codec {

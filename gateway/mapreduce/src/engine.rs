@@ -14,7 +14,7 @@ use crate::{
     config::StreamingConfig,
     coordinator::Coordinator,
     remote::{self, RemoteLink},
-    settings::Settings,
+    settings::MapReduceSettings,
     worker,
 };
 
@@ -30,7 +30,7 @@ impl MapReduceEngine {
     ///
     /// A daemon passes its home, where other processes' workers learn how to reach it. Any other
     /// gateway has no such help, and so runs at least one worker.
-    pub fn start(settings: &Settings, daemon_home: Option<&Path>) -> Result<Self> {
+    pub fn start(settings: &MapReduceSettings, daemon_home: Option<&Path>) -> Result<Self> {
         let workers = settings.worker_count().max(daemon_home.is_none().into());
         let memory = settings.memory_for_each()?;
         let coordinator = Arc::new(Coordinator::new(settings, workers));
@@ -56,7 +56,11 @@ impl MapReduceEngine {
 }
 
 /// Works for the gateway on `home`, whenever there is one, until `stop` fires.
-pub async fn run_workers(home: &Path, settings: &Settings, stop: CancellationToken) -> Result<()> {
+pub async fn run_workers(
+    home: &Path,
+    settings: &MapReduceSettings,
+    stop: CancellationToken,
+) -> Result<()> {
     let link = Arc::new(RemoteLink::new(home));
     let memory = settings.memory_for_each()?;
     let workers =

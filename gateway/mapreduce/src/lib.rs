@@ -31,4 +31,4 @@ mod tests;
 mod worker;
 
 pub use engine::{MapReduceEngine, run_workers};
-pub use settings::Settings;
+pub use settings::MapReduceSettings;

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use howdah_common::{Error, Kind, Result, durable};
 use howdah_net::{Connector, Listener};
 use howdah_thrift::{
-    Call, Channel, Method, Reply, Service,
+    Channel, Method, ThriftCall, ThriftReply, ThriftService,
     idl::{Credentials, Empty},
     workers as idl,
 };
@@ -23,7 +23,7 @@ use tokio::sync::Mutex;
 use crate::{
     folders::JobFolder,
     protocol::{Assignment, CoordinatorLink, LeaseState, TaskCounters},
-    task_id::{Phase, TaskAttempt, TaskId},
+    task_id::{TaskAttempt, TaskId, TaskPhase},
 };
 
 const TAKE: Method<Empty, idl::Offer> = Method::new("takeTask");
@@ -66,8 +66,8 @@ struct WorkerService {
 }
 
 #[async_trait]
-impl Service for WorkerService {
-    async fn answer(&self, call: &Call) -> Result<Option<Reply>> {
+impl ThriftService for WorkerService {
+    async fn answer(&self, call: &ThriftCall) -> Result<Option<ThriftReply>> {
         // Comparing digests takes a time that says nothing of the token.
         if Sha256::digest(call.credentials()?.token) != Sha256::digest(&self.token) {
             return Err(Error::new(
@@ -128,7 +128,7 @@ fn encode(assignment: Assignment) -> Result<idl::LeasedTask> {
 }
 
 fn decode(leased: idl::LeasedTask) -> Result<Assignment> {
-    let phase = if leased.map_input.is_some() { Phase::Map } else { Phase::Reduce };
+    let phase = if leased.map_input.is_some() { TaskPhase::Map } else { TaskPhase::Reduce };
     let task = TaskId { phase, index: leased.index.cast_unsigned() };
     Ok(Assignment {
         id: leased.attempt,

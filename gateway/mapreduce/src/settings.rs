@@ -12,7 +12,7 @@ const LEASES: std::ops::RangeInclusive<Duration> =
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct MapReduceSettings {
     /// How many tasks run at once. The default is one for each core.
     pub workers: Option<usize>,
     /// For the buffers of all the workers in one process. Mappers and reducers are not counted.
@@ -24,7 +24,7 @@ pub struct Settings {
     pub max_archive: ByteSize,
 }
 
-impl Default for Settings {
+impl Default for MapReduceSettings {
     fn default() -> Self {
         Self {
             workers: None,
@@ -35,7 +35,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl MapReduceSettings {
     pub(crate) fn worker_count(&self) -> usize {
         self.workers.unwrap_or_else(|| {
             let cores = std::thread::available_parallelism().map_or(1, NonZero::get);

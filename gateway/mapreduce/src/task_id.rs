@@ -3,14 +3,14 @@
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
+pub enum TaskPhase {
     Map,
     Reduce,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TaskId {
-    pub phase: Phase,
+    pub phase: TaskPhase,
     pub index: u32,
 }
 
@@ -23,7 +23,7 @@ pub struct TaskAttempt {
 
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let phase = if self.phase == Phase::Map { "map" } else { "reduce" };
+        let phase = if self.phase == TaskPhase::Map { "map" } else { "reduce" };
         write!(f, "{phase} {}", self.index)
     }
 }

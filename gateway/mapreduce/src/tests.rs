@@ -8,7 +8,7 @@ use howdah_store::LocalStore;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use crate::{engine::MapReduceEngine, settings::Settings};
+use crate::{engine::MapReduceEngine, settings::MapReduceSettings};
 
 struct Bench {
     folder: TempDir,
@@ -47,7 +47,11 @@ impl Bench {
             sign_in: Default::default(),
             store,
         };
-        Self { engine: MapReduceEngine::start(&Settings::default(), None).unwrap(), folder, job }
+        Self {
+            engine: MapReduceEngine::start(&MapReduceSettings::default(), None).unwrap(),
+            folder,
+            job,
+        }
     }
 
     fn path(&self, relative: &str) -> PathBuf {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use howdah_common::{Error, Result};
-use howdah_engine::Pauses;
+use howdah_engine::RetryPauses;
 use tokio::{
     runtime::Handle,
     sync::{oneshot, watch},
@@ -23,7 +23,7 @@ const SPARE_AFTER: Duration = Duration::from_secs(1);
 /// Works until `stop` fires, using about `memory` bytes. Outlasts the coordinator's absences.
 pub async fn work(link: Arc<dyn CoordinatorLink>, memory: usize, stop: CancellationToken) {
     let mut last_problem = None;
-    let mut pauses = Pauses::around(RECONNECT_PAUSE);
+    let mut pauses = RetryPauses::around(RECONNECT_PAUSE);
     while let Some(taken) = stop.run_until_cancelled(link.take()).await {
         match taken {
             Ok(assignment) => {
@@ -110,7 +110,7 @@ async fn hold_lease(
     status: &watch::Receiver<Option<String>>,
 ) {
     let mut renewed = Instant::now();
-    let mut pauses = Pauses::around(RECONNECT_PAUSE);
+    let mut pauses = RetryPauses::around(RECONNECT_PAUSE);
     loop {
         let status = status.borrow().clone();
         match timeout(lease, link.renew(id, status)).await {

@@ -15,8 +15,11 @@ use crate::{
     overseer::Checkpoint,
     runner::SqlWork,
     session::{recorded_result, spill_folder},
-    settings::Settings,
-    worker::{Budget, JobOrder, Message, Order, Reply, Seat, Verdict, Worker, Workers},
+    settings::SqlSettings,
+    worker::{
+        JobOrder, MemoryBudget, MemoryVerdict, Order, Seat, Worker, WorkerMessage, WorkerReply,
+        Workers,
+    },
 };
 
 /// A query that holds no more than this never gives way to another.
@@ -32,20 +35,20 @@ const SLOWED_DOWN: &str =
 
 pub struct SqlEngine {
     workers: Workers,
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
 }
 
 /// How one worker's part in a job ended.
-enum Turn {
+enum WorkerTurn {
     Ended(JobResult),
     GaveWay,
 }
 
 impl SqlEngine {
-    pub fn new(settings: &Settings, workers: Workers) -> Self {
+    pub fn new(settings: &SqlSettings, workers: Workers) -> Self {
         let memory = settings.memory.as_u64();
         let seats = (memory / BYTES_PER_SEAT).max(MIN_SEATS) as usize;
-        let budget = Budget::new(memory.saturating_add(OVERHEAD_BYTES), FREE_BYTES, seats);
+        let budget = MemoryBudget::new(memory.saturating_add(OVERHEAD_BYTES), FREE_BYTES, seats);
         Self { workers, budget }
     }
 
@@ -56,7 +59,7 @@ impl SqlEngine {
         seat: &Seat,
         reached: &mut Option<Checkpoint>,
         pace: Pace,
-    ) -> Result<Turn> {
+    ) -> Result<WorkerTurn> {
         let order = Order::Run(JobOrder::new(job, reached.clone(), pace).into());
         let mut worker = unless_stopped(job, self.workers.start(&order)).await??;
         seat.watch(&worker);
@@ -65,14 +68,14 @@ impl SqlEngine {
         let verdict = seat.release();
         if let Followed::Answered(outcome) = followed {
             self.workers.rest(worker);
-            return Ok(Turn::Ended(serde_json::from_value(outcome?)?));
+            return Ok(WorkerTurn::Ended(serde_json::from_value(outcome?)?));
         }
         let ending = worker.end().await;
         let _ = tokio::fs::remove_dir_all(spill_folder(job)).await;
         let cause = match verdict {
             _ if job.stop.is_cancelled() && !was_changing => return Err(Job::cancelled()),
-            Some(Verdict::GivesWay) => return Ok(Turn::GaveWay),
-            Some(Verdict::TooLarge) => out_of_memory(),
+            Some(MemoryVerdict::GivesWay) => return Ok(WorkerTurn::GaveWay),
+            Some(MemoryVerdict::TooLarge) => out_of_memory(),
             None => ending.cause(),
         };
         let error = if was_changing { cut_off(job, cause).await } else { cause };
@@ -102,15 +105,21 @@ async fn follow(
             reply = worker.next() => reply,
         };
         match reply {
-            Some(Reply::Message(Message::Reached(checkpoint))) => {
+            Some(WorkerReply::Message(WorkerMessage::Reached(checkpoint))) => {
                 *reached = Some(checkpoint);
                 seat.end_change();
             }
-            Some(Reply::Message(Message::MayChange)) if seat.begin_change() => {
+            Some(WorkerReply::Message(WorkerMessage::MayChange)) if seat.begin_change() => {
                 worker.let_go_on().await?;
             }
-            Some(Reply::Message(Message::Done(outcome))) => return Ok(Followed::Answered(outcome)),
-            Some(Reply::Message(Message::MayChange | Message::Started) | Reply::Rows(_)) | None => {
+            Some(WorkerReply::Message(WorkerMessage::Done(outcome))) => {
+                return Ok(Followed::Answered(outcome));
+            }
+            Some(
+                WorkerReply::Message(WorkerMessage::MayChange | WorkerMessage::Started)
+                | WorkerReply::Rows(_),
+            )
+            | None => {
                 return Ok(Followed::Lost);
             }
         }
@@ -178,8 +187,8 @@ impl Engine for SqlEngine {
         let is_script = matches!(SqlWork::of(&job.work), Some(SqlWork::Script(_)));
         loop {
             match self.take_turn(job, &seat, &mut reached, pace).await {
-                Ok(Turn::Ended(result)) => return Ok(result),
-                Ok(Turn::GaveWay) => {
+                Ok(WorkerTurn::Ended(result)) => return Ok(result),
+                Ok(WorkerTurn::GaveWay) => {
                     job.log(GAVE_WAY);
                 }
                 // One that had begun to commit has failed as `OutcomeUnknown` instead.

@@ -31,7 +31,7 @@ mod window;
 mod worker;
 
 pub use engine::SqlEngine;
-pub use settings::{Database, Settings};
+pub use settings::{SqlSettings, SqlWarehouse};
 use tables::StoreTables;
 pub use tables::to_text;
-pub use worker::{Reach, WorkerTables, Workers, serve};
+pub use worker::{WorkerData, WorkerTables, Workers, serve};

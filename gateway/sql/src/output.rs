@@ -7,19 +7,19 @@ use howdah_engine::Job;
 use crate::{
     limits::check_columns,
     overseer::Overseer,
-    storage::{Batches, FileEncoder, FileFormat, FileWriter, Files, Layout},
-    types::{Columns, to_declared},
+    storage::{BatchStream, CallerStore, FileEncoder, FileWriter, StoredLayout, TableFormat},
+    types::{ColumnList, to_declared},
 };
 
-pub fn files_of(job: &Job) -> Files {
-    Files { store: job.store.clone(), caller: job.caller.clone() }
+pub fn files_of(job: &Job) -> CallerStore {
+    CallerStore { store: job.store.clone(), caller: job.caller.clone() }
 }
 
 pub async fn write_result(
     job: &Job,
     overseer: &dyn Overseer,
-    columns: Columns,
-    batches: Batches,
+    columns: ColumnList,
+    batches: BatchStream,
 ) -> Result<JobResult> {
     check_columns(columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
     let data = Dataset {
@@ -27,7 +27,7 @@ pub async fn write_result(
         format: Format::Parquet,
         columns: to_declared(&columns),
     };
-    let encoder = Layout::new(FileFormat::parquet(), columns).encoder()?;
+    let encoder = StoredLayout::new(TableFormat::parquet(), columns).encoder()?;
     write_file(job, overseer, "part-00000.parquet", encoder, data, batches).await
 }
 
@@ -38,7 +38,7 @@ pub async fn write_file(
     name: &str,
     encoder: Box<dyn FileEncoder>,
     data: Dataset,
-    mut batches: Batches,
+    mut batches: BatchStream,
 ) -> Result<JobResult> {
     let files = files_of(job);
     let path = job.output.join(name)?;
@@ -56,7 +56,7 @@ pub async fn write_file(
 }
 
 /// A resumed job may find its `own` file there.
-async fn check_output_is_free(job: &Job, files: &Files, own: &StorePath) -> Result<()> {
+async fn check_output_is_free(job: &Job, files: &CallerStore, own: &StorePath) -> Result<()> {
     if files.find(&job.output).await?.is_none() {
         return Ok(());
     }

@@ -12,12 +12,12 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     catalog::Catalog,
     formats::text,
-    import::Source,
+    import::OpenedDataset,
     memory::{MemoryAllowance, Pace},
     output::{files_of, write_file, write_result},
     overseer::{Checkpoint, Overseer},
     session::ScriptSession,
-    settings::Database,
+    settings::SqlWarehouse,
 };
 
 /// With stacks that hold the deepest statement that the planner accepts.
@@ -40,11 +40,8 @@ pub enum SqlWork<'a> {
 
 impl<'a> SqlWork<'a> {
     pub fn of(work: &'a Work) -> Option<Self> {
-        match work {
-            Work::Sql(sql) => Some(Self::Script(sql)),
-            Work::Import(import) => Some(Self::Import(import)),
-            Work::Shell(_) | Work::Streaming(_) | Work::Jar(_) => None,
-        }
+        let script = work.downcast().map(Self::Script);
+        script.or_else(|_| work.downcast().map(Self::Import)).ok()
     }
 }
 
@@ -56,7 +53,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(database: &Database, pace: Pace, overseer: Arc<dyn Overseer>) -> Self {
+    pub fn new(database: &SqlWarehouse, pace: Pace, overseer: Arc<dyn Overseer>) -> Self {
         let memory = MemoryAllowance { bytes: database.memory.as_u64() as usize, pace };
         Self { catalog: database.catalog.clone(), memory, overseer }
     }
@@ -90,7 +87,7 @@ impl Runner {
             format: import.format,
             columns: import.columns.clone(),
         };
-        let source = Source::import(&files, &data, &import.options).await?;
+        let source = OpenedDataset::import(&files, &data, &import.options).await?;
         let is_text = source.format == Format::Text;
         if is_text && import.format == Format::Auto && import.options.encoding.is_none() {
             // Text is kept as it is.

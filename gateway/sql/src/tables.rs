@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{
     Caller, Column, Context, Dataset, Error, FileStatus, Format, Kind, Result, StorePath,
 };
-use howdah_engine::{Rows, Tables};
+use howdah_engine::{RowStream, Tables};
 use howdah_store::Store;
 
 use crate::{
@@ -16,13 +16,13 @@ use crate::{
         text::{self, Delimiters},
         tsv,
     },
-    import::{InputFile, Source},
+    import::{InputFile, OpenedDataset},
     storage::{
-        FileFormat, FileWriter, Files, Layout, blocking, recast,
+        CallerStore, FileWriter, StoredLayout, TableFormat, blocking, recast,
         size::{bytes_of, in_slices},
     },
     types::{Type, columns_of, schema_of, to_declared},
-    value::{Cells, Value, conform},
+    value::{ColumnValues, Value, conform},
 };
 
 /// Mappers get a file each at the least, so large data is cut into several.
@@ -40,21 +40,21 @@ impl StoreTables {
         Self { store }
     }
 
-    fn files(&self, caller: &Caller) -> Files {
-        Files { store: self.store.clone(), caller: caller.clone() }
+    fn files(&self, caller: &Caller) -> CallerStore {
+        CallerStore { store: self.store.clone(), caller: caller.clone() }
     }
 }
 
 #[async_trait]
 impl Tables for StoreTables {
-    async fn read(&self, caller: &Caller, data: &Dataset) -> Result<Rows> {
+    async fn read(&self, caller: &Caller, data: &Dataset) -> Result<RowStream> {
         let files = self.files(caller);
-        let source = Source::open(&files, data).await?;
+        let source = OpenedDataset::open(&files, data).await?;
         let schema = schema_of(&source.layout.columns, Type::public_arrow);
         let public = schema.clone();
         let slices = source.batches(&files).map_ok(|batch| stream::iter(in_slices(batch)).map(Ok));
         let batches = slices.try_flatten().map(move |batch: Result<_>| recast(&batch?, &public));
-        Ok(Rows { schema, batches: batches.boxed() })
+        Ok(RowStream { schema, batches: batches.boxed() })
     }
 
     async fn write_lines(&self, caller: &Caller, data: &Dataset, folder: &StorePath) -> Result<()> {
@@ -64,7 +64,7 @@ impl Tables for StoreTables {
         {
             return Ok(());
         }
-        let source = Source::open(&files, data).await?;
+        let source = OpenedDataset::open(&files, data).await?;
         let encoder = if source.format == Format::Text { text::encoder } else { tsv::encoder };
         let start_part = |number: usize| {
             let path = folder.join(&format!("part-{number:05}"))?;
@@ -107,7 +107,7 @@ impl Tables for StoreTables {
 
     async fn format_for_hive(&self, caller: &Caller, data: &Dataset) -> Result<Option<Format>> {
         let files = self.files(caller);
-        let source = Source::open(&files, data).await?;
+        let source = OpenedDataset::open(&files, data).await?;
         let is_readable = source.format.facts().in_hive.is_some();
         if !is_readable || !source.is_plain || source.has_folder_columns {
             return Ok(None);
@@ -131,13 +131,13 @@ impl Tables for StoreTables {
 }
 
 /// Whether Hadoop would give a mapper the files' own lines.
-async fn has_plain_lines(files: &Files, path: &StorePath) -> Result<bool> {
+async fn has_plain_lines(files: &CallerStore, path: &StorePath) -> Result<bool> {
     let inputs = text_inputs(files, files.data_files(path).await?).await?;
     Ok(inputs.iter().all(InputFile::is_same_to_hadoop))
 }
 
 /// Refuses those that are not text. Whether a cluster's codec is there is for the engine to say.
-async fn text_inputs(files: &Files, found: Vec<FileStatus>) -> Result<Vec<InputFile>> {
+async fn text_inputs(files: &CallerStore, found: Vec<FileStatus>) -> Result<Vec<InputFile>> {
     let files = files.clone();
     let of_file = move |file: &FileStatus| {
         let inputs = InputFile::all_in(&files, file)?;
@@ -156,14 +156,17 @@ async fn text_inputs(files: &Files, found: Vec<FileStatus>) -> Result<Vec<InputF
 }
 
 /// Hive makes NULL of what it cannot parse and knows no escapes, so every row is read both ways.
-async fn is_read_alike_by_hive(source: &Source, files: &Files) -> Result<bool> {
+async fn is_read_alike_by_hive(source: &OpenedDataset, files: &CallerStore) -> Result<bool> {
     // What only the cluster can unpack, only the cluster can read.
     if text_inputs(files, source.files.clone()).await?.iter().any(InputFile::has_cluster_codec) {
         return Ok(true);
     }
-    let as_hive =
-        Layout::new(FileFormat::delimited(Delimiters::tabs()), source.layout.columns.clone());
-    let mut pairs = source.batches(files).zip(Source::batches_as(&as_hive, &source.files, files));
+    let as_hive = StoredLayout::new(
+        TableFormat::delimited(Delimiters::tabs()),
+        source.layout.columns.clone(),
+    );
+    let mut pairs =
+        source.batches(files).zip(OpenedDataset::batches_as(&as_hive, &source.files, files));
     while let Some((exact, as_hive)) = pairs.next().await {
         if as_hive.ok() != Some(exact?) {
             return Ok(false);
@@ -184,7 +187,7 @@ pub fn to_text(batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
     }
     let arrays = batch.columns().iter().map(|array| conform(array, &Type::of(array.data_type())?));
     let arrays = arrays.collect::<Result<Vec<_>>>()?;
-    let columns = Cells::all(&arrays)?;
+    let columns = ColumnValues::all(&arrays)?;
     let text = |value: Value| (!value.is_null()).then(|| value.to_string());
     Ok((0..batch.num_rows())
         .map(|row| columns.iter().map(|cells| text(cells.get(row))).collect())

@@ -28,10 +28,10 @@ pub enum Type {
     Timestamp,
     Array(Box<Type>),
     Map(Box<Type>, Box<Type>),
-    Struct(Columns),
+    Struct(ColumnList),
 }
 
-pub type Columns = Vec<(String, Type)>;
+pub type ColumnList = Vec<(String, Type)>;
 
 impl Type {
     pub fn array(item: Self) -> Self {
@@ -194,7 +194,7 @@ impl Type {
     }
 }
 
-pub fn columns_of(fields: &Fields) -> Result<Columns> {
+pub fn columns_of(fields: &Fields) -> Result<ColumnList> {
     fields
         .iter()
         .map(|field| {
@@ -209,7 +209,7 @@ pub fn schema_of(columns: &[(String, Type)], arrow: fn(&Type) -> DataType) -> Sc
     ))
 }
 
-pub fn from_declared(columns: &[Column]) -> Columns {
+pub fn from_declared(columns: &[Column]) -> ColumnList {
     columns
         .iter()
         .map(|column| (column.name.to_lowercase(), Type::from(&column.column_type)))

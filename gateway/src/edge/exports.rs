@@ -27,7 +27,7 @@ use howdah_store::WriteOptions;
 use tokio::time::timeout;
 
 use super::state::EdgeState;
-use crate::assemble::Parts;
+use crate::assemble::GatewayParts;
 
 const PROGRESS_PACE: Duration = Duration::from_millis(250);
 
@@ -62,7 +62,7 @@ pub async fn export(
 }
 
 async fn write(
-    parts: &Parts,
+    parts: &GatewayParts,
     caller: &Caller,
     request: &ExportRequest,
     target: &StorePath,

@@ -12,7 +12,7 @@ use axum::{
 };
 use futures::{Stream, StreamExt, TryStreamExt};
 use howdah_common::{Caller, Dataset, Error, Result};
-use howdah_engine::Rows;
+use howdah_engine::RowStream;
 use howdah_net::HttpResult;
 use howdah_thrift::{MAX_ENTRIES, idl, unsigned};
 use http_body_util::StreamBody;
@@ -34,7 +34,7 @@ pub async fn fetch_rows(
     let mut to_skip: usize = unsigned(request.offset.unwrap_or(0), "offset")?;
     let limit = bounded(request.limit, "limit", 1000, MAX_ENTRIES as u32)? as usize;
     let tables = &edge.parts.tables;
-    let Rows { schema, mut batches } = tables.read(caller, &request.data.try_into()?).await?;
+    let RowStream { schema, mut batches } = tables.read(caller, &request.data.try_into()?).await?;
     let columns = tables.columns(&schema)?.into_iter().map(Into::into).collect();
     let mut rows = Vec::new();
     let mut bytes = 0;
@@ -86,7 +86,7 @@ pub async fn stream(
     Ok((headers, Body::new(StreamBody::new(frames))).into_response())
 }
 
-fn encode(Rows { schema, batches }: Rows) -> impl Stream<Item = Result<Bytes>> {
+fn encode(RowStream { schema, batches }: RowStream) -> impl Stream<Item = Result<Bytes>> {
     async_stream::try_stream! {
         let mut writer = StreamWriter::try_new(Vec::new(), &schema).map_err(Error::internal)?;
         // An empty batch first, so that a reader has the schema even when there are no rows.

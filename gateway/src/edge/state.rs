@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use crate::{
-    assemble::Parts, jobs::Jobs, metrics::Metrics, registry::Registry, settings::Auth,
-    tokens::Tokens,
+    assemble::GatewayParts, jobs::Jobs, metrics::GatewayMetrics, registry::Registry,
+    settings::Auth, tokens::Tokens,
 };
 
 pub struct EdgeState {
-    pub parts: Arc<Parts>,
+    pub parts: Arc<GatewayParts>,
     pub registry: Registry,
     pub jobs: Arc<Jobs>,
     pub tokens: Tokens,
-    pub metrics: Arc<Metrics>,
+    pub metrics: Arc<GatewayMetrics>,
     pub auth: Auth,
     pub http_port: u16,
 }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use howdah_common::{Caller, Result, Role, StorePath};
 use howdah_thrift::{
-    Call, Reply, Service, idl,
+    ThriftCall, ThriftReply, ThriftService, idl,
     methods::{FETCH_ROWS, GET_INFO},
 };
 
@@ -28,8 +28,8 @@ fn role_for(method: &str) -> Option<Role> {
 }
 
 #[async_trait]
-impl Service for EdgeState {
-    async fn answer(&self, call: &Call) -> Result<Option<Reply>> {
+impl ThriftService for EdgeState {
+    async fn answer(&self, call: &ThriftCall) -> Result<Option<ThriftReply>> {
         let answer = self.admit_and_answer(call).await;
         let outcome = answer.as_ref().map_or_else(|error| error.kind.to_string(), |_| "ok".into());
         self.metrics.thrift_calls.get_or_create(&vec![("outcome", outcome)]).inc();
@@ -38,7 +38,7 @@ impl Service for EdgeState {
 }
 
 impl EdgeState {
-    async fn admit_and_answer(&self, call: &Call) -> Result<Option<Reply>> {
+    async fn admit_and_answer(&self, call: &ThriftCall) -> Result<Option<ThriftReply>> {
         let idl::Credentials { token: secret, act_as, roles, vouch } = call.credentials()?;
         let claim = TokenClaim { secret, act_as, roles, vouches: vouch.unwrap_or(false) };
         let caller = self.tokens.authenticate(&claim).await?;
@@ -54,10 +54,10 @@ impl EdgeState {
     /// Each group of methods gives `None` for a call that is not one of its own.
     async fn dispatch(
         &self,
-        call: &Call,
+        call: &ThriftCall,
         caller: &Caller,
         is_vouched: bool,
-    ) -> Result<Option<Reply>> {
+    ) -> Result<Option<ThriftReply>> {
         match call.name() {
             "getInfo" => return call.handle(GET_INFO, async |_| Ok(self.info(caller))).await,
             "fetchRows" => {

@@ -2,18 +2,22 @@
 
 use futures::TryStreamExt;
 use howdah_common::{Caller, Error, Kind, Listing, Result};
-use howdah_store::{Change, Deletion, Destroyer, Store, WriteOptions, byte_stream};
-use howdah_thrift::{Call, MAX_ENTRIES, Reply, idl, methods::*, unsigned};
+use howdah_store::{Deletion, Destroyer, Store, StoreChange, WriteOptions, byte_stream};
+use howdah_thrift::{MAX_ENTRIES, ThriftCall, ThriftReply, idl, methods::*, unsigned};
 
 use super::{
     audit::{AuditedMove, audited_move, audited_path},
     limits::bounded,
 };
-use crate::assemble::Parts;
+use crate::assemble::GatewayParts;
 
 const MAX_READ_BYTES: u32 = 8 << 20;
 
-pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
+pub async fn dispatch(
+    parts: &GatewayParts,
+    call: &ThriftCall,
+    caller: &Caller,
+) -> Result<Option<ThriftReply>> {
     let store = &*parts.store;
     let to_change = |path: &str| audited_path(caller, call.name(), path);
     let done = |()| idl::Empty {};
@@ -94,7 +98,7 @@ pub async fn dispatch(parts: &Parts, call: &Call, caller: &Caller) -> Result<Opt
             call.handle(REPLACE_FOLDER, async |request| {
                 let AuditedMove { source, target, .. } =
                     audited_move(caller, call.name(), request)?;
-                let mut change = Change::default();
+                let mut change = StoreChange::default();
                 change.replace(source, target, Destroyer::Unchecked);
                 parts.gate.commit(caller, change).await?;
                 Ok(idl::Empty {})

@@ -2,11 +2,15 @@
 
 use howdah_common::{Caller, Result};
 use howdah_store::{DeleteOptions, Gate};
-use howdah_thrift::{Call, Reply, idl, methods::*};
+use howdah_thrift::{ThriftCall, ThriftReply, idl, methods::*};
 
 use super::audit::{AuditedMove, audit, audited_move, audited_path};
 
-pub async fn dispatch(gate: &Gate, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
+pub async fn dispatch(
+    gate: &Gate,
+    call: &ThriftCall,
+    caller: &Caller,
+) -> Result<Option<ThriftReply>> {
     let done = |()| idl::Empty {};
     match call.name() {
         "safeRename" => {

@@ -1,28 +1,29 @@
 //! The `Gateway` service's methods for jobs.
 
 use howdah_common::{Caller, Result};
-use howdah_thrift::{Call, Reply, idl, methods::*};
+use howdah_thrift::{ThriftCall, ThriftReply, idl, methods::*};
 
 use super::{
     audit::audit,
     limits::{bounded, poll_time},
     state::EdgeState,
 };
-use crate::{jobs::UserFolder, registry::Request};
+use crate::{jobs::UserFolder, registry::JobRequest};
 
 pub async fn dispatch(
     edge: &EdgeState,
-    call: &Call,
+    call: &ThriftCall,
     caller: &Caller,
     is_vouched: bool,
-) -> Result<Option<Reply>> {
+) -> Result<Option<ThriftReply>> {
     let jobs = &edge.jobs;
     match call.name() {
         "submitJob" => {
             call.handle(SUBMIT_JOB, async |submit| {
                 let idl::SubmitRequest { request_key, job, registry_id } = submit;
                 audit(caller, "submitJob", &request_key);
-                let request = Request { caller: caller.clone(), job: job.try_into()?, is_vouched };
+                let request =
+                    JobRequest { caller: caller.clone(), job: job.try_into()?, is_vouched };
                 Ok(jobs.submit(request, &request_key, registry_id.as_deref()).await?.into())
             })
             .await

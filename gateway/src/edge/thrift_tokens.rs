@@ -2,14 +2,18 @@
 
 use howdah_common::{Caller, Error, Result, Role};
 use howdah_thrift::{
-    Call, Reply, idl,
+    ThriftCall, ThriftReply, idl,
     methods::{CREATE_TOKEN, LIST_TOKENS, REVOKE_TOKEN},
 };
 
 use super::{audit::audit, state::EdgeState};
 use crate::{registry::TokenRow, tokens::IssuedToken};
 
-pub async fn dispatch(edge: &EdgeState, call: &Call, caller: &Caller) -> Result<Option<Reply>> {
+pub async fn dispatch(
+    edge: &EdgeState,
+    call: &ThriftCall,
+    caller: &Caller,
+) -> Result<Option<ThriftReply>> {
     match call.name() {
         "createToken" => call.handle(CREATE_TOKEN, |request| create(edge, caller, request)).await,
         "listTokens" => {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::registry::Request;
+use crate::registry::JobRequest;
 
 #[derive(Clone)]
 pub struct LiveJob {
@@ -20,7 +20,7 @@ pub struct LiveJob {
 }
 
 impl LiveJob {
-    pub fn new(status: JobStatus, request: &Request) -> Self {
+    pub fn new(status: JobStatus, request: &JobRequest) -> Self {
         Self {
             status: watch::Sender::new(status),
             kill: CancellationToken::new(),

@@ -8,16 +8,16 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{holder::Holder, places::JobFolders, rights::Rights, slots::JobSlots, state::Jobs};
 use crate::{
-    assemble::Parts, metrics::Metrics, programs::Programs, registry::Registry, settings::Config,
-    tokens::JobSignIn,
+    assemble::GatewayParts, metrics::GatewayMetrics, programs::Programs, registry::Registry,
+    settings::GatewayConfig, tokens::JobSignIn,
 };
 
 impl Jobs {
     pub async fn open(
-        config: &Config,
+        config: &GatewayConfig,
         registry: Registry,
-        parts: Arc<Parts>,
-        metrics: Arc<Metrics>,
+        parts: Arc<GatewayParts>,
+        metrics: Arc<GatewayMetrics>,
         programs: Arc<Programs>,
         sign_in: JobSignIn,
     ) -> Result<Arc<Self>> {

@@ -120,12 +120,12 @@ mod tests {
 
     const ID: &str = "job-1";
 
-    struct Home {
+    struct UserHome {
         top: TempDir,
         folders: JobFolders,
     }
 
-    impl Home {
+    impl UserHome {
         fn new() -> Self {
             let top = tempfile::tempdir().unwrap();
             let store = LocalStore::open(top.path().join("files"), &Default::default()).unwrap();
@@ -169,7 +169,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_jobs_end_removes_its_temporary_files_and_expiry_the_rest() {
-        let home = Home::new();
+        let home = UserHome::new();
         let ann = user("ann");
         home.folders.choose_user_folder(&ann, ID).await.unwrap();
         assert_eq!(home.folders.chosen_user_folder(ID), UserFolder::Usual);
@@ -189,7 +189,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_folder_that_another_user_owns_is_neither_used_nor_emptied() {
-        let home = Home::new();
+        let home = UserHome::new();
         let ann = user("ann");
         home.make(&user("bob"), "/tmp/howdah-ann/jobs/job-1").await;
 
@@ -203,7 +203,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_local_folder_that_is_a_link_goes_with_what_it_leads_to() {
-        let home = Home::new();
+        let home = UserHome::new();
         let elsewhere = home.top.path().join("exec");
         std::fs::create_dir(&elsewhere).unwrap();
         std::os::unix::fs::symlink(&elsewhere, home.folders.local("job-2")).unwrap();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use howdah_common::{Caller, Context, Result, Role, SideEffects, StorePath, Work};
 use howdah_engine::Engine;
-use howdah_hiveql::{Footprint, Write};
+use howdah_hiveql::{Footprint, SqlWrite};
 use tokio::task::spawn_blocking;
 
 use crate::programs::Programs;
@@ -98,7 +98,7 @@ fn first_plain_write(script: &str) -> Option<usize> {
         footprint.add(&statement.text);
         if footprint.has_changes() {
             let is_plain = !statement.text.contains("${") && !statement.text.contains("{{");
-            return (is_plain && !Write::all_in(&statement.text).is_empty())
+            return (is_plain && !SqlWrite::all_in(&statement.text).is_empty())
                 .then_some(statement.line);
         }
     }

@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use backon::Retryable;
 use futures::FutureExt;
 use howdah_common::{Error, JobResult, JobState, JobStatus, Kind, Result};
-use howdah_engine::{Engine, Job, Pauses, jittered};
+use howdah_engine::{Engine, Job, RetryPauses, jittered};
 use jiff::{SignedDuration, Timestamp};
 use tokio::{
     sync::watch,
@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{live::LiveJob, places, slots::JobSlot, state::Jobs, user_folder::UserFolder};
-use crate::registry::Request;
+use crate::registry::JobRequest;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const MAKE_ROOM: &str =
@@ -35,7 +35,7 @@ impl Jobs {
     pub(super) async fn start(
         self: &Arc<Self>,
         status: JobStatus,
-        request: Request,
+        request: JobRequest,
         mut start: JobStart,
     ) -> LiveJob {
         let id = status.id.clone();
@@ -57,7 +57,7 @@ impl Jobs {
         self: Arc<Self>,
         id: String,
         live: LiveJob,
-        request: Request,
+        request: JobRequest,
         start: JobStart,
     ) {
         let life = async {
@@ -67,13 +67,18 @@ impl Jobs {
         if self.letting_go.run_until_cancelled(life).await.is_none() {
             return;
         }
-        let Request { caller, job, .. } = &request;
+        let JobRequest { caller, job, .. } = &request;
         if let Err(error) = self.folders.remove_temporary_files(caller, &id, &job.work).await {
             tracing::warn!(job = id, %error, "temporary files are left for the next sweep");
         }
     }
 
-    async fn run(&self, live: &LiveJob, request: &Request, start: JobStart) -> Result<JobResult> {
+    async fn run(
+        &self,
+        live: &LiveJob,
+        request: &JobRequest,
+        start: JobStart,
+    ) -> Result<JobResult> {
         self.wait_for_turn(live, &start).await?;
         let JobStatus { engine, started_at, .. } = live.status.borrow().clone();
         let job = self.job_for_engine(live, request, &start)?;
@@ -105,9 +110,14 @@ impl Jobs {
     }
 
     /// Its folders and its confinement are settled later, before each call of the engine.
-    fn job_for_engine(&self, live: &LiveJob, request: &Request, start: &JobStart) -> Result<Job> {
+    fn job_for_engine(
+        &self,
+        live: &LiveJob,
+        request: &JobRequest,
+        start: &JobStart,
+    ) -> Result<Job> {
         let JobStatus { id, progress, .. } = live.status.borrow().clone();
-        let Request { caller, job: spec, .. } = request;
+        let JobRequest { caller, job: spec, .. } = request;
         Ok(Job {
             name: spec.name.clone(),
             caller: caller.clone(),
@@ -158,7 +168,7 @@ impl Jobs {
                 format!("the job ran on `{engine}`, which is no longer configured"),
             )
         })?;
-        let mut pauses = Pauses::around(RETRY_PAUSE);
+        let mut pauses = RetryPauses::around(RETRY_PAUSE);
         loop {
             match self.call_engine(&**engine, &mut job).await {
                 Err(outage) if outage.kind == Kind::Unavailable => {

@@ -15,19 +15,19 @@ use super::{
     slots::{JobSlot, JobSlots},
 };
 use crate::{
-    assemble::Parts,
-    metrics::Metrics,
+    assemble::GatewayParts,
+    metrics::GatewayMetrics,
     programs::Programs,
     registry::{JobRow, Registry},
-    settings::Settings,
+    settings::GatewaySettings,
     tokens::JobSignIn,
 };
 
 pub struct Jobs {
     pub(super) registry: Registry,
-    pub(super) parts: Arc<Parts>,
-    pub(super) metrics: Arc<Metrics>,
-    pub(super) settings: Settings,
+    pub(super) parts: Arc<GatewayParts>,
+    pub(super) metrics: Arc<GatewayMetrics>,
+    pub(super) settings: GatewaySettings,
     pub(super) folders: JobFolders,
     pub(super) rights: Rights,
     pub(super) programs: Arc<Programs>,

@@ -7,7 +7,7 @@ use howdah_engine::Job;
 use jiff::Timestamp;
 
 use super::{run::JobStart, slots::JobSlot, state::Jobs};
-use crate::registry::{JobInsert, JobRow, Request};
+use crate::registry::{JobInsert, JobRequest, JobRow};
 
 const MAX_KEY_BYTES: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
@@ -15,7 +15,7 @@ const MAX_NAME_BYTES: usize = 1024;
 impl Jobs {
     pub async fn submit(
         self: &Arc<Self>,
-        request: Request,
+        request: JobRequest,
         key: &str,
         registry_id: Option<&str>,
     ) -> Result<JobStatus> {
@@ -61,7 +61,7 @@ impl Jobs {
         }
     }
 
-    async fn repeat(self: &Arc<Self>, first: JobRow, request: &Request) -> Result<JobStatus> {
+    async fn repeat(self: &Arc<Self>, first: JobRow, request: &JobRequest) -> Result<JobStatus> {
         let JobStatus { id, request_key, .. } = &first.status;
         if self.registry.job_request(id).await?.is_some_and(|first| first.job != request.job) {
             let message =
@@ -76,9 +76,9 @@ impl Jobs {
     async fn record_and_start(
         self: &Arc<Self>,
         key: &str,
-        request: &Request,
+        request: &JobRequest,
     ) -> Result<Option<JobStatus>> {
-        let Request { caller, job, .. } = request;
+        let JobRequest { caller, job, .. } = request;
         if job.name.len() > MAX_NAME_BYTES {
             return Err(Error::new(
                 Kind::LimitExceeded,

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
 use super::state::Jobs;
-use crate::registry::{HeldJob, Request};
+use crate::registry::{HeldJob, JobRequest};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const SETTLE_EVERY: Duration = Duration::from_secs(10);
@@ -109,7 +109,7 @@ impl Jobs {
         for entry in std::fs::read_dir(&self.folders.jobs)? {
             let id = entry?.file_name().to_string_lossy().into_owned();
             if self.registry.job(&id).await?.is_some_and(|row| row.holder.is_none())
-                && let Some(Request { caller, job, .. }) = self.registry.job_request(&id).await?
+                && let Some(JobRequest { caller, job, .. }) = self.registry.job_request(&id).await?
             {
                 let removed = self.folders.remove_temporary_files(&caller, &id, &job.work).await;
                 outcome = outcome.and(removed);
@@ -117,7 +117,7 @@ impl Jobs {
         }
         let kept = SignedDuration::from_hours(24 * i64::from(self.settings.keep_jobs_days));
         for id in self.registry.jobs_to_expire(Timestamp::now() - kept).await? {
-            let Some(Request { caller, job, .. }) = self.registry.job_request(&id).await? else {
+            let Some(JobRequest { caller, job, .. }) = self.registry.job_request(&id).await? else {
                 continue;
             };
             match self.folders.remove_log_and_result(&caller, &id, &job.work).await {

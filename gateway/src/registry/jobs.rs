@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::database::{Registry, database_error};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct JobRequest {
     pub caller: Caller,
     pub job: JobSpec,
     /// An admin stands behind it, so it does not end with its user's tokens.
@@ -52,7 +52,7 @@ impl Registry {
     pub async fn insert_job(
         &self,
         status: &JobStatus,
-        run_by: Option<(&str, &Request)>,
+        run_by: Option<(&str, &JobRequest)>,
     ) -> Result<JobInsert> {
         let insert = sqlx::query(
             "INSERT INTO jobs (id, owner, request_key, state, holder, status, request, finished_ms)
@@ -126,7 +126,7 @@ impl Registry {
         row.map_err(database_error)?.map(decode).transpose()
     }
 
-    pub async fn job_request(&self, id: &str) -> Result<Option<Request>> {
+    pub async fn job_request(&self, id: &str) -> Result<Option<JobRequest>> {
         let select =
             sqlx::query_scalar("SELECT request FROM jobs WHERE id = ? AND request IS NOT NULL");
         let json: Option<String> =

@@ -5,5 +5,5 @@ mod jobs;
 mod tokens;
 
 pub use database::Registry;
-pub use jobs::{HeldJob, JobInsert, JobRow, Request};
+pub use jobs::{HeldJob, JobInsert, JobRequest, JobRow};
 pub use tokens::{Revocation, TokenRow};

@@ -10,5 +10,4 @@ mod tests;
 pub use self::{
     issuer::{IssuedToken, TokenClaim, Tokens},
     job::JobSignIn,
-    standing::Standing,
 };

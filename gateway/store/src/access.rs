@@ -4,11 +4,11 @@ use std::{fmt, str::FromStr};
 
 /// Written as in `r-x`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Access(u16);
+pub struct FileAccess(u16);
 
 const LETTERS: [(u16, char); 3] = [(4, 'r'), (2, 'w'), (1, 'x')];
 
-impl Access {
+impl FileAccess {
     pub const READ: Self = Self(4);
     pub const WRITE: Self = Self(2);
     /// To reach what a folder holds.
@@ -27,14 +27,14 @@ impl Access {
     }
 }
 
-impl fmt::Display for Access {
+impl fmt::Display for FileAccess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |(bit, letter): (u16, char)| if self.0 & bit == 0 { '-' } else { letter };
         f.write_str(&String::from_iter(LETTERS.map(shown)))
     }
 }
 
-impl FromStr for Access {
+impl FromStr for FileAccess {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {

@@ -25,18 +25,18 @@ mod trash;
 mod tree;
 
 pub use self::{
-    access::Access,
+    access::FileAccess,
     dataset::{data_files, identify},
     gate::{
-        Change, DeleteOptions, Destroyer, Gate, GateSettings, Record, TableFolder, TableFolders,
-        Watch, foreign_table,
+        ChangeWatch, DeleteOptions, Destroyer, Gate, GateSettings, HomeRecord, StoreChange,
+        TableFolder, TableFolders, foreign_table,
     },
     glob::{glob, is_glob},
     hadoop_ops::{ExtendedStatus, HadoopOps, NameNode, NameNodeReply, Truncation, check_concat},
     local::LocalStore,
     lock::Lock,
     old_swap::restore_swapped,
-    places::Places,
+    places::SpecialFolders,
     store::{Deletion, IfExists, STAGED_PREFIX, Store, WriteOptions},
     stream::{ByteStream, byte_stream},
     trash::Trash,

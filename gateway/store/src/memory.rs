@@ -18,8 +18,9 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use crate::{
-    Access, ByteStream, DeleteOptions, Deletion, Gate, GateSettings, IfExists, Store, WriteOptions,
-    byte_stream, conformance::ScratchFolder, read_bytes, store::name_order, write_bytes,
+    ByteStream, DeleteOptions, Deletion, FileAccess, Gate, GateSettings, IfExists, Store,
+    WriteOptions, byte_stream, conformance::ScratchFolder, read_bytes, store::name_order,
+    write_bytes,
 };
 
 #[derive(Default)]
@@ -132,7 +133,7 @@ impl Store for MemoryStore {
         self.bucket().status(path)
     }
 
-    async fn check_access(&self, _: &Caller, path: &StorePath, _: Access) -> Result<()> {
+    async fn check_access(&self, _: &Caller, path: &StorePath, _: FileAccess) -> Result<()> {
         self.bucket().status(path)?;
         Ok(())
     }

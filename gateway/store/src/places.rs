@@ -3,7 +3,7 @@
 use howdah_common::StorePath;
 
 #[derive(Clone, Debug, Default)]
-pub struct Places {
+pub struct SpecialFolders {
     /// The embedded catalog's, whose tables [`TableFolders`](crate::TableFolders) knows.
     pub warehouse: Option<StorePath>,
     /// Hive's, whose tables are known only by where they lie.

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, collections::BTreeMap, ops::Range, path::Path, time::Du
 use async_trait::async_trait;
 use howdah_common::{Caller, Error, FileStatus, Listing, Result, StorePath, Summary};
 
-use crate::{Access, ByteStream, HadoopOps};
+use crate::{ByteStream, FileAccess, HadoopOps};
 
 /// Starts the name of an upload that is not in its place yet. Listings leave these out.
 pub const STAGED_PREFIX: &str = ".howdah-upload-";
@@ -20,7 +20,12 @@ pub trait Store: Send + Sync + 'static {
     async fn status(&self, caller: &Caller, path: &StorePath) -> Result<FileStatus>;
 
     /// Refuses unless the caller has `access` to the path.
-    async fn check_access(&self, caller: &Caller, path: &StorePath, access: Access) -> Result<()>;
+    async fn check_access(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+        access: FileAccess,
+    ) -> Result<()>;
 
     /// Up to `limit` entries whose names sort after `start_after`. A file lists as itself.
     async fn list(

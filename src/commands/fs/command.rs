@@ -51,7 +51,7 @@ pub enum FsCommand {
     /// Print facts about files, in a format
     Stat(inspect::Stat),
     /// Exit with 0 if a path passes a test, else with 1
-    Test(inspect::Test),
+    Test(inspect::TestCommand),
     /// Change permissions, to a mode such as 640 or g+w,o-rx
     Chmod(attributes::AttributeChange),
     /// Change the owner, to OWNER, OWNER:GROUP or :GROUP

@@ -283,7 +283,7 @@ fn formatted(format: &str, entry: &FileStatus) -> String {
 }
 
 #[derive(Args)]
-pub struct Test {
+pub struct TestCommand {
     #[command(flatten)]
     wanted: Wanted,
     path: String,
@@ -309,7 +309,7 @@ struct Wanted {
     empty: bool,
 }
 
-impl Test {
+impl TestCommand {
     pub async fn run(self, store: &StoreClient) -> Result<ExitCode> {
         let wanted = &self.wanted;
         let passes = |entry: &FileStatus| {

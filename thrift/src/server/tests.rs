@@ -10,7 +10,7 @@ use tokio::{
     sync::Semaphore,
 };
 
-use super::{Call, Reply, Service, converse};
+use super::{ThriftCall, ThriftReply, ThriftService, converse};
 use crate::{
     channel::{decode_reply, encode_call},
     framing::{Inbox, Transport},
@@ -29,8 +29,8 @@ const TRANSPORTS: [Transport; 4] = [
 struct Echo;
 
 #[async_trait]
-impl Service for Echo {
-    async fn answer(&self, call: &Call) -> Result<Option<Reply>> {
+impl ThriftService for Echo {
+    async fn answer(&self, call: &ThriftCall) -> Result<Option<ThriftReply>> {
         let token = call.credentials()?.token;
         match call.name() {
             "writeFile" => {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, Flaw, Usage, is_template};
+use crate::{Field, KeyProblem, Usage, is_template};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,22 +46,23 @@ impl DestinationKind for FileDestination {
         vec![Field::new("path", Usage::Path, &mut self.path)]
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         let path = &self.path;
         let is_full_path = path.starts_with('/') && !path.ends_with('/');
         if !is_full_path && !is_template(path) {
             let message = format!("`{path}` is not a file's full path");
-            flaws.push(Flaw::new("path", message).hint("write it as in `/exports/words.csv`"));
+            problems
+                .push(KeyProblem::new("path", message).hint("write it as in `/exports/words.csv`"));
         }
         if let Some(format) = self.format() {
-            flaws.extend(self.keys_unfit_for(format));
+            problems.extend(self.keys_unfit_for(format));
         } else if !path.ends_with('}') {
             let message = format!("the suffix of `{path}` names no format");
             let hint = "end it in .csv, .tsv, .jsonl or .parquet, or add `format`";
-            flaws.push(Flaw::new("path", message).hint(hint));
+            problems.push(KeyProblem::new("path", message).hint(hint));
         }
-        flaws
+        problems
     }
 
     fn placement(&self) -> Placement<'_> {
@@ -113,8 +114,8 @@ impl FileDestination {
         })
     }
 
-    fn keys_unfit_for(&self, format: FileFormat) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn keys_unfit_for(&self, format: FileFormat) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         for (key, is_given) in [
             ("header", self.header.is_some()),
             ("null_as", self.null_as.is_some()),
@@ -122,13 +123,13 @@ impl FileDestination {
         ] {
             if is_given && !format.is_delimited() {
                 let message = format!("`{key}` is only for CSV and TSV");
-                flaws.push(Flaw::new(key, message).hint("remove it"));
+                problems.push(KeyProblem::new(key, message).hint("remove it"));
             }
         }
         if format.is_text() && self.compression == Some(FileCompression::Snappy) {
             let message = "`snappy` is only for Parquet";
-            flaws.push(Flaw::new("compression", message).hint("use `gzip` or `zstd`"));
+            problems.push(KeyProblem::new("compression", message).hint("use `gzip` or `zstd`"));
         }
-        flaws
+        problems
     }
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, Flaw, Literal, Usage, is_template};
+use crate::{Field, KeyProblem, Literal, Usage, is_template};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,22 +35,23 @@ impl DestinationKind for HiveDestination {
         fields
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         let table = &self.table;
         let is_table_name = table.split('.').count() <= 2 && table.split('.').all(is_identifier);
         if !is_table_name && !is_template(table) {
             let message = format!("`{table}` is not a table's name");
-            flaws.push(Flaw::new("table", message).hint("write `TABLE` or `DATABASE.TABLE`"));
+            problems
+                .push(KeyProblem::new("table", message).hint("write `TABLE` or `DATABASE.TABLE`"));
         }
         let has_every_value =
             self.partition.iter().all(|(column, value)| is_identifier(column) && !value.is_empty());
         if self.partition.is_empty() || !has_every_value {
             let message = "`partition` needs a value for each partition column";
             let hint = "write it as in `partition: { day: \"{{ run.date }}\" }`";
-            flaws.push(Flaw::new("partition", message).hint(hint));
+            problems.push(KeyProblem::new("partition", message).hint(hint));
         }
-        flaws
+        problems
     }
 
     fn placement(&self) -> Placement<'_> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, Flaw, List};
+use crate::{Field, KeyProblem, List};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +41,7 @@ impl DestinationKind for IndexDestination {
         Vec::new()
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         Vec::new()
     }
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::{Field, Flaw, Literal};
+use crate::{Field, KeyProblem, Literal};
 
 /// Leaves room for a partition and a version in PostgreSQL's 63-byte names.
 pub(crate) const MAX_NAME: usize = 48;
@@ -19,7 +19,7 @@ pub trait DestinationKind {
     fn fields(&mut self) -> Vec<Field<'_>>;
 
     /// Asked twice: as written, and again with the templates filled in.
-    fn flaws(&self) -> Vec<Flaw>;
+    fn problems(&self) -> Vec<KeyProblem>;
 
     fn placement(&self) -> Placement<'_>;
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, Flaw, List};
+use crate::{Field, KeyProblem, List};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -62,22 +62,29 @@ impl DestinationKind for KvDestination {
         Vec::new()
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         let is_zset = self.layout == KvLayout::Zset;
         if self.key.is_empty() {
-            flaws.push(Flaw::new("key", "`key` lists no column").hint("name the key's column"));
+            problems.push(
+                KeyProblem::new("key", "`key` lists no column").hint("name the key's column"),
+            );
         }
         if is_zset && self.score.is_none() {
-            flaws.push(Flaw::new("type", "a `zset` needs a score").hint("add `score: COLUMN`"));
+            problems.push(
+                KeyProblem::new("type", "a `zset` needs a score").hint("add `score: COLUMN`"),
+            );
         }
         if !is_zset && self.score.is_some() {
-            flaws.push(Flaw::new("score", "only a `zset` has scores").hint("add `type: zset`"));
+            problems.push(
+                KeyProblem::new("score", "only a `zset` has scores").hint("add `type: zset`"),
+            );
         }
         if is_zset && self.value.is_some() {
-            flaws.push(Flaw::new("value", "a `zset` holds no values").hint("remove `value`"));
+            problems
+                .push(KeyProblem::new("value", "a `zset` holds no values").hint("remove `value`"));
         }
-        flaws
+        problems
     }
 
     fn placement(&self) -> Placement<'_> {

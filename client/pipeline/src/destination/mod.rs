@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use table::TableDestination;
 
-use crate::Flaw;
+use crate::KeyProblem;
 
 macro_rules! destinations {
     ($($(#[$doc:meta])* $variant:ident($keys:ty),)*) => {
@@ -100,17 +100,18 @@ impl Destination {
         }
     }
 
-    pub(crate) fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    pub(crate) fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         let name = self.name();
         if !is_word(name) || !name.starts_with(|first: char| first.is_ascii_lowercase()) {
             let hint = format!(
                 "use up to {MAX_NAME} lower-case letters, digits, `-` and `_`, starting with a \
                  letter; for a result a day, add `partition` to the step"
             );
-            flaws.push(Flaw::new("name", format!("`{name}` cannot name a result")).hint(hint));
+            problems
+                .push(KeyProblem::new("name", format!("`{name}` cannot name a result")).hint(hint));
         }
-        flaws.extend(self.keys().flaws());
-        flaws
+        problems.extend(self.keys().problems());
+        problems
     }
 }

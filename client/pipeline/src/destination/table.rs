@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, Flaw, List, Usage};
+use crate::{Field, KeyProblem, List, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,13 +38,13 @@ impl DestinationKind for TableDestination {
         self.schema.iter_mut().map(|schema| Field::new("schema", Usage::Text, schema)).collect()
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         if self.indexes.iter().any(List::is_empty) {
             let hint = "write it as in `indexes: [day, [a, b]]`";
-            flaws.push(Flaw::new("indexes", "an index lists no column").hint(hint));
+            problems.push(KeyProblem::new("indexes", "an index lists no column").hint(hint));
         }
-        flaws
+        problems
     }
 
     fn placement(&self) -> Placement<'_> {

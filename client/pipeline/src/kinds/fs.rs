@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Field, Flaw, List, Literal, StepKind, Task, Usage, field::store_path_flaw, is_template,
+    Field, KeyProblem, KindFacts, List, Literal, StepKind, Task, Usage, field::store_path_problem,
+    is_template,
 };
 
 /// One change to the store. Paths are exact: they take no globs.
@@ -40,9 +41,9 @@ pub struct Chmod {
 }
 
 impl Chmod {
-    pub fn bits(&self) -> Result<u16, Flaw> {
+    pub fn bits(&self) -> Result<u16, KeyProblem> {
         u16::from_str_radix(&self.mode, 8).ok().filter(|bits| *bits <= 0o1777).ok_or_else(|| {
-            Flaw::new("chmod.mode", format!("`{}` is not a mode", self.mode.0))
+            KeyProblem::new("chmod.mode", format!("`{}` is not a mode", self.mode.0))
                 .hint("write it in octal, as in 750")
         })
     }
@@ -70,8 +71,12 @@ impl FsOperation {
 }
 
 impl StepKind for List<FsOperation> {
-    fn about() -> About {
-        About { summary: "Make, move, copy or delete files", leaves_result: false, data_key: None }
+    fn about() -> KindFacts {
+        KindFacts {
+            summary: "Make, move, copy or delete files",
+            leaves_result: false,
+            data_key: None,
+        }
     }
 
     fn task(&self) -> Task<'_> {
@@ -88,25 +93,25 @@ impl StepKind for List<FsOperation> {
             .collect()
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         if self.is_empty() {
             let hint = "list any of mkdir, delete, touch, move, copy and chmod";
-            flaws.push(Flaw::new("", "there is nothing to do").hint(hint));
+            problems.push(KeyProblem::new("", "there is nothing to do").hint(hint));
         }
         for Field { key, text, .. } in self.clone().fields() {
-            flaws.extend(store_path_flaw(&key, text));
+            problems.extend(store_path_problem(&key, text));
             if text.contains(['*', '?']) && !is_template(text) {
-                let flaw =
-                    Flaw::new(key, format!("`{text}` is a glob, and `fs` takes exact paths"));
-                flaws.push(flaw.hint("name the folder, or list the paths with `for_each`"));
+                let problem =
+                    KeyProblem::new(key, format!("`{text}` is a glob, and `fs` takes exact paths"));
+                problems.push(problem.hint("name the folder, or list the paths with `for_each`"));
             }
         }
         for (at, operation) in self.iter().enumerate() {
             if let FsOperation::Chmod(chmod) = operation {
-                flaws.extend(chmod.bits().err().map(|flaw| flaw.under(&at.to_string())));
+                problems.extend(chmod.bits().err().map(|problem| problem.under(&at.to_string())));
             }
         }
-        flaws
+        problems
     }
 }

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Columns, Field, FileEntry, FileList, Flaw, InnerStepKeys, JobInputs, JobStep, List,
-    Literal, StepKind, Task, Usage,
+    Columns, Field, FileEntry, FileList, InnerStepKeys, JobInputs, JobStep, KeyProblem, KindFacts,
+    List, Literal, StepKind, Task, Usage,
     file_entry::{empty_file, stored_files},
     hadoop_properties::{QUEUE, with_properties},
 };
@@ -46,8 +46,8 @@ pub struct Jar {
 }
 
 impl StepKind for Jar {
-    fn about() -> About {
-        About { summary: "Run a Java program on Hadoop", leaves_result: true, data_key: None }
+    fn about() -> KindFacts {
+        KindFacts { summary: "Run a Java program on Hadoop", leaves_result: true, data_key: None }
     }
 
     fn task(&self) -> Task<'_> {
@@ -73,7 +73,7 @@ impl StepKind for Jar {
         fields
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         self.columns.parse().err().into_iter().collect()
     }
 }

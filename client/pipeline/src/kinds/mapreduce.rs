@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Columns, Command, Field, FileList, Flaw, InnerStepKeys, InputData, JobInputs, JobStep,
-    List, Literal, StepKind, Task, Usage,
+    Columns, Field, FileList, InnerStepKeys, InputData, JobInputs, JobStep, KeyProblem, KindFacts,
+    List, Literal, ProgramCommand, StepKind, Task, Usage,
     file_entry::{empty_file, stored_files},
     hadoop_properties::{QUEUE, with_properties},
     is_template,
@@ -109,8 +109,8 @@ impl MapReduce {
 }
 
 impl StepKind for MapReduce {
-    fn about() -> About {
-        About {
+    fn about() -> KindFacts {
+        KindFacts {
             summary: "Run a Hadoop Streaming job",
             leaves_result: true,
             data_key: Some("input"),
@@ -136,19 +136,22 @@ impl StepKind for MapReduce {
         fields
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws: Vec<_> = self.columns.parse().err().into_iter().collect();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems: Vec<_> = self.columns.parse().err().into_iter().collect();
         if self.input.is_empty() {
-            flaws.push(Flaw::new("input", "`input` is empty").hint("name a step or a store path"));
+            problems.push(
+                KeyProblem::new("input", "`input` is empty").hint("name a step or a store path"),
+            );
         }
         if let Some(count) = self.reducers.as_deref()
             && !is_template(count)
             && count.parse::<u32>().is_err()
         {
-            let flaw = Flaw::new("reducers", format!("`{count}` is not a number of reducers"));
-            flaws.push(flaw.hint("give a whole number; 0 makes the job map-only"));
+            let problem =
+                KeyProblem::new("reducers", format!("`{count}` is not a number of reducers"));
+            problems.push(problem.hint("give a whole number; 0 makes the job map-only"));
         }
-        flaws
+        problems
     }
 }
 
@@ -173,12 +176,12 @@ impl JobStep for MapReduce {
         &self.input
     }
 
-    fn commands(&self) -> Vec<Command<'_>> {
+    fn commands(&self) -> Vec<ProgramCommand<'_>> {
         let mut commands = Vec::new();
         for (key, text) in
             [("mapper", &self.mapper), ("reducer", &self.reducer), ("combiner", &self.combiner)]
         {
-            commands.extend(text.as_deref().map(|text| Command {
+            commands.extend(text.as_deref().map(|text| ProgramCommand {
                 key,
                 text,
                 is_for_a_shell: false,

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Destination, Field, Flaw, List, Literal, Placement, StepKind, Task, Usage,
+    Destination, Field, KeyProblem, KindFacts, List, Literal, Placement, StepKind, Task, Usage,
     destination::{MAX_NAME, is_word},
     is_template,
 };
@@ -35,8 +35,8 @@ fn default_keep() -> u32 {
 }
 
 impl StepKind for Publish {
-    fn about() -> About {
-        About {
+    fn about() -> KindFacts {
+        KindFacts {
             summary: "Switch readers to a result",
             leaves_result: false,
             data_key: Some("data"),
@@ -61,15 +61,15 @@ impl StepKind for Publish {
         found
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         if self.to.is_empty() {
             let hint = "add one, such as `- kv: { name: words, key: word }`";
-            flaws.push(Flaw::new("to", "`to` lists no sink").hint(hint));
+            problems.push(KeyProblem::new("to", "`to` lists no sink").hint(hint));
         }
         if self.keep == 0 {
-            flaws.push(
-                Flaw::new("keep", "`keep` counts the live version").hint("make it 1 or more"),
+            problems.push(
+                KeyProblem::new("keep", "`keep` counts the live version").hint("make it 1 or more"),
             );
         }
         if let Some(partition) = self.partition.as_deref()
@@ -80,20 +80,20 @@ impl StepKind for Publish {
             let hint = format!(
                 "use up to {MAX_NAME} letters, digits, `-` and `_`; `strftime` can reshape a time"
             );
-            flaws.push(Flaw::new("partition", message).hint(hint));
+            problems.push(KeyProblem::new("partition", message).hint(hint));
         }
         let mut names = std::collections::HashSet::new();
         for (position, destination) in self.to.iter().enumerate() {
-            let mut own = destination.flaws();
+            let mut own = destination.problems();
             let name = destination.name();
             if !names.insert(name) {
                 let message = format!("two sinks are named `{name}`");
-                own.push(Flaw::new("name", message).hint("give each sink a name of its own"));
+                own.push(KeyProblem::new("name", message).hint("give each sink a name of its own"));
             }
             let parents = format!("to.{position}.{}", destination.kind());
-            flaws.extend(own.into_iter().map(|flaw| flaw.under(&parents)));
+            problems.extend(own.into_iter().map(|problem| problem.under(&parents)));
         }
-        flaws
+        problems
     }
 }
 
@@ -136,7 +136,7 @@ mod tests {
              {hive: {name: d, table: db.t, partition: {Hour: 07, day: 2024-01-02}}},
              {table: {name: e, key: x, indexes: [x, [x, z]]}}",
         );
-        assert_eq!(publish.flaws(), []);
+        assert_eq!(publish.problems(), []);
         let stored = serde_json::to_string(&publish).unwrap();
         assert_eq!(serde_json::from_str::<Publish>(&stored).unwrap(), publish);
         let partitions: Vec<_> = publish.to.iter().map(|to| publish.partition_of(to)).collect();
@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn each_flaw_points_at_its_key() {
+    fn each_problem_points_at_its_key() {
         for (sinks, key) in [
             ("", "to"),
             ("{kv: {name: ../x, key: k}}", "to.0.kv.name"),
@@ -172,7 +172,8 @@ mod tests {
             ("{hive: {name: a, table: 'a; drop', partition: {d: 1}}}", "to.0.hive.table"),
             ("{hive: {name: a, table: t, partition: {}}}", "to.0.hive.partition"),
         ] {
-            let keys: Vec<_> = parse(sinks).flaws().iter().map(|flaw| flaw.key.clone()).collect();
+            let keys: Vec<_> =
+                parse(sinks).problems().iter().map(|problem| problem.key.clone()).collect();
             assert_eq!(keys, [key], "{sinks}");
         }
     }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Command, Field, FileList, Flaw, InnerStepKeys, JobInputs, JobStep, List, Literal,
-    StepKind, Task,
+    Field, FileList, InnerStepKeys, JobInputs, JobStep, KeyProblem, KindFacts, List, Literal,
+    ProgramCommand, StepKind, Task,
     file_entry::stored_files,
     shorthand::{or_string, string_or_map},
 };
@@ -31,8 +31,8 @@ pub struct Shell {
 string_or_map!(Shell, "a script, or a map with `run`", |run| Shell { run, ..Default::default() });
 
 impl StepKind for Shell {
-    fn about() -> About {
-        About { summary: "Run a shell script", leaves_result: false, data_key: None }
+    fn about() -> KindFacts {
+        KindFacts { summary: "Run a shell script", leaves_result: false, data_key: None }
     }
 
     fn task(&self) -> Task<'_> {
@@ -47,9 +47,11 @@ impl StepKind for Shell {
         stored_files("files", &mut self.files).collect()
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         if self.run.trim().is_empty() {
-            return vec![Flaw::new("run", "the script is empty").hint("give a command to run")];
+            return vec![
+                KeyProblem::new("run", "the script is empty").hint("give a command to run"),
+            ];
         }
         Vec::new()
     }
@@ -68,8 +70,8 @@ impl JobStep for Shell {
         vec![FileList::new("files", &self.files)]
     }
 
-    fn commands(&self) -> Vec<Command<'_>> {
-        vec![Command { key: "run", text: &self.run, is_for_a_shell: true }]
+    fn commands(&self) -> Vec<ProgramCommand<'_>> {
+        vec![ProgramCommand { key: "run", text: &self.run, is_for_a_shell: true }]
     }
 
     fn outline(&self) -> Work {

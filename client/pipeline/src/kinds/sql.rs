@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Field, Flaw, InnerStepKeys, JobInputs, JobStep, Literal, Script, StepKind, Task, Usage,
+    Field, InnerStepKeys, JobInputs, JobStep, KeyProblem, KindFacts, Literal, Script, StepKind,
+    Task, Usage,
     shorthand::{or_string, string_or_map},
 };
 
@@ -32,8 +33,8 @@ string_or_map!(Sql, "SQL, or a map with `query` or `file`", |query| Sql {
 });
 
 impl StepKind for Sql {
-    fn about() -> About {
-        About { summary: "Run Hive SQL", leaves_result: true, data_key: None }
+    fn about() -> KindFacts {
+        KindFacts { summary: "Run Hive SQL", leaves_result: true, data_key: None }
     }
 
     fn task(&self) -> Task<'_> {
@@ -52,9 +53,11 @@ impl StepKind for Sql {
         fields
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         if self.file.is_none() && self.text().trim().is_empty() {
-            return vec![Flaw::new("", "there is no SQL to run").hint("give `query` or `file`")];
+            return vec![
+                KeyProblem::new("", "there is no SQL to run").hint("give `query` or `file`"),
+            ];
         }
         Vec::new()
     }
@@ -63,12 +66,14 @@ impl StepKind for Sql {
         self.file.as_deref()
     }
 
-    fn load_script(&mut self, read: &dyn Fn(&str) -> Result<String>) -> Result<(), Flaw> {
+    fn load_script(&mut self, read: &dyn Fn(&str) -> Result<String>) -> Result<(), KeyProblem> {
         let Some(file) = &self.file else { return Ok(()) };
         if self.query.is_some() {
-            return Err(Flaw::new("file", "`query` and `file` both give the SQL").hint("keep one"));
+            return Err(
+                KeyProblem::new("file", "`query` and `file` both give the SQL").hint("keep one")
+            );
         }
-        self.query = Some(read(file).map_err(|error| Flaw::from_error("file", error))?);
+        self.query = Some(read(file).map_err(|error| KeyProblem::from_error("file", error))?);
         Ok(())
     }
 }

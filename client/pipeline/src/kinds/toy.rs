@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Field, FileList, Flaw, InputData, JobInputs, JobStep, List, StepKind, Task, Usage,
-    file_entry::stored_files,
+    Field, FileList, InputData, JobInputs, JobStep, KeyProblem, KindFacts, List, StepKind, Task,
+    Usage, file_entry::stored_files,
 };
 
 /// Keeps the lines that hold a word.
@@ -20,8 +20,8 @@ pub struct Toy {
 }
 
 impl StepKind for Toy {
-    fn about() -> About {
-        About {
+    fn about() -> KindFacts {
+        KindFacts {
             summary: "Keep the lines with a word",
             leaves_result: true,
             data_key: Some("input"),
@@ -39,9 +39,11 @@ impl StepKind for Toy {
         fields
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         if self.word.is_empty() {
-            return vec![Flaw::new("word", "`word` is empty").hint("give a word to look for")];
+            return vec![
+                KeyProblem::new("word", "`word` is empty").hint("give a word to look for"),
+            ];
         }
         Vec::new()
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Columns, Field, Flaw, InnerStepKeys, List, Literal, StepKind, Task, Usage,
+    Columns, Field, InnerStepKeys, KeyProblem, KindFacts, List, Literal, StepKind, Task, Usage,
     shorthand::{or_string, string_or_map},
 };
 
@@ -86,8 +86,8 @@ impl Upload {
 }
 
 impl StepKind for Upload {
-    fn about() -> About {
-        About { summary: "Put local files in the store", leaves_result: true, data_key: None }
+    fn about() -> KindFacts {
+        KindFacts { summary: "Put local files in the store", leaves_result: true, data_key: None }
     }
 
     fn task(&self) -> Task<'_> {
@@ -102,12 +102,12 @@ impl StepKind for Upload {
         vec![Field::new("from", Usage::LocalPattern, &mut self.from)]
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         if self.from.trim().is_empty() {
-            flaws.push(Flaw::new("from", "`from` is empty").hint("name a local file"));
+            problems.push(KeyProblem::new("from", "`from` is empty").hint("name a local file"));
         }
-        flaws.extend(self.columns.parse().err());
-        flaws
+        problems.extend(self.columns.parse().err());
+        problems
     }
 }

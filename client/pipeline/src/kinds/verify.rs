@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{About, Field, Flaw, List, Literal, StepKind, Task, Usage, is_template};
+use crate::{Field, KeyProblem, KindFacts, List, Literal, StepKind, Task, Usage, is_template};
 
 /// Checks a result. A failed check fails the step, unless it is under `warn`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,8 +95,8 @@ pub fn percentage(text: &str) -> Option<f64> {
 }
 
 impl StepKind for Verify {
-    fn about() -> About {
-        About { summary: "Check a result", leaves_result: false, data_key: Some("data") }
+    fn about() -> KindFacts {
+        KindFacts { summary: "Check a result", leaves_result: false, data_key: Some("data") }
     }
 
     fn task(&self) -> Task<'_> {
@@ -140,41 +140,43 @@ impl StepKind for Verify {
         found
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
-        let mut flaws = self.flaws_of_checks();
+    fn problems(&self) -> Vec<KeyProblem> {
+        let mut problems = self.problems_of_checks();
         if self.data.is_empty() {
             let hint = "add `data: STEP`, naming the step whose result to check";
-            flaws.push(Flaw::new("", "`verify` has no `data`").hint(hint));
+            problems.push(KeyProblem::new("", "`verify` has no `data`").hint(hint));
         }
         let no_checks = Self { data: self.data.clone(), ..Self::default() };
         if *self == no_checks {
             let hint = "add one, such as `rows: { min: 1 }`";
-            flaws.push(Flaw::new("", "`verify` has no checks").hint(hint));
+            problems.push(KeyProblem::new("", "`verify` has no checks").hint(hint));
         }
         if let Some(warn) = &self.warn {
             if !warn.data.is_empty() || warn.warn.is_some() || **warn == Self::default() {
                 let hint = "list checks under it, such as `rows: { min: 100 }`, and nothing else";
-                flaws.push(Flaw::new("warn", "`warn` takes one or more checks").hint(hint));
+                problems
+                    .push(KeyProblem::new("warn", "`warn` takes one or more checks").hint(hint));
             }
-            flaws.extend(warn.flaws_of_checks().into_iter().map(|flaw| flaw.under("warn")));
+            problems
+                .extend(warn.problems_of_checks().into_iter().map(|problem| problem.under("warn")));
         }
-        flaws
+        problems
     }
 }
 
 impl Verify {
-    fn flaws_of_checks(&self) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    fn problems_of_checks(&self) -> Vec<KeyProblem> {
+        let mut problems = Vec::new();
         if let Some(rows) = &self.rows {
-            flaws.extend(rows.flaw("rows"));
+            problems.extend(rows.problem("rows"));
             for (end, count) in [("min", &rows.min), ("max", &rows.max)] {
                 if let Some(count) = count.as_deref()
                     && !is_template(count)
                     && count.parse::<u64>().is_err()
                 {
                     let message = format!("`{count}` is not a number of rows");
-                    flaws.push(
-                        Flaw::new(format!("rows.{end}"), message)
+                    problems.push(
+                        KeyProblem::new(format!("rows.{end}"), message)
                             .hint("write digits only, as in `1000`"),
                     );
                 }
@@ -182,17 +184,17 @@ impl Verify {
         }
         if self.unique_each.iter().any(List::is_empty) {
             let hint = "write it as in `unique_each: [id, [day, seat]]`";
-            flaws.push(Flaw::new("unique_each", "a set of columns is empty").hint(hint));
+            problems.push(KeyProblem::new("unique_each", "a set of columns is empty").hint(hint));
         }
-        flaws.extend(
+        problems.extend(
             self.range
                 .iter()
-                .filter_map(|(column, bounds)| bounds.flaw(&format!("range.{column}"))),
+                .filter_map(|(column, bounds)| bounds.problem(&format!("range.{column}"))),
         );
         for (column, _) in self.allowed.iter().filter(|(_, values)| values.is_empty()) {
             let message = format!("no value is allowed in `{column}`");
-            flaws.push(
-                Flaw::new(format!("allowed.{column}"), message)
+            problems.push(
+                KeyProblem::new(format!("allowed.{column}"), message)
                     .hint("list the values, as in `[a, b]`"),
             );
         }
@@ -202,15 +204,15 @@ impl Verify {
                 let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 let message = format!("`{pattern}` is not a usable regular expression: {cause}");
                 let hint = "put it in single quotes, so that YAML keeps its backslashes";
-                flaws.push(Flaw::new(format!("pattern.{column}"), message).hint(hint));
+                problems.push(KeyProblem::new(format!("pattern.{column}"), message).hint(hint));
             }
         }
         for (position, assertion) in self.assert.iter().enumerate() {
             let forms = [&assertion.each_row, &assertion.overall, &assertion.no_rows];
             let given: Vec<_> = forms.into_iter().flatten().collect();
             if !matches!(given[..], [sql] if !sql.trim().is_empty()) {
-                flaws.push(
-                    Flaw::new(
+                problems.push(
+                    KeyProblem::new(
                         format!("assert.{position}"),
                         "an assertion takes exactly one of `each_row`, `overall` and `no_rows`",
                     )
@@ -218,19 +220,20 @@ impl Verify {
                 );
             }
         }
-        flaws.extend(self.change.iter().flat_map(Change::flaws));
-        flaws
+        problems.extend(self.change.iter().flat_map(Change::problems));
+        problems
     }
 }
 
 impl Bounds {
-    fn flaw(&self, key: &str) -> Option<Flaw> {
+    fn problem(&self, key: &str) -> Option<KeyProblem> {
         match (self.min.as_deref(), self.max.as_deref()) {
             (None, None) => {
-                Some(Flaw::new(key, "there is no bound").hint("give `min`, `max` or both"))
+                Some(KeyProblem::new(key, "there is no bound").hint("give `min`, `max` or both"))
             }
             (Some(min), Some(max)) if min.parse::<f64>().ok()? > max.parse().ok()? => Some(
-                Flaw::new(key, format!("`min` ({min}) is above `max` ({max})")).hint("swap them"),
+                KeyProblem::new(key, format!("`min` ({min}) is above `max` ({max})"))
+                    .hint("swap them"),
             ),
             _ => None,
         }
@@ -246,24 +249,24 @@ impl Bounds {
 }
 
 impl Change {
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         let rows = self.rows.iter().map(|limit| ("change.rows".to_owned(), limit));
         let sums = self.sum.iter().map(|(column, limit)| (format!("change.sum.{column}"), limit));
-        let mut flaws: Vec<_> = rows
+        let mut problems: Vec<_> = rows
             .chain(sums)
             .filter(|(_, limit)| !is_template(limit) && percentage(limit).is_none())
             .map(|(key, limit)| {
-                Flaw::new(key, format!("`{}` is not a percentage", limit.0))
+                KeyProblem::new(key, format!("`{}` is not a percentage", limit.0))
                     .hint("write it as in `20%`")
             })
             .collect();
         if *self == Self::default() {
-            flaws.push(
-                Flaw::new("change", "`change` has no limit")
+            problems.push(
+                KeyProblem::new("change", "`change` has no limit")
                     .hint("write it as in `change: { rows: 20% }`"),
             );
         }
-        flaws
+        problems
     }
 }
 
@@ -286,7 +289,7 @@ mod tests {
     }
 
     #[test]
-    fn each_flaw_points_at_its_key() {
+    fn each_problem_points_at_its_key() {
         for (yaml, key) in [
             ("{data: a}", ""),
             ("{rows: {min: 1}}", ""),
@@ -300,7 +303,8 @@ mod tests {
             ("{data: a, warn: {}}", "warn"),
             ("{data: a, warn: {change: {sum: {x: -1%}}}}", "warn.change.sum.x"),
         ] {
-            let keys: Vec<_> = parse(yaml).flaws().iter().map(|flaw| flaw.key.clone()).collect();
+            let keys: Vec<_> =
+                parse(yaml).problems().iter().map(|problem| problem.key.clone()).collect();
             assert_eq!(keys, [key], "{yaml}");
         }
     }
@@ -308,8 +312,8 @@ mod tests {
     #[test]
     fn templates_are_judged_once_filled_in() {
         let mut verify = parse("{data: a, warn: {rows: {min: '{{ params.n }}'}}}");
-        assert_eq!(verify.flaws(), []);
+        assert_eq!(verify.problems(), []);
         *verify.fields().pop().unwrap().text = "many".into();
-        assert_eq!(verify.flaws()[0].key, "warn.rows.min");
+        assert_eq!(verify.problems()[0].key, "warn.rows.min");
     }
 }

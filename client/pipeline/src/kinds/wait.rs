@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    About, Duration, Field, Flaw, List, Scope, StepKind, Task, Usage, budget,
-    field::store_path_flaw, time,
+    Duration, Field, KeyProblem, KindFacts, List, Scope, StepKind, Task, Usage, budget,
+    field::store_path_problem, time,
 };
 
 /// Waits until all that it names is so.
@@ -93,8 +93,8 @@ impl Wait {
 }
 
 impl StepKind for Wait {
-    fn about() -> About {
-        About {
+    fn about() -> KindFacts {
+        KindFacts {
             summary: "Wait for files, a query or another run",
             leaves_result: false,
             data_key: None,
@@ -106,19 +106,19 @@ impl StepKind for Wait {
     }
 
     /// Writes out a range of paths.
-    fn finish_rendering(&mut self, scope: &Scope) -> Result<(), Flaw> {
-        self.slots_awaited(scope).map_err(|error| Flaw::from_error("range", error))?;
+    fn finish_rendering(&mut self, scope: &Scope) -> Result<(), KeyProblem> {
+        self.slots_awaited(scope).map_err(|error| KeyProblem::from_error("range", error))?;
         if self.path.is_empty() {
             return Ok(());
         }
         let Some(range) = self.range.take() else { return Ok(()) };
-        let times = range.times(scope).map_err(|error| Flaw::from_error("range", error))?;
+        let times = range.times(scope).map_err(|error| KeyProblem::from_error("range", error))?;
         let mut scope = scope.clone();
         let mut paths = IndexSet::new();
         for time in times {
             scope.time = Some(time);
             for path in self.path.iter() {
-                budget::check().map_err(|error| Flaw::from_error("path", error))?;
+                budget::check().map_err(|error| KeyProblem::from_error("path", error))?;
                 paths.insert(scope.render_key("path", path, Usage::Pattern)?);
             }
         }
@@ -137,30 +137,34 @@ impl StepKind for Wait {
         fields
     }
 
-    fn flaws(&self) -> Vec<Flaw> {
+    fn problems(&self) -> Vec<KeyProblem> {
         let paths = self.path.iter().enumerate();
-        let mut flaws: Vec<_> =
-            paths.filter_map(|(at, path)| store_path_flaw(&format!("path.{at}"), path)).collect();
+        let mut problems: Vec<_> = paths
+            .filter_map(|(at, path)| store_path_problem(&format!("path.{at}"), path))
+            .collect();
         if self.path.is_empty() && self.flag.is_some() {
-            flaws.push(Flaw::new("", "`flag` needs a `path`").hint("add `path`"));
+            problems.push(KeyProblem::new("", "`flag` needs a `path`").hint("add `path`"));
         } else if self.path.is_empty() && self.pipeline.is_empty() && self.range.is_some() {
-            flaws.push(Flaw::new("", "`range` needs a `path` or a `pipeline`").hint("add one"));
+            problems.push(
+                KeyProblem::new("", "`range` needs a `path` or a `pipeline`").hint("add one"),
+            );
         } else if !self.path.is_empty() && self.range.as_ref().is_some_and(|it| it.every.is_none())
         {
-            let flaw = Flaw::new("range", "a range of paths needs `every`");
-            flaws.push(flaw.hint("add the space between them, as in `every: 1h`"));
+            let problem = KeyProblem::new("range", "a range of paths needs `every`");
+            problems.push(problem.hint("add the space between them, as in `every: 1h`"));
         } else if self.path.is_empty()
             && self.query.is_none()
             && !self.previous
             && self.pipeline.is_empty()
         {
             let hint = "give `path`, `query`, `previous: true` or `pipeline`";
-            flaws.push(Flaw::new("", "there is nothing to wait for").hint(hint));
+            problems.push(KeyProblem::new("", "there is nothing to wait for").hint(hint));
         }
         if self.range.as_ref().is_some_and(|range| range.from.is_some() && range.last.is_some()) {
-            let flaw = Flaw::new("range.last", "`last` and `from` both say where the range starts");
-            flaws.push(flaw.hint("keep one"));
+            let problem =
+                KeyProblem::new("range.last", "`last` and `from` both say where the range starts");
+            problems.push(problem.hint("keep one"));
         }
-        flaws
+        problems
     }
 }

@@ -12,15 +12,15 @@ fn file(sql: &str) -> String {
 fn first_query(pipeline: &Pipeline) -> Result<String> {
     let params = pipeline.params_with(&Params::new())?;
     let scope = pipeline.scope("RUN", jiff::Timestamp::UNIX_EPOCH, params, Default::default());
-    let step = pipeline.rehearse(&scope)?.remove(0).step.unwrap();
+    let step = pipeline.dry_run(&scope)?.remove(0).step.unwrap();
     Ok(step.to_json()["sql"]["query"].as_str().unwrap().into())
 }
 
 fn accept(source: &str) -> Result<String> {
     let pipeline = Pipeline::compile(source, |_| Ok("x".repeat(8 << 20)))?;
     match pipeline.lint() {
-        flaws if flaws.is_empty() => first_query(&pipeline),
-        flaws => Err(pipeline.locate(flaws).into()),
+        problems if problems.is_empty() => first_query(&pipeline),
+        problems => Err(pipeline.locate(problems).into()),
     }
 }
 

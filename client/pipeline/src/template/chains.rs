@@ -23,7 +23,7 @@ pub(crate) enum Syntax {
 
 /// A tag, or a pair of brackets in one.
 #[derive(Default)]
-struct Level {
+struct BracketLevel {
     /// Tokens since the last comma, with the longest chain in each pair of brackets among them.
     chain: usize,
     longest: usize,
@@ -32,8 +32,8 @@ struct Level {
 /// Gives the longest chain, which may be `most` at most.
 pub(crate) fn check_chains(text: &str, syntax: Syntax, most: usize) -> Result<usize> {
     let mut longest = 0;
-    let mut level = Level::default();
-    let mut outer_levels: Vec<Level> = Vec::new();
+    let mut level = BracketLevel::default();
+    let mut outer_levels: Vec<BracketLevel> = Vec::new();
     let mut outer_chains = 0;
     // The `elif`s of the `if`s that are open, and how many there were as each opened.
     let mut open_ifs = Vec::new();
@@ -43,7 +43,7 @@ pub(crate) fn check_chains(text: &str, syntax: Syntax, most: usize) -> Result<us
     let tokens = tokenize(text, syntax == Syntax::Expression, Default::default());
     for (token, _) in tokens.map_while(|token| token.ok()) {
         match token {
-            Token::VariableStart | Token::BlockStart => level = Level::default(),
+            Token::VariableStart | Token::BlockStart => level = BracketLevel::default(),
             Token::Ident("if") if starts_block => open_ifs.push(branches),
             Token::Ident("elif") if starts_block => branches += 1,
             Token::Ident("endif") if starts_block => branches = open_ifs.pop().unwrap_or(0),
@@ -82,7 +82,7 @@ pub(super) fn with_stack_for<T>(
     syntax: Syntax,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let chain = check_chains(text, syntax, crate::limits::Limits::STORED.chain)?;
+    let chain = check_chains(text, syntax, crate::limits::FileLimits::STORED.chain)?;
     let may_recurse = chain > SHORT_CHAIN || text.contains("{%");
     // MiniJinja panics on a few mistakes, such as `loop.cycle()`, which must fail only their step.
     let work = || catch_unwind(AssertUnwindSafe(work));

@@ -19,7 +19,9 @@ use super::{
     environment::{EMPTY, environment, out_of_fuel},
     trial::{Blocks, try_out},
 };
-use crate::{Flaw, Usage, budget, did_you_mean, is_template, limits::exceeded, values::admit};
+use crate::{
+    KeyProblem, Usage, budget, did_you_mean, is_template, limits::exceeded, values::admit,
+};
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
 
@@ -29,22 +31,29 @@ impl Scope {
     }
 
     /// As [`Self::render`], for the value of `key`.
-    pub(crate) fn render_key(&self, key: &str, text: &str, usage: Usage) -> Result<String, Flaw> {
-        self.render(text, usage).map_err(|error| self.flaw_of(key, text, error))
+    pub(crate) fn render_key(
+        &self,
+        key: &str,
+        text: &str,
+        usage: Usage,
+    ) -> Result<String, KeyProblem> {
+        self.render(text, usage).map_err(|error| self.problem_of(key, text, error))
     }
 
     /// Why the value of `key` cannot be filled in. A variable that is not set comes first.
-    pub(crate) fn flaw_of(&self, key: &str, text: &str, error: Error) -> Flaw {
+    pub(crate) fn problem_of(&self, key: &str, text: &str, error: Error) -> KeyProblem {
         let names = names_in(text).unwrap_or_default();
         let mut vars =
             names.iter().filter_map(|name| name.strip_prefix("vars.")?.split('.').next());
         let Some(name) = vars.find(|name| !self.vars.contains_key(*name)) else {
-            return Flaw::from_error(key, error);
+            return KeyProblem::from_error(key, error);
         };
         let nearest = did_you_mean(name, self.vars.keys().map(String::as_str));
         let hint =
             format!("set it under [vars] in howdah.toml, and {}; {nearest}", crate::RESTART_HINT);
-        Flaw::new(key, format!("`vars.{name}` is not set")).hint(hint).at(&format!("vars.{name}"))
+        KeyProblem::new(key, format!("`vars.{name}` is not set"))
+            .hint(hint)
+            .at(&format!("vars.{name}"))
     }
 
     /// The template with its values as they were given.

@@ -4,17 +4,19 @@ use howdah_common::Result;
 
 use crate::{
     Scheduler,
-    db::{Connection, DbResult, PooledConnection, Run, StoredPipeline, Transaction},
+    db::{Connection, DbResult, PooledConnection, Transaction},
+    run::Run,
+    stored_pipeline::StoredPipeline,
 };
 
 /// How an action reaches the database. A dry run takes no lock, and has no way to write.
-pub(super) enum Access {
-    /// It lacks its connection only within [`Access::apart`].
+pub(super) enum DatabaseAccess {
+    /// It lacks its connection only within [`DatabaseAccess::apart`].
     Preview(Option<PooledConnection>),
     Change(Transaction),
 }
 
-impl Access {
+impl DatabaseAccess {
     pub async fn new(scheduler: &Scheduler, dry_run: bool) -> Result<Self> {
         if dry_run {
             Self::preview(scheduler).await

@@ -3,25 +3,27 @@
 use std::collections::{BTreeSet, HashSet};
 
 use howdah_common::{Caller, Result};
-use howdah_pipeline::{Flaw, Params, Pipeline, Problems, Rehearsed};
+use howdah_pipeline::{DryRunStep, KeyProblem, Params, Pipeline, Problems};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    access::{Access, commit},
+    access::{DatabaseAccess, commit},
     check::check_upstreams,
 };
 use crate::{
-    Bundle, Scheduler, Settings, SlotQuery, Time, coming_slots,
-    db::{self, Action, Connection, Run, StoredPipeline, Transaction, WriteOutcome, links::Link},
+    Bundle, Scheduler, SchedulerSetup, SlotQuery, Time, coming_slots,
+    db::{self, AuditEntry, Connection, Transaction, WriteOutcome, links::Link},
     engine::record_slots,
     plans::{
-        ApplyPlan, Change, CurrentPipeline, SlotCounts, check_base, dropped_values, plan_apply,
-        plan_id, saved_meanwhile,
+        ApplyPlan, CurrentPipeline, SlotCounts, VersionChange, check_base, dropped_values,
+        plan_apply, plan_id, saved_meanwhile,
     },
     results::Results,
+    run::Run,
+    stored_pipeline::StoredPipeline,
     tasks::find_source,
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +50,7 @@ pub struct ApplyRequest {
 pub struct Applied {
     #[serde(flatten)]
     pub pipeline: StoredPipeline,
-    pub change: Change,
+    pub change: VersionChange,
     pub next_slots: Vec<String>,
     /// How many slots that the old schedule had missed will still run.
     pub caught_up: u64,
@@ -83,13 +85,13 @@ impl Scheduler {
             return Err(pipeline.locate(missing).into());
         }
         // All that is slow is done before the lock is taken.
-        let version = Version::new(pipeline, &request.bundle, None, request.params.clone());
+        let version = PipelineVersion::new(pipeline, &request.bundle, None, request.params.clone());
         let pipeline = version.pipeline.clone();
         let next_slots = coming_slots(&pipeline, &SlotQuery { after: None, count: Some(3) })?;
         if let Ok(stored) = self.find_pipeline(caller, pipeline.name()).await {
             self.version(&stored.version_id).await?;
         }
-        let mut access = Access::new(self, request.dry_run).await?;
+        let mut access = DatabaseAccess::new(self, request.dry_run).await?;
         let existing = access.pipeline(pipeline.name()).await?;
         check_base(caller, existing.as_ref(), request.base_version)?;
         let owner = existing.as_ref().map_or(&caller.user, |existing| &existing.owner);
@@ -120,7 +122,7 @@ impl Scheduler {
                 .flat_map(|it| dropped_values(&it.version, &plan.version))
                 .collect(),
         };
-        if let Access::Change(mut transaction) = access {
+        if let DatabaseAccess::Change(mut transaction) = access {
             store(self, &mut transaction, caller, current, plan, &request.bundle).await?;
             commit(self, transaction).await?;
         }
@@ -128,36 +130,36 @@ impl Scheduler {
     }
 }
 
-impl Settings {
+impl SchedulerSetup {
     /// A stored pipeline runs with nobody there, so it must already have its values and its files.
     fn check_storable(&self, pipeline: &Pipeline, request: &ApplyRequest) -> Result<()> {
         pipeline.check_params(&request.params)?;
         let params = pipeline.params_with(&request.params)?;
         let starts_itself = pipeline.schedule.has_slots() || !pipeline.schedule.after.is_empty();
-        let rehearsed = if starts_itself {
-            self.rehearse_uploads(pipeline, params, Time::now().whole_second())?
+        let steps = if starts_itself {
+            self.dry_run_uploads(pipeline, params, Time::now().whole_second())?
         } else {
-            self.rehearse_ahead(pipeline, params)?
+            self.dry_run_ahead(pipeline, params)?
         };
-        Ok(self.check_uploads(pipeline, &request.bundle, rehearsed)?)
+        Ok(self.check_uploads(pipeline, &request.bundle, steps)?)
     }
 
     pub(super) fn check_uploads(
         &self,
         pipeline: &Pipeline,
         bundle: &Bundle,
-        rehearsed: Vec<Rehearsed>,
+        steps: Vec<DryRunStep>,
     ) -> Result<(), Problems> {
         let kept: Vec<_> = bundle.files.keys().cloned().collect();
         let mut checked = HashSet::new();
-        for rehearsed in rehearsed {
-            if let Some(upload) = rehearsed.step.as_ref().and_then(|step| step.upload())
+        for dry_step in steps {
+            if let Some(upload) = dry_step.step.as_ref().and_then(|step| step.upload())
                 && checked.insert(upload.from.clone())
             {
                 let origin = bundle.origin.as_deref();
                 find_source(&self.scheduler, origin, &kept, &upload.from).map_err(|error| {
-                    let key = format!("steps.{}.upload.from", rehearsed.position);
-                    pipeline.locate(vec![Flaw::from_error(key, error)])
+                    let key = format!("steps.{}.upload.from", dry_step.position);
+                    pipeline.locate(vec![KeyProblem::from_error(key, error)])
                 })?;
             }
         }
@@ -184,10 +186,10 @@ async fn store(
     bundle: &Bundle,
 ) -> Result<()> {
     let pipeline = version.pipeline.clone();
-    if change == Change::Unchanged {
+    if change == VersionChange::Unchanged {
         if current.is_some_and(|current| current.stored.paused != stored.paused) {
             stored.save(transaction).await?;
-            Action::on_pipeline(caller, "pause", &stored).record(&mut **transaction).await?;
+            AuditEntry::on_pipeline(caller, "pause", &stored).record(&mut **transaction).await?;
         }
         return save_links(transaction, caller, &pipeline).await;
     }
@@ -199,7 +201,7 @@ async fn store(
     if let Some(current) = current {
         record_slots(scheduler, transaction, &stored, &current.version, &missed).await?;
     }
-    let action = Action::on_pipeline(caller, "apply", &stored);
+    let action = AuditEntry::on_pipeline(caller, "apply", &stored);
     action.detail(format!("version {}", stored.version)).record(&mut **transaction).await
 }
 

@@ -7,18 +7,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    access::{Access, commit},
+    access::{DatabaseAccess, commit},
     planner::Planner,
     run_plans::carry_out_redo,
 };
 use crate::{
     Scheduler, SlotPlan, Time,
-    db::{Action, Cause, Run, StoredPipeline, Transaction, WriteOutcome, new_id},
+    db::{AuditEntry, Transaction, WriteOutcome},
     engine::new_run,
     flow::Reason,
+    ids::new_id,
     plans::{BackfillState, PlannedSlot, Redo, RunPlan, SlotRange, plan_backfill, plan_id},
+    run::Cause,
     run::LimitedLane,
-    versions::Version,
+    run::Run,
+    stored_pipeline::StoredPipeline,
+    versions::PipelineVersion,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -62,9 +66,9 @@ impl Scheduler {
         let backfill = Backfill { scheduler: self, caller, request, lane_name: new_id() };
         let mut planner = Planner::new(self);
         if !backfill.request.dry_run {
-            backfill.run(Access::preview(self).await?, &mut planner, stored).await?;
+            backfill.run(DatabaseAccess::preview(self).await?, &mut planner, stored).await?;
         }
-        let access = Access::new(self, backfill.request.dry_run).await?;
+        let access = DatabaseAccess::new(self, backfill.request.dry_run).await?;
         backfill.run(access, &mut planner, stored).await
     }
 }
@@ -79,7 +83,7 @@ struct Backfill<'a> {
 impl Backfill<'_> {
     async fn run(
         &self,
-        mut access: Access,
+        mut access: DatabaseAccess,
         planner: &mut Planner<'_, Option<RunPlan>>,
         stored: &StoredPipeline,
     ) -> Result<Vec<BackfillSlot>> {
@@ -125,7 +129,7 @@ impl Backfill<'_> {
         let id = plan_id(&changes, request.plan_id.as_deref())?;
 
         let mut made = HashMap::new();
-        if let Access::Change(mut transaction) = access {
+        if let DatabaseAccess::Change(mut transaction) = access {
             for planned in first_runs() {
                 let id = self.insert_run(&mut transaction, &version, &stored, planned).await?;
                 made.extend(id.map(|id| (planned.slot, id)));
@@ -133,7 +137,7 @@ impl Backfill<'_> {
             for plan in reruns {
                 carry_out_redo(scheduler, &mut transaction, caller, plan).await?;
             }
-            let action = Action::on_pipeline(caller, "backfill", &stored);
+            let action = AuditEntry::on_pipeline(caller, "backfill", &stored);
             action
                 .detail(format!("{} to {}", request.from, request.to))
                 .record(&mut *transaction)
@@ -153,7 +157,7 @@ impl Backfill<'_> {
     async fn insert_run(
         &self,
         transaction: &mut Transaction,
-        version: &Version,
+        version: &PipelineVersion,
         stored: &StoredPipeline,
         planned: &PlannedSlot<'_>,
     ) -> Result<Option<String>> {
@@ -168,7 +172,7 @@ impl Backfill<'_> {
         Ok((inserted == WriteOutcome::Written).then_some(run.id))
     }
 
-    fn lane(&self, version: &Version) -> LimitedLane {
+    fn lane(&self, version: &PipelineVersion) -> LimitedLane {
         let limit = self.request.concurrency.unwrap_or(version.pipeline.schedule.max_active);
         LimitedLane { name: self.lane_name.clone(), limit: limit.max(1) }
     }

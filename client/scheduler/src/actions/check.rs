@@ -2,17 +2,18 @@
 
 use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{
-    Flaw, Params, Pipeline, Problem, Problems, RESTART_HINT, Rehearsed, did_you_mean,
+    DryRunStep, KeyProblem, Params, Pipeline, Problem, Problems, RESTART_HINT, did_you_mean,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bundle, Scheduler, Settings, SlotQuery, StepOutline, Time,
+    Bundle, Scheduler, SchedulerSetup, SlotQuery, StepOutline, Time,
     alerts::mailbox,
     coming_slots,
-    db::{self, Database, StoredPipeline},
+    db::{self, Database},
     outline,
+    stored_pipeline::StoredPipeline,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -43,36 +44,36 @@ pub fn slot_at(pipeline: &Pipeline, at: Option<&str>) -> Result<Time> {
     Ok(at.map_or_else(Time::now, Into::into).whole_second())
 }
 
-impl Settings {
+impl SchedulerSetup {
     /// Fills in every step for a run at `slot`, and checks the pools that they name.
-    pub fn rehearse(
+    pub fn dry_run(
         &self,
         pipeline: &Pipeline,
         params: Params,
         slot: Time,
-    ) -> Result<Vec<Rehearsed>, Problems> {
-        self.rehearse_keeping(pipeline, params, slot, |_| true)
+    ) -> Result<Vec<DryRunStep>, Problems> {
+        self.dry_run_keeping(pipeline, params, slot, |_| true)
     }
 
-    /// As [`Self::rehearse`], but gives only the `upload` steps.
-    pub fn rehearse_uploads(
+    /// As [`Self::dry_run`], but gives only the `upload` steps.
+    pub fn dry_run_uploads(
         &self,
         pipeline: &Pipeline,
         params: Params,
         slot: Time,
-    ) -> Result<Vec<Rehearsed>, Problems> {
-        self.rehearse_keeping(pipeline, params, slot, |step| step.upload().is_some())
+    ) -> Result<Vec<DryRunStep>, Problems> {
+        self.dry_run_keeping(pipeline, params, slot, |step| step.upload().is_some())
     }
 
-    fn rehearse_keeping(
+    fn dry_run_keeping(
         &self,
         pipeline: &Pipeline,
         params: Params,
         slot: Time,
         keep: fn(&howdah_pipeline::Step) -> bool,
-    ) -> Result<Vec<Rehearsed>, Problems> {
+    ) -> Result<Vec<DryRunStep>, Problems> {
         self.check_pools(pipeline)?;
-        pipeline.rehearse_keeping(
+        pipeline.dry_run_keeping(
             &pipeline.scope("RUN", slot.timestamp(), params, self.vars.clone()),
             keep,
         )
@@ -82,26 +83,27 @@ impl Settings {
         let unknown_pool = |(at, step): (usize, &howdah_pipeline::Step)| {
             let pool = step.pool.as_ref().filter(|pool| !self.pools.contains_key(*pool))?;
             let nearest = did_you_mean(pool, self.pools.keys().map(String::as_str));
-            let flaw = Flaw::new(format!("steps.{at}.pool"), format!("there is no pool `{pool}`"));
-            Some(flaw.hint(format!(
+            let problem =
+                KeyProblem::new(format!("steps.{at}.pool"), format!("there is no pool `{pool}`"));
+            Some(problem.hint(format!(
                 "add `{pool} = 2` under [pools] in howdah.toml, and {RESTART_HINT}; {nearest}"
             )))
         };
-        let flaws: Vec<_> = pipeline.steps.iter().enumerate().filter_map(unknown_pool).collect();
-        if flaws.is_empty() { Ok(()) } else { Err(pipeline.locate(flaws)) }
+        let problems: Vec<_> = pipeline.steps.iter().enumerate().filter_map(unknown_pool).collect();
+        if problems.is_empty() { Ok(()) } else { Err(pipeline.locate(problems)) }
     }
 
-    /// As [`Self::rehearse`], but gives only the `upload` steps, for a pipeline whose
+    /// As [`Self::dry_run`], but gives only the `upload` steps, for a pipeline whose
     /// runs may yet be given the values that it lacks.
-    pub fn rehearse_ahead(
+    pub fn dry_run_ahead(
         &self,
         pipeline: &Pipeline,
         params: Params,
-    ) -> Result<Vec<Rehearsed>, Problems> {
+    ) -> Result<Vec<DryRunStep>, Problems> {
         if params.values().any(|value| value.is_null()) {
             return self.check_pools(pipeline).map(|()| Vec::new());
         }
-        self.rehearse_uploads(pipeline, params, Time::now().whole_second())
+        self.dry_run_uploads(pipeline, params, Time::now().whole_second())
     }
 
     /// A sink or an alert that could never work must not wait for the night to be found out.
@@ -110,13 +112,13 @@ impl Settings {
         pipeline: &Pipeline,
         owner: &str,
     ) -> Result<(), Problems> {
-        let mut flaws = Vec::new();
+        let mut problems = Vec::new();
         for (at, step) in pipeline.steps.iter().enumerate() {
             let Some(publish) = step.publish() else { continue };
             for (place, sink) in publish.to.iter().enumerate() {
                 let key = format!("steps.{at}.publish.to.{place}.{}", sink.kind());
-                flaws.extend(
-                    self.sinks.check(sink, owner).err().map(|error| connection_flaw(key, error)),
+                problems.extend(
+                    self.sinks.check(sink, owner).err().map(|error| connection_problem(key, error)),
                 );
             }
         }
@@ -127,22 +129,24 @@ impl Settings {
                 ("email", mailbox(address).and(server))
             });
             for (key, checked) in webhook.chain(email) {
-                flaws.extend(
-                    checked.err().map(|error| connection_flaw(format!("alerts.{at}.{key}"), error)),
+                problems.extend(
+                    checked
+                        .err()
+                        .map(|error| connection_problem(format!("alerts.{at}.{key}"), error)),
                 );
             }
         }
-        if flaws.is_empty() { Ok(()) } else { Err(pipeline.locate(flaws)) }
+        if problems.is_empty() { Ok(()) } else { Err(pipeline.locate(problems)) }
     }
 }
 
 /// The sinks say what to change in `howdah.toml`, and do not know when it is read.
-fn connection_flaw(key: String, error: Error) -> Flaw {
-    let mut flaw = Flaw::from_error(key, error);
-    if let Some(hint) = flaw.hint.as_mut().filter(|hint| hint.contains("howdah.toml")) {
+fn connection_problem(key: String, error: Error) -> KeyProblem {
+    let mut problem = KeyProblem::from_error(key, error);
+    if let Some(hint) = problem.hint.as_mut().filter(|hint| hint.contains("howdah.toml")) {
         hint.push_str(&format!("; after a change to that file, {RESTART_HINT}"));
     }
-    flaw
+    problem
 }
 
 impl Scheduler {
@@ -160,8 +164,8 @@ impl Scheduler {
         // A problem and no error, so that the editor opens a version that has such a value stored.
         let problems = pipeline
             .check_params(&request.params)
-            .map_err(|error| pipeline.locate(vec![Flaw::from_error("params", error)]))
-            .and_then(|()| settings.rehearse_ahead(&pipeline, params))
+            .map_err(|error| pipeline.locate(vec![KeyProblem::from_error("params", error)]))
+            .and_then(|()| settings.dry_run_ahead(&pipeline, params))
             .and_then(|steps| settings.check_uploads(&pipeline, &request.bundle, steps))
             .and_then(|()| settings.check_connections(&pipeline, &caller.user))
             .err();
@@ -184,21 +188,25 @@ pub(super) async fn check_upstreams(
     caller: &Caller,
     pipeline: &Pipeline,
     alongside: &[String],
-) -> Result<Vec<Flaw>> {
+) -> Result<Vec<KeyProblem>> {
     let pool = database.pool();
-    let mut flaws = Vec::new();
+    let mut problems = Vec::new();
     for (key, name) in pipeline.upstreams() {
         let is_coming = name == pipeline.name() || alongside.iter().any(|other| other == name);
         match StoredPipeline::load(pool, name).await? {
-            Some(upstream) => flaws.extend(pipeline.zone_flaw(name, &upstream.details.timezone)),
+            Some(upstream) => {
+                problems.extend(pipeline.zone_problem(name, &upstream.details.timezone))
+            }
             None if is_coming => {}
             None => {
                 let own = db::pipelines::names_owned_by(pool, &caller.user).await?;
                 let nearest = did_you_mean(name, own.iter().chain(alongside).map(String::as_str));
-                let flaw = Flaw::new(key, format!("there is no stored pipeline `{name}`"));
-                flaws.push(flaw.hint(format!("apply it first, or in the same command; {nearest}")));
+                let problem = KeyProblem::new(key, format!("there is no stored pipeline `{name}`"));
+                problems.push(
+                    problem.hint(format!("apply it first, or in the same command; {nearest}")),
+                );
             }
         }
     }
-    Ok(flaws)
+    Ok(problems)
 }

@@ -9,17 +9,18 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Redone,
-    access::{Access, commit},
+    access::{DatabaseAccess, commit},
     planner::{Planner, changed},
     run_plans::carry_out_redo,
 };
 use crate::{
-    Identity, PublishState, Scheduler, State, Time,
+    DataIdentity, PublishState, Scheduler, State, Time,
     checks::RunData,
-    db::{self, Action, Run, check_overrides::CheckOverride},
+    db::{self, AuditEntry, check_overrides::CheckOverride},
     flow::{Flow, Unit},
     plans::{RunPlan, RunSnapshot, plan_id},
     results::{Forced, Results},
+    run::Run,
 };
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -71,12 +72,13 @@ impl Scheduler {
         let mut planner = Planner::new(self);
         let mut digests = HashMap::new();
         if !request.dry_run {
-            let draft = planner.plan_run(&mut Access::preview(self).await?, &run.id, make).await?;
+            let draft =
+                planner.plan_run(&mut DatabaseAccess::preview(self).await?, &run.id, make).await?;
             for data in draft.data {
                 digests.insert(data.clone(), self.gateway_for(&run.owner).identify(&data).await?);
             }
         }
-        let mut access = Access::new(self, request.dry_run).await?;
+        let mut access = DatabaseAccess::new(self, request.dry_run).await?;
         let ForcePlan { mut plan, publishes, data } =
             planner.plan_run(&mut access, &run.id, make).await?;
         for publish in &publishes {
@@ -84,14 +86,14 @@ impl Scheduler {
         }
         let redone =
             vec![Redone::of(&plan, None, &plan_id(&plan.changes(), request.plan_id.as_deref())?)];
-        let Access::Change(mut transaction) = access else { return Ok(redone) };
+        let DatabaseAccess::Change(mut transaction) = access else { return Ok(redone) };
         for data in &data {
             let forced = Forced { by: caller.user.clone(), reason: reason.into() };
             let digest = digests.get(data).cloned().ok_or_else(|| changed(run))?;
             let word = CheckOverride { forced, digest };
             db::check_overrides::save(&mut transaction, &run.id, data, &word).await?;
         }
-        Action::on_run(caller, "force", run).detail(reason).record(&mut *transaction).await?;
+        AuditEntry::on_run(caller, "force", run).detail(reason).record(&mut *transaction).await?;
         carry_out_redo(self, &mut transaction, caller, plan).await?;
         commit(self, transaction).await?;
         Ok(redone)
@@ -101,7 +103,7 @@ impl Scheduler {
     pub(crate) async fn check_override(
         &self,
         run_id: &str,
-        data: &Identity,
+        data: &DataIdentity,
     ) -> Result<Option<Forced>> {
         let found = db::check_overrides::find(self.database.pool(), run_id, &data.path).await?;
         Ok(found.filter(|found| found.digest == data.digest).map(|found| found.forced))
@@ -147,7 +149,7 @@ fn plan_force(state: &RunSnapshot, caller: &Caller, request: &ForceRequest) -> R
     let scope = &state.flow.plan.scope;
     let steps = publishes
         .iter()
-        .flat_map(|unit| pipeline.rehearse_one(unit.position, scope).unwrap_or_default());
+        .flat_map(|unit| pipeline.dry_run_one(unit.position, scope).unwrap_or_default());
     let publishes = steps.filter_map(|step| step.publish().cloned());
     Ok(ForcePlan {
         plan,

@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    access::{Access, commit},
+    access::{DatabaseAccess, commit},
     planner::Planner,
     run_plans::carry_out,
 };
 use crate::{
     PlannedStep, Scheduler, State, Time,
-    db::{Action, Run},
+    db::AuditEntry,
     plans::{RunSnapshot, plan_id},
+    run::Run,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -63,9 +64,9 @@ impl Scheduler {
             |state: &RunSnapshot| state.plan_mark(step, request.state, &caller.user, Time::now());
         let mut planner = Planner::new(self);
         if !request.dry_run {
-            planner.plan_run(&mut Access::preview(self).await?, &run.id, make).await?;
+            planner.plan_run(&mut DatabaseAccess::preview(self).await?, &run.id, make).await?;
         }
-        let mut access = Access::new(self, request.dry_run).await?;
+        let mut access = DatabaseAccess::new(self, request.dry_run).await?;
         let plan = planner.plan_run(&mut access, &run.id, make).await?;
         let marked = Marked {
             run: run.id.clone(),
@@ -74,9 +75,9 @@ impl Scheduler {
             notes: plan.notes.clone(),
             plan_id: plan_id(&(action, step, plan.changes()), request.plan_id.as_deref())?,
         };
-        if let Access::Change(mut transaction) = access {
+        if let DatabaseAccess::Change(mut transaction) = access {
             let detail = format!("{step} {}", request.note.replace('\0', ""));
-            let action = Action::on_run(caller, action, run).detail(detail.trim_end());
+            let action = AuditEntry::on_run(caller, action, run).detail(detail.trim_end());
             carry_out(self, &mut transaction, caller, plan, action).await?;
             commit(self, transaction).await?;
         }

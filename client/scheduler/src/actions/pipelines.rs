@@ -4,13 +4,14 @@ use howdah_common::{Caller, Result, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::access::{Access, commit};
+use super::access::{DatabaseAccess, commit};
 use crate::{
     Scheduler, Time,
-    db::{self, Action, Backlog, Connection, StoredPipeline, Transaction},
+    db::{self, AuditEntry, Backlog, Connection, Transaction},
     engine::{cancel_run, record_slots},
     plans::{MAX_RUNS, SlotCounts, plan_id},
     slots::{self, Meets, SlotDecision},
+    stored_pipeline::StoredPipeline,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +49,7 @@ impl Scheduler {
         if !stored.paused {
             stored.paused = true;
             stored.save(&mut transaction).await?;
-            Action::on_pipeline(caller, "pause", &stored).record(&mut *transaction).await?;
+            AuditEntry::on_pipeline(caller, "pause", &stored).record(&mut *transaction).await?;
         }
         commit(self, transaction).await?;
         Ok(stored)
@@ -63,7 +64,7 @@ impl Scheduler {
     ) -> Result<Resumed> {
         caller.require(Role::Jobs)?;
         let found = self.find_pipeline(caller, name).await?;
-        let mut access = Access::new(self, request.dry_run).await?;
+        let mut access = DatabaseAccess::new(self, request.dry_run).await?;
         let mut stored = access.same_pipeline(&found).await?;
         let was_paused = std::mem::take(&mut stored.paused);
         let version = self.versions.get(access.db(), &stored.version_id).await?;
@@ -75,17 +76,19 @@ impl Scheduler {
             stored.set_pending(firing.next);
             stretches = firing.stretches;
         }
-        let queued = Queued::load(self, access.db(), name).await?;
+        let queued = QueuedRuns::load(self, access.db(), name).await?;
         let id = plan_id(
             &(name, was_paused, stored.version, &stretches, queued.count),
             request.plan_id.as_deref(),
         )?;
-        if let Access::Change(mut transaction) = access {
+        if let DatabaseAccess::Change(mut transaction) = access {
             stored.save(&mut transaction).await?;
             record_slots(self, &mut transaction, &stored, &version, &stretches).await?;
             if was_paused {
                 db::runs::catch_up_after_pause(&mut transaction, name).await?;
-                Action::on_pipeline(caller, "resume", &stored).record(&mut *transaction).await?;
+                AuditEntry::on_pipeline(caller, "resume", &stored)
+                    .record(&mut *transaction)
+                    .await?;
             }
             commit(self, transaction).await?;
         }
@@ -126,19 +129,19 @@ impl Scheduler {
         for version in versions {
             db::versions::delete_if_unused(&mut transaction, &version).await?;
         }
-        Action::on_pipeline(caller, "delete", &stored).record(&mut *transaction).await?;
+        AuditEntry::on_pipeline(caller, "delete", &stored).record(&mut *transaction).await?;
         commit(self, transaction).await
     }
 }
 
 /// The slots that only a pause holds back.
-struct Queued {
+struct QueuedRuns {
     /// The first of them.
     slots: Vec<Time>,
     count: u64,
 }
 
-impl Queued {
+impl QueuedRuns {
     async fn load(scheduler: &Scheduler, db: &mut Connection, name: &str) -> Result<Self> {
         let mut slots = db::runs::slots_held_by_pause(&mut *db, name).await?;
         let mut count = slots.len() as u64;

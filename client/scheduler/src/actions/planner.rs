@@ -11,7 +11,7 @@ use std::{
 
 use howdah_common::{Caller, Error, Kind, Result};
 
-use super::access::Access;
+use super::access::DatabaseAccess;
 use crate::{
     Scheduler, State, StepRecord, Time,
     db::{self, load_steps},
@@ -19,7 +19,7 @@ use crate::{
     digest,
     plans::{Redo, RunPlan, RunSnapshot},
     run::{FolderState, Run},
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 /// A plan that took longer than this is not made again under the lock.
@@ -48,7 +48,11 @@ impl<'a, P: Clone> Planner<'a, P> {
     }
 
     /// Once for each version, since it asks the gateway about every step.
-    pub async fn foresee_refusals(&mut self, caller: &Caller, version: &Version) -> Result<()> {
+    pub async fn foresee_refusals(
+        &mut self,
+        caller: &Caller,
+        version: &PipelineVersion,
+    ) -> Result<()> {
         if !self.allowed.contains(&version.id) {
             self.scheduler.foresee_refusals(caller, &version.pipeline).await?;
             self.allowed.insert(version.id.clone());
@@ -59,7 +63,7 @@ impl<'a, P: Clone> Planner<'a, P> {
     /// For an action that asks one thing of each run.
     pub async fn plan_run(
         &mut self,
-        access: &mut Access,
+        access: &mut DatabaseAccess,
         id: &str,
         make: impl FnOnce(&RunSnapshot) -> Result<P>,
     ) -> Result<P> {
@@ -70,14 +74,14 @@ impl<'a, P: Clone> Planner<'a, P> {
     /// `asked` stands for all but `state` that `make` goes by.
     async fn plan(
         &mut self,
-        access: &mut Access,
+        access: &mut DatabaseAccess,
         state: &RunSnapshot,
         asked: String,
         make: impl FnOnce() -> Result<P>,
     ) -> Result<P> {
         let key = (state.run.id.clone(), asked);
         let basis = basis_of(state);
-        if let Access::Change(_) = access {
+        if let DatabaseAccess::Change(_) = access {
             return match self.drafts.remove(&key) {
                 Some(draft) if draft.basis == basis => Ok(draft.plan),
                 Some(draft) if draft.took > SLOWEST_UNDER_LOCK => Err(changed(&state.run)),
@@ -97,7 +101,7 @@ impl<'a, P: Clone> Planner<'a, P> {
     /// The run as it will be once those in `redone` have been set going again.
     pub async fn state(
         &mut self,
-        access: &mut Access,
+        access: &mut DatabaseAccess,
         id: &str,
         redone: &HashSet<String>,
     ) -> Result<RunSnapshot> {
@@ -133,7 +137,7 @@ impl Planner<'_, Option<RunPlan>> {
     /// `None` if there is nothing to redo.
     pub async fn plan_redo(
         &mut self,
-        access: &mut Access,
+        access: &mut DatabaseAccess,
         state: &RunSnapshot,
         redo: &Redo,
     ) -> Result<Option<RunPlan>> {

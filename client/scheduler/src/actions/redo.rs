@@ -6,19 +6,21 @@ use howdah_common::{Caller, Error, Kind, Result};
 
 use super::{
     RangeRedoRequest, RedoRequest, Redone,
-    access::{Access, commit},
+    access::{DatabaseAccess, commit},
     redo_batch::RedoBatch,
     run_plans::carry_out_redo,
     runs::check_sources,
 };
 use crate::{
     Scheduler, State,
-    db::{Run, StoredPipeline, new_id},
     dependencies::Readers,
     flow::Reason,
+    ids::new_id,
     plans::{Redo, SlotRange, plan_id},
     run::LimitedLane,
-    versions::Version,
+    run::Run,
+    stored_pipeline::StoredPipeline,
+    versions::PipelineVersion,
 };
 
 impl Scheduler {
@@ -36,8 +38,9 @@ impl Scheduler {
                     .hint("use `howdah redo --current-version` where the file is")
             })?;
             bundle.check_size()?;
-            of_file =
-                Some(Version::new(bundle.compile()?, bundle, None, Default::default()).into());
+            of_file = Some(
+                PipelineVersion::new(bundle.compile()?, bundle, None, Default::default()).into(),
+            );
         }
         let redone =
             redo_all(self, caller, std::slice::from_ref(&run.id), of_file, None, request).await?;
@@ -78,7 +81,7 @@ async fn redo_all(
     scheduler: &Scheduler,
     caller: &Caller,
     ids: &[String],
-    of_file: Option<Arc<Version>>,
+    of_file: Option<Arc<PipelineVersion>>,
     lane: Option<LimitedLane>,
     request: RedoRequest,
 ) -> Result<Vec<Redone>> {
@@ -99,9 +102,11 @@ async fn redo_all(
     let mut batch = RedoBatch::new(scheduler, caller, &request);
     if !request.dry_run {
         // What is slow to find out is found out before anything is locked.
-        batch.plan(&mut Access::preview(scheduler).await?, ids, &redo, readers.as_mut()).await?;
+        batch
+            .plan(&mut DatabaseAccess::preview(scheduler).await?, ids, &redo, readers.as_mut())
+            .await?;
     }
-    let mut access = Access::new(scheduler, request.dry_run).await?;
+    let mut access = DatabaseAccess::new(scheduler, request.dry_run).await?;
     let planned = batch.plan(&mut access, ids, &redo, readers.as_mut()).await?;
     let changes: Vec<_> = planned.iter().map(|it| (it.plan.changes(), &it.after_runs)).collect();
     let id = plan_id(&changes, request.plan_id.as_deref())?;
@@ -114,7 +119,7 @@ async fn redo_all(
     if let Some(readers) = &readers {
         readers.note_others(access.db(), &mut redone).await?;
     }
-    let Access::Change(mut transaction) = access else { return Ok(redone) };
+    let DatabaseAccess::Change(mut transaction) = access else { return Ok(redone) };
     if let Some((version, bundle)) =
         of_file.zip(request.bundle.as_ref()).filter(|_| !planned.is_empty())
     {

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use howdah_common::{Caller, Context, Error, Kind, Result};
 
-use super::{RedoRequest, access::Access, planner::Planner};
+use super::{RedoRequest, access::DatabaseAccess, planner::Planner};
 use crate::{
     Scheduler,
-    db::StoredPipeline,
     dependencies::Readers,
     flow::Reason,
     plans::{MAX_RUNS, Redo, RunPlan, start_order},
     safeguard::Safeguard,
+    stored_pipeline::StoredPipeline,
 };
 
 pub(super) struct PlannedRedo {
@@ -46,7 +46,7 @@ impl<'a> RedoBatch<'a> {
     /// Each run comes after those that it read. One with nothing to redo is left out.
     pub async fn plan(
         &mut self,
-        access: &mut Access,
+        access: &mut DatabaseAccess,
         ids: &[String],
         redo: &Redo,
         readers: Option<&mut Readers<'_>>,
@@ -97,7 +97,7 @@ impl<'a> RedoBatch<'a> {
 
     async fn plan_one(
         &mut self,
-        access: &mut Access,
+        access: &mut DatabaseAccess,
         id: &str,
         mut redo: Redo,
     ) -> Result<Option<PlannedRedo>> {

@@ -4,7 +4,7 @@ use howdah_common::{Caller, Result};
 
 use crate::{
     Scheduler,
-    db::{self, Action, Transaction},
+    db::{self, AuditEntry, Transaction},
     engine::save_edit,
     plans::RunPlan,
 };
@@ -14,7 +14,7 @@ pub(super) async fn carry_out(
     transaction: &mut Transaction,
     caller: &Caller,
     mut plan: RunPlan,
-    action: Action,
+    action: AuditEntry,
 ) -> Result<()> {
     plan.run.details.roles = Some(caller.roles.clone());
     save_edit(scheduler, transaction, &mut plan.run, &mut plan.flow).await?;
@@ -32,6 +32,6 @@ pub(super) async fn carry_out_redo(
     plan: RunPlan,
 ) -> Result<()> {
     let name = if plan.run.details.forced_by.is_some() { "force_redo" } else { "redo" };
-    let action = Action::on_run(caller, name, &plan.run).detail(plan.step_names().join(", "));
+    let action = AuditEntry::on_run(caller, name, &plan.run).detail(plan.step_names().join(", "));
     carry_out(scheduler, transaction, caller, plan, action).await
 }

@@ -10,12 +10,15 @@ use serde::{Deserialize, Serialize};
 use super::access::commit;
 use crate::{
     Bundle, Scheduler, Time,
-    db::{Action, Cause, Run, StoredPipeline, Transaction, WriteOutcome},
+    db::{AuditEntry, Transaction, WriteOutcome},
     dependencies::load_calendar,
     digest,
     engine::{cancel_run, new_run},
+    run::Cause,
+    run::Run,
     run::{Lane, Period},
-    versions::Version,
+    stored_pipeline::StoredPipeline,
+    versions::PipelineVersion,
 };
 
 /// For this long, a request for a slot that is just like one under way is taken for its repeat.
@@ -60,7 +63,8 @@ pub struct RunRequest {
 impl Scheduler {
     pub async fn start_run(&self, caller: &Caller, request: RunRequest) -> Result<Run> {
         request.bundle.check_size()?;
-        let version = Version::new(request.bundle.compile()?, &request.bundle, None, Params::new());
+        let version =
+            PipelineVersion::new(request.bundle.compile()?, &request.bundle, None, Params::new());
         let version = Arc::new(version);
         let mut run = requested_run(self, caller, &version, &caller.user, &request.options).await?;
         check_sources(self, &run.owner, &request.sources, &request.source_marks)?;
@@ -76,7 +80,7 @@ impl Scheduler {
             return Ok(first);
         }
         self.versions.store(&mut transaction, version, &request.bundle, &caller.user).await?;
-        Action::on_run(caller, "run", &run).record(&mut *transaction).await?;
+        AuditEntry::on_run(caller, "run", &run).record(&mut *transaction).await?;
         commit(self, transaction).await?;
         Ok(run)
     }
@@ -109,7 +113,7 @@ impl Scheduler {
         if let Some(first) = insert_once(&mut transaction, &run, &options).await? {
             return Ok(first);
         }
-        Action::on_run(caller, "trigger", &run).record(&mut *transaction).await?;
+        AuditEntry::on_run(caller, "trigger", &run).record(&mut *transaction).await?;
         commit(self, transaction).await?;
         Ok(run)
     }
@@ -125,7 +129,7 @@ impl Scheduler {
         let mut transaction = self.database.begin().await?;
         let reason = format!("cancelled by {}", caller.user);
         let run = cancel_run(self, &mut transaction, &run.id, &reason).await?;
-        Action::on_run(caller, "cancel", &run).record(&mut *transaction).await?;
+        AuditEntry::on_run(caller, "cancel", &run).record(&mut *transaction).await?;
         commit(self, transaction).await?;
         Ok(run)
     }
@@ -154,7 +158,7 @@ async fn just_requested(
 async fn requested_run(
     scheduler: &Scheduler,
     caller: &Caller,
-    version: &Arc<Version>,
+    version: &Arc<PipelineVersion>,
     owner: &str,
     options: &RunOptions,
 ) -> Result<Run> {
@@ -167,7 +171,7 @@ async fn requested_run(
         load_calendar(&scheduler.versions, &mut *scheduler.connection().await?, version).await?;
     let slot = options.at.as_deref().map(|at| calendar.slot_named(at)).transpose()?;
     let slot = slot.unwrap_or_else(|| Time::now().whole_second());
-    scheduler.settings.rehearse_uploads(pipeline, version.params_with(&options.params)?, slot)?;
+    scheduler.settings.dry_run_uploads(pipeline, version.params_with(&options.params)?, slot)?;
     let mut run = new_run(scheduler, version, owner, slot, Cause::Manual)?;
     run.period_start = calendar.period_start(slot);
     run.is_partial = options.until.is_some();

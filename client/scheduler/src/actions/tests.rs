@@ -5,7 +5,7 @@ use std::sync::Arc;
 use howdah_common::Kind;
 
 use super::*;
-use crate::{Change, SlotPlan, State, model::Scenario};
+use crate::{SlotPlan, State, VersionChange, model::Scenario};
 
 const TWO_STEPS: &str = "{name: p, schedule: {cron: '0 * * * *', missed: all}, \
                          steps: [{name: a, shell: x}, {name: b, shell: x}]}";
@@ -19,9 +19,9 @@ async fn two_steps() -> Scenario {
 #[tokio::test]
 async fn only_an_edit_makes_a_version_and_only_from_the_current_one() {
     let s = two_steps().await;
-    assert_eq!(s.apply(TWO_STEPS).await.change, Change::Unchanged);
+    assert_eq!(s.apply(TWO_STEPS).await.change, VersionChange::Unchanged);
     let edited = s.apply(&TWO_STEPS.replace("shell: x", "shell: other")).await;
-    assert_eq!((edited.change, edited.pipeline.version), (Change::Updated, 2));
+    assert_eq!((edited.change, edited.pipeline.version), (VersionChange::Updated, 2));
 
     let mut stale = ApplyRequest { base_version: Some(1), ..Default::default() };
     stale.bundle.source = TWO_STEPS.into();

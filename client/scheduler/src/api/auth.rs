@@ -17,20 +17,20 @@ use crate::{Scheduler, db::ConsoleSessions};
 
 /// What every handler is given.
 #[derive(Clone)]
-pub struct Call {
+pub struct ApiCall {
     pub scheduler: Scheduler,
     pub caller: Caller,
     /// With the caller's own token.
     pub(super) gateway: Client,
 }
 
-impl Call {
+impl ApiCall {
     pub(super) fn require(&self, roles: &[Role]) -> Result<()> {
         roles.iter().try_for_each(|role| self.caller.require(*role))
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Call {
+impl<S: Send + Sync> FromRequestParts<S> for ApiCall {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> HttpResult<Self> {
@@ -64,7 +64,7 @@ pub(super) async fn require_token(
     let purpose = if request.method().is_safe() { Purpose::Reading } else { Purpose::Changing };
     let caller = scheduler.identify(token, purpose).await?;
     let gateway = scheduler.gateway.with_token(token);
-    request.extensions_mut().insert(Call { scheduler, caller, gateway });
+    request.extensions_mut().insert(ApiCall { scheduler, caller, gateway });
     Ok(next.run(request).await)
 }
 
@@ -73,7 +73,7 @@ fn no_token() -> Error {
         .hint("send `Authorization: Bearer TOKEN`")
 }
 
-pub(super) async fn me(call: Call) -> Result<Json<Me>> {
+pub(super) async fn me(call: ApiCall) -> Result<Json<Me>> {
     let settings = &call.scheduler.settings;
     Ok(Json(Me {
         version: env!("CARGO_PKG_VERSION").into(),

@@ -23,14 +23,14 @@ pub(crate) struct RouteRules {
     /// Below `/api/v1`.
     pub path: &'static str,
     pub summary: &'static str,
-    pub access: Access,
+    pub access: RouteAccess,
     pub workload: Workload,
     pub max_body_bytes: usize,
 }
 
 /// The roles that a route's caller needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum RouteAccess {
     Read,
     ReadAndWrite,
     Jobs,
@@ -38,7 +38,7 @@ pub enum Access {
     JobsThenWrite,
 }
 
-impl Access {
+impl RouteAccess {
     /// Checked before a turn is taken, and before anything of the request is read.
     pub(super) fn first_roles(self) -> &'static [Role] {
         match self {
@@ -75,7 +75,7 @@ impl<Inputs, Reply> Endpoint<Inputs, Reply> {
     pub const fn new(
         method: Method,
         path: &'static str,
-        access: Access,
+        access: RouteAccess,
         workload: Workload,
         summary: &'static str,
     ) -> Self {

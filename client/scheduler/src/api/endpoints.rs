@@ -5,15 +5,15 @@ use howdah_common::JobStatus;
 
 use super::{
     endpoint::{
-        Access::{Jobs, JobsThenWrite, Read, ReadAndWrite},
         Endpoint,
+        RouteAccess::{Jobs, JobsThenWrite, Read, ReadAndWrite},
         Workload::{Light, NoTurn, TakesTurn},
     },
-    extract::{Body, Path, Query, RawBody},
+    extract::{JsonBody, Path, QueryString, RawBody},
     messages::{
-        Counts, EventQuery, FileEntry, FilePreview, FileQuery, FolderQuery, GridColumn,
-        InPartition, JobListQuery, JobPage, KeyQuery, Me, OfAttempt, ResultRow, RowQuery, RunWait,
-        SearchQuery, TextRows, Transfer, UploadQuery,
+        Counts, EventQuery, FilePreview, FileQuery, FolderQuery, GridColumn, InPartition,
+        JobListQuery, JobPage, KeyQuery, ListedFile, Me, OfAttempt, PreviewRows, ResultRow,
+        RowQuery, RunWaitQuery, SearchQuery, Transfer, UploadQuery,
     },
     replies::{Attachment, EventStream},
 };
@@ -23,7 +23,7 @@ use crate::{
     PageQuery, PipelineQuery, PipelineSummary, PipelineView, RangeRedoRequest, RedoRequest, Redone,
     ResultSummary, ResultVersion, ResumeRequest, Resumed, Rollback, RolledBack, RunOptions,
     RunQuery, RunRequest, RunSummary, RunView, SlotQuery, VersionSummary, VersionView,
-    db::{Action, StoredPipeline},
+    db::AuditEntry, stored_pipeline::StoredPipeline,
 };
 
 /// A path's one parameter.
@@ -40,7 +40,7 @@ pub const ME: Endpoint<(), Json<Me>> = Endpoint::new(
     "The caller, and the settings that templates see",
 );
 
-pub const EVENTS: Endpoint<(Query<EventQuery>,), EventStream> = Endpoint::new(
+pub const EVENTS: Endpoint<(QueryString<EventQuery>,), EventStream> = Endpoint::new(
     Method::GET,
     "/events",
     Read,
@@ -50,7 +50,7 @@ pub const EVENTS: Endpoint<(Query<EventQuery>,), EventStream> = Endpoint::new(
 
 // The store's files.
 
-pub const LIST_FILES: Endpoint<(Query<FolderQuery>,), Json<Page<FileEntry>>> = Endpoint::new(
+pub const LIST_FILES: Endpoint<(QueryString<FolderQuery>,), Json<Page<ListedFile>>> = Endpoint::new(
     Method::GET,
     "/files",
     Read,
@@ -58,23 +58,24 @@ pub const LIST_FILES: Endpoint<(Query<FolderQuery>,), Json<Page<FileEntry>>> = E
     "List a folder of the store; a file lists as itself",
 );
 
-pub const PREVIEW_FILE: Endpoint<(Query<FileQuery>,), Json<FilePreview>> =
+pub const PREVIEW_FILE: Endpoint<(QueryString<FileQuery>,), Json<FilePreview>> =
     Endpoint::new(Method::GET, "/files/preview", Read, Light, "The start of a file");
 
-pub const DOWNLOAD_FILE: Endpoint<(Query<FileQuery>,), Attachment> =
+pub const DOWNLOAD_FILE: Endpoint<(QueryString<FileQuery>,), Attachment> =
     Endpoint::new(Method::GET, "/files/content", Read, Light, "Download a file");
 
-pub const UPLOAD_FILE: Endpoint<(Query<UploadQuery>, RawBody), Json<FileEntry>> = Endpoint::new(
-    Method::PUT,
-    "/files/content",
-    ReadAndWrite,
-    Light,
-    "Upload the request's body, whole or not at all",
-);
+pub const UPLOAD_FILE: Endpoint<(QueryString<UploadQuery>, RawBody), Json<ListedFile>> =
+    Endpoint::new(
+        Method::PUT,
+        "/files/content",
+        ReadAndWrite,
+        Light,
+        "Upload the request's body, whole or not at all",
+    );
 
 // The gateway's jobs.
 
-pub const LIST_JOBS: Endpoint<(Query<JobListQuery>,), Json<JobPage>> =
+pub const LIST_JOBS: Endpoint<(QueryString<JobListQuery>,), Json<JobPage>> =
     Endpoint::new(Method::GET, "/jobs", Read, Light, "List the gateway's jobs, newest first");
 
 pub const SHOW_JOB: Endpoint<(Name,), Json<JobStatus>> =
@@ -83,7 +84,7 @@ pub const SHOW_JOB: Endpoint<(Name,), Json<JobStatus>> =
 pub const KILL_JOB: Endpoint<(Name,), Json<JobStatus>> =
     Endpoint::new(Method::POST, "/jobs/{id}/kill", Jobs, Light, "Ask for it to be killed");
 
-pub const JOB_LOG: Endpoint<(Name, Query<LogQuery>), Json<LogPage>> =
+pub const JOB_LOG: Endpoint<(Name, QueryString<LogQuery>), Json<LogPage>> =
     Endpoint::new(Method::GET, "/jobs/{id}/log", Read, Light, "A page of its log");
 
 pub const DOWNLOAD_JOB_LOG: Endpoint<(Name,), Attachment> =
@@ -94,7 +95,7 @@ pub const DOWNLOAD_JOB_LOG: Endpoint<(Name,), Attachment> =
 pub const COUNTS: Endpoint<(), Json<Counts>> =
     Endpoint::new(Method::GET, "/counts", Read, NoTurn, "How much is failing, running and late");
 
-pub const GRID: Endpoint<(Name, Query<PageQuery>), Json<Page<GridColumn>>> = Endpoint::new(
+pub const GRID: Endpoint<(Name, QueryString<PageQuery>), Json<Page<GridColumn>>> = Endpoint::new(
     Method::GET,
     "/pipelines/{name}/grid",
     Read,
@@ -104,7 +105,7 @@ pub const GRID: Endpoint<(Name, Query<PageQuery>), Json<Page<GridColumn>>> = End
 
 // Stored pipelines.
 
-pub const CHECK: Endpoint<(Body<CheckRequest>,), Json<Checked>> = Endpoint::new(
+pub const CHECK: Endpoint<(JsonBody<CheckRequest>,), Json<Checked>> = Endpoint::new(
     Method::POST,
     "/check",
     Jobs,
@@ -113,10 +114,10 @@ pub const CHECK: Endpoint<(Body<CheckRequest>,), Json<Checked>> = Endpoint::new(
 )
 .with_room_for_bundle();
 
-pub const LIST_PIPELINES: Endpoint<(Query<PipelineQuery>,), Json<Page<PipelineSummary>>> =
+pub const LIST_PIPELINES: Endpoint<(QueryString<PipelineQuery>,), Json<Page<PipelineSummary>>> =
     Endpoint::new(Method::GET, "/pipelines", Read, NoTurn, "List stored pipelines");
 
-pub const APPLY: Endpoint<(Body<ApplyRequest>,), Json<Applied>> = Endpoint::new(
+pub const APPLY: Endpoint<(JsonBody<ApplyRequest>,), Json<Applied>> = Endpoint::new(
     Method::POST,
     "/pipelines",
     Jobs,
@@ -136,7 +137,7 @@ pub const DELETE_PIPELINE: Endpoint<(Name,), Json<StoredPipeline>> = Endpoint::n
     "Delete a pipeline, and cancel its runs",
 );
 
-pub const LIST_VERSIONS: Endpoint<(Name, Query<PageQuery>), Json<Page<VersionSummary>>> =
+pub const LIST_VERSIONS: Endpoint<(Name, QueryString<PageQuery>), Json<Page<VersionSummary>>> =
     Endpoint::new(Method::GET, "/pipelines/{name}/versions", Read, NoTurn, "List its versions");
 
 pub const SHOW_VERSION: Endpoint<(Path<(String, i64)>,), Json<VersionView>> = Endpoint::new(
@@ -147,16 +148,16 @@ pub const SHOW_VERSION: Endpoint<(Path<(String, i64)>,), Json<VersionView>> = En
     "One version, with its files",
 );
 
-pub const NEXT_SLOTS: Endpoint<(Name, Query<SlotQuery>), Json<Vec<String>>> =
+pub const NEXT_SLOTS: Endpoint<(Name, QueryString<SlotQuery>), Json<Vec<String>>> =
     Endpoint::new(Method::GET, "/pipelines/{name}/next", Read, NoTurn, "Its coming slots");
 
-pub const TRIGGER: Endpoint<(Name, Body<RunOptions>), Json<RunView>> =
+pub const TRIGGER: Endpoint<(Name, JsonBody<RunOptions>), Json<RunView>> =
     Endpoint::new(Method::POST, "/pipelines/{name}/trigger", Jobs, TakesTurn, "Start a run");
 
 pub const PAUSE: Endpoint<(Name,), Json<StoredPipeline>> =
     Endpoint::new(Method::POST, "/pipelines/{name}/pause", Jobs, NoTurn, "Stop its schedule");
 
-pub const RESUME: Endpoint<(Name, Body<ResumeRequest>), Json<Resumed>> = Endpoint::new(
+pub const RESUME: Endpoint<(Name, JsonBody<ResumeRequest>), Json<Resumed>> = Endpoint::new(
     Method::POST,
     "/pipelines/{name}/resume",
     Jobs,
@@ -164,10 +165,10 @@ pub const RESUME: Endpoint<(Name, Body<ResumeRequest>), Json<Resumed>> = Endpoin
     "Restart its schedule",
 );
 
-pub const BACKFILL: Endpoint<(Name, Body<BackfillRequest>), Json<Vec<BackfillSlot>>> =
+pub const BACKFILL: Endpoint<(Name, JsonBody<BackfillRequest>), Json<Vec<BackfillSlot>>> =
     Endpoint::new(Method::POST, "/pipelines/{name}/backfill", Jobs, TakesTurn, "Run past slots");
 
-pub const REDO_RANGE: Endpoint<(Name, Body<RangeRedoRequest>), Json<Vec<Redone>>> =
+pub const REDO_RANGE: Endpoint<(Name, JsonBody<RangeRedoRequest>), Json<Vec<Redone>>> =
     Endpoint::new(Method::POST, "/pipelines/{name}/redo", Jobs, TakesTurn, "Redo a range of slots")
         .with_room_for_bundle();
 
@@ -181,16 +182,16 @@ pub const LIST_RESULTS: Endpoint<(), Json<Vec<ResultSummary>>> = Endpoint::new(
     "Published results, each with its live version",
 );
 
-pub const RESULT_VERSIONS: Endpoint<(Name, Query<InPartition>), Json<Vec<ResultVersion>>> =
+pub const RESULT_VERSIONS: Endpoint<(Name, QueryString<InPartition>), Json<Vec<ResultVersion>>> =
     Endpoint::new(Method::GET, "/results/{name}/versions", Read, Light, "Its kept versions");
 
-pub const RESULT_ROW: Endpoint<(Name, Query<KeyQuery>), Json<ResultRow>> =
+pub const RESULT_ROW: Endpoint<(Name, QueryString<KeyQuery>), Json<ResultRow>> =
     Endpoint::new(Method::GET, "/results/{name}/row", Read, Light, "The live row with a key");
 
-pub const SEARCH: Endpoint<(Name, Query<SearchQuery>), Json<Vec<ResultRow>>> =
+pub const SEARCH: Endpoint<(Name, QueryString<SearchQuery>), Json<Vec<ResultRow>>> =
     Endpoint::new(Method::GET, "/results/{name}/search", Read, Light, "Search an index");
 
-pub const ROLL_BACK: Endpoint<(Name, Body<Rollback>), Json<RolledBack>> = Endpoint::new(
+pub const ROLL_BACK: Endpoint<(Name, JsonBody<Rollback>), Json<RolledBack>> = Endpoint::new(
     Method::POST,
     "/results/{name}/rollback",
     JobsThenWrite,
@@ -198,15 +199,16 @@ pub const ROLL_BACK: Endpoint<(Name, Body<Rollback>), Json<RolledBack>> = Endpoi
     "Switch to a kept version",
 );
 
-pub const RELEASE: Endpoint<(Name, Body<InPartition>), Json<Vec<ResultVersion>>> = Endpoint::new(
-    Method::POST,
-    "/results/{name}/release",
-    JobsThenWrite,
-    Light,
-    "Let runs switch it again",
-);
+pub const RELEASE: Endpoint<(Name, JsonBody<InPartition>), Json<Vec<ResultVersion>>> =
+    Endpoint::new(
+        Method::POST,
+        "/results/{name}/release",
+        JobsThenWrite,
+        Light,
+        "Let runs switch it again",
+    );
 
-pub const TRANSFER: Endpoint<(Name, Body<Transfer>), Json<()>> = Endpoint::new(
+pub const TRANSFER: Endpoint<(Name, JsonBody<Transfer>), Json<()>> = Endpoint::new(
     Method::POST,
     "/results/{name}/transfer",
     JobsThenWrite,
@@ -214,7 +216,7 @@ pub const TRANSFER: Endpoint<(Name, Body<Transfer>), Json<()>> = Endpoint::new(
     "Give it to another pipeline, and its owner",
 );
 
-pub const FORCE: Endpoint<(Name, Body<ForceRequest>), Json<Vec<Redone>>> = Endpoint::new(
+pub const FORCE: Endpoint<(Name, JsonBody<ForceRequest>), Json<Vec<Redone>>> = Endpoint::new(
     Method::POST,
     "/runs/{run}/force",
     Jobs,
@@ -222,15 +224,15 @@ pub const FORCE: Endpoint<(Name, Body<ForceRequest>), Json<Vec<Redone>>> = Endpo
     "Publish past its checks, or a later slot",
 );
 
-pub const LIST_CHECKS: Endpoint<(Query<CheckQuery>,), Json<Vec<Measurement>>> =
+pub const LIST_CHECKS: Endpoint<(QueryString<CheckQuery>,), Json<Vec<Measurement>>> =
     Endpoint::new(Method::GET, "/checks", Read, NoTurn, "What checks found, latest first");
 
 // Runs. `{run}` is an id, `NAME@SLOT`, or a pipeline's name for its latest run.
 
-pub const LIST_RUNS: Endpoint<(Query<RunQuery>,), Json<Page<RunSummary>>> =
+pub const LIST_RUNS: Endpoint<(QueryString<RunQuery>,), Json<Page<RunSummary>>> =
     Endpoint::new(Method::GET, "/runs", Read, NoTurn, "List runs, newest first");
 
-pub const START_RUN: Endpoint<(Body<RunRequest>,), Json<RunView>> = Endpoint::new(
+pub const START_RUN: Endpoint<(JsonBody<RunRequest>,), Json<RunView>> = Endpoint::new(
     Method::POST,
     "/runs",
     Jobs,
@@ -239,7 +241,7 @@ pub const START_RUN: Endpoint<(Body<RunRequest>,), Json<RunView>> = Endpoint::ne
 )
 .with_room_for_bundle();
 
-pub const SHOW_RUN: Endpoint<(Name, Query<RunWait>), Json<RunView>> =
+pub const SHOW_RUN: Endpoint<(Name, QueryString<RunWaitQuery>), Json<RunView>> =
     Endpoint::new(Method::GET, "/runs/{run}", Read, NoTurn, "A run and its steps");
 
 pub const RUN_VERSION: Endpoint<(Name,), Json<VersionView>> = Endpoint::new(
@@ -253,7 +255,7 @@ pub const RUN_VERSION: Endpoint<(Name,), Json<VersionView>> = Endpoint::new(
 pub const CANCEL: Endpoint<(Name,), Json<RunView>> =
     Endpoint::new(Method::POST, "/runs/{run}/cancel", Jobs, NoTurn, "Cancel it");
 
-pub const REDO: Endpoint<(Name, Body<RedoRequest>), Json<Vec<Redone>>> =
+pub const REDO: Endpoint<(Name, JsonBody<RedoRequest>), Json<Vec<Redone>>> =
     Endpoint::new(Method::POST, "/runs/{run}/redo", Jobs, TakesTurn, "Redo what failed, or more")
         .with_room_for_bundle();
 
@@ -265,7 +267,7 @@ pub const ATTEMPTS: Endpoint<(RunAndStep,), Json<Vec<Attempt>>> = Endpoint::new(
     "A step's attempts",
 );
 
-pub const STEP_LOG: Endpoint<(RunAndStep, Query<LogQuery>), Json<LogPage>> = Endpoint::new(
+pub const STEP_LOG: Endpoint<(RunAndStep, QueryString<LogQuery>), Json<LogPage>> = Endpoint::new(
     Method::GET,
     "/runs/{run}/steps/{step}/log",
     Read,
@@ -273,23 +275,25 @@ pub const STEP_LOG: Endpoint<(RunAndStep, Query<LogQuery>), Json<LogPage>> = End
     "A page of an attempt's log",
 );
 
-pub const DOWNLOAD_STEP_LOG: Endpoint<(RunAndStep, Query<OfAttempt>), Attachment> = Endpoint::new(
-    Method::GET,
-    "/runs/{run}/steps/{step}/log/download",
-    Read,
-    NoTurn,
-    "The whole log so far",
-);
+pub const DOWNLOAD_STEP_LOG: Endpoint<(RunAndStep, QueryString<OfAttempt>), Attachment> =
+    Endpoint::new(
+        Method::GET,
+        "/runs/{run}/steps/{step}/log/download",
+        Read,
+        NoTurn,
+        "The whole log so far",
+    );
 
-pub const STEP_ROWS: Endpoint<(RunAndStep, Query<RowQuery>), Json<TextRows>> = Endpoint::new(
-    Method::GET,
-    "/runs/{run}/steps/{step}/rows",
-    Read,
-    NoTurn,
-    "Rows of a step's result",
-);
+pub const STEP_ROWS: Endpoint<(RunAndStep, QueryString<RowQuery>), Json<PreviewRows>> =
+    Endpoint::new(
+        Method::GET,
+        "/runs/{run}/steps/{step}/rows",
+        Read,
+        NoTurn,
+        "Rows of a step's result",
+    );
 
-pub const MARK: Endpoint<(RunAndStep, Body<MarkRequest>), Json<Marked>> = Endpoint::new(
+pub const MARK: Endpoint<(RunAndStep, JsonBody<MarkRequest>), Json<Marked>> = Endpoint::new(
     Method::POST,
     "/runs/{run}/steps/{step}/mark",
     Jobs,
@@ -297,5 +301,5 @@ pub const MARK: Endpoint<(RunAndStep, Body<MarkRequest>), Json<Marked>> = Endpoi
     "Skip a step, or call it succeeded",
 );
 
-pub const LIST_ACTIONS: Endpoint<(Query<ActionQuery>,), Json<Page<Action>>> =
+pub const LIST_ACTIONS: Endpoint<(QueryString<ActionQuery>,), Json<Page<AuditEntry>>> =
     Endpoint::new(Method::GET, "/actions", Read, NoTurn, "Who did what, newest first");

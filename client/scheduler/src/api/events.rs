@@ -7,7 +7,7 @@ use futures::StreamExt;
 use howdah_common::{Error, Result};
 
 use super::{
-    auth::Call, endpoints, extract::Query, messages::EventQuery, replies::EventStream,
+    auth::ApiCall, endpoints, extract::QueryString, messages::EventQuery, replies::EventStream,
     routes::Routes,
 };
 use crate::{RunQuery, RunSummary, Time};
@@ -21,7 +21,7 @@ pub(super) fn add(routes: &mut Routes) {
     routes.add(endpoints::EVENTS, events);
 }
 
-async fn events(call: Call, Query(query): Query<EventQuery>) -> Result<EventStream> {
+async fn events(call: ApiCall, QueryString(query): QueryString<EventQuery>) -> Result<EventStream> {
     let stream = async_stream::stream! {
         let mut changed = call.scheduler.changed.subscribe();
         let mut watch = RunWatch::new(query);
@@ -53,7 +53,7 @@ impl RunWatch {
     }
 
     /// The runs that have changed since the last look, oldest first.
-    async fn changes(&mut self, call: &Call) -> Result<Vec<RunSummary>> {
+    async fn changes(&mut self, call: &ApiCall) -> Result<Vec<RunSummary>> {
         let recent = RunQuery {
             pipeline: self.pipeline.clone(),
             since: Some(self.looked_at + -LOOK_BACK_MILLIS),

@@ -24,9 +24,9 @@ use serde::de::DeserializeOwned;
 const MAX_VALUES: usize = 1_500_000;
 
 pub struct Path<T>(pub T);
-pub struct Query<T>(pub T);
+pub struct QueryString<T>(pub T);
 /// JSON. No body at all reads as `{}`.
-pub struct Body<T>(pub T);
+pub struct JsonBody<T>(pub T);
 /// Any bytes, of any length, as they arrive.
 pub struct RawBody(pub axum::body::Body);
 
@@ -47,7 +47,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 /// Its parameters are described from the route's path, which has their names.
 impl<T> OperationInput for Path<T> {}
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for QueryString<T> {
     type Rejection = HttpError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> HttpResult<Self> {
@@ -57,7 +57,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
-impl<T: JsonSchema> OperationInput for Query<T> {
+impl<T: JsonSchema> OperationInput for QueryString<T> {
     fn operation_input(context: &mut GenContext, operation: &mut Operation) {
         // In place, so that `T` itself is not listed among the document's schemas.
         let schema = T::json_schema(&mut context.schema);
@@ -66,7 +66,7 @@ impl<T: JsonSchema> OperationInput for Query<T> {
     }
 }
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     type Rejection = HttpError;
 
     async fn from_request(request: Request, state: &S) -> HttpResult<Self> {
@@ -88,7 +88,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     }
 }
 
-impl<T: JsonSchema> OperationInput for Body<T> {
+impl<T: JsonSchema> OperationInput for JsonBody<T> {
     fn operation_input(context: &mut GenContext, operation: &mut Operation) {
         Json::<T>::operation_input(context, operation);
     }

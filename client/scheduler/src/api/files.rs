@@ -2,13 +2,13 @@
 
 use axum::{Json, body::Body};
 use futures::TryStreamExt;
-use howdah_common::{Dataset, Error, Kind, Result, signatures::Content};
+use howdah_common::{Dataset, Error, Kind, Result, signatures::ContentKind};
 
 use super::{
-    auth::Call,
+    auth::ApiCall,
     endpoints,
-    extract::{Query, RawBody},
-    messages::{FileEntry, FilePreview, FileQuery, FolderQuery, UploadQuery},
+    extract::{QueryString, RawBody},
+    messages::{FilePreview, FileQuery, FolderQuery, ListedFile, UploadQuery},
     replies::Attachment,
     routes::Routes,
 };
@@ -24,15 +24,21 @@ pub(super) fn add(routes: &mut Routes) {
     routes.add(endpoints::UPLOAD_FILE, upload);
 }
 
-async fn list(call: Call, Query(query): Query<FolderQuery>) -> Result<Json<Page<FileEntry>>> {
+async fn list(
+    call: ApiCall,
+    QueryString(query): QueryString<FolderQuery>,
+) -> Result<Json<Page<ListedFile>>> {
     let after = query.cursor.unwrap_or_default();
     let page = call.gateway.list_page(&query.path, &after, page_size(query.limit) as u16).await?;
     let next = page.entries.last().filter(|_| page.remaining > 0);
     let next = next.map(|last| last.path.name().to_owned());
-    Ok(Json(Page { items: page.entries.into_iter().map(FileEntry::from).collect(), next }))
+    Ok(Json(Page { items: page.entries.into_iter().map(ListedFile::from).collect(), next }))
 }
 
-async fn preview(call: Call, Query(query): Query<FileQuery>) -> Result<Json<FilePreview>> {
+async fn preview(
+    call: ApiCall,
+    QueryString(query): QueryString<FileQuery>,
+) -> Result<Json<FilePreview>> {
     let path = query.path;
     let start = call.gateway.read_file(&path, 0, PREVIEW_BYTES + 1).await?;
     if !start.contains(&0) {
@@ -41,8 +47,8 @@ async fn preview(call: Call, Query(query): Query<FileQuery>) -> Result<Json<File
         let text = String::from_utf8_lossy(&start[..end]).into();
         return Ok(Json(FilePreview::Text { text, has_more }));
     }
-    let format = match Content::of(path.name(), &start) {
-        Some(Content::Rows(format)) if format.is_binary() => format,
+    let format = match ContentKind::of(path.name(), &start) {
+        Some(ContentKind::Rows(format)) if format.is_binary() => format,
         _ => return Ok(Json(FilePreview::Binary)),
     };
     let data = Dataset { path, format, columns: Vec::new() };
@@ -50,7 +56,10 @@ async fn preview(call: Call, Query(query): Query<FileQuery>) -> Result<Json<File
     Ok(Json(FilePreview::Rows(rows.into())))
 }
 
-async fn download(call: Call, Query(FileQuery { path }): Query<FileQuery>) -> Result<Attachment> {
+async fn download(
+    call: ApiCall,
+    QueryString(FileQuery { path }): QueryString<FileQuery>,
+) -> Result<Attachment> {
     let status = call.gateway.file_status(&path).await?;
     if status.is_folder() {
         return Err(Error::new(Kind::IsADirectory, format!("{path} is a folder"))
@@ -61,10 +70,10 @@ async fn download(call: Call, Query(FileQuery { path }): Query<FileQuery>) -> Re
 }
 
 async fn upload(
-    call: Call,
-    Query(query): Query<UploadQuery>,
+    call: ApiCall,
+    QueryString(query): QueryString<UploadQuery>,
     RawBody(body): RawBody,
-) -> Result<Json<FileEntry>> {
+) -> Result<Json<ListedFile>> {
     let broken = |error: axum::Error| {
         Error::invalid(format!("the upload broke off: {error}")).caused_by(error)
     };

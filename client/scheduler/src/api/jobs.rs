@@ -8,9 +8,9 @@ use howdah_client::{Client, JobQuery};
 use howdah_common::{JobStatus, Result};
 
 use super::{
-    auth::Call,
+    auth::ApiCall,
     endpoints::{self, Name},
-    extract::{Path, Query},
+    extract::{Path, QueryString},
     messages::{JobListQuery, JobPage},
     replies::Attachment,
     routes::Routes,
@@ -29,7 +29,10 @@ pub(super) fn add(routes: &mut Routes) {
     routes.add(endpoints::DOWNLOAD_JOB_LOG, download_log);
 }
 
-async fn list(call: Call, Query(query): Query<JobListQuery>) -> Result<Json<JobPage>> {
+async fn list(
+    call: ApiCall,
+    QueryString(query): QueryString<JobListQuery>,
+) -> Result<Json<JobPage>> {
     // The gateway lists 1,000 at most, and one of them only tells whether there are more.
     let limit = page_size(query.limit).min(999);
     let query =
@@ -39,15 +42,19 @@ async fn list(call: Call, Query(query): Query<JobListQuery>) -> Result<Json<JobP
     Ok(Json(JobPage { items, next }))
 }
 
-async fn show(call: Call, Path(id): Name) -> Result<Json<JobStatus>> {
+async fn show(call: ApiCall, Path(id): Name) -> Result<Json<JobStatus>> {
     call.gateway.job(&id).await.map(Json)
 }
 
-async fn kill(call: Call, Path(id): Name) -> Result<Json<JobStatus>> {
+async fn kill(call: ApiCall, Path(id): Name) -> Result<Json<JobStatus>> {
     call.gateway.kill(&id).await.map(Json)
 }
 
-async fn log(call: Call, Path(id): Name, Query(query): Query<LogQuery>) -> Result<Json<LogPage>> {
+async fn log(
+    call: ApiCall,
+    Path(id): Name,
+    QueryString(query): QueryString<LogQuery>,
+) -> Result<Json<LogPage>> {
     let offset = match &query.cursor {
         Some(cursor) => parse_cursor(cursor)?.1,
         None => query.tail.map_or(0, |tail| -i64::from(tail.max(1))),
@@ -62,7 +69,7 @@ async fn log(call: Call, Path(id): Name, Query(query): Query<LogQuery>) -> Resul
     }))
 }
 
-async fn download_log(call: Call, Path(id): Name) -> Result<Attachment> {
+async fn download_log(call: ApiCall, Path(id): Name) -> Result<Attachment> {
     let name = format!("{}.log", call.gateway.job(&id).await?.id);
     Ok(Attachment { name, length: None, content: Body::from_stream(log_so_far(call.gateway, id)) })
 }

@@ -50,7 +50,7 @@ pub struct UploadQuery {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Entry")]
-pub struct FileEntry {
+pub struct ListedFile {
     path: StorePath,
     is_folder: bool,
     length: u64,
@@ -60,7 +60,7 @@ pub struct FileEntry {
     permission: u16,
 }
 
-impl From<FileStatus> for FileEntry {
+impl From<FileStatus> for ListedFile {
     fn from(status: FileStatus) -> Self {
         let is_folder = status.is_folder();
         let FileStatus { path, length, modified, owner, permission, .. } = status;
@@ -73,7 +73,7 @@ impl From<FileStatus> for FileEntry {
 #[schemars(rename = "Preview")]
 pub enum FilePreview {
     /// Of Parquet or ORC.
-    Rows(TextRows),
+    Rows(PreviewRows),
     Text {
         text: String,
         has_more: bool,
@@ -180,7 +180,8 @@ impl JsonSchema for ResultRow {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct RunWait {
+#[schemars(rename = "RunWait")]
+pub struct RunWaitQuery {
     /// Waits up to this long, 30 s at most, for the run to end.
     pub wait_ms: Option<u32>,
     /// Also stops waiting once the run has any revision but this.
@@ -201,14 +202,14 @@ pub struct RowQuery {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Rows")]
-pub struct TextRows {
+pub struct PreviewRows {
     columns: Vec<Column>,
     /// Values as Hive prints them.
     rows: Vec<Vec<Option<String>>>,
     has_more: bool,
 }
 
-impl From<RowPage> for TextRows {
+impl From<RowPage> for PreviewRows {
     fn from(page: RowPage) -> Self {
         Self { columns: page.columns, rows: page.rows, has_more: page.has_more }
     }

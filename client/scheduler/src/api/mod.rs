@@ -25,10 +25,10 @@ mod runs;
 #[cfg(test)]
 mod tests;
 
-pub use auth::Call;
-pub use endpoint::{Access, Endpoint, Workload};
-pub use extract::{Body, Path, Query};
+pub use auth::ApiCall;
+pub use endpoint::{Endpoint, RouteAccess, Workload};
+pub use extract::{JsonBody, Path, QueryString};
 pub(crate) use identities::Identities;
-pub use messages::{InPartition, KeyQuery, Me, ResultRow, RunWait, SearchQuery, Transfer};
+pub use messages::{InPartition, KeyQuery, Me, ResultRow, RunWaitQuery, SearchQuery, Transfer};
 pub use router::{router, routes};
 pub use routes::Routes;

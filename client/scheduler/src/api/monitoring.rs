@@ -21,7 +21,7 @@ use prometheus_client::{
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::auth::Call;
+use super::auth::ApiCall;
 use crate::{
     Scheduler, Time,
     db::{Census, ping},
@@ -55,7 +55,7 @@ pub(super) async fn health(State(scheduler): State<Scheduler>) -> impl IntoRespo
     (if is_well { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(body))
 }
 
-pub(super) async fn metrics(call: Call) -> HttpResult<impl IntoResponse> {
+pub(super) async fn metrics(call: ApiCall) -> HttpResult<impl IntoResponse> {
     call.caller.require(Role::Read)?;
     let census = Census::take(&call.scheduler.database).await?;
     let text = to_text(census, Time::now(), millis_since_tick(&call.scheduler))?;

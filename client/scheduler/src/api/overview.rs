@@ -4,9 +4,9 @@ use axum::Json;
 use howdah_common::Result;
 
 use super::{
-    auth::Call,
+    auth::ApiCall,
     endpoints::{self, Name},
-    extract::{Path, Query},
+    extract::{Path, QueryString},
     messages::{Counts, GridColumn},
     routes::Routes,
 };
@@ -22,7 +22,7 @@ pub(super) fn add(routes: &mut Routes) {
     routes.add(endpoints::GRID, grid);
 }
 
-async fn counts(Call { scheduler, caller, .. }: Call) -> Result<Json<Counts>> {
+async fn counts(ApiCall { scheduler, caller, .. }: ApiCall) -> Result<Json<Counts>> {
     let count = |counted: Counted| counted.count(&scheduler.database, &caller);
     Ok(Json(Counts {
         pipelines: count(Counted::AllPipelines).await?,
@@ -34,9 +34,9 @@ async fn counts(Call { scheduler, caller, .. }: Call) -> Result<Json<Counts>> {
 }
 
 async fn grid(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(PageQuery { cursor, limit }): Query<PageQuery>,
+    QueryString(PageQuery { cursor, limit }): QueryString<PageQuery>,
 ) -> Result<Json<Page<GridColumn>>> {
     let query = RunQuery {
         pipeline: Some(scheduler.find_pipeline(&caller, &name).await?.name),

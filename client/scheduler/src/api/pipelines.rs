@@ -4,15 +4,16 @@ use axum::Json;
 use howdah_common::Result;
 
 use super::{
-    auth::Call,
+    auth::ApiCall,
     endpoints::{self, Name},
-    extract::{Body, Path, Query},
+    extract::{JsonBody, Path, QueryString},
     routes::Routes,
 };
 use crate::{
     Applied, ApplyRequest, BackfillRequest, BackfillSlot, CheckRequest, Checked, Page, PageQuery,
     PipelineQuery, PipelineSummary, PipelineView, RangeRedoRequest, Redone, ResumeRequest, Resumed,
-    RunOptions, RunView, SlotQuery, VersionSummary, VersionView, coming_slots, db::StoredPipeline,
+    RunOptions, RunView, SlotQuery, VersionSummary, VersionView, coming_slots,
+    stored_pipeline::StoredPipeline,
 };
 
 pub(super) fn add(routes: &mut Routes) {
@@ -32,28 +33,28 @@ pub(super) fn add(routes: &mut Routes) {
 }
 
 async fn check(
-    Call { scheduler, caller, .. }: Call,
-    Body(request): Body<CheckRequest>,
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    JsonBody(request): JsonBody<CheckRequest>,
 ) -> Result<Json<Checked>> {
     scheduler.check(caller, request).await.map(Json)
 }
 
 async fn list(
-    Call { scheduler, caller, .. }: Call,
-    Query(query): Query<PipelineQuery>,
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    QueryString(query): QueryString<PipelineQuery>,
 ) -> Result<Json<Page<PipelineSummary>>> {
     scheduler.list_pipelines(&caller, query).await.map(Json)
 }
 
 async fn apply(
-    Call { scheduler, caller, .. }: Call,
-    Body(request): Body<ApplyRequest>,
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    JsonBody(request): JsonBody<ApplyRequest>,
 ) -> Result<Json<Applied>> {
     scheduler.apply(&caller, request).await.map(Json)
 }
 
 async fn show(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
 ) -> Result<Json<PipelineView>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
@@ -61,7 +62,7 @@ async fn show(
 }
 
 async fn delete(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
 ) -> Result<Json<StoredPipeline>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
@@ -70,16 +71,16 @@ async fn delete(
 }
 
 async fn versions(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(query): Query<PageQuery>,
+    QueryString(query): QueryString<PageQuery>,
 ) -> Result<Json<Page<VersionSummary>>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
     scheduler.list_versions(&stored, query).await.map(Json)
 }
 
 async fn version(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path((name, number)): Path<(String, i64)>,
 ) -> Result<Json<VersionView>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
@@ -87,9 +88,9 @@ async fn version(
 }
 
 async fn next(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(query): Query<SlotQuery>,
+    QueryString(query): QueryString<SlotQuery>,
 ) -> Result<Json<Vec<String>>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
     let version = scheduler.version(&stored.version_id).await?;
@@ -97,9 +98,9 @@ async fn next(
 }
 
 async fn trigger(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(options): Body<RunOptions>,
+    JsonBody(options): JsonBody<RunOptions>,
 ) -> Result<Json<RunView>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
     let run = scheduler.trigger(&caller, &stored, options).await?;
@@ -107,33 +108,33 @@ async fn trigger(
 }
 
 async fn pause(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
 ) -> Result<Json<StoredPipeline>> {
     scheduler.pause(&caller, &name).await.map(Json)
 }
 
 async fn resume(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(request): Body<ResumeRequest>,
+    JsonBody(request): JsonBody<ResumeRequest>,
 ) -> Result<Json<Resumed>> {
     scheduler.resume(&caller, &name, request).await.map(Json)
 }
 
 async fn backfill(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(request): Body<BackfillRequest>,
+    JsonBody(request): JsonBody<BackfillRequest>,
 ) -> Result<Json<Vec<BackfillSlot>>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
     scheduler.backfill(&caller, &stored, request).await.map(Json)
 }
 
 async fn redo(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(request): Body<RangeRedoRequest>,
+    JsonBody(request): JsonBody<RangeRedoRequest>,
 ) -> Result<Json<Vec<Redone>>> {
     let stored = scheduler.find_pipeline(&caller, &name).await?;
     scheduler.redo_range(&caller, &stored, request).await.map(Json)

@@ -4,9 +4,9 @@ use axum::Json;
 use howdah_common::Result;
 
 use super::{
-    auth::Call,
+    auth::ApiCall,
     endpoints::{self, Name},
-    extract::{Body, Path, Query},
+    extract::{JsonBody, Path, QueryString},
     messages::{InPartition, KeyQuery, ResultRow, SearchQuery, Transfer},
     routes::Routes,
 };
@@ -29,22 +29,22 @@ pub(super) fn add(routes: &mut Routes) {
     routes.add(endpoints::LIST_CHECKS, measurements);
 }
 
-async fn list(Call { scheduler, caller, .. }: Call) -> Result<Json<Vec<ResultSummary>>> {
+async fn list(ApiCall { scheduler, caller, .. }: ApiCall) -> Result<Json<Vec<ResultSummary>>> {
     Results(scheduler).list(&caller).await.map(Json)
 }
 
 async fn versions(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(query): Query<InPartition>,
+    QueryString(query): QueryString<InPartition>,
 ) -> Result<Json<Vec<ResultVersion>>> {
     Results(scheduler).versions(&caller, &name, query.partition.as_deref()).await.map(Json)
 }
 
 async fn row(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(query): Query<KeyQuery>,
+    QueryString(query): QueryString<KeyQuery>,
 ) -> Result<Json<ResultRow>> {
     let row =
         Results(scheduler).get(&caller, &name, query.partition.as_deref(), &query.key).await?;
@@ -52,9 +52,9 @@ async fn row(
 }
 
 async fn search(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(query): Query<SearchQuery>,
+    QueryString(query): QueryString<SearchQuery>,
 ) -> Result<Json<Vec<ResultRow>>> {
     let partition = query.partition.as_deref();
     let limit = query.limit.unwrap_or(DEFAULT_HITS);
@@ -63,41 +63,41 @@ async fn search(
 }
 
 async fn roll_back(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(request): Body<Rollback>,
+    JsonBody(request): JsonBody<Rollback>,
 ) -> Result<Json<RolledBack>> {
     Results(scheduler).roll_back(&caller, &name, &request).await.map(Json)
 }
 
 async fn release(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(request): Body<InPartition>,
+    JsonBody(request): JsonBody<InPartition>,
 ) -> Result<Json<Vec<ResultVersion>>> {
     Results(scheduler).release(&caller, &name, request.partition.as_deref()).await.map(Json)
 }
 
 async fn transfer(
-    Call { scheduler, caller, gateway }: Call,
+    ApiCall { scheduler, caller, gateway }: ApiCall,
     Path(name): Name,
-    Body(request): Body<Transfer>,
+    JsonBody(request): JsonBody<Transfer>,
 ) -> Result<Json<()>> {
     Results(scheduler).transfer(&caller, &gateway, &name, &request.pipeline).await.map(Json)
 }
 
 async fn force(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(run): Name,
-    Body(request): Body<ForceRequest>,
+    JsonBody(request): JsonBody<ForceRequest>,
 ) -> Result<Json<Vec<Redone>>> {
     let run = scheduler.find_run(&caller, &run).await?;
     scheduler.force(&caller, &run, request).await.map(Json)
 }
 
 async fn measurements(
-    Call { scheduler, caller, .. }: Call,
-    Query(query): Query<CheckQuery>,
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    QueryString(query): QueryString<CheckQuery>,
 ) -> Result<Json<Vec<Measurement>>> {
     checks::measurements(scheduler.database.pool(), &caller, &query).await.map(Json)
 }

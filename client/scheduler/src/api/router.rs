@@ -12,7 +12,7 @@ use howdah_common::{Error, Result, Role};
 use howdah_net::{HttpError, HttpResult};
 
 use super::{
-    auth::{self, Call},
+    auth::{self, ApiCall},
     endpoints, events, files, jobs, monitoring, openapi, overview, pipelines, results,
     routes::Routes,
     runs,
@@ -53,17 +53,17 @@ pub(super) fn with_fallbacks(router: Router<Scheduler>) -> Router<Scheduler> {
     router.fallback(no_such_route).method_not_allowed_fallback(no_such_method)
 }
 
-async fn no_such_route(call: Call, method: Method) -> HttpResult<()> {
+async fn no_such_route(call: ApiCall, method: Method) -> HttpResult<()> {
     require_usual_role(&call, &method)?;
     Err(Error::not_found("there is no such route").hint("/api/openapi.json lists them").into())
 }
 
-async fn no_such_method(call: Call, method: Method) -> HttpResult<StatusCode> {
+async fn no_such_method(call: ApiCall, method: Method) -> HttpResult<StatusCode> {
     require_usual_role(&call, &method)?;
     Ok(StatusCode::METHOD_NOT_ALLOWED)
 }
 
 /// A request that matches no endpoint is refused as most that do would be.
-fn require_usual_role(call: &Call, method: &Method) -> Result<()> {
+fn require_usual_role(call: &ApiCall, method: &Method) -> Result<()> {
     call.caller.require(if method.is_safe() { Role::Read } else { Role::Jobs })
 }

@@ -14,8 +14,8 @@ use howdah_common::Result;
 use howdah_net::HttpResult;
 
 use super::{
-    auth::Call,
-    endpoint::{Access, Endpoint, Workload},
+    auth::ApiCall,
+    endpoint::{Endpoint, RouteAccess, Workload},
     openapi::DocumentedRoute,
 };
 use crate::{Scheduler, fairness::each_poll_off_runtime};
@@ -40,7 +40,7 @@ impl Routes {
         let rules = endpoint.rules;
         let access = rules.access;
         let workload = rules.workload;
-        let serve = move |call: Call, request: Request| async move {
+        let serve = move |call: ApiCall, request: Request| async move {
             call.require(access.first_roles())?;
             let _turn = match workload {
                 Workload::Light => return answer(handler, access, call, request).await,
@@ -60,8 +60,8 @@ impl Routes {
 
 async fn answer<Inputs: FromRequest<(), Via>, Reply: IntoResponse, Via>(
     handler: impl EndpointHandler<Inputs, Reply>,
-    access: Access,
-    call: Call,
+    access: RouteAccess,
+    call: ApiCall,
     request: Request,
 ) -> HttpResult<Response> {
     let inputs = match Inputs::from_request(request, &()).await {
@@ -72,21 +72,21 @@ async fn answer<Inputs: FromRequest<(), Via>, Reply: IntoResponse, Via>(
     Ok(handler.handle(call, inputs).await?.into_response())
 }
 
-/// An async function that takes a [`Call`] and then an endpoint's inputs, and gives its reply.
+/// An async function that takes a [`ApiCall`] and then an endpoint's inputs, and gives its reply.
 pub trait EndpointHandler<Inputs, Reply>: Clone + Send + Sync + 'static {
-    fn handle(self, call: Call, inputs: Inputs) -> impl Future<Output = Result<Reply>> + Send;
+    fn handle(self, call: ApiCall, inputs: Inputs) -> impl Future<Output = Result<Reply>> + Send;
 }
 
 macro_rules! handler_of {
     ($($input:ident: $Input:ident),*) => {
         impl<F, Work, Reply, $($Input),*> EndpointHandler<($($Input,)*), Reply> for F
         where
-            F: FnOnce(Call, $($Input),*) -> Work + Clone + Send + Sync + 'static,
+            F: FnOnce(ApiCall, $($Input),*) -> Work + Clone + Send + Sync + 'static,
             Work: Future<Output = Result<Reply>> + Send,
         {
             fn handle(
                 self,
-                call: Call,
+                call: ApiCall,
                 ($($input,)*): ($($Input,)*),
             ) -> impl Future<Output = Result<Reply>> + Send {
                 self(call, $($input),*)

@@ -7,19 +7,20 @@ use futures::Stream;
 use howdah_common::{Error, Result};
 
 use super::{
-    auth::Call,
+    auth::ApiCall,
     endpoints::{self, Name, RunAndStep},
-    extract::{Body, Path, Query},
-    messages::{OfAttempt, RowQuery, RunWait, TextRows},
+    extract::{JsonBody, Path, QueryString},
+    messages::{OfAttempt, PreviewRows, RowQuery, RunWaitQuery},
     replies::Attachment,
     routes::Routes,
 };
 use crate::{
     ActionQuery, Attempt, LogPage, LogQuery, MarkRequest, Marked, Page, RedoRequest, Redone,
     RunQuery, RunRequest, RunSummary, RunView, Scheduler, Time, VersionView,
-    db::{Action, Run, load_attempts},
+    db::{AuditEntry, load_attempts},
     page_size,
     plans::find_unit,
+    run::Run,
 };
 
 /// How often a waiting request looks for another process's changes.
@@ -41,24 +42,24 @@ pub(super) fn add(routes: &mut Routes) {
 }
 
 async fn list(
-    Call { scheduler, caller, .. }: Call,
-    Query(query): Query<RunQuery>,
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    QueryString(query): QueryString<RunQuery>,
 ) -> Result<Json<Page<RunSummary>>> {
     scheduler.list_runs(&caller, query).await.map(Json)
 }
 
 async fn start(
-    Call { scheduler, caller, .. }: Call,
-    Body(request): Body<RunRequest>,
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    JsonBody(request): JsonBody<RunRequest>,
 ) -> Result<Json<RunView>> {
     let run = scheduler.start_run(&caller, request).await?;
     scheduler.view_run(&caller, &run).await.map(Json)
 }
 
 async fn show(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Query(wait): Query<RunWait>,
+    QueryString(wait): QueryString<RunWaitQuery>,
 ) -> Result<Json<RunView>> {
     let news = if wait.revision.is_some() { &scheduler.changed } else { &scheduler.run_ended };
     let mut signal = news.subscribe();
@@ -75,30 +76,33 @@ async fn show(
 }
 
 async fn version(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
 ) -> Result<Json<VersionView>> {
     let run = scheduler.find_run(&caller, &name).await?;
     scheduler.view_version(&run.version_id).await.map(Json)
 }
 
-async fn cancel(Call { scheduler, caller, .. }: Call, Path(name): Name) -> Result<Json<RunView>> {
+async fn cancel(
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    Path(name): Name,
+) -> Result<Json<RunView>> {
     let run = scheduler.find_run(&caller, &name).await?;
     let run = scheduler.cancel(&caller, &run).await?;
     scheduler.view_run(&caller, &run).await.map(Json)
 }
 
 async fn redo(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path(name): Name,
-    Body(request): Body<RedoRequest>,
+    JsonBody(request): JsonBody<RedoRequest>,
 ) -> Result<Json<Vec<Redone>>> {
     let run = scheduler.find_run(&caller, &name).await?;
     scheduler.redo(&caller, &run, request).await.map(Json)
 }
 
 async fn attempts(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path((name, step)): RunAndStep,
 ) -> Result<Json<Vec<Attempt>>> {
     let run = scheduler.find_run(&caller, &name).await?;
@@ -106,18 +110,18 @@ async fn attempts(
 }
 
 async fn log(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path((name, step)): RunAndStep,
-    Query(query): Query<LogQuery>,
+    QueryString(query): QueryString<LogQuery>,
 ) -> Result<Json<LogPage>> {
     let run = scheduler.find_run(&caller, &name).await?;
     scheduler.read_log(&run, &step, query).await.map(Json)
 }
 
 async fn download_log(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path((name, step)): RunAndStep,
-    Query(OfAttempt { attempt }): Query<OfAttempt>,
+    QueryString(OfAttempt { attempt }): QueryString<OfAttempt>,
 ) -> Result<Attachment> {
     let run = scheduler.find_run(&caller, &name).await?;
     let first = scheduler.read_log(&run, &step, LogQuery { attempt, ..Default::default() }).await?;
@@ -147,10 +151,10 @@ fn log_from(
 }
 
 async fn rows(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path((name, step)): RunAndStep,
-    Query(query): Query<RowQuery>,
-) -> Result<Json<TextRows>> {
+    QueryString(query): QueryString<RowQuery>,
+) -> Result<Json<PreviewRows>> {
     let run = scheduler.find_run(&caller, &name).await?;
     let flow = scheduler.load_flow(&mut *scheduler.connection().await?, &run).await?;
     let result = flow.get(find_unit(&flow, &step)?).result();
@@ -161,17 +165,17 @@ async fn rows(
 }
 
 async fn mark(
-    Call { scheduler, caller, .. }: Call,
+    ApiCall { scheduler, caller, .. }: ApiCall,
     Path((name, step)): RunAndStep,
-    Body(request): Body<MarkRequest>,
+    JsonBody(request): JsonBody<MarkRequest>,
 ) -> Result<Json<Marked>> {
     let run = scheduler.find_run(&caller, &name).await?;
     scheduler.mark(&caller, &run, &step, request).await.map(Json)
 }
 
 async fn actions(
-    Call { scheduler, caller, .. }: Call,
-    Query(query): Query<ActionQuery>,
-) -> Result<Json<Page<Action>>> {
+    ApiCall { scheduler, caller, .. }: ApiCall,
+    QueryString(query): QueryString<ActionQuery>,
+) -> Result<Json<Page<AuditEntry>>> {
     scheduler.list_actions(&caller, query).await.map(Json)
 }

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    auth::Call,
-    endpoint::{Access, Endpoint, Workload},
-    extract::Body,
+    auth::ApiCall,
+    endpoint::{Endpoint, RouteAccess, Workload},
+    extract::JsonBody,
     openapi,
     router::{self, with_fallbacks},
     routes::Routes,
 };
-use crate::{Config, Mode, Scheduler, Settings};
+use crate::{Mode, Scheduler, SchedulerConfig, SchedulerSetup};
 
 /// The method, the path, the roles, the workload, and the largest body in MiB.
 const RULES: &str = "
@@ -100,9 +100,9 @@ impl Site {
         // Nothing here calls the gateway, so its port need not answer.
         let port = Listener::private().unwrap();
         let gateway = Client::new(port.url().trim_start_matches("http://"), "").unwrap();
-        let config = Config {
+        let config = SchedulerConfig {
             home: home.path().into(),
-            settings: Settings::default(),
+            settings: SchedulerSetup::default(),
             gateway: gateway.clone(),
             mode: Mode::Daemon,
         };
@@ -112,7 +112,7 @@ impl Site {
 
     /// Gives the URL.
     fn serve(&self, routes: Routes, roles: &[Role]) -> String {
-        let call = Call {
+        let call = ApiCall {
             scheduler: self.scheduler.clone(),
             caller: Caller::new("ann", roles.iter().copied()),
             gateway: self.gateway.clone(),
@@ -130,11 +130,11 @@ async fn send(method: Method, url: String, body: impl Into<reqwest::Body>) -> re
 }
 
 /// A route that gives back the number that it is sent.
-fn echo(access: Access, workload: Workload) -> Routes {
-    async fn handle(_: Call, Body(number): Body<u8>) -> Result<Json<u8>> {
+fn echo(access: RouteAccess, workload: Workload) -> Routes {
+    async fn handle(_: ApiCall, JsonBody(number): JsonBody<u8>) -> Result<Json<u8>> {
         Ok(Json(number))
     }
-    let endpoint: Endpoint<(Body<u8>,), Json<u8>> =
+    let endpoint: Endpoint<(JsonBody<u8>,), Json<u8>> =
         Endpoint::new(Method::POST, "/echo", access, workload, "");
     let mut routes = Routes::default();
     routes.add(endpoint, handle);
@@ -146,16 +146,16 @@ async fn roles_are_checked_before_the_body_unless_declared_for_after() {
     use Role::{Jobs, Read, Write};
     let site = Site::new().await;
     for (access, roles, well_formed, malformed) in [
-        (Access::Read, &[Read][..], 200, 400),
-        (Access::Read, &[Write, Jobs], 403, 403),
-        (Access::ReadAndWrite, &[Read, Write], 200, 400),
-        (Access::ReadAndWrite, &[Read, Jobs], 403, 403),
-        (Access::ReadAndWrite, &[Write, Jobs], 403, 403),
-        (Access::Jobs, &[Jobs], 200, 400),
-        (Access::Jobs, &[Read, Write], 403, 403),
-        (Access::JobsThenWrite, &[Jobs, Write], 200, 400),
-        (Access::JobsThenWrite, &[Read, Jobs], 403, 400),
-        (Access::JobsThenWrite, &[Read, Write], 403, 403),
+        (RouteAccess::Read, &[Read][..], 200, 400),
+        (RouteAccess::Read, &[Write, Jobs], 403, 403),
+        (RouteAccess::ReadAndWrite, &[Read, Write], 200, 400),
+        (RouteAccess::ReadAndWrite, &[Read, Jobs], 403, 403),
+        (RouteAccess::ReadAndWrite, &[Write, Jobs], 403, 403),
+        (RouteAccess::Jobs, &[Jobs], 200, 400),
+        (RouteAccess::Jobs, &[Read, Write], 403, 403),
+        (RouteAccess::JobsThenWrite, &[Jobs, Write], 200, 400),
+        (RouteAccess::JobsThenWrite, &[Read, Jobs], 403, 400),
+        (RouteAccess::JobsThenWrite, &[Read, Write], 403, 403),
     ] {
         let url = site.serve(echo(access, Workload::Light), roles) + "/echo";
         for (body, status) in [("7", well_formed), ("seven", malformed)] {
@@ -171,7 +171,7 @@ async fn only_a_permitted_request_that_takes_a_turn_waits_for_one() {
     let turns = &site.scheduler.request_turns;
     let taken = [turns.take("ann").await, turns.take("ann").await];
     let post = |workload, role| {
-        send(Method::POST, site.serve(echo(Access::Jobs, workload), &[role]) + "/echo", "7")
+        send(Method::POST, site.serve(echo(RouteAccess::Jobs, workload), &[role]) + "/echo", "7")
     };
     assert_eq!(post(Workload::Light, Role::Jobs).await.status(), 200);
     assert_eq!(post(Workload::NoTurn, Role::Jobs).await.status(), 200);
@@ -187,11 +187,11 @@ async fn only_a_permitted_request_that_takes_a_turn_waits_for_one() {
 async fn a_body_may_be_as_large_as_its_endpoint_declares() {
     let site = Site::new().await;
     for (limit, status) in [(3, 200), (2, 413)] {
-        let mut endpoint: Endpoint<(Body<u8>,), Json<()>> =
-            Endpoint::new(Method::POST, "/take", Access::Jobs, Workload::Light, "");
+        let mut endpoint: Endpoint<(JsonBody<u8>,), Json<()>> =
+            Endpoint::new(Method::POST, "/take", RouteAccess::Jobs, Workload::Light, "");
         endpoint.rules.max_body_bytes = limit;
         let mut routes = Routes::default();
-        routes.add(endpoint, |_: Call, _: Body<u8>| async { Ok(Json(())) });
+        routes.add(endpoint, |_: ApiCall, _: JsonBody<u8>| async { Ok(Json(())) });
         let url = site.serve(routes, &[Role::Jobs]) + "/take";
         assert_eq!(send(Method::POST, url, "255").await.status(), status);
     }

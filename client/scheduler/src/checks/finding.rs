@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::identity::Identity;
 use crate::Time;
 
 /// What one check found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Finding {
+#[schemars(rename = "Finding")]
+pub struct CheckFinding {
     /// Such as `rows` or `unique(word)`.
     pub name: String,
-    pub level: Level,
+    pub level: CheckLevel,
     pub passed: bool,
     pub expected: String,
     pub actual: String,
@@ -27,7 +27,8 @@ pub struct Finding {
 /// What a check does to its step when it does not pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Level {
+#[schemars(rename = "Level")]
+pub enum CheckLevel {
     Fail,
     Warn,
 }
@@ -53,5 +54,5 @@ pub struct Measurement {
     pub attempt: i64,
     pub slot: Time,
     #[serde(flatten)]
-    pub finding: Finding,
+    pub finding: CheckFinding,
 }

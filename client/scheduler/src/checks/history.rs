@@ -6,7 +6,10 @@ use super::{
     finding::{CheckQuery, Measurement},
     judge::Measure,
 };
-use crate::db::{Db, Run, checks};
+use crate::{
+    db::{Db, checks},
+    run::Run,
+};
 
 const DEFAULT_LIMIT: u32 = 1000;
 const MAX_LIMIT: u32 = 10_000;

@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 
 /// The very files that were at a path at one moment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Identity {
+#[schemars(rename = "Identity")]
+pub struct DataIdentity {
     pub path: StorePath,
     /// Empty in what version 0.1.0 recorded, which so matches nothing.
     #[serde(default)]
     pub digest: String,
 }
 
-impl Identity {
+impl DataIdentity {
     pub(crate) async fn take(gateway: &Client, path: &StorePath) -> Result<Self> {
         Ok(Self { path: path.clone(), digest: gateway.identify(path).await? })
     }

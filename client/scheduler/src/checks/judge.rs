@@ -5,8 +5,8 @@ use std::{fmt, str::FromStr};
 use bigdecimal::{BigDecimal, ToPrimitive, Zero};
 
 use super::{
-    finding::{Finding, Level},
-    plan::{Check, Test},
+    finding::{CheckFinding, CheckLevel},
+    plan::{Check, CheckTest},
 };
 use crate::tasks::count;
 
@@ -23,7 +23,7 @@ impl Measure {
         BigDecimal::from_str(text).map_or_else(|_| Self::Other(text.into()), Self::Number)
     }
 
-    pub fn of(finding: &Finding) -> Option<Self> {
+    pub fn of(finding: &CheckFinding) -> Option<Self> {
         let text = finding.exact.clone().or(finding.value.map(|value| value.to_string()))?;
         Some(Self::parse(&text))
     }
@@ -58,33 +58,35 @@ struct Judgement {
 
 /// `measure` is the check's aggregate, or its query's number of rows. `baseline` is the last good
 /// run's.
-pub(crate) fn judge(check: &Check, measure: &Measure, baseline: Option<Measure>) -> Finding {
+pub(crate) fn judge(check: &Check, measure: &Measure, baseline: Option<Measure>) -> CheckFinding {
     let measured = measure.as_f64();
     let none_of =
         |unit| Judgement { passed: measured == 0.0, actual: count(measured as u64, unit) };
     let Judgement { passed, actual } = match &check.test {
-        Test::Known { passed, actual } => Judgement { passed: *passed, actual: actual.clone() },
-        Test::Rows { min, max } => Judgement {
+        CheckTest::Known { passed, actual } => {
+            Judgement { passed: *passed, actual: actual.clone() }
+        }
+        CheckTest::Rows { min, max } => Judgement {
             passed: (*min..=*max).contains(&(measured as u64)),
             actual: measured.to_string(),
         },
-        Test::EachRow(_) => none_of("offending row"),
-        Test::NoRows { unit, .. } => none_of(unit),
-        Test::Overall(_) => {
+        CheckTest::EachRow(_) => none_of("offending row"),
+        CheckTest::NoRows { unit, .. } => none_of(unit),
+        CheckTest::Overall(_) => {
             Judgement { passed: measured == 0.0, actual: (measured == 0.0).to_string() }
         }
-        Test::Change { limit, .. } => change(measure, baseline, *limit),
+        CheckTest::Change { limit, .. } => change(measure, baseline, *limit),
     };
-    let plottable =
-        !matches!(check.test, Test::Known { .. } | Test::Overall(_)) && measured.is_finite();
-    Finding {
+    let plottable = !matches!(check.test, CheckTest::Known { .. } | CheckTest::Overall(_))
+        && measured.is_finite();
+    CheckFinding {
         name: check.name.clone(),
         level: check.level,
         passed,
         expected: check.expected.clone(),
         actual,
         value: plottable.then_some(measured),
-        exact: (plottable && matches!(check.test, Test::Change { .. }))
+        exact: (plottable && matches!(check.test, CheckTest::Change { .. }))
             .then(|| measure.to_string()),
         samples: Vec::new(),
     }
@@ -112,12 +114,12 @@ fn change(measure: &Measure, baseline: Option<Measure>, limit: f64) -> Judgement
 }
 
 /// The findings that did not pass, for a terminal.
-pub(crate) fn report(findings: &[Finding]) -> String {
+pub(crate) fn report(findings: &[CheckFinding]) -> String {
     let mut lines = Vec::new();
-    for Finding { name, level, expected, actual, samples, .. } in
+    for CheckFinding { name, level, expected, actual, samples, .. } in
         findings.iter().filter(|finding| !finding.passed)
     {
-        let warning = if *level == Level::Warn { "warning: " } else { "" };
+        let warning = if *level == CheckLevel::Warn { "warning: " } else { "" };
         lines.push(format!("{warning}{name}: expected {expected}, found {actual}"));
         lines.extend(samples.iter().map(|row| format!("  {row}")));
     }

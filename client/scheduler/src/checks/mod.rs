@@ -8,13 +8,13 @@ mod plan;
 mod scan;
 mod ties;
 
-pub use finding::{CheckQuery, Finding, Level, Measurement};
+pub use finding::{CheckFinding, CheckLevel, CheckQuery, Measurement};
 pub(crate) use history::{baseline, measurements};
-pub use identity::Identity;
+pub use identity::DataIdentity;
 pub(crate) use judge::{Measure, judge, report};
-pub(crate) use plan::{Check, Test, plan};
+pub(crate) use plan::{Check, CheckTest, plan};
 pub(crate) use scan::{Measures, SharedScan};
 pub use ties::{Copied, CopySource};
-pub(crate) use ties::{Guard, Guards, RunData};
+pub(crate) use ties::{RunData, VerifyGuard, VerifyGuards};
 
 pub(crate) use crate::db::checks::insert as record;

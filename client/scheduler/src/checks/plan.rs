@@ -6,18 +6,18 @@ use howdah_pipeline::{Assertion, Bounds, Literal, Verify, percentage};
 use howdah_sinks::{column_position, is_numeric};
 use jiff::civil::{Date, DateTime};
 
-use super::finding::Level;
+use super::finding::CheckLevel;
 
 #[derive(Debug)]
 pub(crate) struct Check {
     pub name: String,
-    pub level: Level,
+    pub level: CheckLevel,
     pub expected: String,
-    pub test: Test,
+    pub test: CheckTest,
 }
 
 #[derive(Debug)]
-pub(crate) enum Test {
+pub(crate) enum CheckTest {
     /// Decided from the columns alone.
     Known {
         passed: bool,
@@ -55,23 +55,23 @@ pub(crate) struct UniqueKey {
 
 /// `table` is quoted already.
 pub(crate) fn plan(verify: &Verify, table: &str, columns: &[Column]) -> Vec<Check> {
-    let mut planner = Planner { table, columns, level: Level::Fail, checks: Vec::new() };
+    let mut planner = CheckPlanner { table, columns, level: CheckLevel::Fail, checks: Vec::new() };
     planner.add_all(verify);
     if let Some(warn) = &verify.warn {
-        planner.level = Level::Warn;
+        planner.level = CheckLevel::Warn;
         planner.add_all(warn);
     }
     planner.checks
 }
 
-struct Planner<'a> {
+struct CheckPlanner<'a> {
     table: &'a str,
     columns: &'a [Column],
-    level: Level,
+    level: CheckLevel,
     checks: Vec<Check>,
 }
 
-impl Planner<'_> {
+impl CheckPlanner<'_> {
     fn add_all(&mut self, verify: &Verify) {
         for (name, wanted) in &verify.columns {
             self.add(
@@ -84,7 +84,7 @@ impl Planner<'_> {
             let count = |end: &Option<Literal>| end.as_deref().and_then(|end| end.parse().ok());
             let min = count(&bounds.min).unwrap_or(0);
             let max = count(&bounds.max).unwrap_or(u64::MAX);
-            self.add("rows".into(), describe(bounds), Ok(Test::Rows { min, max }));
+            self.add("rows".into(), describe(bounds), Ok(CheckTest::Rows { min, max }));
         }
         for key in
             std::iter::once(&verify.unique).chain(&verify.unique_each).filter(|key| !key.is_empty())
@@ -134,10 +134,10 @@ impl Planner<'_> {
     }
 
     /// A check that does not fit the data fails, and leaves the others to run.
-    fn add(&mut self, name: String, expected: String, test: Result<Test>) {
+    fn add(&mut self, name: String, expected: String, test: Result<CheckTest>) {
         let test = test.unwrap_or_else(|error| {
             let hint = error.hint.map(|hint| format!(" ({hint})")).unwrap_or_default();
-            Test::Known { passed: false, actual: error.message + &hint }
+            CheckTest::Known { passed: false, actual: error.message + &hint }
         });
         self.checks.push(Check { name, level: self.level, expected, test });
     }
@@ -153,15 +153,17 @@ impl Planner<'_> {
         if let Some(sql) = &assertion.each_row {
             add(sql, "true of every row", each_row(&enclosed(sql)));
         } else if let Some(sql) = &assertion.overall {
-            add(sql, "true", Test::Overall(unless(&enclosed(sql))));
+            add(sql, "true", CheckTest::Overall(unless(&enclosed(sql))));
         } else if let Some(sql) = &assertion.no_rows {
-            add(sql, "no rows", Test::NoRows { query: sql.clone(), unit: "row", key: None });
+            add(sql, "no rows", CheckTest::NoRows { query: sql.clone(), unit: "row", key: None });
         }
     }
 
     fn add_change(&mut self, measured: &str, aggregate: Result<String>, limit: &str) {
-        let test = aggregate
-            .map(|aggregate| Test::Change { aggregate, limit: percentage(limit).unwrap_or(0.0) });
+        let test = aggregate.map(|aggregate| CheckTest::Change {
+            aggregate,
+            limit: percentage(limit).unwrap_or(0.0),
+        });
         self.add(
             format!("change({measured})"),
             format!("within {limit} of the last good run"),
@@ -173,10 +175,10 @@ impl Planner<'_> {
         Ok(&self.columns[column_position(self.columns, name)?])
     }
 
-    fn has_type(&self, name: &str, wanted: &str) -> Result<Test> {
+    fn has_type(&self, name: &str, wanted: &str) -> Result<CheckTest> {
         let actual = &self.column(name)?.column_type;
         let passed = wanted.eq_ignore_ascii_case("any") || wanted.parse::<ColumnType>()? == *actual;
-        Ok(Test::Known { passed, actual: actual.to_string() })
+        Ok(CheckTest::Known { passed, actual: actual.to_string() })
     }
 
     /// As text, with every digit. A sum that overflows is NULL in Hive, and must not pass for none.
@@ -201,13 +203,13 @@ impl Planner<'_> {
         &self,
         name: &str,
         condition: impl Fn(&str, &ColumnType) -> Result<String>,
-    ) -> Result<Test> {
+    ) -> Result<CheckTest> {
         let column = self.column(name)?;
         let quoted = quote_name(&column.name);
         Ok(each_row(&format!("{quoted} IS NULL OR ({})", condition(&quoted, &column.column_type)?)))
     }
 
-    fn unique(&self, key: &[String]) -> Result<Test> {
+    fn unique(&self, key: &[String]) -> Result<CheckTest> {
         let key = key.iter().map(|name| self.column(name)).collect::<Result<Vec<_>>>()?;
         let quoted: Vec<_> = key.iter().map(|column| quote_name(&column.name)).collect();
         let columns = quoted.join(", ");
@@ -220,7 +222,7 @@ impl Planner<'_> {
         // An engine may refuse to group by a nested value, and that should fail this check alone.
         let is_flat = !key.iter().any(|column| is_nested(&column.column_type));
         let key = is_flat.then_some(UniqueKey { columns, is_present });
-        Ok(Test::NoRows { query, unit: "repeated value", key })
+        Ok(CheckTest::NoRows { query, unit: "repeated value", key })
     }
 }
 
@@ -233,8 +235,8 @@ fn unless(condition: &str) -> String {
     format!("CASE WHEN {condition} THEN 0 ELSE 1 END")
 }
 
-fn each_row(condition: &str) -> Test {
-    Test::EachRow(unless(condition))
+fn each_row(condition: &str) -> CheckTest {
+    CheckTest::EachRow(unless(condition))
 }
 
 fn describe(bounds: &Bounds) -> String {

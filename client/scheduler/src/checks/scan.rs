@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use super::{
     judge::Measure,
-    plan::{Check, Test, UniqueKey},
+    plan::{Check, CheckTest, UniqueKey},
 };
 
 const COUNT_ROWS: &str = "count(*)";
@@ -43,10 +43,12 @@ impl SharedScan {
         let mut columns = Vec::new();
         for (at, check) in checks.iter().enumerate() {
             let aggregate = match &check.test {
-                Test::Rows { .. } => COUNT_ROWS.into(),
-                Test::EachRow(offends) => format!("sum({offends})"),
-                Test::Overall(aggregate) | Test::Change { aggregate, .. } => aggregate.clone(),
-                Test::Known { .. } | Test::NoRows { .. } => continue,
+                CheckTest::Rows { .. } => COUNT_ROWS.into(),
+                CheckTest::EachRow(offends) => format!("sum({offends})"),
+                CheckTest::Overall(aggregate) | CheckTest::Change { aggregate, .. } => {
+                    aggregate.clone()
+                }
+                CheckTest::Known { .. } | CheckTest::NoRows { .. } => continue,
             };
             columns.push(format!("{aggregate} AS m{}", measured.len()));
             measured.push(at);
@@ -67,15 +69,19 @@ impl SharedScan {
         let mut first_key = None;
         for (at, check) in checks.iter().enumerate() {
             match &check.test {
-                Test::Rows { .. } => row_counts.push(at),
-                Test::Change { aggregate, .. } if aggregate == COUNT_ROWS => row_counts.push(at),
-                Test::Change { .. } | Test::Overall(_) => return None,
-                Test::EachRow(offends) => {
+                CheckTest::Rows { .. } => row_counts.push(at),
+                CheckTest::Change { aggregate, .. } if aggregate == COUNT_ROWS => {
+                    row_counts.push(at)
+                }
+                CheckTest::Change { .. } | CheckTest::Overall(_) => return None,
+                CheckTest::EachRow(offends) => {
                     row_checks.push(at);
                     offences.push(offends);
                 }
-                Test::NoRows { key: Some(key), .. } => first_key = first_key.or(Some((at, key))),
-                Test::NoRows { key: None, .. } | Test::Known { .. } => {}
+                CheckTest::NoRows { key: Some(key), .. } => {
+                    first_key = first_key.or(Some((at, key)))
+                }
+                CheckTest::NoRows { key: None, .. } | CheckTest::Known { .. } => {}
             }
         }
         let (unique, UniqueKey { columns, is_present }) = first_key?;

@@ -5,21 +5,21 @@ use howdah_common::{Result, StorePath};
 use howdah_pipeline::{Pipeline, Scope, Usage};
 use serde::{Deserialize, Serialize};
 
-use super::identity::Identity;
+use super::identity::DataIdentity;
 use crate::{State, StepRecord};
 
 /// A copy or a move by an `fs` step, which carries its source's checks along.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Copied {
     pub source: CopySource,
-    pub to: Identity,
+    pub to: DataIdentity,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CopySource {
-    pub files: Identity,
+    pub files: DataIdentity,
     /// What earlier steps had checked or put there, and was still as they left it.
-    pub intact: Vec<Identity>,
+    pub intact: Vec<DataIdentity>,
 }
 
 impl CopySource {
@@ -29,7 +29,7 @@ impl CopySource {
         earlier: impl Iterator<Item = &StepRecord>,
         own_copies: &[Copied],
     ) -> Result<Self> {
-        let files = Identity::take(gateway, path).await?;
+        let files = DataIdentity::take(gateway, path).await?;
         let mut known: Vec<_> = own_copies.iter().map(|copy| copy.to.clone()).collect();
         for record in earlier {
             known.extend(verified_by(record));
@@ -49,7 +49,7 @@ impl CopySource {
         Ok(Self { files, intact })
     }
 
-    pub(crate) fn had(&self, files: &Identity) -> bool {
+    pub(crate) fn had(&self, files: &DataIdentity) -> bool {
         self.files == *files || self.intact.contains(files)
     }
 }
@@ -62,7 +62,7 @@ pub(crate) struct RunData<'a> {
 }
 
 /// A `verify` step, as a `publish` sees it.
-pub(crate) struct Guard<'a> {
+pub(crate) struct VerifyGuard<'a> {
     pub position: usize,
     pub name: &'a str,
     pub record: Option<&'a StepRecord>,
@@ -71,10 +71,10 @@ pub(crate) struct Guard<'a> {
 }
 
 /// Every `verify` of a pipeline.
-pub(crate) struct Guards<'a> {
+pub(crate) struct VerifyGuards<'a> {
     /// Those that guard the `publish`.
-    pub tied: Vec<Guard<'a>>,
-    pub others: Vec<Guard<'a>>,
+    pub tied: Vec<VerifyGuard<'a>>,
+    pub others: Vec<VerifyGuard<'a>>,
 }
 
 impl<'a> RunData<'a> {
@@ -87,12 +87,12 @@ impl<'a> RunData<'a> {
     }
 
     /// For the `publish` at `position`, whose rows are at `published`.
-    pub fn guards(&self, position: usize, published: &StorePath) -> Guards<'a> {
+    pub fn guards(&self, position: usize, published: &StorePath) -> VerifyGuards<'a> {
         let tied_by_file = self.pipeline.checks_of(position);
         let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
             let Some(verify) = step.verify() else { return None };
             let record = (self.record)(&step.name);
-            let mut guard = Guard { position, name: &step.name, record, path: None };
+            let mut guard = VerifyGuard { position, name: &step.name, record, path: None };
             guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));
             Some(guard)
         });
@@ -100,7 +100,7 @@ impl<'a> RunData<'a> {
             let reads_same = |path: &StorePath| self.route(path, published).is_some();
             tied_by_file.contains(&guard.position) || guard.path.as_ref().is_some_and(reads_same)
         });
-        Guards { tied, others }
+        VerifyGuards { tied, others }
     }
 
     /// The copies and moves that brought the rows at `checked` to `published`, the last one first.
@@ -129,7 +129,7 @@ impl<'a> RunData<'a> {
     }
 
     /// A step's `output` as it was written, if `result` is that step's result and `place` its copy.
-    pub fn copy(&self, result: &StorePath, place: &StorePath) -> Option<&'a Identity> {
+    pub fn copy(&self, result: &StorePath, place: &StorePath) -> Option<&'a DataIdentity> {
         let mut records = self.pipeline.steps.iter().filter_map(|step| (self.record)(&step.name));
         let maker =
             records.find(|it| it.result().is_some_and(|made| made.path.overlaps(result)))?;
@@ -137,14 +137,14 @@ impl<'a> RunData<'a> {
     }
 }
 
-impl Guard<'_> {
+impl VerifyGuard<'_> {
     /// The files on which it passed.
-    pub fn verified(&self) -> Option<Identity> {
+    pub fn verified(&self) -> Option<DataIdentity> {
         verified_by(self.record?)
     }
 }
 
-fn verified_by(record: &StepRecord) -> Option<Identity> {
+fn verified_by(record: &StepRecord) -> Option<DataIdentity> {
     let has_passed = record.state() == State::Succeeded && record.by_hand.is_none();
     record.outcome.as_ref().filter(|_| has_passed)?.verified_data()
 }

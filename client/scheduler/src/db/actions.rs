@@ -4,12 +4,14 @@ use howdah_common::{Caller, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Database, Db, DbResult, Run, StoredPipeline, Transaction, new_id};
+use super::{Database, Db, DbResult, Transaction};
 use crate::Time;
+use crate::{ids::new_id, run::Run, stored_pipeline::StoredPipeline};
 
 /// Something that a person did.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
-pub struct Action {
+#[schemars(rename = "Action")]
+pub struct AuditEntry {
     pub id: String,
     pub taken_at: Time,
     pub taken_by: String,
@@ -22,7 +24,7 @@ pub struct Action {
     pub detail: String,
 }
 
-impl Action {
+impl AuditEntry {
     pub fn new(caller: &Caller, action: &str, pipeline: &str, owner: &str) -> Self {
         Self {
             id: new_id(),

@@ -4,8 +4,9 @@ use howdah_common::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Database, DbResult, Transaction, WriteOutcome, json_column, new_id, to_json};
+use super::{Database, DbResult, Transaction, WriteOutcome, json_column, to_json};
 use crate::Time;
+use crate::ids::new_id;
 
 pub(crate) struct QueuedAlert<T> {
     pub id: String,

@@ -3,15 +3,16 @@
 use howdah_common::{Error, Result};
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
-use super::{AttemptId, Db, DbResult, Run, Transaction, json_column, to_json};
-use crate::checks::{CheckQuery, Finding, Measurement};
+use super::{AttemptId, Db, DbResult, Transaction, json_column, to_json};
+use crate::checks::{CheckFinding, CheckQuery, Measurement};
+use crate::run::Run;
 
 /// An attempt that repeats this changes nothing.
 pub(crate) async fn insert(
     transaction: &mut Transaction,
     run: &Run,
     id: &AttemptId,
-    findings: &[Finding],
+    findings: &[CheckFinding],
 ) -> Result<()> {
     let sql = "INSERT INTO checks (run_id, step, attempt, place, pipeline, slot, name, details) \
                VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING";
@@ -37,7 +38,7 @@ pub(crate) async fn last_good(
     run: &Run,
     step: &str,
     name: &str,
-) -> Result<Option<Finding>> {
+) -> Result<Option<CheckFinding>> {
     let sql = "SELECT c.details FROM checks c JOIN runs r ON r.id = c.run_id \
                WHERE c.pipeline = $1 AND c.step = $2 AND c.name = $3 AND c.slot <= $4 \
                AND r.state = 'succeeded' AND r.id <> $5 AND r.owner = $6 AND r.is_stored >= $7 \
@@ -95,7 +96,7 @@ pub(crate) async fn list(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Settings, checks::Level, db::Database};
+    use crate::{SchedulerSetup, checks::CheckLevel, db::Database};
 
     /// Makes a run of the pipeline `p` whose check `rows` measured `slot`.
     async fn checked_run(
@@ -113,9 +114,9 @@ mod tests {
         query.execute(database.writer()).await.unwrap();
         let run = Run::load(database.pool(), id).await.unwrap();
         let attempt = AttemptId { run_id: id.into(), step: "sane".into(), number: 1 };
-        let findings = [Finding {
+        let findings = [CheckFinding {
             name: "rows".into(),
-            level: Level::Fail,
+            level: CheckLevel::Fail,
             passed: true,
             expected: String::new(),
             actual: String::new(),
@@ -134,7 +135,7 @@ mod tests {
     #[tokio::test]
     async fn findings_are_compared_and_listed_within_their_owners_runs() {
         let folder = tempfile::tempdir().unwrap();
-        let database = Database::open(&Settings::default(), folder.path()).await.unwrap();
+        let database = Database::open(&SchedulerSetup::default(), folder.path()).await.unwrap();
         checked_run(&database, "good", "ann", 1, "succeeded").await;
         checked_run(&database, "bad", "ann", 2, "failed").await;
         checked_run(&database, "foreign", "bob", 3, "succeeded").await;

@@ -10,7 +10,7 @@ use sqlx::{
 };
 
 use super::{errors::DbResult, migrations::MIGRATIONS};
-use crate::Settings;
+use crate::SchedulerSetup;
 
 /// A transaction's connection, or one from the pool.
 pub(crate) type Connection = sqlx::AnyConnection;
@@ -38,7 +38,7 @@ const SQLITE_READERS: u32 = 8;
 
 impl Database {
     /// Connects, and brings the tables up to date.
-    pub async fn open(settings: &Settings, folder: &Path) -> Result<Self> {
+    pub async fn open(settings: &SchedulerSetup, folder: &Path) -> Result<Self> {
         let database = Self::named_in(settings, folder)?;
         let migrated = MIGRATIONS.run(database.writer(), database.dialect).await;
         migrated.context(|| "cannot open the scheduler's database".into())?;
@@ -46,7 +46,7 @@ impl Database {
     }
 
     /// Says what answers, and changes nothing.
-    pub async fn probe(settings: &Settings, home: &Path) -> Result<String> {
+    pub async fn probe(settings: &SchedulerSetup, home: &Path) -> Result<String> {
         let folder = home.join(FOLDER);
         let database = Self::named_in(settings, &folder)?;
         if database.dialect == Dialect::Sqlite {
@@ -57,7 +57,7 @@ impl Database {
         Ok(format!("PostgreSQL {}", version.await.db()?))
     }
 
-    fn named_in(settings: &Settings, folder: &Path) -> Result<Self> {
+    fn named_in(settings: &SchedulerSetup, folder: &Path) -> Result<Self> {
         sqlx::any::install_default_drivers();
         match settings.database.url()? {
             Some(url) => Self::postgres(&url, settings.scheduler.lease.millis()),

@@ -15,18 +15,18 @@ pub(crate) struct AttemptId {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct JournalEntry {
     pub label: String,
     /// Orders an attempt's entries.
     pub place: i64,
-    pub kind: EntryKind,
+    pub kind: JournalEntryKind,
     /// JSON.
     pub body: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum EntryKind {
+pub(crate) enum JournalEntryKind {
     Job,
     Value,
     Note,
@@ -43,11 +43,11 @@ impl AttemptId {
         format!("{}/{}/{}/{label}", self.run_id, self.step, self.number)
     }
 
-    pub async fn journal(&self, database: &Database) -> Result<Vec<Entry>> {
+    pub async fn journal(&self, database: &Database) -> Result<Vec<JournalEntry>> {
         let sql = "SELECT label, place, kind, body FROM journal \
                    WHERE run_id = $1 AND step = $2 AND attempt = $3 ORDER BY place";
         let entries = self.query(sql).try_map(|row| {
-            Ok(Entry {
+            Ok(JournalEntry {
                 label: row.try_get("label")?,
                 place: row.try_get("place")?,
                 kind: named_column(&row, "kind")?,
@@ -62,7 +62,7 @@ impl AttemptId {
         &self,
         database: &Database,
         epoch: i64,
-        entry: &Entry,
+        entry: &JournalEntry,
     ) -> Result<WriteOutcome> {
         // The lock puts this write wholly before or after a takeover.
         let lock = match database.dialect {

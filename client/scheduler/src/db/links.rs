@@ -3,7 +3,8 @@
 use howdah_common::Result;
 use sqlx::AssertSqlSafe;
 
-use super::{Db, DbResult, StoredPipeline, Transaction};
+use super::{Db, DbResult, Transaction};
+use crate::stored_pipeline::StoredPipeline;
 
 /// True of a row of `links`, and of the rows of `pipelines` at its ends, unless the upstream's name
 /// has passed to a third user since the follower was applied.

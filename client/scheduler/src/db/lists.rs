@@ -6,12 +6,13 @@ use howdah_common::{Caller, Result};
 use sqlx::{AssertSqlSafe, FromRow, Row, any::AnyRow};
 
 use super::{
-    Action, Database, DbResult, Filter, HELD, Run, StoredPipeline,
+    AuditEntry, Database, DbResult, Filter, HELD,
     columns::flag_column,
     filter::{Bound, cursor_values},
     named_column, states,
 };
 use crate::{ActionQuery, PipelineQuery, RunQuery, State, Time};
+use crate::{run::Run, stored_pipeline::StoredPipeline};
 
 const NEWEST_FIRST: &str = "ORDER BY created_at DESC, slot DESC, id DESC";
 
@@ -197,7 +198,7 @@ pub(crate) async fn actions(
     caller: &Caller,
     query: ActionQuery,
     limit: usize,
-) -> Result<Vec<Action>> {
+) -> Result<Vec<AuditEntry>> {
     let mut filter = Filter::owned_by(caller);
     filter.maybe("pipeline = ?", query.pipeline);
     filter.maybe("run_id = ?", query.run);

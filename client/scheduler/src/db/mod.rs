@@ -41,7 +41,7 @@ pub(crate) mod testing;
 mod tests;
 pub(crate) mod versions;
 
-pub use actions::Action;
+pub use actions::AuditEntry;
 pub(crate) use backlog::Backlog;
 pub use columns::{json_column, named_column, to_json};
 pub(crate) use database::{Connection, PooledConnection, Savepoint, WriteOutcome, savepoint};
@@ -49,16 +49,10 @@ pub use database::{Database, Db, FOLDER, Transaction};
 pub use errors::DbResult;
 pub(crate) use errors::is_outage;
 pub(crate) use filter::Filter;
-pub(crate) use journal::{AttemptId, Entry, EntryKind};
+pub(crate) use journal::{AttemptId, JournalEntry, JournalEntryKind};
 pub use monitoring::probe_database;
 pub(crate) use monitoring::{Census, ping};
 pub(crate) use overview::{Counted, step_states};
 pub(crate) use schedulers::{Claimant, HELD};
 pub use sessions::ConsoleSessions;
 pub(crate) use steps::{load_attempts, load_steps, save_activity, save_changes};
-
-pub use crate::{
-    ids::new_id,
-    run::{Cause, FolderState, Lane, Run, RunDetails, Verdict},
-    stored_pipeline::{PipelineDetails, StoredPipeline},
-};

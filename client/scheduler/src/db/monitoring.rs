@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, path::Path};
 use howdah_common::Result;
 
 use super::{Database, DbResult};
-use crate::{Settings, Time};
+use crate::{SchedulerSetup, Time};
 
 /// Says which database the scheduler of `home` would use, once it answers. It changes nothing.
-pub async fn probe_database(settings: &Settings, home: &Path) -> Result<String> {
+pub async fn probe_database(settings: &SchedulerSetup, home: &Path) -> Result<String> {
     Database::probe(settings, home).await
 }
 

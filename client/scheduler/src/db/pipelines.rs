@@ -4,10 +4,11 @@ use howdah_common::Result;
 use sqlx::{FromRow, Row, any::AnyRow};
 
 use super::{
-    Database, Db, DbResult, Savepoint, StoredPipeline, Transaction, WriteOutcome,
-    columns::flag_column, json_column, to_json,
+    Database, Db, DbResult, Savepoint, Transaction, WriteOutcome, columns::flag_column,
+    json_column, to_json,
 };
 use crate::Time;
+use crate::stored_pipeline::StoredPipeline;
 
 impl FromRow<'_, AnyRow> for StoredPipeline {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {

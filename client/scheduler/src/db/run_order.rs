@@ -3,7 +3,8 @@
 use howdah_common::Result;
 use sqlx::AssertSqlSafe;
 
-use super::{Db, DbResult, Run, Transaction};
+use super::{Db, DbResult, Transaction};
+use crate::run::Run;
 
 /// Ends a query over the runs that hold back a row of `runs`, which it calls `first`. A later
 /// success in the same slot stands in for one that has failed.

@@ -4,8 +4,9 @@
 
 use howdah_common::Result;
 
-use super::{Database, Db, DbResult, Run};
+use super::{Database, Db, DbResult};
 use crate::Time;
+use crate::run::Run;
 
 /// True of a row of `runs` that is held.
 pub(crate) const HELD: &str = "EXISTS (SELECT 1 FROM schedulers WHERE schedulers.id = runs.holder)";

@@ -27,9 +27,6 @@ pub(crate) fn run_is(state: State) -> String {
     }
 }
 
-/// True of a row of `runs` that is past its deadline, and has not ended.
-pub(crate) const RUN_IS_LATE: &str = "state IN ('waiting', 'running') AND is_late = 1";
-
 /// What keeps a waiting row of `runs` from starting, other than its turn.
 pub(crate) fn start_obstacle() -> String {
     format!(

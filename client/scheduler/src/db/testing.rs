@@ -2,8 +2,9 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::{Database, Run};
+use super::Database;
 use crate::State;
+use crate::run::Run;
 
 /// In an order that does not go by their ids, which are random.
 pub(crate) async fn runs(database: &Database, state: Option<State>) -> Vec<Run> {

@@ -6,7 +6,13 @@ use super::{
     WriteOutcome::{Refused, Written},
     *,
 };
-use crate::{Time, model::Scenario, run::Lane};
+use crate::{
+    Time,
+    ids::new_id,
+    model::Scenario,
+    run::Lane,
+    run::{Cause, Run},
+};
 
 async fn running() -> (Scenario, Run) {
     let mut s = Scenario::new().await;
@@ -41,8 +47,12 @@ async fn a_takeover_needs_an_orphan_and_shuts_the_old_holder_out_of_the_journal(
     let database = &s.scheduler.database;
     let attempt = AttemptId { run_id: run.id.clone(), step: "a".into(), number: 1 };
     let append = async |label: &str| {
-        let entry =
-            Entry { label: label.into(), place: 0, kind: EntryKind::Value, body: "1".into() };
+        let entry = JournalEntry {
+            label: label.into(),
+            place: 0,
+            kind: JournalEntryKind::Value,
+            body: "1".into(),
+        };
         attempt.append(database, run.epoch, &entry).await.unwrap()
     };
     let adopt = async || runs::adopt(database, &run.id, "heir", Time::now()).await.unwrap();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, Row};
 
 use super::{Db, DbResult, Transaction, json_column, to_json};
-use crate::{Content, Time};
+use crate::{FileContent, Time};
 
 pub(crate) struct VersionRow {
     pub id: String,
@@ -62,7 +62,7 @@ pub(crate) async fn insert(
 pub(crate) async fn insert_files(
     transaction: &mut Transaction,
     id: &str,
-    files: &BTreeMap<String, Content>,
+    files: &BTreeMap<String, FileContent>,
     digests: &BTreeMap<String, String>,
 ) -> Result<()> {
     for (path, content) in files {
@@ -90,10 +90,10 @@ pub(crate) async fn load(db: impl Db<'_>, id: &str) -> Result<VersionRow> {
 }
 
 /// By path.
-pub(crate) async fn files(db: impl Db<'_>, id: &str) -> Result<BTreeMap<String, Content>> {
+pub(crate) async fn files(db: impl Db<'_>, id: &str) -> Result<BTreeMap<String, FileContent>> {
     let query = sqlx::query_as("SELECT path, content FROM version_files WHERE version_id = $1");
     let files: Vec<(String, Vec<u8>)> = query.bind(id).fetch_all(db).await.db()?;
-    Ok(files.into_iter().map(|(path, content)| (path, Content(content))).collect())
+    Ok(files.into_iter().map(|(path, content)| (path, FileContent(content))).collect())
 }
 
 pub(crate) async fn file(db: impl Db<'_>, id: &str, path: &str) -> Result<Option<Vec<u8>>> {

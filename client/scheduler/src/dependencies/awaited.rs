@@ -4,14 +4,15 @@ use howdah_common::Result;
 
 use super::calendar::Upstream;
 use crate::{
-    db::{self, Connection, Run},
-    plans::{Awaited, Window},
+    db::{self, Connection},
+    plans::{Awaited, SlotWindow},
+    run::Run,
 };
 
 pub(super) async fn load_awaited(
     db: &mut Connection,
     upstream: Upstream,
-    window: Window,
+    window: SlotWindow,
 ) -> Result<Awaited> {
     let Upstream { stored, calendar } = upstream;
     let name = &stored.name;

@@ -8,16 +8,17 @@ use std::{
 use howdah_common::Result;
 
 use crate::{
-    db::{self, Connection, StoredPipeline},
+    db::{self, Connection},
     plans::Calendar,
+    stored_pipeline::StoredPipeline,
     version_cache::VersionCache,
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 pub(crate) async fn load_calendar(
     versions: &VersionCache,
     db: &mut Connection,
-    version: &Arc<Version>,
+    version: &Arc<PipelineVersion>,
 ) -> Result<Calendar> {
     // `None` for a pipeline that is reached again in a cycle.
     let mut known = HashMap::from([(version.pipeline.name().to_owned(), None)]);
@@ -61,7 +62,7 @@ impl Upstream {
 
 /// A pipeline on the way up from a follower.
 struct Visit {
-    version: Arc<Version>,
+    version: Arc<PipelineVersion>,
     /// Those that it follows and that are there.
     upstreams: Vec<String>,
     /// The first comes last.
@@ -69,7 +70,7 @@ struct Visit {
 }
 
 impl Visit {
-    async fn of(db: &mut Connection, version: Arc<Version>) -> Result<Self> {
+    async fn of(db: &mut Connection, version: Arc<PipelineVersion>) -> Result<Self> {
         let pipeline = &version.pipeline;
         let mut unvisited = Vec::new();
         for name in pipeline.schedule.after.names() {

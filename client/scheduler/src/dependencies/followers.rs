@@ -8,12 +8,12 @@ use super::{
 };
 use crate::{
     Scheduler, Time,
-    db::{
-        self, Cause, Connection, DbResult, Run, Savepoint, StoredPipeline, Transaction,
-        WriteOutcome, is_outage,
-    },
+    db::{self, Connection, DbResult, Savepoint, Transaction, WriteOutcome, is_outage},
     engine::new_run,
-    plans::{Calendar, Window},
+    plans::{Calendar, SlotWindow},
+    run::Cause,
+    run::Run,
+    stored_pipeline::StoredPipeline,
 };
 
 /// For a run that has just succeeded. A slot that has its run gets no second.
@@ -78,7 +78,7 @@ impl Follower<'_> {
             );
         }
         found.retain(|run| {
-            run.is_whole_success() && Window::period_of(run).needs(upstream.slot, next)
+            run.is_whole_success() && SlotWindow::period_of(run).needs(upstream.slot, next)
         });
         Ok(found)
     }
@@ -90,7 +90,7 @@ impl Follower<'_> {
         leading: &Run,
     ) -> Result<Option<Vec<String>>> {
         let versions = &self.scheduler.versions;
-        let window = Window::period_of(leading);
+        let window = SlotWindow::period_of(leading);
         let leader = Upstream::load(versions, db, &leading.pipeline).await?;
         let is_on_a_slot = leader.is_some_and(|leader| leader.calendar.is_slot(leading.slot));
         let mut ids = vec![leading.id.clone()];

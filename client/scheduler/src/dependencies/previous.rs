@@ -7,8 +7,9 @@ use howdah_common::Result;
 use super::calendar::Upstream;
 use crate::{
     Time,
-    db::{self, Backlog, Connection, Run},
+    db::{self, Backlog, Connection},
     plans::{Awaited, Calendar},
+    run::Run,
     safeguard::Safeguard,
     version_cache::VersionCache,
 };

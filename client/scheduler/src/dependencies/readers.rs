@@ -12,14 +12,16 @@ use howdah_pipeline::{Pipeline, Wait};
 
 use super::{
     calendar::load_calendar,
-    traces::{self, Dated, Sighting, Sought, Trace},
+    traces::{self, Dated, Sighting, StepWrite, WaitTarget},
 };
 use crate::{
     Redone, Scheduler, State, Time,
-    db::{self, Cause, Connection, Run},
-    flow::Plan,
-    plans::Window,
-    versions::Version,
+    db::{self, Connection},
+    flow::RunDefinition,
+    plans::SlotWindow,
+    run::Cause,
+    run::Run,
+    versions::PipelineVersion,
 };
 
 const FOR_EVER: Time = Time(i64::MAX);
@@ -30,9 +32,9 @@ pub(crate) struct Readers<'a> {
     /// Only this user's runs are found. An admin finds everyone's.
     owner: Option<&'a str>,
     /// By run, version and step.
-    traces: HashMap<(String, String, usize), Vec<Dated<Trace>>>,
+    traces: HashMap<(String, String, usize), Vec<Dated<StepWrite>>>,
     /// The versions that wait or follow, by pipeline.
-    versions: BTreeMap<String, Vec<Arc<Version>>>,
+    versions: BTreeMap<String, Vec<Arc<PipelineVersion>>>,
     /// By pipeline.
     runs: HashMap<String, LoadedRuns>,
     /// By run.
@@ -48,10 +50,10 @@ struct LoadedRuns {
 /// All that one run waits for, with its templates filled in.
 #[derive(Default)]
 struct Waits {
-    runs: Vec<(String, Window)>,
+    runs: Vec<(String, SlotWindow)>,
     follows: Vec<String>,
     previous: bool,
-    sought: Vec<Dated<Sought>>,
+    sought: Vec<Dated<WaitTarget>>,
 }
 
 /// A run that is redone, as others see it.
@@ -62,7 +64,7 @@ struct RedoneRun<'a> {
     next_slot: Option<Time>,
     /// The next slot that was not skipped and has a run.
     next_run: Option<Time>,
-    traces: Vec<Dated<Trace>>,
+    traces: Vec<Dated<StepWrite>>,
 }
 
 impl<'a> Readers<'a> {
@@ -96,7 +98,7 @@ impl<'a> Readers<'a> {
         &mut self,
         db: &mut Connection,
         run: &Run,
-        plan: &Plan,
+        plan: &RunDefinition,
         positions: &[usize],
     ) -> Result<Vec<String>> {
         if !run.is_stored {
@@ -146,7 +148,7 @@ impl<'a> Readers<'a> {
         &mut self,
         db: &mut Connection,
         run: &'r Run,
-        plan: &Plan,
+        plan: &RunDefinition,
         positions: &[usize],
     ) -> Result<RedoneRun<'r>> {
         let calendar = load_calendar(&self.scheduler.versions, db, &plan.version).await?;
@@ -211,13 +213,13 @@ impl RedoneRun<'_> {
 }
 
 impl Waits {
-    fn of(scheduler: &Scheduler, version: &Version, run: &Run) -> Result<Self> {
+    fn of(scheduler: &Scheduler, version: &PipelineVersion, run: &Run) -> Result<Self> {
         let pipeline = &version.pipeline;
         let scope = version.scope_of(run, &scheduler.settings.vars)?;
         let after = &pipeline.schedule.after;
         let mut waits = Self { follows: after.names().cloned().collect(), ..Self::default() };
         if after.joins() {
-            waits.runs.extend(after.names().map(|name| (name.clone(), Window::period_of(run))));
+            waits.runs.extend(after.names().map(|name| (name.clone(), SlotWindow::period_of(run))));
         }
         for (position, written) in waits_of(pipeline) {
             if !written.path.is_empty() || written.query.is_some() {
@@ -226,9 +228,9 @@ impl Waits {
             if written.pipeline.is_empty() && !written.previous {
                 continue;
             }
-            for step in pipeline.rehearse_one(position, &scope).unwrap_or_default() {
+            for step in pipeline.dry_run_one(position, &scope).unwrap_or_default() {
                 let Some(wait) = step.wait() else { continue };
-                let window = Window::from(wait.slots_awaited(&scope)?);
+                let window = SlotWindow::from(wait.slots_awaited(&scope)?);
                 waits.runs.extend(wait.pipeline.iter().map(|name| (name.clone(), window)));
                 waits.previous |= wait.previous;
             }
@@ -238,12 +240,12 @@ impl Waits {
 
     fn include(&self, reader: &Run, source: &RedoneRun<'_>) -> bool {
         let Run { pipeline, slot, .. } = source.run;
-        let covers = |window: Window| source.is_slot && window.needs(*slot, source.next_slot);
+        let covers = |window: SlotWindow| source.is_slot && window.needs(*slot, source.next_slot);
         let is_next = reader.pipeline == *pipeline
             && source.is_slot
             && reader.slot > *slot
             && source.next_run.is_none_or(|next| reader.slot <= next);
-        let sees = |trace: &Dated<Trace>, sought: &Dated<Sought>| {
+        let sees = |trace: &Dated<StepWrite>, sought: &Dated<WaitTarget>| {
             match trace.what.is_seen_by(&sought.what) {
                 Some(sighting) if trace.is_dated && sought.is_dated => match sighting {
                     Sighting::Same => true,
@@ -251,7 +253,7 @@ impl Waits {
                     Sighting::Possible => reader.slot >= *slot,
                 },
                 // A name with no date in it leaves the period to say which runs are meant.
-                Some(_) => Window::period_of(reader).needs(*slot, source.next_slot),
+                Some(_) => SlotWindow::period_of(reader).needs(*slot, source.next_slot),
                 None => false,
             }
         };

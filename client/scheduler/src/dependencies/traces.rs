@@ -3,7 +3,7 @@
 //! Deliberately absent: whatever a program writes by itself, which no key names.
 
 use howdah_common::StorePath;
-use howdah_hiveql::{Write, split};
+use howdah_hiveql::{SqlWrite, split};
 use howdah_pipeline::{
     Destination, FromTo, FsOperation, Pipeline, Placement, Scope, Script, Step, Wait,
 };
@@ -18,7 +18,7 @@ const MAX_SCRIPT_BYTES: usize = 64 << 20;
 const OVER_A_YEAR: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3_661);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Trace {
+pub(super) enum StepWrite {
     /// All that lies in it may be new.
     Path(StorePath),
     /// Only the folder itself.
@@ -30,7 +30,7 @@ pub(super) enum Trace {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Sought {
+pub(super) enum WaitTarget {
     Pattern(StorePath),
     Query(String),
 }
@@ -60,7 +60,7 @@ pub(super) fn dated<T: PartialEq>(
     find: fn(&Step) -> Vec<T>,
 ) -> Vec<Dated<T>> {
     let found_in = |scope: &Scope| -> Vec<T> {
-        pipeline.rehearse_one(position, scope).unwrap_or_default().iter().flat_map(find).collect()
+        pipeline.dry_run_one(position, scope).unwrap_or_default().iter().flat_map(find).collect()
     };
     let found = found_in(scope);
     if found.is_empty() {
@@ -73,7 +73,7 @@ pub(super) fn dated<T: PartialEq>(
     found.into_iter().map(|what| Dated { is_dated: !found_later.contains(&what), what }).collect()
 }
 
-pub(super) fn traces(step: &Step) -> Vec<Trace> {
+pub(super) fn traces(step: &Step) -> Vec<StepWrite> {
     let mut traces: Vec<_> = step.output.as_deref().and_then(path).into_iter().collect();
     if let Some(operations) = step.fs() {
         traces.extend(operations.iter().filter_map(of_fs_operation));
@@ -87,9 +87,9 @@ pub(super) fn traces(step: &Step) -> Vec<Trace> {
     traces
 }
 
-fn of_fs_operation(operation: &FsOperation) -> Option<Trace> {
+fn of_fs_operation(operation: &FsOperation) -> Option<StepWrite> {
     match operation {
-        FsOperation::Mkdir(made) => made.parse().ok().map(Trace::Folder),
+        FsOperation::Mkdir(made) => made.parse().ok().map(StepWrite::Folder),
         FsOperation::Touch(to)
         | FsOperation::Move(FromTo { to, .. })
         | FsOperation::Copy(FromTo { to, .. }) => path(to),
@@ -97,7 +97,7 @@ fn of_fs_operation(operation: &FsOperation) -> Option<Trace> {
     }
 }
 
-fn of_sink(sink: &Destination) -> Option<Trace> {
+fn of_sink(sink: &Destination) -> Option<StepWrite> {
     match sink.keys().placement() {
         Placement::AtPath(_) => path(sink.path_in_store()?),
         Placement::InPartition { table: name, values } => {
@@ -107,7 +107,7 @@ fn of_sink(sink: &Destination) -> Option<Trace> {
     }
 }
 
-fn of_script(script: &Script<'_>) -> Vec<Trace> {
+fn of_script(script: &Script<'_>) -> Vec<StepWrite> {
     let mut text = script.text.to_owned();
     for (name, value) in script.variables {
         let reference = format!("${{hivevar:{name}}}");
@@ -116,33 +116,33 @@ fn of_script(script: &Script<'_>) -> Vec<Trace> {
         }
     }
     let statements = split(&text).unwrap_or_default();
-    let writes = statements.iter().flat_map(|statement| Write::all_in(&statement.text));
+    let writes = statements.iter().flat_map(|statement| SqlWrite::all_in(&statement.text));
     let trace = |write| match write {
-        Write::Table(it) => Some(table(&it.table, it.partition.iter().map(|it| &*it.1))),
-        Write::Directory(folder, _) => path(&folder),
-        Write::DropsDatabase(_) | Write::Files(_) => None,
+        SqlWrite::Table(it) => Some(table(&it.table, it.partition.iter().map(|it| &*it.1))),
+        SqlWrite::Directory(folder, _) => path(&folder),
+        SqlWrite::DropsDatabase(_) | SqlWrite::Files(_) => None,
     };
     writes.filter_map(trace).collect()
 }
 
-fn path(text: &str) -> Option<Trace> {
-    text.parse().ok().map(Trace::Path)
+fn path(text: &str) -> Option<StepWrite> {
+    text.parse().ok().map(StepWrite::Path)
 }
 
-fn table<'a>(name: &str, partition: impl Iterator<Item = &'a str>) -> Trace {
-    Trace::Table {
+fn table<'a>(name: &str, partition: impl Iterator<Item = &'a str>) -> StepWrite {
+    StepWrite::Table {
         name: name.rsplit('.').next().unwrap_or(name).to_lowercase(),
         partition: partition.map(|value| value.trim_matches(['\'', '"']).to_lowercase()).collect(),
     }
 }
 
-pub(super) fn sought(step: &Step) -> Vec<Sought> {
+pub(super) fn sought(step: &Step) -> Vec<WaitTarget> {
     let Some(wait) = step.wait() else { return Vec::new() };
-    let paths = wait.path.iter().filter_map(|path| path.parse().ok()).map(Sought::Pattern);
-    paths.chain(wait.query.iter().map(|query| Sought::Query(query.to_lowercase()))).collect()
+    let paths = wait.path.iter().filter_map(|path| path.parse().ok()).map(WaitTarget::Pattern);
+    paths.chain(wait.query.iter().map(|query| WaitTarget::Query(query.to_lowercase()))).collect()
 }
 
-impl Trace {
+impl StepWrite {
     /// Whether any run of `wait`, as it is written, could be looking for this.
     pub fn may_be_sought_by(&self, wait: &Wait) -> bool {
         match self {
@@ -155,15 +155,15 @@ impl Trace {
         }
     }
 
-    pub fn is_seen_by(&self, sought: &Sought) -> Option<Sighting> {
+    pub fn is_seen_by(&self, sought: &WaitTarget) -> Option<Sighting> {
         match (self, sought) {
-            (Self::Path(path) | Self::Folder(path), Sought::Pattern(pattern)) => {
+            (Self::Path(path) | Self::Folder(path), WaitTarget::Pattern(pattern)) => {
                 let agree =
                     path.parts().zip(pattern.parts()).all(|(name, glob)| matches(glob, name));
                 let is_inside = path.parts().count() >= pattern.parts().count();
                 (agree && (is_inside || matches!(self, Self::Path(_)))).then_some(Sighting::Same)
             }
-            (Self::Table { name, partition }, Sought::Query(query)) => {
+            (Self::Table { name, partition }, WaitTarget::Query(query)) => {
                 words(query).any(|word| word == name).then(|| sighting(query, partition))
             }
             _ => None,

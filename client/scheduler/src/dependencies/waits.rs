@@ -8,9 +8,11 @@ use howdah_pipeline::{Scope, Wait};
 use super::{awaited::load_awaited, calendar::Upstream, previous::previous_of};
 use crate::{
     Time,
-    db::{self, Connection, Run, StoredPipeline, is_outage},
-    flow::{Flow, Plan, Unit},
+    db::{self, Connection, is_outage},
+    flow::{Flow, RunDefinition, Unit},
     plans::{Awaited, RedoneRead},
+    run::Run,
+    stored_pipeline::StoredPipeline,
     version_cache::VersionCache,
 };
 
@@ -94,14 +96,14 @@ pub(crate) struct RunWait {
 }
 
 /// Items that wait for the same runs count once.
-pub(crate) fn waits_for_runs(plan: &Plan) -> Vec<RunWait> {
+pub(crate) fn waits_for_runs(plan: &RunDefinition) -> Vec<RunWait> {
     let mut found = Vec::new();
     for (position, step) in plan.pipeline.steps.iter().enumerate() {
         if !step.wait().is_some_and(|wait| wait.previous || !wait.pipeline.is_empty()) {
             continue;
         }
         let mut windows = HashSet::new();
-        for rendered in plan.pipeline.rehearse_one(position, &plan.scope).unwrap_or_default() {
+        for rendered in plan.pipeline.dry_run_one(position, &plan.scope).unwrap_or_default() {
             if let Some(wait) = rendered.wait()
                 && windows.insert(wait.slots_awaited(&plan.scope).ok())
             {

@@ -5,8 +5,10 @@ use howdah_common::Result;
 use super::VersionLoader;
 use crate::{
     Scheduler, Time,
-    db::{self, Connection, DbResult, Run, StoredPipeline, is_outage, runs::WaitingLane},
+    db::{self, Connection, DbResult, is_outage, runs::WaitingLane},
     plans::LaneState,
+    run::Run,
+    stored_pipeline::StoredPipeline,
 };
 
 pub(super) async fn waiting_runs(scheduler: &Scheduler) -> Result<()> {

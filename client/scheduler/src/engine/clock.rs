@@ -5,9 +5,10 @@ use howdah_common::Result;
 use super::cancel_run;
 use crate::{
     Scheduler, Time,
-    db::{self, DbResult, StoredPipeline, Transaction},
+    db::{self, DbResult, Transaction},
     plans::{CLOCK_MARGIN, ClockReading, ClockRecord},
     slots::Pending,
+    stored_pipeline::StoredPipeline,
 };
 
 /// How often the time is saved.

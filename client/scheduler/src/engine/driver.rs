@@ -25,9 +25,10 @@ use super::{
 };
 use crate::{
     Scheduler, State, Time,
-    db::{self, Connection, DbResult, Run, Transaction, WriteOutcome, is_outage, save_changes},
+    db::{self, Connection, DbResult, Transaction, WriteOutcome, is_outage, save_changes},
     fairness::off_runtime,
     flow::{Flow, Pause, Places, Report},
+    run::Run,
 };
 
 /// How often a step that wants a pool's place looks for one that another process has freed.

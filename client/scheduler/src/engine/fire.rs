@@ -8,9 +8,11 @@ use howdah_common::Result;
 use super::{VersionLoader, cancel_run, new_run};
 use crate::{
     Scheduler, Time,
-    db::{self, Backlog, Cause, DbResult, StoredPipeline, Transaction, is_outage},
+    db::{self, Backlog, DbResult, Transaction, is_outage},
+    run::Cause,
     slots::{self, Meets, SlotDecision, Stretch},
-    versions::Version,
+    stored_pipeline::StoredPipeline,
+    versions::PipelineVersion,
 };
 
 /// The most slots recorded in one go, so that a long outage holds no lock for long.
@@ -102,7 +104,7 @@ pub(crate) async fn record_slots(
     scheduler: &Scheduler,
     transaction: &mut Transaction,
     stored: &StoredPipeline,
-    timed_by: &Version,
+    timed_by: &PipelineVersion,
     stretches: &[Stretch],
 ) -> Result<()> {
     let created_at = Time::now();

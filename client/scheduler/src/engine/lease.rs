@@ -14,7 +14,8 @@ use howdah_pipeline::Duration;
 
 use crate::{
     Time,
-    db::{self, Database, new_id},
+    db::{self, Database},
+    ids::new_id,
 };
 
 pub(crate) struct Lease {

@@ -5,9 +5,10 @@ use howdah_common::Result;
 use super::new_runs::reservation;
 use crate::{
     Scheduler, State, Time, alerts,
-    db::{Run, Transaction, save_changes},
+    db::{Transaction, save_changes},
     dependencies::trigger_followers,
     flow::{Flow, Unit},
+    run::Run,
 };
 
 /// Saves a person's change to a locked run, which may end it or set it going again.

@@ -6,13 +6,13 @@ use crate::{
     Scheduler, Time,
     db::Claimant,
     run::{Cause, Run},
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 /// A waiting run in the schedule's lane, not yet inserted.
 pub(crate) fn new_run(
     scheduler: &Scheduler,
-    version: &Version,
+    version: &PipelineVersion,
     owner: &str,
     slot: Time,
     cause: Cause,

@@ -12,8 +12,9 @@ use tokio_util::sync::CancellationToken;
 use super::pauses::Pauses;
 use crate::{
     Outcome, Scheduler,
-    db::{Run, is_outage},
+    db::is_outage,
     flow::{Flow, Report, Unit},
+    run::Run,
     tasks::{self, TaskContext},
 };
 

@@ -7,7 +7,7 @@ use howdah_pipeline::{Duration, Step, Timeout};
 use serde_json::Value;
 
 use super::{
-    Activity, Attempt, Flow, Outcome, Phase, RunningStep, State, StepRecord, Stop, Unit,
+    Activity, Attempt, Flow, Outcome, RunningStep, State, StepPhase, StepRecord, Stop, Unit,
     clearance::{Clearance, Halt, Trail},
     part_name,
 };
@@ -155,7 +155,7 @@ impl Flow {
                 let record = self.end(unit, State::Skipped, now);
                 record.reason = Some(reason);
                 if halt.is_some() {
-                    record.phase = Phase::Blocked;
+                    record.phase = StepPhase::Blocked;
                 }
                 record
             }
@@ -276,7 +276,7 @@ impl Flow {
         let fingerprint = self.prepared.remove(&unit).unwrap_or_else(|| self.fingerprint(unit));
         let record = self.edit(unit);
         record.fingerprint = Some(fingerprint);
-        record.phase = Phase::Running(RunningStep { pool, ..RunningStep::default() });
+        record.phase = StepPhase::Running(RunningStep { pool, ..RunningStep::default() });
         record.attempts += 1;
         record.started_at.get_or_insert(pass.now);
         record.attempt_started_at = Some(pass.now);
@@ -351,7 +351,7 @@ fn schedule_retry(record: &mut StepRecord, step: &Step, now: Time) {
     let longest = step.max_retry_delay.unwrap_or(MAX_RETRY_DELAY.max(first));
     let delay = first.millis().saturating_mul(1 << record.failures.min(40));
     record.failures += 1;
-    record.phase = Phase::Waiting { retry_at: Some(now + delay.min(longest.millis())) };
+    record.phase = StepPhase::Waiting { retry_at: Some(now + delay.min(longest.millis())) };
     record.finished_at = None;
 }
 

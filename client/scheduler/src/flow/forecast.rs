@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Flow, Phase, Reasons, State, Stop, Unit,
+    Flow, Reasons, State, StepPhase, Stop, Unit,
     clearance::{Halt, Trail},
 };
 use crate::Time;
@@ -170,7 +170,7 @@ impl Flow {
     fn assume_success(&mut self, position: usize) {
         for unit in self.units_of(position) {
             if !self.get(unit).state().is_finished() {
-                self.edit(unit).phase = Phase::Succeeded;
+                self.edit(unit).phase = StepPhase::Succeeded;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use howdah_common::{Error, Kind, Result};
 
-use super::{Flow, Phase, RunningStep, State, StepRecord, Stop, Unit};
+use super::{Flow, RunningStep, State, StepPhase, StepRecord, Stop, Unit};
 use crate::Time;
 
 impl Flow {
@@ -10,15 +10,16 @@ impl Flow {
     pub fn cancel(&mut self, now: Time) {
         for unit in self.units().collect::<Vec<_>>() {
             match &self.get(unit).phase {
-                Phase::Waiting { .. } => {
+                StepPhase::Waiting { .. } => {
                     self.end(unit, State::Cancelled, now);
                 }
                 // An attempt that a redo has made stale must not count, even if it succeeds. Its
                 // step waits after its report, and is cancelled then.
-                Phase::Running(RunningStep {
-                    stop: Some(Stop::Cancel | Stop::Restart), ..
+                StepPhase::Running(RunningStep {
+                    stop: Some(Stop::Cancel | Stop::Restart),
+                    ..
                 }) => {}
-                Phase::Running(_) => self.edit(unit).set_stop(Some(Stop::Cancel)),
+                StepPhase::Running(_) => self.edit(unit).set_stop(Some(Stop::Cancel)),
                 _ => {}
             }
         }
@@ -28,7 +29,7 @@ impl Flow {
     /// successor if they turn out to have failed.
     pub fn resume_or_redo(&mut self) {
         for unit in self.running().collect::<Vec<_>>() {
-            if let Phase::Running(running) = &mut self.edit(unit).phase {
+            if let StepPhase::Running(running) = &mut self.edit(unit).phase {
                 running.again = true;
             }
         }

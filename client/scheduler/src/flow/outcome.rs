@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Copied, Finding, Identity};
+use crate::{CheckFinding, Copied, DataIdentity};
 
 /// What an attempt that succeeded leaves behind.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub struct Outcome {
     pub next_commands: Vec<String>,
     /// The copy that the step's `output` got.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub output: Option<Identity>,
+    pub output: Option<DataIdentity>,
     /// What an `fs` step's copies and moves brought where, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<Copied>,
@@ -41,9 +41,12 @@ impl Outcome {
     }
 
     /// The files that a `verify` passed.
-    pub(crate) fn verified_data(&self) -> Option<Identity> {
+    pub(crate) fn verified_data(&self) -> Option<DataIdentity> {
         let OutcomeDetails::Verify { data, .. } = &self.details else { return None };
-        Some(Identity { path: data.path.clone(), digest: data.digest.clone().unwrap_or_default() })
+        Some(DataIdentity {
+            path: data.path.clone(),
+            digest: data.digest.clone().unwrap_or_default(),
+        })
     }
 }
 
@@ -58,7 +61,7 @@ pub enum OutcomeDetails {
     },
     Verify {
         data: VerifiedData,
-        checks: Vec<Finding>,
+        checks: Vec<CheckFinding>,
     },
     /// What a later Howdah wrote, which is passed on as it is.
     Unknown(Value),
@@ -97,8 +100,8 @@ pub struct VerifiedData {
     measures: Map<String, Value>,
 }
 
-impl From<Identity> for VerifiedData {
-    fn from(Identity { path, digest }: Identity) -> Self {
+impl From<DataIdentity> for VerifiedData {
+    fn from(DataIdentity { path, digest }: DataIdentity) -> Self {
         Self { path, digest: Some(digest), measures: Map::new() }
     }
 }

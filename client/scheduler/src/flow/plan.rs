@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use howdah_pipeline::{Pipeline, Scope};
+use howdah_pipeline::{Params, Pipeline, Scope};
 
-use crate::versions::Version;
+use crate::{run::Run, versions::PipelineVersion};
 
 #[derive(Debug)]
-pub(crate) struct Plan {
-    pub version: Arc<Version>,
+pub(crate) struct RunDefinition {
+    pub version: Arc<PipelineVersion>,
     pub pipeline: Arc<Pipeline>,
     pub scope: Scope,
     /// Kept, since finding out reads the whole source and a driver asks at each turn.
@@ -20,10 +20,10 @@ pub(crate) struct Plan {
     pub(super) left_out: Vec<Option<String>>,
 }
 
-impl Plan {
+impl RunDefinition {
     /// `vars` stand in for those of a run that has not fixed its own.
     pub fn new(
-        version: Arc<Version>,
+        version: Arc<PipelineVersion>,
         run: &Run,
         vars: &Arc<Params>,
     ) -> howdah_common::Result<Self> {

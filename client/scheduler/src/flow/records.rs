@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Fingerprint, Outcome, Phase, State, Stop};
+use super::{Fingerprint, Outcome, State, StepPhase, Stop};
 use crate::Time;
 
 /// A step of a run, or one item or round of a step.
@@ -15,7 +15,7 @@ pub struct StepRecord {
     /// `load`, or `load[2]` for an item or round.
     pub name: String,
     #[serde(flatten)]
-    pub phase: Phase,
+    pub phase: StepPhase,
     /// Never goes back, not even at a redo, so that a request key is never used twice.
     pub attempts: u32,
     /// Since the last redo.
@@ -59,18 +59,18 @@ impl StepRecord {
     /// When its next retry is due.
     pub fn retry_at(&self) -> Option<Time> {
         match self.phase {
-            Phase::Waiting { retry_at } => retry_at,
+            StepPhase::Waiting { retry_at } => retry_at,
             _ => None,
         }
     }
 
     pub fn is_blocked(&self) -> bool {
-        self.phase == Phase::Blocked
+        self.phase == StepPhase::Blocked
     }
 
     /// Only a running step has an attempt to stop.
     pub(super) fn set_stop(&mut self, stop: Option<Stop>) {
-        if let Phase::Running(running) = &mut self.phase {
+        if let StepPhase::Running(running) = &mut self.phase {
             running.stop = stop;
         }
     }

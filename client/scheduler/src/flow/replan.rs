@@ -15,7 +15,7 @@ use crate::Time;
 
 /// What a person wants of a run.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Intent {
+pub(crate) struct RedoIntent {
     /// What runs again whatever its state. A step takes its parts with it.
     pub asked: BTreeMap<Unit, Reason>,
     /// What has just been set by hand.
@@ -29,7 +29,7 @@ pub(crate) type Reasons = BTreeMap<Unit, Reason>;
 impl Flow {
     /// Makes ready to run again all that `intent` asks for, all that no longer stands, and all that
     /// follows those.
-    pub fn replan(&mut self, intent: &Intent, now: Time) -> Reasons {
+    pub fn replan(&mut self, intent: &RedoIntent, now: Time) -> Reasons {
         let plan = self.plan.clone();
         let mut reasons = Reasons::new();
         let mut trail = Trail::new(self);
@@ -63,7 +63,7 @@ impl Flow {
         position: usize,
         moved: Option<usize>,
         trail: &Trail,
-        intent: &Intent,
+        intent: &RedoIntent,
     ) -> Vec<(Unit, Reason)> {
         let whole = Unit::whole(position);
         if let Some(reason) = self.reason_to_start_afresh(position, moved, trail, intent) {
@@ -97,7 +97,7 @@ impl Flow {
         position: usize,
         moved: Option<usize>,
         trail: &Trail,
-        intent: &Intent,
+        intent: &RedoIntent,
     ) -> Option<Reason> {
         let whole = Unit::whole(position);
         let record = self.get(whole);
@@ -114,7 +114,7 @@ impl Flow {
     }
 
     /// Whether the last of the step's parts that had not succeeded has just been marked.
-    fn is_freed_by_mark(&self, position: usize, intent: &Intent) -> bool {
+    fn is_freed_by_mark(&self, position: usize, intent: &RedoIntent) -> bool {
         intent.marked.iter().any(|unit| unit.position == position)
             && self.parts_of(position).all(|part| !self.get(part).is_unfinished())
     }
@@ -124,7 +124,7 @@ impl Flow {
         &self,
         position: usize,
         items: &[Value],
-        intent: &Intent,
+        intent: &RedoIntent,
     ) -> Vec<(Unit, Reason)> {
         let whole = Unit::whole(position);
         let record = self.get(whole);
@@ -160,7 +160,7 @@ impl Flow {
         stale
     }
 
-    fn own_reason(&self, unit: Unit, intent: &Intent) -> Option<Reason> {
+    fn own_reason(&self, unit: Unit, intent: &RedoIntent) -> Option<Reason> {
         let record = self.get(unit);
         if intent.marked.contains(&unit) {
             return None;

@@ -1,7 +1,10 @@
 //! Seeded histories: random pipelines through failures, lost writes, repeated reports, clock
 //! jumps and people's actions.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use howdah_common::{Error, Kind};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -14,7 +17,7 @@ const HISTORIES_EACH: u64 = 25;
 const POOL_LIMIT: u32 = 2;
 const MAX_PARALLEL: usize = 3;
 
-fn random_plan(random: &mut StdRng) -> Arc<Plan> {
+fn random_plan(random: &mut StdRng) -> Arc<RunDefinition> {
     let mut source = format!("max_parallel: {MAX_PARALLEL}\nsteps:\n");
     for at in 0..random.random_range(1..7) {
         let needs: Vec<_> =

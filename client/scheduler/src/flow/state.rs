@@ -42,7 +42,7 @@ impl State {
 /// A step's state, with what exists only in that state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "StoredPhase", into = "StoredPhase")]
-pub enum Phase {
+pub enum StepPhase {
     Waiting {
         retry_at: Option<Time>,
     },
@@ -75,7 +75,7 @@ pub enum Stop {
     Mark { state: State, by: String },
 }
 
-impl Phase {
+impl StepPhase {
     pub fn state(&self) -> State {
         match self {
             Self::Waiting { .. } => State::Waiting,
@@ -95,13 +95,13 @@ impl Phase {
     }
 }
 
-impl Default for Phase {
+impl Default for StepPhase {
     fn default() -> Self {
         State::Waiting.into()
     }
 }
 
-impl From<State> for Phase {
+impl From<State> for StepPhase {
     fn from(state: State) -> Self {
         StoredPhase { state, ..StoredPhase::default() }.into()
     }
@@ -119,7 +119,7 @@ struct StoredPhase {
     blocked: bool,
 }
 
-impl From<StoredPhase> for Phase {
+impl From<StoredPhase> for StepPhase {
     fn from(StoredPhase { state, not_before, pool, stop, again, blocked }: StoredPhase) -> Self {
         match state {
             State::Waiting => Self::Waiting { retry_at: not_before },
@@ -133,16 +133,19 @@ impl From<StoredPhase> for Phase {
     }
 }
 
-impl From<Phase> for StoredPhase {
-    fn from(phase: Phase) -> Self {
+impl From<StepPhase> for StoredPhase {
+    fn from(phase: StepPhase) -> Self {
         let plain = Self { state: phase.state(), ..Self::default() };
         match phase {
-            Phase::Waiting { retry_at } => Self { not_before: retry_at, ..plain },
-            Phase::Running(RunningStep { pool, stop, again }) => {
+            StepPhase::Waiting { retry_at } => Self { not_before: retry_at, ..plain },
+            StepPhase::Running(RunningStep { pool, stop, again }) => {
                 Self { pool, stop, again, ..plain }
             }
-            Phase::Blocked => Self { blocked: true, ..plain },
-            Phase::Succeeded | Phase::Failed | Phase::Skipped | Phase::Cancelled => plain,
+            StepPhase::Blocked => Self { blocked: true, ..plain },
+            StepPhase::Succeeded
+            | StepPhase::Failed
+            | StepPhase::Skipped
+            | StepPhase::Cancelled => plain,
         }
     }
 }
@@ -158,17 +161,17 @@ mod tests {
     fn a_step_is_stored_with_the_keys_that_released_versions_wrote() {
         let running = RunningStep { pool: Some("p".into()), stop: Some(Stop::Cancel), again: true };
         for (keys, phase) in [
-            (json!({}), Phase::Waiting { retry_at: None }),
+            (json!({}), StepPhase::Waiting { retry_at: None }),
             (
                 json!({"not_before": "1970-01-01T00:00:01.000Z"}),
-                Phase::Waiting { retry_at: Some(Time(1000)) },
+                StepPhase::Waiting { retry_at: Some(Time(1000)) },
             ),
             (
                 json!({"state": "running", "pool": "p", "stop": "cancel", "again": true}),
-                Phase::Running(running),
+                StepPhase::Running(running),
             ),
-            (json!({"state": "skipped"}), Phase::Skipped),
-            (json!({"state": "skipped", "blocked": true}), Phase::Blocked),
+            (json!({"state": "skipped"}), StepPhase::Skipped),
+            (json!({"state": "skipped", "blocked": true}), StepPhase::Blocked),
         ] {
             let mut stored = json!({
                 "name": "a", "state": "waiting", "attempts": 1, "failures": 0, "cleared": true,

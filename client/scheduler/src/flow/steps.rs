@@ -7,7 +7,7 @@ use std::{
 
 use howdah_pipeline::{Scope, StepFacts};
 
-use super::{Attempt, Fingerprint, Plan, State, StepRecord};
+use super::{Attempt, Fingerprint, RunDefinition, State, StepRecord};
 
 /// A step, or one of its parts, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +29,7 @@ pub fn part_name(step: &str, number: usize) -> String {
 /// The steps of one run.
 #[derive(Clone, Debug)]
 pub(crate) struct Flow {
-    pub plan: Arc<Plan>,
+    pub plan: Arc<RunDefinition>,
     /// Shared with the attempts that come after them.
     pub(super) steps: Vec<Arc<StepRecord>>,
     /// Every part that a step has ever had. Only the first `StepRecord::parts` count.
@@ -49,7 +49,7 @@ pub(crate) struct Changes {
 
 impl Flow {
     /// A step with no record is waiting.
-    pub fn new(plan: Arc<Plan>, records: Vec<StepRecord>) -> Self {
+    pub fn new(plan: Arc<RunDefinition>, records: Vec<StepRecord>) -> Self {
         let mut records: HashMap<_, _> = records.into_iter().map(|r| (r.name.clone(), r)).collect();
         let mut steps = Vec::new();
         let mut parts = Vec::new();
@@ -69,7 +69,7 @@ impl Flow {
     }
 
     /// The same run on another plan. `records` are all that are stored, without unsaved changes.
-    pub fn moved_to(mut self, plan: Arc<Plan>, records: Vec<StepRecord>) -> Self {
+    pub fn moved_to(mut self, plan: Arc<RunDefinition>, records: Vec<StepRecord>) -> Self {
         let mut moved = Self::new(plan, records);
         for record in self.take_changes().steps {
             if let Some(unit) = moved.find(&record.name) {

@@ -1,28 +1,34 @@
 //! Each test reads as a transcript: what is reported, and what every step is then.
 
+use std::sync::Arc;
+
 use howdah_common::{Error, Kind, Result};
-use howdah_pipeline::Pipeline;
+use howdah_pipeline::{Params, Pipeline};
 
 use super::*;
-use crate::{Bundle, Time, db::Cause};
+use crate::{
+    Bundle, Time,
+    run::{Cause, Run},
+    versions::PipelineVersion,
+};
 
-pub(super) fn plan(steps: &str) -> Arc<Plan> {
+pub(super) fn plan(steps: &str) -> Arc<RunDefinition> {
     let source = format!("name: p\nparams: {{yes: true, list: [x, y]}}\n{steps}");
     let pipeline = Pipeline::compile(&source, |_| Ok(String::new())).unwrap();
-    let version = Version::new(pipeline, &Bundle::default(), None, Params::new());
+    let version = PipelineVersion::new(pipeline, &Bundle::default(), None, Params::new());
     let run = Run::new(&version, &Default::default(), "ann", Time(0), Cause::Manual).unwrap();
-    Plan::new(version.into(), &run, &Arc::default()).unwrap().into()
+    RunDefinition::new(version.into(), &run, &Arc::default()).unwrap().into()
 }
 
 impl Flow {
     pub(super) fn redo(&mut self, from: &[usize], now: Time) {
         let asked = from.iter().map(|position| (Unit::whole(*position), Reason::Asked)).collect();
-        self.replan(&Intent { asked, is_redo: true, ..Intent::default() }, now);
+        self.replan(&RedoIntent { asked, is_redo: true, ..RedoIntent::default() }, now);
     }
 
     pub(super) fn mark_and_go_on(&mut self, unit: Unit, state: State, now: Time) -> Result<()> {
         self.mark(unit, state, "ann", now)?;
-        self.replan(&Intent { marked: vec![unit], ..Intent::default() }, now);
+        self.replan(&RedoIntent { marked: vec![unit], ..RedoIntent::default() }, now);
         Ok(())
     }
 }
@@ -243,7 +249,7 @@ fn another_version_reruns_what_it_changes_and_says_why() {
             run.ok(&next);
         }
         let mut moved = Flow::new(version(now), run.flow.take_changes().steps);
-        let reasons = moved.replan(&Intent { is_redo: true, ..Intent::default() }, Time(0));
+        let reasons = moved.replan(&RedoIntent { is_redo: true, ..RedoIntent::default() }, Time(0));
         let reasons =
             reasons.iter().map(|(unit, reason)| format!("{}: {reason}", moved.get(*unit).name));
         assert_eq!(reasons.collect::<Vec<_>>().join("; "), expected, "{now}");

@@ -9,9 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::world::{Luck, World};
 use crate::{
     Outcome, State,
-    db::Run,
     engine::{start_what_is_due, turn_by_hand},
     flow::{Flow, Report, Stop, Unit},
+    run::Run,
     tasks::{self, TaskContext},
 };
 

@@ -6,7 +6,7 @@ use howdah_client::Client;
 use howdah_common::{Caller, Role};
 use tempfile::TempDir;
 
-use crate::{Config, Mode, Scheduler, Settings, Time, db};
+use crate::{Mode, Scheduler, SchedulerConfig, SchedulerSetup, Time, db};
 
 /// 2024-03-01, the first slot that anyone asks for.
 pub(super) const DAY_ONE: Time = Time(1_709_251_200_000);
@@ -52,9 +52,9 @@ impl Home {
 
 async fn open(folder: &TempDir, region: usize, mode: Mode) -> Scheduler {
     let vars = Arc::new([("region".to_owned(), REGIONS[region].into())].into());
-    let config = Config {
+    let config = SchedulerConfig {
         home: folder.path().into(),
-        settings: Settings { vars, ..Settings::default() },
+        settings: SchedulerSetup { vars, ..SchedulerSetup::default() },
         // Never called: jobs go to the fake gateway, and the caller has every role.
         gateway: Client::new("127.0.0.1:0", "").unwrap(),
         mode,

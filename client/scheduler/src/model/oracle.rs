@@ -10,9 +10,10 @@ use super::{
 };
 use crate::{
     Outlook, Redone, State, StepRecord, Time,
-    db::{Run, load_steps},
+    db::load_steps,
     flow::{Flow, Unit},
     part_name,
+    run::Run,
 };
 
 const DAY: i64 = 24 * HOUR;

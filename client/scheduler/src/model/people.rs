@@ -12,8 +12,7 @@ use super::{
 };
 use crate::{
     BackfillRequest, MarkRequest, RedoRequest, Redone, ResumeRequest, RunOptions, SlotPlan, State,
-    Time,
-    db::{Run, StoredPipeline, load_steps},
+    Time, db::load_steps, run::Run, stored_pipeline::StoredPipeline,
 };
 
 impl World<'_> {

@@ -6,7 +6,7 @@
 use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
-use crate::{ApplyRequest, Bundle, Content};
+use crate::{ApplyRequest, Bundle, FileContent};
 
 pub(super) const NAMES: [&str; 4] = ["raw", "side", "day", "join"];
 pub(super) const WAIT: &str = "arrive";
@@ -141,7 +141,7 @@ impl Spec {
             "steps": steps,
         });
         let script = |step: &StepSpec| {
-            (format!("{}.sh", step.name), Content(step.file_edition.to_string().into()))
+            (format!("{}.sh", step.name), FileContent(step.file_edition.to_string().into()))
         };
         let files = self.steps.iter().filter(|step| step.is_shell).map(script).collect();
         ApplyRequest {

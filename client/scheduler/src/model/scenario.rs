@@ -18,9 +18,11 @@ use super::{
 };
 use crate::{
     Applied, ApplyRequest, Outcome, Scheduler, State, Time,
-    db::{self, Run, StoredPipeline},
+    db::{self},
     engine::{ClockWatch, start_what_is_due, turn_by_hand},
     flow::{Flow, Report},
+    run::Run,
+    stored_pipeline::StoredPipeline,
     time::FAKE_NOW,
 };
 

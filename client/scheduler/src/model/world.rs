@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     PlannedStep, Scheduler, State, StepRecord, Time,
-    db::{self, Run},
+    db::{self},
     engine::ClockWatch,
+    run::Run,
     tasks::TaskContext,
     time::FAKE_NOW,
 };

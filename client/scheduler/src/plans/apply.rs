@@ -13,13 +13,14 @@ use crate::{
     authority::would_widen,
     slots::{Pending, Stretch},
     stored_pipeline::{PipelineDetails, StoredPipeline},
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Change {
+#[schemars(rename = "Change")]
+pub enum VersionChange {
     Created,
     Updated,
     Unchanged,
@@ -28,16 +29,16 @@ pub enum Change {
 /// The pipeline as it is stored before an `apply`.
 pub(crate) struct CurrentPipeline {
     pub stored: StoredPipeline,
-    pub version: Arc<Version>,
+    pub version: Arc<PipelineVersion>,
     /// The latest slot up to now that has its run.
     pub last_recorded: Option<Time>,
 }
 
 pub(crate) struct ApplyPlan {
     pub stored: StoredPipeline,
-    pub change: Change,
+    pub change: VersionChange,
     /// Not stored if nothing has changed.
-    pub version: Version,
+    pub version: PipelineVersion,
     /// The old schedule's slots that were due and had no run.
     pub missed: Vec<Stretch>,
 }
@@ -45,7 +46,7 @@ pub(crate) struct ApplyPlan {
 pub(crate) fn plan_apply(
     caller: &Caller,
     current: Option<&CurrentPipeline>,
-    mut version: Version,
+    mut version: PipelineVersion,
     pauses: bool,
     now: Time,
     grace: i64,
@@ -71,14 +72,14 @@ pub(crate) fn plan_apply(
     let change = match current {
         None => {
             stored.set_pending(Pending::first_after(&pipeline.schedule, now));
-            Change::Created
+            VersionChange::Created
         }
         Some(current)
             if current.version.has_content_of(&version)
                 && !would_widen(current.version.roles.as_ref(), caller, &stored.owner) =>
         {
             stored = StoredPipeline { paused: stored.paused, ..current.stored.clone() };
-            Change::Unchanged
+            VersionChange::Unchanged
         }
         Some(CurrentPipeline { stored: old, version, last_recorded, .. }) => {
             let plan = plan_reschedule(
@@ -91,13 +92,13 @@ pub(crate) fn plan_apply(
             );
             stored.set_pending(plan.next);
             missed = plan.missed;
-            Change::Updated
+            VersionChange::Updated
         }
     };
     ApplyPlan { stored, change, version, missed }
 }
 
-pub(crate) fn dropped_values(old: &Version, new: &Version) -> Vec<String> {
+pub(crate) fn dropped_values(old: &PipelineVersion, new: &PipelineVersion) -> Vec<String> {
     let dropped = old.params.iter().filter(|(name, _)| !new.params.contains_key(*name));
     let describe = |(name, value)| {
         format!(

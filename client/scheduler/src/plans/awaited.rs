@@ -14,12 +14,12 @@ const MOST_SLOTS_WITH_NO_RUN: usize = 1000;
 
 /// The instants at which another pipeline's slots count. Both ends do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Window {
+pub(crate) struct SlotWindow {
     pub first: Time,
     pub last: Time,
 }
 
-impl Window {
+impl SlotWindow {
     pub fn period_of(run: &Run) -> Self {
         Self { first: run.period_start + 1, last: run.slot }
     }
@@ -82,7 +82,7 @@ fn superseded_until(periods: &[Period], slot: Time) -> Option<Time> {
     (later.start < slot && slot < later.slot).then_some(later.slot)
 }
 
-impl From<(jiff::Timestamp, jiff::Timestamp)> for Window {
+impl From<(jiff::Timestamp, jiff::Timestamp)> for SlotWindow {
     fn from((first, last): (jiff::Timestamp, jiff::Timestamp)) -> Self {
         Self { first: first.into(), last: last.into() }
     }

@@ -12,7 +12,7 @@ use crate::{
     Time,
     run::{Cause, Run},
     slots::{Pending, due_until},
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +57,7 @@ impl SlotRange {
 }
 
 pub(crate) struct BackfillState<'a> {
-    pub version: &'a Version,
+    pub version: &'a PipelineVersion,
     pub pending: Option<Pending>,
     /// The run that stands for each slot, from the start of the range's first period to the first
     /// slot after the range.

@@ -6,20 +6,20 @@ use howdah_common::Result;
 use howdah_pipeline::{Schedule, time};
 use jiff::Timestamp;
 
-use crate::{Time, versions::Version};
+use crate::{Time, versions::PipelineVersion};
 
 #[derive(Clone)]
 pub(crate) struct Calendar {
-    pub version: Arc<Version>,
+    pub version: Arc<PipelineVersion>,
     /// The pipelines whose own schedules give the slots, by name. None if only people start it.
-    pub sources: BTreeMap<String, Arc<Version>>,
+    pub sources: BTreeMap<String, Arc<PipelineVersion>>,
     /// Those that it follows and takes its slots from: where all must succeed, the slowest.
     pub leaders: Vec<String>,
 }
 
 impl Calendar {
     /// `upstreams` are the calendars of the pipelines that it follows.
-    pub fn new(version: Arc<Version>, mut upstreams: Vec<&Self>) -> Self {
+    pub fn new(version: Arc<PipelineVersion>, mut upstreams: Vec<&Self>) -> Self {
         let pipeline = &version.pipeline;
         if pipeline.schedule.after.joins() {
             let slowest = upstreams.iter().map(|upstream| upstream.slowness()).max();

@@ -6,13 +6,13 @@ use crate::{
     SchedulerSettings, State, Time,
     flow::{Flow, PublishState},
     ids::new_id,
-    run::{Cause, FolderState, Lane, Run, RunDetails, Verdict},
-    versions::Version,
+    run::{Cause, FolderState, Lane, Run, RunDetails, RunVerdict},
+    versions::PipelineVersion,
 };
 
 impl Run {
     pub(crate) fn new(
-        version: &Version,
+        version: &PipelineVersion,
         settings: &SchedulerSettings,
         owner: &str,
         slot: Time,
@@ -108,8 +108,8 @@ impl Run {
         self.idle_reason = None;
         self.verdict = match state {
             State::Succeeded if self.is_partial => None,
-            State::Succeeded => Some(Verdict::Succeeded),
-            State::Failed => Some(Verdict::Failed),
+            State::Succeeded => Some(RunVerdict::Succeeded),
+            State::Failed => Some(RunVerdict::Failed),
             State::Waiting | State::Running | State::Skipped | State::Cancelled => self.verdict,
         };
     }

@@ -16,11 +16,11 @@ mod run;
 mod schedule;
 
 pub(crate) use admission::LaneState;
-pub use apply::Change;
+pub use apply::VersionChange;
 pub(crate) use apply::{
     ApplyPlan, CurrentPipeline, check_base, dropped_values, plan_apply, saved_meanwhile,
 };
-pub(crate) use awaited::{Awaited, Window};
+pub(crate) use awaited::{Awaited, SlotWindow};
 pub use backfill::SlotPlan;
 pub(crate) use backfill::{BackfillState, PlannedSlot, SlotRange, plan_backfill};
 pub(crate) use calendar::Calendar;

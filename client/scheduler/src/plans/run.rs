@@ -7,11 +7,11 @@ use howdah_pipeline::did_you_mean;
 use serde_json::{Value, json};
 
 use crate::{
-    PlannedStep, Settings, State, StepRecord, Time,
-    flow::{Flow, Forecast, Intent, Plan, Reason, Reasons, Unit},
+    PlannedStep, SchedulerSetup, State, StepRecord, Time,
+    flow::{Flow, Forecast, Reason, Reasons, RedoIntent, RunDefinition, Unit},
     run::{FolderState, LimitedLane, Run},
     safeguard::Safeguard,
-    versions::Version,
+    versions::PipelineVersion,
 };
 
 /// All that a plan goes by.
@@ -51,7 +51,7 @@ pub(crate) struct Redo {
     /// Why every step runs again, if it does.
     pub all_steps: Option<Reason>,
     /// The version to move to, if it is not the run's own.
-    pub version: Option<Arc<Version>>,
+    pub version: Option<Arc<PipelineVersion>>,
     pub lane: Option<LimitedLane>,
     pub sources: BTreeMap<String, StorePath>,
     pub source_marks: BTreeMap<String, String>,
@@ -67,7 +67,7 @@ pub(crate) struct RunPlan {
     pub run: Run,
     /// With the changes that are to be saved.
     pub flow: Flow,
-    pub old_version: Arc<Version>,
+    pub old_version: Arc<PipelineVersion>,
     pub steps: Vec<PlannedStep>,
     /// What else a person should know before they agree.
     pub notes: Vec<String>,
@@ -89,7 +89,7 @@ impl RunSnapshot {
     pub fn plan_redo(
         &self,
         redo: &Redo,
-        settings: &Settings,
+        settings: &SchedulerSetup,
         now: Time,
     ) -> Result<Option<RunPlan>> {
         let is_plain =
@@ -101,7 +101,7 @@ impl RunSnapshot {
         let has_moved = version.id != self.run.version_id;
         let mut run = self.run_for(redo, version, settings);
         let flow = self.flow_on(version, &run, settings)?;
-        let mut intent = Intent { is_redo: true, ..self.outdated(&flow) };
+        let mut intent = RedoIntent { is_redo: true, ..self.outdated(&flow) };
         if let Some(reason) = &redo.all_steps {
             let all = (0..version.pipeline.steps.len()).map(Unit::whole);
             intent.asked.extend(all.map(|unit| (unit, reason.clone())));
@@ -144,7 +144,7 @@ impl RunSnapshot {
         let mut plan = self.plan(
             self.run.clone(),
             flow,
-            Intent { marked: vec![unit], ..Intent::default() },
+            RedoIntent { marked: vec![unit], ..RedoIntent::default() },
             now,
         )?;
         if unit.part.is_some() && self.flow.plan.is_read(unit.position) {
@@ -171,7 +171,7 @@ impl RunSnapshot {
         run.details.forced_by = replaces_later.then(|| by.into());
         let asked = publishes.iter().map(|publish| (*publish, Reason::Asked)).collect();
         let mut plan =
-            self.plan(run, flow, Intent { asked, marked: checks.into(), is_redo: true }, now)?;
+            self.plan(run, flow, RedoIntent { asked, marked: checks.into(), is_redo: true }, now)?;
         let overrules = |check: &Unit| {
             format!("It overrules the failed check `{}`.", self.flow.get(*check).name)
         };
@@ -191,7 +191,7 @@ impl RunSnapshot {
         self.flow.plan.scope.params.iter().filter_map(describe).collect()
     }
 
-    fn run_for(&self, redo: &Redo, version: &Version, settings: &Settings) -> Run {
+    fn run_for(&self, redo: &Redo, version: &PipelineVersion, settings: &SchedulerSetup) -> Run {
         let mut run = self.run.clone();
         run.version_id.clone_from(&version.id);
         run.version = version.number;
@@ -211,7 +211,12 @@ impl RunSnapshot {
         run
     }
 
-    fn flow_on(&self, version: &Arc<Version>, run: &Run, settings: &Settings) -> Result<Flow> {
+    fn flow_on(
+        &self,
+        version: &Arc<PipelineVersion>,
+        run: &Run,
+        settings: &SchedulerSetup,
+    ) -> Result<Flow> {
         let pipeline = &version.pipeline;
         version.require_loaded()?;
         if pipeline.name() != run.pipeline {
@@ -221,7 +226,7 @@ impl RunSnapshot {
                 .hint("start a new run of it"));
         }
         if version.id != self.run.version_id {
-            settings.rehearse_uploads(
+            settings.dry_run_uploads(
                 pipeline,
                 version.params_with(&run.details.params)?,
                 run.slot,
@@ -233,13 +238,13 @@ impl RunSnapshot {
             let message = format!("step `{name}` is under way, and the current version lacks it");
             return Err(Error::new(Kind::Conflict, message).hint("cancel the run first"));
         }
-        let plan = Plan::new(version.clone(), run, &settings.vars)?;
+        let plan = RunDefinition::new(version.clone(), run, &settings.vars)?;
         Ok(self.flow.clone().moved_to(plan.into(), self.records.clone()))
     }
 
     /// What cannot stand for reasons that no fingerprint shows.
-    fn outdated(&self, flow: &Flow) -> Intent {
-        let mut intent = Intent::default();
+    fn outdated(&self, flow: &Flow) -> RedoIntent {
+        let mut intent = RedoIntent::default();
         for (position, step) in flow.plan.pipeline.steps.iter().enumerate() {
             let read = self.redone_reads.iter().find(|read| read.concerns(&step.name));
             let is_new = self.flow.plan.pipeline.position(&step.name).is_none();
@@ -250,7 +255,13 @@ impl RunSnapshot {
         intent
     }
 
-    fn plan(&self, mut run: Run, mut flow: Flow, mut intent: Intent, now: Time) -> Result<RunPlan> {
+    fn plan(
+        &self,
+        mut run: Run,
+        mut flow: Flow,
+        mut intent: RedoIntent,
+        now: Time,
+    ) -> Result<RunPlan> {
         if matches!(run.files, FolderState::Removed | FolderState::Stuck) {
             let mut trial = flow.clone();
             trial.replan(&intent, now);
@@ -298,7 +309,7 @@ impl RunSnapshot {
     }
 }
 
-fn ask_for_removed_results(flow: &Flow, intent: &mut Intent) {
+fn ask_for_removed_results(flow: &Flow, intent: &mut RedoIntent) {
     for (position, step) in flow.plan.pipeline.steps.iter().enumerate() {
         let whole = Unit::whole(position);
         let has_run = flow.get(whole).attempts > 0 || flow.get(whole).parts > 0;

@@ -14,13 +14,14 @@ use super::{
 };
 use crate::{
     Time,
-    checks::Identity,
+    checks::DataIdentity,
     db::{
-        Connection, DbResult, Run, Transaction,
+        Connection, DbResult, Transaction,
         result_partitions::{self, PartitionKey},
         result_versions::{self, Forced, ResultVersionDetails, ResultVersionRecord, VersionState},
         results::{self, ResultRecord},
     },
+    run::Run,
 };
 
 /// The attempt that publishes.
@@ -32,7 +33,7 @@ pub(crate) struct Publisher {
     pub slot: Time,
     pub step: String,
     pub attempt: u32,
-    pub data: Identity,
+    pub data: DataIdentity,
     pub forced: Option<Forced>,
     pub may_replace_later_slot: bool,
 }

@@ -16,11 +16,12 @@ use super::{
 };
 use crate::{
     db::{
-        Action, DbResult, new_id,
+        AuditEntry, DbResult,
         result_partitions::{self, PartitionKey},
         result_versions::{self, ResultVersionRecord, VersionState},
         results::{self, ResultRecord},
     },
+    ids::new_id,
     plans::plan_id,
 };
 
@@ -317,6 +318,6 @@ async fn try_switches(switches: &[PlannedSwitch]) -> Result<()> {
     Ok(())
 }
 
-fn action(caller: &Caller, action: &str, result: &ResultRecord) -> Action {
-    Action::new(caller, action, &result.pipeline, &result.owner)
+fn action(caller: &Caller, action: &str, result: &ResultRecord) -> AuditEntry {
+    AuditEntry::new(caller, action, &result.pipeline, &result.owner)
 }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::{Publication, Publisher, Results, Resumption, Rollback, SinkOutcome};
 use crate::{
-    Config, Identity, Mode, Scheduler, Settings, Time,
+    DataIdentity, Mode, Scheduler, SchedulerConfig, SchedulerSetup, Time,
     db::{
         result_partitions::{self, PartitionKey},
         result_stragglers,
@@ -58,7 +58,7 @@ fn run(slot: i64) -> Publisher {
         slot: Time(slot),
         step: "serve".into(),
         attempt: 1,
-        data: Identity { path: "/data".parse().unwrap(), digest: slot.to_string() },
+        data: DataIdentity { path: "/data".parse().unwrap(), digest: slot.to_string() },
         forced: None,
         may_replace_later_slot: false,
     }
@@ -75,9 +75,9 @@ impl Site {
         let sinks = Arc::new(Sinks { results: home.path().join("results"), ..Sinks::default() });
         // It is never called.
         let gateway = Client::new("127.0.0.1:0", "").unwrap();
-        let config = Config {
+        let config = SchedulerConfig {
             home: home.path().into(),
-            settings: Settings { sinks, ..Settings::default() },
+            settings: SchedulerSetup { sinks, ..SchedulerSetup::default() },
             gateway: gateway.clone(),
             mode: Mode::Daemon,
         };

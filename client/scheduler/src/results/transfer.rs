@@ -5,9 +5,12 @@ use howdah_common::{Caller, Context, Error, Kind, Result, Role};
 use howdah_sinks::{Sink, SinkTarget, StoreFootprint};
 
 use super::{handle::Results, handover::Handover, ownership};
-use crate::db::{
-    Action, DbResult, StoredPipeline, result_stragglers, result_versions,
-    results::{self, ResultRecord},
+use crate::{
+    db::{
+        AuditEntry, DbResult, result_stragglers, result_versions,
+        results::{self, ResultRecord},
+    },
+    stored_pipeline::StoredPipeline,
 };
 
 /// A partition that keeps files in the store.
@@ -105,9 +108,10 @@ impl Results {
         ownership::lock(&mut transaction, name, &result.owner).await?;
         results::transfer(&mut transaction, result, pipeline, owner).await?;
         result_stragglers::transfer(&mut transaction, name, owner).await?;
-        let mut actions = vec![Action::new(caller, "transfer", &result.pipeline, &result.owner)];
+        let mut actions =
+            vec![AuditEntry::new(caller, "transfer", &result.pipeline, &result.owner)];
         if owner != result.owner {
-            actions.push(Action::new(caller, "transfer", pipeline, owner));
+            actions.push(AuditEntry::new(caller, "transfer", pipeline, owner));
         }
         for action in actions {
             action.detail(format!("`{name}` to `{pipeline}`")).record(&mut *transaction).await?;

@@ -6,13 +6,13 @@ use howdah_pipeline::{
 };
 
 use super::{
-    Task, TaskContext, gather, job_step, queries::has_converged, shell_word, store::put_result,
+    OwnTask, TaskContext, gather, job_step, queries::has_converged, shell_word, store::put_result,
 };
-use crate::{Identity, Outcome};
+use crate::{DataIdentity, Outcome};
 
 pub(crate) async fn run(context: &TaskContext) -> Result<Outcome> {
-    if let Some(flaw) = &context.flaw {
-        return Err(flaw.clone());
+    if let Some(problem) = &context.problem {
+        return Err(problem.clone());
     }
     let step = &context.step;
     let is_part = context.unit.part.is_some();
@@ -31,7 +31,7 @@ pub(crate) async fn run(context: &TaskContext) -> Result<Outcome> {
     {
         let output = StorePath::parse(output)?;
         put_result(context, &outcome, &output).await?;
-        outcome.output = Some(Identity::take(&context.gateway, &output).await?);
+        outcome.output = Some(DataIdentity::take(&context.gateway, &output).await?);
         outcome.next_commands.push(format!("howdah fs ls {}", shell_word(output.as_str())));
     }
     Ok(outcome)
@@ -48,7 +48,7 @@ async fn run_task(context: &TaskContext) -> Result<Outcome> {
     }
 }
 
-async fn run_own<K: StepKind + Task>(context: &TaskContext) -> Result<Outcome> {
+async fn run_own<K: StepKind + OwnTask>(context: &TaskContext) -> Result<Outcome> {
     let kind = &context.step.kind;
     let keys: &K = kind.keys().ok_or_else(|| {
         Error::internal(format!("a `{}` step asks for another kind's task", kind.name()))

@@ -14,9 +14,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Activity, Attempt, Scheduler, StepRecord,
     db::{
-        self, AttemptId, Entry, EntryKind, Run, Transaction, WriteOutcome, save_activity, to_json,
+        self, AttemptId, JournalEntry, JournalEntryKind, Transaction, WriteOutcome, save_activity,
+        to_json,
     },
-    flow::{Earlier, Flow, Plan, Unit, facts},
+    flow::{Earlier, Flow, RunDefinition, Unit, facts},
+    run::Run,
 };
 
 pub(crate) struct TaskContext {
@@ -26,7 +28,7 @@ pub(crate) struct TaskContext {
     /// For watching and killing jobs, and for the run's own folder, whatever those roles.
     pub steward: Client,
     pub run: Arc<Run>,
-    pub plan: Arc<Plan>,
+    pub plan: Arc<RunDefinition>,
     pub pipeline: Arc<Pipeline>,
     pub id: AttemptId,
     /// The step with its templates filled in.
@@ -42,13 +44,13 @@ pub(crate) struct TaskContext {
     /// The step's items or rounds, for the attempt that gathers them.
     pub(super) parts: Vec<StepRecord>,
     /// Why the version could not be loaded, or the templates filled in.
-    pub(super) flaw: Option<Error>,
+    pub(super) problem: Option<Error>,
     memory: Mutex<Memory>,
 }
 
 struct Memory {
     attempt: Attempt,
-    journal: Vec<Entry>,
+    journal: Vec<JournalEntry>,
     /// An earlier call, here or elsewhere, may have done part of the work.
     resumed: bool,
     /// Whether `journal` is known to hold all that the database does.
@@ -84,9 +86,9 @@ impl TaskContext {
         }
         let gathers = unit.part.is_none() && record.parts > 0;
         let rendered = if gathers { written.render_output(&scope) } else { written.render(&scope) };
-        let (step, flaw) = match rendered {
+        let (step, problem) = match rendered {
             Ok(step) => (step, flow.plan.version.problem.clone()),
-            Err(flaw) => (written.clone(), Some(flaw.into())),
+            Err(problem) => (written.clone(), Some(problem.into())),
         };
         let memory = Memory {
             attempt: Attempt::running(record),
@@ -115,7 +117,7 @@ impl TaskContext {
             earlier,
             stop,
             unit,
-            flaw,
+            problem,
         }
     }
 
@@ -173,7 +175,7 @@ impl TaskContext {
 
     /// Saves a value durably. The first one saved under a label stands.
     pub async fn remember(&self, label: &str, value: &(impl Serialize + Sync)) -> Result<()> {
-        self.append(label, EntryKind::Value, to_json(value)?).await
+        self.append(label, JournalEntryKind::Value, to_json(value)?).await
     }
 
     /// Adds a line to the attempt's log, unless it is there already.
@@ -182,16 +184,21 @@ impl TaskContext {
         if self.memory().journal.iter().any(|entry| entry.body == body) {
             return Ok(());
         }
-        self.append(&format!("note-{}", crate::db::new_id()), EntryKind::Note, body).await
+        self.append(&format!("note-{}", crate::ids::new_id()), JournalEntryKind::Note, body).await
     }
 
-    pub(super) async fn append(&self, label: &str, kind: EntryKind, body: String) -> Result<()> {
+    pub(super) async fn append(
+        &self,
+        label: &str,
+        kind: JournalEntryKind,
+        body: String,
+    ) -> Result<()> {
         let entry = {
             let memory = self.memory();
             if memory.journal.iter().any(|entry| entry.label == label) {
                 return Ok(());
             }
-            Entry { label: label.into(), place: memory.journal.len() as i64, kind, body }
+            JournalEntry { label: label.into(), place: memory.journal.len() as i64, kind, body }
         };
         let appended = self.id.append(&self.scheduler.database, self.run.epoch, &entry).await?;
         if appended == WriteOutcome::Refused {
@@ -216,7 +223,7 @@ impl TaskContext {
     /// The labels of the jobs that this attempt has saved, in order.
     pub(super) fn job_labels(&self) -> Vec<String> {
         let memory = self.memory();
-        let jobs = memory.journal.iter().filter(|entry| entry.kind == EntryKind::Job);
+        let jobs = memory.journal.iter().filter(|entry| entry.kind == JournalEntryKind::Job);
         jobs.map(|entry| entry.label.clone()).collect()
     }
 

@@ -5,15 +5,15 @@ use howdah_common::{Attributes, Context, Kind, Removal, Result, StorePath};
 use howdah_pipeline::{FromTo, FsOperation, List};
 
 use super::{
-    Task, TaskContext, count,
+    OwnTask, TaskContext, count,
     fs_plan::plan,
     fs_progress::{START, Start, copied_label, done_label, log_line},
     store::{copy_over, has_moved, make_parent},
 };
-use crate::{Copied, Identity, Outcome, checks::CopySource};
+use crate::{Copied, DataIdentity, Outcome, checks::CopySource};
 
 #[async_trait]
-impl Task for List<FsOperation> {
+impl OwnTask for List<FsOperation> {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let start = match context.recall(START)? {
             Some(start) => start,
@@ -68,7 +68,7 @@ async fn make_once(
     apply(context, operation).await?;
     let mut copied = None;
     if let (Some(FromTo { to, .. }), Some(source)) = (route, source) {
-        let copy = Copied { source, to: Identity::take(&context.gateway, &to.parse()?).await? };
+        let copy = Copied { source, to: DataIdentity::take(&context.gateway, &to.parse()?).await? };
         context.remember(&copied_label(at), &copy).await?;
         copied = Some(copy);
     }

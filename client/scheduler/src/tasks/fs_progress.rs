@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::TaskContext;
 use crate::{
     Copied,
-    db::{AttemptId, Entry, EntryKind},
+    db::{AttemptId, JournalEntry, JournalEntryKind},
 };
 
 pub(super) const START: &str = "start";
@@ -81,7 +81,7 @@ impl TaskContext {
     }
 }
 
-fn read(journal: &[Entry], earlier_attempts: u32) -> Result<LastAttempt> {
+fn read(journal: &[JournalEntry], earlier_attempts: u32) -> Result<LastAttempt> {
     let start: Start = match journal.iter().find(|entry| entry.label == START) {
         Some(entry) => serde_json::from_str(&entry.body)?,
         None => Start { earlier_attempts, ..Start::default() },
@@ -89,7 +89,7 @@ fn read(journal: &[Entry], earlier_attempts: u32) -> Result<LastAttempt> {
     let taken_over = start.changes.iter().filter(|(_, is_made)| *is_made);
     let mut last = LastAttempt { copies: start.copies.clone(), ..LastAttempt::default() };
     last.made.extend(taken_over.map(|(change, _)| change.clone()));
-    for note in journal.iter().filter(|entry| entry.kind == EntryKind::Note) {
+    for note in journal.iter().filter(|entry| entry.kind == JournalEntryKind::Note) {
         let line: String = serde_json::from_str(&note.body)?;
         let Some((number, change)) = line.split_once(". ") else { continue };
         let Ok(number @ 1..) = number.parse::<usize>() else { continue };

@@ -7,7 +7,7 @@ use howdah_pipeline::{BroughtFile, FileEntry, FileList};
 use super::{TaskContext, store::exists};
 use crate::{
     bundle::{file_key, folder_prefix},
-    db::new_id,
+    ids::new_id,
     local,
     versions::read_file,
 };
@@ -65,24 +65,28 @@ fn place_of(context: &TaskContext, name: &str) -> Result<StorePath> {
 }
 
 /// A file of the version that lies in a folder of `files`.
-struct Member {
+struct FolderMember {
     key: String,
     /// Its path below that folder.
     below: String,
 }
 
 /// Empty if `path` is no folder.
-fn folder_members(context: &TaskContext, path: &str) -> Vec<Member> {
+fn folder_members(context: &TaskContext, path: &str) -> Vec<FolderMember> {
     let keys = context.plan.version.file_paths();
     let Some(prefix) = folder_prefix(path).filter(|_| !keys.contains(&file_key(path))) else {
         return Vec::new();
     };
-    let member = |key: String| Some(Member { below: key.strip_prefix(&prefix)?.into(), key });
+    let member = |key: String| Some(FolderMember { below: key.strip_prefix(&prefix)?.into(), key });
     keys.into_iter().filter_map(member).collect()
 }
 
 /// The folder appears whole, so neither a crash nor another item of the step finds half of it.
-async fn write_folder(context: &TaskContext, members: &[Member], place: &StorePath) -> Result<()> {
+async fn write_folder(
+    context: &TaskContext,
+    members: &[FolderMember],
+    place: &StorePath,
+) -> Result<()> {
     if exists(context, place).await? {
         return Ok(());
     }
@@ -100,7 +104,11 @@ async fn write_folder(context: &TaskContext, members: &[Member], place: &StorePa
     }
 }
 
-async fn write_member(context: &TaskContext, member: &Member, folder: &StorePath) -> Result<()> {
+async fn write_member(
+    context: &TaskContext,
+    member: &FolderMember,
+    folder: &StorePath,
+) -> Result<()> {
     let database = context.scheduler.database.pool();
     let content = read_file(database, &context.run.version_id, &member.key).await?;
     local::write(&context.steward, &folder.join(&member.below)?, content, true).await

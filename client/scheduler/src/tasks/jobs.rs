@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::TaskContext;
 use crate::{
     Activity,
-    db::{EntryKind, to_json},
+    db::{JournalEntryKind, to_json},
 };
 
 /// Progress is saved no more often than this, and not at all for a job that ends sooner.
@@ -41,7 +41,7 @@ impl TaskContext {
                 let registry_id =
                     self.gateway.info().await.map_err(outage_if_locked_out)?.registry_id;
                 let saved = SavedJob { spec, registry_id };
-                self.append(label, EntryKind::Job, to_json(&saved)?).await?;
+                self.append(label, JournalEntryKind::Job, to_json(&saved)?).await?;
                 saved
             }
         };

@@ -23,7 +23,7 @@ mod wording;
 pub(crate) use attempt::run;
 pub(crate) use context::TaskContext;
 pub(crate) use jobs::job_spec;
-use task::Task;
+use task::OwnTask;
 pub(crate) use upload::find_source;
 #[cfg(test)]
 pub(crate) use wait::missing_run;

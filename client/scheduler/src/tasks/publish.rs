@@ -8,12 +8,12 @@ use howdah_pipeline::{Publish, ReadAccess};
 use howdah_sinks::{Deployment, EMBEDDED, FailPoint, ResultRows, SinkTarget};
 
 use super::{
-    Task, TaskContext, count,
+    OwnTask, TaskContext, count,
     publish_guards::{require_checks, require_own_output, require_unchanged},
     shell_word,
 };
 use crate::{
-    Identity, Outcome, OutcomeDetails, PublishState, PublishedResult,
+    DataIdentity, Outcome, OutcomeDetails, PublishState, PublishedResult,
     db::is_outage,
     results::{
         Forced, Publication, Publisher, Results, Resumption, SinkOutcome, pauses_between_trials,
@@ -23,7 +23,7 @@ use crate::{
 const PROGRESS_PACE: Duration = Duration::from_secs(1);
 
 #[async_trait]
-impl Task for Publish {
+impl OwnTask for Publish {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         match publish(self, context).await {
             // Giving up loses nothing: what was committed is finished by whoever comes next.
@@ -43,7 +43,7 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
     let results = Results(context.scheduler.clone());
     let data = context.dataset(&step.data).await?;
     let rows = ResultRows::open(&context.gateway, &data).await?;
-    let identity = Identity::take(&context.gateway, &data.path).await?;
+    let identity = DataIdentity::take(&context.gateway, &data.path).await?;
     let overruled = context.scheduler.check_override(&context.run.id, &identity).await?;
     let publisher = publisher(context, &identity, overruled.clone());
     let targets = targets(step, context, &rows).await?;
@@ -75,7 +75,7 @@ async fn publish(step: &Publish, context: &TaskContext) -> Result<Outcome> {
 }
 
 /// `overruled` is a person's word that its checks do not count.
-fn publisher(context: &TaskContext, data: &Identity, overruled: Option<Forced>) -> Publisher {
+fn publisher(context: &TaskContext, data: &DataIdentity, overruled: Option<Forced>) -> Publisher {
     let run = &context.run;
     let reason = "may replace a later slot";
     let out_of_order = run.details.forced_by.clone().map(|by| Forced { by, reason: reason.into() });
@@ -116,9 +116,9 @@ async fn targets(
 async fn require_verified(
     step: &Publish,
     context: &TaskContext,
-    data: &Identity,
+    data: &DataIdentity,
     overruled: Option<Forced>,
-) -> Result<Vec<Identity>> {
+) -> Result<Vec<DataIdentity>> {
     if let Some(Forced { by, reason }) = overruled {
         context.note(format!("forced by {by}: {reason}")).await?;
         return Ok(vec![data.clone()]);

@@ -6,8 +6,8 @@ use howdah_pipeline::{Step, Task, Usage};
 
 use super::TaskContext;
 use crate::{
-    Identity, State,
-    checks::{Guard, Guards, RunData},
+    DataIdentity, State,
+    checks::{RunData, VerifyGuard, VerifyGuards},
     fairness::off_runtime,
 };
 
@@ -15,11 +15,11 @@ use crate::{
 pub(super) async fn require_checks(
     context: &TaskContext,
     data: &str,
-    published: &Identity,
-) -> Result<Vec<Identity>> {
+    published: &DataIdentity,
+) -> Result<Vec<DataIdentity>> {
     let record = |name: &str| context.earlier.get(name);
     let run = RunData { pipeline: &context.pipeline, scope: &context.scope, record: &record };
-    let Guards { tied: mut guards, others } =
+    let VerifyGuards { tied: mut guards, others } =
         off_runtime(|| run.guards(context.unit.position, &published.path));
     for other in others {
         // A link gives the same files a path that has nothing in common with theirs.
@@ -47,7 +47,11 @@ pub(super) async fn require_checks(
 }
 
 /// The files that must be as they were, for a check of `verified` to hold of `published`.
-fn files_between(run: &RunData, verified: Identity, published: &Identity) -> Vec<Identity> {
+fn files_between(
+    run: &RunData,
+    verified: DataIdentity,
+    published: &DataIdentity,
+) -> Vec<DataIdentity> {
     let route = run.route(&verified.path, &published.path).unwrap_or_default();
     let origin = route.last().map_or(&published.path, |copy| &copy.source.files.path);
     // Where one reads a step's result and the other its `output`, that must still be the copy.
@@ -67,7 +71,7 @@ fn files_between(run: &RunData, verified: Identity, published: &Identity) -> Vec
     files
 }
 
-fn why_not(guard: &Guard) -> String {
+fn why_not(guard: &VerifyGuard) -> String {
     let Some(record) = guard.record else { return "does not come before this step".into() };
     match &record.by_hand {
         Some(by) => format!("was marked {} by {by}", record.state()),
@@ -76,7 +80,7 @@ fn why_not(guard: &Guard) -> String {
     }
 }
 
-fn unverified(context: &TaskContext, data: &str, guard: &Guard, fault: &str) -> Error {
+fn unverified(context: &TaskContext, data: &str, guard: &VerifyGuard, fault: &str) -> Error {
     let name = guard.name;
     let run = &context.run.id;
     let remedy = match guard.record {
@@ -87,7 +91,7 @@ fn unverified(context: &TaskContext, data: &str, guard: &Guard, fault: &str) -> 
         .hint(format!("{remedy}, or overrule it with `howdah result force {run} --reason TEXT`"))
 }
 
-pub(super) async fn require_unchanged(context: &TaskContext, all: Vec<Identity>) -> Result<()> {
+pub(super) async fn require_unchanged(context: &TaskContext, all: Vec<DataIdentity>) -> Result<()> {
     for files in all {
         if !files.is_current(&context.gateway).await? {
             let message = format!("{} changed while it was being published", files.path);
@@ -99,7 +103,10 @@ pub(super) async fn require_unchanged(context: &TaskContext, all: Vec<Identity>)
 }
 
 /// A path that is an earlier step's `output` must still hold this run's copy, and no other slot's.
-pub(super) async fn require_own_output(context: &TaskContext, published: &Identity) -> Result<()> {
+pub(super) async fn require_own_output(
+    context: &TaskContext,
+    published: &DataIdentity,
+) -> Result<()> {
     let pipeline = &context.pipeline;
     for step in pipeline.order().into_iter().rev().map(|position| &pipeline.steps[position]) {
         let Some(record) = context.earlier.get(&step.name) else { continue };

@@ -3,7 +3,7 @@
 use howdah_common::{Context, Error, Kind, Result, StorePath};
 
 use super::TaskContext;
-use crate::{Outcome, db::new_id};
+use crate::{Outcome, ids::new_id};
 
 pub(super) async fn put_result(
     context: &TaskContext,

@@ -12,6 +12,6 @@ use crate::Outcome;
 /// [`howdah_common::Kind::Unavailable`]. So it acts through its context, or in ways that are safe
 /// to repeat.
 #[async_trait]
-pub(crate) trait Task: Sync {
+pub(crate) trait OwnTask: Sync {
     async fn run(&self, context: &TaskContext) -> Result<Outcome>;
 }

@@ -7,7 +7,7 @@ use howdah_common::{Dataset, Error, Format, ImportJob, ImportOptions, Result, St
 use howdah_pipeline::Upload;
 
 use super::{
-    Task, TaskContext, count,
+    OwnTask, TaskContext, count,
     job_step::outcome_of,
     store::{exists, make_parent},
 };
@@ -15,12 +15,12 @@ use crate::{
     Outcome, SchedulerSettings,
     fairness::off_runtime,
     import_dirs::ImportDirs,
-    local::{self, Source, folder_of},
+    local::{self, UploadSource, folder_of},
     versions::read_file,
 };
 
 #[async_trait]
-impl Task for Upload {
+impl OwnTask for Upload {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let source = match context.recall("source")? {
             Some(source) => source,
@@ -71,7 +71,7 @@ async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
     let paths = version.file_paths();
     let settings = &scheduler.settings.scheduler;
     // A folder for each try, since files may have come and gone since one that broke off.
-    let folder = context.scratch(&format!("source-{}", crate::db::new_id()))?;
+    let folder = context.scratch(&format!("source-{}", crate::ids::new_id()))?;
     match off_runtime(|| find_source(settings, version.origin.as_deref(), &paths, from))? {
         Found::Kept(files) => {
             for (path, name) in files {
@@ -98,7 +98,7 @@ async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
 pub(crate) enum Found {
     /// Files of the pipeline's version, by their paths there and their names in the store.
     Kept(Vec<(String, String)>),
-    Importable(Source),
+    Importable(UploadSource),
 }
 
 /// Where a stored pipeline's upload gets its files. `kept` lists its version's files.
@@ -112,6 +112,6 @@ pub(crate) fn find_source(
     if !kept.is_empty() {
         return Ok(Found::Kept(kept));
     }
-    let source = Source::new(&folder_of(origin), from)?;
+    let source = UploadSource::new(&folder_of(origin), from)?;
     ImportDirs::open(&settings.import_dirs).check(&source.root).map(|()| Found::Importable(source))
 }

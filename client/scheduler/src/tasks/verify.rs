@@ -8,10 +8,13 @@ use howdah_hiveql::quote_name;
 use howdah_pipeline::Verify;
 use howdah_sinks::ResultRows;
 
-use super::{Task, TaskContext, count};
+use super::{OwnTask, TaskContext, count};
 use crate::{
     Outcome, OutcomeDetails,
-    checks::{self, Check, Finding, Identity, Level, Measure, Measures, SharedScan, Test},
+    checks::{
+        self, Check, CheckFinding, CheckLevel, CheckTest, DataIdentity, Measure, Measures,
+        SharedScan,
+    },
     db::DbResult,
 };
 
@@ -20,12 +23,12 @@ const SAMPLE_ROWS: usize = 5;
 const PATH_TABLE: &str = "checked";
 
 #[async_trait]
-impl Task for Verify {
+impl OwnTask for Verify {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let data = context.dataset(&self.data).await?;
         let identity = match context.recall("data")? {
             Some(identity) => identity,
-            None => Identity::take(&context.gateway, &data.path).await?,
+            None => DataIdentity::take(&context.gateway, &data.path).await?,
         };
         context.remember("data", &identity).await?;
         let name = if self.data.starts_with('/') { PATH_TABLE } else { &self.data };
@@ -48,7 +51,8 @@ impl Task for Verify {
         let failed = |level| {
             findings.iter().filter(move |finding| !finding.passed && finding.level == level)
         };
-        let (failures, warnings) = (failed(Level::Fail).count(), failed(Level::Warn).count());
+        let (failures, warnings) =
+            (failed(CheckLevel::Fail).count(), failed(CheckLevel::Warn).count());
         if failures > 0 {
             let message = format!(
                 "{failures} of {} failed on `{}`",
@@ -64,7 +68,8 @@ impl Task for Verify {
         }
         let mut summary = format!("{} passed", count((findings.len() - warnings) as u64, "check"));
         if warnings > 0 {
-            let names: Vec<_> = failed(Level::Warn).map(|finding| finding.name.as_str()).collect();
+            let names: Vec<_> =
+                failed(CheckLevel::Warn).map(|finding| finding.name.as_str()).collect();
             summary += &format!("; {}: {}", count(warnings as u64, "warning"), names.join(", "));
         }
         let details = OutcomeDetails::Verify { data: identity.into(), checks: findings };
@@ -80,7 +85,7 @@ struct Examiner<'a> {
 }
 
 impl Examiner<'_> {
-    async fn examine(&self, checks: &[Check]) -> Result<Vec<Finding>> {
+    async fn examine(&self, checks: &[Check]) -> Result<Vec<CheckFinding>> {
         let mut scanned = self.scan(checks).await?;
         let mut findings = Vec::new();
         for (place, check) in checks.iter().enumerate() {
@@ -110,12 +115,12 @@ impl Examiner<'_> {
         label: &str,
         check: &Check,
         scanned: Option<Measure>,
-    ) -> Result<Finding> {
+    ) -> Result<CheckFinding> {
         let scan_found_none = scanned == Some(0.into());
         let measured = scanned.unwrap_or(0.into());
         let TaskContext { scheduler, run, id, gateway, .. } = self.context;
         let (mut finding, offenders) = match &check.test {
-            Test::NoRows { query, .. } if !scan_found_none => {
+            CheckTest::NoRows { query, .. } if !scan_found_none => {
                 let (offenders, rows) = self.ask(label, query.clone()).await?;
                 let rows = match rows {
                     Some(rows) => rows,
@@ -128,14 +133,14 @@ impl Examiner<'_> {
                 };
                 (checks::judge(check, &rows.into(), None), Some(offenders))
             }
-            Test::EachRow(offends) if measured.as_f64() > 0.0 => {
+            CheckTest::EachRow(offends) if measured.as_f64() > 0.0 => {
                 let query = format!(
                     "SELECT * FROM {} WHERE {offends} = 1 LIMIT {SAMPLE_ROWS}",
                     quote_name(self.name)
                 );
                 (checks::judge(check, &measured, None), Some(self.ask(label, query).await?.0))
             }
-            Test::Change { .. } => {
+            CheckTest::Change { .. } => {
                 let baseline =
                     checks::baseline(scheduler.database.pool(), run, &id.step, &check.name).await?;
                 (checks::judge(check, &measured, baseline), None)

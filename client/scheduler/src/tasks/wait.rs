@@ -7,7 +7,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use howdah_common::{Result, SqlJob, StorePath};
 use howdah_pipeline::Wait;
 
-use super::{Task, TaskContext, queries::first_row, store::exists};
+use super::{OwnTask, TaskContext, queries::first_row, store::exists};
 use crate::{Outcome, dependencies::awaited_by};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -16,7 +16,7 @@ const DEFAULT_POLL: Duration = Duration::from_secs(30);
 const RUNS_POLL: Duration = Duration::from_secs(2);
 
 #[async_trait]
-impl Task for Wait {
+impl OwnTask for Wait {
     async fn run(&self, context: &TaskContext) -> Result<Outcome> {
         let longest = self.poll.map_or(DEFAULT_POLL, |poll| poll.0).max(FIRST_PAUSE);
         wait_for_runs(self, context, longest).await?;

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{Page, PageQuery, PipelineQuery, RunSummary, SlotQuery, page_size};
 use crate::{
     Bundle, Scheduler, Time, VersionSummary,
-    db::{self, StoredPipeline},
+    db::{self},
     slots::due_until,
+    stored_pipeline::StoredPipeline,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

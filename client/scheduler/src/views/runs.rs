@@ -12,13 +12,14 @@ use super::{ActionQuery, Page, RunQuery, page_size};
 use crate::{
     Activity, Outcome, Scheduler, State, Time,
     db::{
-        self, Action, StoredPipeline,
+        self, AuditEntry,
         lists::{ListedRun, RunName},
         load_attempts,
     },
     dependencies::{redone_reads, waits_for_runs},
     flow::{Flow, Stop, Unit},
     run::{Cause, FolderState, Lane, Run},
+    stored_pipeline::StoredPipeline,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -75,7 +76,7 @@ pub struct RunView {
     /// As written, each followed by its items or rounds.
     pub steps: Vec<StepView>,
     /// What people have done to it, oldest first.
-    pub actions: Vec<Action>,
+    pub actions: Vec<AuditEntry>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -182,7 +183,11 @@ impl Scheduler {
     }
 
     /// Newest first.
-    pub async fn list_actions(&self, caller: &Caller, query: ActionQuery) -> Result<Page<Action>> {
+    pub async fn list_actions(
+        &self,
+        caller: &Caller,
+        query: ActionQuery,
+    ) -> Result<Page<AuditEntry>> {
         let limit = page_size(query.limit);
         let actions = db::lists::actions(&self.database, caller, query, limit).await?;
         Ok(Page::of(actions, limit, |last| format!("{}.{}", last.taken_at.0, last.id)))

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use howdah_client::Client;
-use howdah_common::{Kind, Result, StorePath, export::FileEncoding};
+use howdah_common::{Result, StorePath, export::FileEncoding};
 
 use super::operations::{FileStamp, SinkFiles, unless_missing};
 use crate::rows::ResultRows;

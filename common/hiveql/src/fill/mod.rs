@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, ops::Range};
 use howdah_common::{Error, Filled, PathKind, Result};
 
 use crate::{
-    lexer::{Kind, Token, is_word_char, tokens, words},
+    lexer::{Lexeme, TokenKind, is_word_char, tokens, words},
     limits::{MAX_BYTES, check_length, check_tokens, too_large},
     quote::{escape, unescape},
     split::{split_filled, unclosed},
@@ -26,7 +26,7 @@ const BEFORE_PATHS: &[&str] =
     &["location", "managedlocation", "directory", "inpath", "to", "jar", "file", "archive"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
+enum ValuePosition {
     /// Outside quotes, as a token of its own or the start of one.
     Code,
     /// Outside quotes, just after other letters or digits.
@@ -96,20 +96,25 @@ fn write_values(script: &Filled) -> Result<Filled> {
         copied = span.end;
         let value = &script.text[span.clone()];
         match place {
-            Place::Text => written.push_value(&escape(value)),
-            Place::Comment => {
+            ValuePosition::Text => written.push_value(&escape(value)),
+            ValuePosition::Comment => {
                 let blanked = value.replace(|c| !is_harmless_char(c) || c == '/', " ");
                 written.push_value(if blanked.is_empty() { " " } else { &blanked });
             }
-            Place::Code | Place::RestOfName if !is_name(value) && !is_number(value) => {
+            ValuePosition::Code | ValuePosition::RestOfName
+                if !is_name(value) && !is_number(value) =>
+            {
                 return Err(not_code(value));
             }
             // Two minus signs would start a comment.
-            Place::Code if written.text.ends_with('-') && value.starts_with('-') => {
+            ValuePosition::Code if written.text.ends_with('-') && value.starts_with('-') => {
                 written.text.push(' ');
                 written.push_value(value);
             }
-            Place::Code | Place::RestOfName | Place::QuotedName | Place::Command => {
+            ValuePosition::Code
+            | ValuePosition::RestOfName
+            | ValuePosition::QuotedName
+            | ValuePosition::Command => {
                 written.push_value(value);
             }
         }
@@ -131,24 +136,24 @@ fn with_plain_values(script: &Filled) -> Filled {
 }
 
 /// The place of each value of a script whose values are plain.
-fn places(plain: &Filled) -> Result<Vec<Place>> {
+fn places(plain: &Filled) -> Result<Vec<ValuePosition>> {
     let mut places = Vec::new();
     let mut values = plain.values.iter().peekable();
-    for statement in tokens(&plain.text).split(|token| token.kind == Kind::End) {
+    for statement in tokens(&plain.text).split(|token| token.kind == TokenKind::End) {
         let first = statement.iter().find(|token| !token.is_blank());
-        let in_command = first.is_some_and(Token::starts_command);
+        let in_command = first.is_some_and(Lexeme::starts_command);
         let in_set = first.is_some_and(|first| first.is("set"));
         for token in statement {
             while let Some(value) = values.next_if(|value| value.start < token.span.end) {
                 places.push(match token.kind {
-                    Kind::Unclosed => return Err(unclosed(token)),
-                    Kind::Comment | Kind::Hint => Place::Comment,
+                    TokenKind::Unclosed => return Err(unclosed(token)),
+                    TokenKind::Comment | TokenKind::Hint => ValuePosition::Comment,
                     // Quotes stay in a variable, and count where it is used.
-                    Kind::Text if in_set || !in_command => Place::Text,
-                    _ if in_command => Place::Command,
-                    Kind::QuotedName => Place::QuotedName,
-                    _ if value.start > token.span.start => Place::RestOfName,
-                    _ => Place::Code,
+                    TokenKind::Text if in_set || !in_command => ValuePosition::Text,
+                    _ if in_command => ValuePosition::Command,
+                    TokenKind::QuotedName => ValuePosition::QuotedName,
+                    _ if value.start > token.span.start => ValuePosition::RestOfName,
+                    _ => ValuePosition::Code,
                 });
             }
         }
@@ -162,11 +167,11 @@ fn check_values(script: &Filled) -> Result<()> {
     for (span, place) in script.values.iter().zip(places(&plain)?) {
         let value = &script.text[span.clone()];
         let fits = match place {
-            Place::Code => value.split('.').all(is_name) || is_number(value),
-            Place::RestOfName => value.chars().all(is_word_char),
-            Place::QuotedName => !value.contains(['`', ';', '{', '\\', '\n']),
-            Place::Command => is_harmless(value),
-            Place::Text | Place::Comment => true,
+            ValuePosition::Code => value.split('.').all(is_name) || is_number(value),
+            ValuePosition::RestOfName => value.chars().all(is_word_char),
+            ValuePosition::QuotedName => !value.contains(['`', ';', '{', '\\', '\n']),
+            ValuePosition::Command => is_harmless(value),
+            ValuePosition::Text | ValuePosition::Comment => true,
         };
         if !fits {
             return Err(misfit(value, place));
@@ -177,13 +182,13 @@ fn check_values(script: &Filled) -> Result<()> {
         return Err(Error::invalid("a value would change where a string or a comment ends")
             .hint("put the value in quotes of its own: '{{ … }}'"));
     }
-    for statement in found.split(|token| token.kind == Kind::End) {
+    for statement in found.split(|token| token.kind == TokenKind::End) {
         for (at, token) in statement.iter().filter(|token| !token.is_blank()).enumerate() {
             let own = script.slice(token.span.clone());
             match token.kind {
                 _ if own.values.is_empty() => {}
-                Kind::Word => check_word(token, at == 0)?,
-                Kind::Text => _ = read_string(script, token)?,
+                TokenKind::Word => check_word(token, at == 0)?,
+                TokenKind::Text => _ = read_string(script, token)?,
                 _ => {}
             }
         }
@@ -192,7 +197,7 @@ fn check_values(script: &Filled) -> Result<()> {
 }
 
 /// The tokens that are not code, placed as they would be if each value were one byte long.
-fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, Range<usize>)> {
+fn frame(script: &Filled, tokens: &[Lexeme]) -> Vec<(TokenKind, Range<usize>)> {
     let mut values = script.values.iter().peekable();
     let mut bytes = 0;
     let mut count = 0;
@@ -208,9 +213,13 @@ fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, Range<usize>)> {
     for token in tokens {
         let Range { start, end } = token.span;
         match token.kind {
-            Kind::Space | Kind::Word | Kind::Number | Kind::Mark | Kind::Other => {}
+            TokenKind::Space
+            | TokenKind::Word
+            | TokenKind::Number
+            | TokenKind::Mark
+            | TokenKind::Other => {}
             // It ends with its line, perhaps in a value.
-            Kind::Comment if token.text.starts_with("--") => {
+            TokenKind::Comment if token.text.starts_with("--") => {
                 frame.push((token.kind, place(start)..place(end)));
             }
             kind => frame.push((kind, place(start)..place(end - 1))),
@@ -219,7 +228,7 @@ fn frame(script: &Filled, tokens: &[Token]) -> Vec<(Kind, Range<usize>)> {
     frame
 }
 
-fn check_word(token: &Token, starts_statement: bool) -> Result<()> {
+fn check_word(token: &Lexeme, starts_statement: bool) -> Result<()> {
     let is_among = |words: &[&str]| words.iter().any(|word| token.is(word));
     let is_keyword = is_among(STRUCTURAL) && !token.is("null")
         || is_among(DESTRUCTIVE)
@@ -232,7 +241,7 @@ fn check_word(token: &Token, starts_statement: bool) -> Result<()> {
 }
 
 /// What a string stands for. Fails if a value would be read as part of an escape.
-fn read_string(script: &Filled, token: &Token) -> Result<Filled> {
+fn read_string(script: &Filled, token: &Lexeme) -> Result<Filled> {
     let body = script.slice(token.span.start + 1..token.span.end - 1);
     let read_apart = || {
         let mut string = Filled::default();
@@ -260,8 +269,8 @@ fn check_paths(statement: &Filled) -> Result<()> {
     let is_import = first.is("import");
     let mut follows_keyword = false;
     // Strings side by side are one.
-    for run in found.chunk_by(|a, b| a.kind == Kind::Text && b.kind == Kind::Text) {
-        if run[0].kind == Kind::Text && follows_keyword {
+    for run in found.chunk_by(|a, b| a.kind == TokenKind::Text && b.kind == TokenKind::Text) {
+        if run[0].kind == TokenKind::Text && follows_keyword {
             let mut path = Filled::default();
             for token in run {
                 path.append(&read_string(statement, token)?);
@@ -318,16 +327,16 @@ fn not_code(value: &str) -> Error {
         .hint("in SQL, put text in quotes: '{{ … }}'")
 }
 
-fn misfit(value: &str, place: Place) -> Error {
+fn misfit(value: &str, place: ValuePosition) -> Error {
     match place {
-        Place::Command => {
+        ValuePosition::Command => {
             Error::invalid(format!("`{value}` cannot be part of a SET, ADD or dfs command"))
                 .hint("use the template in the query itself, inside quotes")
         }
-        Place::QuotedName | Place::RestOfName => {
+        ValuePosition::QuotedName | ValuePosition::RestOfName => {
             Error::invalid(format!("`{value}` cannot be part of a name in SQL"))
         }
-        Place::Code | Place::Text | Place::Comment => not_code(value),
+        ValuePosition::Code | ValuePosition::Text | ValuePosition::Comment => not_code(value),
     }
 }
 

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use howdah_common::{Filled, Result, StorePath};
 use proptest::prelude::*;
 
-use crate::{Kind, fill, split, substitute, tokens, unescape};
+use crate::{TokenKind, fill, split, substitute, tokens, unescape};
 
 /// Each `@` is the value.
 fn with(template: &str, value: &str) -> Filled {
@@ -81,7 +81,7 @@ fn string_after(keyword: &str, script: &str) -> String {
     let text = substitute(text, |_| Ok(Some(Filled::written("variable")))).unwrap().text;
     let found = tokens(&text);
     let mut after = found.iter().skip_while(|token| token.text != keyword);
-    let string = after.find(|token| token.kind == Kind::Text).unwrap().text;
+    let string = after.find(|token| token.kind == TokenKind::Text).unwrap().text;
     unescape(&string[1..string.len() - 1]).unwrap()
 }
 

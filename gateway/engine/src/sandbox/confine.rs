@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::rules::{Reach, Sandbox};
+use super::rules::{PathAccess, Sandbox};
 use crate::account::Account;
 
 /// All that a program has of the gateway's folders.
@@ -45,11 +45,14 @@ impl Sandbox {
     /// Makes `command`, whose folder and variables are set, start inside. Any account comes first.
     pub fn confine(&self, command: &mut Command, own: &OwnFolders) -> io::Result<()> {
         let home = command.get_envs().find(|(name, _)| *name == "HOME").and_then(|it| it.1);
-        if home.is_some_and(|home| self.reach_of(home.as_ref()) == Reach::Nothing) {
+        if home.is_some_and(|home| self.reach_of(home.as_ref()) == PathAccess::Nothing) {
             command.env("HOME", own.temporary);
         }
         let writable = own.temporary.parent().unwrap_or(own.temporary);
-        self.clone().with(own.job, Reach::Read).with(writable, Reach::Write).enclose(command)
+        self.clone()
+            .with(own.job, PathAccess::Read)
+            .with(writable, PathAccess::Write)
+            .enclose(command)
     }
 
     #[cfg(not(target_os = "linux"))]

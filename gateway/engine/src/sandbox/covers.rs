@@ -21,7 +21,7 @@ use rustix::{
     process::{DumpableBehavior, chdir, getegid, geteuid, set_dumpable_behavior},
 };
 
-use super::rules::{Reach, Sandbox};
+use super::rules::{PathAccess, Sandbox};
 
 pub struct Covers {
     /// Folders above a rule. A mount cannot be renamed, so no rule's path can be made another's.
@@ -33,7 +33,7 @@ pub struct Covers {
 
 struct Mount {
     path: CString,
-    reach: Reach,
+    reach: PathAccess,
     is_folder: bool,
     /// What must first be made in a cover, from the top down to the path itself.
     way: Vec<CString>,
@@ -55,7 +55,7 @@ impl Covers {
                 |folder: &&Path| !folder.ancestors().any(|it| sandbox.rules.contains_key(it));
             pinned.extend(path.ancestors().filter(is_unruled).filter(|it| it.parent().is_some()));
             let way = path.ancestors().take_while(|folder| {
-                folder.parent().is_some_and(|it| sandbox.reach_of(it) == Reach::Nothing)
+                folder.parent().is_some_and(|it| sandbox.reach_of(it) == PathAccess::Nothing)
             });
             let mut way = way.map(text).collect::<Result<Vec<_>, _>>()?;
             way.reverse();
@@ -71,11 +71,13 @@ impl Covers {
         mount(c"none", c"/", None, libc::MS_REC | libc::MS_SLAVE)?;
         for one in &mut self.mounts {
             one.source = match (one.reach, one.is_folder) {
-                (Reach::Nothing, true) => None,
+                (PathAccess::Nothing, true) => None,
                 // A device that may not be opened.
-                (Reach::Nothing, false) => Some(copy_of(c"/dev/null", libc::MOUNT_ATTR_NODEV)?),
-                (Reach::Read, _) => Some(copy_of(&one.path, libc::MOUNT_ATTR_RDONLY)?),
-                (Reach::Write, _) => Some(copy_of(&one.path, 0)?),
+                (PathAccess::Nothing, false) => {
+                    Some(copy_of(c"/dev/null", libc::MOUNT_ATTR_NODEV)?)
+                }
+                (PathAccess::Read, _) => Some(copy_of(&one.path, libc::MOUNT_ATTR_RDONLY)?),
+                (PathAccess::Write, _) => Some(copy_of(&one.path, 0)?),
             };
         }
         for folder in &self.pinned {

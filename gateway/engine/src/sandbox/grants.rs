@@ -8,7 +8,7 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags, open};
 
-use super::rules::{Reach, Sandbox};
+use super::rules::{PathAccess, Sandbox};
 
 /// The first that can stop signals, in Linux 6.12.
 const NEEDED: ABI = ABI::V6;
@@ -24,7 +24,7 @@ impl Sandbox {
             io::Error::other("the kernel lacks Landlock, or has it from before Linux 6.12")
         })?;
         if self.has_covers {
-            grant(&mut ruleset, Path::new("/"), Reach::Write)?;
+            grant(&mut ruleset, Path::new("/"), PathAccess::Write)?;
         } else {
             self.grant_around_rules(&mut ruleset, Path::new("/"))?;
         }
@@ -38,8 +38,8 @@ impl Sandbox {
         let below: Vec<_> = below.filter(|(rule, _)| *rule != path).collect();
         let has_below = |reach| below.iter().any(|(_, it)| **it == reach);
         let common = match own {
-            _ if has_below(Reach::Nothing) => Reach::Nothing,
-            Reach::Write if has_below(Reach::Read) => Reach::Read,
+            _ if has_below(PathAccess::Nothing) => PathAccess::Nothing,
+            PathAccess::Write if has_below(PathAccess::Read) => PathAccess::Read,
             own => own,
         };
         grant(ruleset, path, common)?;
@@ -58,11 +58,13 @@ impl Sandbox {
 }
 
 /// A link is granted nothing, since what it leads to has its own place among the rules.
-fn grant(ruleset: &mut RulesetCreated, path: &Path, reach: Reach) -> io::Result<()> {
+fn grant(ruleset: &mut RulesetCreated, path: &Path, reach: PathAccess) -> io::Result<()> {
     let mut rights: BitFlags<AccessFs> = match reach {
-        Reach::Nothing => return Ok(()),
-        Reach::Read => AccessFs::from_read(NEEDED),
-        Reach::Write => AccessFs::from_all(NEEDED) & !(AccessFs::MakeBlock | AccessFs::MakeChar),
+        PathAccess::Nothing => return Ok(()),
+        PathAccess::Read => AccessFs::from_read(NEEDED),
+        PathAccess::Write => {
+            AccessFs::from_all(NEEDED) & !(AccessFs::MakeBlock | AccessFs::MakeChar)
+        }
     };
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let Ok(file) = open(path, flags, Mode::empty()).map(fs::File::from) else { return Ok(()) };

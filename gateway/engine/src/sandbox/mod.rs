@@ -19,4 +19,4 @@ mod rules;
 mod system_calls;
 
 pub use confine::OwnFolders;
-pub use rules::{Reach, Sandbox};
+pub use rules::{PathAccess, Sandbox};

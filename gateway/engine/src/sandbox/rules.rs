@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sandbox {
     /// The nearest rule above a path decides. With none, the account's own rights do.
-    pub(super) rules: BTreeMap<PathBuf, Reach>,
+    pub(super) rules: BTreeMap<PathBuf, PathAccess>,
     pub(super) has_covers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reach {
+pub enum PathAccess {
     Nothing,
     Read,
     Write,
@@ -25,7 +25,7 @@ pub enum Reach {
 impl Sandbox {
     /// A path that does not exist gets no rule.
     #[must_use]
-    pub fn with(mut self, path: &Path, reach: Reach) -> Self {
+    pub fn with(mut self, path: &Path, reach: PathAccess) -> Self {
         self.rules.extend(path.canonicalize().ok().map(|path| (path, reach)));
         self
     }
@@ -34,8 +34,8 @@ impl Sandbox {
     #[must_use]
     pub fn sparing(self, path: &Path) -> Self {
         match path.canonicalize() {
-            Ok(path) if path.parent().is_some() && self.reach_of(&path) == Reach::Write => {
-                self.with(&path, Reach::Read)
+            Ok(path) if path.parent().is_some() && self.reach_of(&path) == PathAccess::Write => {
+                self.with(&path, PathAccess::Read)
             }
             _ => self,
         }
@@ -45,7 +45,10 @@ impl Sandbox {
         self.has_covers
     }
 
-    pub(super) fn reach_of(&self, path: &Path) -> Reach {
-        path.ancestors().find_map(|above| self.rules.get(above)).copied().unwrap_or(Reach::Write)
+    pub(super) fn reach_of(&self, path: &Path) -> PathAccess {
+        path.ancestors()
+            .find_map(|above| self.rules.get(above))
+            .copied()
+            .unwrap_or(PathAccess::Write)
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use axum::{http::StatusCode, response::IntoResponse};
 use howdah_common::{Attributes, Error, Kind, Result, Role, StorePath};
-use howdah_store::{Access, Deletion, LocalStore, Truncation};
+use howdah_store::{Deletion, FileAccess, LocalStore, Truncation};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -131,7 +131,7 @@ fn time(call: &FileCall, name: &str) -> Result<Option<Timestamp>> {
 }
 
 async fn check_access(call: &FileCall) -> WebHdfsResult {
-    let access = call.parsed("fsaction", "like `rw-`", |text| text.parse::<Access>().ok())?;
+    let access = call.parsed("fsaction", "like `rw-`", |text| text.parse::<FileAccess>().ok())?;
     let access = access.ok_or_else(|| missing_parameter("fsaction"))?;
     call.store.check_access(&call.caller, &call.path, access).await?;
     call.caller.require(if access.writes() { Role::Write } else { Role::Read })?;

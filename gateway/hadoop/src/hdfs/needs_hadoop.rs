@@ -8,13 +8,17 @@ use howdah_store::{
     Store, WriteOptions, byte_stream, conformance::ScratchFolder, list_all, read_bytes, write_bytes,
 };
 
-use crate::{cluster::Cluster, settings::Settings};
+use crate::{cluster::Cluster, settings::HadoopSettings};
 
 fn hdfs() -> Result<Arc<dyn Store>> {
     let conf =
         std::env::var("HOWDAH_TEST_HADOOP_CONF").expect("HOWDAH_TEST_HADOOP_CONF is not set");
-    Ok(Cluster::open(&Settings::new(conf), None, &std::env::temp_dir().join("howdah-hdfs-tests"))?
-        .store())
+    Ok(Cluster::open(
+        &HadoopSettings::new(conf),
+        None,
+        &std::env::temp_dir().join("howdah-hdfs-tests"),
+    )?
+    .store())
 }
 
 fn fresh_folder() -> Result<StorePath> {

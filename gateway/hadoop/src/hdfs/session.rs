@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::errors;
 use crate::{
     rest::unreachable,
-    site::{NameService, Site},
+    site::{HadoopSite, NameService},
 };
 
 /// Rounds over all the NameNodes, which with the pauses below take 10 to 15 s.
@@ -61,7 +61,7 @@ enum CallFailure {
 }
 
 impl HdfsSessions {
-    pub fn new(site: &Site, login: Option<Login>) -> Result<Self> {
+    pub fn new(site: &HadoopSite, login: Option<Login>) -> Result<Self> {
         let service = site.name_service()?;
         let attempts = FAILOVER_ROUNDS * service.rpc.len();
         let mut config = site.all();

@@ -8,7 +8,7 @@ use howdah_common::{
     Attributes, Caller, Error, FileStatus, Kind, Listing, Result, Role, STICKY, StorePath, Summary,
 };
 use howdah_store::{
-    Access, ByteStream, Deletion, ExtendedStatus, HadoopOps, IfExists, NameNode, NameNodeReply,
+    ByteStream, Deletion, ExtendedStatus, FileAccess, HadoopOps, IfExists, NameNode, NameNodeReply,
     Store, Truncation, WriteOptions, find, require_own,
 };
 use jiff::Timestamp;
@@ -23,8 +23,8 @@ use super::{
     write::HdfsWrite,
 };
 use crate::{
-    rest::Web,
-    site::{NameService, Site},
+    rest::RestClient,
+    site::{HadoopSite, NameService},
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
@@ -40,7 +40,7 @@ pub struct Hdfs {
 }
 
 impl Hdfs {
-    pub(crate) fn new(site: &Site, web: &Web, home: &Path) -> Result<Self> {
+    pub(crate) fn new(site: &HadoopSite, web: &RestClient, home: &Path) -> Result<Self> {
         let sessions = Arc::new(HdfsSessions::new(site, web.login().cloned())?);
         let web = WebHdfs::new(web, sessions.service.web.clone());
         let umask = site.get("fs.permissions.umask-mode").map_or(Ok(0o022), |mode| umask(&mode))?;
@@ -113,7 +113,12 @@ impl Store for Hdfs {
         }
     }
 
-    async fn check_access(&self, caller: &Caller, path: &StorePath, access: Access) -> Result<()> {
+    async fn check_access(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+        access: FileAccess,
+    ) -> Result<()> {
         self.web.check_access(&caller.user, path, access).await
     }
 

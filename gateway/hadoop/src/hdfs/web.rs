@@ -6,7 +6,7 @@ use axum::http::{self, Method, header};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, FileStatus, Listing, Result, StorePath};
-use howdah_store::{Access, NameNodeReply, Truncation};
+use howdah_store::{FileAccess, NameNodeReply, Truncation};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::form_urlencoded;
@@ -15,18 +15,18 @@ use super::{
     errors,
     status::{file_status, is_listed},
 };
-use crate::rest::{Call, Service, Web, root_cause};
+use crate::rest::{RestCall, RestClient, RestService, root_cause};
 
 pub const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'=');
 /// A checksum reads a whole file, and a summary walks a whole tree.
 const SLOW_OPERATION_TIMEOUT: Duration = Duration::from_secs(300);
 
-pub struct WebHdfs(Service);
+pub struct WebHdfs(RestService);
 
 impl WebHdfs {
-    pub fn new(web: &Web, urls: Vec<String>) -> Self {
-        Self(Service::new(web, "NameNode", urls, is_standby))
+    pub fn new(web: &RestClient, urls: Vec<String>) -> Self {
+        Self(RestService::new(web, "NameNode", urls, is_standby))
     }
 
     pub fn active_url(&self) -> &str {
@@ -42,7 +42,7 @@ impl WebHdfs {
     ) -> Result<NameNodeReply> {
         let mut query = parameters.to_vec();
         query.retain(|(name, _)| !is_user_parameter(name));
-        let mut call = Call::new(user, method, target(path, &query));
+        let mut call = RestCall::new(user, method, target(path, &query));
         if query.iter().any(|(name, op)| name.eq_ignore_ascii_case("op") && is_slow(op)) {
             // The active NameNode is found first, so that an outage is still reported quickly.
             self.ping(user).await?;
@@ -72,7 +72,12 @@ impl WebHdfs {
         Ok(())
     }
 
-    pub async fn check_access(&self, user: &str, path: &StorePath, access: Access) -> Result<()> {
+    pub async fn check_access(
+        &self,
+        user: &str,
+        path: &StorePath,
+        access: FileAccess,
+    ) -> Result<()> {
         let query = [("op", "CHECKACCESS"), ("fsaction", &access.to_string())];
         self.call(user, Method::GET, path, &query).await
     }
@@ -151,7 +156,7 @@ impl WebHdfs {
         path: &StorePath,
         query: &[(&str, &str)],
     ) -> Result<T> {
-        let response = self.0.send(&Call::new(user, method, target(path, query))).await?;
+        let response = self.0.send(&RestCall::new(user, method, target(path, query))).await?;
         let status = response.status();
         let body = response
             .bytes()

@@ -3,7 +3,7 @@
 use howdah_common::{Error, Result};
 use url::Url;
 
-use super::properties::Site;
+use super::properties::HadoopSite;
 
 /// The default file system.
 #[derive(Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ const HISTORY_SERVER: WebAddressKeys = WebAddressKeys {
 };
 const NAME_NODE_RPC_PORT: u16 = 8020;
 
-impl Site {
+impl HadoopSite {
     pub fn name_service(&self) -> Result<NameService> {
         let default = self.get("fs.defaultFS").unwrap_or_else(|| "file:///".into());
         let url = Url::parse(&default).ok().filter(|url| url.scheme() == "hdfs");
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_plain_site_gets_hadoops_default_ports() {
-        let site = Site::of(&[
+        let site = HadoopSite::of(&[
             ("fs.defaultFS", "hdfs://nn/"),
             ("dfs.namenode.http-address", "0.0.0.0:50070"),
             ("yarn.resourcemanager.hostname", "rm"),
@@ -168,7 +168,7 @@ mod tests {
 
     #[test]
     fn an_ha_site_with_tls_lists_every_daemon() {
-        let site = Site::of(&[
+        let site = HadoopSite::of(&[
             ("fs.defaultFS", "hdfs://Main"),
             ("dfs.http.policy", "HTTPS_ONLY"),
             ("dfs.ha.namenodes.Main", "a, b"),
@@ -189,7 +189,7 @@ mod tests {
 
     #[test]
     fn a_site_without_hdfs_is_refused_and_one_without_yarn_has_none() {
-        let site = Site::of(&[("fs.defaultFS", "viewfs://x")]);
+        let site = HadoopSite::of(&[("fs.defaultFS", "viewfs://x")]);
         assert!(site.name_service().unwrap_err().message.contains("viewfs://x"));
         assert_eq!((site.resource_managers(), site.history_server()), (vec![], None));
     }

@@ -6,5 +6,5 @@ pub mod xml;
 
 pub use self::{
     addresses::NameService,
-    properties::{Site, first_variable},
+    properties::{HadoopSite, first_variable},
 };

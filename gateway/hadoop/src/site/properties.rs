@@ -16,14 +16,14 @@ const FILES: [&str; 4] = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "ma
 const MAX_SUBSTITUTIONS: usize = 20;
 
 #[derive(Debug, Default)]
-pub struct Site {
+pub struct HadoopSite {
     folder: PathBuf,
     /// As written, with variables not yet filled in.
     values: BTreeMap<String, String>,
     finals: BTreeSet<String>,
 }
 
-impl Site {
+impl HadoopSite {
     pub fn read(folder: &Path) -> Result<Self> {
         if !folder.join(FILES[0]).is_file() {
             return Err(Error::invalid(format!(
@@ -117,7 +117,7 @@ pub fn first_variable(text: &str) -> Option<&str> {
 }
 
 #[cfg(test)]
-impl Site {
+impl HadoopSite {
     pub fn of(properties: &[(&str, &str)]) -> Self {
         let values = properties.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         Self { values, ..Self::default() }
@@ -132,12 +132,12 @@ mod tests {
 
     use super::*;
 
-    fn read(files: &[(&str, &str)]) -> Result<Site> {
+    fn read(files: &[(&str, &str)]) -> Result<HadoopSite> {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {
             fs::write(folder.path().join(name), text).unwrap();
         }
-        Site::read(folder.path())
+        HadoopSite::read(folder.path())
     }
 
     #[test]
@@ -188,7 +188,7 @@ mod tests {
 
     #[test]
     fn variables_nest_and_have_defaults_and_unknown_ones_stay() {
-        let site = Site::of(&[
+        let site = HadoopSite::of(&[
             ("id", "b"),
             ("host.b", "second"),
             ("nested", "${host.${id}}:${env.HOWDAH_NEVER_SET:-80}/${env.HOWDAH_NEVER_SET-x}"),
@@ -206,7 +206,7 @@ mod tests {
             a in "(\\$\\{[ab]\\}|[${}é]){0,6}",
             b in "(\\$\\{[ab]\\}|x){0,6}",
         ) {
-            let value = Site::of(&[("a", &a), ("b", &b)]).get("a").unwrap();
+            let value = HadoopSite::of(&[("a", &a), ("b", &b)]).get("a").unwrap();
             prop_assert!(value.len() <= 24 * (MAX_SUBSTITUTIONS + 1));
         }
     }

@@ -12,7 +12,7 @@ use howdah_common::{Error, Result};
 use howdah_engine::supervisor::base_environment;
 use tokio::{process::Command, sync::OnceCell};
 
-use crate::settings::Settings;
+use crate::settings::HadoopSettings;
 
 /// What the `hadoop` script needs beyond the basics. None of these holds a secret.
 const INHERITED: [&str; 7] = [
@@ -27,13 +27,13 @@ const INHERITED: [&str; 7] = [
 /// Where Apache's tarball and the vendors' packages keep the jar, from an installation's top.
 const JAR_FOLDERS: [&str; 4] = ["share/hadoop/tools/lib", "tools/lib", "../hadoop-mapreduce", "."];
 
-pub struct Client {
-    settings: Settings,
+pub struct HadoopClient {
+    settings: HadoopSettings,
     streaming_jar: OnceCell<PathBuf>,
 }
 
-impl Client {
-    pub fn new(settings: &Settings) -> Self {
+impl HadoopClient {
+    pub fn new(settings: &HadoopSettings) -> Self {
         Self { settings: settings.clone(), streaming_jar: OnceCell::new() }
     }
 

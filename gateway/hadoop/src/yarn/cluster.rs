@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use howdah_common::Result;
 use howdah_engine::Job;
 
-use super::{client::Client, framework::job_tag};
-use crate::{hdfs::Hdfs, rest::Web, site::Site};
+use super::{client::HadoopClient, framework::job_tag};
+use crate::{hdfs::Hdfs, rest::RestClient, site::HadoopSite};
 
 pub struct YarnCluster {
-    pub site: Arc<Site>,
-    pub web: Web,
+    pub site: Arc<HadoopSite>,
+    pub web: RestClient,
     pub hdfs: Arc<Hdfs>,
-    pub client: Client,
+    pub client: HadoopClient,
 }
 
 impl YarnCluster {

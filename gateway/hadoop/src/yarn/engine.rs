@@ -7,13 +7,13 @@ use howdah_common::{Caller, Error, JobResult, Result, Work};
 use howdah_engine::{Engine, Job, supervisor::Supervisor};
 
 use super::{
-    client::Client,
+    client::HadoopClient,
     cluster::YarnCluster,
     ending::{self, LaunchEnd},
     framework::{Framework, job_tag},
     ledger::LaunchLedger,
     logs::LAUNCH_LINE,
-    mapreduce::MapReduce,
+    mapreduce::MapReduceOnYarn,
     resource_manager::ResourceManager,
     slots::{LauncherSlot, LauncherSlots},
     watch::LaunchWatch,
@@ -37,7 +37,7 @@ struct RecordedLaunch<'a> {
 }
 
 fn frameworks(cluster: &Arc<YarnCluster>) -> Vec<Box<dyn Framework>> {
-    vec![Box::new(MapReduce::new(cluster.clone()))]
+    vec![Box::new(MapReduceOnYarn::new(cluster.clone()))]
 }
 
 #[async_trait]
@@ -105,7 +105,7 @@ impl Yarn {
             site: site.clone(),
             web: web.clone(),
             hdfs: hdfs.clone(),
-            client: Client::new(settings),
+            client: HadoopClient::new(settings),
         });
         Some(Self {
             frameworks: frameworks(&cluster),

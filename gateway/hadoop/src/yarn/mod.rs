@@ -22,7 +22,7 @@ mod slots;
 mod verdict;
 mod watch;
 
-pub use client::Client;
+pub use client::HadoopClient;
 pub use engine::Yarn;
-pub use mapreduce::{History, check_tags};
+pub use mapreduce::{JobHistory, check_tags};
 pub use resource_manager::ResourceManager;

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    rest::{Call, Service, Web, members},
-    site::Site,
+    rest::{RestCall, RestClient, RestService, members},
+    site::HadoopSite,
 };
 
 pub struct ResourceManager {
-    service: Service,
+    service: RestService,
     /// How many finished applications it remembers.
     capacity: u64,
 }
@@ -90,10 +90,10 @@ pub struct ClusterMetrics {
 
 impl ResourceManager {
     /// `None` when the site has no YARN.
-    pub fn new(site: &Site, web: &Web) -> Option<Self> {
+    pub fn new(site: &HadoopSite, web: &RestClient) -> Option<Self> {
         let urls = Some(site.resource_managers()).filter(|urls| !urls.is_empty())?;
         let capacity = site.parsed("yarn.resourcemanager.max-completed-applications");
-        let service = Service::new(web, "ResourceManager", urls, is_standby);
+        let service = RestService::new(web, "ResourceManager", urls, is_standby);
         Some(Self { service, capacity: capacity.unwrap_or(1000) })
     }
 
@@ -140,14 +140,14 @@ impl ResourceManager {
 
     /// Only asks: the application is dead once [`Self::tagged`] says so.
     pub async fn kill(&self, user: &str, id: &str) -> Result<()> {
-        let mut call = Call::new(user, Method::PUT, format!("/ws/v1/cluster/apps/{id}/state"));
+        let mut call = RestCall::new(user, Method::PUT, format!("/ws/v1/cluster/apps/{id}/state"));
         call.json = Some(r#"{"state":"KILLED"}"#);
         self.service.json::<serde::de::IgnoredAny>(&call).await?;
         Ok(())
     }
 
     async fn field<T: DeserializeOwned>(&self, user: &str, path: &str, name: &str) -> Result<T> {
-        let call = Call::get(user, format!("/ws/v1/cluster/{path}"));
+        let call = RestCall::get(user, format!("/ws/v1/cluster/{path}"));
         let answer: Option<Value> = self.service.json(&call).await?;
         let field = answer.and_then(|mut answer| Some(answer.get_mut(name)?.take()));
         field

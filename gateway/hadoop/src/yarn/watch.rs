@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, future::pending, path::Path, time::Duration};
 
 use howdah_common::{Application, Error, Kind, Result, StorePath, TaskCount};
 use howdah_engine::{
-    Job, Pauses,
+    Job, RetryPauses,
     supervisor::{Exit, Launch, Supervisor},
 };
 use tokio::{
@@ -307,7 +307,7 @@ async fn run_launcher(
     record: &Path,
     launch: &Launch,
 ) -> LauncherState {
-    let mut pauses = Pauses::around(SLOWEST_POLL);
+    let mut pauses = RetryPauses::around(SLOWEST_POLL);
     loop {
         match supervisor.run(record, launch.clone(), &job.stop).await {
             Ok(exit) => return LauncherState::Ended(exit),

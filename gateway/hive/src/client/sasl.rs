@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use howdah_common::{Error, Kind, Result};
-use howdah_kerberos::Context;
+use howdah_kerberos::GssContext;
 
 use super::message::{frame, lost};
 use crate::settings::Protection;
@@ -17,7 +17,7 @@ const MAX_MESSAGE_BYTES: u32 = 1 << 20;
 
 /// What protects each frame after a Kerberos login.
 pub struct Seal {
-    context: Context,
+    context: GssContext,
     encrypts: bool,
 }
 
@@ -43,7 +43,7 @@ pub fn plain(stream: &mut (impl Read + Write), user: &str, password: &str) -> Re
 /// `token` is the context's first. Takes the strongest protection that the server offers.
 pub fn gssapi(
     stream: &mut (impl Read + Write),
-    mut context: Context,
+    mut context: GssContext,
     token: &[u8],
     least: Protection,
 ) -> Result<Option<Seal>> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use howdah_common::{Kind, Result, StorePath};
-use howdah_hiveql::{Statement, Write, quote_text};
+use howdah_hiveql::{ScriptStatement, SqlWrite, quote_text};
 use howdah_store::{Destroyer, IfExists, find, glob};
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
@@ -33,8 +33,8 @@ struct DirectoryDraft {
 }
 
 /// What a statement says that it destroys.
-struct Intent {
-    writes: Vec<Write>,
+struct StatementEffects {
+    writes: Vec<SqlWrite>,
     purges: bool,
     cascades: bool,
 }
@@ -49,10 +49,11 @@ pub enum Guarded {
 /// `filled` is the statement as Hive sees it.
 pub async fn run_if_writing(
     run: &ScriptRun<'_>,
-    statement: &Statement,
+    statement: &ScriptStatement,
     filled: &str,
 ) -> Result<Guarded> {
-    let Intent { writes, purges, cascades } = read_intent(statement.clone(), filled.into()).await?;
+    let StatementEffects { writes, purges, cascades } =
+        read_intent(statement.clone(), filled.into()).await?;
     if writes.is_empty() {
         return Ok(Guarded::WritesNothing);
     }
@@ -65,12 +66,12 @@ pub async fn run_if_writing(
     // From the end, so that the places of those before stay true.
     for write in writes.iter().rev().filter(|_| run.shares_store) {
         match write {
-            Write::Table(write) => plan.doomed.extend(tables::check(run, write, purges).await?),
-            Write::DropsDatabase(name) => {
+            SqlWrite::Table(write) => plan.doomed.extend(tables::check(run, write, purges).await?),
+            SqlWrite::DropsDatabase(name) => {
                 plan.doomed.extend(tables::check_database(run, name, cascades).await?);
             }
-            Write::Files(pattern) => check_files(run, pattern).await?,
-            Write::Directory(name, place) => {
+            SqlWrite::Files(pattern) => check_files(run, pattern).await?,
+            SqlWrite::Directory(name, place) => {
                 let Some(folder) = in_store(run, name)? else { continue };
                 job.gate.check(&job.caller, &folder, &Destroyer::ByPath).await?;
                 let draft = job.scratch.join(&format!("directory-{}", Uuid::new_v4().simple()))?;
@@ -84,9 +85,9 @@ pub async fn run_if_writing(
     Ok(Guarded::Ran)
 }
 
-async fn read_intent(statement: Statement, filled: String) -> Result<Intent> {
-    let read = move || Intent {
-        writes: Write::all_in(&filled),
+async fn read_intent(statement: ScriptStatement, filled: String) -> Result<StatementEffects> {
+    let read = move || StatementEffects {
+        writes: SqlWrite::all_in(&filled),
         purges: statement.ends_with("purge"),
         cascades: statement.ends_with("cascade"),
     };
@@ -131,10 +132,10 @@ impl WritePlan {
 }
 
 /// Their names as locks.
-async fn written_tables(run: &ScriptRun<'_>, writes: &[Write]) -> Result<BTreeSet<String>> {
+async fn written_tables(run: &ScriptRun<'_>, writes: &[SqlWrite]) -> Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for write in writes {
-        if let Write::Table(write) = write {
+        if let SqlWrite::Table(write) = write {
             names.insert(format!("hive.{}", catalog::full_name(run, &write.table).await?));
         }
     }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Filled, Result};
-use howdah_hiveql::{Statement, substitute, variable_names};
+use howdah_hiveql::{ScriptStatement, substitute, variable_names};
 use tokio::task::spawn_blocking;
 
 use crate::run::ScriptRun;
 
 /// The statement with its variables filled in.
-pub async fn as_hive_sees(run: &ScriptRun<'_>, statement: &Statement) -> Result<String> {
+pub async fn as_hive_sees(run: &ScriptRun<'_>, statement: &ScriptStatement) -> Result<String> {
     // `SET` may name variables that have no value yet, and writes nothing.
     if statement.starts_with("set") {
         return Ok(statement.text.clone());

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     protocol::{Assignment, CoordinatorLink, LeaseState, MapInput, TaskCounters},
-    settings::Settings,
+    settings::MapReduceSettings,
 };
 
 const LONG_POLL: Duration = Duration::from_secs(20);
@@ -44,7 +44,7 @@ pub struct DispatchState {
 
 /// A job that has a task to give. The least is served first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Claim {
+struct TaskClaim {
     users_tasks: usize,
     jobs_tasks: usize,
     /// In the queue.
@@ -52,8 +52,8 @@ struct Claim {
 }
 
 impl Coordinator {
-    pub fn new(settings: &Settings, own_workers: usize) -> Self {
-        let Settings { lease, max_archive, .. } = *settings;
+    pub fn new(settings: &MapReduceSettings, own_workers: usize) -> Self {
+        let MapReduceSettings { lease, max_archive, .. } = *settings;
         Self {
             state: Mutex::default(),
             task_offered: Notify::new(),
@@ -88,9 +88,9 @@ impl Coordinator {
                 |lease: &&Arc<TaskLease>| lease.running.job.caller.user == running.job.caller.user;
             let users_tasks = state.leases.values().filter(is_theirs).count();
             let pool = running.pool();
-            pool.next_task().map(|_| Claim { users_tasks, jobs_tasks: pool.working(), place })
+            pool.next_task().map(|_| TaskClaim { users_tasks, jobs_tasks: pool.working(), place })
         });
-        let Claim { place, .. } =
+        let TaskClaim { place, .. } =
             claims.min().filter(|first| may_have(first.users_tasks) && !state.closed)?;
         let running = state.queue.remove(place)?;
         state.queue.push_back(running.clone());

@@ -30,7 +30,7 @@ use crate::{
     folders::JobFolder,
     protocol::TaskCounters,
     shuffle,
-    task_id::{Phase, TaskId},
+    task_id::{TaskId, TaskPhase},
 };
 
 const LONGEST_TICK: Duration = Duration::from_millis(500);
@@ -195,7 +195,7 @@ impl JobDriver<'_> {
     async fn end(&mut self, id: &str, outcome: Result<TaskCounters>) -> Result<()> {
         let Some(lease) = self.coordinator.state().leases.remove(id) else { return Ok(()) };
         lease.revoked.cancel();
-        let stage = if lease.attempt.task.phase == Phase::Map { "MAPS" } else { "REDUCES" };
+        let stage = if lease.attempt.task.phase == TaskPhase::Map { "MAPS" } else { "REDUCES" };
         match outcome {
             Ok(mut counters) => {
                 counters.add(TaskCounters::JOB, &format!("TOTAL_LAUNCHED_{stage}"), 1);
@@ -282,7 +282,7 @@ impl JobDriver<'_> {
     }
 
     fn is_shuffled(&self, task: TaskId) -> bool {
-        task.phase == Phase::Map && self.config.reducers > 0
+        task.phase == TaskPhase::Map && self.config.reducers > 0
     }
 }
 

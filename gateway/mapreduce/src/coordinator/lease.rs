@@ -17,7 +17,7 @@ use super::{running::RunningJob, staging};
 use crate::{
     protocol::MAX_PIECE_BYTES,
     splits::Split,
-    task_id::{Phase, TaskAttempt},
+    task_id::{TaskAttempt, TaskPhase},
 };
 
 pub struct TaskLease {
@@ -55,7 +55,7 @@ impl TaskLease {
 
     pub fn split(&self) -> Option<&Split> {
         let task = self.attempt.task;
-        self.running.splits.get(task.index as usize).filter(|_| task.phase == Phase::Map)
+        self.running.splits.get(task.index as usize).filter(|_| task.phase == TaskPhase::Map)
     }
 
     pub fn wrote_part(&self) -> bool {

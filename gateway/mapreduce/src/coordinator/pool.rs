@@ -10,7 +10,7 @@ use std::{
 
 use howdah_common::TaskCount;
 
-use crate::task_id::{Phase, TaskAttempt, TaskId};
+use crate::task_id::{TaskAttempt, TaskId, TaskPhase};
 
 /// Losing a worker is no fault of the task's, unless the task is what kills them.
 const MAX_LOSSES: u32 = 20;
@@ -63,14 +63,14 @@ impl Stage {
         Self { count: TaskCount { done: 0, total: tasks }, max_failures }
     }
 
-    fn tasks(self, phase: Phase) -> impl Iterator<Item = TaskId> {
+    fn tasks(self, phase: TaskPhase) -> impl Iterator<Item = TaskId> {
         (0..self.count.total).map(move |index| TaskId { phase, index })
     }
 }
 
 impl TaskPool {
     pub fn new(maps: Stage, reduces: Stage, lease: Duration) -> Self {
-        let idle = maps.tasks(Phase::Map).chain(reduces.tasks(Phase::Reduce)).collect();
+        let idle = maps.tasks(TaskPhase::Map).chain(reduces.tasks(TaskPhase::Reduce)).collect();
         Self {
             idle,
             working: BTreeMap::new(),
@@ -94,7 +94,7 @@ impl TaskPool {
 
     pub fn next_task(&self) -> Option<TaskId> {
         let maps_done = self.maps.count.done == self.maps.count.total;
-        self.idle.first().copied().filter(|task| task.phase == Phase::Map || maps_done)
+        self.idle.first().copied().filter(|task| task.phase == TaskPhase::Map || maps_done)
     }
 
     pub fn take(&mut self, now: Instant) -> Option<TaskAttempt> {
@@ -166,7 +166,7 @@ impl TaskPool {
     }
 
     fn stage(&mut self, task: TaskId) -> &mut Stage {
-        if task.phase == Phase::Map { &mut self.maps } else { &mut self.reduces }
+        if task.phase == TaskPhase::Map { &mut self.maps } else { &mut self.reduces }
     }
 }
 
@@ -242,7 +242,7 @@ mod tests {
                     _ => if let Some(attempt) = pool.take(now) {
                         prop_assert!(!issued.contains(&attempt));
                         let maps_are_done = committed.len() >= maps as usize;
-                        prop_assert!(attempt.task.phase == Phase::Map || maps_are_done);
+                        prop_assert!(attempt.task.phase == TaskPhase::Map || maps_are_done);
                         issued.push(attempt);
                     },
                 }

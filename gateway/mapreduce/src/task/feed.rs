@@ -5,7 +5,7 @@ use std::io;
 use super::pipe::CHUNK_BYTES;
 use crate::{config::StreamingConfig, lines::append_record, shuffle::SortedRecords};
 
-pub struct RecordFeed<'a, R> {
+pub struct StdinFeed<'a, R> {
     config: &'a StreamingConfig,
     records: R,
     /// A line that repeats too often for one chunk, and how many more times it is due.
@@ -14,7 +14,7 @@ pub struct RecordFeed<'a, R> {
     pub count: u64,
 }
 
-impl<'a, R: SortedRecords> RecordFeed<'a, R> {
+impl<'a, R: SortedRecords> StdinFeed<'a, R> {
     pub fn new(config: &'a StreamingConfig, records: R) -> Self {
         Self { config, records, repeating: Vec::new(), repeats_due: 0, count: 0 }
     }

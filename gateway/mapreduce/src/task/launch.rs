@@ -19,7 +19,7 @@ use super::guard::ProcessGuard;
 use crate::{
     config::{StreamingConfig, StreamingProgram},
     protocol::{Assignment, TaskSpec},
-    task_id::Phase,
+    task_id::TaskPhase,
 };
 
 const BUSY_RETRIES: usize = 200;
@@ -157,7 +157,7 @@ fn task_variables(
     config: &StreamingConfig,
 ) -> Vec<(String, String)> {
     let attempt = assignment.attempt;
-    let is_map = attempt.task.phase == Phase::Map;
+    let is_map = attempt.task.phase == TaskPhase::Map;
     let job = format!("{}_0001", spec.job_id);
     let task = format!("{job}_{}_{:06}", if is_map { 'm' } else { 'r' }, attempt.task.index);
     let mut properties = config.properties.clone();

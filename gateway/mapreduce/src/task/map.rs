@@ -4,7 +4,7 @@ use std::io;
 
 use howdah_common::{Context, Result};
 
-use super::{context::AttemptContext, feed::RecordFeed, input::SplitLines, output::PartFile, pipe};
+use super::{context::AttemptContext, feed::StdinFeed, input::SplitLines, output::PartFile, pipe};
 use crate::{
     config::StreamingProgram,
     shuffle::{RunFileWriter, SortBuffer, SortRecord, SortedRecords},
@@ -87,7 +87,7 @@ fn combine(
     file: &mut RunFileWriter,
 ) -> Result<()> {
     let config = context.config;
-    let mut feed = RecordFeed::new(config, records);
+    let mut feed = StdinFeed::new(config, records);
     let mut scratch = Vec::new();
     let written = pipe::run(context, combiner, &mut |out| feed.fill(out), |line| {
         let (key, value) = config.reduce_cut.cut(line);

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{channel::TaskChannel, context::AttemptContext};
-use crate::{codec::FileEncoder, config::OutputOptions, lines::append_record};
+use crate::{codec::CompressingWriter, config::OutputOptions, lines::append_record};
 
 const BATCH_BYTES: usize = 512 << 10;
 
@@ -11,7 +11,7 @@ pub struct PartFile<'a> {
     options: &'a OutputOptions,
     channel: &'a TaskChannel,
     /// Made on first use, since even an unused encoder writes a header.
-    encoder: Option<FileEncoder<io::BufWriter<&'a TaskChannel>>>,
+    encoder: Option<CompressingWriter<io::BufWriter<&'a TaskChannel>>>,
     batch: Vec<u8>,
     records: u64,
 }
@@ -46,12 +46,12 @@ impl<'a> PartFile<'a> {
         Ok(self.records)
     }
 
-    fn encode_batch(&mut self) -> io::Result<FileEncoder<io::BufWriter<&'a TaskChannel>>> {
+    fn encode_batch(&mut self) -> io::Result<CompressingWriter<io::BufWriter<&'a TaskChannel>>> {
         let mut encoder = match self.encoder.take() {
             Some(encoder) => encoder,
             None => {
                 let out = io::BufWriter::with_capacity(BATCH_BYTES, self.channel);
-                FileEncoder::new(self.options.codec, out)?
+                CompressingWriter::new(self.options.codec, out)?
             }
         };
         encoder.write_all(&self.batch)?;

@@ -4,7 +4,7 @@ use std::io;
 
 use howdah_common::Result;
 
-use super::{context::AttemptContext, feed::RecordFeed, output::PartFile, pipe};
+use super::{context::AttemptContext, feed::StdinFeed, output::PartFile, pipe};
 use crate::{
     aggregate::Aggregate,
     config::Reducer,
@@ -23,7 +23,7 @@ pub fn run(context: &AttemptContext, maps: u32) -> Result<()> {
     let mut part = PartFile::new(context);
     let read = match &config.reducer {
         Reducer::Program(reducer) => {
-            let mut feed = RecordFeed::new(config, merge);
+            let mut feed = StdinFeed::new(config, merge);
             pipe::run(context, reducer, &mut |out| feed.fill(out), |line| {
                 let (key, value) = config.reduce_cut.cut(line);
                 // Hadoop runs a reducer that has no input, but discards what it writes.

@@ -8,18 +8,18 @@ use std::{
 
 use futures::future::join_all;
 use howdah_common::{Caller, Kind, Result, Role, StorePath};
-use howdah_store::{Change, Destroyer, Gate, GateSettings, LocalStore, Places};
+use howdah_store::{Destroyer, Gate, GateSettings, LocalStore, SpecialFolders, StoreChange};
 use tempfile::TempDir;
 
 use super::{
-    column::Column,
+    column::TableColumn,
     kinds::CatalogKind,
     name::FullName,
     operations::{Catalog, DatabaseDefinition, FileChange, IfViewExists, NewPartitions},
     partition::Partitions,
-    table::{Entry, IfExists, Table, TableChange, View},
+    table::{CatalogEntry, IfNameTaken, Table, TableChange, View},
 };
-use crate::{storage::FileFormat, types::Type};
+use crate::{storage::TableFormat, types::Type};
 
 /// An empty catalog, beside a store and its gate.
 struct Fixture {
@@ -33,7 +33,7 @@ impl Fixture {
     fn new(kind: fn(&TempDir) -> CatalogKind) -> Self {
         let home = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         let catalog = kind(&home).open(path("/warehouse"));
-        let places = Places::default();
+        let places = SpecialFolders::default();
         let store = Arc::new(LocalStore::open(home.path().join("files"), &places).unwrap());
         let tables = Some(catalog.table_folders());
         let settings = GateSettings { places, tables, ..GateSettings::default() };
@@ -41,22 +41,22 @@ impl Fixture {
         Self { home, catalog, gate, caller: Caller::admin("ana") }
     }
 
-    fn files(&self, change: Change) -> FileChange<'_> {
+    fn files(&self, change: StoreChange) -> FileChange<'_> {
         FileChange { gate: &self.gate, caller: &self.caller, change }
     }
 
     fn no_files(&self) -> FileChange<'_> {
-        self.files(Change::default())
+        self.files(StoreChange::default())
     }
 
     fn moving(&self, from: &str, to: &str) -> FileChange<'_> {
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         change.add(path(from), path(to));
         self.files(change)
     }
 
     fn removing(&self, folder: &str, table: &FullName) -> FileChange<'_> {
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         change.remove(path(folder), Destroyer::Table(table.to_string()));
         self.files(change)
     }
@@ -76,13 +76,13 @@ impl Fixture {
         let name = named(name);
         self.catalog.create_table(&name, definition(&name), self.no_files()).await.unwrap();
         let partitions = partitions_of(&name, partitions).into_iter().collect();
-        self.catalog.add_partitions(&name, partitions, IfExists::Refuse).await.unwrap();
+        self.catalog.add_partitions(&name, partitions, IfNameTaken::Refuse).await.unwrap();
         name
     }
 
     async fn table(&self, name: &FullName) -> Table {
         match self.catalog.find_table(name).await.unwrap() {
-            Some(Entry::Table(table)) => table,
+            Some(CatalogEntry::Table(table)) => table,
             other => panic!("{name} is {other:?}"),
         }
     }
@@ -105,8 +105,8 @@ fn named(name: &str) -> FullName {
     FullName { database: database.into(), name: name.into() }
 }
 
-fn column(name: &str) -> Column {
-    Column { name: name.into(), ty: Type::Int, comment: None }
+fn column(name: &str) -> TableColumn {
+    TableColumn { name: name.into(), ty: Type::Int, comment: None }
 }
 
 fn definition(name: &FullName) -> Table {
@@ -115,7 +115,7 @@ fn definition(name: &FullName) -> Table {
         external: false,
         columns: vec![column("n")],
         partition_columns: vec![column("p")],
-        format: FileFormat::text(),
+        format: TableFormat::text(),
         location: path(&format!("/data/{}", name.name)),
         properties: BTreeMap::new(),
         partitions: Partitions::new(),
@@ -148,10 +148,10 @@ async fn databases_are_made_once_and_dropped_only_empty(it: Fixture) {
     let location = catalog.default_location("shop").unwrap();
     assert_eq!(location, path("/warehouse/shop.db"));
     let of = |owner: &str| DatabaseDefinition { owner: owner.into(), location: location.clone() };
-    catalog.create_database("shop", of("ana"), IfExists::Refuse).await.unwrap();
-    catalog.create_database("shop", of("bo"), IfExists::Keep).await.unwrap();
+    catalog.create_database("shop", of("ana"), IfNameTaken::Refuse).await.unwrap();
+    catalog.create_database("shop", of("bo"), IfNameTaken::Keep).await.unwrap();
     for taken in ["shop", "default"] {
-        let again = catalog.create_database(taken, of("bo"), IfExists::Refuse).await;
+        let again = catalog.create_database(taken, of("bo"), IfNameTaken::Refuse).await;
         assert_eq!(failure(again), Some(Kind::AlreadyExists));
     }
     assert_eq!(catalog.get_database("shop").await.unwrap().owner, "ana");
@@ -228,7 +228,7 @@ async fn a_view_replaces_only_a_view_of_its_makers(it: Fixture) {
     let catalog = &it.catalog;
     let name = named("v");
     let text = async || match catalog.find_table(&name).await.unwrap() {
-        Some(Entry::View(view)) => view.text,
+        Some(CatalogEntry::View(view)) => view.text,
         other => panic!("{other:?}"),
     };
     let as_user = |user: &str| IfViewExists::ReplaceAs(Caller::new(user, [Role::Write]));
@@ -275,7 +275,7 @@ async fn a_refused_change_leaves_nothing_of_itself(it: Fixture) {
     let twice = TableChange::AddColumns { columns: vec![column("m"), column("n")], cascade: true };
     assert_eq!(failure(it.catalog.alter_table(&name, twice).await), Some(Kind::InvalidArgument));
     let partitions = partitions_of(&name, &[1, 2]).into_iter().collect();
-    let added = it.catalog.add_partitions(&name, partitions, IfExists::Refuse).await;
+    let added = it.catalog.add_partitions(&name, partitions, IfNameTaken::Refuse).await;
     assert_eq!(failure(added), Some(Kind::AlreadyExists));
     assert_eq!(it.table(&name).await.columns, [column("n")]);
     assert_eq!(it.partitions(&name).await, ["p=2"]);
@@ -286,7 +286,7 @@ async fn partitions_come_and_go(it: Fixture) {
     let name = it.create("t", &[1]).await;
     let other = it.create("u", &[]).await;
     let elsewhere = vec![("p=1".into(), path("/elsewhere"))];
-    catalog.add_partitions(&name, elsewhere, IfExists::Keep).await.unwrap();
+    catalog.add_partitions(&name, elsewhere, IfNameTaken::Keep).await.unwrap();
     assert_eq!(it.table(&name).await.partitions, partitions_of(&name, &[1]));
 
     let mut added = BTreeMap::new();
@@ -316,7 +316,7 @@ async fn additions_at_once_lose_no_partition(it: Fixture) {
     let name = it.create("t", &[]).await;
     let add = |value| {
         let partitions = partitions_of(&name, &[value]).into_iter().collect();
-        it.catalog.add_partitions(&name, partitions, IfExists::Refuse)
+        it.catalog.add_partitions(&name, partitions, IfNameTaken::Refuse)
     };
     assert!(join_all((0..16).map(add)).await.iter().all(Result::is_ok));
     assert_eq!(it.partitions(&name).await.len(), 16);

@@ -11,7 +11,7 @@ pub mod partition;
 mod refusals;
 mod table;
 
-pub use column::{Column, typed};
+pub use column::{TableColumn, typed};
 pub use kinds::CatalogKind;
 pub use name::{DEFAULT_DATABASE, FullName};
 pub use operations::{
@@ -19,4 +19,4 @@ pub use operations::{
 };
 pub use partition::{PartitionSpec, Partitions};
 pub use refusals::{check_owner, no_partition, no_table, table_exists};
-pub use table::{Entry, IfExists, Table, TableChange, View};
+pub use table::{CatalogEntry, IfNameTaken, Table, TableChange, View};

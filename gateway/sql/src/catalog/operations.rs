@@ -11,14 +11,14 @@ use std::{
 
 use async_trait::async_trait;
 use howdah_common::{Caller, Result, StorePath};
-use howdah_store::{Change, Gate, TableFolders};
+use howdah_store::{Gate, StoreChange, TableFolders};
 use serde::{Deserialize, Serialize};
 
 use super::{
     name::FullName,
     partition::Partitions,
     refusals::no_database,
-    table::{Entry, IfExists, Table, TableChange, View},
+    table::{CatalogEntry, IfNameTaken, Table, TableChange, View},
 };
 
 #[async_trait]
@@ -43,14 +43,14 @@ pub trait Catalog: Send + Sync {
         &self,
         name: &str,
         database: DatabaseDefinition,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()>;
 
     /// Refuses one that still has a table or a view.
     async fn drop_database(&self, name: &str) -> Result<()>;
 
     /// A table or a view. `None` too if its database is missing.
-    async fn find_table(&self, name: &FullName) -> Result<Option<Entry>>;
+    async fn find_table(&self, name: &FullName) -> Result<Option<CatalogEntry>>;
 
     /// The names of a database's tables and views, in order.
     async fn list_tables(&self, database: &str) -> Result<Vec<String>>;
@@ -85,7 +85,7 @@ pub trait Catalog: Send + Sync {
         &self,
         name: &FullName,
         partitions: Vec<(String, StorePath)>,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()>;
 
     /// Ends a statement that writes rows: `files` puts them in place, in new partitions or not.
@@ -144,7 +144,7 @@ impl NewPartitions {
 pub struct FileChange<'a> {
     pub gate: &'a Gate,
     pub caller: &'a Caller,
-    pub change: Change,
+    pub change: StoreChange,
 }
 
 /// Where in the trash the old files went.

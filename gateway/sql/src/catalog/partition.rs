@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use howdah_common::{Error, Result, StorePath};
 use percent_encoding::percent_decode_str;
 
-use super::column::Column;
+use super::column::TableColumn;
 use crate::value::{Value, cast};
 
 /// Columns and their values. One with no value is dynamic.
@@ -29,7 +29,7 @@ fn escaped(text: &str) -> String {
 }
 
 /// One level of a name.
-pub fn level(column: &Column, value: &Value) -> String {
+pub fn level(column: &TableColumn, value: &Value) -> String {
     let text = Some(value.to_string()).filter(|text| !value.is_null() && !text.is_empty());
     format!("{}={}", escaped(&column.name), escaped(text.as_deref().unwrap_or(DEFAULT)))
 }
@@ -43,11 +43,11 @@ pub fn values(name: &str) -> impl Iterator<Item = String> {
 }
 
 /// A value as a statement or a folder spells it.
-pub fn parse<'a>(column: &'a Column, text: &'a str) -> Result<Value<'a>> {
+pub fn parse<'a>(column: &'a TableColumn, text: &'a str) -> Result<Value<'a>> {
     match cast(text.into(), &column.ty)? {
         _ if text == DEFAULT => Ok(Value::Null),
         value if value.is_null() || text.is_empty() => {
-            let Column { name, ty, .. } = column;
+            let TableColumn { name, ty, .. } = column;
             Err(Error::invalid(format!(
                 "'{text}' is not a value for the partition column `{name}` {ty}"
             )))

@@ -6,14 +6,14 @@ use howdah_common::{Error, Result, StorePath};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    column::{Column, typed},
+    column::{TableColumn, typed},
     partition::{self, PartitionSpec, Partitions},
     refusals::{no_partition, partition_exists},
 };
 use crate::{
     error::unsupported,
     limits::check_columns,
-    storage::{FileFormat, Layout},
+    storage::{StoredLayout, TableFormat},
     types::Type,
 };
 
@@ -42,12 +42,12 @@ const FOREIGN_PROPERTIES: &[&str] = &[
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry {
+pub enum CatalogEntry {
     Table(Table),
     View(View),
 }
 
-impl Entry {
+impl CatalogEntry {
     pub fn owner(&self) -> &str {
         match self {
             Self::Table(Table { owner, .. }) | Self::View(View { owner, .. }) => owner,
@@ -58,7 +58,7 @@ impl Entry {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct View {
     pub owner: String,
-    pub columns: Vec<Column>,
+    pub columns: Vec<TableColumn>,
     pub text: String,
     /// The database that was current, and what the query called its columns, when it was made.
     pub database: String,
@@ -69,9 +69,9 @@ pub struct View {
 pub struct Table {
     pub owner: String,
     pub external: bool,
-    pub columns: Vec<Column>,
-    pub partition_columns: Vec<Column>,
-    pub format: FileFormat,
+    pub columns: Vec<TableColumn>,
+    pub partition_columns: Vec<TableColumn>,
+    pub format: TableFormat,
     pub location: StorePath,
     pub properties: BTreeMap<String, String>,
     /// By their names, such as `year=2024/month=1`.
@@ -86,13 +86,13 @@ pub struct Table {
 pub enum TableChange {
     /// Only with `cascade` do the partitions that exist gain them.
     AddColumns {
-        columns: Vec<Column>,
+        columns: Vec<TableColumn>,
         cascade: bool,
     },
     /// Gives an old partition columns that the table has gained since.
     AddColumnsToPartition {
         partition: String,
-        columns: Vec<Column>,
+        columns: Vec<TableColumn>,
     },
     SetOwner(String),
     /// Those that are not named stay. `EXTERNAL` sets the table's kind, as in Hive.
@@ -106,7 +106,7 @@ pub enum TableChange {
 
 /// What to do if something of a new name is there already.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum IfExists {
+pub enum IfNameTaken {
     Refuse,
     Keep,
 }
@@ -148,7 +148,7 @@ impl Table {
     }
 
     /// The stored columns as queries see them.
-    pub fn visible_columns(&self) -> Vec<Column> {
+    pub fn visible_columns(&self) -> Vec<TableColumn> {
         let mut columns = self.columns.clone();
         if self.format.has_only_strings() {
             columns.iter_mut().for_each(|column| column.ty = Type::String);
@@ -157,15 +157,15 @@ impl Table {
     }
 
     /// With what its properties set.
-    pub fn effective_format(&self) -> FileFormat {
+    pub fn effective_format(&self) -> TableFormat {
         match self.properties.get(NULL_FORMAT) {
             Some(null) => self.format.with_null_text(null),
             None => self.format.clone(),
         }
     }
 
-    pub fn layout(&self) -> Result<Layout> {
-        let mut layout = Layout::new(self.effective_format(), typed(&self.visible_columns()));
+    pub fn layout(&self) -> Result<StoredLayout> {
+        let mut layout = StoredLayout::new(self.effective_format(), typed(&self.visible_columns()));
         if let Some(count) = self.properties.get(HEADER_LINES) {
             let bad =
                 |_| Error::invalid(format!("`{HEADER_LINES}` is `{count}`, and not a number"));
@@ -202,7 +202,7 @@ impl Table {
         self.check()
     }
 
-    fn add_columns(&mut self, columns: Vec<Column>, cascade: bool) -> Result<()> {
+    fn add_columns(&mut self, columns: Vec<TableColumn>, cascade: bool) -> Result<()> {
         if cascade {
             self.widths.clear();
         } else {
@@ -219,7 +219,7 @@ impl Table {
         self.widths.get(partition).copied().unwrap_or(self.columns.len())
     }
 
-    fn widen(&mut self, partition: String, columns: &[Column]) -> Result<()> {
+    fn widen(&mut self, partition: String, columns: &[TableColumn]) -> Result<()> {
         if !self.partitions.contains_key(&partition) {
             return Err(no_partition(&partition));
         }
@@ -234,10 +234,10 @@ impl Table {
     pub fn add_partitions(
         &mut self,
         partitions: impl IntoIterator<Item = (String, StorePath)>,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()> {
         for (partition, folder) in partitions {
-            if if_exists == IfExists::Refuse && self.partitions.contains_key(&partition) {
+            if if_exists == IfNameTaken::Refuse && self.partitions.contains_key(&partition) {
                 return Err(partition_exists(&partition));
             }
             self.partitions.entry(partition).or_insert(folder);
@@ -252,10 +252,10 @@ impl Table {
 
     pub fn repair_partitions(&mut self, found: Partitions, gone: &BTreeSet<String>) -> Result<()> {
         self.drop_partitions(gone);
-        self.add_partitions(found, IfExists::Keep)
+        self.add_partitions(found, IfNameTaken::Keep)
     }
 
-    pub fn partition_column(&self, name: &str) -> Result<(usize, &Column)> {
+    pub fn partition_column(&self, name: &str) -> Result<(usize, &TableColumn)> {
         let found =
             self.partition_columns.iter().enumerate().find(|(_, column)| column.name == name);
         found.ok_or_else(|| {

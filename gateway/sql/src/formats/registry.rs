@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     error::unsupported,
-    storage::{FileFormat, SerdeProperties, StorageKind},
+    storage::{SerdeProperties, StorageKind, TableFormat},
 };
 
 macro_rules! define_row_format {
@@ -42,7 +42,7 @@ fn class_name(class: &str) -> String {
     class.rsplit('.').next().unwrap_or(class).to_lowercase()
 }
 
-impl FileFormat {
+impl TableFormat {
     /// What a table is when it names no format.
     pub fn text() -> Self {
         Self::delimited(Delimiters::default())
@@ -100,7 +100,7 @@ impl FileFormat {
     }
 }
 
-impl<'de> Deserialize<'de> for FileFormat {
+impl<'de> Deserialize<'de> for TableFormat {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_catalog(Json::deserialize(deserializer)?).map_err(de::Error::custom)
     }

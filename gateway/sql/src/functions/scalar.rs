@@ -16,7 +16,7 @@ use super::typed::Typed;
 use crate::{
     error::into_datafusion,
     types::Type,
-    value::{Builder, Cells, Value, time},
+    value::{Builder, ColumnValues, Value, time},
 };
 
 /// Of a value that a function makes from a count, such as `repeat`.
@@ -182,7 +182,7 @@ impl BoundFunction {
 
     /// An array of one value stands for a constant.
     fn run(&self, arrays: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
-        let columns = Cells::all(arrays)?;
+        let columns = ColumnValues::all(arrays)?;
         let mut builder = Builder::new(&self.result, rows);
         let values = vec![Value::Null; arrays.len()];
         let mut row = Arguments { values, types: &self.types, result: &self.result };

@@ -9,7 +9,7 @@ use howdah_common::{Error, Result};
 use crate::{
     error::{Lift, unsupported},
     types::Type,
-    value::{Builder, Cells, Value},
+    value::{Builder, ColumnValues, Value},
 };
 
 /// Invariant: DataFusion gives `expr` the type `ty.arrow()`, so it never has to coerce.
@@ -60,7 +60,7 @@ impl Typed {
     /// As Hive prints it, if it is a constant and not NULL.
     pub fn constant<T: std::str::FromStr>(&self) -> Option<T> {
         let array = self.scalar()?.to_array().ok()?;
-        let value = Cells::new(&array).ok()?.get(0);
+        let value = ColumnValues::new(&array).ok()?.get(0);
         if value.is_null() { None } else { value.to_string().parse().ok() }
     }
 

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     storage::{Projection, batch},
     types::Type,
-    value::{Builder, Cells, Value, cast, conform, decimal},
+    value::{Builder, ColumnValues, Value, cast, conform, decimal},
 };
 
 pub const NANOS_PER_SECOND: i128 = 1_000_000_000;
@@ -200,7 +200,7 @@ impl<'a> BatchConverter<'a> {
         {
             return Ok(all_fit);
         }
-        let cells = Cells::new(&array)?;
+        let cells = ColumnValues::new(&array)?;
         let mut builder = Builder::new(to, array.len());
         for row in 0..array.len() {
             let value = match self.conversion {

@@ -3,7 +3,7 @@
 use howdah_common::{Error, Result, StorePath};
 
 use super::{exact::Spelling, folders, input::InputFile, survey::FileDecoder};
-use crate::storage::{Emit, Files, Piece, PieceReader, Projection};
+use crate::storage::{CallerStore, Emit, FileSplit, PieceReader, Projection};
 
 pub struct DatasetReader {
     pub decoder: Box<dyn FileDecoder>,
@@ -15,8 +15,8 @@ pub struct DatasetReader {
 impl PieceReader for DatasetReader {
     fn read(
         &self,
-        files: &Files,
-        piece: &Piece,
+        files: &CallerStore,
+        piece: &FileSplit,
         projection: &Projection,
         emit: Emit,
     ) -> Result<()> {

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     catalog::partition::DEFAULT,
     storage::{Projection, batch},
-    types::{Columns, Type},
-    value::{Builder, Cells, Value},
+    types::{ColumnList, Type},
+    value::{Builder, ColumnValues, Value},
 };
 
 /// What one folder's name holds.
@@ -56,8 +56,12 @@ pub fn levels(root: &StorePath, input: &InputFile) -> Result<Vec<FolderValue>> {
 }
 
 /// Each key with a type that leaves all of its values spelt as they are: `07` stays text.
-pub fn columns(root: &StorePath, inputs: &[InputFile], declared: &Columns) -> Result<Columns> {
-    let mut columns = Columns::new();
+pub fn columns(
+    root: &StorePath,
+    inputs: &[InputFile],
+    declared: &ColumnList,
+) -> Result<ColumnList> {
+    let mut columns = ColumnList::new();
     for input in inputs {
         for FolderValue { key, value } in levels(root, input)? {
             let own = value.as_deref().map_or(Type::Void, type_of);
@@ -102,7 +106,7 @@ pub fn fill(
             return Ok(own.clone());
         };
         let value = from_text(text, ty, spelling).map_err(|mismatch| mismatch.in_column(name))?;
-        let cells = Cells::new(own)?;
+        let cells = ColumnValues::new(own)?;
         let mut builder = Builder::new(ty, own.len());
         for held in (0..own.len()).map(|row| cells.get(row)) {
             if held != Value::Null && held != value {

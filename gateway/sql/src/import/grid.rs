@@ -20,7 +20,7 @@ use super::{
 use crate::{
     limits::check_width,
     storage::{Emit, Projection},
-    types::Columns,
+    types::ColumnList,
     value::Value,
 };
 
@@ -111,7 +111,7 @@ fn infer_columns(
             (TypeInference::new(profiles, *separator, survey.options, survey.spelling), profiles)
         })
         .collect();
-    let mut columns = Columns::new();
+    let mut columns = ColumnList::new();
     let mut rules = HashMap::new();
     for (position, name) in names.into_iter().enumerate() {
         // Spreadsheets save the empty columns beside a table too.

@@ -11,7 +11,7 @@ use super::{
     record::{Cell, CellOrigin, GridRecord},
     survey::Survey,
 };
-use crate::types::Columns;
+use crate::types::ColumnList;
 
 pub const SAMPLE_RECORDS: usize = 200;
 
@@ -30,7 +30,7 @@ impl GridHeader {
     /// `sample` holds the first records that are not blank.
     pub fn find(sample: &[GridRecord], survey: &Survey) -> Result<Option<Self>> {
         let is_own = |(name, _): &&(String, _)| !survey.folder_keys.contains(name);
-        let declared: Columns = survey.declared.iter().filter(is_own).cloned().collect();
+        let declared: ColumnList = survey.declared.iter().filter(is_own).cloned().collect();
         let titles = count_titles(sample, &declared, survey)?;
         let Some(first) = sample.get(titles) else { return Ok(None) };
         let value = first.cells().find(|cell| is_value(*cell, survey.spelling));
@@ -102,7 +102,7 @@ impl GridHeader {
 }
 
 /// Lines with one cell are titles only above what is surely a header. Else they may be rows.
-fn count_titles(sample: &[GridRecord], declared: &Columns, survey: &Survey) -> Result<usize> {
+fn count_titles(sample: &[GridRecord], declared: &ColumnList, survey: &Survey) -> Result<usize> {
     let width = commonest_width(sample).width;
     let count = sample.iter().take_while(|record| may_be_title(record, width)).count();
     let has_value = |record: &GridRecord| {
@@ -190,7 +190,7 @@ fn may_be_title(record: &GridRecord, width: usize) -> bool {
     width > 1 && is_lone || record.get(0).text.starts_with('#') && record.width() != width
 }
 
-fn names_any(record: &GridRecord, declared: &Columns) -> bool {
+fn names_any(record: &GridRecord, declared: &ColumnList) -> bool {
     record.cells().any(|cell| declared_type(declared, &column_name(cell.text)).is_some())
 }
 

@@ -10,22 +10,22 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use howdah_common::{
     Context, Error, FileStatus, Format, Result,
-    signatures::{Content, HEAD_BYTES, Packing, unpacked_name},
+    signatures::{ContentKind, HEAD_BYTES, Packing, unpacked_name},
     table_logs::LoggedTable,
 };
 use zip::ZipArchive;
 
 use super::unpack::{BUFFER_BYTES, corrupt_zip, open_zip, unpack, unpack_member};
-use crate::storage::{Files, Seekable};
+use crate::storage::{CallerStore, Seekable};
 
 #[derive(Clone)]
 pub struct InputFile {
-    files: Files,
+    files: CallerStore,
     pub file: FileStatus,
     member: Option<ZipMember>,
     packing: Option<Packing>,
     /// What is inside all packing.
-    content: Option<Content>,
+    content: Option<ContentKind>,
     /// The encoding that a byte-order mark names.
     marked: Option<&'static Encoding>,
     has_nul_near_start: bool,
@@ -41,7 +41,7 @@ struct ZipMember {
 
 impl InputFile {
     /// The file's bytes as they lie, whatever they are.
-    pub fn as_stored(files: &Files, file: &FileStatus) -> Self {
+    pub fn as_stored(files: &CallerStore, file: &FileStatus) -> Self {
         Self {
             files: files.clone(),
             file: file.clone(),
@@ -55,17 +55,17 @@ impl InputFile {
     }
 
     /// An empty file holds none.
-    pub fn all_in(files: &Files, file: &FileStatus) -> Result<Vec<Self>> {
+    pub fn all_in(files: &CallerStore, file: &FileStatus) -> Result<Vec<Self>> {
         if is_office_lock(file.path.name()) {
             return Ok(Vec::new());
         }
         let mut whole = Self::as_stored(files, file).inspected()?;
-        if whole.content != Some(Content::Packed(Packing::Zip)) {
+        if whole.content != Some(ContentKind::Packed(Packing::Zip)) {
             return Ok(Vec::from_iter(Some(whole).filter(|whole| !whole.is_empty)));
         }
         let archive = open_zip(whole.seekable()?)?;
         if archive.index_for_name("xl/workbook.xml").is_some() {
-            whole.content = Some(Content::Rows(Format::Xlsx));
+            whole.content = Some(ContentKind::Rows(Format::Xlsx));
             return Ok(vec![whole]);
         }
         let paths = archive.file_names().map(|path| path.map(String::from).map_err(corrupt_zip));
@@ -92,13 +92,13 @@ impl InputFile {
             None => self.seekable()?.bytes_at(0, HEAD_BYTES.min(self.file.length))?.into(),
             Some(_) => self.read_head()?,
         };
-        self.content = Content::of(&name, &head);
-        if let Some(Content::Packed(packing)) = self.content
+        self.content = ContentKind::of(&name, &head);
+        if let Some(ContentKind::Packed(packing)) = self.content
             && packing != Packing::Zip
         {
             self.packing = Some(packing);
             head = self.read_head()?;
-            self.content = Content::of(unpacked_name(&name), &head);
+            self.content = ContentKind::of(unpacked_name(&name), &head);
         }
         self.marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
         self.has_nul_near_start = head.contains(&0);
@@ -150,17 +150,17 @@ impl InputFile {
     }
 
     pub fn has_cluster_codec(&self) -> bool {
-        matches!(self.content, Some(Content::ClusterCodec(_)))
+        matches!(self.content, Some(ContentKind::ClusterCodec(_)))
     }
 
     fn known_format(&self) -> Result<Option<Format>> {
         let (what, hint) = match self.content {
-            Some(Content::ClusterCodec(codec)) => {
+            Some(ContentKind::ClusterCodec(codec)) => {
                 (format!("is compressed with {codec}"), "pack it with gzip, bzip2, zstd, xz or zip")
             }
-            Some(Content::Packed(_)) => ("is packed twice".into(), "unpack it first"),
-            Some(Content::Foreign(what)) => (format!("is {what}"), SAVE_AS),
-            Some(Content::Rows(format)) => return Ok(Some(format)),
+            Some(ContentKind::Packed(_)) => ("is packed twice".into(), "unpack it first"),
+            Some(ContentKind::Foreign(what)) => (format!("is {what}"), SAVE_AS),
+            Some(ContentKind::Rows(format)) => return Ok(Some(format)),
             None => return Ok(None),
         };
         Err(Error::unsupported(format!("it {what}, which cannot be read as rows")).hint(hint))
@@ -172,13 +172,13 @@ impl InputFile {
     }
 
     pub fn is_unpacked_by_hadoop(&self) -> bool {
-        let by_suffix = match Content::of_name(self.file.path.name()) {
-            Some(Content::Packed(packing)) if packing.is_known_to_hadoop() => Some(packing),
+        let by_suffix = match ContentKind::of_name(self.file.path.name()) {
+            Some(ContentKind::Packed(packing)) if packing.is_known_to_hadoop() => Some(packing),
             _ => None,
         };
 
         let hides_codec =
-            self.has_cluster_codec() && Content::of_name(self.file.path.name()) != self.content;
+            self.has_cluster_codec() && ContentKind::of_name(self.file.path.name()) != self.content;
         self.member.is_none() && self.packing == by_suffix && !hides_codec
     }
 
@@ -244,7 +244,7 @@ fn is_hidden(name: &str) -> bool {
 /// Excel keeps one beside each workbook that is open.
 fn is_office_lock(name: &str) -> bool {
     let own = name.rsplit("%2F").next().unwrap_or(name);
-    own.starts_with("~$") && Content::of_name(own) == Some(Content::Rows(Format::Xlsx))
+    own.starts_with("~$") && ContentKind::of_name(own) == Some(ContentKind::Rows(Format::Xlsx))
 }
 
 /// The decoder puts a replacement character for bytes that it cannot read.

@@ -10,7 +10,7 @@ use howdah_common::{Error, Kind, Result};
 use super::input::InputFile;
 use crate::{
     error::unsupported,
-    storage::{Emit, Files, Piece, Projection, RowBuffer},
+    storage::{CallerStore, Emit, FileSplit, Projection, RowBuffer},
 };
 
 const BLOCK_BYTES: u64 = 512 << 10;
@@ -18,8 +18,8 @@ const MAX_LINE_BYTES: usize = 256 << 20;
 
 /// A table's text, as Hive reads it. `take` makes a row of a line.
 pub fn read_table(
-    files: &Files,
-    Piece { file, range }: &Piece,
+    files: &CallerStore,
+    FileSplit { file, range }: &FileSplit,
     projection: &Projection,
     emit: Emit,
     mut take: impl FnMut(&str, &mut RowBuffer) -> Result<()>,

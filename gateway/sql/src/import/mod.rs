@@ -32,5 +32,5 @@ pub mod widen;
 pub use exact::Spelling;
 pub use excerpt::shortened;
 pub use input::InputFile;
-pub use source::Source;
+pub use source::OpenedDataset;
 pub use survey::{FileDecoder, Survey, Surveyed};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use howdah_common::{Error, Result};
 
-use crate::types::{Columns, Type};
+use crate::types::{ColumnList, Type};
 
 /// `Dep. Delay (min)` becomes `dep_delay_min`.
 pub fn column_name(title: &str) -> String {
@@ -33,7 +33,7 @@ pub fn column_names<'a>(titles: impl Iterator<Item = &'a str>) -> Result<Vec<Str
 }
 
 /// For names that are already distinct. One that would lose that by tidying stays as it is.
-pub fn tidy_names(columns: &Columns) -> Vec<String> {
+pub fn tidy_names(columns: &ColumnList) -> Vec<String> {
     let tidy = |(name, position): (&(String, Type), usize)| match column_name(&name.0) {
         tidy if tidy.is_empty() => format!("column_{position}"),
         tidy => tidy,
@@ -64,11 +64,11 @@ pub fn collision(one: &str, other: &str) -> Error {
     .hint("rename one; inside a JSON column, the type `string` or a `map` in `columns` keeps both")
 }
 
-pub fn declared_type<'a>(declared: &'a Columns, name: &str) -> Option<&'a Type> {
+pub fn declared_type<'a>(declared: &'a ColumnList, name: &str) -> Option<&'a Type> {
     declared.iter().find(|(other, _)| other == name).map(|(_, ty)| ty)
 }
 
-pub fn check_declared(declared: &Columns, names: &[String]) -> Result<()> {
+pub fn check_declared(declared: &ColumnList, names: &[String]) -> Result<()> {
     match declared.iter().find(|(name, _)| !names.contains(name)) {
         Some((name, _)) => {
             Err(Error::invalid(format!("`columns` names `{name}`, which the file does not have"))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use howdah_common::{
     Context, Dataset, Error, FileStatus, Format, ImportOptions, Result, StorePath,
-    signatures::Content,
+    signatures::ContentKind,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -21,15 +21,15 @@ use super::{
 use crate::{
     formats::{Opening, row_format},
     limits::check_width,
-    storage::{Batches, Files, Layout, Piece, blocking, decoding},
-    types::{Columns, from_declared},
+    storage::{BatchStream, CallerStore, FileSplit, StoredLayout, blocking, decoding},
+    types::{ColumnList, from_declared},
 };
 
 /// Files whose layout is known.
-pub struct Source {
+pub struct OpenedDataset {
     /// Never `Auto`.
     pub format: Format,
-    pub layout: Layout,
+    pub layout: StoredLayout,
     pub files: Vec<FileStatus>,
     pub notes: Vec<String>,
     /// Whether Hadoop's readers find the same bytes in the files, and the same columns in each.
@@ -37,9 +37,9 @@ pub struct Source {
     pub has_folder_columns: bool,
 }
 
-impl Source {
+impl OpenedDataset {
     /// A result, or what lies at a store path.
-    pub async fn open(files: &Files, data: &Dataset) -> Result<Self> {
+    pub async fn open(files: &CallerStore, data: &Dataset) -> Result<Self> {
         let found = list(files, &data.path).await?;
         check_width(data.columns.len())?;
         let no_options = ImportOptions::default();
@@ -70,7 +70,11 @@ impl Source {
     }
 
     /// Users' files. The dataset's columns need only be some of theirs.
-    pub async fn import(files: &Files, data: &Dataset, options: &ImportOptions) -> Result<Self> {
+    pub async fn import(
+        files: &CallerStore,
+        data: &Dataset,
+        options: &ImportOptions,
+    ) -> Result<Self> {
         let found = list(files, &data.path).await?;
         let findings = survey_on_thread(files, &found, data, options).await?;
         Ok(Self::new(findings, found))
@@ -82,25 +86,29 @@ impl Source {
     }
 
     /// Every row, in order.
-    pub fn batches(&self, files: &Files) -> Batches {
+    pub fn batches(&self, files: &CallerStore) -> BatchStream {
         Self::batches_as(&self.layout, &self.files, files)
     }
 
-    pub fn batches_as(layout: &Layout, found: &[FileStatus], files: &Files) -> Batches {
+    pub fn batches_as(
+        layout: &StoredLayout,
+        found: &[FileStatus],
+        files: &CallerStore,
+    ) -> BatchStream {
         let reader = layout.reader(files, (0..layout.columns.len()).collect());
         let pieces: Vec<_> =
-            found.iter().filter(|file| file.length > 0).cloned().map(Piece::whole).collect();
+            found.iter().filter(|file| file.length > 0).cloned().map(FileSplit::whole).collect();
         stream::iter(pieces).flat_map(move |piece| reader.clone().read(piece)).boxed()
     }
 
     /// The columns under names that SQL can use bare.
-    pub fn tidy_columns(&self) -> Columns {
+    pub fn tidy_columns(&self) -> ColumnList {
         let types = self.layout.columns.iter().map(|(_, ty)| ty.storable());
         tidy_names(&self.layout.columns).into_iter().zip(types).collect()
     }
 }
 
-async fn list(files: &Files, path: &StorePath) -> Result<Vec<FileStatus>> {
+async fn list(files: &CallerStore, path: &StorePath) -> Result<Vec<FileStatus>> {
     let found = files.data_files(path).await?;
     if found.iter().all(|file| file.path != *path) {
         files.check_above(path).await?;
@@ -112,7 +120,7 @@ fn as_declared(reader: DatasetReader, found: &[FileStatus], data: &Dataset) -> F
     let root_length = data.path.as_str().len();
     Findings {
         format: data.format,
-        layout: Layout::of_dataset(Arc::new(reader), from_declared(&data.columns), None),
+        layout: StoredLayout::of_dataset(Arc::new(reader), from_declared(&data.columns), None),
         notes: Vec::new(),
         is_plain: true,
         has_folder_columns: found
@@ -122,7 +130,11 @@ fn as_declared(reader: DatasetReader, found: &[FileStatus], data: &Dataset) -> F
 }
 
 /// With no options. Files that have not changed since the last time are not surveyed again.
-async fn survey_once(files: &Files, found: &[FileStatus], data: &Dataset) -> Result<Findings> {
+async fn survey_once(
+    files: &CallerStore,
+    found: &[FileStatus],
+    data: &Dataset,
+) -> Result<Findings> {
     let key = SurveyKey::of(files, data, found).await;
     if let Some(findings) = key.as_ref().and_then(SurveyKey::find) {
         return Ok(findings);
@@ -135,7 +147,7 @@ async fn survey_once(files: &Files, found: &[FileStatus], data: &Dataset) -> Res
 }
 
 async fn survey_on_thread(
-    files: &Files,
+    files: &CallerStore,
     found: &[FileStatus],
     data: &Dataset,
     options: &ImportOptions,
@@ -148,7 +160,7 @@ async fn survey_on_thread(
 }
 
 fn survey(
-    files: &Files,
+    files: &CallerStore,
     found: &[FileStatus],
     data: &Dataset,
     options: &ImportOptions,
@@ -169,7 +181,7 @@ fn survey(
             Error::invalid(format!("{place} is empty")).hint("a file needs at least its header")
         );
     }
-    let declared: Columns = from_declared(&data.columns)
+    let declared: ColumnList = from_declared(&data.columns)
         .into_iter()
         .map(|(name, ty)| (column_name(&name), ty))
         .collect();
@@ -202,7 +214,7 @@ fn survey(
     let reader = DatasetReader { decoder, root: Some(data.path.clone()), spelling };
     Ok(Findings {
         format,
-        layout: Layout::of_dataset(Arc::new(reader), columns, zone),
+        layout: StoredLayout::of_dataset(Arc::new(reader), columns, zone),
         notes,
         is_plain: !has_widened && inputs.iter().all(is_plain),
         has_folder_columns: !folder_keys.is_empty(),
@@ -241,8 +253,8 @@ fn common_format(
                 .hint("narrow `from` with a pattern such as data/*.csv, or give `format`"));
         }
     }
-    let of_empty_file = |file: &FileStatus| match Content::of(file.path.name(), &[]) {
-        Some(Content::Rows(format)) if data.format == Format::Auto => Some(format),
+    let of_empty_file = |file: &FileStatus| match ContentKind::of(file.path.name(), &[]) {
+        Some(ContentKind::Rows(format)) if data.format == Format::Auto => Some(format),
         _ => None,
     };
     let format = first.map(|(_, format)| format).or_else(|| found.iter().find_map(of_empty_file));
@@ -250,7 +262,11 @@ fn common_format(
 }
 
 /// An option that changed nothing would leave its user believing that it had.
-fn check_options_apply(format: Format, declared: &Columns, options: &ImportOptions) -> Result<()> {
+fn check_options_apply(
+    format: Format,
+    declared: &ColumnList,
+    options: &ImportOptions,
+) -> Result<()> {
     if options.sheet.is_some() && !row_format(format).has_sheets() {
         return Err(
             Error::invalid(format!("the format {format} has no `sheet`")).hint("leave it out")

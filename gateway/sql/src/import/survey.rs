@@ -9,14 +9,14 @@ use tokio_util::sync::CancellationToken;
 use super::{exact::Spelling, input::InputFile};
 use crate::{
     storage::{Emit, Projection},
-    types::Columns,
+    types::ColumnList,
 };
 
 /// What a format is asked to look at, and what it has to say besides the columns.
 pub struct Survey<'a> {
     pub inputs: &'a [InputFile],
     /// Types for some of the columns, by their tidy names.
-    pub declared: &'a Columns,
+    pub declared: &'a ColumnList,
     /// The columns that folders' names hold.
     pub folder_keys: &'a [String],
     pub options: &'a ImportOptions,
@@ -35,7 +35,7 @@ impl Survey<'_> {
 }
 
 pub struct Surveyed {
-    pub columns: Columns,
+    pub columns: ColumnList,
     pub decoder: Box<dyn FileDecoder>,
 }
 

@@ -9,7 +9,7 @@ use howdah_common::{Dataset, FileStatus, Format};
 use moka::{policy::EvictionPolicy, sync::Cache};
 use sha2::{Digest, Sha256};
 
-use crate::storage::{Files, Layout};
+use crate::storage::{CallerStore, StoredLayout};
 
 /// Less is surveyed about as quickly as its files are identified.
 const MIN_BYTES: u64 = 256 << 10;
@@ -33,7 +33,7 @@ static SURVEYS: LazyLock<Cache<SurveyKey, Findings>> = LazyLock::new(|| {
 #[derive(Clone)]
 pub struct Findings {
     pub format: Format,
-    pub layout: Layout,
+    pub layout: StoredLayout,
     pub notes: Vec<String>,
     pub is_plain: bool,
     pub has_folder_columns: bool,
@@ -49,7 +49,7 @@ impl SurveyKey {
     /// `None` if the survey is not worth keeping, or the store cannot identify the files.
     ///
     /// It must be made before the survey, so that a change during that leaves it matching nothing.
-    pub async fn of(files: &Files, data: &Dataset, found: &[FileStatus]) -> Option<Self> {
+    pub async fn of(files: &CallerStore, data: &Dataset, found: &[FileStatus]) -> Option<Self> {
         if found.iter().map(|file| file.length).sum::<u64>() < MIN_BYTES {
             return None;
         }

@@ -15,15 +15,15 @@ use super::{
 use crate::{
     limits::{MAX_NESTING, check_width},
     storage::decoding,
-    types::{Columns, Type},
+    types::{ColumnList, Type},
     value::decimal::MAX_PRECISION,
 };
 
 pub fn survey(
     survey: &mut Survey,
     fields_of: impl Fn(&InputFile) -> Result<Fields>,
-) -> Result<Columns> {
-    let mut columns = Columns::new();
+) -> Result<ColumnList> {
+    let mut columns = ColumnList::new();
     let mut positions = HashMap::new();
     for (position, input) in survey.inputs.iter().enumerate() {
         survey.check_wanted()?;
@@ -53,7 +53,7 @@ pub fn survey(
     Ok(columns)
 }
 
-fn columns_of(fields: &Fields, declared: &Columns) -> Result<Columns> {
+fn columns_of(fields: &Fields, declared: &ColumnList) -> Result<ColumnList> {
     check_width(fields.len())?;
     check_fields(fields, 0)?;
     let column = |field: &arrow::datatypes::FieldRef| {

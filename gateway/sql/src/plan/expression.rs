@@ -11,8 +11,8 @@ use howdah_common::{Error, Kind, Result};
 
 use super::{
     grouping::Grouping,
-    planner::Planner,
-    relation::{Named, Relation},
+    planner::QueryPlanner,
+    relation::{NamedColumn, Relation},
     window_passes::Windows,
 };
 use crate::{
@@ -26,12 +26,12 @@ use crate::{
 const MAX_OPERATIONS: usize = 100_000;
 
 pub struct Binder<'a> {
-    pub planner: &'a Planner<'a>,
-    columns: &'a [Named],
+    pub planner: &'a QueryPlanner<'a>,
+    columns: &'a [NamedColumn],
     /// The same, from the first look-up on.
-    by_name: Rc<OnceCell<HashMap<&'a str, Vec<&'a Named>>>>,
+    by_name: Rc<OnceCell<HashMap<&'a str, Vec<&'a NamedColumn>>>>,
     /// What has been selected, for the clauses that follow.
-    pub aliases: Vec<Named>,
+    pub aliases: Vec<NamedColumn>,
     pub prefers_aliases: bool,
     /// `None` where aggregates are not allowed.
     pub grouping: Option<Grouping<'a>>,
@@ -39,7 +39,7 @@ pub struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(planner: &'a Planner<'a>, columns: &'a [Named]) -> Self {
+    pub fn new(planner: &'a QueryPlanner<'a>, columns: &'a [NamedColumn]) -> Self {
         Self {
             planner,
             columns,
@@ -56,7 +56,7 @@ impl<'a> Binder<'a> {
         Self { by_name: self.by_name.clone(), ..Self::new(self.planner, self.columns) }
     }
 
-    fn columns_named(&self, name: &str) -> &[&'a Named] {
+    fn columns_named(&self, name: &str) -> &[&'a NamedColumn] {
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
             for named in self.columns {
@@ -118,7 +118,7 @@ impl<'a> Binder<'a> {
     }
 
     fn subquery(&self, query: &Query) -> Result<Relation> {
-        Planner { outer: self.columns, ..self.planner.clone() }.query(query)
+        QueryPlanner { outer: self.columns, ..self.planner.clone() }.query(query)
     }
 
     fn single_column(&self, query: &Query) -> Result<(Relation, Typed)> {
@@ -129,7 +129,7 @@ impl<'a> Binder<'a> {
     }
 
     fn only(&self, rows: Relation, value: &Typed) -> Result<Arc<LogicalPlan>> {
-        let rows = self.planner.project(rows.plan, vec![Named::new("", value.clone())])?;
+        let rows = self.planner.project(rows.plan, vec![NamedColumn::new("", value.clone())])?;
         rows.plan.build().map(Arc::new).lift()
     }
 
@@ -143,7 +143,7 @@ impl<'a> Binder<'a> {
 
     pub fn column(&self, table: Option<&str>, name: &str) -> Result<Typed> {
         let spelt = table.map_or(name.into(), |table| format!("{table}.{name}"));
-        let find = |columns: &mut dyn Iterator<Item = &Named>| {
+        let find = |columns: &mut dyn Iterator<Item = &NamedColumn>| {
             let mut found = columns.filter(|named| named.name == name && named.is_in(table));
             match found.next() {
                 Some(first) if found.any(|other| other.value != first.value) => {
@@ -177,7 +177,7 @@ impl<'a> Binder<'a> {
         Err(nearest(error, name, known.map(|named| named.name.as_str())))
     }
 
-    pub fn star(&self, table: Option<&str>) -> Result<Vec<Named>> {
+    pub fn star(&self, table: Option<&str>) -> Result<Vec<NamedColumn>> {
         let columns: Vec<_> =
             self.columns.iter().filter(|named| named.is_in(table)).cloned().collect();
         match (table, columns.is_empty()) {

@@ -17,8 +17,8 @@ use howdah_common::{Error, Result};
 use indexmap::IndexMap;
 
 use super::{
-    planner::Planner,
-    relation::{Named, Relation, all_columns},
+    planner::QueryPlanner,
+    relation::{NamedColumn, Relation, all_columns},
 };
 use crate::{
     error::{Lift, into_datafusion, unsupported},
@@ -28,7 +28,7 @@ use crate::{
 
 /// Gathers a query's aggregates while its expressions are bound.
 pub struct Grouping<'a> {
-    planner: &'a Planner<'a>,
+    planner: &'a QueryPlanner<'a>,
     /// As the query spells each, and its column.
     keys: Vec<(Typed, Expr)>,
     sets: Option<Vec<Vec<usize>>>,
@@ -45,7 +45,7 @@ pub struct Grouping<'a> {
 
 impl<'a> Grouping<'a> {
     pub fn new(
-        planner: &'a Planner<'a>,
+        planner: &'a QueryPlanner<'a>,
         keys: Vec<Typed>,
         sets: Option<Vec<Vec<usize>>>,
         input: &Relation,
@@ -170,7 +170,7 @@ impl<'a> Grouping<'a> {
     pub fn apply(
         self,
         input: LogicalPlanBuilder,
-        names: &[Named],
+        names: &[NamedColumn],
     ) -> Result<(LogicalPlanBuilder, Substitution)> {
         self.check_counts()?;
         let columns_at = |positions: &[usize]| {
@@ -240,7 +240,7 @@ impl Substitution {
     pub fn new(
         kept: Vec<(Expr, Expr)>,
         input: &LogicalPlanBuilder,
-        names: &[Named],
+        names: &[NamedColumn],
         requirement: &'static str,
     ) -> Self {
         let unnamed = input.schema().columns().into_iter().map(|column| (column, "a value".into()));

@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use howdah_common::{Error, Kind, Result};
 
 use super::{
-    relation::{Named, Relation},
+    relation::{NamedColumn, Relation},
     resolved::ResolvedNames,
 };
 use crate::{
@@ -41,21 +41,21 @@ pub struct PlanUsage {
 }
 
 #[derive(Clone)]
-pub struct Planner<'a> {
+pub struct QueryPlanner<'a> {
     pub options: &'a Options,
     pub names: &'a ResolvedNames,
     pub usage: &'a PlanUsage,
     /// Each may use those before it.
     pub with: Vec<&'a NamedQuery>,
     /// The columns of the query that this one is a subquery of.
-    pub outer: &'a [Named],
+    pub outer: &'a [NamedColumn],
     /// How many views deep this query lies.
     pub views: usize,
     /// If it is the text of a view, the database that was current when the view was made.
     pub view_database: Option<&'a str>,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> QueryPlanner<'a> {
     pub fn new(options: &'a Options, names: &'a ResolvedNames, usage: &'a PlanUsage) -> Self {
         Self { options, names, usage, with: Vec::new(), outer: &[], views: 0, view_database: None }
     }
@@ -95,10 +95,11 @@ impl<'a> Planner<'a> {
     }
 
     /// A relation of nothing but `columns`, computed from `plan`.
-    pub fn project(&self, plan: LogicalPlanBuilder, columns: Vec<Named>) -> Result<Relation> {
+    pub fn project(&self, plan: LogicalPlanBuilder, columns: Vec<NamedColumn>) -> Result<Relation> {
         let mut projection = Vec::new();
-        let placed =
-            |named: Named| Ok(Named { value: self.place(named.value, &mut projection)?, ..named });
+        let placed = |named: NamedColumn| {
+            Ok(NamedColumn { value: self.place(named.value, &mut projection)?, ..named })
+        };
         let columns = columns.into_iter().map(placed).collect::<Result<_>>()?;
         Ok(Relation::new(plan.project(projection).lift()?, columns))
     }

@@ -9,8 +9,8 @@ use howdah_common::{Error, Result};
 
 use super::{
     expression::Binder,
-    planner::{Options, PlanUsage, Planner},
-    relation::{Named, Relation, all_columns, gives_just},
+    planner::{Options, PlanUsage, QueryPlanner},
+    relation::{NamedColumn, Relation, all_columns, gives_just},
     resolved::ResolvedNames,
 };
 use crate::{
@@ -28,21 +28,21 @@ pub struct PlannedQuery {
 
 pub fn plan(query: &Query, options: &Options, names: &ResolvedNames) -> Result<PlannedQuery> {
     let usage = PlanUsage::default();
-    let rows = Planner::new(options, names, &usage).query(query)?;
+    let rows = QueryPlanner::new(options, names, &usage).query(query)?;
     Ok(PlannedQuery { rows, tables: usage.tables.into_inner() })
 }
 
 /// As a `SELECT *` of the view would plan it, so that no view is made that none could read.
 pub fn plan_view(query: &Query, options: &Options, names: &ResolvedNames) -> Result<Relation> {
     let usage = PlanUsage::default();
-    let reader = Planner { views: 1, ..Planner::new(options, names, &usage) };
+    let reader = QueryPlanner { views: 1, ..QueryPlanner::new(options, names, &usage) };
     let rows = reader.as_query(|| reader.nested(|| reader.query(query)))?;
     reader.project(rows.plan, rows.columns)
 }
 
-impl Planner<'_> {
+impl QueryPlanner<'_> {
     pub(super) fn query(&self, query: &Query) -> Result<Relation> {
-        let mut planner: Planner = self.clone();
+        let mut planner: QueryPlanner = self.clone();
         planner.with.extend(&query.with);
         let mut relation = self.as_query(|| planner.body(query))?;
         if query.limit.is_some() {
@@ -84,8 +84,8 @@ impl Planner<'_> {
         let rows = rows.into_iter().map(|row| row.into_iter().map(|value| value.expr).collect());
         let plan = LogicalPlanBuilder::values(rows.collect()).lift()?;
         let columns = all_columns(&plan).into_iter().zip(types).zip(1..);
-        let columns =
-            columns.map(|((expr, ty), n)| Named::new(format!("col{n}"), Typed::new(expr, ty)));
+        let columns = columns
+            .map(|((expr, ty), n)| NamedColumn::new(format!("col{n}"), Typed::new(expr, ty)));
         self.project(plan, columns.collect())
     }
 
@@ -121,7 +121,7 @@ impl Planner<'_> {
         let converted = |side: Relation| {
             let columns = side.columns.into_iter().zip(&types);
             let columns =
-                columns.map(|(named, ty)| Ok(Named::new(named.name, named.value.cast(ty)?)));
+                columns.map(|(named, ty)| Ok(NamedColumn::new(named.name, named.value.cast(ty)?)));
             let columns: Vec<_> = columns.collect::<Result<_>>()?;
             if matches!(side.plan.plan(), LogicalPlan::Union(_))
                 && gives_just(&side.plan, columns.iter().map(|named| &named.value))

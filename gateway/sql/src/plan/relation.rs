@@ -3,19 +3,19 @@
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr};
 use howdah_common::{Error, Result};
 
-use crate::{error::Lift, functions::Typed, types::Columns};
+use crate::{error::Lift, functions::Typed, types::ColumnList};
 
 /// Rows, and the names that a query may use for their columns.
 pub struct Relation {
     /// It may have more columns than are named.
     pub plan: LogicalPlanBuilder,
-    pub columns: Vec<Named>,
+    pub columns: Vec<NamedColumn>,
     /// What the rows were last sorted by.
     pub order: Vec<SortExpr>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Named {
+pub struct NamedColumn {
     pub table: Option<String>,
     pub name: String,
     pub value: Typed,
@@ -23,7 +23,7 @@ pub struct Named {
     pub needs_table: bool,
 }
 
-impl Named {
+impl NamedColumn {
     pub fn new(name: impl Into<String>, value: Typed) -> Self {
         Self { table: None, name: name.into(), value, needs_table: false }
     }
@@ -34,11 +34,11 @@ impl Named {
 }
 
 impl Relation {
-    pub fn new(plan: LogicalPlanBuilder, columns: Vec<Named>) -> Self {
+    pub fn new(plan: LogicalPlanBuilder, columns: Vec<NamedColumn>) -> Self {
         Self { plan, columns, order: Vec::new() }
     }
 
-    pub fn described(&self) -> Columns {
+    pub fn described(&self) -> ColumnList {
         self.columns.iter().map(|named| (named.name.clone(), named.value.ty.clone())).collect()
     }
 

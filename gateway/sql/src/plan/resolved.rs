@@ -8,7 +8,7 @@ use howdah_common::{Error, Result};
 use crate::{
     functions::{self, Typed},
     syntax::ast::{Query, TableName},
-    types::Columns,
+    types::ColumnList,
 };
 
 /// A name that could not be resolved keeps its error, which the planner raises where it meets it.
@@ -50,7 +50,7 @@ pub struct ResolvedView {
 /// Some of a table's rows.
 pub struct TablePart {
     /// In the order of the provider's schema.
-    pub columns: Columns,
+    pub columns: ColumnList,
     pub provider: MakeProvider,
     pub late_columns: LateColumns,
 }

@@ -8,8 +8,8 @@ use howdah_common::{Error, Result};
 use super::{
     expression::Binder,
     grouping::{Grouping, Substitution},
-    planner::Planner,
-    relation::{Named, Relation, gives_just, renamed},
+    planner::QueryPlanner,
+    relation::{NamedColumn, Relation, gives_just, renamed},
     window_passes::Windows,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     types::Type,
 };
 
-impl Planner<'_> {
+impl QueryPlanner<'_> {
     pub(super) fn select(
         &self,
         input: Relation,
@@ -45,8 +45,9 @@ impl Planner<'_> {
         let qualify = binder.condition(select.qualify.as_ref())?;
         // In HAVING an alias hides a column of its name, unless the groups are made from that
         // column.
-        let is_key =
-            |named: &Named| named.value.expr.try_as_col().is_some_and(|c| in_keys.contains(c));
+        let is_key = |named: &NamedColumn| {
+            named.value.expr.try_as_col().is_some_and(|c| in_keys.contains(c))
+        };
         binder
             .aliases
             .retain(|item| !input.columns.iter().any(|c| c.name == item.name && is_key(c)));
@@ -93,7 +94,7 @@ impl Planner<'_> {
     }
 
     /// Computes the columns that `wanted` describes, and sorts by its order.
-    fn output(&self, wanted: Relation, distinct: bool, input: &[Named]) -> Result<Relation> {
+    fn output(&self, wanted: Relation, distinct: bool, input: &[NamedColumn]) -> Result<Relation> {
         let mut projection = Vec::new();
         let mut columns = Vec::new();
         let mut computed = Vec::new();
@@ -105,7 +106,7 @@ impl Planner<'_> {
                 self.place(item.value.clone(), &mut projection)?
             };
             computed.push((item.value.expr, value.expr.clone()));
-            columns.push(Named::new(item.name, value));
+            columns.push(NamedColumn::new(item.name, value));
         }
         let mut order = wanted.order;
         order.retain(|key| !matches!(key.expr, Expr::Literal(..)));
@@ -143,7 +144,7 @@ impl Binder<'_> {
         expr.map(|expr| self.bind(expr)?.condition()).transpose()
     }
 
-    fn items(&mut self, items: &[(ast::Expr, Vec<String>)]) -> Result<Vec<Named>> {
+    fn items(&mut self, items: &[(ast::Expr, Vec<String>)]) -> Result<Vec<NamedColumn>> {
         let mut bound = Vec::new();
         for (expr, aliases) in items {
             let name = match (expr, &aliases[..]) {
@@ -157,7 +158,7 @@ impl Binder<'_> {
                 (_, []) => format!("_c{}", bound.len()),
                 _ => return Err(Error::invalid("a value cannot have several names")),
             };
-            bound.push(Named::new(name, self.bind(expr)?));
+            bound.push(NamedColumn::new(name, self.bind(expr)?));
         }
         Ok(bound)
     }

@@ -12,8 +12,8 @@ use howdah_common::{Context, Error, Kind, Result};
 use super::{
     expression::Binder,
     names::qualified,
-    planner::Planner,
-    relation::{Named, Relation, all_columns, gives_just, renamed},
+    planner::QueryPlanner,
+    relation::{NamedColumn, Relation, all_columns, gives_just, renamed},
     resolved::{Readable, ResolvedView, TablePart},
 };
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
 
 const MAX_VIEW_DEPTH: usize = 50;
 
-impl Planner<'_> {
+impl QueryPlanner<'_> {
     /// The rows that pass `WHERE`.
     pub(super) fn input(&self, select: &Select) -> Result<Relation> {
         let mut input = match &select.from {
@@ -70,7 +70,7 @@ impl Planner<'_> {
     fn table(&self, name: &TableName) -> Result<Relation> {
         let with = self.with.iter().rposition(|named| named.name == name.name);
         if let Some(at) = with.filter(|_| name.database.is_none()) {
-            let planner = Planner { with: self.with[..at].to_vec(), outer: &[], ..*self };
+            let planner = QueryPlanner { with: self.with[..at].to_vec(), outer: &[], ..*self };
             return renamed(
                 planner.query(&self.with[at].query)?,
                 &name.name,
@@ -95,7 +95,7 @@ impl Planner<'_> {
                 Error::new(Kind::LimitExceeded, message).hint("make a table of one of them")
             );
         }
-        let planner = Planner {
+        let planner = QueryPlanner {
             with: Vec::new(),
             outer: &[],
             views: self.views + 1,
@@ -136,7 +136,7 @@ impl Planner<'_> {
                 expr = cast(expr, ty.arrow());
             }
             let value = part.late_columns.value_at(at, Typed::new(expr, ty.clone()));
-            columns.push(Named::new(name, value.cast(&ty.in_lower_case())?));
+            columns.push(NamedColumn::new(name, value.cast(&ty.in_lower_case())?));
         }
         let has_fresh_names = fields.iter().map(|field| field.name()).eq(&names);
         let is_as_scanned = gives_just(&plan, columns.iter().map(|named| &named.value));
@@ -160,7 +160,7 @@ impl Planner<'_> {
             if matches!(join.kind, JoinKind::Right | JoinKind::Full) {
                 return Err(unsupported("USING in a RIGHT or FULL join"));
             }
-            columns.push(Named::new(name, ours));
+            columns.push(NamedColumn::new(name, ours));
         }
         columns.extend(left.columns);
         let kept = columns.len();
@@ -205,7 +205,7 @@ impl Planner<'_> {
             let Typed { expr, ty: Type::Array(item) } = self.place(array, &mut projection)? else {
                 return Err(Error::internal("rows are made from what is not an array"));
             };
-            columns.push(Named::new(name, Typed::new(expr, *item)));
+            columns.push(NamedColumn::new(name, Typed::new(expr, *item)));
         }
         let arrays = columns.iter().filter_map(|named| named.value.expr.try_as_col().cloned());
         let nulls = if outer { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };

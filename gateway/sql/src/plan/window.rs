@@ -45,7 +45,7 @@ fn resolve(window: &Window, named: &[(String, Window)], depth: usize) -> Result<
     })
 }
 
-struct Bound {
+struct FrameBound {
     partition_by: Vec<Expr>,
     order_by: Vec<SortExpr>,
     frame: WindowFrame,
@@ -113,7 +113,7 @@ impl Binder<'_> {
         Ok(result)
     }
 
-    fn window(&mut self, window: &Window) -> Result<Bound> {
+    fn window(&mut self, window: &Window) -> Result<FrameBound> {
         let partition_by =
             self.all(&window.partition_by)?.into_iter().map(|key| key.expr).collect();
         let to_here = Some(0).filter(|_| !window.order_by.is_empty());
@@ -139,7 +139,7 @@ impl Binder<'_> {
             ),
         };
         frame.regularize_order_bys(&mut order_by).lift()?;
-        Ok(Bound { partition_by, order_by, frame })
+        Ok(FrameBound { partition_by, order_by, frame })
     }
 
     /// Whether Hive would look for this key's NULLs at the wrong end. It goes by the session's

@@ -19,14 +19,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::{
     error::into_datafusion,
-    storage::{Piece, Reader, batch, size::of_at_most},
+    storage::{FileSplit, TableReader, batch, size::of_at_most},
 };
 
 #[derive(Clone)]
 pub struct PartitionPiece {
     /// The row of the partition's values.
     pub partition: u32,
-    pub piece: Piece,
+    pub piece: FileSplit,
 }
 
 impl PartitionPiece {
@@ -37,7 +37,7 @@ impl PartitionPiece {
 
 #[derive(Clone)]
 pub struct ScanExec {
-    pub reader: Arc<Reader>,
+    pub reader: Arc<TableReader>,
     pub partition_values: RecordBatch,
     /// For each output column, its partition column, or `None` for the reader's next.
     pub sources: Vec<Option<usize>>,

@@ -10,8 +10,8 @@ use super::provider::{Scan, ScanProvider};
 use crate::{
     catalog::{Table, partition, typed},
     plan::{LateColumns, TablePart},
-    storage::{Files, LateValues, batch},
-    types::{Columns, Type, schema_of},
+    storage::{CallerStore, LateValues, batch},
+    types::{ColumnList, Type, schema_of},
     value::{Builder, cast},
 };
 
@@ -25,7 +25,7 @@ pub fn part_of_scan(scan: Scan) -> TablePart {
 }
 
 /// A part for each count of columns that the table's partitions have, and at least one.
-pub fn parts_of_table(table: &Table, files: &Files, zone: Tz) -> Result<Vec<TablePart>> {
+pub fn parts_of_table(table: &Table, files: &CallerStore, zone: Tz) -> Result<Vec<TablePart>> {
     let mut by_width = BTreeMap::from([(table.columns.len(), Vec::new())]);
     for name in table.partitions.keys() {
         by_width.entry(table.width_of(name)).or_default().push(name.as_str());
@@ -50,7 +50,7 @@ fn late_columns(table: &Table, width: usize, late_values: LateValues) -> LateCol
     }
 }
 
-fn scan_of(table: &Table, files: &Files, partitions: &[&str]) -> Result<Scan> {
+fn scan_of(table: &Table, files: &CallerStore, partitions: &[&str]) -> Result<Scan> {
     let scan = Scan::unpartitioned(files, table.layout()?, table.location.clone())?;
     if table.partition_columns.is_empty() {
         return Ok(scan);
@@ -65,7 +65,7 @@ fn scan_of(table: &Table, files: &Files, partitions: &[&str]) -> Result<Scan> {
 }
 
 /// A row for each partition.
-fn partition_values(columns: &Columns, partitions: &[&str]) -> Result<RecordBatch> {
+fn partition_values(columns: &ColumnList, partitions: &[&str]) -> Result<RecordBatch> {
     let count = partitions.len();
     let mut builders: Vec<_> = columns.iter().map(|(_, ty)| Builder::new(ty, count)).collect();
     for name in partitions {

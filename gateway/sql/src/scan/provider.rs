@@ -25,8 +25,8 @@ use howdah_common::{FileStatus, Kind, StorePath};
 use super::exec::{PartitionPiece, ScanExec};
 use crate::{
     error::into_datafusion,
-    storage::{Files, Layout, batch},
-    types::{Columns, Type, schema_of},
+    storage::{CallerStore, StoredLayout, batch},
+    types::{ColumnList, Type, schema_of},
 };
 
 /// Less than this is read by one thread, which is quicker and keeps the rows in order.
@@ -35,9 +35,9 @@ const MIN_SHARE_BYTES: u64 = 4 << 20;
 /// The layout's columns, and then those that come from partitions' names.
 #[derive(Clone)]
 pub struct Scan {
-    pub files: Files,
-    pub layout: Layout,
-    pub partition_columns: Columns,
+    pub files: CallerStore,
+    pub layout: StoredLayout,
+    pub partition_columns: ColumnList,
     pub folders: Vec<StorePath>,
     /// A row for each folder.
     pub partition_values: RecordBatch,
@@ -45,8 +45,8 @@ pub struct Scan {
 
 impl Scan {
     pub fn unpartitioned(
-        files: &Files,
-        layout: Layout,
+        files: &CallerStore,
+        layout: StoredLayout,
         path: StorePath,
     ) -> howdah_common::Result<Self> {
         let partition_values = batch(&schema_of(&[], Type::arrow), Vec::new(), 1)?;
@@ -59,7 +59,7 @@ impl Scan {
         })
     }
 
-    pub fn columns(&self) -> Columns {
+    pub fn columns(&self) -> ColumnList {
         self.layout
             .columns
             .iter()
@@ -118,7 +118,7 @@ impl ScanProvider {
     /// As the plan knows the columns, from the one at `first` on.
     fn schema_from(&self, first: usize) -> SchemaRef {
         let types = self.scan.columns().into_iter().map(|(_, ty)| ty);
-        let columns: Columns = self.names.iter().cloned().zip(types).skip(first).collect();
+        let columns: ColumnList = self.names.iter().cloned().zip(types).skip(first).collect();
         schema_of(&columns, Type::arrow)
     }
 

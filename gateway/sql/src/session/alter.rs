@@ -3,13 +3,13 @@
 use std::{cmp::Ordering, collections::BTreeSet};
 
 use howdah_common::{Error, Kind, Result, Role, StorePath, check_user_name};
-use howdah_store::Change;
+use howdah_store::StoreChange;
 
 use super::{commit::check_others_stay, sharing::OwnerRights, state::ScriptSession};
 use crate::{
     catalog::{
-        Column, FullName, IfExists, PartitionSpec, Partitions, Table, TableChange, check_owner,
-        partition, table_exists,
+        FullName, IfNameTaken, PartitionSpec, Partitions, Table, TableChange, TableColumn,
+        check_owner, partition, table_exists,
     },
     error::unsupported,
     syntax::ast::{
@@ -34,7 +34,7 @@ impl ScriptSession<'_> {
                 return self.rename(name, new_name, table).await;
             }
             Alteration::AddPartitions { if_absent, partitions } => {
-                let if_exists = if if_absent { IfExists::Keep } else { IfExists::Refuse };
+                let if_exists = if if_absent { IfNameTaken::Keep } else { IfNameTaken::Refuse };
                 return self.add_partitions(&name, &table, partitions, if_exists).await;
             }
             Alteration::DropPartitions { conditions, purge } => {
@@ -88,7 +88,7 @@ impl ScriptSession<'_> {
         for condition in conditions {
             dropped.extend(matching(&table, condition)?);
         }
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         if table.owns_files() {
             check_others_stay(&table, dropped.iter())?;
             let mut rights = OwnerRights::of(&table);
@@ -120,7 +120,7 @@ impl ScriptSession<'_> {
         name: &FullName,
         table: &Table,
         partitions: Vec<NewPartition>,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()> {
         let mut added = Vec::new();
         let mut new_folders = Vec::new();
@@ -165,7 +165,7 @@ impl ScriptSession<'_> {
                  ('EXTERNAL'='TRUE') first to leave them, or run it on the cluster engine",
             ));
         }
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         if !table.external && self.files.find(&old).await?.is_some() {
             self.job.gate.check(&self.job.caller, &old, &self.destroyer(&from, &old)).await?;
             for folder in table.partitions.values_mut() {
@@ -189,7 +189,7 @@ impl ScriptSession<'_> {
         let mut partitions = table.partitions_like(spec)?;
         partitions.extend(table.partition_columns.is_empty().then(String::new));
         check_others_stay(&table, partitions.iter())?;
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         let mut rights = OwnerRights::of(&table);
         for partition in partitions {
             let folder = table.folder_of(&partition)?;
@@ -248,7 +248,7 @@ impl ScriptSession<'_> {
     }
 
     /// The next level of partitions, which is that of `column`.
-    async fn folders_below(&self, parents: Partitions, column: &Column) -> Result<Partitions> {
+    async fn folders_below(&self, parents: Partitions, column: &TableColumn) -> Result<Partitions> {
         let mut found = Partitions::new();
         for (parent, folder) in parents {
             let entries = self.files.visible(&folder).await?;
@@ -267,7 +267,7 @@ impl ScriptSession<'_> {
 }
 
 /// The level of a partition's name that a folder stands for.
-fn level_of(folder: &StorePath, column: &Column) -> Result<String> {
+fn level_of(folder: &StorePath, column: &TableColumn) -> Result<String> {
     if !folder.name().to_lowercase().starts_with(&format!("{}=", column.name)) {
         return Err(Error::invalid(format!("{folder} is not named `{}=VALUE`", column.name))
             .hint("rename or remove it, or add it with ALTER TABLE … ADD PARTITION"));

@@ -46,7 +46,7 @@ impl ScriptSession<'_> {
     pub(super) fn restore(
         &mut self,
         checkpoint: &Checkpoint,
-        statements: &[howdah_hiveql::Statement],
+        statements: &[howdah_hiveql::ScriptStatement],
     ) -> Result<usize> {
         let state: SavedSession = serde_json::from_str(&checkpoint.state)?;
         self.database = state.database;

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_store::{Change, Destroyer};
+use howdah_store::{Destroyer, StoreChange};
 
 use super::state::ScriptSession;
 use crate::catalog::{FileChange, FullName, Table, Trashed};
@@ -13,14 +13,14 @@ use crate::catalog::{FileChange, FullName, Table, Trashed};
 impl<'a> ScriptSession<'a> {
     /// The last step before a commit. From here on the statement is neither started again nor
     /// killed for a stop.
-    pub(super) fn begin_commit(&self, change: Change) -> Result<FileChange<'a>> {
+    pub(super) fn begin_commit(&self, change: StoreChange) -> Result<FileChange<'a>> {
         self.reads.finish();
         self.overseer.before_change()?;
         Ok(FileChange { gate: &self.job.gate, caller: &self.job.caller, change })
     }
 
     /// For a statement that changes nothing in the catalog.
-    pub(super) async fn commit_files(&self, change: Change) -> Result<()> {
+    pub(super) async fn commit_files(&self, change: StoreChange) -> Result<()> {
         let files = self.begin_commit(change)?;
         self.log_trashed(files.commit().await?);
         Ok(())
@@ -48,7 +48,7 @@ impl<'a> ScriptSession<'a> {
     /// Has `target` hold the files of `staged`, and no others.
     pub(super) async fn plan_replace(
         &self,
-        change: &mut Change,
+        change: &mut StoreChange,
         staged: &StorePath,
         target: StorePath,
         by: Destroyer,
@@ -64,7 +64,7 @@ impl<'a> ScriptSession<'a> {
     /// Adds the files of `staged` to those of `target`.
     pub(super) async fn plan_append(
         &self,
-        change: &mut Change,
+        change: &mut StoreChange,
         staged: &StorePath,
         target: &StorePath,
     ) -> Result<()> {

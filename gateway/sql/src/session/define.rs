@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Error, Kind, Result, Role, StorePath};
-use howdah_store::{Access, Change};
+use howdah_store::{FileAccess, StoreChange};
 
 use super::{sharing::OwnerRights, state::ScriptSession, tables::clash};
 use crate::{
     catalog::{
-        Column, DEFAULT_DATABASE, DatabaseDefinition, Entry, FullName, IfExists, IfViewExists,
-        Table, View, check_owner, table_exists,
+        CatalogEntry, DEFAULT_DATABASE, DatabaseDefinition, FullName, IfNameTaken, IfViewExists,
+        Table, TableColumn, View, check_owner, table_exists,
     },
     error::unsupported,
     limits::check_columns,
     plan::Relation,
-    storage::FileFormat,
+    storage::TableFormat,
     syntax::{
         ast::{CreateTable, CreateView, DropTable},
         parse_query,
@@ -33,7 +33,7 @@ impl ScriptSession<'_> {
             None => self.catalog.default_location(name)?,
         };
         let database = DatabaseDefinition { owner: self.job.caller.user.clone(), location };
-        let if_exists = if if_absent { IfExists::Keep } else { IfExists::Refuse };
+        let if_exists = if if_absent { IfNameTaken::Keep } else { IfNameTaken::Refuse };
         self.overseer.before_change()?;
         self.catalog.create_database(name, database, if_exists).await
     }
@@ -65,7 +65,7 @@ impl ScriptSession<'_> {
             names.into_iter().map(|name| FullName { database: database.into(), name }).collect();
         let _locks = self.lock(&names).await?;
         self.temporary.retain(|temporary, _| temporary.database != database);
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         for name in &names {
             let entry = self.entry(name).await?;
             self.plan_removal(&mut change, name, &entry).await?;
@@ -116,7 +116,7 @@ impl ScriptSession<'_> {
         table: &Table,
         has_location: bool,
         rows: Option<Relation>,
-    ) -> Result<Change> {
+    ) -> Result<StoreChange> {
         let found = self.files.find(&table.location).await?;
         if found.as_ref().is_some_and(|found| !found.is_folder()) {
             return Err(Error::new(Kind::NotADirectory, format!("{} is a file", table.location))
@@ -126,7 +126,8 @@ impl ScriptSession<'_> {
             let hint = "a plain table owns its folder: write CREATE EXTERNAL TABLE to read \
                         another's, or choose another name or LOCATION";
             let caller = &self.job.caller;
-            let access = self.job.store.check_access(caller, &table.location, Access::CHANGE).await;
+            let access =
+                self.job.store.check_access(caller, &table.location, FileAccess::CHANGE).await;
             access.map_err(|error| error.hint(hint))?;
         }
         if found.is_none() && has_location {
@@ -135,7 +136,7 @@ impl ScriptSession<'_> {
         }
         let Some(rows) = rows else {
             self.files.make_folder(&table.location).await?;
-            return Ok(Change::default());
+            return Ok(StoreChange::default());
         };
         if !table.partition_columns.is_empty() {
             return Err(unsupported("PARTITIONED BY with AS SELECT"));
@@ -157,7 +158,7 @@ impl ScriptSession<'_> {
         if let Some(like) = &create.like {
             match self.input(like) {
                 Some(scan) => {
-                    create.columns = scan.columns().into_iter().map(Column::from).collect()
+                    create.columns = scan.columns().into_iter().map(TableColumn::from).collect()
                 }
                 None => {
                     let model = self.table(like).await?;
@@ -173,7 +174,7 @@ impl ScriptSession<'_> {
             external: create.external,
             columns: create.columns,
             partition_columns: create.partition_columns,
-            format: create.format.unwrap_or_else(FileFormat::text),
+            format: create.format.unwrap_or_else(TableFormat::text),
             location,
             properties: create.properties,
             partitions: BTreeMap::new(),
@@ -202,7 +203,7 @@ impl ScriptSession<'_> {
         columns.iter_mut().zip(create.columns).for_each(|(column, name)| column.0 = name);
         let view = View {
             owner: self.job.caller.user.clone(),
-            columns: columns.into_iter().map(Column::from).collect(),
+            columns: columns.into_iter().map(TableColumn::from).collect(),
             text: create.text,
             database: self.database.clone(),
             selected,
@@ -222,7 +223,7 @@ impl ScriptSession<'_> {
         let name = self.full_name(&drop.name);
         // Hive lets a missing table be dropped, even without IF EXISTS.
         let Some(entry) = self.find(&name).await? else { return Ok(()) };
-        if matches!(entry, Entry::View(_)) != drop.is_view {
+        if matches!(entry, CatalogEntry::View(_)) != drop.is_view {
             if drop.if_present {
                 return Ok(());
             }
@@ -230,7 +231,7 @@ impl ScriptSession<'_> {
             return Err(Error::invalid(format!("`{name}` is a {}", kind.to_lowercase()))
                 .hint(format!("use DROP {kind}")));
         }
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         if drop.purge {
             change.skip_trash();
         }
@@ -247,12 +248,12 @@ impl ScriptSession<'_> {
 
     async fn plan_removal(
         &self,
-        change: &mut Change,
+        change: &mut StoreChange,
         name: &FullName,
-        entry: &Entry,
+        entry: &CatalogEntry,
     ) -> Result<()> {
         check_owner(&self.job.caller, entry.owner(), name)?;
-        if let Entry::Table(table) = entry
+        if let CatalogEntry::Table(table) = entry
             && table.owns_files()
         {
             let mut rights = OwnerRights::of(table);

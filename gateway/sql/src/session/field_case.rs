@@ -8,7 +8,7 @@ use howdah_common::Result;
 
 use super::state::ScriptSession;
 use crate::{
-    catalog::Entry,
+    catalog::CatalogEntry,
     error::Lift,
     plan::{PlannedQuery, Relation},
     types::Type,
@@ -26,7 +26,7 @@ impl ScriptSession<'_> {
         {
             return Ok(rows);
         }
-        if let Ok(Some(Entry::Table(table))) = self.find(&self.full_name(name)).await
+        if let Ok(Some(CatalogEntry::Table(table))) = self.find(&self.full_name(name)).await
             && table.format.keeps_field_case()
         {
             for named in &mut rows.columns {

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use howdah_common::{Error, FileStatus, Kind, Result, StorePath};
-use howdah_store::{Change, Destroyer, glob};
+use howdah_store::{Destroyer, StoreChange, glob};
 use uuid::Uuid;
 
 use super::{commit::check_others_stay, staging::Staged, state::ScriptSession};
 use crate::{
-    catalog::{Column, FullName, NewPartitions, PartitionSpec, Partitions, Table},
+    catalog::{FullName, NewPartitions, PartitionSpec, Partitions, Table, TableColumn},
     error::{nearest, unsupported},
     functions::Typed,
     limits::check_columns,
     plan::Relation,
-    storage::{FileFormat, Layout},
+    storage::{StoredLayout, TableFormat},
     syntax::ast::{Insert, TableName, Target},
 };
 
@@ -26,7 +26,7 @@ enum Written {
 /// What puts a statement's rows in place.
 #[derive(Default)]
 struct Insertion {
-    files: Change,
+    files: StoreChange,
     added: BTreeMap<FullName, NewPartitions>,
 }
 
@@ -110,7 +110,7 @@ impl ScriptSession<'_> {
         match target {
             Target::Directory(path, format) => {
                 let target = self.location(&path)?;
-                let layout = Layout::new(format, rows.described());
+                let layout = StoredLayout::new(format, rows.described());
                 Ok(Some(Written::Directory(target, self.stage_all(rows, &layout).await?)))
             }
             Target::Table { name, partition, columns, if_absent } => {
@@ -133,7 +133,7 @@ impl ScriptSession<'_> {
         }
     }
 
-    async fn stage_all(&self, rows: Relation, layout: &Layout) -> Result<Staged> {
+    async fn stage_all(&self, rows: Relation, layout: &StoredLayout) -> Result<Staged> {
         check_columns(layout.columns.iter().map(|(name, ty)| (name.as_str(), ty)))?;
         let values = rows.values();
         let layout = writable(layout.clone())?;
@@ -146,9 +146,9 @@ impl ScriptSession<'_> {
     }
 
     /// Stages a new table's rows.
-    pub(super) async fn fill(&self, table: &Table, rows: Relation) -> Result<Change> {
+    pub(super) async fn fill(&self, table: &Table, rows: Relation) -> Result<StoreChange> {
         let staged = self.stage_all(rows, &table.layout()?).await?;
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         self.plan_append(&mut change, &staged[""], &table.location).await?;
         Ok(change)
     }
@@ -222,8 +222,8 @@ impl ScriptSession<'_> {
         Ok(files)
     }
 
-    async fn check_format(&self, file: &FileStatus, format: &FileFormat) -> Result<()> {
-        let start = self.files.bytes(file, 0..FileFormat::START_BYTES).await?;
+    async fn check_format(&self, file: &FileStatus, format: &TableFormat) -> Result<()> {
+        let start = self.files.bytes(file, 0..TableFormat::START_BYTES).await?;
         if format.could_hold(&start) {
             return Ok(());
         }
@@ -234,7 +234,7 @@ impl ScriptSession<'_> {
     }
 }
 
-fn writable(layout: Layout) -> Result<Layout> {
+fn writable(layout: StoredLayout) -> Result<StoredLayout> {
     if layout.header_lines > 0 {
         return Err(unsupported("writing to a table with `skip.header.line.count`").hint(
             "Hive writes no header, and so loses rows, on the cluster engine too: write to a \
@@ -259,7 +259,7 @@ fn fixed_levels(table: &Table, spec: &PartitionSpec) -> Result<Vec<String>> {
 fn arranged(
     values: Vec<Typed>,
     names: &[String],
-    targets: &[Column],
+    targets: &[TableColumn],
     table: &TableName,
 ) -> Result<Vec<Typed>> {
     let all: Vec<_> = targets.iter().map(|column| column.name.clone()).collect();
@@ -279,7 +279,7 @@ fn arranged(
     }
     // Of a name that is given twice, the first counts.
     let by_name: HashMap<_, _> = names.iter().zip(&values).rev().collect();
-    let converted = |column: &Column| {
+    let converted = |column: &TableColumn| {
         let value = by_name.get(&column.name).map_or_else(Typed::null, |value| (*value).clone());
         value
             .stored_as(&column.ty.in_lower_case())

@@ -12,7 +12,7 @@ use howdah_engine::Job;
 
 use super::{rows::StatementRows, state::ScriptSession, tables::clash};
 use crate::{
-    catalog::{Entry, FullName, View},
+    catalog::{CatalogEntry, FullName, View},
     error::{Lift, from_datafusion},
     import::clock::parse_zone,
     plan::{
@@ -20,12 +20,12 @@ use crate::{
         names_in_view,
     },
     scan::{part_of_scan, parts_of_table},
-    storage::Batches,
+    storage::BatchStream,
     syntax::{
         ast::{Query, TableName},
         parse_stored_view,
     },
-    types::Columns,
+    types::ColumnList,
     window::with_counted_windows,
 };
 
@@ -49,7 +49,7 @@ impl ScriptSession<'_> {
         plan::plan_view(query, &self.settings.options(&self.database), &names)
     }
 
-    pub(super) async fn start(&self, plan: LogicalPlan) -> Result<Batches> {
+    pub(super) async fn start(&self, plan: LogicalPlan) -> Result<BatchStream> {
         let state = self.memory.session_state(spill_folder(self.job)).lift()?;
         let plan = state.create_physical_plan(&plan).await.lift()?;
         let plan = with_counted_windows(plan, self.memory.pace).lift()?;
@@ -91,12 +91,12 @@ impl ScriptSession<'_> {
             return Ok(Readable::Table(vec![part_of_scan(scan.clone())]));
         }
         match self.entry(&full_name).await? {
-            Entry::Table(table) => {
+            CatalogEntry::Table(table) => {
                 self.reads.note(table.folders());
                 let zone = parse_zone(&self.settings.time_zone())?;
                 Ok(Readable::Table(parts_of_table(&table, &self.files, zone)?))
             }
-            Entry::View(view) => Ok(Readable::View(parsed(view).into())),
+            CatalogEntry::View(view) => Ok(Readable::View(parsed(view).into())),
         }
     }
 
@@ -127,7 +127,7 @@ fn parsed(view: View) -> ResolvedView {
 }
 
 /// A file cannot have two columns of one name, so a later one gets a number.
-fn distinctly_named(mut columns: Columns) -> Columns {
+fn distinctly_named(mut columns: ColumnList) -> ColumnList {
     let mut taken = HashSet::new();
     let mut last_numbers = HashMap::new();
     for (name, _) in &mut columns {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_store::{Gate, Lock, Watch};
+use howdah_store::{ChangeWatch, Gate, Lock};
 
 /// A statement that has been overtaken this often plans while changes wait.
 const TRIES_BEFORE_HOLDING: u32 = 2;
@@ -18,7 +18,7 @@ pub struct Reads(Mutex<Watched>);
 
 #[derive(Default)]
 struct Watched {
-    watch: Option<Watch>,
+    watch: Option<ChangeWatch>,
     folders: BTreeSet<StorePath>,
     changes_held: Option<Lock>,
 }
@@ -63,7 +63,7 @@ impl Reads {
 
     pub fn were_changed(&self) -> Result<bool> {
         let state = self.state();
-        state.watch.as_ref().map_or(Ok(false), |watch| watch.saw_change(&state.folders))
+        state.watch.as_ref().map_or(Ok(false), |watch| watch.has_seen_change(&state.folders))
     }
 
     /// Nothing more is read, so no change is a reason to start again.

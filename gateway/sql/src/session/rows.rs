@@ -4,14 +4,14 @@ use futures::{StreamExt, stream};
 use howdah_common::Result;
 
 use crate::{
-    storage::{Batches, batch},
-    types::{Columns, Type, schema_of},
+    storage::{BatchStream, batch},
+    types::{ColumnList, Type, schema_of},
     value::Builder,
 };
 
 pub struct StatementRows {
-    pub columns: Columns,
-    pub batches: Batches,
+    pub columns: ColumnList,
+    pub batches: BatchStream,
 }
 
 impl StatementRows {
@@ -23,7 +23,8 @@ impl StatementRows {
         names: [&str; N],
         rows: Vec<[Option<String>; N]>,
     ) -> Result<Self> {
-        let columns: Columns = names.iter().map(|name| (name.to_string(), Type::String)).collect();
+        let columns: ColumnList =
+            names.iter().map(|name| (name.to_string(), Type::String)).collect();
         let array = |at: usize| {
             let mut builder = Builder::new(&Type::String, rows.len());
             rows.iter().for_each(|row| builder.push(&row[at].as_deref().into()));

@@ -10,7 +10,7 @@ use crate::{
     output::write_result,
     overseer::Checkpoint,
     syntax::{SyntaxError, ast::Statement, parse_statement},
-    value::Cells,
+    value::ColumnValues,
 };
 
 /// Of a statement that is not the last.
@@ -26,7 +26,7 @@ enum Prepared {
 
 /// Where a statement's rows go.
 #[derive(Clone, Copy)]
-enum Delivery {
+enum RowDelivery {
     ToLog,
     AsResult,
 }
@@ -52,7 +52,7 @@ impl ScriptSession<'_> {
                 self.job.log(format!("Line {line}: {start}"));
             }
             let is_last = at + 1 == statements.len();
-            let delivery = if is_last { Delivery::AsResult } else { Delivery::ToLog };
+            let delivery = if is_last { RowDelivery::AsResult } else { RowDelivery::ToLog };
             let prepared = match self.prepare(statement) {
                 Err(error) if error.cause::<SyntaxError>().is_some() => return Err(error),
                 prepared => prepared.map_err(|error| on_line(error, named_line))?,
@@ -69,7 +69,7 @@ impl ScriptSession<'_> {
         Ok(result)
     }
 
-    fn prepare(&self, statement: &howdah_hiveql::Statement) -> Result<Prepared> {
+    fn prepare(&self, statement: &howdah_hiveql::ScriptStatement) -> Result<Prepared> {
         let text = self.settings.substitute(&statement.text)?;
         if settings::is_command(statement) {
             return Ok(Prepared::Command { text });
@@ -82,7 +82,7 @@ impl ScriptSession<'_> {
         &mut self,
         statement: Prepared,
         line: usize,
-        delivery: Delivery,
+        delivery: RowDelivery,
     ) -> Result<JobResult> {
         match statement {
             Prepared::Command { text } => {
@@ -99,7 +99,7 @@ impl ScriptSession<'_> {
         text: &str,
         mut parsed: Statement,
         line: usize,
-        delivery: Delivery,
+        delivery: RowDelivery,
     ) -> Result<JobResult> {
         self.footprint.add(text);
         self.job.allow_script(&self.footprint)?;
@@ -158,13 +158,17 @@ impl ScriptSession<'_> {
         Ok(None)
     }
 
-    async fn deliver(&self, rows: Option<StatementRows>, delivery: Delivery) -> Result<JobResult> {
+    async fn deliver(
+        &self,
+        rows: Option<StatementRows>,
+        delivery: RowDelivery,
+    ) -> Result<JobResult> {
         let Some(rows) = rows else { return Ok(JobResult::default()) };
         match delivery {
-            Delivery::AsResult => {
+            RowDelivery::AsResult => {
                 write_result(self.job, self.overseer, rows.columns, rows.batches).await
             }
-            Delivery::ToLog => {
+            RowDelivery::ToLog => {
                 self.log(rows).await?;
                 Ok(JobResult::default())
             }
@@ -175,7 +179,7 @@ impl ScriptSession<'_> {
     async fn log(&self, mut rows: StatementRows) -> Result<()> {
         let mut count = 0;
         while let Some(batch) = rows.batches.try_next().await? {
-            let columns = Cells::all(batch.columns())?;
+            let columns = ColumnValues::all(batch.columns())?;
             for row in 0..batch.num_rows().min(LOGGED_ROWS.saturating_sub(count)) {
                 let cells: Vec<_> =
                     columns.iter().map(|cells| cells.get(row).to_string()).collect();

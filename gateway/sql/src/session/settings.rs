@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use howdah_common::{Error, Filled, Result};
-use howdah_hiveql::Statement;
+use howdah_hiveql::ScriptStatement;
 
 use super::setting_rules::check_ignorable;
 use crate::{error::unsupported, functions::Environment, plan::Options};
@@ -23,7 +23,7 @@ pub struct SessionSettings {
 }
 
 /// Whether it is one of the statements that are not SQL.
-pub fn is_command(statement: &Statement) -> bool {
+pub fn is_command(statement: &ScriptStatement) -> bool {
     ["set", "reset", "add", "dfs", "source", "!"].iter().any(|word| statement.starts_with(word))
 }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use howdah_common::{Attributes, Caller, FileStatus, Kind, Result, Role, STICKY, StorePath};
-use howdah_store::Access;
+use howdah_store::FileAccess;
 
 use super::state::ScriptSession;
-use crate::catalog::{Entry, FullName, Table};
+use crate::catalog::{CatalogEntry, FullName, Table};
 
 const OTHERS_WRITE: u16 = 0o022;
 
@@ -27,11 +27,11 @@ impl ScriptSession<'_> {
     /// Someone who cannot write a table must not hold its lock for as long as their query runs.
     pub(super) async fn check_writable(&self, name: &FullName) -> Result<()> {
         let caller = &self.job.caller;
-        let Some(Entry::Table(table)) = self.find(name).await? else { return Ok(()) };
+        let Some(CatalogEntry::Table(table)) = self.find(name).await? else { return Ok(()) };
         if caller.owns(&table.owner) {
             return Ok(());
         }
-        match self.job.store.check_access(caller, &table.location, Access::CHANGE).await {
+        match self.job.store.check_access(caller, &table.location, FileAccess::CHANGE).await {
             Err(error) if error.kind == Kind::PermissionDenied => Err(error),
             _ => Ok(()),
         }
@@ -75,7 +75,7 @@ impl ScriptSession<'_> {
             return Ok(found.owner == table.owner);
         }
         let owner = Caller::new(&table.owner, [Role::Read, Role::Write]);
-        match self.job.store.check_access(&owner, &found.path, Access::CHANGE).await {
+        match self.job.store.check_access(&owner, &found.path, FileAccess::CHANGE).await {
             Err(error) if error.kind == Kind::PermissionDenied => Ok(false),
             checked => checked.map(|()| true),
         }

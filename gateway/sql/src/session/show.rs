@@ -5,7 +5,7 @@ use howdah_hiveql::{quote_name, quote_text};
 
 use super::{rows::StatementRows, state::ScriptSession};
 use crate::{
-    catalog::{Column, Entry, FullName, PartitionSpec, Table, no_partition},
+    catalog::{CatalogEntry, FullName, PartitionSpec, Table, TableColumn, no_partition},
     functions,
     syntax::ast::{Show, TableName},
 };
@@ -13,8 +13,8 @@ use crate::{
 type Line = [Option<String>; 3];
 
 struct ShownColumns {
-    stored: Vec<Column>,
-    partitioning: Vec<Column>,
+    stored: Vec<TableColumn>,
+    partitioning: Vec<TableColumn>,
 }
 
 impl ScriptSession<'_> {
@@ -67,7 +67,7 @@ impl ScriptSession<'_> {
         let mut views = Vec::new();
         for name in self.catalog.list_tables(database).await? {
             let name = FullName { database: database.into(), name };
-            if let Ok(Some(Entry::View(_))) = self.catalog.find_table(&name).await {
+            if let Ok(Some(CatalogEntry::View(_))) = self.catalog.find_table(&name).await {
                 views.push(name.name);
             }
         }
@@ -85,15 +85,17 @@ impl ScriptSession<'_> {
 
     async fn columns(&self, name: &TableName) -> Result<ShownColumns> {
         if let Some(scan) = self.input(name) {
-            let stored = scan.columns().into_iter().map(Column::from).collect();
+            let stored = scan.columns().into_iter().map(TableColumn::from).collect();
             return Ok(ShownColumns { stored, partitioning: Vec::new() });
         }
         Ok(match self.entry(&self.full_name(name)).await? {
-            Entry::Table(table) => ShownColumns {
+            CatalogEntry::Table(table) => ShownColumns {
                 stored: table.visible_columns(),
                 partitioning: table.partition_columns,
             },
-            Entry::View(view) => ShownColumns { stored: view.columns, partitioning: Vec::new() },
+            CatalogEntry::View(view) => {
+                ShownColumns { stored: view.columns, partitioning: Vec::new() }
+            }
         })
     }
 
@@ -108,7 +110,7 @@ impl ScriptSession<'_> {
             let table = self.table(name).await?;
             stored.truncate(table.width_of(&table.partition_name(spec)?));
         }
-        let line = |column: &Column| {
+        let line = |column: &TableColumn| {
             [column.name.clone(), column.ty.to_string(), column.comment.clone().unwrap_or_default()]
                 .map(Some)
         };
@@ -128,7 +130,7 @@ impl ScriptSession<'_> {
             let entry = self.entry(&name).await?;
             let details = self.details(&name, &entry, spec)?.into_iter();
             lines.extend(details.map(|(label, value)| [Some(label.into()), Some(value), None]));
-            if let Entry::Table(table) = &entry {
+            if let CatalogEntry::Table(table) = &entry {
                 lines.extend(storage_lines(table));
             }
         }
@@ -138,17 +140,17 @@ impl ScriptSession<'_> {
     fn details(
         &self,
         name: &FullName,
-        entry: &Entry,
+        entry: &CatalogEntry,
         spec: &PartitionSpec,
     ) -> Result<Vec<(&'static str, String)>> {
         let mut details =
             vec![("Database:", name.database.clone()), ("Owner:", entry.owner().into())];
         match entry {
-            Entry::View(view) => details.extend([
+            CatalogEntry::View(view) => details.extend([
                 ("Table Type:", "VIRTUAL_VIEW".into()),
                 ("Original Query:", view.text.clone()),
             ]),
-            Entry::Table(table) => {
+            CatalogEntry::Table(table) => {
                 let mut location = &table.location;
                 if !spec.is_empty() {
                     let partition = table.partition_name(spec)?;
@@ -196,19 +198,19 @@ fn like(mut names: Vec<String>, pattern: Option<String>) -> Result<Vec<String>> 
 }
 
 /// A statement that makes the entry again, on either engine.
-fn definition(name: &FullName, entry: &Entry) -> String {
+fn definition(name: &FullName, entry: &CatalogEntry) -> String {
     let name = format!("{}.{}", quote_name(&name.database), quote_name(&name.name));
     let table = match entry {
-        Entry::Table(table) => table,
-        Entry::View(view) => {
+        CatalogEntry::Table(table) => table,
+        CatalogEntry::View(view) => {
             let names: Vec<_> =
                 view.columns.iter().map(|column| quote_name(&column.name)).collect();
             return format!("CREATE VIEW {name} ({}) AS {}", names.join(", "), view.text);
         }
     };
     let listed = |items: Vec<String>| format!("(\n  {})", items.join(",\n  "));
-    let columns = |columns: &[Column]| {
-        let column = |column: &Column| {
+    let columns = |columns: &[TableColumn]| {
+        let column = |column: &TableColumn| {
             let comment =
                 column.comment.as_ref().map(|text| format!(" COMMENT {}", quote_text(text)));
             format!(

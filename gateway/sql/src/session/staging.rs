@@ -11,10 +11,10 @@ use uuid::Uuid;
 
 use super::state::ScriptSession;
 use crate::{
-    catalog::{Column, partition},
+    catalog::{TableColumn, partition},
     error::Lift,
-    storage::{Batches, FileWriter, Layout},
-    value::Cells,
+    storage::{BatchStream, FileWriter, StoredLayout},
+    value::ColumnValues,
 };
 
 const MAX_PARTITIONS: usize = 10_000;
@@ -36,10 +36,10 @@ impl ScriptSession<'_> {
     /// start of every partition's name.
     pub(super) async fn stage(
         &self,
-        mut batches: Batches,
-        layout: &Layout,
+        mut batches: BatchStream,
+        layout: &StoredLayout,
         fixed: &[String],
-        dynamic: &[Column],
+        dynamic: &[TableColumn],
     ) -> Result<Staged> {
         let mut staged = Staged::new();
         let mut open: Option<OpenFile> = None;
@@ -71,7 +71,12 @@ impl ScriptSession<'_> {
         Ok(staged)
     }
 
-    fn new_file(&self, staged: &mut Staged, name: String, layout: &Layout) -> Result<FileWriter> {
+    fn new_file(
+        &self,
+        staged: &mut Staged,
+        name: String,
+        layout: &StoredLayout,
+    ) -> Result<FileWriter> {
         if staged.len() >= MAX_PARTITIONS && !staged.contains_key(&name) {
             let message = format!("one INSERT may write {MAX_PARTITIONS} partitions");
             return Err(Error::new(Kind::LimitExceeded, message)
@@ -89,7 +94,7 @@ impl ScriptSession<'_> {
 fn by_partition(
     batch: &RecordBatch,
     fixed: &[String],
-    dynamic: &[Column],
+    dynamic: &[TableColumn],
 ) -> Result<Vec<(String, RecordBatch)>> {
     let keys = &batch.columns()[batch.num_columns() - dynamic.len()..];
     let runs = match (batch.num_rows(), keys) {
@@ -97,7 +102,7 @@ fn by_partition(
         (rows, []) => Vec::from_iter(Some(0..rows)),
         _ => compute::partition(keys).lift()?.ranges(),
     };
-    let keys = Cells::all(keys)?;
+    let keys = ColumnValues::all(keys)?;
     let named = runs.into_iter().map(|run| {
         let levels = dynamic.iter().zip(&keys);
         let levels = levels.map(|(column, cells)| partition::level(column, &cells.get(run.start)));

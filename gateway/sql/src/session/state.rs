@@ -13,7 +13,7 @@ use crate::{
     output::files_of,
     overseer::Overseer,
     scan::Scan,
-    storage::Files,
+    storage::CallerStore,
 };
 
 pub struct ScriptSession<'a> {
@@ -21,7 +21,7 @@ pub struct ScriptSession<'a> {
     pub(super) catalog: &'a dyn Catalog,
     pub(super) overseer: &'a dyn Overseer,
     pub(super) memory: MemoryAllowance,
-    pub(super) files: Files,
+    pub(super) files: CallerStore,
     pub(super) database: String,
     pub(super) settings: SessionSettings,
     /// The job's own tables, which every database has.

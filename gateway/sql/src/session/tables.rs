@@ -6,9 +6,9 @@ use howdah_common::{Context, Dataset, Error, Kind, Result, StorePath};
 
 use super::state::ScriptSession;
 use crate::{
-    catalog::{Entry, FullName, Table, no_table},
+    catalog::{CatalogEntry, FullName, Table, no_table},
     error::nearest,
-    import::Source,
+    import::OpenedDataset,
     scan::Scan,
     syntax::ast::TableName,
 };
@@ -16,7 +16,7 @@ use crate::{
 impl ScriptSession<'_> {
     pub(super) async fn open_inputs(&mut self, tables: &BTreeMap<String, Dataset>) -> Result<()> {
         for (name, data) in tables {
-            let source = Source::open(&self.files, data).await;
+            let source = OpenedDataset::open(&self.files, data).await;
             let layout = source.context(|| format!("cannot read `{name}`"))?.layout;
             let scan = Scan::unpartitioned(&self.files, layout, data.path.clone())?;
             self.inputs.insert(name.to_lowercase(), scan);
@@ -33,14 +33,14 @@ impl ScriptSession<'_> {
         self.inputs.get(&name.name).filter(|_| name.database.is_none())
     }
 
-    pub(super) async fn find(&self, name: &FullName) -> Result<Option<Entry>> {
+    pub(super) async fn find(&self, name: &FullName) -> Result<Option<CatalogEntry>> {
         match self.temporary.get(name) {
-            Some(table) => Ok(Some(Entry::Table(table.clone()))),
+            Some(table) => Ok(Some(CatalogEntry::Table(table.clone()))),
             None => self.catalog.find_table(name).await,
         }
     }
 
-    pub(super) async fn entry(&self, name: &FullName) -> Result<Entry> {
+    pub(super) async fn entry(&self, name: &FullName) -> Result<CatalogEntry> {
         if let Some(entry) = self.find(name).await? {
             return Ok(entry);
         }
@@ -57,8 +57,10 @@ impl ScriptSession<'_> {
             )));
         }
         match self.entry(&self.full_name(name)).await? {
-            Entry::Table(table) => Ok(table),
-            Entry::View(_) => Err(Error::invalid(format!("`{name}` is a view, and not a table"))),
+            CatalogEntry::Table(table) => Ok(table),
+            CatalogEntry::View(_) => {
+                Err(Error::invalid(format!("`{name}` is a view, and not a table")))
+            }
         }
     }
 

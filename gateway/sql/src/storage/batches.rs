@@ -13,7 +13,7 @@ const BATCH_CELLS: usize = 1 << 20;
 /// A batch of long rows ends at about this size.
 pub const BATCH_BYTES: usize = 4 << 20;
 
-pub type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
 pub type Emit<'a> = &'a mut dyn FnMut(RecordBatch) -> Result<()>;
 

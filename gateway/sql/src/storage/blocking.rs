@@ -18,8 +18,8 @@ use tokio_util::{
 };
 
 use super::{
-    batches::{Batches, Emit},
-    files::Files,
+    batches::{BatchStream, Emit},
+    files::CallerStore,
 };
 
 thread_local! {
@@ -36,7 +36,7 @@ pub async fn blocking<T: Send + 'static>(
 }
 
 /// The batches that `work` emits from a thread. Emitting fails once the stream is dropped.
-pub fn produce(work: impl FnOnce(Emit) -> Result<()> + Send + 'static) -> Batches {
+pub fn produce(work: impl FnOnce(Emit) -> Result<()> + Send + 'static) -> BatchStream {
     let batches = async_stream::try_stream! {
         let (sender, mut receiver) = mpsc::channel(4);
         let worker = task::spawn_blocking(move || {
@@ -72,7 +72,7 @@ pub fn decoding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-impl Files {
+impl CallerStore {
     /// The file's bytes from `start`. Blocks.
     pub fn open(&self, file: &FileStatus, start: u64) -> Result<impl BufRead + use<>> {
         let content = Handle::current().block_on(self.stream(file, start..file.length))?;

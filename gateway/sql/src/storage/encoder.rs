@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use howdah_common::Result;
 
-use crate::value::{Cells, Value};
+use crate::value::{ColumnValues, Value};
 
 /// Makes one file.
 pub trait FileEncoder: Send {
@@ -25,7 +25,7 @@ struct LineEncoder<F>(F);
 
 impl<F: Fn(&[Value], &mut String) -> Result<()> + Send> FileEncoder for LineEncoder<F> {
     fn encode(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
-        let columns = Cells::all(batch.columns())?;
+        let columns = ColumnValues::all(batch.columns())?;
         let mut out = String::new();
         let mut values = Vec::new();
         for row in 0..batch.num_rows() {

@@ -9,13 +9,13 @@ use serde::{Serialize, Serializer};
 use super::table_storage::{StorageKind, TableStorage};
 
 #[derive(Clone)]
-pub struct FileFormat {
+pub struct TableFormat {
     format: Format,
     pub(super) kind: &'static StorageKind,
     pub(super) storage: Arc<dyn TableStorage>,
 }
 
-impl FileFormat {
+impl TableFormat {
     /// How much of a file's start [`Self::could_hold`] wants.
     pub const START_BYTES: u64 = 16;
 
@@ -59,7 +59,7 @@ impl FileFormat {
 }
 
 /// As `"key"`, or as `{"key": settings}`.
-impl Serialize for FileFormat {
+impl Serialize for TableFormat {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let settings = self.storage.settings();
         if settings.is_null() {
@@ -70,13 +70,13 @@ impl Serialize for FileFormat {
     }
 }
 
-impl PartialEq for FileFormat {
+impl PartialEq for TableFormat {
     fn eq(&self, other: &Self) -> bool {
         self.kind.key == other.kind.key && self.storage.settings() == other.storage.settings()
     }
 }
 
-impl fmt::Debug for FileFormat {
+impl fmt::Debug for TableFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.clause())
     }

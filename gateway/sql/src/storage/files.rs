@@ -11,12 +11,12 @@ use howdah_common::{
 use howdah_store::{ByteStream, Store, WriteOptions, list_all};
 
 #[derive(Clone)]
-pub struct Files {
+pub struct CallerStore {
     pub store: Arc<dyn Store>,
     pub caller: Caller,
 }
 
-impl Files {
+impl CallerStore {
     pub async fn find(&self, path: &StorePath) -> Result<Option<FileStatus>> {
         match self.store.status(&self.caller, path).await {
             Err(error) if error.kind == Kind::NotFound => Ok(None),

@@ -7,21 +7,21 @@ use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Error, FileStatus, Result};
 
 use super::{
-    batches::Batches,
+    batches::BatchStream,
     blocking::{decoding, produce},
     encoder::FileEncoder,
-    file_format::FileFormat,
-    files::Files,
-    piece::{Piece, PieceReader},
+    file_format::TableFormat,
+    files::CallerStore,
+    piece::{FileSplit, PieceReader},
     projection::Projection,
     table_storage::LateValues,
 };
-use crate::types::{Columns, Type, schema_of};
+use crate::types::{ColumnList, Type, schema_of};
 
 #[derive(Clone)]
-pub struct Layout {
+pub struct StoredLayout {
     content: LayoutContent,
-    pub columns: Columns,
+    pub columns: ColumnList,
     pub header_lines: usize,
     /// Where an instant is read off the clock, if its file does not say. `None` is UTC.
     pub zone: Option<Tz>,
@@ -30,24 +30,24 @@ pub struct Layout {
 #[derive(Clone)]
 enum LayoutContent {
     /// Read and written as Hive does.
-    Table(FileFormat),
+    Table(TableFormat),
     /// A result or users' files, whose values arrive exact. They are only read.
     Dataset(Arc<dyn PieceReader>),
 }
 
-impl Layout {
-    pub fn new(format: FileFormat, columns: Columns) -> Self {
+impl StoredLayout {
+    pub fn new(format: TableFormat, columns: ColumnList) -> Self {
         Self { content: LayoutContent::Table(format), columns, header_lines: 0, zone: None }
     }
 
-    pub fn of_dataset(reader: Arc<dyn PieceReader>, columns: Columns, zone: Option<Tz>) -> Self {
+    pub fn of_dataset(reader: Arc<dyn PieceReader>, columns: ColumnList, zone: Option<Tz>) -> Self {
         Self { content: LayoutContent::Dataset(reader), columns, header_lines: 0, zone }
     }
 
     /// Cuts a file into pieces that can be read at the same time.
-    pub fn pieces(&self, file: &FileStatus, size: u64) -> Vec<Piece> {
+    pub fn pieces(&self, file: &FileStatus, size: u64) -> Vec<FileSplit> {
         let size = if self.piece_reader().splits() { size } else { file.length }.max(1);
-        let piece = |start: u64| Piece {
+        let piece = |start: u64| FileSplit {
             file: file.clone(),
             range: start..(start + size).min(file.length),
         };
@@ -55,8 +55,8 @@ impl Layout {
     }
 
     /// `wanted` holds positions in the columns.
-    pub fn reader(&self, files: &Files, wanted: Vec<usize>) -> Arc<Reader> {
-        let columns: Columns = wanted.iter().map(|at| self.columns[*at].clone()).collect();
+    pub fn reader(&self, files: &CallerStore, wanted: Vec<usize>) -> Arc<TableReader> {
+        let columns: ColumnList = wanted.iter().map(|at| self.columns[*at].clone()).collect();
         let projection = Projection {
             table_columns: self.columns.clone(),
             wanted,
@@ -64,7 +64,7 @@ impl Layout {
             header_lines: self.header_lines,
             zone: self.zone,
         };
-        Arc::new(Reader { files: files.clone(), pieces: self.piece_reader(), projection })
+        Arc::new(TableReader { files: files.clone(), pieces: self.piece_reader(), projection })
     }
 
     pub fn late_values(&self) -> LateValues {
@@ -92,7 +92,7 @@ impl Layout {
         Arc::ptr_eq(&self.piece_reader(), &other.piece_reader())
     }
 
-    fn written_format(&self) -> Result<&FileFormat> {
+    fn written_format(&self) -> Result<&TableFormat> {
         match &self.content {
             LayoutContent::Table(format) => Ok(format),
             LayoutContent::Dataset(_) => Err(Error::internal("a dataset is only read")),
@@ -108,14 +108,14 @@ impl Layout {
 }
 
 /// Reads some of the columns of any piece of a table, on threads of its own.
-pub struct Reader {
-    files: Files,
+pub struct TableReader {
+    files: CallerStore,
     pieces: Arc<dyn PieceReader>,
     projection: Projection,
 }
 
-impl Reader {
-    pub fn read(self: Arc<Self>, piece: Piece) -> Batches {
+impl TableReader {
+    pub fn read(self: Arc<Self>, piece: FileSplit) -> BatchStream {
         let path = piece.file.path.as_str().replace("%2F", "/");
         let batches = produce(move |emit| {
             decoding(|| self.pieces.read(&self.files, &piece, &self.projection, emit))

@@ -17,13 +17,13 @@ pub mod size;
 mod table_storage;
 mod write;
 
-pub use batches::{BATCH_BYTES, Batches, Emit, batch, batch_rows, recast};
+pub use batches::{BATCH_BYTES, BatchStream, Emit, batch, batch_rows, recast};
 pub use blocking::{blocking, decoding};
 pub use encoder::{FileEncoder, line_encoder};
-pub use file_format::FileFormat;
-pub use files::Files;
-pub use layout::{Layout, Reader};
-pub use piece::{Piece, PieceReader};
+pub use file_format::TableFormat;
+pub use files::CallerStore;
+pub use layout::{StoredLayout, TableReader};
+pub use piece::{FileSplit, PieceReader};
 pub use projection::{Projection, RowBuffer};
 pub use seekable::Seekable;
 pub use table_storage::{

@@ -5,14 +5,14 @@ use howdah_common::Result;
 
 use super::batches::{BATCH_BYTES, Emit, batch, batch_rows};
 use crate::{
-    types::{Columns, Type},
+    types::{ColumnList, Type},
     value::Builder,
 };
 
 /// What a format is asked to read.
 pub struct Projection {
     /// All of the table's, wanted or not.
-    pub table_columns: Columns,
+    pub table_columns: ColumnList,
     /// Positions in `table_columns`.
     pub(super) wanted: Vec<usize>,
     /// Of the wanted columns.

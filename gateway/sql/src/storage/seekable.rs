@@ -11,7 +11,7 @@ use std::{
 use bytes::Bytes;
 use howdah_common::{Error, FileStatus, Result};
 
-use super::files::Files;
+use super::files::CallerStore;
 
 /// Reads grow from the first to the second while they follow each other.
 const BLOCK_BYTES: Range<u64> = 16 << 10..4 << 20;
@@ -32,12 +32,12 @@ enum Medium {
 }
 
 struct StoredFile {
-    files: Files,
+    files: CallerStore,
     status: FileStatus,
 }
 
 impl Seekable {
-    pub fn in_store(files: &Files, file: &FileStatus) -> Self {
+    pub fn in_store(files: &CallerStore, file: &FileStatus) -> Self {
         let stored = StoredFile { files: files.clone(), status: file.clone() };
         Self::new(Medium::Store(Arc::new(stored)), file.length)
     }

@@ -6,7 +6,7 @@ use howdah_common::{Error, Result};
 use serde_json::Value as Json;
 
 use super::{encoder::FileEncoder, piece::PieceReader};
-use crate::{error::unsupported, types::Columns};
+use crate::{error::unsupported, types::ColumnList};
 
 pub type SerdeProperties = BTreeMap<String, String>;
 
@@ -51,7 +51,7 @@ pub trait TableStorage: PieceReader {
         Ok(())
     }
 
-    fn encoder(&self, columns: &Columns) -> Result<Box<dyn FileEncoder>>;
+    fn encoder(&self, columns: &ColumnList) -> Result<Box<dyn FileEncoder>>;
 
     /// What the catalog keeps besides the kind's key. Null if there is nothing.
     fn settings(&self) -> Json {

@@ -7,7 +7,7 @@ use howdah_common::{Error, Result, StorePath};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{encoder::FileEncoder, files::Files, size::in_slices};
+use super::{encoder::FileEncoder, files::CallerStore, size::in_slices};
 
 pub struct FileWriter {
     /// `None` once the rows have ended.
@@ -23,7 +23,7 @@ enum FilePart {
 }
 
 impl FileWriter {
-    pub fn create(files: &Files, path: StorePath, encoder: Box<dyn FileEncoder>) -> Self {
+    pub fn create(files: &CallerStore, path: StorePath, encoder: Box<dyn FileEncoder>) -> Self {
         let (sender, mut receiver) = mpsc::channel(2);
         let abandoned = || Error::internal("the file was abandoned");
         let content = async_stream::try_stream! {

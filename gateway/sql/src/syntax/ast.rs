@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fmt};
 
 use crate::{
-    catalog::{Column, PartitionSpec},
-    storage::FileFormat,
+    catalog::{PartitionSpec, TableColumn},
+    storage::TableFormat,
     types::Type,
 };
 
@@ -254,7 +254,7 @@ pub struct Insert {
 #[derive(Debug)]
 pub enum Target {
     Table { name: TableName, partition: PartitionSpec, columns: Vec<String>, if_absent: bool },
-    Directory(String, FileFormat),
+    Directory(String, TableFormat),
 }
 
 #[derive(Debug)]
@@ -263,9 +263,9 @@ pub struct CreateTable {
     pub temporary: bool,
     pub external: bool,
     pub if_absent: bool,
-    pub columns: Vec<Column>,
-    pub partition_columns: Vec<Column>,
-    pub format: Option<FileFormat>,
+    pub columns: Vec<TableColumn>,
+    pub partition_columns: Vec<TableColumn>,
+    pub format: Option<TableFormat>,
     pub location: Option<String>,
     pub properties: Properties,
     pub like: Option<TableName>,
@@ -301,8 +301,8 @@ pub enum RepairMode {
 #[derive(Debug)]
 pub enum Alteration {
     Rename(TableName),
-    AddColumns { columns: Vec<Column>, cascade: bool },
-    AddColumnsToPartition(PartitionSpec, Vec<Column>),
+    AddColumns { columns: Vec<TableColumn>, cascade: bool },
+    AddColumnsToPartition(PartitionSpec, Vec<TableColumn>),
     SetOwner(String),
     SetProperties(Properties),
     SetLocation(PartitionSpec, String),

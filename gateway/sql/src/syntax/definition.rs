@@ -6,7 +6,7 @@ use super::{
     ast::{CreateTable, CreateView, Properties, Statement},
     parser::Parser,
 };
-use crate::{catalog::Column, formats::text::Delimiters, storage::FileFormat};
+use crate::{catalog::TableColumn, formats::text::Delimiters, storage::TableFormat};
 
 /// Each clause of `ROW FORMAT DELIMITED`, and the SerDe's property that it stands for.
 const DELIMITED_CLAUSES: &[(&str, &str)] = &[
@@ -89,7 +89,7 @@ impl Parser<'_> {
         })
     }
 
-    pub fn column(&mut self) -> Result<Column> {
+    pub fn column(&mut self) -> Result<TableColumn> {
         self.refuse(&["primary key", "foreign key", "constraint", "unique ("])?;
         let name = self.name()?;
         let ty = self.data_type()?;
@@ -97,7 +97,7 @@ impl Parser<'_> {
             return Err(self.not_in_hive("`.` or `:` in a column's name", "write `_` in its place"));
         }
         self.refuse(&["not null", "default", "primary key", "unique", "check"])?;
-        Ok(Column { name, ty, comment: self.after("comment", Self::string)? })
+        Ok(TableColumn { name, ty, comment: self.after("comment", Self::string)? })
     }
 
     pub fn properties(&mut self) -> Result<Properties> {
@@ -110,23 +110,23 @@ impl Parser<'_> {
     }
 
     /// `ROW FORMAT` and `STORED AS`, if either is there.
-    pub fn file_format(&mut self) -> Result<Option<FileFormat>> {
+    pub fn file_format(&mut self) -> Result<Option<TableFormat>> {
         let rows = self.after("row format", Self::row_format)?;
         let Some(stored) = self.after("stored as", Self::stored_as)? else { return Ok(rows) };
         stored.with_row_format(rows).map(Some)
     }
 
-    fn stored_as(&mut self) -> Result<FileFormat> {
+    fn stored_as(&mut self) -> Result<TableFormat> {
         let mut name = self.any_word()?;
         if name == "inputformat" {
             name = self.string()?;
             self.expect("outputformat")?;
             self.string()?;
         }
-        FileFormat::stored_as(&name)
+        TableFormat::stored_as(&name)
     }
 
-    fn row_format(&mut self) -> Result<FileFormat> {
+    fn row_format(&mut self) -> Result<TableFormat> {
         if self.eat("delimited") {
             let mut properties = Properties::new();
             if self.sees("escaped by") {
@@ -135,11 +135,11 @@ impl Parser<'_> {
             for (clause, key) in DELIMITED_CLAUSES {
                 properties.extend(self.after(clause, Self::string)?.map(|v| (key.to_string(), v)));
             }
-            return Delimiters::from_properties(&properties).map(FileFormat::delimited);
+            return Delimiters::from_properties(&properties).map(TableFormat::delimited);
         }
         self.expect("serde")?;
         let class = self.string()?;
         let properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
-        FileFormat::with_serde(&class, &properties)
+        TableFormat::with_serde(&class, &properties)
     }
 }

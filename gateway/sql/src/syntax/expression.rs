@@ -4,7 +4,7 @@ use howdah_common::Result;
 
 use super::{
     ast::{Call, Expr, Frame, SortKey, Window},
-    lexer::{Grammar, Token},
+    lexer::{Grammar, SqlToken},
     parser::Parser,
 };
 use crate::types::Type;
@@ -202,12 +202,12 @@ impl Parser<'_> {
             });
         }
         match (self.peek(0).clone(), self.peek(1)) {
-            (Token::Text(_), _) => return self.strings().map(Expr::Text),
-            (Token::Number(number), _) => {
+            (SqlToken::Text(_), _) => return self.strings().map(Expr::Text),
+            (SqlToken::Number(number), _) => {
                 self.position += 1;
                 return Ok(Expr::Number(number));
             }
-            (Token::Word(word), Token::Text(_)) if word == "date" || word == "timestamp" => {
+            (SqlToken::Word(word), SqlToken::Text(_)) if word == "date" || word == "timestamp" => {
                 let ty = self.data_type()?;
                 return self.calendar_literal(ty);
             }
@@ -228,7 +228,9 @@ impl Parser<'_> {
             }
             Some("trim (") => self.trim(),
             Some(_) => self.extract(),
-            None if *self.peek(1) == Token::Mark("(".into()) => Ok(Expr::Call(self.call()?.into())),
+            None if *self.peek(1) == SqlToken::Mark("(".into()) => {
+                Ok(Expr::Call(self.call()?.into()))
+            }
             None => match self.eat_any(&["current_date", "current_timestamp"]) {
                 Some(name) => Ok(Expr::call(name, [])),
                 None if self.sees_name() => self.name().map(Expr::Name),
@@ -240,7 +242,7 @@ impl Parser<'_> {
     /// In an expression, strings side by side are one.
     fn strings(&mut self) -> Result<String> {
         let mut whole = self.string()?;
-        while matches!(self.peek(0), Token::Text(_)) {
+        while matches!(self.peek(0), SqlToken::Text(_)) {
             whole.push_str(&self.string()?);
         }
         Ok(whole)
@@ -248,12 +250,13 @@ impl Parser<'_> {
 
     /// An interval, if one comes next. A constant needs no `INTERVAL` before it: `2 days` is one.
     fn interval(&mut self) -> Result<Option<Expr>> {
-        let is_mark = |ahead, mark: &str| matches!(self.peek(ahead), Token::Mark(it) if it == mark);
+        let is_mark =
+            |ahead, mark: &str| matches!(self.peek(ahead), SqlToken::Mark(it) if it == mark);
         let is_unit =
-            |ahead| matches!(self.peek(ahead), Token::Word(it) if UNITS.contains(&it.as_str()));
+            |ahead| matches!(self.peek(ahead), SqlToken::Word(it) if UNITS.contains(&it.as_str()));
         let constant = |ahead| match self.peek(ahead) {
-            Token::Text(text) => Some(Expr::Text(text.clone())),
-            Token::Number(number) if !number.ends_with(char::is_alphabetic) => {
+            SqlToken::Text(text) => Some(Expr::Text(text.clone())),
+            SqlToken::Number(number) if !number.ends_with(char::is_alphabetic) => {
                 Some(Expr::Number(number.clone()))
             }
             _ => None,

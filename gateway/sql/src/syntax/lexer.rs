@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use howdah_hiveql::{Kind, unescape};
+use howdah_hiveql::{TokenKind, unescape};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grammar {
@@ -12,7 +12,7 @@ pub enum Grammar {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Token {
+pub enum SqlToken {
     /// In lower case.
     Word(String),
     /// A name in backticks, in lower case.
@@ -33,8 +33,8 @@ pub struct Misspelling {
 const HINTS: &[&str] = &["mapjoin", "streamtable", "semi", "pkfk_join"];
 
 /// The tokens and where they lie.
-pub fn tokens(text: &str, grammar: Grammar) -> Result<Vec<(Token, Range<usize>)>, Misspelling> {
-    let mut found: Vec<(Token, Range<usize>)> = Vec::new();
+pub fn tokens(text: &str, grammar: Grammar) -> Result<Vec<(SqlToken, Range<usize>)>, Misspelling> {
+    let mut found: Vec<(SqlToken, Range<usize>)> = Vec::new();
     for token in howdah_hiveql::tokens(text) {
         let offset = token.span.start;
         if grammar == Grammar::Hive
@@ -43,45 +43,48 @@ pub fn tokens(text: &str, grammar: Grammar) -> Result<Vec<(Token, Range<usize>)>
             return Err(Misspelling { offset, expected });
         }
         let read = match token.kind {
-            Kind::Space | Kind::Comment | Kind::Hint => continue,
-            Kind::Word => token.name().map(Token::Word),
-            Kind::QuotedName => token.name().map(Token::Quoted),
-            Kind::Text => unescape(&token.text[1..token.text.len() - 1]).map(Token::Text),
-            Kind::Number => Some(Token::Number(token.text.to_lowercase())),
-            Kind::Mark => Some(Token::Mark(token.text.into())),
-            Kind::End | Kind::EscapedSemicolon | Kind::Unclosed | Kind::Other => None,
+            TokenKind::Space | TokenKind::Comment | TokenKind::Hint => continue,
+            TokenKind::Word => token.name().map(SqlToken::Word),
+            TokenKind::QuotedName => token.name().map(SqlToken::Quoted),
+            TokenKind::Text => unescape(&token.text[1..token.text.len() - 1]).map(SqlToken::Text),
+            TokenKind::Number => Some(SqlToken::Number(token.text.to_lowercase())),
+            TokenKind::Mark => Some(SqlToken::Mark(token.text.into())),
+            TokenKind::End
+            | TokenKind::EscapedSemicolon
+            | TokenKind::Unclosed
+            | TokenKind::Other => None,
         };
         found.push((read.ok_or(Misspelling { offset, expected: "SQL" })?, token.span));
     }
-    found.push((Token::End, text.len()..text.len()));
+    found.push((SqlToken::End, text.len()..text.len()));
     Ok(found)
 }
 
 /// What Hive needs in place of a token that only other dialects have.
 fn expected_instead(
-    token: &howdah_hiveql::Token,
-    previous: Option<&Token>,
+    token: &howdah_hiveql::Lexeme,
+    previous: Option<&SqlToken>,
 ) -> Option<&'static str> {
     let text = token.text;
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let without = |suffixes: &str| text.strip_suffix(|c| suffixes.contains(c));
     Some(match token.kind {
-        Kind::Word if text.starts_with('_') => "backticks round a name that starts with `_`",
-        Kind::Word if without("bkmgBKMG").is_some_and(is_digits) => {
+        TokenKind::Word if text.starts_with('_') => "backticks round a name that starts with `_`",
+        TokenKind::Word if without("bkmgBKMG").is_some_and(is_digits) => {
             "backticks round a name that reads as a size"
         }
-        Kind::QuotedName if text == "``" => "a name between the backticks",
-        Kind::Number if text.starts_with('.') => "a digit before the point",
+        TokenKind::QuotedName if text == "``" => "a name between the backticks",
+        TokenKind::Number if text.starts_with('.') => "a digit before the point",
         // Hive would take these suffixes for a name.
-        Kind::Number if without("fF").is_some() => "CAST(… AS FLOAT), as Hive has no suffix F",
-        Kind::Number if without("yslYSL").is_some_and(|number| !is_digits(number)) => {
+        TokenKind::Number if without("fF").is_some() => "CAST(… AS FLOAT), as Hive has no suffix F",
+        TokenKind::Number if without("yslYSL").is_some_and(|number| !is_digits(number)) => {
             "a whole number before the suffix"
         }
-        Kind::Number if has_small_suffix(text) => "the number's suffix in capitals",
-        Kind::Hint if !matches!(previous, Some(Token::Word(word)) if word == "select") => {
+        TokenKind::Number if has_small_suffix(text) => "the number's suffix in capitals",
+        TokenKind::Hint if !matches!(previous, Some(SqlToken::Word(word)) if word == "select") => {
             "a hint only straight after SELECT"
         }
-        Kind::Hint if !is_known_hint(&text["/*+".len()..]) => {
+        TokenKind::Hint if !is_known_hint(&text["/*+".len()..]) => {
             "one of Hive's hints, such as MAPJOIN"
         }
         _ => return None,

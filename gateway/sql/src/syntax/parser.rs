@@ -7,7 +7,7 @@ use howdah_hiveql::{RESERVED, unquote_name};
 
 use super::{
     ast::TableName,
-    lexer::{Grammar, Token, tokens},
+    lexer::{Grammar, SqlToken, tokens},
 };
 use crate::error::unsupported;
 
@@ -51,7 +51,7 @@ pub struct Parser<'a> {
     pub grammar: Grammar,
     text: &'a str,
     first_line: usize,
-    tokens: Vec<(Token, Range<usize>)>,
+    tokens: Vec<(SqlToken, Range<usize>)>,
     pub position: usize,
     depth: usize,
     repeated: usize,
@@ -76,13 +76,13 @@ impl<'a> Parser<'a> {
     pub fn whole<T>(mut self, parse: fn(&mut Self) -> Result<T>) -> Result<T> {
         let parsed = parse(&mut self)?;
         match self.peek(0) {
-            Token::End => Ok(parsed),
+            SqlToken::End => Ok(parsed),
             _ => Err(self.expected("the end of the statement")),
         }
     }
 
-    pub fn peek(&self, ahead: usize) -> &Token {
-        self.tokens.get(self.position + ahead).map_or(&Token::End, |(token, _)| token)
+    pub fn peek(&self, ahead: usize) -> &SqlToken {
+        self.tokens.get(self.position + ahead).map_or(&SqlToken::End, |(token, _)| token)
     }
 
     fn offset(&self) -> usize {
@@ -97,8 +97,8 @@ impl<'a> Parser<'a> {
     /// Whether these words and marks, given with spaces between them, come next.
     pub fn sees(&self, phrase: &str) -> bool {
         phrase.split(' ').enumerate().all(|(ahead, part)| match self.peek(ahead) {
-            Token::Word(word) => word == part,
-            Token::Mark(mark) => *mark == part,
+            SqlToken::Word(word) => word == part,
+            SqlToken::Mark(mark) => *mark == part,
             _ => false,
         })
     }
@@ -131,7 +131,7 @@ impl<'a> Parser<'a> {
     pub fn expected(&self, what: &str) -> Error {
         let error = self.error_at(self.offset(), what);
         match self.peek(0) {
-            Token::Word(word) if is_reserved(word) => error.hint(format!(
+            SqlToken::Word(word) if is_reserved(word) => error.hint(format!(
                 "{} is a reserved word in Hive. If it is a name here, put backticks round it: \
                  `{word}`. Otherwise {NEXT_STEP}",
                 word.to_uppercase()
@@ -231,11 +231,11 @@ impl<'a> Parser<'a> {
 
     pub fn sees_name(&self) -> bool {
         match self.peek(0) {
-            Token::Word(word) => match self.grammar {
+            SqlToken::Word(word) => match self.grammar {
                 Grammar::Hive => !is_reserved(word),
                 Grammar::StoredView => STRUCTURAL.split(' ').all(|other| other != word),
             },
-            token => matches!(token, Token::Quoted(_)),
+            token => matches!(token, SqlToken::Quoted(_)),
         }
     }
 
@@ -244,13 +244,13 @@ impl<'a> Parser<'a> {
             && self
                 .position
                 .checked_sub(1)
-                .is_some_and(|at| self.tokens[at].0 == Token::Mark(".".into()));
+                .is_some_and(|at| self.tokens[at].0 == SqlToken::Mark(".".into()));
         if self.sees_name() || is_field { self.any_word() } else { Err(self.expected("a name")) }
     }
 
     /// A name or a reserved word.
     pub fn any_word(&mut self) -> Result<String> {
-        let (Token::Word(name) | Token::Quoted(name)) = self.peek(0).clone() else {
+        let (SqlToken::Word(name) | SqlToken::Quoted(name)) = self.peek(0).clone() else {
             return Err(self.expected("a name"));
         };
         self.position += 1;
@@ -284,7 +284,7 @@ impl<'a> Parser<'a> {
     pub fn string(&mut self) -> Result<String> {
         let start = self.position;
         let mut whole = String::new();
-        while let Token::Text(text) = self.peek(0) {
+        while let SqlToken::Text(text) = self.peek(0) {
             whole.push_str(text);
             self.position += 1;
             if self.tokens[self.position - 1].1.end < self.offset() {
@@ -296,7 +296,7 @@ impl<'a> Parser<'a> {
 
     pub fn count<T: std::str::FromStr>(&mut self) -> Result<T> {
         let count = match self.peek(0) {
-            Token::Number(digits) => digits.parse().ok(),
+            SqlToken::Number(digits) => digits.parse().ok(),
             _ => None,
         };
         let count = count.ok_or_else(|| self.expected("a whole number"))?;

@@ -7,7 +7,7 @@ use super::{
         Body, Expr, Join, JoinKind, LateralView, NamedQuery, Query, Select, SetOperator, SortKey,
         TableSource,
     },
-    lexer::{Grammar, Token},
+    lexer::{Grammar, SqlToken},
     parser::Parser,
 };
 use crate::error::unsupported;
@@ -239,9 +239,9 @@ impl Parser<'_> {
 
     fn sees_query_in_brackets(&self) -> bool {
         let brackets =
-            (0..).take_while(|ahead| *self.peek(*ahead) == Token::Mark("(".into())).count();
+            (0..).take_while(|ahead| *self.peek(*ahead) == SqlToken::Mark("(".into())).count();
         let starts_query = |word: &str| ["select", "with", "from", "values"].contains(&word);
-        matches!(self.peek(brackets), Token::Word(word) if starts_query(word))
+        matches!(self.peek(brackets), SqlToken::Word(word) if starts_query(word))
     }
 
     fn plain_source(&mut self) -> Result<TableSource> {

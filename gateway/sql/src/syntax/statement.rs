@@ -7,10 +7,10 @@ use super::{
         Alteration, Comparison, DropTable, Insert, NewPartition, PartitionCondition, PartitionTest,
         Query, RepairMode, Show, Statement, TableSource, Target,
     },
-    lexer::Token,
+    lexer::SqlToken,
     parser::Parser,
 };
-use crate::{catalog::PartitionSpec, error::unsupported, storage::FileFormat};
+use crate::{catalog::PartitionSpec, error::unsupported, storage::TableFormat};
 
 /// Hive's statements that only the cluster engine runs.
 const CLUSTER_ONLY: &[&str] = &[
@@ -145,7 +145,7 @@ impl Parser<'_> {
         let verb = verb.ok_or_else(|| self.expected("INTO, or OVERWRITE TABLE"))?;
         let overwrite = verb.starts_with("overwrite");
         let target = if verb == "overwrite directory" {
-            Target::Directory(self.string()?, self.file_format()?.unwrap_or_else(FileFormat::text))
+            Target::Directory(self.string()?, self.file_format()?.unwrap_or_else(TableFormat::text))
         } else {
             let name = self.table_name()?;
             let partition = self.partition()?;
@@ -175,7 +175,7 @@ impl Parser<'_> {
         if self.sees("-") {
             return Err(self.not_in_hive("sign in a partition's value", "put the value in quotes"));
         }
-        if let Token::Number(number) = self.peek(0).clone() {
+        if let SqlToken::Number(number) = self.peek(0).clone() {
             self.position += 1;
             return Ok(number);
         }
@@ -282,6 +282,6 @@ impl Parser<'_> {
     }
 
     fn pattern(&mut self) -> Result<Option<String>> {
-        (self.eat("like") || *self.peek(0) != Token::End).then(|| self.string()).transpose()
+        (self.eat("like") || *self.peek(0) != SqlToken::End).then(|| self.string()).transpose()
     }
 }

@@ -6,8 +6,8 @@ use howdah_fuzz::{Fuzz, hiveql};
 
 use super::site::Site;
 use crate::{
-    import::Source,
-    storage::Files,
+    import::OpenedDataset,
+    storage::CallerStore,
     syntax::{parse_statement, parse_stored_view, parse_type},
 };
 
@@ -58,7 +58,7 @@ fn csv_files() {
     let site = Site::new();
     let job = site.job("");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let files = Files { store: job.store, caller: job.caller };
+    let files = CallerStore { store: job.store, caller: job.caller };
     Fuzz::new(CSV_SAMPLES.iter().copied(), CSV_DICTIONARY).cases(200).bytes(|content| {
         site.put("/in/data.csv", content);
         match runtime.block_on(count_rows(&files)) {
@@ -68,9 +68,9 @@ fn csv_files() {
     });
 }
 
-async fn count_rows(files: &Files) -> Result<usize> {
+async fn count_rows(files: &CallerStore) -> Result<usize> {
     let data = Dataset { path: "/in".parse()?, format: Format::Auto, columns: Vec::new() };
-    let source = Source::import(files, &data, &ImportOptions::default()).await?;
+    let source = OpenedDataset::import(files, &data, &ImportOptions::default()).await?;
     let batches: Vec<_> = source.batches(files).try_collect().await?;
     Ok(batches.iter().map(|batch| batch.num_rows()).sum())
 }

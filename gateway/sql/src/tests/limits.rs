@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use howdah_common::Kind;
 
 use super::site::Site;
-use crate::{Settings, memory::Pace};
+use crate::{SqlSettings, memory::Pace};
 
 impl Site {
     async fn assert_past_limit(&self, script: &str, words: &str) {
@@ -76,7 +76,7 @@ async fn the_deepest_view_that_can_be_made_can_be_read() {
 
 /// With a table of 26 MB.
 async fn with_little_memory() -> Site {
-    let settings = Settings { memory: ByteSize::mib(16), ..Settings::default() };
+    let settings = SqlSettings { memory: ByteSize::mib(16), ..SqlSettings::default() };
     let site = Site { pace: Pace::Sparing, ..Site::with(&settings) };
     site.run(
         "CREATE TABLE t AS SELECT n, lpad(n, 400, '0') AS s

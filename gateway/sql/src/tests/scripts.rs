@@ -7,7 +7,7 @@ use rand::{SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::site::Site;
 use crate::{
-    Settings,
+    SqlSettings,
     syntax::{ast::Statement, parse_statement, parse_type},
 };
 
@@ -185,7 +185,7 @@ async fn limits_are_refused_and_what_is_below_them_runs() {
 
 #[tokio::test]
 async fn sorts_and_aggregations_spill_under_a_small_cap() {
-    let site = Site::with(&Settings { memory: ByteSize::mib(16), ..Settings::default() });
+    let site = Site::with(&SqlSettings { memory: ByteSize::mib(16), ..SqlSettings::default() });
     site.run(&format!("CREATE TABLE t AS SELECT s FROM {MANY}")).await;
     let groups = "SELECT count(*), max(n) FROM (SELECT s, count(*) AS n FROM t GROUP BY s) g";
     assert_eq!(site.run(groups).await, ["400000 1"]);

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc};
 use futures::TryStreamExt;
 use howdah_common::{Caller, Error, JobResult, Result, SqlJob, StorePath, Work};
 use howdah_engine::{Job, Tables};
-use howdah_store::{Gate, GateSettings, LocalStore, Places, Store};
+use howdah_store::{Gate, GateSettings, LocalStore, SpecialFolders, Store};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
 use crate::{
-    Database, Settings,
+    SqlSettings, SqlWarehouse,
     memory::Pace,
     overseer::{Checkpoint, Overseer},
     runner::Runner,
@@ -29,7 +29,7 @@ pub struct Answer {
 pub struct Site {
     pub home: TempDir,
     pub store: Arc<dyn Store>,
-    pub database: Database,
+    pub database: SqlWarehouse,
     pub pace: Pace,
     pub gate: Gate,
 }
@@ -48,15 +48,18 @@ impl Overseer for Unwatched {
 
 impl Site {
     pub fn new() -> Self {
-        Self::with(&Settings::default())
+        Self::with(&SqlSettings::default())
     }
 
-    pub fn with(settings: &Settings) -> Self {
+    pub fn with(settings: &SqlSettings) -> Self {
         // Tests sync thousands of tiny files, which memory does at once.
         let home = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
-        let places = Places { warehouse: settings.warehouse.parse().ok(), ..Places::default() };
+        let places = SpecialFolders {
+            warehouse: settings.warehouse.parse().ok(),
+            ..SpecialFolders::default()
+        };
         let store = Arc::new(LocalStore::open(home.path().join("files"), &places).unwrap());
-        let database = Database::new(settings, home.path().join("sql")).unwrap();
+        let database = SqlWarehouse::new(settings, home.path().join("sql")).unwrap();
         let tables = Some(database.table_folders());
         let settings = GateSettings { places, tables, ..GateSettings::default() };
         let gate = Gate::open(store.clone(), home.path(), settings).unwrap();

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use howdah_common::{Caller, Dataset, Format, Kind, Role, StorePath, Work};
 
 use super::site::Site;
-use crate::{Database, Settings};
+use crate::{SqlSettings, SqlWarehouse};
 
 const FAILS_ON_TWO: &str =
     "SELECT n, n FROM (SELECT explode(array(1, 2)) AS n) t WHERE assert_true(n < 2) IS NULL";
@@ -19,7 +19,8 @@ async fn the_catalog_outlives_the_engine() {
          CREATE TEMPORARY TABLE passing (n INT)",
     )
     .await;
-    site.database = Database::new(&Settings::default(), site.home.path().join("sql")).unwrap();
+    site.database =
+        SqlWarehouse::new(&SqlSettings::default(), site.home.path().join("sql")).unwrap();
     assert_eq!(site.run("SELECT * FROM shop.v").await, ["1 a/b"]);
     assert_eq!(site.run("SHOW TABLES IN shop").await, ["t", "v"]);
     assert!(site.file("/user/howdah/warehouse/shop.db/t/p=a%2Fb").is_dir());

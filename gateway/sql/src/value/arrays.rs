@@ -21,7 +21,7 @@ use super::{cast::cast, datum::Value};
 use crate::types::Type;
 
 /// Reads the values of an array that has one of the engine's own types.
-pub struct Cells<'a> {
+pub struct ColumnValues<'a> {
     nulls: Option<&'a NullBuffer>,
     data: TypedValues<'a>,
 }
@@ -40,12 +40,12 @@ enum TypedValues<'a> {
     Binary(&'a BinaryArray),
     Date(&'a [i32]),
     Timestamp(&'a [i64]),
-    Array(&'a [i32], Box<Cells<'a>>),
-    Map(&'a [i32], Box<[Cells<'a>; 2]>),
-    Struct(Vec<(&'a str, Cells<'a>)>),
+    Array(&'a [i32], Box<ColumnValues<'a>>),
+    Map(&'a [i32], Box<[ColumnValues<'a>; 2]>),
+    Struct(Vec<(&'a str, ColumnValues<'a>)>),
 }
 
-impl<'a> Cells<'a> {
+impl<'a> ColumnValues<'a> {
     pub fn new(array: &'a ArrayRef) -> Result<Self> {
         let data = match array.data_type() {
             DataType::Null => TypedValues::Void,
@@ -302,7 +302,7 @@ pub fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     if own_type == *to {
         return Ok(array);
     }
-    let cells = Cells::new(&array)?;
+    let cells = ColumnValues::new(&array)?;
     let mut builder = Builder::new(to, array.len());
     for row in 0..array.len() {
         builder.push(&cast(cells.get(row), to)?);

@@ -8,7 +8,7 @@ mod entries;
 mod print;
 pub mod time;
 
-pub use arrays::{Builder, Cells, conform};
+pub use arrays::{Builder, ColumnValues, conform};
 pub use cast::{cast, parse_day, parse_double, parse_integer};
 pub use datum::Value;
 pub use entries::MapEntries;

@@ -24,37 +24,37 @@ use crate::memory::OVERHEAD_BYTES;
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
-pub struct Budget {
+pub struct MemoryBudget {
     shared_seats: Arc<Semaphore>,
-    state: Mutex<Ledger>,
+    state: Mutex<MemoryLedger>,
 }
 
-struct Ledger {
-    limits: Limits,
+struct MemoryLedger {
+    limits: MemoryLimits,
     /// Each user has one besides the shared ones, so nobody can take all.
     own_seats: HashMap<String, Arc<Semaphore>>,
     /// The eldest first.
-    members: BTreeMap<u64, Member>,
+    members: BTreeMap<u64, BudgetMember>,
     tickets: u64,
     is_watched: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Limits {
+struct MemoryLimits {
     total: u64,
     /// What each worker holds without its being counted, so that small work never waits.
     free: u64,
 }
 
 #[derive(Default)]
-struct Member {
+struct BudgetMember {
     process: Option<WatchedProcess>,
     held: u64,
     /// What it is expected to need, since it gave way.
     claim: u64,
     is_changing: bool,
     /// `GivesWay` stands until the member may start again.
-    verdict: Option<Verdict>,
+    verdict: Option<MemoryVerdict>,
 }
 
 struct WatchedProcess {
@@ -63,22 +63,22 @@ struct WatchedProcess {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum MemoryVerdict {
     TooLarge,
     GivesWay,
 }
 
 /// The right to keep one worker busy.
 pub struct Seat {
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
     ticket: u64,
     _permit: OwnedSemaphorePermit,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub fn new(total: u64, free: u64, shared_seats: usize) -> Arc<Self> {
-        let state = Ledger {
-            limits: Limits { total, free },
+        let state = MemoryLedger {
+            limits: MemoryLimits { total, free },
             own_seats: HashMap::new(),
             members: BTreeMap::new(),
             tickets: 0,
@@ -99,7 +99,7 @@ impl Budget {
         let mut state = self.state();
         state.tickets += 1;
         let ticket = state.tickets;
-        state.members.insert(ticket, Member::default());
+        state.members.insert(ticket, BudgetMember::default());
         if !std::mem::replace(&mut state.is_watched, true) {
             tokio::spawn(self.clone().watch());
         }
@@ -127,23 +127,23 @@ impl Budget {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, Ledger> {
+    fn state(&self) -> MutexGuard<'_, MemoryLedger> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Limits {
-    fn counted(self, member: &Member) -> u64 {
+impl MemoryLimits {
+    fn counted(self, member: &BudgetMember) -> u64 {
         if member.verdict.is_some() { 0 } else { member.held.saturating_sub(self.free) }
     }
 
     /// `members` come eldest first.
-    fn judge(self, members: &mut [&mut Member]) {
+    fn judge(self, members: &mut [&mut BudgetMember]) {
         for member in members.iter_mut() {
             // A change is short, and its outcome is unknown if it is cut off.
             let grace = if member.is_changing { OVERHEAD_BYTES } else { 0 };
             if self.counted(member) > self.total + grace {
-                member.verdict = Some(Verdict::TooLarge);
+                member.verdict = Some(MemoryVerdict::TooLarge);
             }
         }
         while members.iter().map(|member| self.counted(member)).sum::<u64>() > self.total {
@@ -151,15 +151,16 @@ impl Limits {
             let largest = younger.filter(|member| !member.is_changing).max_by_key(|it| it.held);
             let Some(member) = largest else { return };
             member.claim = (2 * member.held.max(member.claim)).min(self.total);
-            member.verdict = Some(Verdict::GivesWay);
+            member.verdict = Some(MemoryVerdict::GivesWay);
         }
     }
 
     /// Only elders count, or a flow of new work could keep a member out for good.
-    fn readmit(self, members: &mut [&mut Member]) {
+    fn readmit(self, members: &mut [&mut BudgetMember]) {
         let mut taken = 0;
         for member in members {
-            let is_waiting = member.verdict == Some(Verdict::GivesWay) && member.process.is_none();
+            let is_waiting =
+                member.verdict == Some(MemoryVerdict::GivesWay) && member.process.is_none();
             if is_waiting && taken + member.claim <= self.total {
                 member.verdict = None;
             }
@@ -171,7 +172,7 @@ impl Limits {
 }
 
 impl Seat {
-    fn with<T>(&self, change: impl FnOnce(&mut Member) -> T) -> T {
+    fn with<T>(&self, change: impl FnOnce(&mut BudgetMember) -> T) -> T {
         change(self.budget.state().members.entry(self.ticket).or_default())
     }
 
@@ -181,11 +182,11 @@ impl Seat {
     }
 
     /// Stops watching the worker, and says why it was killed, if that was for its memory.
-    pub fn release(&self) -> Option<Verdict> {
+    pub fn release(&self) -> Option<MemoryVerdict> {
         self.with(|member| {
             member.process = None;
             member.is_changing = false;
-            member.verdict.take_if(|verdict| *verdict == Verdict::TooLarge).or(member.verdict)
+            member.verdict.take_if(|verdict| *verdict == MemoryVerdict::TooLarge).or(member.verdict)
         })
     }
 
@@ -223,15 +224,15 @@ impl Drop for Seat {
 mod tests {
     use futures::FutureExt;
 
-    use super::{Verdict::*, *};
+    use super::{MemoryVerdict::*, *};
 
-    const LIMITS: Limits = Limits { total: 100, free: 10 };
+    const LIMITS: MemoryLimits = MemoryLimits { total: 100, free: 10 };
 
-    fn holding<const N: usize>(amounts: [u64; N]) -> [Member; N] {
-        amounts.map(|held| Member { held, ..Member::default() })
+    fn holding<const N: usize>(amounts: [u64; N]) -> [BudgetMember; N] {
+        amounts.map(|held| BudgetMember { held, ..BudgetMember::default() })
     }
 
-    fn verdicts<const N: usize>(members: &mut [Member; N]) -> [Option<Verdict>; N] {
+    fn verdicts<const N: usize>(members: &mut [BudgetMember; N]) -> [Option<MemoryVerdict>; N] {
         LIMITS.judge(&mut members.each_mut());
         members.each_ref().map(|member| member.verdict)
     }
@@ -264,7 +265,7 @@ mod tests {
 
     #[tokio::test]
     async fn one_user_cannot_take_every_seat() {
-        let budget = Budget::new(100, 10, 1);
+        let budget = MemoryBudget::new(100, 10, 1);
         let _taken = [budget.seat("ana").await.unwrap(), budget.seat("ana").await.unwrap()];
         assert!(budget.seat("ana").now_or_never().is_none());
         assert!(budget.seat("bo").now_or_never().is_some());

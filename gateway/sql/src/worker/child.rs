@@ -14,7 +14,7 @@ use std::{
 use arrow::{array::RecordBatch, ipc::writer::StreamWriter};
 use futures::TryStreamExt;
 use howdah_common::{Error, Result};
-use howdah_engine::{Rows, Tables};
+use howdah_engine::{RowStream, Tables};
 use howdah_store::{Gate, Store};
 use rustix::process::{Resource, Rlimit, Signal, getpid, kill_process, setrlimit};
 use serde::de::DeserializeOwned;
@@ -23,27 +23,29 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     process::is_small,
-    protocol::{Message, Order, Reply},
+    protocol::{Order, WorkerMessage, WorkerReply},
 };
 use crate::{
     StoreTables,
     overseer::{Checkpoint, Overseer},
     runner::{Runner, threads},
-    settings::Database,
+    settings::SqlWarehouse,
 };
 
 const IDLE_FOR: Duration = Duration::from_secs(60);
 const IDLE_CHECK: Duration = Duration::from_millis(100);
 
 /// What a worker works on: the same as its gateway.
-pub struct Reach {
+pub struct WorkerData {
     pub store: Arc<dyn Store>,
     pub gate: Gate,
-    pub database: Database,
+    pub database: SqlWarehouse,
 }
 
 /// The whole life of a worker. `open` is given the setup of its [`super::Workers`].
-pub fn serve<Setup: DeserializeOwned>(open: impl FnOnce(Setup) -> Result<Reach>) -> Result<()> {
+pub fn serve<Setup: DeserializeOwned>(
+    open: impl FnOnce(Setup) -> Result<WorkerData>,
+) -> Result<()> {
     let runtime = threads()?;
     let _inside = runtime.enter();
     prepare_process()?;
@@ -51,12 +53,12 @@ pub fn serve<Setup: DeserializeOwned>(open: impl FnOnce(Setup) -> Result<Reach>)
     let Some(setup) = gateway.next_line() else { return Ok(()) };
     let reach = serde_json::from_str(&setup).map_err(other_version).and_then(open);
     while let Some(order) = gateway.next_line() {
-        gateway.say(Message::Started)?;
+        gateway.say(WorkerMessage::Started)?;
         let outcome = async {
             let order = serde_json::from_str(&order).map_err(other_version)?;
             carry_out(order, reach.as_ref().map_err(Clone::clone)?, &gateway).await
         };
-        gateway.say(Message::Done(runtime.block_on(outcome)))?;
+        gateway.say(WorkerMessage::Done(runtime.block_on(outcome)))?;
         if reach.is_err() {
             break;
         }
@@ -82,7 +84,7 @@ fn other_version(cause: serde_json::Error) -> Error {
         .caused_by(cause)
 }
 
-async fn carry_out(order: Order, reach: &Reach, gateway: &Arc<GatewayPipes>) -> Result<Value> {
+async fn carry_out(order: Order, reach: &WorkerData, gateway: &Arc<GatewayPipes>) -> Result<Value> {
     let tables = StoreTables::new(reach.store.clone());
     Ok(match order {
         Order::Run(mut order) => {
@@ -106,12 +108,15 @@ async fn carry_out(order: Order, reach: &Reach, gateway: &Arc<GatewayPipes>) -> 
 }
 
 /// An empty batch comes first, which brings the schema.
-async fn send_rows(Rows { schema, mut batches }: Rows, gateway: &GatewayPipes) -> Result<()> {
+async fn send_rows(
+    RowStream { schema, mut batches }: RowStream,
+    gateway: &GatewayPipes,
+) -> Result<()> {
     let mut stream = StreamWriter::try_new(Vec::new(), &schema).map_err(Error::internal)?;
     let mut next = Some(RecordBatch::new_empty(schema));
     while let Some(batch) = next {
         stream.write(&batch).map_err(Error::internal)?;
-        gateway.send(Reply::Rows(std::mem::take(stream.get_mut()).into()))?;
+        gateway.send(WorkerReply::Rows(std::mem::take(stream.get_mut()).into()))?;
         next = batches.try_next().await?;
     }
     Ok(())
@@ -150,22 +155,22 @@ impl GatewayPipes {
         }
     }
 
-    fn say(&self, message: Message) -> Result<()> {
-        self.send(Reply::Message(message))
+    fn say(&self, message: WorkerMessage) -> Result<()> {
+        self.send(WorkerReply::Message(message))
     }
 
-    fn send(&self, reply: Reply) -> Result<()> {
+    fn send(&self, reply: WorkerReply) -> Result<()> {
         reply.write(&mut *self.replies.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
 impl Overseer for GatewayPipes {
     fn reached(&self, checkpoint: Checkpoint) -> Result<()> {
-        self.say(Message::Reached(checkpoint))
+        self.say(WorkerMessage::Reached(checkpoint))
     }
 
     fn before_change(&self) -> Result<()> {
-        self.say(Message::MayChange)?;
+        self.say(WorkerMessage::MayChange)?;
         let answer = self.lines.lock().unwrap_or_else(PoisonError::into_inner).recv();
         match serde_json::from_str(&answer.map_err(Error::internal)?)? {
             Order::GoOn => Ok(()),

@@ -12,8 +12,8 @@ mod process;
 mod protocol;
 mod tables;
 
-pub use budget::{Budget, Seat, Verdict};
-pub use child::{Reach, serve};
+pub use budget::{MemoryBudget, MemoryVerdict, Seat};
+pub use child::{WorkerData, serve};
 pub use process::{Worker, Workers};
-pub use protocol::{JobOrder, Message, Order, Reply};
+pub use protocol::{JobOrder, Order, WorkerMessage, WorkerReply};
 pub use tables::WorkerTables;

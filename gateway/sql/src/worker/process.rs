@@ -25,7 +25,7 @@ use tokio_util::{
 
 use super::{
     ending::{Ending, attend},
-    protocol::{Message, Order, Reply, line_of},
+    protocol::{Order, WorkerMessage, WorkerReply, line_of},
 };
 
 const MAX_IDLE: usize = 8;
@@ -125,7 +125,7 @@ impl Workers {
         Ok(Worker {
             pid,
             orders,
-            replies: FramedRead::new(replies, Reply::codec()),
+            replies: FramedRead::new(replies, WorkerReply::codec()),
             ending: self.attendants.spawn(attend(child, stderr, kill.clone())),
             _killer: kill.clone().drop_guard(),
             kill,
@@ -136,12 +136,12 @@ impl Workers {
 impl Worker {
     async fn begins(&mut self, order: &[u8]) -> bool {
         self.orders.write_all(order).await.is_ok()
-            && matches!(self.next().await, Some(Reply::Message(Message::Started)))
+            && matches!(self.next().await, Some(WorkerReply::Message(WorkerMessage::Started)))
     }
 
     /// `None` once it has died. The wait may be dropped.
-    pub async fn next(&mut self) -> Option<Reply> {
-        Reply::of_frame(self.replies.next().await?.ok()?.freeze()).ok()
+    pub async fn next(&mut self) -> Option<WorkerReply> {
+        WorkerReply::of_frame(self.replies.next().await?.ok()?.freeze()).ok()
     }
 
     pub async fn let_go_on(&mut self) -> Result<()> {

@@ -93,7 +93,7 @@ impl JobOrder {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Message {
+pub enum WorkerMessage {
     /// A worker that dies before it says this has done nothing of the order.
     Started,
     /// The statements before this one have ended.
@@ -102,13 +102,13 @@ pub enum Message {
     Done(Result<serde_json::Value>),
 }
 
-pub enum Reply {
-    Message(Message),
+pub enum WorkerReply {
+    Message(WorkerMessage),
     /// A stretch of an Arrow stream, with one batch.
     Rows(Bytes),
 }
 
-impl Reply {
+impl WorkerReply {
     pub fn codec() -> LengthDelimitedCodec {
         LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_codec()
     }
@@ -119,7 +119,7 @@ impl Reply {
             Ok(MESSAGE) => Ok(Self::Message(serde_json::from_slice(&frame)?)),
             Ok(OUT_OF_MEMORY) => {
                 let error: Error = serde_json::from_slice(&frame)?;
-                Ok(Self::Message(Message::Done(Err(error.caused_by(OutOfMemory)))))
+                Ok(Self::Message(WorkerMessage::Done(Err(error.caused_by(OutOfMemory)))))
             }
             _ => Err(Error::internal("a worker sent a frame of no known kind")),
         }
@@ -127,7 +127,7 @@ impl Reply {
 
     pub fn write(self, out: &mut impl Write) -> Result<()> {
         let (kind, content) = match self {
-            Self::Message(Message::Done(Err(error))) if is_out_of_memory(&error) => {
+            Self::Message(WorkerMessage::Done(Err(error))) if is_out_of_memory(&error) => {
                 (OUT_OF_MEMORY, serde_json::to_vec(&error)?.into())
             }
             Self::Message(message) => (MESSAGE, serde_json::to_vec(&message)?.into()),
@@ -158,9 +158,9 @@ mod tests {
 
     fn received(error: &Error) -> Error {
         let mut frame = Vec::new();
-        Reply::Message(Message::Done(Err(error.clone()))).write(&mut frame).unwrap();
-        match Reply::of_frame(Bytes::from(frame).slice(4..)).unwrap() {
-            Reply::Message(Message::Done(Err(error))) => error,
+        WorkerReply::Message(WorkerMessage::Done(Err(error.clone()))).write(&mut frame).unwrap();
+        match WorkerReply::of_frame(Bytes::from(frame).slice(4..)).unwrap() {
+            WorkerReply::Message(WorkerMessage::Done(Err(error))) => error,
             _ => panic!("another reply arrived"),
         }
     }

@@ -7,20 +7,20 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use howdah_common::{Caller, Column, Dataset, Error, Format, Result, StorePath};
-use howdah_engine::{Rows, Tables};
+use howdah_engine::{RowStream, Tables};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
 
 use super::{
-    budget::{Budget, Seat, Verdict},
+    budget::{MemoryBudget, MemoryVerdict, Seat},
     process::{Worker, Workers},
-    protocol::{Message, Order, Reply},
+    protocol::{Order, WorkerMessage, WorkerReply},
 };
 use crate::{
     error::out_of_memory,
     memory::OVERHEAD_BYTES,
-    settings::Settings,
+    settings::SqlSettings,
     tables::{declared_columns, to_text},
 };
 
@@ -34,28 +34,28 @@ const LEFT_TO_FINISH: Duration = Duration::from_millis(20);
 pub struct WorkerTables {
     workers: Workers,
     /// Not that of queries: a slow client holds its worker for long, and cannot give way.
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
 }
 
 /// A worker at an order.
-struct Reading {
+struct WorkerReading {
     workers: Workers,
     worker: Worker,
     seat: Seat,
 }
 
 impl WorkerTables {
-    pub fn new(settings: &Settings, workers: Workers) -> Self {
+    pub fn new(settings: &SqlSettings, workers: Workers) -> Self {
         let total = settings.memory.as_u64().saturating_add(OVERHEAD_BYTES);
-        Self { workers, budget: Budget::new(total, FREE_BYTES, SHARED_SEATS) }
+        Self { workers, budget: MemoryBudget::new(total, FREE_BYTES, SHARED_SEATS) }
     }
 
-    async fn start(&self, caller: &Caller, order: Order) -> Result<Reading> {
+    async fn start(&self, caller: &Caller, order: Order) -> Result<WorkerReading> {
         let seat =
             timeout(SEAT_WAIT, self.budget.seat(&caller.user)).await.map_err(|_| busy())??;
         let worker = self.workers.start(&order).await?;
         seat.watch(&worker);
-        Ok(Reading { workers: self.workers.clone(), worker, seat })
+        Ok(WorkerReading { workers: self.workers.clone(), worker, seat })
     }
 
     async fn ask<T: DeserializeOwned>(&self, caller: &Caller, order: Order) -> Result<T> {
@@ -65,18 +65,18 @@ impl WorkerTables {
     }
 }
 
-impl Reading {
+impl WorkerReading {
     /// `last` is the first reply that is not rows.
-    async fn finish(self, last: Option<Reply>) -> Result<Value> {
+    async fn finish(self, last: Option<WorkerReply>) -> Result<Value> {
         let verdict = self.seat.release();
-        if let Some(Reply::Message(Message::Done(outcome))) = last {
+        if let Some(WorkerReply::Message(WorkerMessage::Done(outcome))) = last {
             self.workers.rest(self.worker);
             return outcome;
         }
         let ending = self.worker.end().await;
         let error = match verdict {
-            Some(Verdict::TooLarge) => out_of_memory(),
-            Some(Verdict::GivesWay) => busy(),
+            Some(MemoryVerdict::TooLarge) => out_of_memory(),
+            Some(MemoryVerdict::GivesWay) => busy(),
             None => ending.cause(),
         };
         Err(error.context("cannot read the rows"))
@@ -90,7 +90,7 @@ impl Reading {
         let relaying = async {
             loop {
                 match self.worker.next().await {
-                    Some(Reply::Rows(frame)) => _ = frames.send(Ok(frame)).await,
+                    Some(WorkerReply::Rows(frame)) => _ = frames.send(Ok(frame)).await,
                     last => return last,
                 }
             }
@@ -107,7 +107,7 @@ impl Reading {
 
 #[async_trait]
 impl Tables for WorkerTables {
-    async fn read(&self, caller: &Caller, data: &Dataset) -> Result<Rows> {
+    async fn read(&self, caller: &Caller, data: &Dataset) -> Result<RowStream> {
         let order = Order::Read { caller: caller.clone(), data: data.clone() };
         let (sender, mut frames) = mpsc::channel(1);
         let relay = tokio::spawn(self.start(caller, order).await?.relay(sender));
@@ -125,7 +125,7 @@ impl Tables for WorkerTables {
         let mut batches = batches.boxed();
         let first: Option<RecordBatch> = batches.try_next().await?;
         let schema = first.ok_or_else(|| Error::internal("a worker sent no schema"))?.schema();
-        Ok(Rows { schema, batches })
+        Ok(RowStream { schema, batches })
     }
 
     async fn write_lines(&self, caller: &Caller, data: &Dataset, folder: &StorePath) -> Result<()> {

@@ -4,7 +4,7 @@ use howdah_common::{Attributes, Caller, Kind, Result, Role};
 use jiff::Timestamp;
 
 use super::scratch::{ScratchFolder, refused};
-use crate::{Access, Deletion, WriteOptions, byte_stream, read_bytes, write_bytes};
+use crate::{Deletion, FileAccess, WriteOptions, byte_stream, read_bytes, write_bytes};
 
 const DENIED: Kind = Kind::PermissionDenied;
 
@@ -29,8 +29,8 @@ pub async fn new_files_are_their_makers_and_others_only_read_them(
     let file = file.path;
     assert_eq!(read_bytes(store, &bob, &file, 9).await?, "d/f");
     assert_eq!(store.summary(&bob, &folder).await?.files, 2);
-    store.check_access(&bob, &folder, Access::LIST).await?;
-    refused(store.check_access(&bob, &folder, Access::CHANGE).await, DENIED);
+    store.check_access(&bob, &folder, FileAccess::LIST).await?;
+    refused(store.check_access(&bob, &folder, FileAccess::CHANGE).await, DENIED);
     refused(write_bytes(store, &bob, &file, "x").await, DENIED);
     refused(write_bytes(store, &bob, &it.at("d/new")?, "x").await, DENIED);
     refused(write_bytes(store, &bob, &it.at("d/deep/new")?, "x").await, DENIED);

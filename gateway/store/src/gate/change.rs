@@ -7,16 +7,16 @@ use uuid::Uuid;
 
 use super::{
     handle::Gate,
-    journal::{PlannedMove, Record},
+    journal::{HomeRecord, PlannedMove},
     rights::inherit_rights,
     rules::Destroyer,
 };
 use crate::find;
 
 #[derive(Default)]
-pub struct Change {
+pub struct StoreChange {
     steps: Vec<ChangeStep>,
-    records: Vec<Record>,
+    records: Vec<HomeRecord>,
     skips_trash: bool,
 }
 
@@ -27,7 +27,7 @@ struct ChangeStep {
     destroyer: Option<Destroyer>,
 }
 
-impl Change {
+impl StoreChange {
     /// Moves `incoming` to a place that is free. Missing parents are made.
     pub fn add(&mut self, incoming: StorePath, target: StorePath) {
         self.steps.push(ChangeStep { target, incoming: Some(incoming), destroyer: None });
@@ -42,7 +42,7 @@ impl Change {
         self.steps.push(ChangeStep { target, incoming: None, destroyer: Some(by) });
     }
 
-    pub fn record(&mut self, record: Record) {
+    pub fn record(&mut self, record: HomeRecord) {
         self.records.push(record);
     }
 
@@ -77,7 +77,7 @@ impl Change {
 
 impl Gate {
     /// Checks all that `change` would destroy, and makes it. Returns where in the trash that went.
-    pub async fn commit(&self, caller: &Caller, mut change: Change) -> Result<Vec<StorePath>> {
+    pub async fn commit(&self, caller: &Caller, mut change: StoreChange) -> Result<Vec<StorePath>> {
         change.resolve_overlaps()?;
         let rules = self.rules(caller).await?;
         for step in &change.steps {
@@ -92,7 +92,7 @@ impl Gate {
         tokio::spawn(async move { gate.commit_checked(&caller, change).await }).await?
     }
 
-    async fn commit_checked(&self, caller: &Caller, change: Change) -> Result<Vec<StorePath>> {
+    async fn commit_checked(&self, caller: &Caller, change: StoreChange) -> Result<Vec<StorePath>> {
         let _lock = self.hold_still().await?;
         let unsettled = self.transactions.unsettled()?;
         let mut moves = Vec::new();

@@ -15,7 +15,7 @@ use howdah_common::{Context, Result, StorePath, durable};
 
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
-pub struct Watch {
+pub struct ChangeWatch {
     log: File,
     start: u64,
     unsettled: Vec<StorePath>,
@@ -32,10 +32,10 @@ impl ChangeLog {
     }
 
     /// `unsettled` reads the journals, which must come after the log's end is noted.
-    pub fn watch(&self, unsettled: impl FnOnce() -> Result<Vec<StorePath>>) -> Result<Watch> {
+    pub fn watch(&self, unsettled: impl FnOnce() -> Result<Vec<StorePath>>) -> Result<ChangeWatch> {
         let log = self.open()?;
         let start = log.metadata()?.len();
-        Ok(Watch { log, start, unsettled: unsettled()? })
+        Ok(ChangeWatch { log, start, unsettled: unsettled()? })
     }
 
     /// The caller holds the lock.
@@ -54,9 +54,9 @@ impl ChangeLog {
     }
 }
 
-impl Watch {
+impl ChangeWatch {
     /// Whether any of `folders` may have been changed since the watch began.
-    pub fn saw_change(&self, folders: &BTreeSet<StorePath>) -> Result<bool> {
+    pub fn has_seen_change(&self, folders: &BTreeSet<StorePath>) -> Result<bool> {
         let mut log = &self.log;
         let mut lines = Vec::new();
         log.seek(SeekFrom::Start(self.start))?;

@@ -7,7 +7,7 @@ use howdah_common::{
 use uuid::Uuid;
 
 use super::{
-    change::Change,
+    change::StoreChange,
     handle::Gate,
     rights::{copy_rights, inherit_rights},
     rules::{Destroyer, check_unpublished, is_for_versions},
@@ -219,7 +219,7 @@ impl Gate {
 
     /// Replaces in two moves, under a journal.
     async fn swap(&self, caller: &Caller, draft: &StorePath, target: &StorePath) -> Result<()> {
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         change.replace(draft.clone(), target.clone(), Destroyer::ByPath);
         self.commit(caller, change).await?;
         Ok(())

@@ -13,15 +13,15 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::{
-    change_log::Watch,
+    change_log::ChangeWatch,
     rules::{self, Destroyer, GateRules, TableFolders},
     transactions::Transactions,
 };
-use crate::{Lock, Places, Store, Trash};
+use crate::{Lock, SpecialFolders, Store, Trash};
 
 #[derive(Default)]
 pub struct GateSettings {
-    pub places: Places,
+    pub places: SpecialFolders,
     pub tables: Option<Arc<dyn TableFolders>>,
     pub keep_trash: Duration,
 }
@@ -102,7 +102,7 @@ impl Gate {
     }
 
     /// Begins to watch for changes.
-    pub fn watch(&self) -> Result<Watch> {
+    pub fn watch(&self) -> Result<ChangeWatch> {
         self.transactions.watch()
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct ChangeJournal {
     /// The folders that the change makes.
     pub new_folders: Vec<StorePath>,
     /// The home's files that it rewrites, as they were.
-    pub old_records: Vec<Record>,
+    pub old_records: Vec<HomeRecord>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,13 +39,13 @@ pub(super) struct PlannedMove {
 
 /// A small file in the home that changes with the store, such as a table's definition.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct HomeRecord {
     pub path: PathBuf,
     /// `None` for no file.
     pub content: Option<String>,
 }
 
-impl Record {
+impl HomeRecord {
     pub(super) fn read(home: &Path, path: &Path) -> Result<Self> {
         let content = match fs::read_to_string(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -73,7 +73,7 @@ impl ChangeJournal {
         caller: &Caller,
         moves: Vec<PlannedMove>,
         new_folders: Vec<StorePath>,
-        old_records: Vec<Record>,
+        old_records: Vec<HomeRecord>,
     ) -> Self {
         Self {
             version: VERSION,

@@ -17,10 +17,10 @@ mod tests;
 mod transactions;
 
 pub use self::{
-    change::Change,
-    change_log::Watch,
+    change::StoreChange,
+    change_log::ChangeWatch,
     files::DeleteOptions,
     handle::{Gate, GateSettings},
-    journal::Record,
+    journal::HomeRecord,
     rules::{Destroyer, TableFolder, TableFolders, foreign_table},
 };

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display, sync::Arc};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{Caller, Error, FileStatus, Kind, Result, StorePath, versions};
 
-use crate::{Places, Store, Trash, find, list_all};
+use crate::{SpecialFolders, Store, Trash, find, list_all};
 
 const PARALLEL_LISTINGS: usize = 16;
 
@@ -42,7 +42,7 @@ pub enum Destroyer {
 pub(super) struct GateRules<'a> {
     pub store: &'a dyn Store,
     pub caller: &'a Caller,
-    pub places: &'a Places,
+    pub places: &'a SpecialFolders,
     pub tables: Vec<Arc<TableFolder>>,
 }
 
@@ -98,7 +98,7 @@ impl GateRules<'_> {
             ["user", _] => return Err(refusal(path, "is a home folder").hint(hint)),
             _ => {}
         }
-        let Places { warehouse, hive_warehouses, .. } = self.places;
+        let SpecialFolders { warehouse, hive_warehouses, .. } = self.places;
         if let Some(found) =
             warehouse.iter().chain(hive_warehouses).find(|it| it.below(path).is_some())
         {

@@ -19,8 +19,8 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
 use super::*;
 use crate::{
-    Access, ByteStream, Deletion, HadoopOps, IfExists, LocalStore, Places, Store, WriteOptions,
-    byte_stream, identify, read_bytes, walk,
+    ByteStream, Deletion, FileAccess, HadoopOps, IfExists, LocalStore, SpecialFolders, Store,
+    WriteOptions, byte_stream, identify, read_bytes, walk,
 };
 
 /// Fails one commit, after so many. If `stays_down`, it fails every later one too.
@@ -51,7 +51,7 @@ impl Store for FaultyStore {
     async fn status(&self, by: &Caller, path: &StorePath) -> Result<FileStatus> {
         self.inner.status(by, path).await
     }
-    async fn check_access(&self, by: &Caller, path: &StorePath, access: Access) -> Result<()> {
+    async fn check_access(&self, by: &Caller, path: &StorePath, access: FileAccess) -> Result<()> {
         self.inner.check_access(by, path, access).await
     }
     async fn list(&self, by: &Caller, at: &StorePath, after: &str, most: usize) -> Result<Listing> {
@@ -137,7 +137,7 @@ impl GateScene {
             stays_down: false.into(),
         });
         let settings = GateSettings {
-            places: Places {
+            places: SpecialFolders {
                 warehouse: Some(path("/wh")),
                 hive_warehouses: vec![path("/apps/hive")],
                 own: vec!["/tmp/howdah-{user}".into(), "/user/{user}/howdah/runs".into()],
@@ -303,12 +303,12 @@ async fn a_change_cut_off_at_any_commit_is_whole_or_absent() {
         let it = GateScene::with(&["/t/p1/x", "/t/p2/x", "/t/gone/x", "/s/1/x", "/s/y", "/s/3/x"]);
         let record = it.home.path().join("record");
         fs::write(&record, "old").unwrap();
-        let mut change = Change::default();
+        let mut change = StoreChange::default();
         change.replace(path("/s/1"), path("/t/p1"), Destroyer::ByPath);
         change.add(path("/s/y"), path("/t/p2/y"));
         change.replace(path("/s/3"), path("/t/deep/p3"), Destroyer::ByPath);
         change.remove(path("/t/gone"), Destroyer::ByPath);
-        change.record(Record { path: record.clone(), content: Some("new".into()) });
+        change.record(HomeRecord { path: record.clone(), content: Some("new".into()) });
 
         it.store.commits_left.store(commits, SeqCst);
         it.store.stays_down.store(stays_down, SeqCst);
@@ -334,14 +334,14 @@ async fn a_watch_sees_changes_to_its_own_folders_begun_before_or_after_it() {
     let early = it.gate.watch().unwrap();
     it.gate.replace(&it.ann, &path("/s/1"), &path("/t/p")).await.unwrap();
     for (folder, is_seen) in [("/t", true), ("/t/p/x", true), ("/t/q", false)] {
-        assert_eq!(early.saw_change(&folders(folder)), Ok(is_seen), "{folder}");
+        assert_eq!(early.has_seen_change(&folders(folder)), Ok(is_seen), "{folder}");
     }
-    assert_eq!(it.gate.watch().unwrap().saw_change(&folders("/t")), Ok(false));
+    assert_eq!(it.gate.watch().unwrap().has_seen_change(&folders("/t")), Ok(false));
 
     it.store.commits_left.store(1, SeqCst);
     it.store.stays_down.store(true, SeqCst);
     it.gate.replace(&it.ann, &path("/s/2"), &path("/t/p")).await.unwrap_err();
-    assert_eq!(it.gate.watch().unwrap().saw_change(&folders("/t")), Ok(true));
+    assert_eq!(it.gate.watch().unwrap().has_seen_change(&folders("/t")), Ok(true));
 }
 
 #[tokio::test]

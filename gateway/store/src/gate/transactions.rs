@@ -16,8 +16,8 @@ use howdah_common::{Caller, Kind, Result, StorePath, durable};
 use tokio::task::spawn_blocking;
 
 use super::{
-    change_log::{ChangeLog, Watch},
-    journal::{ChangeJournal, PlannedMove, Record},
+    change_log::{ChangeLog, ChangeWatch},
+    journal::{ChangeJournal, HomeRecord, PlannedMove},
 };
 use crate::{IfExists, Store, Trash, find};
 
@@ -37,7 +37,7 @@ impl Transactions {
         Self { store, trash, home: home.into(), journals: folder.join("journals"), log }
     }
 
-    pub fn watch(&self) -> Result<Watch> {
+    pub fn watch(&self) -> Result<ChangeWatch> {
         self.log.watch(|| self.unsettled())
     }
 
@@ -78,9 +78,9 @@ impl Transactions {
         caller: &Caller,
         moves: Vec<PlannedMove>,
         new_folders: Vec<StorePath>,
-        records: Vec<Record>,
+        records: Vec<HomeRecord>,
     ) -> Result<Vec<StorePath>> {
-        let old_records = records.iter().map(|record| Record::read(&self.home, &record.path));
+        let old_records = records.iter().map(|record| HomeRecord::read(&self.home, &record.path));
         let old_records = old_records.collect::<Result<_>>()?;
         let mut journal = ChangeJournal::new(caller, moves, new_folders, old_records);
         let file = self.journals.join(format!("{}.json", uuid::Uuid::now_v7().simple()));
@@ -102,7 +102,7 @@ impl Transactions {
         &self,
         file: &Path,
         journal: &ChangeJournal,
-        records: Vec<Record>,
+        records: Vec<HomeRecord>,
     ) -> Result<()> {
         let caller = &journal.caller();
         self.log.announce(&journal.unsettled())?;
@@ -123,7 +123,7 @@ impl Transactions {
         done.save(file).await
     }
 
-    async fn write_records(&self, records: Vec<Record>) -> Result<()> {
+    async fn write_records(&self, records: Vec<HomeRecord>) -> Result<()> {
         let home = self.home.clone();
         spawn_blocking(move || records.iter().try_for_each(|record| record.write(&home))).await?
     }
@@ -138,8 +138,8 @@ impl Transactions {
 
     /// Safe to repeat, and whether or not what was coming in still has its place to go back to.
     async fn undo(&self, file: &Path, mut journal: ChangeJournal) -> Result<()> {
-        let is_stale = |old: &Record| {
-            let now = Record::read(&self.home, &self.home.join(&old.path));
+        let is_stale = |old: &HomeRecord| {
+            let now = HomeRecord::read(&self.home, &self.home.join(&old.path));
             !now.is_ok_and(|now| now.content == old.content)
         };
         let had_records = !journal.old_records.is_empty();

@@ -10,7 +10,7 @@ use super::{
     node::{FolderEntry, OpenNode},
     root::LocalRoot,
 };
-use crate::Access;
+use crate::FileAccess;
 
 /// Linux's own limit.
 const MAX_LINKS: usize = 40;
@@ -47,7 +47,7 @@ impl LocalCall {
                 if !node.found.is_dir() {
                     return Ok(PathLookup::BelowFile);
                 }
-                node.require(&self.caller, Access::ENTER)?;
+                node.require(&self.caller, FileAccess::ENTER)?;
                 match self.root.entry(&node, name)? {
                     FolderEntry::Node(next) => parent = Some(std::mem::replace(&mut node, *next)),
                     FolderEntry::Absent => {
@@ -78,7 +78,7 @@ impl LocalCall {
         let parent = path.parent().unwrap_or_else(StorePath::root);
         match self.reach(&parent)? {
             PathLookup::Found { node, .. } if node.found.is_dir() => {
-                node.require(&self.caller, Access::ENTER)?;
+                node.require(&self.caller, FileAccess::ENTER)?;
                 Ok(*node)
             }
             PathLookup::Missing { .. } => Err(refusal(&parent, Kind::NotFound)),

@@ -8,15 +8,15 @@ use super::{
     layout::MadeBy,
     node::{EntryName, FolderEntry, OpenNode},
 };
-use crate::Access;
+use crate::FileAccess;
 
 impl LocalCall {
     pub(super) fn check_new_folder(&self, parent: &OpenNode, path: &StorePath) -> Result<()> {
         let Some(reserved_folder) = self.root.layout.reserved_folder(path) else {
-            return parent.require(&self.caller, Access::CHANGE);
+            return parent.require(&self.caller, FileAccess::CHANGE);
         };
         match (reserved_folder.made_by, reserved_folder.user) {
-            (MadeBy::AWriter, _) => parent.require(&self.caller, Access::CHANGE),
+            (MadeBy::AWriter, _) => parent.require(&self.caller, FileAccess::CHANGE),
             (MadeBy::ItsUser, Some(user)) if !self.caller.owns(&user) => Err(reserved(path)),
             (MadeBy::ItsUser | MadeBy::Anyone, _) => Ok(()),
         }
@@ -32,7 +32,7 @@ impl LocalCall {
     }
 
     pub(super) fn check_taking(&self, parent: &OpenNode, entry: &FolderEntry) -> Result<()> {
-        parent.require(&self.caller, Access::CHANGE)?;
+        parent.require(&self.caller, FileAccess::CHANGE)?;
         self.check_sticky(parent, entry)
     }
 
@@ -75,7 +75,7 @@ impl LocalCall {
         names: Vec<EntryName>,
     ) -> Result<Vec<EntryName>> {
         if !names.is_empty() {
-            folder.require(&self.caller, Access::ALL)?;
+            folder.require(&self.caller, FileAccess::ALL)?;
         }
         if folder.label.is_sticky_for(&self.caller) {
             for name in &names {

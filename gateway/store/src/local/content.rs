@@ -23,7 +23,7 @@ use super::{
     errors::{fault, refusal},
     node::{OpenNode, describe},
 };
-use crate::{Access, ByteStream, WriteOptions, check_concat};
+use crate::{ByteStream, FileAccess, WriteOptions, check_concat};
 
 const CHUNK_BYTES: usize = 256 << 10;
 const FILE_MODE: u16 = 0o644;
@@ -72,7 +72,7 @@ impl LocalCall {
     }
 
     /// With the folder that holds it.
-    fn open_file(&self, path: &StorePath, access: Access) -> Result<(OpenNode, OpenNode)> {
+    fn open_file(&self, path: &StorePath, access: FileAccess) -> Result<(OpenNode, OpenNode)> {
         match self.reach(path)? {
             PathLookup::Found { parent: Some(parent), node } if node.found.is_file() => {
                 node.require(&self.caller, access)?;
@@ -86,13 +86,13 @@ impl LocalCall {
     }
 
     pub(super) fn open_to_read(&self, path: &StorePath) -> Result<(FileStatus, File)> {
-        let (_, node) = self.open_file(path, Access::READ)?;
+        let (_, node) = self.open_file(path, FileAccess::READ)?;
         Ok((describe(path.clone(), &node.found, node.label), node.file))
     }
 
     /// The lock stands for HDFS's lease: a file has one writer at a time.
     pub(super) fn open_to_change(&self, path: &StorePath) -> Result<File> {
-        let (parent, node) = self.open_file(path, Access::WRITE)?;
+        let (parent, node) = self.open_file(path, FileAccess::WRITE)?;
         let file = parent.dir()?.open_with(node.path.name(), OpenOptions::new().append(true));
         let file = file.map_err(|error| fault(path, error))?;
         if file.metadata()?.ino() != node.found.ino() {

@@ -17,7 +17,7 @@ use rustix::{
 use serde::{Deserialize, Serialize};
 use uzers::os::unix::GroupExt;
 
-use crate::Access;
+use crate::FileAccess;
 
 /// A later format takes another name.
 const ATTRIBUTE: &str = "user.howdah.1";
@@ -86,7 +86,7 @@ impl OwnerLabel {
         self.owner == other.owner && self.group == other.group
     }
 
-    pub fn allows(&self, caller: &Caller, access: Access) -> bool {
+    pub fn allows(&self, caller: &Caller, access: FileAccess) -> bool {
         let grants = |shift: u16| self.mode >> shift & access.bits() == access.bits();
         if caller.has(Role::Admin) {
             true

@@ -3,7 +3,7 @@
 
 use howdah_common::{StorePath, check_user_name};
 
-use crate::Places;
+use crate::SpecialFolders;
 
 const USER: &str = "{user}";
 /// On the way to it lies the home.
@@ -36,7 +36,7 @@ pub(super) enum MadeBy {
 }
 
 impl ReservedFolders {
-    pub fn new(places: &Places) -> Self {
+    pub fn new(places: &SpecialFolders) -> Self {
         let warehouse = places.warehouse.iter().map(StorePath::as_str);
         let all =
             [TRASH, "/tmp"].into_iter().chain(warehouse).chain(places.own.iter().map(|it| &**it));

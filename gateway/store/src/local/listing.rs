@@ -10,7 +10,7 @@ use super::{
     label::OwnerLabel,
     node::{FolderEntry, OpenNode, describe},
 };
-use crate::{Access, store::name_order};
+use crate::{FileAccess, store::name_order};
 
 impl LocalCall {
     pub(super) fn list(
@@ -49,7 +49,7 @@ impl LocalCall {
             take(path.clone(), &folder.found, folder.label);
             return Ok(0);
         }
-        folder.require(&self.caller, Access::LIST)?;
+        folder.require(&self.caller, FileAccess::LIST)?;
         let names = self.root.sorted.of(&folder)?;
         let start = names.partition_point(|name| name_order(name, start_after).is_le());
         let mut names = names[start..].iter();

@@ -13,7 +13,7 @@ use super::{
     layout::PASSABLE,
     node::{FolderEntry, OpenNode},
 };
-use crate::{Access, Deletion};
+use crate::{Deletion, FileAccess};
 
 const FOLDER_MODE: u16 = 0o755;
 
@@ -92,7 +92,7 @@ impl LocalCall {
         let target = self.root.entry(&new_parent, to.name())?;
         if let FolderEntry::Node(target) = &target {
             if !overwrite {
-                new_parent.require(&self.caller, Access::CHANGE)?;
+                new_parent.require(&self.caller, FileAccess::CHANGE)?;
                 return Err(refusal(to, Kind::AlreadyExists));
             }
             if target.found.is_dir() != source.found.is_dir() {

@@ -7,7 +7,7 @@ use howdah_common::{Caller, Error, FileKind, FileStatus, Kind, Result, StorePath
 use jiff::Timestamp;
 
 use super::{errors::fault, label::OwnerLabel};
-use crate::Access;
+use crate::FileAccess;
 
 pub(super) const BLOCK_SIZE: u64 = 128 << 20;
 
@@ -63,7 +63,7 @@ impl OpenNode {
         self.path.join(name).unwrap_or_else(|_| self.path.clone())
     }
 
-    pub fn require(&self, caller: &Caller, access: Access) -> Result<()> {
+    pub fn require(&self, caller: &Caller, access: FileAccess) -> Result<()> {
         if self.label.allows(caller, access) {
             return Ok(());
         }

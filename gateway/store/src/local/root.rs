@@ -20,7 +20,7 @@ use super::{
     node::{EntryName, FolderEntry, OpenNode},
     sorted_names::SortedNames,
 };
-use crate::Places;
+use crate::SpecialFolders;
 
 /// Moves can nest folders deeper than any path can name.
 const MAX_TREE_DEPTH: usize = 2000;
@@ -35,7 +35,7 @@ pub(super) struct LocalRoot {
 }
 
 impl LocalRoot {
-    pub(super) fn open(folder: &Path, places: &Places) -> Result<Self> {
+    pub(super) fn open(folder: &Path, places: &SpecialFolders) -> Result<Self> {
         let group = uzers::get_effective_groupname().map(|name| name.display().to_string());
         let account = OwnerLabel {
             owner: os_user(),

@@ -13,7 +13,7 @@ use super::{
     label::{MODE_BITS, OwnerLabel, is_in_group, no_attributes},
     node::{OpenNode, describe},
 };
-use crate::Access;
+use crate::FileAccess;
 
 impl LocalCall {
     pub(super) fn status(&self, path: &StorePath) -> Result<FileStatus> {
@@ -29,7 +29,7 @@ impl LocalCall {
             summary.length = top.found.len();
         } else {
             self.root.descend(top, |folder, mut names| {
-                folder.require(&self.caller, Access::LIST)?;
+                folder.require(&self.caller, FileAccess::LIST)?;
                 summary.folders += 1;
                 names.retain(|name| is_listed(&name.text));
                 for name in names.iter().filter(|name| !name.is_folder) {
@@ -59,7 +59,7 @@ impl LocalCall {
         }
         let sets_times = wanted.modified.or(wanted.accessed).is_some();
         if sets_times || wanted.replication.is_some() {
-            node.require(&self.caller, Access::WRITE)?;
+            node.require(&self.caller, FileAccess::WRITE)?;
         }
         if wanted.permission.is_some() || wanted.owner.is_some() || wanted.group.is_some() {
             let label = self.changed_label(&node, wanted)?;

@@ -7,7 +7,8 @@ use howdah_common::{Attributes, Caller, Context, FileStatus, Listing, Result, St
 
 use super::{call::LocalCall, content, errors::fault, node, root::LocalRoot};
 use crate::{
-    Access, ByteStream, Deletion, HadoopOps, IfExists, Places, Store, Truncation, WriteOptions,
+    ByteStream, Deletion, FileAccess, HadoopOps, IfExists, SpecialFolders, Store, Truncation,
+    WriteOptions,
 };
 
 #[derive(Clone)]
@@ -20,7 +21,7 @@ impl LocalStore {
     pub const BLOCK_SIZE: u64 = node::BLOCK_SIZE;
 
     /// Makes the folder if it is missing.
-    pub fn open(folder: impl AsRef<Path>, places: &Places) -> Result<Self> {
+    pub fn open(folder: impl AsRef<Path>, places: &SpecialFolders) -> Result<Self> {
         let folder = folder.as_ref();
         let root = LocalRoot::open(folder, places)
             .context(|| format!("cannot open the file store at {}", folder.display()))?;
@@ -59,7 +60,12 @@ impl Store for LocalStore {
         self.blocking(caller, path, LocalCall::status).await
     }
 
-    async fn check_access(&self, caller: &Caller, path: &StorePath, access: Access) -> Result<()> {
+    async fn check_access(
+        &self,
+        caller: &Caller,
+        path: &StorePath,
+        access: FileAccess,
+    ) -> Result<()> {
         let check = move |call: &LocalCall, path: &StorePath| {
             call.require(path)?.require(&call.caller, access)
         };

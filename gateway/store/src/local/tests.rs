@@ -7,8 +7,8 @@ use howdah_common::{Attributes, Caller, Kind, Result, Role, StorePath, os_user};
 
 use super::store::LocalStore;
 use crate::{
-    Deletion, HadoopOps, Places, Store, WriteOptions, byte_stream, conformance::ScratchFolder,
-    list_all, read_bytes, write_bytes,
+    Deletion, HadoopOps, SpecialFolders, Store, WriteOptions, byte_stream,
+    conformance::ScratchFolder, list_all, read_bytes, write_bytes,
 };
 
 crate::conformance_tests!([] scratch().await?);
@@ -21,8 +21,11 @@ async fn scratch() -> Result<ScratchFolder> {
 
 fn open(root: &Path) -> LocalStore {
     let own = vec!["/tmp/howdah-{user}".into(), "/user/{user}/howdah/runs".into()];
-    let places =
-        Places { warehouse: Some(path("/user/howdah/warehouse")), own, ..Places::default() };
+    let places = SpecialFolders {
+        warehouse: Some(path("/user/howdah/warehouse")),
+        own,
+        ..SpecialFolders::default()
+    };
     LocalStore::open(root, &places).unwrap()
 }
 

@@ -6,7 +6,7 @@ use howdah_client::Client;
 use howdah_common::{Error, Result};
 use serde_json::json;
 
-use super::layout::{Relation, TableLayout};
+use super::layout::{QualifiedTable, TableLayout};
 use crate::{
     connections::SinkConnection,
     driver::{PROBE_NAME, RemoteBackend, SinkBackend, SinkDriver},
@@ -27,19 +27,19 @@ pub(crate) const DRIVER: SinkDriver = SinkDriver {
 };
 
 fn open(target: &SinkTarget, connection: SinkConnection) -> Result<Box<dyn Sink>> {
-    Ok(Box::new(Toy(TableLayout::new(target, &connection.prefix))))
+    Ok(Box::new(ToyDriver(TableLayout::new(target, &connection.prefix))))
 }
 
-struct Toy(TableLayout);
+struct ToyDriver(TableLayout);
 
 #[async_trait]
-impl Sink for Toy {
+impl Sink for ToyDriver {
     fn location(&self) -> String {
         format!("toy view {}", self.0.view())
     }
 
     async fn state(&self) -> Result<SinkState> {
-        let first = Relation {
+        let first = QualifiedTable {
             name: self.0.table_of(1),
             comment: Some(self.0.comment(1)?),
             is_read_by_view: true,

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use howdah_common::{Error, Kind};
-use howdah_engine::{Job, Pauses, last_lines, supervisor::Exit};
+use howdah_engine::{Job, RetryPauses, last_lines, supervisor::Exit};
 use tokio::time::timeout;
 
-use super::history::History;
+use super::history::JobHistory;
 use crate::{
-    site::Site,
+    site::HadoopSite,
     yarn::{
         framework::{FailureCause, LauncherKind},
         logs::{first_line, without_stack},
@@ -22,8 +22,8 @@ const STDERR_PAUSE: Duration = Duration::from_millis(500);
 
 /// Why the task that sank the job failed, and its stderr.
 pub async fn of_task(
-    history: &History,
-    site: &Site,
+    history: &JobHistory,
+    site: &HadoopSite,
     job: &Job,
     application: &YarnApplication,
 ) -> Option<FailureCause> {
@@ -31,7 +31,7 @@ pub async fn of_task(
     let attempt = history.failed_attempt(user, application).await.ok()??;
     job.log(format!("{}: {}", attempt.id, attempt.diagnostics.trim()));
     let stderr = async {
-        let mut pauses = Pauses::around(STDERR_PAUSE);
+        let mut pauses = RetryPauses::around(STDERR_PAUSE);
         loop {
             match history.stderr(site, user, &attempt).await {
                 Some(stderr) => break stderr,

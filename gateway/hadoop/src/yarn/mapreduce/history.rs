@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::tags::TAGS;
 use crate::{
-    rest::{Call, Service, Web, members},
-    site::Site,
+    rest::{RestCall, RestClient, RestService, members},
+    site::HadoopSite,
     yarn::{
         framework::{ApplicationHistory, TaskReport},
         logs::container_output,
@@ -49,21 +49,25 @@ pub struct HistoryAttempt {
 }
 
 /// What a running job's master says, if it answers.
-pub async fn live_report(web: &Web, user: &str, app: &YarnApplication) -> Option<TaskReport> {
+pub async fn live_report(
+    web: &RestClient,
+    user: &str,
+    app: &YarnApplication,
+) -> Option<TaskReport> {
     let base = app.tracking_url.as_deref()?;
     let fetch = |rest: &str| {
-        let call = Call::get(user, format!("/ws/v1/mapreduce/jobs/{}{rest}", job_id(app)));
+        let call = RestCall::get(user, format!("/ws/v1/mapreduce/jobs/{}{rest}", job_id(app)));
         async move { web.send(base, &call).await.ok()?.json::<Value>().await.ok() }
     };
     report(&fetch("").await?, &fetch("/counters").await?, false)
 }
 
-pub struct History(Service);
+pub struct JobHistory(RestService);
 
-impl History {
+impl JobHistory {
     /// `None` when the site has no history server.
-    pub fn new(site: &Site, web: &Web) -> Option<Self> {
-        Some(Self(Service::new(web, "history server", vec![site.history_server()?], |_| false)))
+    pub fn new(site: &HadoopSite, web: &RestClient) -> Option<Self> {
+        Some(Self(RestService::new(web, "history server", vec![site.history_server()?], |_| false)))
     }
 
     pub fn url(&self) -> &str {
@@ -106,7 +110,7 @@ impl History {
     /// Its node has a container's logs until they are aggregated, and this server from then on.
     pub async fn stderr(
         &self,
-        site: &Site,
+        site: &HadoopSite,
         user: &str,
         attempt: &HistoryAttempt,
     ) -> Option<String> {
@@ -117,7 +121,7 @@ impl History {
             (&*node, format!("/ws/v1/node/containers/{container}/logs/stderr?{size}")),
             (self.url(), format!("/ws/v1/history/containerlogs/{container}/stderr?{size}")),
         ] {
-            let call = Call { timeout: Duration::from_secs(5), ..Call::get(user, target) };
+            let call = RestCall { timeout: Duration::from_secs(5), ..RestCall::get(user, target) };
             if let Ok(response) = self.0.web().send(base, &call).await
                 && let Ok(Ok(text)) = tokio::time::timeout(call.timeout, response.text()).await
                 && let Some(content) = container_output(&text)
@@ -143,13 +147,13 @@ impl History {
 
     /// Null for what the server does not know.
     async fn get(&self, user: &str, path: &str) -> Result<Value> {
-        let call = Call::get(user, format!("/ws/v1/history/{path}"));
+        let call = RestCall::get(user, format!("/ws/v1/history/{path}"));
         Ok(self.0.json(&call).await?.unwrap_or_default())
     }
 }
 
 #[async_trait]
-impl ApplicationHistory for History {
+impl ApplicationHistory for JobHistory {
     async fn ended(&self, user: &str, app: &YarnApplication) -> Result<Option<YarnApplication>> {
         let job = self.get(user, &format!("mapreduce/jobs/{}", job_id(app))).await?;
         Ok(items(&job, "/job").pop().map(|job| self.as_app(job)))

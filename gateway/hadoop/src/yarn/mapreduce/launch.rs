@@ -24,11 +24,11 @@ use super::{
 };
 use crate::{
     hdfs::ESCAPED_IN_PATHS,
-    site::Site,
+    site::HadoopSite,
     yarn::{cluster::YarnCluster, framework::job_tag},
 };
 
-type Properties = BTreeMap<String, String>;
+type LaunchProperties = BTreeMap<String, String>;
 
 /// Pairs of a pause in milliseconds and a number of tries: an hour in all.
 const NAME_NODE_RETRIES: &str = "2000,60,10000,348";
@@ -96,8 +96,8 @@ async fn check_output(job: &Job, work: MapReduceJob<'_>) -> Result<()> {
     }
 }
 
-fn defaults(cluster: &YarnCluster, job: &Job) -> Properties {
-    let mut properties = Properties::from([
+fn defaults(cluster: &YarnCluster, job: &Job) -> LaunchProperties {
+    let mut properties = LaunchProperties::from([
         ("mapreduce.framework.name".into(), "yarn".into()),
         ("mapreduce.job.name".into(), job.name.replace(char::is_control, " ")),
     ]);
@@ -111,7 +111,7 @@ fn defaults(cluster: &YarnCluster, job: &Job) -> Properties {
 }
 
 /// The job's own tag, beside any that the user or the site gives.
-fn tags(site: &Site, job: &Job, properties: &Properties) -> String {
+fn tags(site: &HadoopSite, job: &Job, properties: &LaunchProperties) -> String {
     let others = properties.get(TAGS).cloned().or_else(|| site.get(TAGS));
     [Some(job_tag(job)), others].into_iter().flatten().collect::<Vec<_>>().join(",")
 }
@@ -120,7 +120,7 @@ fn streaming_arguments(cluster: &YarnCluster, job: &Job, work: &StreamingJob) ->
     let mut properties = work.properties.clone();
     properties.insert(TAGS.into(), tags(&cluster.site, job, &work.properties));
     // `-cmdenv` breaks a value at its spaces, but each property becomes a variable too.
-    let (spaced, plain): (Properties, Properties) =
+    let (spaced, plain): (LaunchProperties, LaunchProperties) =
         work.env.clone().into_iter().partition(|(_, value)| value.contains(' '));
     properties.extend(spaced);
 
@@ -205,7 +205,7 @@ async fn ship(
     job: &Job,
     shipment: Shipment,
     files: &[JobFile],
-    properties: &mut Properties,
+    properties: &mut LaunchProperties,
 ) -> Result<()> {
     let folder = shipment.folder(job);
     let mut uris = Vec::from_iter(properties.remove(shipment.property()));
@@ -248,7 +248,11 @@ fn archive_suffix(bytes: &[u8]) -> &'static str {
 }
 
 /// Links to each of the site's files, with a `mapred-site.xml` that adds `properties` to its own.
-fn write_conf(site: &Site, conf: &Path, properties: &Properties) -> std::io::Result<()> {
+fn write_conf(
+    site: &HadoopSite,
+    conf: &Path,
+    properties: &LaunchProperties,
+) -> std::io::Result<()> {
     const OWN: &str = "mapred-site.xml";
     const SITES: &str = "mapred-site-of-the-site.xml";
     if conf.exists() {
@@ -305,8 +309,8 @@ mod tests {
         let value = "</value>&amp;\r\n]]>é";
         let properties = [("changed".into(), value.into())].into();
 
-        write_conf(&Site::read(&original).unwrap(), &conf, &properties).unwrap();
-        let site = Site::read(&conf).unwrap();
+        write_conf(&HadoopSite::read(&original).unwrap(), &conf, &properties).unwrap();
+        let site = HadoopSite::read(&conf).unwrap();
         assert_eq!(site.get("kept").unwrap(), "1");
         assert_eq!(site.get("changed").unwrap(), value);
         assert_eq!(fs::read_to_string(original.join("mapred-site.xml")).unwrap(), mapred);

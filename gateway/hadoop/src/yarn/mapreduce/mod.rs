@@ -8,6 +8,6 @@ mod on_yarn;
 mod rules;
 mod tags;
 
-pub use history::History;
-pub use on_yarn::MapReduce;
+pub use history::JobHistory;
+pub use on_yarn::MapReduceOnYarn;
 pub use tags::check_tags;

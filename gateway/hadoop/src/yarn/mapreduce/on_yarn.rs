@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::{
     failure,
-    history::{self, History},
+    history::{self, JobHistory},
     job::MapReduceJob,
     launch, rules,
     tags::check_tags,
@@ -31,19 +31,19 @@ const HISTORY_TRIES: usize = 10;
 const HISTORY_PAUSE: Duration = Duration::from_millis(500);
 const TASK_COUNTERS: &str = "org.apache.hadoop.mapreduce.TaskCounter";
 
-pub struct MapReduce {
+pub struct MapReduceOnYarn {
     cluster: Arc<YarnCluster>,
-    history: Option<History>,
+    history: Option<JobHistory>,
 }
 
-impl MapReduce {
+impl MapReduceOnYarn {
     pub fn new(cluster: Arc<YarnCluster>) -> Self {
-        Self { history: History::new(&cluster.site, &cluster.web), cluster }
+        Self { history: JobHistory::new(&cluster.site, &cluster.web), cluster }
     }
 }
 
 #[async_trait]
-impl Framework for MapReduce {
+impl Framework for MapReduceOnYarn {
     fn takes(&self, work: &Work) -> bool {
         work.is::<StreamingJob>() || work.is::<JarJob>()
     }

@@ -2,11 +2,11 @@
 
 use howdah_common::{Error, Result};
 
-use crate::site::Site;
+use crate::site::HadoopSite;
 
 pub const TAGS: &str = "mapreduce.job.tags";
 
-pub fn check_tags(site: &Site) -> Result<()> {
+pub fn check_tags(site: &HadoopSite) -> Result<()> {
     if !site.is_final(TAGS) {
         return Ok(());
     }

@@ -11,7 +11,7 @@ use std::{
 
 use async_trait::async_trait;
 use howdah_common::{Result, StorePath};
-use howdah_store::{Record, TableFolders};
+use howdah_store::{HomeRecord, TableFolders};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -22,7 +22,7 @@ use crate::catalog::{
     name::FullName,
     operations::{Catalog, DatabaseDefinition, FileChange, IfViewExists, NewPartitions, Trashed},
     partition::Partitions,
-    table::{Entry, IfExists, Table, TableChange, View},
+    table::{CatalogEntry, IfNameTaken, Table, TableChange, View},
 };
 
 pub struct LocalCatalog {
@@ -64,7 +64,7 @@ impl LocalCatalog {
     }
 }
 
-fn records(files: &CatalogFiles, rewrites: Vec<Rewrite>) -> Result<Vec<Record>> {
+fn records(files: &CatalogFiles, rewrites: Vec<Rewrite>) -> Result<Vec<HomeRecord>> {
     let record = |rewrite| match rewrite {
         Rewrite::Put(name, table) => files.record(&name, Some(*table)),
         Rewrite::Remove(name) => files.record(&name, None),
@@ -95,7 +95,7 @@ impl Catalog for LocalCatalog {
         &self,
         name: &str,
         database: DatabaseDefinition,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()> {
         let name = name.to_owned();
         self.with_files(move |files| files.create_database(&name, &database, if_exists)).await
@@ -106,7 +106,7 @@ impl Catalog for LocalCatalog {
         self.with_files(move |files| files.drop_database(&name)).await
     }
 
-    async fn find_table(&self, name: &FullName) -> Result<Option<Entry>> {
+    async fn find_table(&self, name: &FullName) -> Result<Option<CatalogEntry>> {
         let name = name.clone();
         self.with_files(move |files| files.find(&name)).await
     }
@@ -159,7 +159,7 @@ impl Catalog for LocalCatalog {
         &self,
         name: &FullName,
         partitions: Vec<(String, StorePath)>,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()> {
         self.edit_table(name, move |table| table.add_partitions(partitions, if_exists)).await
     }

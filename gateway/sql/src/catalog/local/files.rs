@@ -10,7 +10,7 @@ use std::{
 };
 
 use howdah_common::{Context, Error, Result, StorePath, durable};
-use howdah_store::Record;
+use howdah_store::HomeRecord;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::catalog::{
@@ -19,7 +19,7 @@ use crate::catalog::{
     refusals::{
         check_owner, database_exists, database_not_empty, no_database, no_table, table_exists,
     },
-    table::{Entry, IfExists, Table, View},
+    table::{CatalogEntry, IfNameTaken, Table, View},
 };
 
 const VERSION: u64 = 1;
@@ -65,13 +65,13 @@ impl CatalogFiles {
         &self,
         name: &str,
         database: &DatabaseDefinition,
-        if_exists: IfExists,
+        if_exists: IfNameTaken,
     ) -> Result<()> {
         let _lock = self.lock()?;
         match (self.find_database(name)?, if_exists) {
             (None, _) => write(&self.folder.join(name).join(DATABASE_FILE), database),
-            (Some(_), IfExists::Keep) => Ok(()),
-            (Some(_), IfExists::Refuse) => Err(database_exists(name)),
+            (Some(_), IfNameTaken::Keep) => Ok(()),
+            (Some(_), IfNameTaken::Refuse) => Err(database_exists(name)),
         }
     }
 
@@ -93,7 +93,7 @@ impl CatalogFiles {
         Ok(names)
     }
 
-    pub fn find(&self, name: &FullName) -> Result<Option<Entry>> {
+    pub fn find(&self, name: &FullName) -> Result<Option<CatalogEntry>> {
         read(&self.path(name)?)
     }
 
@@ -104,14 +104,14 @@ impl CatalogFiles {
         match (read(&path)?, if_exists) {
             (None, _) => {}
             (Some(_), IfViewExists::Keep) => return Ok(()),
-            (Some(Entry::View(old)), IfViewExists::ReplaceAs(caller)) => {
+            (Some(CatalogEntry::View(old)), IfViewExists::ReplaceAs(caller)) => {
                 check_owner(&caller, &old.owner, name)?;
             }
             (Some(_), IfViewExists::Refuse | IfViewExists::ReplaceAs(_)) => {
                 return Err(table_exists(name));
             }
         }
-        write(&path, &Entry::View(view))
+        write(&path, &CatalogEntry::View(view))
     }
 
     /// If `edit` fails, nothing is changed.
@@ -123,17 +123,18 @@ impl CatalogFiles {
         let _lock = self.lock()?;
         let path = self.path(name)?;
         self.check_database(&name.database)?;
-        let Some(Entry::Table(mut table)) = read(&path)? else { return Err(no_table(name)) };
+        let Some(CatalogEntry::Table(mut table)) = read(&path)? else { return Err(no_table(name)) };
         edit(&mut table)?;
-        write(&path, &Entry::Table(table))
+        write(&path, &CatalogEntry::Table(table))
     }
 
     /// The entry's file as it is to be, for the gate's journal. With no table, the file goes.
-    pub fn record(&self, name: &FullName, table: Option<Table>) -> Result<Record> {
+    pub fn record(&self, name: &FullName, table: Option<Table>) -> Result<HomeRecord> {
         self.check_database(&name.database)?;
-        let stored = table.map(|table| Stored { version: VERSION, content: Entry::Table(table) });
+        let stored =
+            table.map(|table| Stored { version: VERSION, content: CatalogEntry::Table(table) });
         let content = stored.as_ref().map(serde_json::to_string).transpose()?;
-        Ok(Record { path: self.path(name)?, content })
+        Ok(HomeRecord { path: self.path(name)?, content })
     }
 
     pub fn path(&self, name: &FullName) -> Result<PathBuf> {

@@ -14,7 +14,7 @@ use howdah_store::{TableFolder, TableFolders};
 use super::files::CatalogFiles;
 use crate::catalog::{
     name::FullName,
-    table::{Entry, Table},
+    table::{CatalogEntry, Table},
 };
 
 /// Every delete asks, so an entry is read again only once its file has been replaced.
@@ -61,8 +61,8 @@ impl TableFolders for CatalogFolders {
             let folder = match earlier.remove(&name.to_string()) {
                 Some(old) if old.inode == inode && old.modified == modified => old.folder,
                 _ => match self.files.find(&name)? {
-                    Some(Entry::Table(table)) => Some(folder_of(&name, &table).into()),
-                    Some(Entry::View(_)) | None => None,
+                    Some(CatalogEntry::Table(table)) => Some(folder_of(&name, &table).into()),
+                    Some(CatalogEntry::View(_)) | None => None,
                 },
             };
             known.insert(name.to_string(), Known { inode, modified, folder });

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     import::lines::read_table,
     storage::{
-        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, SerdeProperties,
-        StorageKind, TableStorage, line_encoder, unknown_property,
+        CallerStore, Emit, FileEncoder, FileSplit, LateValues, PieceReader, Projection,
+        SerdeProperties, StorageKind, TableStorage, line_encoder, unknown_property,
     },
-    types::Columns,
+    types::ColumnList,
     value::Value,
 };
 
@@ -40,8 +40,8 @@ struct Quoting {
 impl PieceReader for Quoting {
     fn read(
         &self,
-        files: &Files,
-        piece: &Piece,
+        files: &CallerStore,
+        piece: &FileSplit,
         projection: &Projection,
         emit: Emit,
     ) -> Result<()> {
@@ -71,7 +71,7 @@ impl TableStorage for Quoting {
         )
     }
 
-    fn encoder(&self, _: &Columns) -> Result<Box<dyn FileEncoder>> {
+    fn encoder(&self, _: &ColumnList) -> Result<Box<dyn FileEncoder>> {
         let quoting = self.clone();
         Ok(line_encoder(move |values, out| {
             quoting.write_row(values, out);

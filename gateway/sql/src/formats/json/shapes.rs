@@ -14,7 +14,7 @@ use crate::{
         shortened,
     },
     limits::MAX_NESTING,
-    types::{Columns, Type},
+    types::{ColumnList, Type},
 };
 
 /// More keys than this are data, which belongs in a map.
@@ -47,7 +47,7 @@ impl JsonFields {
     pub fn see(
         &mut self,
         RawObject(members): &RawObject,
-        declared: &Columns,
+        declared: &ColumnList,
         depth: usize,
     ) -> Result<()> {
         for (key, json) in members {
@@ -74,7 +74,7 @@ impl JsonFields {
         Ok(())
     }
 
-    pub fn columns(&self) -> Result<Columns> {
+    pub fn columns(&self) -> Result<ColumnList> {
         let column = |(name, field): (&String, &JsonField)| {
             Ok((name.clone(), field.shape.ty().context(|| format!("`{name}`"))?))
         };
@@ -118,7 +118,7 @@ impl JsonShape {
                 items.into_iter().try_for_each(|json| item.see(json, depth + 1))?;
             }
             Self::Object(fields) => {
-                fields.see(&parse_object(written)?, &Columns::new(), depth + 1)?
+                fields.see(&parse_object(written)?, &ColumnList::new(), depth + 1)?
             }
             Self::Unknown | Self::Plain(_) | Self::Declared(_) => {}
         }

@@ -8,10 +8,10 @@ use serde_json::{Map, Value as Json};
 use crate::{
     import::lines::read_table,
     storage::{
-        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, RowBuffer,
+        CallerStore, Emit, FileEncoder, FileSplit, LateValues, PieceReader, Projection, RowBuffer,
         StorageKind, TableStorage, line_encoder, without_properties,
     },
-    types::{Columns, Type},
+    types::{ColumnList, Type},
     value::{self, Value, cast},
 };
 
@@ -33,8 +33,8 @@ struct JsonTable;
 impl PieceReader for JsonTable {
     fn read(
         &self,
-        files: &Files,
-        piece: &Piece,
+        files: &CallerStore,
+        piece: &FileSplit,
         projection: &Projection,
         emit: Emit,
     ) -> Result<()> {
@@ -51,7 +51,7 @@ impl TableStorage for JsonTable {
         "STORED AS JSONFILE".into()
     }
 
-    fn encoder(&self, columns: &Columns) -> Result<Box<dyn FileEncoder>> {
+    fn encoder(&self, columns: &ColumnList) -> Result<Box<dyn FileEncoder>> {
         let names: Vec<_> = columns.iter().map(|(name, _)| name.clone()).collect();
         Ok(line_encoder(move |values, out| {
             let members = names.iter().map(String::as_str).zip(values.iter().cloned());

@@ -12,10 +12,10 @@ use crate::{
     error::unsupported,
     import::{FileDecoder, InputFile, Survey, Surveyed, columnar::Conversion, widen},
     storage::{
-        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, StorageKind,
-        TableStorage, without_properties,
+        CallerStore, Emit, FileEncoder, FileSplit, LateValues, PieceReader, Projection,
+        StorageKind, TableStorage, without_properties,
     },
-    types::Columns,
+    types::ColumnList,
 };
 
 const STORAGE: StorageKind = StorageKind {
@@ -88,8 +88,8 @@ impl FileDecoder for OrcDecoder {
 impl PieceReader for Orc {
     fn read(
         &self,
-        files: &Files,
-        piece: &Piece,
+        files: &CallerStore,
+        piece: &FileSplit,
         projection: &Projection,
         emit: Emit,
     ) -> Result<()> {
@@ -111,7 +111,7 @@ impl TableStorage for Orc {
         Err(not_written())
     }
 
-    fn encoder(&self, _: &Columns) -> Result<Box<dyn FileEncoder>> {
+    fn encoder(&self, _: &ColumnList) -> Result<Box<dyn FileEncoder>> {
         Err(not_written())
     }
 }

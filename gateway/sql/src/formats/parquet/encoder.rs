@@ -13,7 +13,7 @@ use parquet::{
 
 use crate::{
     storage::{FileEncoder, recast},
-    types::{Columns, Type, schema_of},
+    types::{ColumnList, Type, schema_of},
 };
 
 const ROW_GROUP_BYTES: usize = 64 << 20;
@@ -26,7 +26,7 @@ pub struct ParquetEncoder {
 }
 
 impl ParquetEncoder {
-    pub fn new(columns: &Columns) -> Result<Self> {
+    pub fn new(columns: &ColumnList) -> Result<Self> {
         let schema = schema_of(columns, |ty: &Type| ty.storable().arrow());
         let calendar = KeyValue::new(GREGORIAN_KEY.into(), "true".to_owned());
         let properties = WriterProperties::builder()
@@ -67,7 +67,7 @@ mod tests {
 
     use super::*;
 
-    fn encoder_with_a_row(columns: &Columns) -> ParquetEncoder {
+    fn encoder_with_a_row(columns: &ColumnList) -> ParquetEncoder {
         let mut encoder = ParquetEncoder::new(columns).unwrap();
         let arrays = columns.iter().map(|(_, ty)| new_null_array(&ty.arrow(), 1)).collect();
         let row = RecordBatch::try_new(schema_of(columns, Type::arrow), arrays).unwrap();
@@ -85,7 +85,7 @@ mod tests {
         let types = [Type::Double, Type::String, Type::array(Type::Float), Type::Timestamp];
         // From 15 on, a list's length is written another way.
         for width in [1, 2, 4, 14, 15, 300] {
-            let columns: Columns =
+            let columns: ColumnList =
                 (0..width).map(|at| (format!("c{at}"), types[at % types.len()].clone())).collect();
             let orders = orders_in(Box::new(encoder_with_a_row(&columns)).finish().unwrap());
             assert_eq!(orders.len(), width);

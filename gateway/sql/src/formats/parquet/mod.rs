@@ -13,10 +13,10 @@ use super::row_format::{Opening, RowFormat};
 use crate::{
     import::{FileDecoder, InputFile, Survey, Surveyed, columnar::Conversion, widen},
     storage::{
-        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, StorageKind,
-        TableStorage, without_properties,
+        CallerStore, Emit, FileEncoder, FileSplit, LateValues, PieceReader, Projection,
+        StorageKind, TableStorage, without_properties,
     },
-    types::Columns,
+    types::ColumnList,
 };
 
 pub const STORAGE: StorageKind = StorageKind {
@@ -91,8 +91,8 @@ impl FileDecoder for ParquetDecoder {
 impl PieceReader for Parquet {
     fn read(
         &self,
-        files: &Files,
-        piece: &Piece,
+        files: &CallerStore,
+        piece: &FileSplit,
         projection: &Projection,
         emit: Emit,
     ) -> Result<()> {
@@ -110,7 +110,7 @@ impl TableStorage for Parquet {
         "STORED AS PARQUET".into()
     }
 
-    fn encoder(&self, columns: &Columns) -> Result<Box<dyn FileEncoder>> {
+    fn encoder(&self, columns: &ColumnList) -> Result<Box<dyn FileEncoder>> {
         Ok(Box::new(encoder::ParquetEncoder::new(columns)?))
     }
 }

@@ -34,10 +34,10 @@ use crate::{
         widen,
     },
     storage::{self, BATCH_BYTES, Emit, Projection, Seekable},
-    types::{Columns, Type},
+    types::{ColumnList, Type},
 };
 
-pub fn fields(input: &InputFile, declared: &Columns) -> Result<Fields> {
+pub fn fields(input: &InputFile, declared: &ColumnList) -> Result<Fields> {
     let footer = footer::read(&input.seekable()?)?;
     check_pandas_index(footer.file_metadata())?;
     check_counts(footer.file_metadata(), declared)?;
@@ -112,7 +112,7 @@ fn check_pandas_index(file: &FileMetaData) -> Result<()> {
 }
 
 /// Arrow's durations and pandas' periods are stored as bare counts, with their unit in the footer.
-fn check_counts(file: &FileMetaData, declared: &Columns) -> Result<()> {
+fn check_counts(file: &FileMetaData, declared: &ColumnList) -> Result<()> {
     let Ok(schema) = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()) else {
         return Ok(());
     };

@@ -11,10 +11,10 @@ use crate::{
     error::unsupported,
     import::lines::read_table,
     storage::{
-        Emit, FileEncoder, Files, LateValues, Piece, PieceReader, Projection, SerdeProperties,
-        StorageKind, TableStorage, line_encoder, unknown_property,
+        CallerStore, Emit, FileEncoder, FileSplit, LateValues, PieceReader, Projection,
+        SerdeProperties, StorageKind, TableStorage, line_encoder, unknown_property,
     },
-    types::{Columns, Type},
+    types::{ColumnList, Type},
     value::{Builder, MapEntries, Value, cast, parse_day, parse_double, parse_integer, time},
 };
 
@@ -48,8 +48,8 @@ impl Default for Delimiters {
 impl PieceReader for Delimiters {
     fn read(
         &self,
-        files: &Files,
-        piece: &Piece,
+        files: &CallerStore,
+        piece: &FileSplit,
         projection: &Projection,
         emit: Emit,
     ) -> Result<()> {
@@ -79,7 +79,7 @@ impl TableStorage for Delimiters {
         )
     }
 
-    fn encoder(&self, _: &Columns) -> Result<Box<dyn FileEncoder>> {
+    fn encoder(&self, _: &ColumnList) -> Result<Box<dyn FileEncoder>> {
         let delimiters = self.clone();
         Ok(line_encoder(move |values, out| delimiters.write_all(values.iter(), 0, out)))
     }

@@ -9,8 +9,8 @@ use serde_json::json;
 use super::uploads::dataset;
 use crate::{
     formats::{row_format, sample::SampleFile},
-    import::Source,
-    storage::{FileFormat, Files, Layout, SerdeProperties, StorageKind},
+    import::OpenedDataset,
+    storage::{CallerStore, SerdeProperties, StorageKind, StoredLayout, TableFormat},
     tables::to_text,
     tests::Site,
 };
@@ -23,18 +23,18 @@ fn name_for(format: Format) -> String {
     format!("a.{}", format.facts().suffixes[0])
 }
 
-async fn open(site: &Site, name: &str, content: &[u8]) -> Result<(Files, Source)> {
+async fn open(site: &Site, name: &str, content: &[u8]) -> Result<(CallerStore, OpenedDataset)> {
     let folder = format!("/in/{}", uuid::Uuid::new_v4());
     site.put(&format!("{folder}/{name}"), content);
-    let files = Files { store: site.store.clone(), caller: Caller::admin("ana") };
+    let files = CallerStore { store: site.store.clone(), caller: Caller::admin("ana") };
     let data = dataset(&folder, Format::Auto, Vec::new());
-    let source = Source::import(&files, &data, &ImportOptions::default()).await?;
+    let source = OpenedDataset::import(&files, &data, &ImportOptions::default()).await?;
     Ok((files, source))
 }
 
 async fn read(
-    files: &Files,
-    source: &Source,
+    files: &CallerStore,
+    source: &OpenedDataset,
     wanted: &[usize],
     piece_bytes: u64,
 ) -> Result<Vec<String>> {
@@ -52,7 +52,7 @@ async fn read(
     Ok(rows)
 }
 
-async fn read_all(files: &Files, source: &Source) -> Result<Vec<String>> {
+async fn read_all(files: &CallerStore, source: &OpenedDataset) -> Result<Vec<String>> {
     let all: Vec<_> = (0..source.layout.columns.len()).collect();
     read(files, source, &all, u32::MAX.into()).await
 }
@@ -140,12 +140,12 @@ async fn only_a_format_with_sheets_takes_that_option() {
 }
 
 /// Each kind, as a table has it that sets no properties.
-fn storages() -> Vec<(Format, &'static StorageKind, FileFormat)> {
+fn storages() -> Vec<(Format, &'static StorageKind, TableFormat)> {
     let mut storages = Vec::new();
     for &format in Format::LISTED {
         for kind in row_format(format).storage_kinds() {
             let storage = (kind.from_properties)(&SerdeProperties::new()).unwrap();
-            storages.push((format, kind, FileFormat::new(format, kind, storage)));
+            storages.push((format, kind, TableFormat::new(format, kind, storage)));
         }
     }
     storages
@@ -155,13 +155,13 @@ fn storages() -> Vec<(Format, &'static StorageKind, FileFormat)> {
 fn each_name_of_a_storage_finds_it() {
     for (_, kind, storage) in storages() {
         for name in kind.stored_as {
-            assert_eq!(FileFormat::stored_as(name).unwrap(), storage);
+            assert_eq!(TableFormat::stored_as(name).unwrap(), storage);
         }
         let class = format!("{}{}", kind.serde_package.unwrap_or("any."), kind.serde);
-        assert_eq!(FileFormat::with_serde(&class, &SerdeProperties::new()).unwrap(), storage);
+        assert_eq!(TableFormat::with_serde(&class, &SerdeProperties::new()).unwrap(), storage);
         let unknown = SerdeProperties::from([("no.such.key".into(), "1".into())]);
-        assert_eq!(FileFormat::with_serde(&class, &unknown).unwrap_err().kind, Kind::Unsupported);
-        assert_eq!(serde_json::from_value::<FileFormat>(json!(storage)).unwrap(), storage);
+        assert_eq!(TableFormat::with_serde(&class, &unknown).unwrap_err().kind, Kind::Unsupported);
+        assert_eq!(serde_json::from_value::<TableFormat>(json!(storage)).unwrap(), storage);
     }
 }
 
@@ -173,7 +173,7 @@ async fn a_table_gives_back_what_was_inserted_or_loaded() {
         site.run(&format!("CREATE TABLE t (id BIGINT, name STRING) {clause}")).await;
         assert!(site.run("SHOW CREATE TABLE t").await.join("\n").contains(&clause), "{clause}");
         let insert = "INSERT INTO t VALUES (1, 'ant'), (3, 'čáp')";
-        let layout = Layout::new(storage, Vec::new());
+        let layout = StoredLayout::new(storage, Vec::new());
         if layout.check_writable().is_ok() {
             site.run(insert).await;
         } else {
@@ -196,10 +196,10 @@ fn the_catalog_spells_storages_as_it_always_has() {
         r#""parquet""#,
         r#""orc""#,
     ] {
-        let storage: FileFormat = serde_json::from_str(stored).unwrap();
+        let storage: TableFormat = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_string(&storage).unwrap(), stored);
     }
     for unknown in [r#""tape""#, r#""delimited""#, "{}", "1"] {
-        assert!(serde_json::from_str::<FileFormat>(unknown).is_err(), "{unknown}");
+        assert!(serde_json::from_str::<TableFormat>(unknown).is_err(), "{unknown}");
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     import::{Spelling, exact::from_text},
     storage::{batch, recast},
     tests::Site,
-    types::{Columns, Type, schema_of, to_declared},
+    types::{ColumnList, Type, schema_of, to_declared},
     value::{Builder, Value},
 };
 
@@ -83,7 +83,7 @@ fn all_types() -> impl Strategy<Value = Type> {
 
 #[derive(Debug)]
 struct Table {
-    columns: Columns,
+    columns: ColumnList,
     rows: RecordBatch,
 }
 
@@ -97,7 +97,7 @@ fn tables(types: impl Strategy<Value = Type>) -> impl Strategy<Value = Table> {
             values.iter().for_each(|value| builder.push(value));
             builder.finish(ty).unwrap()
         };
-        let columns: Columns =
+        let columns: ColumnList =
             drawn.iter().zip(0..).map(|((_, ty), at)| (format!("c{at}"), ty.clone())).collect();
         let rows =
             batch(&schema_of(&columns, Type::arrow), drawn.iter().map(array).collect(), 6).unwrap();

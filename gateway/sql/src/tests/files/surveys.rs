@@ -5,16 +5,16 @@ use std::{fs::File, time::SystemTime};
 use howdah_common::{Caller, Format, Role};
 
 use super::uploads::dataset;
-use crate::{import::Source, storage::Files, tests::Site};
+use crate::{import::OpenedDataset, storage::CallerStore, tests::Site};
 
 /// Large enough for its survey to be kept.
 fn csv(value: &str) -> String {
     format!("v,padding\n{}", format!("{value},{}\n", "x".repeat(1000)).repeat(300))
 }
 
-async fn open(site: &Site, caller: Caller, format: Format) -> Source {
-    let files = Files { store: site.store.clone(), caller };
-    Source::open(&files, &dataset("/in", format, Vec::new())).await.unwrap()
+async fn open(site: &Site, caller: Caller, format: Format) -> OpenedDataset {
+    let files = CallerStore { store: site.store.clone(), caller };
+    OpenedDataset::open(&files, &dataset("/in", format, Vec::new())).await.unwrap()
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Columns and rows as PostgreSQL's `COPY` takes them.
 
 use howdah_common::{Column, ColumnType, Result};
-use howdah_export::Cells;
+use howdah_export::CellPrinter;
 
 use crate::chunk::RowChunk;
 
@@ -26,7 +26,7 @@ pub(super) fn sql_type(column_type: &ColumnType) -> String {
 
 /// The text format: tabs, `\N` and backslash escapes. `key` holds columns' positions.
 pub(super) fn lines(chunk: &RowChunk, columns: &[Column], key: &[usize]) -> Result<Vec<u8>> {
-    let mut cells = Cells::all(&chunk.batch)?;
+    let mut cells = CellPrinter::all(&chunk.batch)?;
     let mut out = Vec::new();
     for row in 0..chunk.batch.num_rows() {
         for (at, (cells, column)) in cells.iter_mut().zip(columns).enumerate() {

@@ -20,7 +20,7 @@ use crate::{
     columns::{column_position, column_positions},
     connections::SinkConnection,
     driver::{PROBE_NAME, RemoteBackend, SinkBackend, SinkDriver},
-    drivers::table::layout::{Relation, TableLayout},
+    drivers::table::layout::{QualifiedTable, TableLayout},
     fail_points::FailPoint,
     records::RecordPart,
     rows::ResultRows,
@@ -175,7 +175,11 @@ impl Postgres {
             query.fetch_all(database).await.map_err(|error| self.failed(error))?;
         let relations: Vec<_> = rows
             .into_iter()
-            .map(|(name, comment, is_read_by_view)| Relation { name, comment, is_read_by_view })
+            .map(|(name, comment, is_read_by_view)| QualifiedTable {
+                name,
+                comment,
+                is_read_by_view,
+            })
             .collect();
         self.layout.state(&relations, &self.view())
     }
