@@ -1,6 +1,7 @@
 //! Points at which a test holds a publish, to kill it there or let another overtake it.
 //!
 //! Invariant: without the `failpoints` feature, which only tests turn on, none of this is built.
+//! Deliberately absent: the `fail` crate, whose pause would block one of the runtime's threads.
 
 #[derive(Clone, Copy, Debug)]
 pub enum FailPoint {
@@ -34,36 +35,18 @@ mod stalls {
 
     const POLL_PACE: Duration = Duration::from_millis(10);
 
-    /// The test's folder. Naming one turns every point on.
-    static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-        let folder = std::env::var_os("HOWDAH_TEST_STALLS")?;
-        for point in [FailPoint::Loading, FailPoint::Loaded, FailPoint::Switching] {
-            fail::cfg(name_of(point), "return").ok()?;
-        }
-        Some(folder.into())
-    });
+    static FOLDER: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| std::env::var_os("HOWDAH_TEST_STALLS").map(Into::into));
 
-    fn name_of(point: FailPoint) -> &'static str {
-        match point {
+    pub(super) async fn stall_if_asked(point: FailPoint) {
+        let name = match point {
             FailPoint::Loading => "loading",
             FailPoint::Loaded => "loaded",
             FailPoint::Switching => "switching",
-        }
-    }
-
-    /// The wait is ours, since `fail`'s own `pause` would block one of the runtime's threads.
-    pub(super) async fn stall_if_asked(point: FailPoint) {
-        let name = name_of(point);
-        if let Some(folder) = &*FOLDER
-            && is_on(name)
-        {
+        };
+        if let Some(folder) = &*FOLDER {
             stall(folder, name).await;
         }
-    }
-
-    fn is_on(name: &str) -> bool {
-        fail::fail_point!(name, |_| true);
-        false
     }
 
     /// If `folder` has a file with the point's name, the first caller renames it to `stalled`, and

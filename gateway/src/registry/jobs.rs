@@ -30,13 +30,13 @@ pub enum JobInsert {
     KeyTaken,
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(sqlx_macros::FromRow)]
 pub struct HeldJob {
     pub id: String,
     pub holder: String,
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(sqlx_macros::FromRow)]
 struct JobColumns {
     status: String,
     holder: Option<String>,

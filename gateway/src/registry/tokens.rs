@@ -24,7 +24,7 @@ pub enum Revocation {
     NoSuchToken,
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(sqlx_macros::FromRow)]
 struct TokenColumns {
     id: String,
     user: String,

@@ -9,7 +9,7 @@ use crate::Time;
 use crate::{ids::new_id, run::Run, stored_pipeline::StoredPipeline};
 
 /// Something that a person did.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, sqlx::FromRow)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, sqlx_macros::FromRow)]
 #[schemars(rename = "Action")]
 pub struct AuditEntry {
     pub id: String,

@@ -5,7 +5,7 @@ use howdah_common::Result;
 use super::{Db, DbResult, Transaction};
 use crate::Time;
 
-#[derive(Clone, Debug, sqlx::FromRow)]
+#[derive(Clone, Debug, sqlx_macros::FromRow)]
 pub(crate) struct Backlog {
     pub pipeline: String,
     pub first_slot: Time,

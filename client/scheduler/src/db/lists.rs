@@ -157,7 +157,7 @@ pub(crate) async fn runs_named(
     decode(&filter.fetch(database, "SELECT * FROM runs", &rest).await?)
 }
 
-#[derive(FromRow)]
+#[derive(sqlx_macros::FromRow)]
 pub(crate) struct ListedPipeline {
     #[sqlx(flatten)]
     pub stored: StoredPipeline,

@@ -67,7 +67,7 @@ impl StoredPipeline {
 }
 
 /// Enough of a pipeline to load its current version.
-#[derive(FromRow)]
+#[derive(sqlx_macros::FromRow)]
 pub(crate) struct PipelineHead {
     pub name: String,
     pub owner: String,

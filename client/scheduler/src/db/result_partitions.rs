@@ -15,7 +15,7 @@ use sqlx::{
 use super::{Db, DbResult, Transaction};
 
 /// One partition of one result.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, FromRow)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx_macros::FromRow)]
 pub(crate) struct PartitionKey {
     pub name: String,
     /// As it is stored: empty for a result that has no partitions.

@@ -3,12 +3,11 @@
 //! Invariant: a result's row is locked before any of its partitions.
 
 use howdah_common::{Error, Kind, Result};
-use sqlx::FromRow;
 
 use super::{Db, DbResult, Transaction};
 use crate::Time;
 
-#[derive(Clone, Debug, FromRow)]
+#[derive(Clone, Debug, sqlx_macros::FromRow)]
 pub(crate) struct ResultRecord {
     pub name: String,
     pub kind: String,

@@ -218,7 +218,7 @@ pub(crate) async fn fence(transaction: &mut Transaction, run: &Run) -> Result<Wr
     Ok(query.bind(&run.id).bind(run.epoch).execute(&mut **transaction).await.db()?.into())
 }
 
-#[derive(FromRow)]
+#[derive(sqlx_macros::FromRow)]
 pub(crate) struct HeldRun {
     pub id: String,
     pub epoch: i64,

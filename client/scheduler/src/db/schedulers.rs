@@ -35,7 +35,7 @@ impl<'a> Claimant<'a> {
     }
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(sqlx_macros::FromRow)]
 pub(crate) struct LeaseRow {
     pub id: String,
     pub expires_at: Time,

@@ -6,7 +6,7 @@ use howdah_common::{Result, Role};
 use howdah_pipeline::Params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{FromRow, Row};
+use sqlx::Row;
 
 use super::{Db, DbResult, Transaction, json_column, to_json};
 use crate::{FileContent, Time};
@@ -22,14 +22,14 @@ pub(crate) struct VersionRow {
     pub roles: Option<BTreeSet<Role>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, FromRow)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, sqlx_macros::FromRow)]
 pub struct VersionSummary {
     pub number: i64,
     pub author: String,
     pub created_at: Time,
 }
 
-#[derive(FromRow)]
+#[derive(sqlx_macros::FromRow)]
 pub(crate) struct FileDigest {
     pub path: String,
     /// Version 0.1.0 stored none.
