@@ -115,7 +115,8 @@ mod tests {
 
     /// Each `@` takes the next value.
     fn fill(template: &str, values: &[&str]) -> Filled {
-        let (mut filled, mut values) = (Filled::default(), values.iter());
+        let mut filled = Filled::default();
+        let mut values = values.iter();
         for c in template.chars() {
             match c {
                 '@' => filled.push_value(values.next().unwrap()),

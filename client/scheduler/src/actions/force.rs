@@ -1,9 +1,8 @@
 //! Publishing a run's results in spite of what held them back, on a person's word.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use howdah_common::{Caller, Error, Kind, Result, StorePath};
-use howdah_pipeline::Publish;
+use howdah_common::{Caller, Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +13,9 @@ use super::{
     run_plans::carry_out_redo,
 };
 use crate::{
-    DataIdentity, PublishState, Scheduler, State, Time,
-    checks::RunData,
+    DataIdentity, Scheduler, Time,
     db::{self, AuditEntry, check_overrides::CheckOverride},
-    flow::{Flow, Unit},
-    plans::{RunPlan, RunSnapshot, plan_id},
+    plans::{ForcePlan, RunSnapshot, plan_force, plan_id},
     results::{Forced, Results},
     run::Run,
 };
@@ -41,16 +38,6 @@ pub struct ForceRequest {
     pub plan_id: Option<String>,
 }
 
-/// A `publish` step that has not put all its results live.
-struct HeldBack {
-    step: Unit,
-    data: StorePath,
-    /// The `verify` steps of its data that failed.
-    failed_checks: Vec<Unit>,
-    /// It left a later slot's version in place.
-    outdated: bool,
-}
-
 impl Scheduler {
     /// Overrules only what has held a step back: a run that is forced past its checks still leaves
     /// a later slot's results alone, unless it is told otherwise or is forced again.
@@ -68,7 +55,9 @@ impl Scheduler {
             )));
         }
         self.foresee_refusals(caller, &self.version(&run.version_id).await?.pipeline).await?;
-        let make = |state: &RunSnapshot| plan_force(state, caller, &request);
+        let make = |state: &RunSnapshot| {
+            plan_force(state, &caller.user, request.replace_later, Time::now())
+        };
         let mut planner = Planner::new(self);
         let mut digests = HashMap::new();
         if !request.dry_run {
@@ -108,81 +97,4 @@ impl Scheduler {
         let found = db::check_overrides::find(self.database.pool(), run_id, &data.path).await?;
         Ok(found.filter(|found| found.digest == data.digest).map(|found| found.forced))
     }
-}
-
-#[derive(Clone)]
-struct ForcePlan {
-    plan: RunPlan,
-    /// The steps that are let through, filled in.
-    publishes: Vec<Publish>,
-    /// What they publish.
-    data: Vec<StorePath>,
-}
-
-fn plan_force(state: &RunSnapshot, caller: &Caller, request: &ForceRequest) -> Result<ForcePlan> {
-    let run = &state.run;
-    if !run.state.is_finished() {
-        let message = format!("run {} has not ended, so its checks may yet pass", run.id);
-        return Err(Error::new(Kind::Conflict, message)
-            .hint("wait for it, or redo it if it was interrupted"));
-    }
-    let held_back = held_back(&state.flow);
-    if held_back.is_empty() || run.details.withhold_results {
-        let message =
-            format!("run {} has no finished data that a check or a later slot holds back", run.id);
-        return Err(Error::new(Kind::Conflict, message)
-            .hint(format!("`howdah status {}` shows how it ended", run.id)));
-    }
-    let checks: BTreeSet<_> = held_back.iter().flat_map(|it| &it.failed_checks).copied().collect();
-    let publishes: Vec<_> = held_back.iter().map(|it| it.step).collect();
-    let replaces_later = request.replace_later
-        || run.details.forced_by.is_some()
-        || held_back.iter().any(|step| step.outdated);
-    let plan = state.plan_force(
-        &Vec::from_iter(checks),
-        &publishes,
-        &caller.user,
-        replaces_later,
-        Time::now(),
-    )?;
-    let pipeline = &state.flow.plan.pipeline;
-    let scope = &state.flow.plan.scope;
-    let steps = publishes
-        .iter()
-        .flat_map(|unit| pipeline.dry_run_one(unit.position, scope).unwrap_or_default());
-    let publishes = steps.filter_map(|step| step.publish().cloned());
-    Ok(ForcePlan {
-        plan,
-        publishes: publishes.collect(),
-        data: held_back.into_iter().map(|it| it.data).collect(),
-    })
-}
-
-fn held_back(flow: &Flow) -> Vec<HeldBack> {
-    let pipeline = &flow.plan.pipeline;
-    let record = |position| flow.get(Unit::whole(position));
-    let describe = |position: usize| {
-        let step = &pipeline.steps[position];
-        let Some(publish) = step.publish() else { return None };
-        let outcome = record(position).outcome.as_ref();
-        let outdated =
-            outcome.is_some_and(|outcome| outcome.has_result_that_is(PublishState::Outdated));
-        let own = record(position);
-        if !(outdated || own.is_blocked() || own.state() == State::Failed) {
-            return None;
-        }
-        let named = |name: &str| pipeline.position(name).map(record);
-        let run = RunData { pipeline, scope: &flow.scope(position), record: &named };
-        let data = run.path_of(&publish.data)?;
-        let guards = run.guards(position, &data).tied.into_iter().map(|guard| guard.position);
-        // One that never ran, since another failed before it, still gets its turn.
-        let failed_checks = guards.filter(|at| record(*at).state() == State::Failed);
-        Some(HeldBack {
-            step: Unit::whole(position),
-            data,
-            failed_checks: failed_checks.map(Unit::whole).collect(),
-            outdated,
-        })
-    };
-    (0..pipeline.steps.len()).filter_map(describe).collect()
 }

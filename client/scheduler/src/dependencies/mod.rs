@@ -1,6 +1,6 @@
 //! How runs of different pipelines, and of different slots, depend on each other.
 //!
-//! One rule ties a period to the runs that cover it, in `plans::Window`. Waits, `after` and a
+//! One rule ties a period to the runs that cover it, in `plans::SlotWindow`. Waits, `after` and a
 //! redo's `downstream` all go by it.
 
 mod awaited;

@@ -7,7 +7,8 @@ use crate::{
     Scheduler, State, Time, alerts,
     db::{Transaction, save_changes},
     dependencies::trigger_followers,
-    flow::{Flow, Unit},
+    flow::Flow,
+    plans::passed_over,
     run::Run,
 };
 
@@ -111,29 +112,4 @@ pub(super) async fn end_run(
         trigger_followers(scheduler, transaction, run).await?;
     }
     Ok(())
-}
-
-/// Why readers lack results that a run's green state would promise them.
-fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
-    let steps = flow.plan.pipeline.steps.iter().enumerate();
-    let publishing = steps.filter(|(_, step)| step.publish().is_some());
-    let publishing: Vec<_> =
-        publishing.map(|(position, _)| (position, flow.get(Unit::whole(position)))).collect();
-    // One that is skipped beside another that runs is only a branch not taken.
-    let are_all_skipped =
-        publishing.iter().all(|(_, step)| step.state() == State::Skipped && !step.is_blocked());
-    let mut causes: Vec<_> = publishing
-        .into_iter()
-        .filter_map(|(position, step)| match (&step.by_hand, flow.starved_by_mark(position)) {
-            (Some(by), _) => Some(format!("`{}` was marked {} by {by}", step.name, step.state())),
-            _ if run.details.withhold_results => {
-                Some("the stored pipeline owns its results, and `--publish` was not given".into())
-            }
-            (_, Some(marked)) => Some(format!("`{}` was skipped with `{marked}`", step.name)),
-            _ if are_all_skipped => Some(format!("`{}` was skipped", step.name)),
-            _ => step.outcome.as_ref()?.passed_over.clone(),
-        })
-        .collect();
-    causes.dedup();
-    (!causes.is_empty()).then(|| format!("not published: {}", causes.join("; ")))
 }

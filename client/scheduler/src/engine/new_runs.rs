@@ -17,7 +17,8 @@ pub(crate) fn new_run(
     slot: Time,
     cause: Cause,
 ) -> Result<Run> {
-    let mut run = Run::new(version, &scheduler.settings.scheduler, owner, slot, cause)?;
+    let mut run =
+        Run::new(version, &scheduler.settings.scheduler, owner, slot, cause, Time::now())?;
     run.holder = reservation(scheduler).filter(|_| !cause.is_automatic());
     Ok(run)
 }

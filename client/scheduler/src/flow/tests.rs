@@ -16,7 +16,8 @@ pub(super) fn plan(steps: &str) -> Arc<RunDefinition> {
     let source = format!("name: p\nparams: {{yes: true, list: [x, y]}}\n{steps}");
     let pipeline = Pipeline::compile(&source, |_| Ok(String::new())).unwrap();
     let version = PipelineVersion::new(pipeline, &Bundle::default(), None, Params::new());
-    let run = Run::new(&version, &Default::default(), "ann", Time(0), Cause::Manual).unwrap();
+    let run =
+        Run::new(&version, &Default::default(), "ann", Time(0), Cause::Manual, Time(0)).unwrap();
     RunDefinition::new(version.into(), &run, &Arc::default()).unwrap().into()
 }
 

@@ -4,7 +4,7 @@ use howdah_common::Result;
 
 use crate::{
     SchedulerSettings, State, Time,
-    flow::{Flow, PublishState},
+    flow::{Flow, PublishState, Unit},
     ids::new_id,
     run::{Cause, FolderState, Lane, Run, RunDetails, RunVerdict},
     versions::PipelineVersion,
@@ -17,6 +17,7 @@ impl Run {
         owner: &str,
         slot: Time,
         cause: Cause,
+        now: Time,
     ) -> Result<Self> {
         let id = new_id();
         let pipeline = &version.pipeline;
@@ -38,7 +39,7 @@ impl Run {
             holder: None,
             epoch: 0,
             revision: 0,
-            created_at: Time::now(),
+            created_at: now,
             started_at: None,
             finished_at: None,
             deadline_at: deadline.map(|deadline| slot + deadline.millis()),
@@ -113,4 +114,29 @@ impl Run {
             State::Waiting | State::Running | State::Skipped | State::Cancelled => self.verdict,
         };
     }
+}
+
+/// Why readers lack results that a run's green state would promise them.
+pub(crate) fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
+    let steps = flow.plan.pipeline.steps.iter().enumerate();
+    let publishing = steps.filter(|(_, step)| step.publish().is_some());
+    let publishing: Vec<_> =
+        publishing.map(|(position, _)| (position, flow.get(Unit::whole(position)))).collect();
+    // One that is skipped beside another that runs is only a branch not taken.
+    let are_all_skipped =
+        publishing.iter().all(|(_, step)| step.state() == State::Skipped && !step.is_blocked());
+    let mut causes: Vec<_> = publishing
+        .into_iter()
+        .filter_map(|(position, step)| match (&step.by_hand, flow.starved_by_mark(position)) {
+            (Some(by), _) => Some(format!("`{}` was marked {} by {by}", step.name, step.state())),
+            _ if run.details.withhold_results => {
+                Some("the stored pipeline owns its results, and `--publish` was not given".into())
+            }
+            (_, Some(marked)) => Some(format!("`{}` was skipped with `{marked}`", step.name)),
+            _ if are_all_skipped => Some(format!("`{}` was skipped", step.name)),
+            _ => step.outcome.as_ref()?.passed_over.clone(),
+        })
+        .collect();
+    causes.dedup();
+    (!causes.is_empty()).then(|| format!("not published: {}", causes.join("; ")))
 }

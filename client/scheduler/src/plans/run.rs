@@ -154,7 +154,7 @@ impl RunSnapshot {
     }
 
     /// Skips the `checks` that failed, and runs the `publishes` again.
-    pub fn plan_force(
+    pub fn plan_forced_redo(
         &self,
         checks: &[Unit],
         publishes: &[Unit],

@@ -68,14 +68,16 @@ impl TaskContext {
         stop: CancellationToken,
         resumed: bool,
     ) -> Self {
-        let (pipeline, record) = (flow.plan.pipeline.clone(), flow.get(unit));
+        let pipeline = flow.plan.pipeline.clone();
+        let record = flow.get(unit);
         let written = &pipeline.steps[unit.position];
         let mut earlier = flow.earlier(unit.position);
         let mut scope = flow.scope(unit.position);
         let folder = record.name.replace('[', "/item-").replace(']', "");
         let folder = format!("{folder}/attempt-{}", record.attempts);
         scope.output = run.folder().and_then(|run| run.join(&folder)).ok();
-        (scope.attempt, scope.item) = (record.attempts, record.item.clone());
+        scope.attempt = record.attempts;
+        scope.item = record.item.clone();
         let parts = || flow.parts_of(unit.position).map(|part| flow.get(part));
         if let (Some(repeat), Some(round)) = (&written.repeat, unit.part) {
             let from = repeat.from.as_ref().and_then(|from| earlier.get(from));
@@ -215,7 +217,8 @@ impl TaskContext {
         if !self.memory().caught_up {
             let journal = self.id.journal(&self.scheduler.database).await?;
             let mut memory = self.memory();
-            (memory.journal, memory.caught_up) = (journal, true);
+            memory.journal = journal;
+            memory.caught_up = true;
         }
         Ok(())
     }
@@ -264,7 +267,8 @@ impl TaskContext {
     pub async fn note_outage(&self, outage: &Error) {
         {
             let mut memory = self.memory();
-            (memory.resumed, memory.caught_up) = (true, false);
+            memory.resumed = true;
+            memory.caught_up = false;
         }
         self.show(|activity| activity.waiting_for = Some(format!("an outage to end: {outage}")))
             .await;

@@ -51,8 +51,8 @@ impl OwnTask for Verify {
         let failed = |level| {
             findings.iter().filter(move |finding| !finding.passed && finding.level == level)
         };
-        let (failures, warnings) =
-            (failed(CheckLevel::Fail).count(), failed(CheckLevel::Warn).count());
+        let failures = failed(CheckLevel::Fail).count();
+        let warnings = failed(CheckLevel::Warn).count();
         if failures > 0 {
             let message = format!(
                 "{failures} of {} failed on `{}`",
