@@ -12,7 +12,8 @@ use crate::{
 
 /// Of a type that stands alone.
 const MAX_NESTING: usize = 32;
-const MAX_PRECISION: u8 = 38;
+/// The most digits of a decimal.
+pub const MAX_PRECISION: u8 = 38;
 
 const SIMPLE_TYPES: &[(&str, ColumnType)] = &[
     ("string", ColumnType::String),

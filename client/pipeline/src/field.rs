@@ -15,6 +15,8 @@ pub struct Field<'a> {
     pub key: String,
     pub usage: Usage,
     pub text: &'a mut String,
+    /// Its name, if it is the value of a `${hivevar:NAME}`.
+    pub variable: Option<&'a str>,
 }
 
 /// Where a template's values end up, which decides what they may be.
@@ -29,7 +31,7 @@ pub enum Usage {
     /// A pattern that is filled in later, once for each `time` of a range.
     RangePattern,
     Sql,
-    /// The value of a `${hivevar:NAME}`, under the key `vars.NAME`.
+    /// The value of a `${hivevar:NAME}`. [`Field::sql_variables`] makes these.
     SqlVariable,
     /// A step's name, or a store path.
     Data,
@@ -39,7 +41,7 @@ pub enum Usage {
 
 impl<'a> Field<'a> {
     pub fn new(key: impl Into<String>, usage: Usage, text: &'a mut String) -> Self {
-        Self { key: key.into(), usage, text }
+        Self { key: key.into(), usage, text, variable: None }
     }
 
     #[must_use]
@@ -55,6 +57,15 @@ impl<'a> Field<'a> {
     pub fn list(key: &str, usage: Usage, list: &'a mut List<String>) -> Vec<Self> {
         let field = |(at, text)| Self::new(format!("{key}.{at}"), usage, text);
         list.0.iter_mut().enumerate().map(field).collect()
+    }
+
+    /// They must come before the SQL, which is judged with them pasted in.
+    pub fn sql_variables(key: &str, map: &'a mut IndexMap<String, Literal>) -> Vec<Self> {
+        let field = |(name, value): (&'a String, &'a mut Literal)| Self {
+            variable: Some(name),
+            ..Self::new(format!("{key}.{name}"), Usage::SqlVariable, &mut value.0)
+        };
+        map.iter_mut().map(field).collect()
     }
 
     pub fn literal(key: &str, text: &'a mut Option<Literal>) -> Option<Self> {

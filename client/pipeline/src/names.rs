@@ -97,7 +97,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn link_field(&mut self, Field { key, usage, text }: &Field<'_>) {
+    fn link_field(&mut self, Field { key, usage, text, .. }: &Field<'_>) {
         let step = self.step();
         let has_previous = step.repeat.as_ref().is_some_and(|repeat| repeat.from.is_some());
         let locals = [

@@ -25,9 +25,7 @@ impl Step {
                 budget::spend(field.text.len()).map_err(failed)?;
             }
             *field.text = admit(&filled, field.usage, &variables).map_err(failed)?;
-            if field.usage == Usage::SqlVariable
-                && let Some((_, name)) = field.key.split_once(".vars.")
-            {
+            if let Some(name) = field.variable {
                 variables.insert(name.to_owned(), filled);
             }
         }

@@ -1,4 +1,6 @@
-//! What a kind of step answers for. Nothing else knows the kinds apart.
+//! What a kind of step answers for.
+//!
+//! Invariant: nothing outside its own file can tell one [`JobStep`] from another.
 
 use std::{
     any::Any,

@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Scheduler, State, Time,
     db::{self, DbResult, Transaction, WriteOutcome, alerts::QueuedAlert},
-    engine::VersionLoader,
     fairness::Chores,
     ids::new_id,
     run::Run,
+    version_loader::VersionLoader,
 };
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(20);

@@ -1,8 +1,9 @@
 //! The scheduler: it runs pipelines through the gateway, and serves `/api/v1`.
 //!
-//! `flow`, `plans` and `slots` decide, and do no I/O. `db` has all the SQL. `engine` and `actions`
-//! load state, ask for a decision, save it and then act on it: the first by itself, and the second
-//! when people ask. `tasks` do single steps, and `views` are what people see.
+//! `flow`, `plans` and `slots` decide, with no clock, database or socket. `db` has all the SQL.
+//! `engine` and `actions` load state, ask for a decision, save it and then act on it: the first by
+//! itself, and the second when people ask. `tasks` do single steps, and `views` are what people
+//! see.
 
 mod actions;
 mod alerts;
@@ -22,6 +23,7 @@ pub mod local;
 mod logs;
 #[cfg(test)]
 mod model;
+mod new_runs;
 mod plans;
 mod remote;
 mod results;
@@ -37,6 +39,7 @@ mod stored_pipeline;
 mod tasks;
 mod time;
 mod version_cache;
+mod version_loader;
 mod versions;
 mod views;
 

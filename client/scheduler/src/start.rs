@@ -11,7 +11,7 @@ impl Scheduler {
         scheduler.spawn(async move { own.lease.renew_forever(&own.database).await });
         scheduler.spawn(engine::main_loop(scheduler.clone()));
         if scheduler.is_daemon() {
-            scheduler.spawn(engine::preload_followers(scheduler.clone()));
+            scheduler.spawn(crate::version_loader::preload_followers(scheduler.clone()));
             scheduler.spawn(alerts::deliver_forever(scheduler.clone()));
             scheduler.spawn(Results(scheduler.clone()).tidy_forever());
             scheduler.spawn(retention::sweep_forever(scheduler.clone()));

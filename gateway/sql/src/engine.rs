@@ -61,7 +61,7 @@ impl SqlEngine {
         pace: Pace,
     ) -> Result<WorkerTurn> {
         let order = Order::Run(JobOrder::new(job, reached.clone(), pace).into());
-        let mut worker = unless_stopped(job, self.workers.start(&order)).await??;
+        let mut worker = job.unless_stopped(self.workers.start(&order)).await??;
         seat.watch(&worker);
         let followed = follow(job, seat, &mut worker, reached).await?;
         let was_changing = seat.is_changing();
@@ -137,10 +137,6 @@ async fn cut_off(job: &Job, cause: Error) -> Error {
         .hint("check the tables that it changes, then run it again")
 }
 
-async fn unless_stopped<T>(job: &Job, work: impl Future<Output = T>) -> Result<T> {
-    job.stop.run_until_cancelled(work).await.ok_or_else(Job::cancelled)
-}
-
 /// Says what the job waits for, if it has to.
 async fn wait<T>(job: &Job, note: &str, turn: impl Future<Output = T>) -> Result<T> {
     let mut turn = std::pin::pin!(turn);
@@ -148,7 +144,7 @@ async fn wait<T>(job: &Job, note: &str, turn: impl Future<Output = T>) -> Result
         return Ok(ready);
     }
     job.note(Some(note.into()));
-    unless_stopped(job, turn).await.inspect(|_| job.note(None))
+    job.unless_stopped(turn).await.inspect(|_| job.note(None))
 }
 
 #[async_trait]

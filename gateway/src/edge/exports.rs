@@ -38,8 +38,8 @@ pub async fn export(
     Path(path): Path<String>,
     body: Bytes,
 ) -> HttpResult<Response> {
+    // Every `PUT` has been checked for `write` already.
     caller.require(Role::Read)?;
-    caller.require(Role::Write)?;
     let target = StorePath::parse(&format!("/{path}"))?;
     let request: ExportRequest = serde_json::from_slice(&body).map_err(|error| {
         Error::invalid(format!("the body is not an export: {error}"))

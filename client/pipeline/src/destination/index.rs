@@ -9,7 +9,7 @@ use crate::{Field, KeyProblem, List};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(extend("x-first" = ["name", "id", "text"]))]
+#[schemars(extend("x-first" = ["name", "id", "text"], "x-read" = ["search", "key"]))]
 pub struct IndexDestination {
     pub name: String,
     /// The column that identifies a document. The default is the row's number.

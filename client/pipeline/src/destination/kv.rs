@@ -8,7 +8,7 @@ use crate::{Field, KeyProblem, List};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(extend("x-first" = ["name", "key"]))]
+#[schemars(extend("x-first" = ["name", "key"], "x-read" = ["key"]))]
 pub struct KvDestination {
     pub name: String,
     /// The key's column. Several are joined with `:`.

@@ -8,7 +8,7 @@ use crate::{Field, KeyProblem, List, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(extend("x-first" = ["name", "key", "connection"]))]
+#[schemars(extend("x-first" = ["name", "key", "connection"], "x-read" = ["key"]))]
 pub struct TableDestination {
     /// What readers select from, with `_` for each `-`.
     pub name: String,

@@ -46,9 +46,7 @@ impl StepKind for Sql {
     }
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        let mut fields = Field::map("vars", &mut self.vars);
-        // They come first, since the query is judged with them pasted in.
-        fields.iter_mut().for_each(|field| field.usage = Usage::SqlVariable);
+        let mut fields = Field::sql_variables("vars", &mut self.vars);
         fields.extend(Field::optional("query", Usage::Sql, &mut self.query));
         fields
     }

@@ -14,9 +14,9 @@ use super::{
 use crate::{
     Scheduler, SlotPlan, Time,
     db::{AuditEntry, Transaction, WriteOutcome},
-    engine::new_run,
     flow::Reason,
     ids::new_id,
+    new_runs::new_run,
     plans::{BackfillState, PlannedSlot, Redo, RunPlan, SlotRange, plan_backfill, plan_id},
     run::Cause,
     run::LimitedLane,

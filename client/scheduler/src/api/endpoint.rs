@@ -34,25 +34,16 @@ pub enum RouteAccess {
     Read,
     ReadAndWrite,
     Jobs,
-    /// `write` is asked for only of a request that is well formed.
-    JobsThenWrite,
+    JobsAndWrite,
 }
 
 impl RouteAccess {
-    /// Checked before a turn is taken, and before anything of the request is read.
-    pub(super) fn first_roles(self) -> &'static [Role] {
+    pub(super) fn roles(self) -> &'static [Role] {
         match self {
             Self::Read => &[Role::Read],
             Self::ReadAndWrite => &[Role::Read, Role::Write],
-            Self::Jobs | Self::JobsThenWrite => &[Role::Jobs],
-        }
-    }
-
-    /// Checked once the request has been read.
-    pub(super) fn later_roles(self) -> &'static [Role] {
-        match self {
-            Self::Read | Self::ReadAndWrite | Self::Jobs => &[],
-            Self::JobsThenWrite => &[Role::Write],
+            Self::Jobs => &[Role::Jobs],
+            Self::JobsAndWrite => &[Role::Jobs, Role::Write],
         }
     }
 }

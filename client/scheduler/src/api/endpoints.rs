@@ -6,7 +6,7 @@ use howdah_common::JobStatus;
 use super::{
     endpoint::{
         Endpoint,
-        RouteAccess::{Jobs, JobsThenWrite, Read, ReadAndWrite},
+        RouteAccess::{Jobs, JobsAndWrite, Read, ReadAndWrite},
         Workload::{Light, NoTurn, TakesTurn},
     },
     extract::{JsonBody, Path, QueryString, RawBody},
@@ -194,7 +194,7 @@ pub const SEARCH: Endpoint<(Name, QueryString<SearchQuery>), Json<Vec<ResultRow>
 pub const ROLL_BACK: Endpoint<(Name, JsonBody<Rollback>), Json<RolledBack>> = Endpoint::new(
     Method::POST,
     "/results/{name}/rollback",
-    JobsThenWrite,
+    JobsAndWrite,
     Light,
     "Switch to a kept version",
 );
@@ -203,7 +203,7 @@ pub const RELEASE: Endpoint<(Name, JsonBody<InPartition>), Json<Vec<ResultVersio
     Endpoint::new(
         Method::POST,
         "/results/{name}/release",
-        JobsThenWrite,
+        JobsAndWrite,
         Light,
         "Let runs switch it again",
     );
@@ -211,7 +211,7 @@ pub const RELEASE: Endpoint<(Name, JsonBody<InPartition>), Json<Vec<ResultVersio
 pub const TRANSFER: Endpoint<(Name, JsonBody<Transfer>), Json<()>> = Endpoint::new(
     Method::POST,
     "/results/{name}/transfer",
-    JobsThenWrite,
+    JobsAndWrite,
     Light,
     "Give it to another pipeline, and its owner",
 );

@@ -15,7 +15,7 @@ use howdah_net::HttpResult;
 
 use super::{
     auth::ApiCall,
-    endpoint::{Endpoint, RouteAccess, Workload},
+    endpoint::{Endpoint, Workload},
     openapi::DocumentedRoute,
 };
 use crate::{Scheduler, fairness::each_poll_off_runtime};
@@ -41,15 +41,15 @@ impl Routes {
         let access = rules.access;
         let workload = rules.workload;
         let serve = move |call: ApiCall, request: Request| async move {
-            call.require(access.first_roles())?;
+            call.require(access.roles())?;
             let _turn = match workload {
-                Workload::Light => return answer(handler, access, call, request).await,
+                Workload::Light => return answer(handler, call, request).await,
                 Workload::NoTurn => None,
                 Workload::TakesTurn => {
                     Some(call.scheduler.request_turns.take(&call.caller.user).await)
                 }
             };
-            each_poll_off_runtime(answer(handler, access, call, request)).await
+            each_poll_off_runtime(answer(handler, call, request)).await
         };
         let serve = serve.layer(DefaultBodyLimit::max(rules.max_body_bytes));
         let method = MethodFilter::try_from(rules.method.clone()).expect("a standard method");
@@ -60,7 +60,6 @@ impl Routes {
 
 async fn answer<Inputs: FromRequest<(), Via>, Reply: IntoResponse, Via>(
     handler: impl EndpointHandler<Inputs, Reply>,
-    access: RouteAccess,
     call: ApiCall,
     request: Request,
 ) -> HttpResult<Response> {
@@ -68,11 +67,10 @@ async fn answer<Inputs: FromRequest<(), Via>, Reply: IntoResponse, Via>(
         Ok(inputs) => inputs,
         Err(refusal) => return Ok(refusal.into_response()),
     };
-    call.require(access.later_roles())?;
     Ok(handler.handle(call, inputs).await?.into_response())
 }
 
-/// An async function that takes a [`ApiCall`] and then an endpoint's inputs, and gives its reply.
+/// An async function that takes an [`ApiCall`] and then an endpoint's inputs, and gives its reply.
 pub trait EndpointHandler<Inputs, Reply>: Clone + Send + Sync + 'static {
     fn handle(self, call: ApiCall, inputs: Inputs) -> impl Future<Output = Result<Reply>> + Send;
 }

@@ -51,9 +51,9 @@ const RULES: &str = "
     GET    /results/{name}/versions               Read           Light      16
     GET    /results/{name}/row                    Read           Light      16
     GET    /results/{name}/search                 Read           Light      16
-    POST   /results/{name}/rollback               JobsThenWrite  Light      16
-    POST   /results/{name}/release                JobsThenWrite  Light      16
-    POST   /results/{name}/transfer               JobsThenWrite  Light      16
+    POST   /results/{name}/rollback               JobsAndWrite   Light      16
+    POST   /results/{name}/release                JobsAndWrite   Light      16
+    POST   /results/{name}/transfer               JobsAndWrite   Light      16
     POST   /runs/{run}/force                      Jobs           TakesTurn  16
     GET    /checks                                Read           NoTurn     16
     GET    /runs                                  Read           NoTurn     16
@@ -142,7 +142,7 @@ fn echo(access: RouteAccess, workload: Workload) -> Routes {
 }
 
 #[tokio::test]
-async fn roles_are_checked_before_the_body_unless_declared_for_after() {
+async fn roles_are_checked_before_the_body() {
     use Role::{Jobs, Read, Write};
     let site = Site::new().await;
     for (access, roles, well_formed, malformed) in [
@@ -153,9 +153,9 @@ async fn roles_are_checked_before_the_body_unless_declared_for_after() {
         (RouteAccess::ReadAndWrite, &[Write, Jobs], 403, 403),
         (RouteAccess::Jobs, &[Jobs], 200, 400),
         (RouteAccess::Jobs, &[Read, Write], 403, 403),
-        (RouteAccess::JobsThenWrite, &[Jobs, Write], 200, 400),
-        (RouteAccess::JobsThenWrite, &[Read, Jobs], 403, 400),
-        (RouteAccess::JobsThenWrite, &[Read, Write], 403, 403),
+        (RouteAccess::JobsAndWrite, &[Jobs, Write], 200, 400),
+        (RouteAccess::JobsAndWrite, &[Read, Jobs], 403, 403),
+        (RouteAccess::JobsAndWrite, &[Read, Write], 403, 403),
     ] {
         let url = site.serve(echo(access, Workload::Light), roles) + "/echo";
         for (body, status) in [("7", well_formed), ("seven", malformed)] {

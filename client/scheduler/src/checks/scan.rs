@@ -108,6 +108,14 @@ impl SharedScan {
         }
     }
 
+    /// The check that the scan groups by, and so the one to blame if it fails.
+    pub fn grouped_check(&self) -> Option<usize> {
+        match self.shape {
+            ScanShape::Plain { .. } => None,
+            ScanShape::Grouped { unique, .. } => Some(unique),
+        }
+    }
+
     pub fn is_needed(&self, known: &Measures) -> bool {
         match &self.shape {
             ScanShape::Plain { checks } => checks.iter().any(|at| !known.contains_key(at)),

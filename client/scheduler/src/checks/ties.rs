@@ -90,7 +90,7 @@ impl<'a> RunData<'a> {
     pub fn guards(&self, position: usize, published: &StorePath) -> VerifyGuards<'a> {
         let tied_by_file = self.pipeline.checks_of(position);
         let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
-            let Some(verify) = step.verify() else { return None };
+            let verify = step.verify()?;
             let record = (self.record)(&step.name);
             let mut guard = VerifyGuard { position, name: &step.name, record, path: None };
             guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));

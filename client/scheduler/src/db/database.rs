@@ -36,6 +36,17 @@ const POSTGRES_CONNECTIONS: u32 = 8;
 /// More than one user's turns can hold.
 const SQLITE_READERS: u32 = 8;
 
+/// Says which database the scheduler of `home` would use, once it answers. It changes nothing.
+pub async fn probe_database(settings: &SchedulerSetup, home: &Path) -> Result<String> {
+    let folder = home.join(FOLDER);
+    let database = Database::named_in(settings, &folder)?;
+    if database.dialect == Dialect::Sqlite {
+        return Ok(format!("SQLite, in {}", folder.display()));
+    }
+    let version = sqlx::query_scalar::<_, String>("SHOW server_version").fetch_one(database.pool());
+    Ok(format!("PostgreSQL {}", version.await.db()?))
+}
+
 impl Database {
     /// Connects, and brings the tables up to date.
     pub async fn open(settings: &SchedulerSetup, folder: &Path) -> Result<Self> {
@@ -43,18 +54,6 @@ impl Database {
         let migrated = MIGRATIONS.run(database.writer(), database.dialect).await;
         migrated.context(|| "cannot open the scheduler's database".into())?;
         Ok(database)
-    }
-
-    /// Says what answers, and changes nothing.
-    pub async fn probe(settings: &SchedulerSetup, home: &Path) -> Result<String> {
-        let folder = home.join(FOLDER);
-        let database = Self::named_in(settings, &folder)?;
-        if database.dialect == Dialect::Sqlite {
-            return Ok(format!("SQLite, in {}", folder.display()));
-        }
-        let version =
-            sqlx::query_scalar::<_, String>("SHOW server_version").fetch_one(database.pool());
-        Ok(format!("PostgreSQL {}", version.await.db()?))
     }
 
     fn named_in(settings: &SchedulerSetup, folder: &Path) -> Result<Self> {

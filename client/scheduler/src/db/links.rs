@@ -72,6 +72,6 @@ pub(crate) async fn dependents(db: impl Db<'_>, upstream: &StoredPipeline) -> Re
 /// The names that pipelines of others than `user` wait for or follow.
 pub(crate) async fn upstreams_of_others(db: impl Db<'_>, user: &str) -> Result<Vec<String>> {
     let sql = "SELECT DISTINCT upstream FROM links \
-               JOIN pipelines ON pipelines.name = links.pipeline WHERE $1 NOT IN ('', owner)";
+               JOIN pipelines ON pipelines.name = links.pipeline WHERE owner <> $1";
     sqlx::query_scalar(sql).bind(user).fetch_all(db).await.db()
 }

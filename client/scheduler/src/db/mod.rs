@@ -43,14 +43,14 @@ pub(crate) mod versions;
 
 pub use actions::AuditEntry;
 pub(crate) use backlog::Backlog;
-pub use columns::{json_column, named_column, to_json};
-pub(crate) use database::{Connection, PooledConnection, Savepoint, WriteOutcome, savepoint};
-pub use database::{Database, Db, FOLDER, Transaction};
-pub use errors::DbResult;
-pub(crate) use errors::is_outage;
+pub(crate) use columns::{json_column, named_column, to_json};
+pub(crate) use database::{
+    Connection, Database, Db, PooledConnection, Savepoint, Transaction, WriteOutcome, savepoint,
+};
+pub use database::{FOLDER, probe_database};
+pub(crate) use errors::{DbResult, is_outage};
 pub(crate) use filter::Filter;
 pub(crate) use journal::{AttemptId, JournalEntry, JournalEntryKind};
-pub use monitoring::probe_database;
 pub(crate) use monitoring::{Census, ping};
 pub(crate) use overview::{Counted, step_states};
 pub(crate) use schedulers::{Claimant, HELD};

@@ -1,16 +1,11 @@
-//! What `/healthz`, `/metrics` and `howdah doctor` ask of the database.
+//! What `/healthz` and `/metrics` ask of the database.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use howdah_common::Result;
 
 use super::{Database, DbResult};
-use crate::{SchedulerSetup, Time};
-
-/// Says which database the scheduler of `home` would use, once it answers. It changes nothing.
-pub async fn probe_database(settings: &SchedulerSetup, home: &Path) -> Result<String> {
-    Database::probe(settings, home).await
-}
+use crate::Time;
 
 /// Fails unless a table can be read.
 pub(crate) async fn ping(database: &Database) -> Result<()> {

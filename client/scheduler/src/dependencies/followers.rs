@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Scheduler, Time,
     db::{self, Connection, DbResult, Savepoint, Transaction, WriteOutcome, is_outage},
-    engine::new_run,
+    new_runs::new_run,
     plans::{Calendar, SlotWindow},
     run::Cause,
     run::Run,

@@ -2,12 +2,12 @@
 
 use howdah_common::Result;
 
-use super::new_runs::reservation;
 use crate::{
     Scheduler, State, Time, alerts,
     db::{Transaction, save_changes},
     dependencies::trigger_followers,
     flow::Flow,
+    new_runs::reservation,
     plans::passed_over,
     run::Run,
 };

@@ -6,9 +6,7 @@ mod driver;
 mod fire;
 mod lease;
 mod lifecycle;
-mod loading;
 mod main_loop;
-mod new_runs;
 mod pauses;
 mod runner;
 #[cfg(test)]
@@ -21,8 +19,6 @@ pub(crate) use driver::turn_by_hand;
 pub(crate) use fire::record_slots;
 pub(crate) use lease::Lease;
 pub(crate) use lifecycle::{cancel_run, save_edit};
-pub(crate) use loading::{VersionLoader, preload_followers};
 pub(crate) use main_loop::main_loop;
 #[cfg(test)]
 pub(crate) use main_loop::start_what_is_due;
-pub(crate) use new_runs::new_run;

@@ -38,7 +38,7 @@ impl Flow {
         let gathering = gathers.then(|| self.plan.is_read(unit.position));
         let values = step.values_used(&scope).into_iter();
         Fingerprint {
-            written: digest(&(definition(step), step.repeat.as_ref().filter(|_| gathers))),
+            written: digest_as_written(step, gathers),
             rendered: digest(&(definition(rendered), &scope.item, gathering)),
             files: self.file_digests(unit, rendered),
             values: values.map(|(name, value)| (name, digest(&value))).collect(),
@@ -119,6 +119,10 @@ impl Flow {
     }
 }
 
+fn digest_as_written(step: &Step, gathers: bool) -> String {
+    digest(&(definition(step), step.repeat.as_ref().filter(|_| gathers)))
+}
+
 /// The keys that decide what a step makes.
 fn definition(step: &Step) -> Value {
     let rounds = step.repeat.as_ref().map(|repeat| (&repeat.from, &repeat.until));
@@ -136,5 +140,57 @@ fn drop_nulls(json: &mut Value) {
             keys.values_mut().for_each(drop_nulls);
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use howdah_pipeline::Pipeline;
+
+    use super::*;
+
+    /// Runs have stored these. If one changed, a redo would take every such step for edited.
+    #[test]
+    fn each_kind_keeps_its_digest() {
+        let source = r#"
+name: p
+steps:
+  - name: upload
+    upload: { from: a.csv, format: csv, nulls: NA, sheet: one }
+  - name: mapreduce
+    mapreduce: { input: /a, mapper: cat, reducers: 2, env: { A: b } }
+  - name: jar
+    jar: { path: "store:/a.jar", args: [a], columns: { n: int } }
+  - name: sql
+    sql: { query: SELECT 1, vars: { a: b } }
+    output: /out
+  - name: shell
+    shell: "true"
+  - name: fs
+    fs: [{ mkdir: /a }, { copy: { from: /a, to: /b } }]
+  - name: wait
+    wait: { path: /a, flag: _SUCCESS }
+  - name: verify
+    verify: { data: sql, rows: { min: 1 }, unique: n }
+  - name: publish
+    publish:
+      data: sql
+      to: [{ kv: { name: a, key: n } }, { file: { name: b, path: /b.csv } }]
+"#;
+        let pipeline = Pipeline::compile(source, |_| unreachable!()).unwrap();
+        for (name, stored) in [
+            ("upload", "6e0665656c33c9ae"),
+            ("mapreduce", "4a9350e840ad397b"),
+            ("jar", "ad8f1e29bd3192c0"),
+            ("sql", "50dd5c3e8a0f8990"),
+            ("shell", "faf31206e93c4ccb"),
+            ("fs", "b173cbc171bf0a18"),
+            ("wait", "fdfc2ad08f1c64cb"),
+            ("verify", "4d59b5acb040f4ef"),
+            ("publish", "3a4946ba8bd17c48"),
+        ] {
+            let step = &pipeline.steps[pipeline.position(name).unwrap()];
+            assert_eq!(digest_as_written(step, false), stored, "{name}");
+        }
     }
 }

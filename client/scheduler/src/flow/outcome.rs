@@ -87,6 +87,9 @@ pub enum PublishState {
     Held,
     /// Not kept, since a later slot has been published.
     Outdated,
+    /// One of a later Howdah, which must not hide the states of the results beside it.
+    #[serde(other)]
+    Unknown,
 }
 
 /// The files that were checked.

@@ -8,7 +8,8 @@ use howdah_sinks::{Sink, TrialOutcome};
 
 use crate::db::{result_partitions::PartitionKey, result_versions::ResultVersionRecord};
 
-const PAUSE: Duration = Duration::from_millis(500);
+/// Jitter adds up to as much again.
+const PAUSE: Duration = Duration::from_millis(330);
 
 pub(super) struct SwitchTrial<'a> {
     pub sink: &'a dyn Sink,

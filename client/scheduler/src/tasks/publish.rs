@@ -186,45 +186,46 @@ async fn outcome(
         let location = output.sink.location();
         let name = target.destination.name();
         let run = &context.run.id;
-        let (state, version, brief, line) = match output.outcome()? {
-            SinkOutcome::Live { version, rows: published } => {
-                outcome.rows = Some(*published);
-                outcome.next_commands.push(next_command(target, rows));
-                let line = format!(
-                    "version {version} is live, with {}, in {location}",
-                    count(*published, "row")
-                );
-                (PublishState::Live, Some(*version), format!("{name} v{version}"), line)
-            }
-            SinkOutcome::Held { version, rows, by } => {
-                outcome.rows = Some(*rows);
-                outcome.next_commands.push(format!("howdah result release {name}"));
-                let line =
-                    format!("version {version} is kept but not live, as {by} holds the result");
-                passed_over.push(format!("`{name}` is held by {by}"));
-                (PublishState::Held, Some(*version), format!("{name} held"), line)
-            }
-            SinkOutcome::Outdated { by } => {
-                let later = by.in_zone(&context.scope.zone);
-                let line = format!(
-                    "not replaced, as the later slot {later} has been published; \
-                     `howdah result force {run} --reason TEXT` would"
-                );
-                passed_over.push(format!("`{name}` has the later slot {later}"));
-                (PublishState::Outdated, None, format!("{name} left at a later slot"), line)
-            }
-        };
-        context.note(format!("{name}: {line}")).await?;
-        summary.push(brief);
         let partition = Some(&target.partition).filter(|partition| !partition.is_empty());
-        details.push(PublishedResult {
+        let result = |state, version| PublishedResult {
             name: name.into(),
             kind: target.destination.kind().into(),
             partition: partition.cloned(),
             state,
             version,
-            location,
-        });
+            location: location.clone(),
+        };
+        let line = match output.outcome()? {
+            SinkOutcome::Live { version, rows: published } => {
+                outcome.rows = Some(*published);
+                outcome.next_commands.push(next_command(target, rows));
+                summary.push(format!("{name} v{version}"));
+                details.push(result(PublishState::Live, Some(*version)));
+                format!(
+                    "version {version} is live, with {}, in {location}",
+                    count(*published, "row")
+                )
+            }
+            SinkOutcome::Held { version, rows, by } => {
+                outcome.rows = Some(*rows);
+                outcome.next_commands.push(format!("howdah result release {name}"));
+                passed_over.push(format!("`{name}` is held by {by}"));
+                summary.push(format!("{name} held"));
+                details.push(result(PublishState::Held, Some(*version)));
+                format!("version {version} is kept but not live, as {by} holds the result")
+            }
+            SinkOutcome::Outdated { by } => {
+                let later = by.in_zone(&context.scope.zone);
+                passed_over.push(format!("`{name}` has the later slot {later}"));
+                summary.push(format!("{name} left at a later slot"));
+                details.push(result(PublishState::Outdated, None));
+                format!(
+                    "not replaced, as the later slot {later} has been published; \
+                     `howdah result force {run} --reason TEXT` would"
+                )
+            }
+        };
+        context.note(format!("{name}: {line}")).await?;
     }
     Ok(Outcome {
         summary: Some(summary.join(", ")),

@@ -102,7 +102,11 @@ impl Examiner<'_> {
             if !scan.is_needed(&measures) {
                 continue;
             }
-            let (answer, _) = self.ask(scan.label(), scan.query.clone()).await?;
+            let blame = |error: Error| match scan.grouped_check() {
+                Some(at) => error.context(&checks[at].name),
+                None => error,
+            };
+            let (answer, _) = self.ask(scan.label(), scan.query.clone()).await.map_err(blame)?;
             let row = self.context.gateway.fetch_rows(&answer, 0, 1).await?.rows.pop();
             let row = row.ok_or_else(|| Error::internal("the checks' query returned no row"))?;
             measures.extend(scan.measures(&row));

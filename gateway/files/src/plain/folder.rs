@@ -6,7 +6,7 @@ use async_stream::try_stream;
 use axum::response::Response;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
-use howdah_common::{Error, FileStatus, Kind, Result};
+use howdah_common::{Error, FileStatus, Kind, Result, signatures::ContentKind};
 use howdah_store::{ByteStream, byte_stream, data_files, walk};
 
 use crate::{
@@ -71,9 +71,8 @@ pub async fn tar(call: &FileCall) -> Result<Response> {
 /// The files that Hadoop would read as the folder's data, end to end in name order.
 pub async fn merged(call: &FileCall) -> Result<Response> {
     let files = data_files(&*call.store, &call.caller, &call.path).await?;
-    let has_footer =
-        |file: &&FileStatus| [".parquet", ".orc"].iter().any(|end| file.path.name().ends_with(end));
-    if let Some(file) = files.iter().find(has_footer).filter(|_| files.len() > 1) {
+    let is_binary = |file: &&FileStatus| matches!(ContentKind::of_name(file.path.name()), Some(ContentKind::Rows(it)) if it.is_binary());
+    if let Some(file) = files.iter().find(is_binary).filter(|_| files.len() > 1) {
         return Err(Error::invalid(format!("`{}` would be unreadable if merged", file.path))
             .hint("fetch the folder with `format=tar`"));
     }

@@ -2,7 +2,7 @@
 //!
 //! A framework's own client submits, under a supervisor. From then on the ResourceManager is asked.
 //! Each framework implements `framework.rs` and has a line in `engine.rs`. Outside `mapreduce/`,
-//! nothing here knows a kind of job.
+//! nothing here knows a kind of job; `client.rs` only finds Hadoop's command and its jars.
 //!
 //! Invariant: the intent is on disk before a launcher starts, and a launcher starts at most once.
 //! Invariant: another launch follows only one that is known to have submitted nothing.

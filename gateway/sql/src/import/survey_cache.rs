@@ -13,6 +13,8 @@ use crate::storage::{CallerStore, StoredLayout};
 
 /// Less is surveyed about as quickly as its files are identified.
 const MIN_BYTES: u64 = 256 << 10;
+/// Identifying takes a call for each folder, and so many files would seldom fit anyway.
+const MAX_FILES: usize = 200;
 /// A survey may hold a header for each file, so it weighs its files times its columns.
 const MAX_WEIGHT: u64 = 20_000;
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -50,7 +52,8 @@ impl SurveyKey {
     ///
     /// It must be made before the survey, so that a change during that leaves it matching nothing.
     pub async fn of(files: &CallerStore, data: &Dataset, found: &[FileStatus]) -> Option<Self> {
-        if found.iter().map(|file| file.length).sum::<u64>() < MIN_BYTES {
+        let bytes: u64 = found.iter().map(|file| file.length).sum();
+        if bytes < MIN_BYTES || found.len() > MAX_FILES {
             return None;
         }
         let identity =

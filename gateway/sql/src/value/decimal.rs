@@ -4,7 +4,7 @@ use arrow::datatypes::i256;
 
 use super::datum::Value;
 
-pub const MAX_PRECISION: u8 = 38;
+pub use howdah_common::type_parser::MAX_PRECISION;
 
 pub fn power_of_ten(exponent: u32) -> Option<i256> {
     match 10i128.checked_pow(exponent) {

@@ -36,6 +36,9 @@ async fn ask(server: &Server, base: &str, root: &str, line: &str) -> Value {
     let user = if target.contains("user.name") { "".into() } else { format!("&user.name={user}") };
     let url = format!("{base}/webhdfs/v1{root}{target}{user}");
     let response = in_two_steps(&server.http, method, &url, body).await;
+    if base == server.daemon.http() {
+        assert!(!response.headers().contains_key("set-cookie"), "the NameNode's login got out");
+    }
     let status = response.status().as_u16();
     let text = response.text().await.unwrap().replace(root, "ROOT");
     let mut answer = serde_json::from_str(&text).unwrap_or_else(|_| json!(text));

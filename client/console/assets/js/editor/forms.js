@@ -60,7 +60,7 @@ function outcome(part, draft) {
   );
 }
 
-function menu(draft, chosen) {
+function menu(draft, shape, chosen) {
   const faulty = new Set(draft.checked.problems.filter(({ key }) => key !== "steps").map(partOf));
   const entry = (part, label, detail) =>
     h(
@@ -95,7 +95,7 @@ export function formsView(draft, shape) {
   );
   let isRevealed = false;
   function update() {
-    patch(links, menu(draft, part));
+    patch(links, menu(draft, shape, part));
     fill(lists, datalists(draft));
     patch(follows, outcome(part, draft));
     placeProblems(form, draft.checked.problems, draft.checked.warnings);

@@ -1,6 +1,6 @@
 // One published result: reading it, its versions, and its checks over time.
 
-import { get, path, post } from "../api.js";
+import { get, path, post, request } from "../api.js";
 import { fill, h, patch } from "../dom.js";
 import { count, number, slotTime } from "../format.js";
 import { here, query, to } from "../links.js";
@@ -100,13 +100,20 @@ function reader({ title, label, key, find }) {
   return { update, element: card(title, padded(h("form.row", { onsubmit }, input, h("button", title)), answer)) };
 }
 
-function readers({ name, kind }) {
+/** How the schema says that a kind of sink is read: by `key`, by `search`, or neither. */
+function waysToRead(kind, { $defs }) {
+  const keys = $defs.Destination.oneOf.find((one) => kind in one.properties)?.properties[kind];
+  return $defs[keys?.$ref.split("/").at(-1)]?.["x-read"] ?? [];
+}
+
+function readers({ name, kind }, schema) {
+  const ways = waysToRead(kind, schema);
   const read = (route, more) => get(route, { partition: query().partition, ...more }, { exact: true });
   const lookUp = async (key) => [await read(path`/results/${name}/row`, { key })];
   const search = (q) => read(path`/results/${name}/search`, { q, limit: MOST_HITS });
   return [
-    kind === "index" && reader({ title: "Search", label: 'Words, or "a phrase"', key: "q", find: search }),
-    ["kv", "index", "table"].includes(kind) && reader({ title: "Look up", label: "Key", key: "key", find: lookUp }),
+    ways.includes("search") && reader({ title: "Search", label: 'Words, or "a phrase"', key: "q", find: search }),
+    ways.includes("key") && reader({ title: "Look up", label: "Key", key: "key", find: lookUp }),
   ].filter(Boolean);
 }
 
@@ -137,10 +144,14 @@ function head({ name, kind, pipeline }, current, refresh) {
 }
 
 export default async function resultPage(page, name) {
-  const [results, everyVersion] = await Promise.all([get("/results"), get(path`/results/${name}/versions`)]);
+  const [results, everyVersion, schema] = await Promise.all([
+    get("/results"),
+    get(path`/results/${name}/versions`),
+    request("GET", "/api/pipeline.schema.json"),
+  ]);
   const result = results.find((one) => one.name === name);
   if (!result) throw new Error(`result \`${name}\` has no live version yet`);
-  const [top, versions, forms] = [h("div.stack"), h("div"), readers(result)];
+  const [top, versions, forms] = [h("div.stack"), h("div"), readers(result, schema)];
   const partition = () => query().partition ?? result.live.partition;
   let readFrom;
   function show(kept) {

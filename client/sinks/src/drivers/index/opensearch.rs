@@ -35,8 +35,9 @@ use crate::{
 const REQUESTS_IN_FLIGHT: usize = 3;
 /// How many possible duplicates are held before they are looked into.
 const MAX_SUSPECTS: usize = 100_000;
+/// Jitter adds up to as much again, so it gives up after 17 to 34 s.
 const BUSY_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(100))
+    .with_min_delay(Duration::from_millis(67))
     .with_max_times(8)
     .with_jitter();
 

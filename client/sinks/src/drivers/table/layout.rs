@@ -23,7 +23,7 @@ pub(super) struct TableLayout {
 }
 
 /// A table or a view whose name starts with the view's.
-pub(super) struct QualifiedTable {
+pub(super) struct CatalogRelation {
     pub name: String,
     pub comment: Option<String>,
     pub is_read_by_view: bool,
@@ -73,11 +73,11 @@ impl TableLayout {
     }
 
     /// `quoted_view` is the view's name in full, for the refusal of one that is not ours.
-    pub fn state(&self, relations: &[QualifiedTable], quoted_view: &str) -> Result<SinkState> {
+    pub fn state(&self, relations: &[CatalogRelation], quoted_view: &str) -> Result<SinkState> {
         let prefix = self.version_prefix();
         let mut fences = BTreeMap::new();
         let mut view_is_ours = false;
-        for QualifiedTable { name, comment, is_read_by_view } in relations {
+        for CatalogRelation { name, comment, is_read_by_view } in relations {
             let version = name.strip_prefix(&prefix).and_then(|number| number.parse::<u64>().ok());
             let comment =
                 comment.as_ref().and_then(|text| serde_json::from_str::<VersionComment>(text).ok());
@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn only_marked_tables_are_versions_and_the_highest_fence_is_live() {
         let layout = TableLayout { view: "words".into(), result: "words".into() };
-        let relation = |name: &str, fence: Option<u64>, is_read_by_view| QualifiedTable {
+        let relation = |name: &str, fence: Option<u64>, is_read_by_view| CatalogRelation {
             name: name.into(),
             comment: fence.map(|fence| layout.comment(fence).unwrap()),
             is_read_by_view,

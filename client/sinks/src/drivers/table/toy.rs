@@ -6,7 +6,7 @@ use howdah_client::Client;
 use howdah_common::{Error, Result};
 use serde_json::json;
 
-use super::layout::{QualifiedTable, TableLayout};
+use super::layout::{CatalogRelation, TableLayout};
 use crate::{
     connections::SinkConnection,
     driver::{PROBE_NAME, RemoteBackend, SinkBackend, SinkDriver},
@@ -39,7 +39,7 @@ impl Sink for ToyDriver {
     }
 
     async fn state(&self) -> Result<SinkState> {
-        let first = QualifiedTable {
+        let first = CatalogRelation {
             name: self.0.table_of(1),
             comment: Some(self.0.comment(1)?),
             is_read_by_view: true,

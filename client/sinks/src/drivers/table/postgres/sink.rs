@@ -20,7 +20,7 @@ use crate::{
     columns::{column_position, column_positions},
     connections::SinkConnection,
     driver::{PROBE_NAME, RemoteBackend, SinkBackend, SinkDriver},
-    drivers::table::layout::{QualifiedTable, TableLayout},
+    drivers::table::layout::{CatalogRelation, TableLayout},
     fail_points::FailPoint,
     records::RecordPart,
     rows::ResultRows,
@@ -175,7 +175,7 @@ impl Postgres {
             query.fetch_all(database).await.map_err(|error| self.failed(error))?;
         let relations: Vec<_> = rows
             .into_iter()
-            .map(|(name, comment, is_read_by_view)| QualifiedTable {
+            .map(|(name, comment, is_read_by_view)| CatalogRelation {
                 name,
                 comment,
                 is_read_by_view,

@@ -24,7 +24,7 @@ pub(crate) fn new_run(
 }
 
 /// A command keeps the runs that it is asked for; a daemon leaves them to whoever is first.
-pub(super) fn reservation(scheduler: &Scheduler) -> Option<String> {
+pub(crate) fn reservation(scheduler: &Scheduler) -> Option<String> {
     match scheduler.claimant() {
         Claimant::Command(id) => Some(id.into()),
         Claimant::Daemon(_) => None,
