@@ -20,7 +20,7 @@ pub fn unpack(archive: &Path, folder: &Path, limit: ByteSize) -> Result<()> {
             .hint("an archive is a zip, jar, tar or gzipped tar file")
             .caused_by(error)
     };
-    if !Archive::open(archive).and_then(|it| it.is_within(limit.as_u64())).map_err(unreadable)? {
+    if !Archive::open(archive).and_then(|it| it.fits_within(limit.as_u64())).map_err(unreadable)? {
         return Err(Error::new(Kind::LimitExceeded, format!("it holds over {limit}"))
             .hint("send less, or raise `max_archive` under `[mapreduce]`"));
     }
@@ -47,7 +47,7 @@ impl Archive {
         })
     }
 
-    fn is_within(self, mut room: u64) -> io::Result<bool> {
+    fn fits_within(self, mut room: u64) -> io::Result<bool> {
         let less = |room: u64, bytes: u64| room.checked_sub(bytes)?.checked_sub(ENTRY_BYTES);
         match self {
             Self::Zip(mut zip) => {

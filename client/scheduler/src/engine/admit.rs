@@ -2,13 +2,13 @@
 
 use howdah_common::Result;
 
-use super::VersionLoader;
 use crate::{
     Scheduler, Time,
     db::{self, Connection, DbResult, is_outage, runs::WaitingLane},
     plans::LaneState,
     run::Run,
     stored_pipeline::StoredPipeline,
+    version_loader::VersionLoader,
 };
 
 pub(super) async fn waiting_runs(scheduler: &Scheduler) -> Result<()> {

@@ -5,13 +5,15 @@
 
 use howdah_common::Result;
 
-use super::{VersionLoader, cancel_run, new_run};
+use super::cancel_run;
 use crate::{
     Scheduler, Time,
     db::{self, Backlog, DbResult, Transaction, is_outage},
+    new_runs::new_run,
     run::Cause,
     slots::{self, Meets, SlotDecision, Stretch},
     stored_pipeline::StoredPipeline,
+    version_loader::VersionLoader,
     versions::PipelineVersion,
 };
 
