@@ -56,10 +56,8 @@ fn init_never_overwrites_an_edit() {
     let sandbox = Sandbox::new();
     sandbox.write("map.awk", "mine");
     sandbox.run(&["init"]).expect_code(1).expect_stderr("already exists");
-    assert_eq!(
-        (sandbox.read("map.awk"), sandbox.read("pipeline.yaml")),
-        ("mine".into(), String::new())
-    );
+    assert_eq!(sandbox.read("map.awk"), "mine");
+    assert!(!sandbox.path("pipeline.yaml").exists());
 }
 
 #[test]

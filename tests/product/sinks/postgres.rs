@@ -74,7 +74,8 @@ mod needs_postgres {
     #[test]
     #[ignore = "needs PostgreSQL"]
     fn a_row_that_the_server_refuses_is_named() {
-        let Rig { site, .. } = Rig::new(Postgres::new());
+        let rig = Rig::new(Postgres::new());
+        let site = &rig.site;
         // Inside JSON the NUL is escaped, so only the server can object to it.
         let rows = [r#"{"id":1,"a":["x"]}"#, r#"{"id":2,"a":["\u0000"]}"#];
         site.put(&site.path("in/1/rows.jsonl"), rows.join("\n"));
