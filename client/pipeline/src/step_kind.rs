@@ -86,8 +86,9 @@ pub trait JobStep: Sync {
     /// parameter, so any parameter's change makes them run again.
     fn runs_programs(&self) -> bool;
 
-    /// Whether its program may change files of the store that no key names. A `publish` then does
-    /// not trust what was checked before it by path alone.
+    /// Whether its program may, on purpose, change files of the store that no key names. Say
+    /// `false` if in doubt: after such a step, a `publish` no longer insists that an earlier step's
+    /// `output` is still this run's copy.
     fn may_change_any_file(&self) -> bool;
 
     /// The job as far as it is known before a run, for the gateway to say which roles it takes.

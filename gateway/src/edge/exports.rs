@@ -1,11 +1,13 @@
 //! `PUT /exports/PATH`: writes a dataset as one file of the store, so that no row leaves the
 //! gateway. It takes the `read` and `write` roles, and the caller's own rights to both paths.
+//!
+//! Invariant: it replaces no file, since it can judge its own only once that is written.
 
 use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -72,11 +74,21 @@ async fn write(
     let batches = howdah_export::in_slices(rows.batches)
         .inspect_ok(move |batch| _ = progress.fetch_add(batch.num_rows() as u64, Relaxed))
         .boxed();
-    let options = WriteOptions { overwrite: true, ..WriteOptions::default() };
-    let write = |content| parts.gate.write(caller, target, content, options);
+    let is_written = AtomicBool::new(false);
+    let write = |content| async {
+        parts.gate.write(caller, target, content, WriteOptions::default()).await?;
+        is_written.store(true, Relaxed);
+        Ok(())
+    };
     let read_back = async {
         let (_, content) = parts.store.read(caller, target, 0..u64::MAX).await?;
         Ok(content)
     };
-    howdah_export::write_and_check(&request.encoding, rows.schema, batches, write, read_back).await
+    let checked =
+        howdah_export::write_and_check(&request.encoding, rows.schema, batches, write, read_back)
+            .await;
+    if checked.is_err() && is_written.load(Relaxed) {
+        parts.store.delete(caller, target, false).await?;
+    }
+    checked
 }

@@ -123,6 +123,24 @@ fn an_export_takes_the_roles_to_read_and_to_write() {
 }
 
 #[test]
+fn an_export_replaces_no_file_and_leaves_none_that_reads_wrongly() {
+    let site = Site::new(|_| String::new());
+    // A lone NULL makes an empty line, which readers skip.
+    site.put(&site.path("in/rows.jsonl"), "{\"a\":null}\n{\"a\":\"x\"}\n");
+    site.put(&site.path("good.csv"), "good");
+    let data = Dataset { path: site.path("in"), format: Format::Auto, columns: Vec::new() };
+    let encoding = serde_json::from_str(r#"{"format": "csv", "compression": "none"}"#).unwrap();
+    let gateway = site.gateway();
+    let export =
+        |name| RUNTIME.block_on(gateway.export(&data, &encoding, &site.path(name), |_| {}));
+
+    assert_eq!(export("good.csv").unwrap_err().kind, Kind::AlreadyExists);
+    assert_eq!(site.get(&site.path("good.csv")), b"good");
+    assert!(export("new.csv").unwrap_err().message.contains("readers would get 1"));
+    assert_eq!(RUNTIME.block_on(gateway.find_file(&site.path("new.csv"))), Ok(None));
+}
+
+#[test]
 fn a_file_larger_than_any_message_streams_to_the_store() {
     const ROWS: usize = 80;
     let Rig { site, .. } = Rig::new(File::Store);

@@ -12,6 +12,7 @@ use crate::{
 /// Keeps the lines that hold a word.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("x-first" = ["input", "word"]))]
 pub struct Toy {
     input: List<String>,
     word: String,

@@ -39,6 +39,7 @@ impl SinkFiles for Client {
         encoding: &FileEncoding,
         path: &StorePath,
     ) -> Result<u64> {
+        self.remove(path).await?;
         rows.export(encoding, path).await
     }
 
