@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{JobStatus, Kind, Result};
+use howdah_common::{JobStatus, Result};
 use howdah_pipeline::{InputData, JobInputs, JobStep, param_text, param_variable, time};
 
 use super::{TaskContext, count, job_files::bring_files};
@@ -13,11 +13,8 @@ pub(super) async fn run(step: &dyn JobStep, context: &TaskContext) -> Result<Out
     let mut outcome = outcome_of(context.run_job(step.label(), work).await?);
     // A program need not write to `step.output`, and then leaves no result.
     if let Some(result) = step.unreported_result(context.output()?)? {
-        outcome.result = match context.gateway.file_status(&result.path).await {
-            Ok(_) => Some(result),
-            Err(error) if error.kind == Kind::NotFound => None,
-            Err(error) => return Err(error),
-        };
+        let written = context.gateway.find_file(&result.path).await?;
+        outcome.result = written.map(|_| result);
     }
     Ok(outcome)
 }

@@ -17,7 +17,7 @@ impl SinkFiles for Client {
     }
 
     async fn stamp(&self, path: &StorePath) -> Result<Option<FileStamp>> {
-        Ok(unless_missing(self.file_status(path).await)?.map(|found| FileStamp {
+        Ok(self.find_file(path).await?.map(|found| FileStamp {
             id: found.id,
             length: found.length,
             modified_ms: found.modified.as_millisecond(),
