@@ -33,8 +33,6 @@ const PLAIN_TIMES: [&str; 3] = [
 const NO_MERGING: [&str; 3] =
     ["hive.merge.mapfiles=false", "hive.merge.mapredfiles=false", "hive.merge.tezfiles=false"];
 
-const OLD_DAYS: &str = "dates before October 1582";
-
 /// How to come by a query's rows.
 pub enum QueryRows {
     /// They are in this folder, as Parquet.
@@ -63,17 +61,11 @@ pub async fn have_hive_write(
     let Some(format) = table.exact_format(run).await? else { return Ok(as_it_stands()) };
     let Some(columns) = table.create(run, format).await? else { return Ok(as_it_stands()) };
     let job = run.job;
-    let version = run.session.version();
-    // It writes Gregorian days, in files that all readers take to hold Julian ones.
-    let mislabels_days = version.is_hive_from(3, 0) && version.is_hive_before(4, 0);
 
     if format == Format::Orc {
         let data = Dataset { path: table.take_files(run).await?, format, columns };
         let RowStream { schema, batches } = run.tables.read(&job.caller, &data).await?;
         let checked = batches.map(move |batch| match batch {
-            Ok(batch) if mislabels_days && old_hive::has_old_days(&batch)? => {
-                Err(inexact(OLD_DAYS))
-            }
             Ok(batch) if old_hive::has_first_second(&batch)? => {
                 Err(inexact("times within a second of the start of 1970"))
             }
@@ -81,12 +73,15 @@ pub async fn have_hive_write(
         });
         return Ok(QueryRows::Read(RowStream { schema, batches: checked.boxed() }));
     }
+    let version = run.session.version();
+    // It writes Gregorian days, in files that most readers take to hold Julian ones.
+    let mislabels_days = version.is_hive_from(3, 0) && version.is_hive_before(4, 0);
     if mislabels_days
         && columns.iter().any(|column| column.column_type.to_string().contains("date"))
         && parquet_file::any_footer(job, &table.folder, has_unlabelled_old_dates).await?
     {
         if columns.iter().any(|column| is_nested(&column.column_type)) {
-            return Err(inexact(OLD_DAYS));
+            return Err(inexact("dates before October 1582"));
         }
         return Ok(QueryRows::Fetch(format!("SELECT * FROM {}", table.name)));
     }
@@ -129,7 +124,7 @@ impl ResultTable<'_> {
         let taken = StorePath::parse(&format!("{}-taken", self.folder))?;
         let moved = job.store.commit(&job.caller, &self.folder, &taken, IfExists::Refuse).await;
         // Any answer shows that the session outlived the move. Without one, the query runs again.
-        run.ask("SET hive.session.id").await?;
+        let _ = run.try_ask("SET hive.session.id").await?;
         moved.map_err(|error| error.context("cannot take the rows that Hive wrote"))?;
         Ok(taken)
     }

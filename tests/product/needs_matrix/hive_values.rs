@@ -120,18 +120,41 @@ fn a_column_of_any_name_is_read_or_refused() {
 #[ignore = "needs a cluster of the matrix"]
 fn nested_times_that_an_old_hive_would_change_are_refused_there() {
     let user = HiveUser::new();
-    for (time, is_refused) in [
-        ("1969-12-31 23:59:59.5", !is_profile("hadoop-3.5")),
-        ("1969-12-31 23:59:58.5", false),
-        ("1500-03-01 00:00:00", is_profile("hadoop-3.3")),
+    for (time, refusal) in [
+        ("1969-12-31 23:59:59.5", (!is_profile("hadoop-3.5")).then_some("beside an array")),
+        ("1969-12-31 23:59:58.5", None),
+        ("1500-03-01 00:00:00", is_profile("hadoop-3.3").then_some("two calendars")),
     ] {
         let query = format!("SELECT array(TIMESTAMP '{time}') AS a");
-        if is_refused {
-            user.run(&["sql", "-e", &query])
-                .expect_code(1)
-                .expect_stderr("exactly, beside an array");
+        if let Some(refusal) = refusal {
+            user.run(&["sql", "-e", &query]).expect_code(1).expect_stderr(refusal);
         } else {
             assert_eq!(user.sql(&query), [format!("[\"{time}\"]")]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster of the matrix"]
+fn the_first_day_in_hives_own_tables_is_read_as_written_or_refused() {
+    for format in ["PARQUET", "ORC"] {
+        let user = HiveUser::new();
+        let definition = format!("(d DATE, ts TIMESTAMP) STORED AS {format}");
+        user.create_table(&definition, "");
+        let first = "DATE '0001-01-01', TIMESTAMP '0001-01-01 12:00:00'";
+        user.sql(&format!("INSERT INTO {} SELECT {first}", user.name));
+        for (column, written) in [("d", "0001-01-01"), ("ts", "0001-01-01 12:00:00")] {
+            let script = format!(
+                "CREATE TEMPORARY EXTERNAL TABLE t {definition} LOCATION '{}/table';
+                 SELECT {column} FROM t",
+                user.home()
+            );
+            let read = user.run(&["sql", "--engine", "embedded", "-e", &script]);
+            if format == "ORC" && is_profile("hadoop-3.3") {
+                read.expect_code(1).expect_stderr("two calendars");
+            } else {
+                assert_eq!(read.expect_code(0).stdout.trim(), written, "{format}");
+            }
         }
     }
 }

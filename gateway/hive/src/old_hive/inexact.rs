@@ -2,25 +2,11 @@
 
 use arrow::{
     array::{AsArray, RecordBatch},
-    compute,
-    datatypes::{Date32Type, TimestampMicrosecondType},
+    datatypes::TimestampMicrosecondType,
 };
-use howdah_common::{Result, hive_parquet::FIRST_GREGORIAN_DAY};
+use howdah_common::Result;
 
 use super::{clock::MICROS_PER_DAY, leaves::map_columns};
-
-/// Whether a date or a time, however deep, is from before the Gregorian calendar.
-pub fn has_old_days(batch: &RecordBatch) -> Result<bool> {
-    let mut is_found = false;
-    map_columns(batch, &mut |leaf| {
-        let first_day = leaf.as_primitive_opt::<Date32Type>().and_then(compute::min);
-        let first_time = leaf.as_primitive_opt::<TimestampMicrosecondType>().and_then(compute::min);
-        is_found |= first_day.is_some_and(|day| day < FIRST_GREGORIAN_DAY)
-            || first_time.is_some_and(|it| it < i64::from(FIRST_GREGORIAN_DAY) * MICROS_PER_DAY);
-        Ok(leaf.clone())
-    })?;
-    Ok(is_found)
-}
 
 /// Whether a time may be one of the last second of 1969 in UTC. With a fraction, Java's ORC writer
 /// stores that as the next second, and the zone that it is then shown in may be any.

@@ -151,7 +151,6 @@ mod tests {
     use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
     use super::*;
-    use crate::old_hive::has_old_days;
 
     #[test]
     fn timestamps_at_any_depth_get_96_bits_and_read_back() {
@@ -162,8 +161,6 @@ mod tests {
         let lengths = OffsetBuffer::from_lengths([2, 0, 1, 1]);
         let nested = Arc::new(ListArray::new(item.into(), lengths, flat.clone(), None));
         let batch = RecordBatch::try_from_iter([("flat", flat), ("nested", nested)]).unwrap();
-        assert!(has_old_days(&batch.project(&[1]).unwrap()).unwrap());
-        assert!(!has_old_days(&batch.project(&[0]).unwrap().slice(3, 1)).unwrap());
 
         let mut copy = Int96Copy::new(batch.schema(), OldClock::Gregorian).unwrap();
         let file = Bytes::from([copy.write(&batch).unwrap(), copy.finish().unwrap()].concat());

@@ -8,5 +8,5 @@ mod leaves;
 
 pub use clock::{OldClock, require_unshifted};
 pub use footers::{has_old_dates, is_misread};
-pub use inexact::{has_first_second, has_old_days};
+pub use inexact::has_first_second;
 pub use int96::Int96Copy;

@@ -5,6 +5,8 @@ use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveDateTime, Offset, TimeZon
 use howdah_common::{Error, Result, hive_parquet::FIRST_GREGORIAN_DAY};
 
 pub const SECONDS_PER_DAY: i64 = 86_400;
+/// In the footers of both Parquet and ORC.
+pub const SPARK_VERSION_KEY: &str = "org.apache.spark.version";
 /// The Julian 0000-03-01, which starts a cycle of four years.
 const JULIAN_START: i64 = -719_470;
 const START_OF_1900: i64 = -2_208_988_800;
@@ -30,12 +32,23 @@ pub enum WriterCalendar {
     Gregorian,
     /// Julian before October 1582, as Hive writes by default, and Spark did before 3.0.
     Hybrid,
+    /// Hive 3.1 counts in the Gregorian calendar, in files that look like those of hybrid writers.
+    Either,
 }
 
 impl WriterCalendar {
+    pub fn check_day(self, day: i64) -> Result<()> {
+        if self != Self::Either || day >= i64::from(FIRST_GREGORIAN_DAY) {
+            return Ok(());
+        }
+        let message = "its dates before October 1582 could be in either of two calendars, \
+                       since Hive 3.1 and the writers before it name none";
+        Err(Error::unsupported(message).hint("have its writer store them as STRING, or as NULL"))
+    }
+
     /// The Gregorian day that is spelt as `day` is in this calendar.
     pub fn same_spelling(self, day: i64) -> i64 {
-        if self == Self::Gregorian || day >= i64::from(FIRST_GREGORIAN_DAY) {
+        if self != Self::Hybrid || day >= i64::from(FIRST_GREGORIAN_DAY) {
             return day;
         }
         // Years that start in March end with their leap day, so both count alike within one.

@@ -14,7 +14,7 @@ use chrono::{DateTime, NaiveDate};
 use howdah_common::{Context, Error, Result};
 
 use super::{
-    clock::{WriterCalendar, WriterClock},
+    clock::{SECONDS_PER_DAY, WriterCalendar, WriterClock},
     exact::{self, Converted, Spelling, field_named},
     survey::Survey,
 };
@@ -72,8 +72,9 @@ pub fn timestamps(
     let shown = |nanos: i128| {
         let seconds = i64::try_from(nanos.div_euclid(NANOS_PER_SECOND)).ok();
         let fraction = nanos.rem_euclid(NANOS_PER_SECOND) as u32;
-        let moment = seconds.and_then(|it| DateTime::from_timestamp(clock.shown_at(it), fraction));
-        moment.ok_or_else(beyond_the_calendar)
+        let shown = clock.shown_at(seconds.ok_or_else(beyond_the_calendar)?);
+        clock.calendar.check_day(shown.div_euclid(SECONDS_PER_DAY))?;
+        DateTime::from_timestamp(shown, fraction).ok_or_else(beyond_the_calendar)
     };
     let moments = nanos.map(|nanos| nanos.map(shown).transpose()).collect::<Result<Vec<_>>>()?;
     if moments.iter().flatten().all(|moment| moment.timestamp_subsec_nanos() % 1000 == 0) {
@@ -92,7 +93,10 @@ pub fn dates(days: &Date32Array, calendar: WriterCalendar) -> Result<ArrayRef> {
     if ends.into_iter().flatten().any(|day| NaiveDate::from_epoch_days(day).is_none()) {
         return Err(beyond_the_calendar());
     }
-    if calendar == WriterCalendar::Gregorian {
+    if let [Some(first), _] = ends {
+        calendar.check_day(first.into())?;
+    }
+    if calendar != WriterCalendar::Hybrid {
         return Ok(Arc::new(days.clone()));
     }
     let days: Date32Array = days.unary(|day| calendar.same_spelling(day.into()) as i32);

@@ -41,7 +41,7 @@ use orc_rust::{
 use prost::Message;
 
 use crate::{
-    import::{bounds::too_deep, columnar::map_leaves, numbers::Number},
+    import::{bounds::too_deep, clock::SPARK_VERSION_KEY, columnar::map_leaves, numbers::Number},
     limits::MAX_NESTING,
     storage::{Emit, Seekable, batch_rows},
     value::decimal::MAX_PRECISION,
@@ -50,6 +50,8 @@ use crate::{
 const MAX_FOOTER_BYTES: u64 = 256 << 20;
 /// The longest run of bytes that a chunk's header can announce, rounded down.
 const CHUNK_BYTES: usize = 1 << 22;
+/// The writer's version from ORC 1.4 on. Hive 2.3 has ORC 1.3.
+const HIVE_3_WRITER: u32 = 6;
 
 pub fn corrupt(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     let cause = cause.into();
@@ -128,6 +130,11 @@ impl OrcFile {
 
     pub fn is_by_java(&self) -> bool {
         self.footer.writer() == 0
+    }
+
+    pub fn may_be_by_hive_3(&self) -> bool {
+        let is_by_spark = self.footer.metadata.iter().any(|note| note.name() == SPARK_VERSION_KEY);
+        self.postscript.writer_version() >= HIVE_3_WRITER && !is_by_spark
     }
 
     pub fn starts_within(&self, stripe: &proto::StripeInformation, range: &Range<u64>) -> bool {

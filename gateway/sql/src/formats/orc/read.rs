@@ -100,8 +100,9 @@ fn calendar_of(file: &OrcFile) -> WriterCalendar {
         CalendarKind::ProlepticGregorian => WriterCalendar::Gregorian,
         CalendarKind::JulianGregorian => WriterCalendar::Hybrid,
         // Only Java's writer has ever used the hybrid one.
-        CalendarKind::UnknownCalendar if file.is_by_java() => WriterCalendar::Hybrid,
-        CalendarKind::UnknownCalendar => WriterCalendar::Gregorian,
+        CalendarKind::UnknownCalendar if !file.is_by_java() => WriterCalendar::Gregorian,
+        CalendarKind::UnknownCalendar if file.may_be_by_hive_3() => WriterCalendar::Either,
+        CalendarKind::UnknownCalendar => WriterCalendar::Hybrid,
     }
 }
 

@@ -19,7 +19,7 @@ use super::footer::corrupt;
 use crate::{
     error::unsupported,
     import::{
-        clock::{SECONDS_PER_DAY, WriterCalendar, WriterClock, parse_zone},
+        clock::{SECONDS_PER_DAY, SPARK_VERSION_KEY, WriterCalendar, WriterClock, parse_zone},
         columnar::{self, Conversion, NANOS_PER_SECOND},
     },
 };
@@ -44,7 +44,7 @@ impl WriterConventions {
     /// `zone` serves where the file names none.
     pub fn of(file: &FileMetaData, zone: Option<Tz>, conversion: &Conversion) -> Result<Self> {
         let note = |key: &str| note(file, key);
-        let spark = note("org.apache.spark.version")
+        let spark = note(SPARK_VERSION_KEY)
             .or_else(|| note("org.apache.spark.sql.parquet.row.metadata").map(|_| "2."));
         let is_old_spark = spark.is_some_and(|it| it.starts_with("1.") || it.starts_with("2."))
             || note("org.apache.spark.legacyDateTime").is_some();
@@ -54,6 +54,9 @@ impl WriterConventions {
         let calendar = match note(GREGORIAN_KEY) {
             Some("true") => Some(WriterCalendar::Gregorian),
             Some(_) => Some(WriterCalendar::Hybrid),
+            // Only Hive 3.1 names a zone and no calendar.
+            None if own_zone.is_some() => Some(WriterCalendar::Gregorian),
+            None if is_hive && may_be_by_hive_3(file) => Some(WriterCalendar::Either),
             None => (is_hive || is_old_spark).then_some(WriterCalendar::Hybrid),
         };
         let has_old_days = is_hive
@@ -174,6 +177,13 @@ pub fn needs_clusters_zone(
 
 fn is_by_java(file: &FileMetaData) -> bool {
     file.created_by().is_some_and(|writer| writer.starts_with("parquet-mr"))
+}
+
+/// Hive 3.1 has parquet-mr 1.10, and so has the Hive 2.3 inside Spark. Earlier Hives have less.
+fn may_be_by_hive_3(file: &FileMetaData) -> bool {
+    let version = file.created_by().and_then(|it| it.strip_prefix("parquet-mr version 1."));
+    let minor = version.and_then(|it| it.split('.').next()?.parse::<u32>().ok());
+    minor.is_some_and(|minor| minor >= 10)
 }
 
 fn note<'a>(file: &'a FileMetaData, key: &str) -> Option<&'a str> {

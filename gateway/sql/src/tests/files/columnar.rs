@@ -38,10 +38,20 @@ fn from_java<T: DataType>(
     values: &[T::T],
     notes: &[(&str, &str)],
 ) -> Vec<u8> {
+    from_library::<T>("1.8.1", root, column, values, notes)
+}
+
+fn from_library<T: DataType>(
+    version: &str,
+    root: &str,
+    column: &str,
+    values: &[T::T],
+    notes: &[(&str, &str)],
+) -> Vec<u8> {
     let schema = parse_message_type(&format!("message {root} {{ required {column}; }}")).unwrap();
     let notes = notes.iter().map(|(key, value)| KeyValue::new(key.to_string(), value.to_string()));
     let properties = WriterProperties::builder()
-        .set_created_by("parquet-mr version 1.10.0".into())
+        .set_created_by(format!("parquet-mr version {version}"))
         .set_key_value_metadata(Some(notes.collect()));
     let mut file =
         SerializedFileWriter::new(Vec::new(), schema.into(), properties.build().into()).unwrap();
@@ -124,6 +134,18 @@ async fn old_days_are_spelt_as_their_writer_spelt_them() {
     }
     let unmarked = parquet(vec![("v", Arc::new(Date32Array::from(vec![OLD_DAY])))]);
     assert!(site.table("DATE", "PARQUET", &unmarked, "").await.unwrap_err().contains("1582"));
+}
+
+#[tokio::test]
+async fn old_days_that_hive_3_may_have_written_are_read_rightly_or_refused() {
+    let site = Site::new();
+    let dates = |day, notes| {
+        from_library::<Int32Type>("1.10.0", "hive_schema", "int32 v (DATE)", &[day], notes)
+    };
+    let by_hive_3 = dates(OLD_DAY, &[("writer.time.zone", "UTC")]);
+    assert_eq!(site.table("DATE", "PARQUET", &by_hive_3, "").await.unwrap(), "0200-02-10");
+    assert_refused(site.one("a", &dates(OLD_DAY, &[]), json!({})).await, &["two calendars"]);
+    assert_eq!(site.guess("a", dates(-141_427, &[])).await[1], "1582-10-15");
 }
 
 #[tokio::test]
