@@ -91,6 +91,18 @@ async fn slow_a_pipeline_runs_on_yarn_and_hive_across_mounts_and_zones() {
 
 #[tokio::test]
 #[ignore = "needs a cluster with two nameservices and a KMS"]
+async fn a_copy_does_not_give_its_group_what_was_an_acls_mask() {
+    let it = SiteScene::with(Sandbox::new(), &[VIEW], PLACES).await;
+    it.put("/data/ID/in/rows", "3\n").await;
+    let acl = "user::rw-,user:bob:rw-,group::---,other::---";
+    it.hadoop("alice", &["-setfacl", "--set", acl, "/data/ID/in/rows"]);
+    it.ok(&["sql", "-e", "CREATE TABLE t (n int); LOAD DATA INPATH '/data/ID/in' INTO TABLE t"]);
+    let loaded = it.client("alice").list(&it.path("/vault/ID/tables/t")).await.unwrap();
+    assert_eq!(loaded.iter().map(|file| file.permission).collect::<Vec<_>>(), [0o600]);
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster with two nameservices and a KMS"]
 async fn embedded_jobs_write_load_and_drop_in_a_zone() {
     let it = SiteScene::with(Sandbox::new(), &[VIEW], PLACES).await;
     it.put("/data/ID/in/rows", "3\n").await;

@@ -91,7 +91,11 @@ impl<'a> Ferry<'a> {
         if store.may_hold_zones(caller, target).await? {
             match walk(store, caller, target, is_searched).await {
                 Err(error) if matches!(error.kind, Kind::NotFound | Kind::NotADirectory) => {}
-                folders => self.refuse_inner_zones(target, &folders?).await?,
+                entries => {
+                    let mut inner = entries?;
+                    inner.retain(|entry| entry.path != *target);
+                    self.refuse_zones(target, &inner).await?;
+                }
             }
         }
         if !step.is_drafted_within() && !self.is_boundary(target).await? {
@@ -105,13 +109,13 @@ impl<'a> Ferry<'a> {
     }
 
     /// Neither a replacement of `top` nor a copy of it would have a zone in the same place.
-    async fn refuse_inner_zones(&mut self, top: &StorePath, entries: &[FileStatus]) -> Result<()> {
+    async fn refuse_zones(&mut self, top: &StorePath, entries: &[FileStatus]) -> Result<()> {
         for entry in entries {
             let inner = &entry.path;
-            if inner != top && entry.is_folder() && self.is_boundary(inner).await? {
+            if entry.is_folder() && self.is_boundary(inner).await? {
                 let message = format!(
-                    "`{top}` holds the encryption zone or mount point `{inner}`, which would \
-                     become a plain folder"
+                    "`{top}` is or holds the encryption zone or mount point `{inner}`, which \
+                     would become a plain folder"
                 );
                 return Err(Error::new(Kind::PermissionDenied, message)
                     .hint("name a folder that holds none, or delete the zone first"));
@@ -159,7 +163,7 @@ impl<'a> Ferry<'a> {
         let Self { gate, caller, .. } = *self;
         let store = &*gate.store;
         let original = CopiedOriginal::survey(store, caller, incoming).await?;
-        self.refuse_inner_zones(incoming, &original.entries).await?;
+        self.refuse_zones(incoming, &original.entries).await?;
         if self.lock.is_none() {
             self.lock = Some(Lock::acquire(gate.locks.join(&self.key)).await?);
         }

@@ -17,7 +17,7 @@ impl CopiedOriginal {
         Ok(Self { path: path.clone(), entries: walk(store, caller, path, |_| true).await? })
     }
 
-    /// Each entry keeps its rights, as in a rename. `copy` must lie in a private folder.
+    /// Each entry keeps its mode and its group. `copy` must lie in a private folder.
     pub async fn copy_to(
         &self,
         store: &dyn Store,
