@@ -111,6 +111,31 @@ impl Trash {
         Ok(false)
     }
 
+    /// Where something that was put at `place` lies now, since `Current` may have become a
+    /// checkpoint. Of several, the latest is taken.
+    pub async fn locate(&self, caller: &Caller, place: &StorePath) -> Result<Option<StorePath>> {
+        let store = &*self.store;
+        if find(store, caller, place).await?.is_some() {
+            return Ok(Some(place.clone()));
+        }
+        let current = place.ancestors().filter(|it| it.name() == CURRENT).last();
+        let Some((current, folder)) = current.and_then(|it| Some((it.clone(), it.parent()?)))
+        else {
+            return Ok(None);
+        };
+        let within = place.below(&current).unwrap_or_default();
+        if find(store, caller, &folder).await?.is_none() {
+            return Ok(None);
+        }
+        for checkpoint in list_all(store, caller, &folder).await?.iter().rev() {
+            let moved = checkpoint.path.join(within)?;
+            if checkpoint.is_folder() && find(store, caller, &moved).await?.is_some() {
+                return Ok(Some(moved));
+            }
+        }
+        Ok(None)
+    }
+
     /// Fails now if the caller's trash could not take what is at `path`.
     pub async fn prepare<'a>(
         &'a self,

@@ -205,8 +205,11 @@ async fn slow_a_cancelled_statements_files_come_back_from_the_trash() {
     let hive = Hive::new();
     let gate = Gate::new();
     let daemon = hive.daemon(&["gateway"]);
-    let [from, to] = ["trashed", "kept"].map(|name| format!("{}/{name}", hive.folder));
-    daemon.client().write_file(&from.parse().unwrap(), b"rows\n".to_vec(), true).await.unwrap();
+    // A checkpoint has been made since the move.
+    let [from, checkpoint, to] = [".Trash/Current/t", ".Trash/240102030405/t", "kept"]
+        .map(|name| format!("{}/{name}", hive.folder));
+    let rows = b"rows\n".to_vec();
+    daemon.client().write_file(&checkpoint.parse().unwrap(), rows, true).await.unwrap();
     let (id, task) = gate.start(&daemon.client()).await;
     drop(daemon);
     edit_record(&hive, &id, |record| {

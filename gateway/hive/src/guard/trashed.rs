@@ -2,6 +2,8 @@
 //!
 //! Invariant: each move is on record before it is made.
 
+use std::fmt;
+
 use howdah_common::{Error, Kind, Result, StorePath};
 use howdah_engine::Job;
 use howdah_store::{IfExists, find};
@@ -14,9 +16,22 @@ use crate::{
 /// The job's error names this many, and its log all.
 const NAMED_MOVES: usize = 3;
 
+/// The cause of a failure that is the gateway's own disk's, and no refusal by the trash.
+#[derive(Debug)]
+struct NotRecorded;
+
+impl fmt::Display for NotRecorded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the move is not on record")
+    }
+}
+
+impl std::error::Error for NotRecorded {}
+
 /// What the trash refuses is left for Hive to delete. An outage is no refusal.
 pub async fn take(job: &Job, journal: &ScriptJournal, path: &StorePath) -> Result<()> {
     match through_outages(job, || take_once(job, journal, path)).await {
+        Err(error) if error.cause::<NotRecorded>().is_some() => Err(error),
         Err(refusal) if refusal.kind != Kind::Cancelled => {
             journal.change(|record| forget(record, path));
             job.log(format!("{path} cannot go to the trash: {refusal}"));
@@ -47,7 +62,7 @@ async fn move_to(
         forget(record, path);
         record.statement.follow_up.get_or_insert_default().trashed.push(way_back);
     };
-    journal.save(note).await?;
+    journal.save(note).await.map_err(|error| error.caused_by(NotRecorded))?;
     job.store.commit(&job.caller, path, &place, IfExists::Refuse).await
 }
 
@@ -75,10 +90,17 @@ pub async fn put_back(job: &Job, journal: &ScriptJournal) -> Result<()> {
 }
 
 async fn move_back(job: &Job, pending: &PendingMove) -> Result<()> {
-    if find(&*job.store, &job.caller, &pending.from).await?.is_none() {
+    let Job { store, caller, gate, .. } = job;
+    let PendingMove { from, to } = pending;
+    // It was never moved, or is back already.
+    if find(&**store, caller, from).await?.is_none() && find(&**store, caller, to).await?.is_some()
+    {
         return Ok(());
     }
-    job.store.commit(&job.caller, &pending.from, &pending.to, IfExists::Refuse).await
+    let found = gate.trash().locate(caller, from).await?;
+    let found =
+        found.ok_or_else(|| Error::not_found(format!("{from} is no longer in the trash")))?;
+    store.commit(caller, &found, to, IfExists::Refuse).await
 }
 
 /// For a job that ends with `error`, which then names whatever has to stay in the trash.
@@ -91,8 +113,11 @@ pub async fn after_failure(job: &Job, journal: &ScriptJournal, error: Error) -> 
     if !is_in_doubt && let Err(failure) = put_back(job, journal).await {
         job.log(format!("The statement's files cannot all be put back: {failure}"));
     }
-    let left = on_record(journal);
-    let mut left: Vec<_> = left.iter().map(|it| format!("{} is at {}", it.to, it.from)).collect();
+    let mut left = Vec::new();
+    for PendingMove { from, to } in on_record(journal) {
+        let found = job.gate.trash().locate(&job.caller, &from).await.ok().flatten();
+        left.push(format!("{to} is at {}", found.unwrap_or(from)));
+    }
     if left.is_empty() {
         return error;
     }

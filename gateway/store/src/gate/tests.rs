@@ -440,7 +440,7 @@ async fn a_folder_that_is_copied_across_an_edge_keeps_its_rights() {
 #[tokio::test]
 async fn a_folder_that_holds_a_zone_is_neither_replaced_nor_copied_away() {
     let it = GateScene::with(&["/out/pii/x", "/s/pii/y", "/zone/old"]);
-    for (draft, target) in [("/s", "/out"), ("/out", "/zone/new")] {
+    for (draft, target) in [("/s", "/out"), ("/out", "/zone/new"), ("/out/pii", "/zone/new")] {
         let error = it.gate.replace(&it.ann, &path(draft), &path(target)).await.unwrap_err();
         assert!(error.message.contains("`/out/pii`"), "{error}");
         assert_eq!(it.files("/out").await, ["pii/x=/out/pii/x"]);
@@ -461,6 +461,21 @@ async fn each_partition_of_an_overwrite_costs_one_question_about_zones() {
     assert_eq!(it.gate.commit(&it.ann, change).await.unwrap().len(), PARTITIONS as usize);
     let asked = it.store.reaches_asked.load(SeqCst);
     assert!(asked < PARTITIONS + 10, "{asked}");
+}
+
+#[tokio::test]
+async fn what_was_trashed_is_found_after_a_checkpoint() {
+    let it = GateScene::with(&["/t/a"]);
+    it.gate.delete(&it.ann, &path("/t/a"), RECURSIVE).await.unwrap();
+    let trash = it.gate.trash();
+    let place = path("/user/ann/.Trash/Current/t/a");
+    assert_eq!(trash.locate(&it.ann, &place).await.unwrap().as_ref(), Some(&place));
+    trash.expunge(&it.ann).await.unwrap();
+    let moved = trash.locate(&it.ann, &place).await.unwrap().unwrap();
+    assert_ne!(moved, place);
+    assert_eq!(it.files(moved.parent().unwrap().as_str()).await, ["a=/t/a"]);
+    trash.empty(&it.ann).await.unwrap();
+    assert_eq!(trash.locate(&it.ann, &place).await.unwrap(), None);
 }
 
 #[tokio::test]
