@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the file server beside HttpFS, `hadoop fs` and nginx, and prints a Markdown table.
 
-    tests/cluster/cluster install httpfs && tests/cluster/cluster start hdfs
+    tests/cluster/cluster install httpfs && tests/cluster/cluster --with full-speed start hdfs
     eval "$(tests/cluster/cluster env)"
     cargo build --release --workspace --bins --examples
     HOWDAH_BIN=target/release/howdah benches/files.py [--quick] [CASE...]
@@ -46,10 +46,11 @@ http {
 @dataclass
 class Sizes:
     large_mib: int = 1024
-    transfer_mib: int = 32
+    # Long enough for all the transfers to be under way at once.
+    transfer_mib: int = 80
     small_files: int = 1000
-    load_seconds: int = 10
-    repeats: int = 3
+    load_seconds: int = 5
+    repeats: int = 5
 
 
 QUICK = Sizes(large_mib=8, transfer_mib=1, small_files=10, load_seconds=1, repeats=1)
@@ -173,11 +174,17 @@ class Bench:
 
     def medians(self, *contenders: Callable[[], float]) -> list[float]:
         """They take turns, after one round that warms caches and the JVM and is not counted."""
-        rounds = [[measure() for measure in contenders] for _ in range(self.sizes.repeats + 1)]
+
+        def turn(measure: Callable[[], float]) -> float:
+            # Or the kernel would write out the last one's upload during this one's turn.
+            os.sync()
+            return measure()
+
+        rounds = [[turn(measure) for measure in contenders] for _ in range(self.sizes.repeats + 1)]
         return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
-    def bare_client(self, *arguments: str | Path) -> int:
-        return int(run(Path(self.binary).parent / "examples/bare_client", self.conf, *arguments))
+    def bare_client(self, *arguments: str) -> float:
+        return float(run(Path(self.binary).parent / "examples/bare_client", self.conf, *arguments))
 
     def beside_httpfs(self, unit: str, target: str, contests: list[Contest]) -> None:
         with self.howdah(self.hdfs_home) as howdah, self.httpfs() as httpfs:
@@ -197,15 +204,14 @@ class Bench:
         def down(server: Server) -> float:
             return mib / seconds(download, server.url(path, "OPEN"), mib * MIB)
 
-        def bare(*arguments: str | Path) -> float:
-            start = time.monotonic()
-            return self.bare_client(*arguments) / MIB / (time.monotonic() - start)
+        def bare(*arguments: str) -> float:
+            return self.bare_client(*arguments) / MIB
 
         self.beside_httpfs(
             "MiB/s",
             "1.5×",
             [
-                Contest(f"{mib} MiB up, HDFS", up, partial(bare, "up", path, file)),
+                Contest(f"{mib} MiB up, HDFS", up, partial(bare, "up", path, str(mib))),
                 Contest(f"{mib} MiB down, HDFS", down, partial(bare, "down", path)),
             ],
         )
@@ -226,10 +232,7 @@ class Bench:
                 raise SystemExit(f"calls failed:\n{printed}")
             return max(float(found[1]), 0.1)
 
-        def bare() -> float:
-            time_given = self.sizes.load_seconds
-            return self.bare_client("reads", path, str(CLIENTS), str(time_given)) / time_given
-
+        bare = partial(self.bare_client, "reads", path, str(CLIENTS), str(self.sizes.load_seconds))
         contests = [
             Contest(f"Status calls, {CLIENTS} clients, HDFS", partial(rate, "GETFILESTATUS")),
             Contest(f"4 KiB reads, {CLIENTS} clients, HDFS", partial(rate, "OPEN"), bare),

@@ -10,6 +10,7 @@ mod kms;
 #[cfg(test)]
 mod needs_hadoop;
 mod open;
+mod pieces;
 mod read;
 mod salvage;
 mod session;

@@ -2,7 +2,7 @@
 //!
 //! Each piece is a task, so that receiving and checking it can use another core than sending does.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{collections::VecDeque, hint::black_box, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
@@ -15,7 +15,7 @@ const MIN_PIECE_BYTES: usize = 512 << 10;
 const MAX_PIECE_BYTES: usize = 4 << 20;
 
 /// Each read holds a copy, so its count is the number of reads.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct ReadAhead(Arc<()>);
 
 struct HdfsRead {
@@ -26,6 +26,13 @@ struct HdfsRead {
 }
 
 impl ReadAhead {
+    pub fn new() -> Self {
+        // glibc keeps freed memory up to twice the largest block that it has freed; see mallopt(3).
+        // With less than the budget, the kernel clears new pages for every piece.
+        drop(black_box(Vec::<u8>::with_capacity(READ_AHEAD_BYTES)));
+        Self(Arc::default())
+    }
+
     pub fn stream(
         &self,
         file: FileReader,

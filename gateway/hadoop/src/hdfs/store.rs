@@ -64,7 +64,7 @@ impl Hdfs {
             web,
             umask,
             trash_minutes: site.parsed("fs.trash.interval").unwrap_or(0),
-            read_ahead: ReadAhead::default(),
+            read_ahead: ReadAhead::new(),
             drafts: DraftLedger::new(home),
             time_zone,
         })

@@ -18,8 +18,9 @@ use tokio::{
     time::timeout,
 };
 
+use super::pieces::PieceBuffers;
+
 const WINDOW_BYTES: usize = 2 << 20;
-const PIECE_BYTES: usize = WINDOW_BYTES / 4;
 /// More than the library ever has under way.
 const LIBRARY_BYTES: usize = 14 << 20;
 
@@ -27,6 +28,7 @@ pub struct UploadWindow {
     source: ByteStream,
     /// Taken from the source, and not yet given out.
     ahead: VecDeque<Bytes>,
+    buffers: PieceBuffers,
     /// The latest pieces that were given out, oldest first.
     behind: VecDeque<GivenPiece>,
     behind_bytes: usize,
@@ -64,6 +66,7 @@ impl UploadWindow {
         Self {
             source: source.fuse().boxed(),
             ahead: VecDeque::new(),
+            buffers: PieceBuffers::default(),
             behind: VecDeque::new(),
             behind_bytes: 0,
             library_holds_pieces: false,
@@ -81,7 +84,7 @@ impl UploadWindow {
     /// The next piece, of at most `limit` bytes, once there is room for it.
     pub async fn next(&mut self, limit: usize) -> Result<Option<Bytes>> {
         self.forget_acknowledged();
-        let Some(content) = self.take(limit.min(PIECE_BYTES)).await? else { return Ok(None) };
+        let Some(content) = self.take(limit).await? else { return Ok(None) };
         let room = Arc::new(self.room_for(&content).await);
         self.position += content.len() as u64;
         self.behind_bytes += content.len();
@@ -119,7 +122,7 @@ impl UploadWindow {
             match self.ahead.pop_front() {
                 Some(chunk) if chunk.is_empty() => {}
                 Some(mut chunk) => {
-                    let piece = chunk.split_to(chunk.len().min(limit));
+                    let piece = self.buffers.cut(&mut chunk, limit);
                     self.ahead.push_front(chunk);
                     return Ok(Some(piece));
                 }
@@ -163,7 +166,7 @@ mod tests {
     use howdah_store::byte_stream;
     use proptest::prelude::*;
 
-    use super::*;
+    use super::{super::pieces::PIECE_BYTES, *};
 
     fn fill(window: &mut UploadWindow) -> Vec<Bytes> {
         let mut pieces = Vec::new();
