@@ -53,6 +53,7 @@ pub async fn find_files(
             }
         }
     }
+    howdah_store::include_flushed(store, caller, &mut files).await?;
     Ok(files)
 }
 

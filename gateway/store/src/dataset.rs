@@ -3,7 +3,7 @@
 use howdah_common::{Caller, FileStatus, Kind, Result, Role, StorePath};
 use sha2::{Digest, Sha256};
 
-use crate::{Store, restore_swapped, walk};
+use crate::{Store, include_flushed, restore_swapped, walk};
 
 /// A dataset's files, at any depth and in name order. A file is its own dataset. Names that start
 /// with `_` or `.` are skipped only below `path`.
@@ -21,6 +21,7 @@ pub async fn data_files(
         walked => walked?,
     };
     files.retain(|entry| !entry.is_folder());
+    include_flushed(store, caller, &mut files).await?;
     Ok(files)
 }
 

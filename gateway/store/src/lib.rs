@@ -19,6 +19,7 @@ mod lock;
 #[cfg(test)]
 mod memory;
 mod old_swap;
+mod open_files;
 mod places;
 mod reach;
 mod store;
@@ -41,6 +42,7 @@ pub use self::{
     local::LocalStore,
     lock::Lock,
     old_swap::restore_swapped,
+    open_files::include_flushed,
     places::SpecialFolders,
     reach::{RenameReach, is_boundary},
     store::{

@@ -1,5 +1,7 @@
 //! `GET` and `HEAD` of one file.
 
+use std::slice;
+
 use axum::{
     http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
@@ -8,6 +10,7 @@ use futures::{StreamExt, stream};
 use headers::{AcceptRanges, ContentRange, HeaderMapExt};
 use howdah_common::{Error, FileStatus, Kind, Result};
 use howdah_net::HttpError;
+use howdah_store::include_flushed;
 
 use super::{
     conditions::{ConditionOutcome, Preconditions, Validators},
@@ -27,7 +30,7 @@ pub async fn serve(call: &FileCall) -> Result<Response> {
     let mut opened = wanted.map_or(0..u64::MAX, |wanted| wanted.within(u64::MAX));
     for _ in 0..OPENINGS {
         let file = if is_head {
-            call.status().await.map(|status| (status, stream::empty().boxed()))
+            as_it_would_be_sent(call).await.map(|status| (status, stream::empty().boxed()))
         } else {
             call.read(opened.clone()).await
         };
@@ -65,6 +68,14 @@ pub async fn serve(call: &FileCall) -> Result<Response> {
         return Ok((code, headers, content).into_response());
     }
     Err(Error::new(Kind::Conflict, format!("`{path}` keeps changing")).hint("try again"))
+}
+
+async fn as_it_would_be_sent(call: &FileCall) -> Result<FileStatus> {
+    let mut status = call.status().await?;
+    if !status.is_folder() {
+        include_flushed(&*call.store, &call.caller, slice::from_mut(&mut status)).await?;
+    }
+    Ok(status)
 }
 
 fn beyond_the_end(FileStatus { path, length, .. }: &FileStatus) -> Response {

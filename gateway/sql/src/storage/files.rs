@@ -8,7 +8,7 @@ use howdah_common::{
     Caller, Error, FileStatus, Kind, Result, StorePath,
     table_logs::{LOG_FOLDERS, LoggedTable, may_lie_in_table},
 };
-use howdah_store::{ByteStream, Store, WriteOptions, list_all};
+use howdah_store::{ByteStream, Store, WriteOptions, include_flushed, list_all};
 
 #[derive(Clone)]
 pub struct CallerStore {
@@ -41,6 +41,7 @@ impl CallerStore {
                 files.push(entry);
             }
         }
+        include_flushed(&*self.store, &self.caller, &mut files).await?;
         Ok(files)
     }
 
