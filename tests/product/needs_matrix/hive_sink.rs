@@ -80,6 +80,24 @@ fn slow_a_republished_partition_gains_the_tables_columns_and_a_true_count() {
 
 #[test]
 #[ignore = "needs a cluster of the matrix"]
+fn slow_a_switch_leaves_no_statistics_of_the_version_before() {
+    let user = HiveUser::with_hive_keys("?hive.compute.query.using.stats=true", "");
+    let partition = format!("{} PARTITION (n = 7)", user.name);
+    let is_trusted = || {
+        let described = user.sql(&format!("DESCRIBE FORMATTED {partition}"));
+        described.iter().any(|line| line.contains("BASIC_STATS"))
+    };
+    user.create_table(TWO_COLUMNS, "");
+    publish(&user, "id,word\n1,a\n2,b\n").expect_code(0);
+    user.sql(&format!("ANALYZE TABLE {partition} COMPUTE STATISTICS"));
+    assert!(is_trusted());
+    publish(&user, "id,word\n3,c\n").expect_code(0);
+    assert_eq!(live(&user, "count(*)"), ["1"]);
+    assert!(!is_trusted());
+}
+
+#[test]
+#[ignore = "needs a cluster of the matrix"]
 fn slow_verify_finds_the_same_faults_as_embedded() {
     let user = strict_user();
     user.sandbox.write("in.csv", "id,price,city\n1,2.5,北京\n1,-3,上海\n3000,1,北京市\n");

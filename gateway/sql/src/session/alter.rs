@@ -59,6 +59,8 @@ impl ScriptSession<'_> {
                 check_user_name(&owner)?;
                 TableChange::SetOwner(owner)
             }
+            // The catalog keeps none.
+            Alteration::UpdateStatistics => return Ok(()),
             Alteration::SetProperties(properties) => TableChange::SetProperties(properties),
             Alteration::SetLocation(spec, location) if spec.is_empty() => {
                 TableChange::SetLocation(self.location(&location)?)

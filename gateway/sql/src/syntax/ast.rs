@@ -305,6 +305,7 @@ pub enum Alteration {
     AddColumnsToPartition(PartitionSpec, Vec<TableColumn>),
     SetOwner(String),
     SetProperties(Properties),
+    UpdateStatistics,
     SetLocation(PartitionSpec, String),
     AddPartitions { if_absent: bool, partitions: Vec<NewPartition> },
     DropPartitions { conditions: Vec<PartitionCondition>, purge: bool },

@@ -203,6 +203,10 @@ impl Parser<'_> {
         if self.eat("set location") {
             return Ok(Alteration::SetLocation(partition, self.string()?));
         }
+        if self.eat("update statistics set") {
+            self.properties()?;
+            return Ok(Alteration::UpdateStatistics);
+        }
         if !partition.is_empty() && self.eat("add columns") {
             let columns = self.bracketed_list(Self::column)?;
             return Ok(Alteration::AddColumnsToPartition(partition, columns));

@@ -160,8 +160,9 @@ impl ReadBack {
         let hint = if self.partition_columns.contains(&column.to_lowercase()) {
             "every row takes the partition's value; select only such rows, or leave the column out"
         } else {
-            "a value holds the table's delimiter or its spelling of NULL, or does not fit its \
-             type; clean the values, or store the table as Parquet"
+            "look for a value that does not fit the column's type, or a time that the server's \
+             clocks skipped; in a text table, also for its delimiter, its spelling of NULL or an \
+             encoding other than UTF-8, none of which troubles Parquet"
         };
         Error::new(Kind::JobFailed, message).hint(hint)
     }

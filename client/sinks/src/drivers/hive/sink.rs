@@ -389,8 +389,10 @@ impl Sink for HiveSink {
         let name = quote_table(&self.hive.table);
         let partition = self.partition_clause(table);
         let location = table.location_of(&table.ledger.version(to.version)?);
+        // Hive keeps the statistics of the old location as accurate, and may answer from them.
         let script = format!(
             "ALTER TABLE {name} ADD IF NOT EXISTS {partition} LOCATION {location};\n\
+             ALTER TABLE {name} {partition} UPDATE STATISTICS SET ('numRows'='-1');\n\
              ALTER TABLE {name} {partition} SET LOCATION {location}"
         );
         FailPoint::Switching.reach().await;
