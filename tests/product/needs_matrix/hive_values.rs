@@ -141,6 +141,7 @@ fn the_first_day_in_hives_own_tables_is_read_as_written_or_refused() {
         let user = HiveUser::new();
         let definition = format!("(d DATE, ts TIMESTAMP) STORED AS {format}");
         user.create_table(&definition, "");
+        user.ok(&["fs", "chmod", "777", &format!("{}/table", user.home())]);
         let first = "DATE '0001-01-01', TIMESTAMP '0001-01-01 12:00:00'";
         user.sql(&format!("INSERT INTO {} SELECT {first}", user.name));
         for (column, written) in [("d", "0001-01-01"), ("ts", "0001-01-01 12:00:00")] {

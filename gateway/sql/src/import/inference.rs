@@ -126,6 +126,9 @@ impl<'a> TypeInference<'a> {
             }
             ValueShape::Date => {
                 spelling.date_pattern = self.date_pattern(name, column, declared.is_some())?;
+                if spelling.zone.is_none() {
+                    check_one_clock(name, column)?;
+                }
                 if column.has_time { Type::Timestamp } else { Type::Date }
             }
             ValueShape::Boolean => Type::Boolean,
@@ -293,6 +296,15 @@ fn check_units(name: &str, column: &ColumnProfile) -> Result<()> {
         Some(odd) => Err(odd.error(name, "is not in the unit of its other values").hint(format!(
             "keep all as text with `columns: {{{name}: string}}`, and convert them in SQL"
         ))),
+        None => Ok(()),
+    }
+}
+
+fn check_one_clock(name: &str, column: &ColumnProfile) -> Result<()> {
+    match column.time_with_offset.as_ref().filter(|_| column.has_time_without_offset) {
+        Some(time) => Err(time
+            .error(name, "names its offset, and other times there do not")
+            .hint("name the zone of those others, as in `timezone: Asia/Shanghai`")),
         None => Ok(()),
     }
 }

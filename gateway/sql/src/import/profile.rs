@@ -156,6 +156,8 @@ pub struct ColumnProfile {
     pub dates: Readings,
     pub has_stated_dates: bool,
     pub has_time: bool,
+    pub time_with_offset: Option<Occurrence>,
+    pub has_time_without_offset: bool,
     /// For each pattern, a date whose century it leaves in doubt.
     pub disputed: BTreeMap<usize, Occurrence>,
 }
@@ -198,7 +200,7 @@ impl ColumnProfile {
         let shape = if words > DECISIVE_LEAD + self.total() - words {
             ValueShape::Word
         } else if cell.origin == CellOrigin::Stored {
-            self.stored_shape(text)
+            self.stored_shape(text, place)
         } else {
             self.shape(text, place, spelling)
         };
@@ -206,13 +208,13 @@ impl ColumnProfile {
         self.firsts[shape as usize].get_or_insert_with(|| place.occurrence(text));
     }
 
-    fn stored_shape(&mut self, text: &str) -> ValueShape {
+    fn stored_shape(&mut self, text: &str, place: FileLine) -> ValueShape {
         if let Some(number) = Number::parse(text) {
             self.spans.iter_mut().for_each(|span| span.see(&number));
             self.has_plain_fraction |= text.contains('.');
             ValueShape::Number
         } else if let Some(moment) = dates::read(text, dates::ISO) {
-            self.date(moment)
+            self.date(moment, text, place)
         } else {
             other_shape(text)
         }
@@ -221,7 +223,7 @@ impl ColumnProfile {
     fn shape(&mut self, text: &str, place: FileLine, spelling: &Spelling) -> ValueShape {
         if let Some(moment) = spelling.date_pattern.as_ref().and_then(|it| dates::read(text, it)) {
             self.has_stated_dates = true;
-            return self.date(moment);
+            return self.date(moment, text, place);
         }
         if self.is_number(text, place) {
             self.has_identifiers |= numbers::is_identifier(text);
@@ -239,7 +241,7 @@ impl ColumnProfile {
             if let Some(moment) =
                 self.dates.see(dates::PATTERNS.len(), read, || place.occurrence(text))
             {
-                return self.date(moment);
+                return self.date(moment, text, place);
             }
         }
         if numbers::not_finite(text).is_some() {
@@ -255,8 +257,13 @@ impl ColumnProfile {
         ValueShape::Amount
     }
 
-    fn date(&mut self, moment: ParsedMoment) -> ValueShape {
+    fn date(&mut self, moment: ParsedMoment, text: &str, place: FileLine) -> ValueShape {
         self.has_time |= moment.has_time;
+        if moment.is_instant {
+            self.time_with_offset.get_or_insert_with(|| place.occurrence(text));
+        } else {
+            self.has_time_without_offset |= moment.has_time;
+        }
         ValueShape::Date
     }
 

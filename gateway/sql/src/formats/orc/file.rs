@@ -50,8 +50,6 @@ use crate::{
 const MAX_FOOTER_BYTES: u64 = 256 << 20;
 /// The longest run of bytes that a chunk's header can announce, rounded down.
 const CHUNK_BYTES: usize = 1 << 22;
-/// The writer's version from ORC 1.4 on. Hive 2.3 has ORC 1.3.
-const HIVE_3_WRITER: u32 = 6;
 
 pub fn corrupt(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     let cause = cause.into();
@@ -132,9 +130,10 @@ impl OrcFile {
         self.footer.writer() == 0
     }
 
+    /// Its ORC 1.5 names the writer, and Hive 2's ORC 1.3 does not.
     pub fn may_be_by_hive_3(&self) -> bool {
         let is_by_spark = self.footer.metadata.iter().any(|note| note.name() == SPARK_VERSION_KEY);
-        self.postscript.writer_version() >= HIVE_3_WRITER && !is_by_spark
+        self.footer.writer.is_some() && !is_by_spark
     }
 
     pub fn starts_within(&self, stripe: &proto::StripeInformation, range: &Range<u64>) -> bool {

@@ -257,12 +257,12 @@ fn orc(
     zone: Option<&str>,
     calendar: Option<i32>,
 ) -> Vec<u8> {
-    orc_by(0, kind, rows, streams, zone, calendar)
+    orc_by(None, kind, rows, streams, zone, calendar)
 }
 
 /// One column `v`, as Hive 0.11 wrote it: with no statistics, and no length for them.
 fn orc_by(
-    writer: u32,
+    writer: Option<u32>,
     kind: OrcKind,
     rows: u64,
     streams: &[Vec<u8>],
@@ -298,7 +298,7 @@ fn orc_by(
         stripes: vec![stripe],
         types: vec![root, ty(kind)],
         calendar,
-        writer: Some(writer),
+        writer,
         ..Default::default()
     };
     let postscript = proto::PostScript {
@@ -330,6 +330,9 @@ async fn an_orc_timestamp_is_what_its_writers_clock_showed() {
         let file = orc(OrcKind::Date, 1, &[literals(&[OLD_DAY.into()], true)], None, calendar);
         assert_eq!(site.table("DATE", "ORC", &file, "").await.unwrap(), day);
     }
+    let by_hive_3 =
+        orc_by(Some(0), OrcKind::Date, 1, &[literals(&[OLD_DAY.into()], true)], None, None);
+    assert!(site.table("DATE", "ORC", &by_hive_3, "").await.unwrap_err().contains("two calendars"));
 }
 
 #[tokio::test]
@@ -377,7 +380,7 @@ async fn a_negative_fraction_of_a_second_in_orc_counts_backwards() {
         (-1_234_567 << 3 | 1, "59.8765433"),
     ] {
         let streams = [literals(&[-1_420_070_400 - 60], true), literals(&[fraction], false)];
-        let file = orc_by(1, OrcKind::Timestamp, 1, &streams, Some("GMT"), None);
+        let file = orc_by(Some(1), OrcKind::Timestamp, 1, &streams, Some("GMT"), None);
         let rows = Site::new().one("a.orc", file, json!({"columns": "v string"})).await;
         assert_eq!(rows.unwrap()[1], format!("1969-12-31 23:58:{shown}"));
     }

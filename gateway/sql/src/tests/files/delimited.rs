@@ -220,3 +220,12 @@ async fn a_backslash_escapes_a_quote_when_that_is_said() {
     let rows = site.one("a.csv", content, json!({"escape": "\\"})).await;
     assert_eq!(rows.unwrap()[1..], [r#"1|say "hi", C:\"#, r"2|C:\new"]);
 }
+
+#[tokio::test]
+async fn times_with_and_without_an_offset_need_a_zone() {
+    let site = Site::new();
+    let file = "at\n2024-01-01T00:30:00+08:00\n2024-01-01 00:30:00\n";
+    assert_refused(site.one("a.csv", file, json!({})).await, &["line 2", "`timezone"]);
+    let rows = site.one("a.csv", file, json!({"timezone": "Asia/Shanghai"})).await.unwrap();
+    assert_eq!(rows[1..], ["2024-01-01 00:30:00"; 2]);
+}
