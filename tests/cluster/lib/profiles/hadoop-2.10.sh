@@ -6,7 +6,9 @@ tools_version=2.10.2
 hive_version=2.3.9
 java_version=8
 
-profile_configure() {
+profile_configure() { configure_hadoop_2; }
+
+configure_hadoop_2() {
     add_properties hdfs <<END
 dfs.namenode.acls.enabled=false
 # Hadoop 2 takes no unit.
