@@ -78,7 +78,13 @@ impl<'a> Uploader<'a> {
             let size = HumanBytes(files.iter().map(|file| file.length).sum());
             bar.set_message(format!("{step}: uploading {size}"));
             bar.enable_steady_tick(Duration::from_millis(120));
-            local::upload(&self.context.gateway_of_scheduler().await?, files, folder).await?;
+            let gateway = self.context.gateway_of_scheduler().await?;
+            local::upload(&gateway, files, folder).await.map_err(|error| match error.kind {
+                Kind::PermissionDenied if error.hint.is_none() => error
+                    .context(format!("cannot upload `{step}` to {}", self.folder))
+                    .hint(format!("`howdah doctor --user {}` checks that folder", self.user)),
+                _ => error,
+            })?;
         }
         Ok(())
     }

@@ -93,6 +93,11 @@ impl DoctorCommand {
         let login = context.settings.kerberos.as_ref().map(Login::new).transpose()?;
         let cluster = Cluster::open(hadoop, login.as_ref(), &context.home.path)?;
         let mut findings = cluster.check(caller).await;
+        if !has_failed(&findings) {
+            let scheduler = context.settings.scheduler_settings(&context.home.path).scheduler;
+            let folder = scheduler.upload_folder(&caller.user)?;
+            findings.push(cluster.check_work_folder(caller, &folder).await);
+        }
         // After a failure the jobs would only wait, or repeat its cause.
         if cluster.has_yarn() && !has_failed(&findings) {
             findings.extend(self.try_jobs(&cluster, caller).await?);

@@ -215,8 +215,13 @@ impl ConnectionSettings {
             _ => return Err(Error::invalid("give exactly one of `url`, `url_file` and `url_env`")),
         };
         let mut url = Url::parse(text.trim()).map_err(|error| {
-            Error::invalid(format!("its URL cannot be read: {error}"))
-                .hint("a password with punctuation is easiest given in `password_file`")
+            let hint = match error {
+                url::ParseError::RelativeUrlWithoutBase => {
+                    "start it with its scheme, such as https://"
+                }
+                _ => "a password with punctuation is easiest given in `password_file`",
+            };
+            Error::invalid(format!("its URL cannot be read: {error}")).hint(hint)
         })?;
         if let Some(password) = secret("password", &self.password_file, &self.password_env)? {
             let escaped = utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string();

@@ -34,7 +34,8 @@ impl Proxy {
             Ok(url) if matches!(url.scheme(), "http" | "https") && is_plain(&url) => Ok(Self(url)),
             _ => Err(Error::invalid(format!("{source} is not the URL of an HTTP proxy")).hint(
                 "set `proxy = \"http://HOST:PORT\"` under [network] in howdah.toml, or \"\" for \
-                 none; SOCKS is not supported",
+                 none; give a password with punctuation in `proxy_password_file`; SOCKS is not \
+                 supported",
             )),
         }
     }

@@ -1,6 +1,7 @@
 //! Tests each of the cluster's services, and the settings that Howdah's promises lean on.
 
-use howdah_common::{Caller, Kind, StorePath};
+use howdah_common::{Caller, Error, Kind, StorePath};
+use howdah_store::{FileAccess, find};
 
 use crate::{
     cluster::Cluster,
@@ -25,6 +26,29 @@ impl Cluster {
             self.check_yarn(caller),
         );
         findings.into_iter().chain(hdfs).chain(zone).chain(yarn).collect()
+    }
+
+    /// Whether the caller could keep a pipeline's files in `folder`. It makes nothing.
+    pub async fn check_work_folder(&self, caller: &Caller, folder: &StorePath) -> DoctorFinding {
+        let store = &*self.store();
+        let user = &caller.user;
+        let usable = async {
+            for above in folder.ancestors() {
+                if find(store, caller, &above).await?.is_some() {
+                    store.check_access(caller, &above, FileAccess::CHANGE).await?;
+                    break;
+                }
+            }
+            Ok(format!("`{user}` can write in {folder}"))
+        };
+        let usable = usable.await.map_err(|error: Error| match error.kind {
+            Kind::PermissionDenied => error.hint(format!(
+                "have {folder} or the user's home made, and given to `{user}`; or set `work_dir` \
+                 under `[scheduler]`"
+            )),
+            _ => error,
+        });
+        DoctorFinding::of("work folder", usable)
     }
 
     async fn check_hdfs(&self, caller: &Caller) -> Vec<DoctorFinding> {
@@ -60,7 +84,18 @@ impl Cluster {
 
     async fn check_time_zone(&self, caller: &Caller) -> Option<DoctorFinding> {
         match self.store().time_zone(caller).await {
-            Ok(zone) => Some(DoctorFinding::of("time zone", Ok(zone?))),
+            Ok(zone) => {
+                let zone = zone?;
+                let hdfs = self.hdfs.services().next()?;
+                Some(match hdfs.time_zone.other_of_name_node(&caller.user).await {
+                    None => DoctorFinding::of("time zone", Ok(zone)),
+                    Some(other) => DoctorFinding::warning(
+                        "time zone",
+                        format!("`timezone` is {zone}, but the NameNode runs in {other}"),
+                        "remove it from `[hadoop]`, unless Hive and Spark run in that zone",
+                    ),
+                })
+            }
             // An outage is for the other checks to report.
             Err(error) if error.kind == Kind::Unavailable => None,
             Err(error) => Some(DoctorFinding::warning(

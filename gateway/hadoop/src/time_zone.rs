@@ -2,7 +2,7 @@
 //! from it to UTC, and name it neither in those files nor in the site's settings.
 
 use howdah_common::{Error, Kind, Result};
-use jiff::tz::TimeZone;
+use jiff::{Timestamp, tz::TimeZone};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -23,7 +23,7 @@ impl ClusterTimeZone {
         Self { name_node, known: OnceCell::new() }
     }
 
-    /// Takes the settings' word, so that the NameNode is never asked.
+    /// Takes the settings' word, so that only `doctor` asks the NameNode.
     pub fn assume(&self, name: &str) -> Result<()> {
         let zone = TimeZone::get(name).ok();
         let Some(name) = zone.as_ref().and_then(TimeZone::iana_name) else {
@@ -35,6 +35,13 @@ impl ClusterTimeZone {
     /// As Java spells it.
     pub async fn name(&self, user: &str) -> Result<&String> {
         self.known.get_or_try_init(|| self.ask(user)).await
+    }
+
+    /// The NameNode's own zone, if its clocks differ from those of the zone in use.
+    pub async fn other_of_name_node(&self, user: &str) -> Option<String> {
+        let theirs = self.ask(user).await.ok()?;
+        let offset = |name: &str| Some(TimeZone::get(name).ok()?.to_offset(Timestamp::now()));
+        (offset(self.known.get()?)? != offset(&theirs)?).then_some(theirs)
     }
 
     async fn ask(&self, user: &str) -> Result<String> {

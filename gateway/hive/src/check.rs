@@ -20,6 +20,8 @@ pub struct ServerFacts {
     pub acts_as_caller: bool,
     /// Whom they reach files as, if that is known and is not the caller.
     pub account: Option<String>,
+    /// The account that the server names, where the settings name another.
+    pub overruled_account: Option<String>,
 }
 
 impl ServerFacts {
@@ -46,6 +48,12 @@ impl ServerFacts {
                     "limit the paths that SQL may name, as with Ranger, or turn on \
                      `hive.server2.enable.doAs`"
                 },
+            ));
+        }
+        if let Some(named) = &self.overruled_account {
+            warnings.push((
+                format!("the server's own account is `{named}`, which Howdah does not let in"),
+                "correct or remove `account` under `[hive]`",
             ));
         }
         if self.version.is_hive_before(4, 0) {
@@ -79,12 +87,14 @@ pub async fn check(
         Ok::<_, Error>(value_in(&[row], name))
     };
     let folder = setting(SESSION_FOLDER).await.unwrap_or_default();
-    let account = HiveAccount::choose(settings.account.as_deref(), folder.as_deref(), caller);
+    let [account, named] = [settings.account.as_deref(), None]
+        .map(|setting| HiveAccount::choose(setting, folder.as_deref(), caller).map(|it| it.0));
     // Spark's tasks act as Spark, whatever it is set to.
     let acts_as_itself = session.version().kind == ServerKind::Spark
         || setting(ACTS_AS_CALLER).await?.is_some_and(|it| it.eq_ignore_ascii_case("false"));
     let facts = ServerFacts {
-        account: account.map(|account| account.0),
+        overruled_account: named.filter(|named| account.as_ref().is_some_and(|it| it != named)),
+        account,
         version: session.version().clone(),
         acts_as_caller: !acts_as_itself,
         address: session.instance().address.to_string(),

@@ -55,6 +55,14 @@ impl Webhook {
             let cause = format!("a `{}` webhook takes no signing secret", format.name());
             return Err(connection.misconfigured(Kind::InvalidArgument, cause, "`format`"));
         }
+        if connection.signing_secret.as_ref().is_some_and(|secret| secret.trim().is_empty()) {
+            let cause = "its signing secret is empty";
+            return Err(connection.misconfigured(
+                Kind::InvalidArgument,
+                cause,
+                "`signing_secret_file`",
+            ));
+        }
         Ok(Self { connection, format })
     }
 
