@@ -37,6 +37,7 @@ pub struct WriterConventions {
     zone: Option<Tz>,
     /// Whether Spark counted those in the hybrid calendar too.
     is_old_spark: bool,
+    is_hive: bool,
     is_table: bool,
 }
 
@@ -64,7 +65,12 @@ impl WriterConventions {
             || spark.is_some_and(|version| version.starts_with("3.0."))
             || note("org.apache.spark.legacyINT96").is_some();
         let old_clock = WriterClock {
-            calendar: if has_old_days { WriterCalendar::Hybrid } else { WriterCalendar::Gregorian },
+            calendar: match calendar {
+                // Before Hive 4, times are in the calendar of dates.
+                Some(of_dates) if is_hive && note(GREGORIAN_KEY).is_none() => of_dates,
+                _ if has_old_days => WriterCalendar::Hybrid,
+                _ => WriterCalendar::Gregorian,
+            },
             // Impala and others store the time on the clock, and Java's writers the instant.
             zone: own_zone.or(zone.filter(|_| is_java)),
             is_old_java: match note("writer.zone.conversion.legacy") {
@@ -73,7 +79,7 @@ impl WriterConventions {
             },
         };
         let is_table = conversion.is_as_hive();
-        Ok(Self { calendar, old_clock, zone, is_old_spark, is_table })
+        Ok(Self { calendar, old_clock, zone, is_old_spark, is_hive, is_table })
     }
 
     pub fn correct(&self, leaf: &ArrayRef, column: &ColumnDescriptor) -> Result<ArrayRef> {
@@ -121,7 +127,8 @@ impl WriterConventions {
         let all = || leaf.as_fixed_size_binary().iter().map(|bytes| bytes.and_then(nanos));
         let first_gregorian =
             i128::from(i64::from(FIRST_GREGORIAN_DAY) * SECONDS_PER_DAY) * NANOS_PER_SECOND;
-        let is_disputed = self.is_table && self.old_clock.calendar == WriterCalendar::Gregorian;
+        let is_disputed =
+            self.is_table && !self.is_hive && self.old_clock.calendar == WriterCalendar::Gregorian;
         if is_disputed && all().flatten().any(|nanos| nanos < first_gregorian) {
             return Err(read_off_by_hive());
         }

@@ -144,6 +144,8 @@ async fn old_days_that_hive_3_may_have_written_are_read_rightly_or_refused() {
     };
     let by_hive_3 = dates(OLD_DAY, &[("writer.time.zone", "UTC")]);
     assert_eq!(site.table("DATE", "PARQUET", &by_hive_3, "").await.unwrap(), "0200-02-10");
+    let time = int96("hive_schema", OLD_DAY, 0, &[("writer.time.zone", "UTC")]);
+    assert_eq!(site.table("TIMESTAMP", "PARQUET", &time, "").await.unwrap(), "0200-02-10 00:00:00");
     assert_refused(site.one("a", &dates(OLD_DAY, &[]), json!({})).await, &["two calendars"]);
     assert_eq!(site.guess("a", dates(-141_427, &[])).await[1], "1582-10-15");
 }
