@@ -52,7 +52,7 @@ steps:
     let query = "CREATE TEMPORARY EXTERNAL TABLE t (n INT) LOCATION '/tmp/ID/live';
                  SELECT count(n) FROM t";
     assert_eq!(it.ok(&["sql", "-e", query]), format!("{}\n", 255 + count));
-    it.ok(&["fs", "rm", "-r", "-skipTrash", "/tmp/ID"]);
+    it.client("alice").delete(&it.path("/tmp/ID"), true).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -65,5 +65,5 @@ async fn a_large_file_is_fetched_and_its_tail_shown() {
     assert_eq!(it.ok(&["fs", "tail", "/tmp/ID/log"]), rows[rows.len() - 1024..]);
     it.ok(&["fs", "get", "/tmp/ID/log", "log"]);
     assert!(it.sandbox.read("log").as_bytes() == [&first, rows.as_bytes()].concat());
-    it.ok(&["fs", "rm", "-r", "-skipTrash", "/tmp/ID"]);
+    it.client("alice").delete(&it.path("/tmp/ID"), true).await.unwrap();
 }

@@ -21,6 +21,12 @@ struct Case {
 const ROW_BY_ROW: [&str; 3] =
     ["corners: narrowing_columns", "select: text_column_casts", "tables: late_values_in_parquet"];
 
+/// Hive's vectorised windows, which Howdah's sessions turn off, gave this wrong answer.
+const VECTORISED_WINDOW: &str = "windows: first_value_in_a_range";
+
+/// Only the JDBC driver refused this, which cannot read the year 10000.
+const REFUSED_BY_JDBC: &str = "corners: date_add('9999-12-31', 1)";
+
 /// Howdah has Hive write each result to files, which puts structs' fields in lower case.
 const FETCHED_DIRECTLY: &str = "tables: field_case_from_parquet";
 
@@ -41,12 +47,15 @@ fn ask_again(kind: &str, step: usize) {
     let differs = |case: Case| {
         let setting = if ROW_BY_ROW.contains(&case.name.as_str()) {
             "SET hive.vectorized.execution.enabled=false;"
+        } else if case.name == VECTORISED_WINDOW {
+            "SET hive.vectorized.execution.ptf.enabled=true;"
         } else {
             ""
         };
         let got = hive.run(&["sql", "-S", "-e", &format!("{setting}{}", case.sql)]);
         let Some(rows) = case.rows else {
-            return (got.code != Some(1)).then(|| format!("{}: {got:?}", case.name));
+            let code = if case.name == REFUSED_BY_JDBC { 0 } else { 1 };
+            return (got.code != Some(code)).then(|| format!("{}: {got:?}", case.name));
         };
         let line = |row: Vec<Option<String>>| {
             let values: Vec<_> =
