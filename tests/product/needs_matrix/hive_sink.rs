@@ -90,7 +90,7 @@ fn slow_a_switch_leaves_no_statistics_of_the_version_before() {
     user.create_table(TWO_COLUMNS, "");
     publish(&user, "id,word\n1,a\n2,b\n").expect_code(0);
     // Hive stages in the table's folder, and may do so as itself.
-    user.ok(&["fs", "chmod", "-R", "777", &format!("{}/table", user.home())]);
+    user.ok(&["fs", "chmod", "777", &format!("{}/table", user.home())]);
     user.sql(&format!("ANALYZE TABLE {partition} COMPUTE STATISTICS"));
     assert!(is_trusted());
     publish(&user, "id,word\n3,c\n").expect_code(0);
