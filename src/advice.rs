@@ -45,7 +45,7 @@ pub fn print_advice(view: &RunView) {
             print_error(&error.clone().context(format!("step `{}`", step.name)));
         }
         let name =
-            if step.parent.is_some() { format!("'{}'", step.name) } else { step.name.clone() };
+            if step.name.contains('[') { format!("'{}'", step.name) } else { step.name.clone() };
         next.push(Suggestion::new(format!("howdah logs {id} {name}"), "its whole log"));
     }
     match run.state {
@@ -57,6 +57,9 @@ pub fn print_advice(view: &RunView) {
             ));
         }
         State::Succeeded => {
+            if run.tolerated.is_some() {
+                next.push(Suggestion::new(format!("howdah redo {id}"), "run what did not succeed"));
+            }
             print_last_result(view);
             let outcomes = view.steps.iter().filter_map(|step| step.outcome.as_ref());
             let commands = outcomes.flat_map(|outcome| &outcome.next_commands);
@@ -68,11 +71,12 @@ pub fn print_advice(view: &RunView) {
     print_suggestions(&next);
 }
 
-/// A failed item or round stands in for its step.
+/// A failed item or round stands in for its step, and a failed step for its call.
 fn failed_steps(view: &RunView) -> Vec<&StepView> {
     let failed = || view.steps.iter().filter(|step| step.state == State::Failed);
-    let has_failed_part =
-        |step: &StepView| failed().any(|part| part.parent.as_ref() == Some(&step.name));
+    let has_failed_part = |step: &StepView| {
+        failed().any(|part| [&part.parent, &part.caller].contains(&&Some(step.name.clone())))
+    };
     failed().filter(|step| !has_failed_part(step)).take(MOST_ERRORS).collect()
 }
 
@@ -80,7 +84,7 @@ fn print_last_result(view: &RunView) {
     if view.folder.is_none() {
         return;
     }
-    for step in view.steps.iter().rev() {
+    for step in view.steps.iter().rev().filter(|step| step.caller.is_none()) {
         if let Some(result) = step.outcome.as_ref().and_then(|outcome| outcome.result.as_ref()) {
             let path = plain(result.path.as_str());
             errln!("\nThe result of `{}` is in {path}, as {}.", step.name, result.format);

@@ -19,9 +19,7 @@ fn split_param(text: &str) -> Result<(String, String), &'static str> {
 
 impl ParamOptions {
     pub fn for_pipeline(&self, pipeline: &Pipeline) -> Result<Params> {
-        let paths: Vec<_> =
-            pipeline.steps.iter().filter_map(|step| step.upload()?.leading_param()).collect();
-        let params = self.with_paths(&paths)?;
+        let params = self.with_paths(&pipeline.path_params())?;
         pipeline.check_params(&params)?;
         Ok(params)
     }

@@ -30,6 +30,7 @@ pub struct LoadedPipeline {
 pub struct LocalUpload {
     /// The step, or one of its items.
     pub name: String,
+    pub step: String,
     pub source: UploadSource,
     /// The step's place in the pipeline.
     pub position: usize,
@@ -64,14 +65,13 @@ impl LoadedPipeline {
 
     pub fn uploads(&self, steps: &[DryRunStep]) -> Result<Vec<LocalUpload>> {
         let mut uploads = Vec::new();
-        for DryRunStep { position, part, step } in steps {
+        for DryRunStep { position, name, part, step } in steps {
             if let Some(step) = step
                 && let Some(upload) = step.upload()
             {
-                let name =
-                    part.map_or(step.name.clone(), |part| part_name(&step.name, part as usize));
                 uploads.push(LocalUpload {
-                    name,
+                    name: part.map_or(name.clone(), |part| part_name(name, part as usize)),
+                    step: name.clone(),
                     source: UploadSource::new(&self.bundle.folder(), &upload.from)?,
                     position: *position,
                 });

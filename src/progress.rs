@@ -109,6 +109,7 @@ pub fn note_on(step: &StepView) -> String {
     let error = step.error.as_ref().map(|error| error.message.lines().next().unwrap_or_default());
     let parts = [
         error.map(|message| truncate_str(message, 100, "…").into()),
+        (step.optional && step.state == State::Failed).then(|| "optional".into()),
         step.reason.clone(),
         step.activity.as_ref().map(|activity| describe_job(&activity.progress)),
         step.outcome.as_ref().and_then(|outcome| outcome.summary.clone()),

@@ -22,6 +22,7 @@ pub struct HomeSettings {
     pub hive: Option<howdah_hive::HiveSettings>,
     pub kerberos: Option<howdah_kerberos::KerberosSettings>,
     pub mapreduce: howdah_mapreduce::MapReduceSettings,
+    pub spark: howdah_spark::SparkSettings,
     pub sql: howdah_sql::SqlSettings,
     pub scheduler: howdah_scheduler::SchedulerSettings,
     pub database: howdah_scheduler::DatabaseSettings,
@@ -48,6 +49,7 @@ impl HomeSettings {
                 .hint("docs/configuration.md lists every setting")
         })?;
         settings.hive = settings.hive.map(|hive| hive.at_home(home));
+        settings.spark.home = settings.spark.home.map(|folder| home.join(folder));
         Ok(settings)
     }
 
@@ -85,7 +87,9 @@ impl HomeSettings {
             hive: self.hive.clone(),
             kerberos: self.kerberos.clone(),
             mapreduce: self.mapreduce.clone(),
+            spark: self.spark.clone(),
             sql: self.sql.clone(),
+            certificate: self.tls.as_ref().map(|tls| home.join(&tls.certificate)),
             run_folders: self.scheduler.own_folders(),
             secret_files: self.secret_files(home),
         })

@@ -197,6 +197,8 @@ struct SetAttributesRequest {
   5: optional i32 replication
   6: optional i64 modified_ms
   7: optional i64 accessed_ms
+  /** A path whose mode, group and owner it first takes, as far as that opens it to no more users. */
+  8: optional string rights_of
 }
 
 // Data
@@ -317,6 +319,39 @@ struct ShellJob {
   1: required string script
   2: optional map<string, string> env
   3: optional list<JobFile> files
+  /** With any, what the script prints is its result: tab-separated rows of these columns. */
+  4: optional list<Column> columns
+  /** Where those rows go. Must not exist. By default a fresh folder. */
+  5: optional string output
+}
+
+/** Where Spark's driver runs on YARN: in a container, or on the gateway's machine. */
+enum DeployMode {
+  CLUSTER = 1
+  CLIENT = 2
+}
+
+/** A run of `spark-submit`: on YARN, or in local mode. It needs either `app` or `sql`. */
+struct SparkJob {
+  /** A jar, or a file whose name ends in `.py`. */
+  1: optional JobFile app
+  2: optional string main_class
+  3: optional list<string> arguments
+  /** Statements of Spark SQL. The last one's rows are the result. */
+  4: optional string sql
+  /** Tables that only `sql` sees, by name. */
+  5: optional map<string, Dataset> tables
+  /** Where the result of `sql` goes, as Parquet. Must not exist. By default a fresh folder. */
+  6: optional string output
+  /** As with `--conf`. The queue is `spark.yarn.queue`. */
+  7: optional map<string, string> conf
+  8: optional map<string, string> env
+  9: optional list<JobFile> jars
+  10: optional list<JobFile> py_files
+  11: optional list<JobFile> files
+  12: optional list<JobFile> archives
+  /** `CLUSTER` by default. */
+  13: optional DeployMode deploy_mode
 }
 
 /** What becomes of a row whose fields are all empty. */
@@ -363,6 +398,7 @@ union Work {
   3: SqlJob sql
   4: ShellJob shell
   5: ImportJob import_files
+  6: SparkJob spark
 }
 
 enum EngineChoice {
@@ -429,7 +465,7 @@ struct JobStatus {
   2: required string request_key
   3: required string name
   4: required string owner
-  /** `streaming`, `jar`, `sql`, `shell` or `import`; `none` for a key killed before its use. */
+  /** Such as `streaming`, `spark` or `sql`; `none` for a key killed before its use. */
   5: required string kind
   6: required string engine
   7: required JobState state
@@ -443,6 +479,8 @@ struct JobStatus {
   14: optional Fault fault
   /** Changes whenever anything else here does. */
   15: required i64 version
+  /** What its program wrote to the file in `$HOWDAH_OUTPUTS`, by name. */
+  16: optional map<string, string> outputs
 }
 
 struct JobRequest { 1: required string id }

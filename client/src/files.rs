@@ -128,6 +128,14 @@ impl Client {
         Ok(self.call(GET_SUMMARY, at(path)).await?.into())
     }
 
+    /// Gives `target` the mode, group and owner of `model`, as far as that opens it to no more users.
+    pub async fn pass_on_rights(&self, model: &StorePath, target: &StorePath) -> Result<()> {
+        let mut request = idl::SetAttributesRequest::of(target, Attributes::default());
+        request.rights_of = Some(model.to_string());
+        self.call(SET_ATTRIBUTES, request).await?;
+        Ok(())
+    }
+
     pub async fn set_attributes(&self, path: &StorePath, changes: Attributes) -> Result<()> {
         self.call(SET_ATTRIBUTES, idl::SetAttributesRequest::of(path, changes)).await?;
         Ok(())

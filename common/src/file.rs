@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Result, StorePath, versions};
+use crate::{StorePath, versions};
 
 /// The mode bit that keeps users from removing each other's entries of a folder.
 pub const STICKY: u16 = 0o1000;
@@ -39,24 +39,9 @@ impl FileStatus {
         if self.id == 0 { self.modified.as_millisecond().cast_unsigned() } else { self.id }
     }
 
-    /// Opens `other` to the same users, as far as `set_attributes` is allowed to. `other` is to
-    /// take this one's place, or is the folder of this file's versions.
-    pub async fn pass_on_rights<F: Future<Output = Result<()>>>(
-        &self,
-        other: &Self,
-        set_attributes: impl Fn(Attributes) -> F,
-    ) -> Result<()> {
-        for change in self.rights_for(other) {
-            match set_attributes(change).await {
-                Err(error) if matches!(error.kind, Kind::PermissionDenied | Kind::Unsupported) => {}
-                changed => changed?,
-            }
-        }
-        Ok(())
-    }
-
-    /// One change each, since each may be refused alone.
-    fn rights_for(&self, other: &Self) -> Vec<Attributes> {
+    /// What opens `other` to the same users, in one change each, since each may be refused alone.
+    /// `other` is to take this one's place, or is the folder of this file's versions.
+    pub fn rights_for(&self, other: &Self) -> Vec<Attributes> {
         let holds_versions = other.is_folder() && !self.is_folder();
         let mode =
             if holds_versions { versions::folder_mode(self.permission) } else { self.permission };

@@ -29,8 +29,9 @@ pub use file::{Attributes, FileKind, FileStatus, Listing, Removal, STICKY, Summa
 pub use filled::{Filled, PathKind};
 pub use format::{Format, FormatFacts};
 pub use job::{
-    BlankRows, ClusterService, EngineChoice, FileSource, ImportJob, ImportOptions, JarJob, JobFile,
-    JobKind, JobSpec, LineInputs, RunsOn, ShellJob, SideEffects, SqlJob, StreamingJob, Work,
+    BlankRows, ClusterService, DeployMode, EngineChoice, FileSource, ImportJob, ImportOptions,
+    JarJob, JobFile, JobKind, JobSpec, LineInputs, RunsOn, ShellJob, SideEffects, SparkJob,
+    SparkProgram, SqlJob, StreamingJob, Work,
 };
 pub use path::StorePath;
 pub use status::{Application, JobResult, JobState, JobStatus, LogChunk, Progress, TaskCount};

@@ -84,6 +84,15 @@ pub struct Application {
 pub struct JobResult {
     pub data: Option<Dataset>,
     pub rows: Option<u64>,
+    /// What its program wrote to the file in `$HOWDAH_OUTPUTS`, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, String>,
+}
+
+impl JobResult {
+    pub fn of(data: Option<Dataset>, rows: Option<u64>) -> Self {
+        Self { data, rows, outputs: BTreeMap::new() }
+    }
 }
 
 /// A piece of a job's log.

@@ -9,6 +9,7 @@ use howdah_hive::HiveEngine;
 use howdah_kerberos::Login;
 use howdah_mapreduce::MapReduceEngine;
 use howdah_net::CompanyAuthorities;
+use howdah_spark::{GatewayWebHdfs, LocalSpark, Spark, SparkClient, SqlInputs};
 use howdah_sql::{SqlEngine, SqlWarehouse, WorkerData, WorkerTables, Workers};
 use howdah_store::{Gate, GateSettings, LocalStore, SpecialFolders, Store};
 use serde::{Deserialize, Serialize};
@@ -85,7 +86,7 @@ pub fn serve_sql_worker() -> Result<()> {
     })
 }
 
-pub async fn assemble(config: &GatewayConfig) -> Result<GatewayParts> {
+pub async fn assemble(config: &GatewayConfig, http_url: String) -> Result<GatewayParts> {
     let supervisor = Supervisor::new(config.binary.clone());
     let settings = DataSettings {
         home: config.home.clone().into(),
@@ -101,15 +102,31 @@ pub async fn assemble(config: &GatewayConfig) -> Result<GatewayParts> {
         cluster.keep_sweeping();
     }
     let workers = Workers::new(config.binary.clone(), &settings)?;
-    let sql = SqlEngine::new(&config.sql, workers.clone());
+    let sql = Arc::new(SqlEngine::new(&config.sql, workers.clone()));
+    let tables = Arc::new(WorkerTables::new(&config.sql, workers));
     let mapreduce =
         MapReduceEngine::start(&config.mapreduce, config.is_daemon.then_some(&config.home))?;
-    let mut engines: Vec<Arc<dyn Engine>> = vec![
-        Arc::new(ShellEngine { supervisor: supervisor.clone() }),
-        Arc::new(mapreduce),
-        Arc::new(sql),
-    ];
-    let tables = Arc::new(WorkerTables::new(&config.sql, workers));
+    let spark = Arc::new(Spark {
+        client: SparkClient(config.spark.clone()),
+        sql_inputs: SqlInputs { tables: tables.clone(), embedded_sql: sql.clone() },
+        metastore: config.hive.as_ref().and_then(|hive| hive.metastore.clone()),
+        hadoop_conf: config.hadoop.as_ref().map(|hadoop| hadoop.conf_dir.clone()),
+        has_hive: config.hive.is_some(),
+        max_archive: config.mapreduce.max_archive,
+    });
+    let shell = ShellEngine {
+        supervisor: supervisor.clone(),
+        tables: tables.clone(),
+        cluster: cluster.as_ref().map(|cluster| cluster.for_scripts(spark.client.clone())),
+    };
+    let local_spark = LocalSpark {
+        spark: spark.clone(),
+        supervisor: supervisor.clone(),
+        store: GatewayWebHdfs { url: http_url, certificate: config.certificate.clone() },
+        site: cluster.as_ref().map(Cluster::for_local_spark).unwrap_or_default(),
+    };
+    let mut engines: Vec<Arc<dyn Engine>> =
+        vec![Arc::new(shell), Arc::new(mapreduce), sql, Arc::new(local_spark)];
     if let Some(hive) = &config.hive {
         let shares_store = cluster.is_some();
         engines.push(Arc::new(HiveEngine::new(
@@ -119,7 +136,7 @@ pub async fn assemble(config: &GatewayConfig) -> Result<GatewayParts> {
             shares_store,
         )?));
     }
-    engines.extend(cluster.and_then(|cluster| cluster.engine(supervisor)));
+    engines.extend(cluster.and_then(|cluster| cluster.engine(supervisor, Some(spark))));
     Ok(GatewayParts { tables, store, gate, engines, login })
 }
 

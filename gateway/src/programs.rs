@@ -5,6 +5,7 @@ use std::{env, fs, io, path::PathBuf};
 
 use howdah_common::{Caller, Error, Kind, Result, Role};
 use howdah_engine::{PathAccess, Sandbox};
+use howdah_spark::SparkClient;
 use tokio::sync::OnceCell;
 
 use crate::{exec::Exec, settings::GatewayConfig};
@@ -106,10 +107,16 @@ fn rules_for_own_account(config: &GatewayConfig) -> Vec<(PathBuf, PathAccess)> {
     hidden.chain(trusted.map(|path| (path.clone(), PathAccess::Read))).collect()
 }
 
-/// Where other users' programs, and Hadoop's client, find their code and their start-up files.
+/// Where other users' programs, and Hadoop's and Spark's clients, find their code and their start-up files.
 fn shared_programs(config: &GatewayConfig) -> Vec<PathBuf> {
     let variables = ["HOME", "JAVA_HOME", "PATH"].into_iter().filter_map(env::var_os);
     let named = variables.flat_map(|value| env::split_paths(&value).collect::<Vec<_>>());
     let hadoop = config.hadoop.iter().flat_map(howdah_hadoop::HadoopSettings::installations);
-    named.chain(hadoop).filter(|path| path.is_absolute()).collect()
+    let spark = SparkClient(config.spark.clone());
+    named
+        .chain(hadoop)
+        .chain(spark.home())
+        .chain(spark.conf_dir())
+        .filter(|path| path.is_absolute())
+        .collect()
 }

@@ -51,7 +51,7 @@ impl GatewayServer {
         let admin_token = tokens.ensure_admin_token(&config.home.join("token")).await?;
         let sign_in = JobSignIn::new(&config.home, thrift.address(), &admin_token)?;
         tokens.admit_jobs(sign_in.clone(), programs.clone());
-        let parts = Arc::new(assemble(&config).await?);
+        let parts = Arc::new(assemble(&config, http.url()).await?);
         // Before anyone can look. If the store is away, the upkeep does it later.
         let _ = tokio::time::timeout(SETTLING_TIME, parts.gate.settle()).await;
         let metrics = Arc::new(GatewayMetrics::new());

@@ -22,7 +22,10 @@ pub struct GatewayConfig {
     pub hive: Option<howdah_hive::HiveSettings>,
     pub kerberos: Option<howdah_kerberos::KerberosSettings>,
     pub mapreduce: howdah_mapreduce::MapReduceSettings,
+    pub spark: howdah_spark::SparkSettings,
     pub sql: howdah_sql::SqlSettings,
+    /// The chain of its listeners, if they have TLS.
+    pub certificate: Option<PathBuf>,
     /// The store folders that hold runs' files, with `{user}` for their owner.
     pub run_folders: Vec<String>,
     /// The files of keys and passwords that the settings name.

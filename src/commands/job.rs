@@ -20,6 +20,8 @@ pub enum JobCommand {
     Streaming(Box<super::streaming::StreamingCommand>),
     /// Run a Java program on the cluster, as `hadoop jar` does
     Jar(Box<super::jar::JarCommand>),
+    /// Run a Spark application, with spark-submit's own flags
+    Spark(Box<super::spark::SparkCommand>),
     /// List jobs, newest first
     List {
         /// waiting, running, succeeded, failed or cancelled
@@ -58,6 +60,7 @@ impl JobCommand {
         match self {
             Self::Streaming(command) => return command.run(context).await,
             Self::Jar(command) => return command.run(context).await,
+            Self::Spark(command) => return command.run(context).await,
             Self::List { state, limit, json } => {
                 let query = JobQuery { state, before_id: None, limit: Some(limit) };
                 let jobs = context.gateway().await?.jobs(query).await?;
@@ -128,6 +131,9 @@ fn show(job: &JobStatus) {
     }
     field("Output", job.result.data.as_ref().map_or("", |data| data.path.as_str()));
     field("Rows", &job.result.rows.map(|rows| rows.to_string()).unwrap_or_default());
+    for (name, value) in &job.result.outputs {
+        field("Handed on", &format!("{name}={value}"));
+    }
     for (group, counters) in &job.progress.counters {
         outln!("{}", plain(group));
         for (name, value) in counters {

@@ -74,7 +74,11 @@ impl LogsCommand {
         let steps: Vec<_> = run
             .steps
             .iter()
-            .filter(|step| step.name == *name || step.parent == self.step)
+            .filter(|step| {
+                step.name
+                    .strip_prefix(name)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '.']))
+            })
             .collect();
         if steps.is_empty() {
             let hint = did_you_mean(name, run.steps.iter().map(|step| step.name.as_str()));

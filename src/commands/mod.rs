@@ -18,6 +18,7 @@ pub mod redo;
 pub mod render;
 pub mod result;
 pub mod run;
+mod spark;
 pub mod sql;
 pub mod status;
 pub mod streaming;

@@ -114,7 +114,7 @@ impl RedoCommand {
         }
         let mut interrupts = Interrupts::catch()?;
         if let Some(file) = &file {
-            uploads.retain(|it| first.steps.contains(&file.pipeline.steps[it.position].name));
+            uploads.retain(|it| first.steps.contains(&it.step));
             request.sources = uploader.send(file, &uploads, &mut interrupts).await?;
         }
         request.dry_run = false;

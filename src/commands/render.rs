@@ -52,17 +52,16 @@ impl RenderCommand {
 
 /// The step's keys as a pipeline file would have them, with all that it needs named.
 fn keys_of(pipeline: &Pipeline, filled: DryRunStep) -> Value {
-    let written = &pipeline.steps[filled.position];
     let mut step = match filled.step {
         Some(step) => step.to_json(),
-        None => json!({ "name": written.name, "skipped": "its `when` is false" }),
+        None => json!({ "name": filled.name, "skipped": "its `when` is false" }),
     };
     if let Some(keys) = step.as_object_mut() {
-        let needs = written.after.iter().map(|at| pipeline.steps[*at].name.as_str());
+        let needs = pipeline.named_before(filled.position).map(|at| pipeline.steps[at].own_name());
         keys.insert("needs".into(), needs.collect());
         if let Some(part) = filled.part {
             keys.shift_remove("for_each");
-            keys.insert("name".into(), part_name(&written.name, part as usize).into());
+            keys.insert("name".into(), part_name(&filled.name, part as usize).into());
         }
     }
     step

@@ -13,6 +13,15 @@ use crate::KeyProblem;
 pub struct Columns(pub IndexMap<String, String>);
 
 impl Columns {
+    /// `None` if none are given.
+    pub(crate) fn names(&self) -> Option<Vec<String>> {
+        (!self.0.is_empty()).then(|| self.0.keys().cloned().collect())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn parse(&self) -> Result<Vec<Column>, KeyProblem> {
         let column = |(name, text): (&String, &String)| match text.parse::<ColumnType>() {
             Ok(column_type) => Ok(Column::new(name, column_type)),

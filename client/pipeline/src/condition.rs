@@ -1,7 +1,7 @@
 //! A step's `when`.
 //!
 //! To MiniJinja any text is above any number, and any text but the empty one is true. Where that
-//! decides the answer for a parameter such as "5" or "no", the step fails.
+//! decides the answer for a parameter or an output such as "5" or "no", the step fails.
 
 use std::{
     collections::HashSet,
@@ -11,7 +11,9 @@ use std::{
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use crate::{KeyProblem, Scope, Step};
+use crate::{
+    FileQuestion, FileTest, Found, KeyProblem, Scope, Step, template::names_in_expression,
+};
 
 static BETWEEN_CLAUSES: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\s(?:and|or)\s").ok());
@@ -38,6 +40,8 @@ const READINGS: [TextReading; 2] = [
     },
 ];
 
+const HANDED_ON: &str = "add `| int` or `| float` to it, or compare it with text, as in `== 'yes'`";
+
 fn as_number(text: &str) -> Option<Value> {
     text.parse::<Number>().ok().map(Value::from)
 }
@@ -51,6 +55,19 @@ fn as_yes_or_no(text: &str) -> Option<Value> {
 }
 
 impl Step {
+    /// What must be looked up next, before its `when` has an answer.
+    pub fn file_question(&self, scope: &Scope) -> Option<FileQuestion> {
+        let when = self.when.as_deref().filter(|_| self.tests_files())?;
+        scope.evaluate(when, |_| ()).err()?.cause::<FileQuestion>().cloned()
+    }
+
+    pub fn tests_files(&self) -> bool {
+        let is_test = |name: &String| FileTest::NAMES.contains(&name.as_str());
+        let when = self.when.as_deref().filter(|when| when.contains('('));
+        when.and_then(|when| names_in_expression(when).ok())
+            .is_some_and(|it| it.iter().any(is_test))
+    }
+
     /// Whether its `when`, if any, holds.
     pub fn is_wanted(&self, scope: &Scope) -> Result<bool, KeyProblem> {
         let Some(when) = self.when.as_deref() else { return Ok(true) };
@@ -59,7 +76,17 @@ impl Step {
         for TextReading { read, what, hint } in READINGS {
             let mut meant = scope.clone();
             let values = meant.params.iter_mut().chain(Arc::make_mut(&mut meant.vars));
-            for (_, value) in values.filter(|(name, _)| !meant_as_text.contains(name.as_str())) {
+            let outputs =
+                meant.steps.values_mut().flat_map(|facts| facts.outputs.iter_mut().flatten());
+            let found = Arc::make_mut(&mut meant.found).iter_mut().filter_map(|(name, found)| {
+                let Found::Value(value) = found else { return None };
+                Some((name, value))
+            });
+            let is_meant_as_text =
+                |name: &str| meant_as_text.contains(name.rsplit('.').next().unwrap_or(name));
+            for (_, value) in
+                values.chain(outputs).chain(found).filter(|(name, _)| !is_meant_as_text(name))
+            {
                 reread(value, read);
             }
             let other_answer = match holds(when, &meant) {
@@ -67,9 +94,11 @@ impl Step {
                 other => other.ok(),
             };
             if other_answer == Some(!answer) {
-                let message = format!(
-                    "the answer depends on whether a parameter is text, as it is, or {what}"
-                );
+                let is_handed_on = self.uses.iter().any(|used| used.key == "when");
+                let (value, hint) =
+                    if is_handed_on { ("value", HANDED_ON) } else { ("parameter", hint) };
+                let message =
+                    format!("the answer depends on whether a {value} is text, as it is, or {what}");
                 return Err(KeyProblem::new("when", message).hint(hint));
             }
         }
@@ -81,7 +110,7 @@ fn holds(when: &str, scope: &Scope) -> Result<bool, KeyProblem> {
     let is_true = |value: &minijinja::Value| {
         value.is_true() && !value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
     };
-    scope.evaluate(when, is_true).map_err(|error| KeyProblem::from_error("when", error))
+    scope.evaluate(when, is_true).map_err(|error| scope.problem_of_expression("when", when, error))
 }
 
 fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {

@@ -1,24 +1,47 @@
 //! Fills in all of a pipeline's steps ahead of a run, so that a bad value is found before it.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use howdah_common::StorePath;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::{
-    KeyProblem, Params, Pipeline, Problems, Scope, Step, StepFacts, budget,
+    CallRole, KeyProblem, Params, Pipeline, Problems, Scope, Step, StepFacts, budget,
+    clashes::{Claim, Instance},
     limits::{MOST_PROBLEMS, check_fan_out},
     template::names_in_expression,
 };
 
-/// A step as it would run, with made-up folders for results.
+/// A step as it would run, with made-up folders for results. A template stays as it is written if
+/// it takes what another step hands on.
 #[derive(Clone, Debug)]
 pub struct DryRunStep {
+    /// For a step of a call's item, that of the first item's.
     pub position: usize,
+    /// That in a run, such as `load` or `each[2].load`.
+    pub name: String,
     /// Which item of a `for_each` this is, from 1.
     pub part: Option<u32>,
     /// `None` when its `when` is false.
     pub step: Option<Step>,
+}
+
+/// What can be told of a step's `when` ahead of the run.
+#[derive(PartialEq, Eq)]
+enum Prospect {
+    Runs,
+    MayRun,
+    Skipped,
+}
+
+/// One walk over a pipeline's steps, and those that it calls.
+struct DryRun<'a> {
+    pipeline: &'a Pipeline,
+    keep: fn(&Step) -> bool,
+    steps: Vec<DryRunStep>,
+    claims: Vec<Claim>,
+    problems: Vec<KeyProblem>,
 }
 
 impl Pipeline {
@@ -40,6 +63,8 @@ impl Pipeline {
             round: None,
             previous: None,
             time: None,
+            found: Arc::default(),
+            unknown: None,
         }
     }
 
@@ -56,7 +81,7 @@ impl Pipeline {
     ) -> Result<Vec<DryRunStep>, Problems> {
         let _run = budget::RUN.start();
         let unset = scope.params.iter().filter(|(_, value)| value.is_null());
-        let mut problems: Vec<_> = unset
+        let problems: Vec<_> = unset
             .map(|(name, _)| {
                 KeyProblem::new(
                     format!("params.{name}"),
@@ -68,27 +93,26 @@ impl Pipeline {
         if !problems.is_empty() {
             return Err(self.locate(problems));
         }
-        let mut scope = scope.clone();
+        let mut scope = ahead(scope);
         self.check_fan_out(&mut scope).map_err(|problem| self.locate(vec![problem]))?;
-        let mut steps = Vec::new();
-        for (position, step) in self.steps.iter().enumerate() {
-            let take = |one| steps.extend(keep(step).then_some(one));
-            let Err(problem) = self.dry_run_step(position, &mut scope, take) else { continue };
-            let is_last = problem.is_over_limit || problems.len() >= MOST_PROBLEMS;
-            problems.push(problem.under(&format!("steps.{position}")));
-            if is_last {
-                break;
-            }
-        }
+        let mut run = DryRun {
+            pipeline: self,
+            keep,
+            steps: Vec::new(),
+            claims: Vec::new(),
+            problems: Vec::new(),
+        };
+        run.walk(0..self.as_written().steps.len(), &mut scope, &Instance::default());
+        let DryRun { steps, claims, mut problems, .. } = run;
+        problems.extend(self.first_clash(claims));
         if problems.is_empty() { Ok(steps) } else { Err(self.locate(problems)) }
     }
 
     /// Counting the items is much quicker than filling in each. Other problems are found then.
     fn check_fan_out(&self, scope: &mut Scope) -> Result<(), KeyProblem> {
         let mut count = 0;
-        for (position, step) in
-            self.steps.iter().enumerate().filter(|(_, step)| step.for_each.is_some())
-        {
+        let own = self.steps.iter().enumerate().take(self.as_written().steps.len());
+        for (position, step) in own.filter(|(_, step)| step.for_each.is_some()) {
             self.enter(position, scope);
             match count_items(step, scope) {
                 Ok(items) => count += items,
@@ -104,69 +128,227 @@ impl Pipeline {
         Ok(())
     }
 
-    /// One step as it would run: once, for each of its items, or not at all.
+    /// One step as it would run: once, for each item of its own and of the calls that it lies in,
+    /// or not at all.
     pub fn dry_run_one(&self, position: usize, scope: &Scope) -> Result<Vec<Step>, KeyProblem> {
         let _run = budget::RUN.start();
         let mut steps = Vec::new();
-        self.dry_run_step(position, &mut scope.clone(), |one| steps.extend(one.step))?;
+        for mut scope in self.scopes_of_file(position, scope)? {
+            self.enter(position, &mut scope);
+            let step = &self.steps[position];
+            if prospect(step, &scope)? != Prospect::Skipped {
+                fill_in(step, &mut scope, |_, filled| steps.push(filled))?;
+            }
+        }
         Ok(steps)
+    }
+
+    /// One for each run of the file that the step is written in.
+    fn scopes_of_file(&self, position: usize, root: &Scope) -> Result<Vec<Scope>, KeyProblem> {
+        let Some(frame) = self.frame_of(position) else { return Ok(vec![ahead(root)]) };
+        let opening = &self.steps[frame.opening];
+        let mut scopes = Vec::new();
+        for mut scope in self.scopes_of_file(frame.opening, root)? {
+            self.enter(frame.opening, &mut scope);
+            for item in items_of_call(opening, &mut scope)? {
+                scope.item = item;
+                scopes.push(scope_within(opening, &scope)?);
+            }
+        }
+        Ok(scopes)
     }
 
     /// Makes `scope` that of the step at `position`.
     fn enter(&self, position: usize, scope: &mut Scope) {
         let step = &self.steps[position];
-        let before = step.after.iter().map(|at| &self.steps[*at].name);
-        scope.steps = before.map(|name| (name.clone(), made_up_facts(name))).collect();
-        scope.step_name = step.name.clone();
+        let before = self.named_before(position).map(|at| &self.steps[at]);
+        scope.steps = before.map(|it| (it.own_name().into(), made_up_facts(&it.name))).collect();
+        scope.step_name = step.own_name().into();
         scope.output = made_up_facts(&step.name).path;
         scope.item = None;
         scope.round = None;
         scope.previous = None;
+        scope.unknown.get_or_insert_default().remove("item");
+    }
+}
+
+impl DryRun<'_> {
+    fn has_given_up(&self) -> bool {
+        self.problems.len() > MOST_PROBLEMS
+            || self.problems.last().is_some_and(|it| it.is_over_limit)
     }
 
-    fn dry_run_step(
-        &self,
+    /// `positions` are those of one file's own steps.
+    fn walk(&mut self, positions: Range<usize>, scope: &mut Scope, instance: &Instance) {
+        for position in positions {
+            if self.has_given_up() {
+                return;
+            }
+            if let Err(problem) = self.visit(position, scope, instance) {
+                self.problems.push(problem.under(&format!("steps.{position}")));
+            }
+        }
+    }
+
+    fn visit(
+        &mut self,
         position: usize,
         scope: &mut Scope,
-        mut take: impl FnMut(DryRunStep),
+        outer: &Instance,
     ) -> Result<(), KeyProblem> {
-        let step = &self.steps[position];
-        self.enter(position, scope);
-        if !may_run(step, scope)? {
-            take(DryRunStep { position, part: None, step: None });
+        let pipeline = self.pipeline;
+        // The step that has the keys as they were written.
+        let deciding = match pipeline.steps[position].role {
+            CallRole::Closes { opening, .. } => opening,
+            CallRole::None | CallRole::Opens { .. } => position,
+        };
+        let step = &pipeline.steps[deciding];
+        let name = format!("{}{}", outer.prefix, step.own_name());
+        pipeline.enter(deciding, scope);
+        let prospect = prospect(step, scope)?;
+        let is_kept = (self.keep)(step);
+        if prospect == Prospect::Skipped {
+            self.steps.extend(is_kept.then(|| DryRunStep {
+                position,
+                name,
+                part: None,
+                step: None,
+            }));
             return Ok(());
         }
-        if step.for_each.is_some() {
-            for (part, item) in (1..).zip(step.items(scope)?) {
-                budget::check().map_err(|error| KeyProblem::from_error("for_each", error))?;
-                scope.item = Some(item);
-                take(DryRunStep { position, part: Some(part), step: Some(step.render(scope)?) });
+        let is_conditional =
+            outer.is_conditional || prospect == Prospect::MayRun || step.run_if.is_some();
+        let instance = Instance { is_conditional, ..outer.clone() };
+        let has_calls = !pipeline.frames.is_empty();
+        let has_output_per_part = step.has_output_per_part();
+        fill_in(step, scope, |part, mut filled| {
+            filled.keys.name.clone_from(&name);
+            if has_calls && (part.is_none_or(|part| part == 1) || has_output_per_part) {
+                self.claims.extend(Claim::all_of(&filled, position, &instance));
             }
-            return Ok(());
+            let dry = || DryRunStep { position, name: name.clone(), part, step: Some(filled) };
+            self.steps.extend(is_kept.then(dry));
+        })?;
+        if step.opens_a_call() {
+            self.visit_called(deciding, &name, scope, &instance)?;
         }
-        if step.repeat.is_some() {
-            scope.round = Some(1);
-            scope.previous = Some(made_up_facts(crate::PREVIOUS));
+        Ok(())
+    }
+
+    fn visit_called(
+        &mut self,
+        opening: usize,
+        name: &str,
+        scope: &mut Scope,
+        outer: &Instance,
+    ) -> Result<(), KeyProblem> {
+        let pipeline = self.pipeline;
+        let step = &pipeline.steps[opening];
+        let Some(frame) = pipeline.frames_of(opening).next() else { return Ok(()) };
+        let items = items_of_call(step, scope)?;
+        let room = pipeline.check_room_for(opening, items.len());
+        room.map_err(|error| KeyProblem::from_error("for_each", error))?;
+        let known_problems = self.problems.len();
+        for (number, item) in items.into_iter().enumerate() {
+            let mut instance = Instance { prefix: format!("{name}."), ..outer.clone() };
+            if step.for_each.is_some() {
+                instance.prefix = format!("{name}[{}].", number + 1);
+                instance.items.push((opening, number));
+            }
+            scope.item = item;
+            self.walk(frame.steps.clone(), &mut scope_within(step, scope)?, &instance);
+            // The other items would mostly say the same.
+            if self.problems.len() > known_problems {
+                break;
+            }
         }
-        take(DryRunStep { position, part: None, step: Some(step.render(scope)?) });
         Ok(())
     }
 }
 
-fn may_run(step: &Step, scope: &Scope) -> Result<bool, KeyProblem> {
-    let names = step.when.as_deref().and_then(|when| names_in_expression(when).ok());
-    let goes_by_other_steps = names.iter().flatten().any(|name| name.starts_with("steps"));
-    Ok(step.is_wanted(scope)? || goes_by_other_steps)
+fn ahead(scope: &Scope) -> Scope {
+    Scope { unknown: Some(BTreeSet::new()), ..scope.clone() }
 }
 
-fn count_items(step: &Step, scope: &Scope) -> Result<usize, KeyProblem> {
-    if !may_run(step, scope)? {
+/// Gives `take` the step filled in, for each of its items if those are known.
+fn fill_in(
+    step: &Step,
+    scope: &mut Scope,
+    mut take: impl FnMut(Option<u32>, Step),
+) -> Result<(), KeyProblem> {
+    if step.for_each.is_some()
+        && let Some(items) = known_items(step, scope)?
+    {
+        for (part, item) in (1..).zip(items) {
+            budget::check().map_err(|error| KeyProblem::from_error("for_each", error))?;
+            scope.item = Some(item);
+            take(Some(part), step.render(scope)?);
+        }
+        return Ok(());
+    }
+    if step.repeat.is_some() {
+        scope.round = Some(1);
+        scope.previous = Some(made_up_facts(crate::PREVIOUS));
+    }
+    take(None, step.render(scope)?);
+    Ok(())
+}
+
+/// `None` if only the run will tell, and `scope` then has `item` as unknown.
+fn known_items(step: &Step, scope: &mut Scope) -> Result<Option<Vec<Value>>, KeyProblem> {
+    let is_unknown = match step.for_each.as_deref() {
+        Some(Value::String(list)) => names_in_expression(list).is_ok_and(|it| scope.lacks_yet(&it)),
+        Some(Value::Array(items)) => {
+            items.iter().filter_map(Value::as_str).any(|item| scope.cannot_fill_yet(item))
+        }
+        _ => false,
+    };
+    if is_unknown {
+        scope.unknown.get_or_insert_default().insert("item".into());
+        return Ok(None);
+    }
+    step.items(scope).map(Some)
+}
+
+/// Two stand for an unknown list, so that what all items would share is seen.
+fn items_of_call(opening: &Step, scope: &mut Scope) -> Result<Vec<Option<Value>>, KeyProblem> {
+    if opening.for_each.is_none() {
+        return Ok(vec![None]);
+    }
+    let known = known_items(opening, scope)?;
+    Ok(known.map_or_else(|| vec![None, None], |items| items.into_iter().map(Some).collect()))
+}
+
+/// That of the called file.
+fn scope_within(opening: &Step, scope: &Scope) -> Result<Scope, KeyProblem> {
+    let Some(call) = opening.call() else { return Ok(scope.clone()) };
+    call.check_params_in(scope)?;
+    let unknown = call.unknown_in(scope).map(|name| format!("params.{name}")).collect();
+    Ok(Scope { params: call.params_in(scope)?, unknown: Some(unknown), ..scope.clone() })
+}
+
+fn prospect(step: &Step, scope: &Scope) -> Result<Prospect, KeyProblem> {
+    let names = step.when.as_deref().and_then(|when| names_in_expression(when).ok());
+    let names = names.unwrap_or_default();
+    if scope.lacks_yet(&names) || step.file_question(scope).is_some() {
+        return Ok(Prospect::MayRun);
+    }
+    let is_wanted = step.is_wanted(scope)?;
+    Ok(match names.iter().any(|name| name.starts_with("steps")) {
+        true => Prospect::MayRun,
+        false if is_wanted => Prospect::Runs,
+        false => Prospect::Skipped,
+    })
+}
+
+fn count_items(step: &Step, scope: &mut Scope) -> Result<usize, KeyProblem> {
+    if prospect(step, scope)? == Prospect::Skipped {
         return Ok(0);
     }
-    Ok(step.items(scope)?.len())
+    Ok(known_items(step, scope)?.map_or(0, |items| items.len()))
 }
 
 fn made_up_facts(step: &str) -> StepFacts {
-    let path = StorePath::parse(&format!("/RUN/{step}")).ok();
-    StepFacts { state: "succeeded".into(), path, rows: Some(1) }
+    let path = StorePath::parse(&format!("/RUN/{}", step.replace(['[', ']'], ""))).ok();
+    StepFacts { state: "succeeded".into(), path, rows: Some(1), ..StepFacts::default() }
 }

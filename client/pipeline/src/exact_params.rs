@@ -119,7 +119,7 @@ impl Pipeline {
     /// Whether some step does more with the parameter, or with a list's items, than print it.
     fn computes_with(&self, param: &str) -> bool {
         let full_name = format!("params.{param}");
-        self.steps.iter().any(|step| {
+        self.as_written().steps.iter().any(|step| {
             let list = step.for_each.as_deref().and_then(Value::as_str).unwrap_or_default();
             let gives_items = names_in_expression(list).is_ok_and(|it| it.contains(&full_name));
             let is_it = |name: &String| {

@@ -23,6 +23,10 @@ pub struct Field<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
     Text,
+    /// Words for people, which are never taken for a path.
+    Message,
+    /// A published result's name, which only parameters may fill in.
+    ResultName,
     Path,
     /// A store path that may hold wildcards.
     Pattern,

@@ -4,6 +4,8 @@
 
 mod after;
 mod budget;
+mod calls;
+mod clashes;
 mod columns;
 mod compile;
 mod condition;
@@ -23,6 +25,7 @@ mod interval;
 mod kinds;
 mod limits;
 mod lint;
+mod local_paths;
 mod names;
 mod params;
 mod pipeline;
@@ -34,6 +37,7 @@ mod spelling;
 mod step;
 mod step_keys;
 mod step_kind;
+mod step_values;
 mod template;
 mod ties;
 pub mod time;
@@ -43,7 +47,9 @@ mod warnings;
 mod yaml;
 
 pub use after::After;
+pub use calls::{CallRole, Frame};
 pub use columns::Columns;
+pub use compile::NamedFile;
 pub use destination::{
     Destination, DestinationKind, FileDestination, HiveDestination, IndexDestination,
     KvDestination, KvLayout, Placement, ReadAccess, TableDestination,
@@ -53,8 +59,8 @@ pub use field::{Field, Usage, is_template};
 pub use file::{Alert, AlertEvent, PipelineFile};
 pub use file_entry::{FileEntry, FileList};
 pub use kinds::{
-    Assertion, Bounds, Change, Chmod, FromTo, FsOperation, Publish, Range, StepKeys, Upload,
-    Verify, Wait, percentage,
+    Assertion, Bounds, Call, Change, Chmod, FromTo, FsOperation, Notify, Publish, Range, StepKeys,
+    Upload, Verify, Wait, percentage,
 };
 pub use limits::{MAX_ITEMS, MAX_SOURCE_BYTES, check_fan_out};
 pub use params::{Params, param_text, param_variable};
@@ -65,10 +71,11 @@ pub use shorthand::{List, Literal};
 pub use step::Step;
 pub use step_keys::{PREVIOUS, Repeat, RunIf};
 pub use step_kind::{
-    AnyStepKind, BroughtFile, InnerStepKeys, InputData, JobInputs, JobStep, KindFacts,
+    AnyStepKind, BroughtFile, InnerStepKeys, InputData, JobInputs, JobStep, KindFacts, OutputNames,
     ProgramCommand, Script, StepKind, Task,
 };
-pub use template::{Scope, StepFacts};
+pub use step_values::{Stage, UsedValue, ValueSource};
+pub use template::{Answers, Counters, FileQuestion, FileTest, Found, Scope, StepFacts};
 pub use time::{Duration, Timeout};
 pub use yaml::to_yaml;
 

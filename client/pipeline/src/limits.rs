@@ -7,6 +7,9 @@ use crate::{Params, budget, budget::WorkBudget};
 
 pub const MAX_SOURCE_BYTES: usize = 1 << 20;
 pub(crate) const MAX_STEPS: usize = 5000;
+/// With the steps of all its calls' items.
+pub(crate) const MAX_STEPS_IN_A_RUN: usize = 10_000;
+pub(crate) const MAX_CALL_DEPTH: usize = 32;
 /// The most items of a `for_each`, and the most rounds of a `repeat`.
 pub const MAX_ITEMS: usize = 1000;
 const MAX_ITEMS_IN_A_RUN: usize = 100_000;
@@ -28,12 +31,15 @@ pub(crate) struct FileLimits {
     /// The most tokens that one expression may chain, and the most branches of an `if`.
     pub chain: usize,
     pub budget: WorkBudget,
+    /// Whether the files that it calls are held to the checks of a new version.
+    pub lints_called: bool,
 }
 
 impl FileLimits {
-    pub const NEW: Self = Self { chain: 1000, budget: budget::NEW_FILE };
+    pub const NEW: Self = Self { chain: 1000, budget: budget::NEW_FILE, lints_called: true };
     /// Only what safety needs, since an earlier release may have stored it.
-    pub const STORED: Self = Self { chain: 20_000, budget: budget::STORED_FILE };
+    pub const STORED: Self =
+        Self { chain: 20_000, budget: budget::STORED_FILE, lints_called: false };
 }
 
 pub(crate) fn exceeded(message: impl Into<String>) -> Error {

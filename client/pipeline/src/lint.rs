@@ -15,6 +15,10 @@ impl Pipeline {
         if !problems.is_empty() {
             return problems;
         }
+        if let Some(written) = &self.as_written {
+            // Each called file has been through this, and `clashes.rs` looks across files.
+            return written.lint();
+        }
         let checks = Checks::new(&self.steps);
         let mut earlier: Vec<(usize, &Publish)> = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {

@@ -6,14 +6,15 @@ use howdah_hiveql::tables_read;
 use serde_json::Value;
 
 use crate::{
-    Field, KeyProblem, PREVIOUS, PipelineFile, Step, StepKeys, Usage, budget, did_you_mean,
+    Field, KeyProblem, PREVIOUS, PipelineFile, Step, StepKeys, Usage, UsedValue, ValueSource,
+    budget, did_you_mean,
     field::store_path_problem,
     is_template,
     limits::MOST_PROBLEMS,
-    template::{names_in, names_in_expression},
+    template::{FileTest, names_in, names_in_expression},
 };
 
-/// Fills in each step's `after` and `reads`.
+/// Fills in each step's `after`, `reads` and `uses`.
 pub(crate) fn link(
     file: &PipelineFile,
     positions: &HashMap<String, usize>,
@@ -31,13 +32,15 @@ pub(crate) fn link(
             at,
             after: BTreeSet::new(),
             reads: BTreeSet::new(),
+            uses: Vec::new(),
             problems: Vec::new(),
         };
         linker.link();
-        let Linker { after, reads, problems: own, .. } = linker;
+        let Linker { after, reads, uses, problems: own, .. } = linker;
         problems.extend(own.into_iter().map(|problem| problem.under(&format!("steps.{at}"))));
         steps[at].after = after.union(&reads).copied().collect();
         steps[at].reads = reads.into_iter().collect();
+        steps[at].uses = uses;
     }
     problems
 }
@@ -57,6 +60,7 @@ struct Linker<'a> {
     at: usize,
     after: BTreeSet<usize>,
     reads: BTreeSet<usize>,
+    uses: Vec<UsedValue>,
     problems: Vec<KeyProblem>,
 }
 
@@ -84,10 +88,20 @@ impl<'a> Linker<'a> {
             }
         }
         let list = step.for_each.as_deref().and_then(Value::as_str);
-        for (key, text) in [("when", step.when.as_deref()), ("for_each", list)] {
-            if let Some(text) = text {
-                self.use_names(key, names_in_expression(text), &[]);
-            }
+        if let Some(when) = step.when.as_deref() {
+            self.use_names("when", names_in_expression(when), FileTest::NAMES);
+        }
+        if let Some(list) = list {
+            self.use_names("for_each", names_in_expression(list), &[]);
+        }
+        let items = step.for_each.as_deref().and_then(Value::as_array).into_iter().flatten();
+        for item in items.filter_map(Value::as_str) {
+            // Filling them in finds what else is wrong with their names.
+            let mut names = names_in(item).unwrap_or_default();
+            names.retain(|name| {
+                name.split('.').nth(2).is_some_and(|it| it.parse::<ValueSource>().is_ok())
+            });
+            self.use_names("for_each", Ok(names), &[]);
         }
         for field in step.clone().fields() {
             if self.has_given_up() {
@@ -124,7 +138,16 @@ impl<'a> Linker<'a> {
                     others.filter(|at| *at != self.at && self.steps[*at].kind.leaves_result()),
                 );
             }
+            Usage::ResultName => {
+                let names = names_in(text).unwrap_or_default();
+                if let Some(name) = names.iter().find(|name| !name.starts_with("params.")) {
+                    let message = format!("a result's name can take parameters, but not `{name}`");
+                    let hint = "for a result a day, add `partition` to the step";
+                    self.problems.push(KeyProblem::new(key, message).hint(hint).at(name));
+                }
+            }
             Usage::Text
+            | Usage::Message
             | Usage::Path
             | Usage::Pattern
             | Usage::LocalPattern
@@ -155,10 +178,27 @@ impl<'a> Linker<'a> {
         if kind.leaves_result() {
             self.reads.insert(at);
         } else {
-            let message = format!("`{name}` is a `{}` step, which leaves no result", kind.name());
+            let lack = self.steps[at].lack_of_result();
+            let message = format!("`{name}` is a `{}` step, which {lack}", kind.name());
             let hint = format!("read an {} step, or a store path", kinds_with_results());
             self.problems.push(KeyProblem::new(key, message).hint(hint).at(name));
         }
+    }
+
+    fn use_value(&mut self, key: &str, giver: &str, source: ValueSource, part: Option<&str>) {
+        let Some(step) = self.find(key, giver) else { return };
+        let name = format!(
+            "steps.{giver}.{source}{}",
+            part.map(|it| format!(".{it}")).unwrap_or_default()
+        );
+        let used = UsedValue { step, source, part: part.map(Into::into), name, key: key.into() };
+        match source {
+            ValueSource::First | ValueSource::Values => self.read(key, giver),
+            ValueSource::Outputs | ValueSource::Counters => _ = self.reads.insert(step),
+            ValueSource::Error => _ = self.after.insert(step),
+        }
+        self.problems.extend(used.problem(&self.steps[step]));
+        self.uses.push(used);
     }
 
     fn use_names(
@@ -185,6 +225,12 @@ impl<'a> Linker<'a> {
         let roots = [&["params", "run", "vars", "steps"], locals].concat();
         let (part, known) = match parts[..] {
             [root, ..] if !roots.contains(&root) => {
+                if FileTest::NAMES.contains(&root) {
+                    let problem = KeyProblem::new(key, format!("`{root}` works only in `when`"));
+                    return self
+                        .problems
+                        .push(problem.hint("give each case a step of its own").at(name));
+                }
                 if self.file.params.contains_key(root) {
                     let problem = KeyProblem::new(key, format!("unknown name `{name}`"));
                     return self
@@ -206,8 +252,20 @@ impl<'a> Linker<'a> {
                 return self.after.extend(found);
             }
             ["steps", step, ..] => {
-                self.read(key, step);
-                (parts.get(2).copied().unwrap_or("path"), vec!["path", "rows", "state"])
+                let part = parts.get(2).copied().unwrap_or("path");
+                if let Ok(source) = part.parse() {
+                    return self.use_value(key, step, source, parts.get(3).copied());
+                }
+                if matches!(part, "path" | "rows") {
+                    return self.read(key, step);
+                }
+                self.find(key, step);
+                (
+                    part,
+                    vec![
+                        "path", "rows", "state", "outputs", "first", "values", "counters", "error",
+                    ],
+                )
             }
             _ => return,
         };

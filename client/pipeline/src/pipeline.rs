@@ -1,10 +1,10 @@
 //! A checked pipeline, and what can be asked of it.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use howdah_common::{Error, Result};
 
-use crate::{KeyProblem, PipelineFile, Problems, Schedule, Step, did_you_mean, yaml};
+use crate::{Frame, KeyProblem, PipelineFile, Problems, Schedule, Step, did_you_mean, yaml};
 
 /// A pipeline whose keys, names and order have been checked.
 #[derive(Clone, Debug)]
@@ -12,9 +12,13 @@ pub struct Pipeline {
     /// The keys above the steps. Its own `steps` is empty.
     pub file: PipelineFile,
     pub schedule: Schedule,
+    /// The file's own, and then those of the files that it calls.
     pub steps: Vec<Step>,
     pub source: String,
     pub(crate) positions: HashMap<String, usize>,
+    pub(crate) frames: Vec<Frame>,
+    /// Set if it calls other files.
+    pub(crate) as_written: Option<Arc<Self>>,
 }
 
 impl Pipeline {
@@ -30,8 +34,10 @@ impl Pipeline {
     pub fn find(&self, step: &str) -> Result<usize> {
         self.position(step).ok_or_else(|| {
             let message = format!("pipeline `{}` has no step `{step}`", self.name());
-            Error::invalid(message)
-                .hint(did_you_mean(step, self.steps.iter().map(|step| step.name.as_str())))
+            Error::invalid(message).hint(did_you_mean(
+                step,
+                self.listed().into_iter().map(|at| self.steps[at].name.as_str()),
+            ))
         })
     }
 
@@ -50,6 +56,18 @@ impl Pipeline {
 
     /// Gives problems, whose keys start at the top of the file, their lines and columns.
     pub fn locate(&self, problems: Vec<KeyProblem>) -> Problems {
-        yaml::locate(&self.source, problems)
+        let problems = problems.into_iter().take(crate::limits::MOST_PROBLEMS);
+        yaml::locate(&self.source, problems.map(|problem| self.lift(problem)).collect())
+    }
+
+    /// The parameters that start an upload's `from`, and so are local paths.
+    pub fn path_params(&self) -> Vec<String> {
+        self.as_written().steps.iter().filter_map(|step| step.upload()?.leading_param()).collect()
+    }
+
+    /// Gives its steps other names, which need not be ones that a file could have.
+    pub fn rename_steps(&mut self, names: impl IntoIterator<Item = String>) {
+        self.steps.iter_mut().zip(names).for_each(|(step, name)| step.keys.name = name);
+        self.positions = self.steps.iter().map(|step| step.name.clone()).zip(0..).collect();
     }
 }

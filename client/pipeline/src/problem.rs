@@ -31,6 +31,16 @@ impl KeyProblem {
         Self { hint: error.hint, is_over_limit, ..Self::new(key, error.message) }
     }
 
+    /// For the step that calls the file at `path`.
+    pub(crate) fn in_called_file(path: &str, problem: Problem) -> Self {
+        let Problem { line, column, message, hint, is_over_limit, .. } = problem;
+        Self {
+            hint,
+            is_over_limit,
+            ..Self::new("call.file", format!("{path}:{line}:{column}: {message}"))
+        }
+    }
+
     pub(crate) fn over_limit(key: impl Into<String>, message: impl Into<String>) -> Self {
         Self { is_over_limit: true, ..Self::new(key, message) }
     }

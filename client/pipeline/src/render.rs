@@ -13,23 +13,36 @@ use crate::{
 };
 
 impl Step {
-    /// The step with every template filled in.
+    /// The step with every template filled in. Ahead of a run, those that only it can fill in stay.
     pub fn render(&self, scope: &Scope) -> Result<Self, KeyProblem> {
         let _step = budget::STEP.start();
         let mut step = self.clone();
         let mut variables = BTreeMap::new();
-        for field in step.fields().into_iter().filter(|field| field.usage != Usage::RangePattern) {
+        let mut is_filled_in = true;
+        for field in step.fields() {
+            if scope.cannot_fill_yet(field.text) {
+                is_filled_in = false;
+                continue;
+            }
+            if field.usage == Usage::RangePattern {
+                continue;
+            }
             let failed = |error| scope.problem_of(&field.key, field.text, error);
             let filled = scope.fill(field.text).map_err(failed)?;
             if !crate::is_template(field.text) {
                 budget::spend(field.text.len()).map_err(failed)?;
             }
             *field.text = admit(&filled, field.usage, &variables).map_err(failed)?;
+            if field.usage == Usage::LocalPattern {
+                *field.text = self.local_path(field.text);
+            }
             if let Some(name) = field.variable {
                 variables.insert(name.to_owned(), filled);
             }
         }
-        step.kind.finish_rendering(scope).map_err(|problem| problem.under(self.kind.name()))?;
+        if is_filled_in {
+            step.kind.finish_rendering(scope).map_err(|problem| problem.under(self.kind.name()))?;
+        }
         step.problems().into_iter().next().map_or(Ok(step), Err)
     }
 
@@ -57,7 +70,9 @@ impl Step {
             _ => Ok(Vec::new()),
         };
         let items = list().and_then(|items: Vec<_>| check_size(&items).map(|()| items));
-        let items = items.map_err(|error| KeyProblem::from_error("for_each", error))?;
+        let written = self.for_each.as_deref().and_then(Value::as_str).unwrap_or_default();
+        let items =
+            items.map_err(|error| scope.problem_of_expression("for_each", written, error))?;
         self.check_outputs_differ(scope, &items).map(|()| items)
     }
 
@@ -85,9 +100,9 @@ impl Step {
         }
     }
 
-    /// Whether it runs as items or rounds.
+    /// Whether it runs as items or rounds. Those of a call are steps of their own.
     pub fn has_parts(&self) -> bool {
-        self.for_each.is_some() || self.repeat.is_some()
+        (self.for_each.is_some() || self.repeat.is_some()) && self.call().is_none()
     }
 
     /// Whether each item or round has an `output` of its own, and not the step as a whole.
@@ -111,8 +126,11 @@ fn listed_by(text: &str, scope: &Scope) -> Result<Vec<Value>> {
         Value::Array(items) if items.len() <= MAX_ITEMS => Ok(items),
         Value::Array(_) => Err(exceeded(message).hint("let each item do more")),
         _ => {
-            Err(Error::invalid(message)
-                .hint("give the parameter a list as its default, as in [a, b]"))
+            let hint = match text.contains("steps.") {
+                true => "use a result's `values`, or `| split(',')` on an output",
+                false => "give the parameter a list as its default, as in [a, b]",
+            };
+            Err(Error::invalid(message).hint(hint))
         }
     }
 }

@@ -1,15 +1,15 @@
 //! A checked step: the keys that every step has, and its kind.
 
-use std::{collections::HashSet, ops::Deref};
+use std::{collections::HashSet, ops::Deref, sync::Arc};
 
 use howdah_common::Result;
 use serde_json::Value;
 
 use crate::{
-    AnyStepKind, Field, FsOperation, InnerStepKeys, KeyProblem, List, MAX_ITEMS, Publish, StepKeys,
-    Timeout, Upload, Usage, Verify, Wait, budget,
+    AnyStepKind, CallRole, Field, FsOperation, InnerStepKeys, KeyProblem, List, MAX_ITEMS, Notify,
+    OutputNames, Publish, StepKeys, Timeout, Upload, Usage, UsedValue, Verify, Wait, budget,
     field::store_path_problem,
-    identifiers::{is_step_name, is_variable},
+    identifiers::is_variable,
     is_template,
     template::{Syntax, check_chains, expression},
 };
@@ -23,6 +23,15 @@ pub struct Step {
     pub after: Vec<usize>,
     /// Those of them whose result it reads.
     pub reads: Vec<usize>,
+    /// What its templates take from them, beyond their paths and states.
+    pub uses: Vec<UsedValue>,
+    pub role: CallRole,
+    /// The pipeline's frame that it lies in, if it is a called file's.
+    pub(crate) frame: Option<usize>,
+    /// The frames of the call that it opens.
+    pub(crate) opened: Vec<usize>,
+    /// That of its file, from the outermost one's.
+    pub(crate) folder: Arc<str>,
 }
 
 impl Deref for Step {
@@ -52,7 +61,17 @@ impl Step {
             Ok(text.trim_start_matches('\u{feff}').to_owned())
         };
         kind.load_script(&read_script).map_err(|problem| problem.under(kind.name()))?;
-        Ok(Self { keys, kind, after: Vec::new(), reads: Vec::new() })
+        Ok(Self {
+            keys,
+            kind,
+            after: Vec::new(),
+            reads: Vec::new(),
+            uses: Vec::new(),
+            role: CallRole::None,
+            frame: None,
+            opened: Vec::new(),
+            folder: "".into(),
+        })
     }
 
     pub fn upload(&self) -> Option<&Upload> {
@@ -73,6 +92,15 @@ impl Step {
 
     pub fn publish(&self) -> Option<&Publish> {
         self.kind.keys()
+    }
+
+    pub fn notify(&self) -> Option<&Notify> {
+        self.kind.keys()
+    }
+
+    /// Each item would have its own.
+    pub(crate) fn output_names(&self) -> OutputNames {
+        if self.for_each.is_some() { OutputNames::None } else { self.kind.output_names() }
     }
 
     /// Every templated value, by its key below the step.
@@ -114,6 +142,15 @@ impl Step {
         Ok(())
     }
 
+    /// For a step that leaves none.
+    pub(crate) fn lack_of_result(&self) -> &'static str {
+        match self.kind.name() {
+            "shell" => "leaves no result unless it has `columns`",
+            "call" => "leaves no result unless its file's last step does",
+            _ => "leaves no result",
+        }
+    }
+
     pub(crate) fn problems(&self) -> Vec<KeyProblem> {
         let kind = self.kind.name();
         let mut problems: Vec<_> =
@@ -131,18 +168,15 @@ impl Step {
                 problems.push(problem.hint("write [a, b], or params.NAME for a list parameter"));
             }
         }
+        problems.extend(self.keys_unfit_for_a_call());
         let mut refuse = |key: &str, message: String, hint: &str| {
             problems.push(KeyProblem::new(key, message).hint(hint));
         };
-        if !is_step_name(&self.name) {
-            let hint = "use lower-case letters, digits and `_`, starting with a letter";
-            refuse("name", format!("`{}` cannot name a step", self.name), hint);
-        }
         for name in self.env.keys().filter(|name| !is_variable(name)) {
             let message = format!("`{name}` cannot name a variable");
             refuse(&format!("env.{name}"), message, "use letters, digits and `_`");
         }
-        let no_result = format!("a `{kind}` step leaves no result");
+        let no_result = format!("a `{kind}` step {}", self.lack_of_result());
         if self.output.is_some() && !self.kind.leaves_result() {
             refuse("output", no_result.clone(), "remove `output`");
         }

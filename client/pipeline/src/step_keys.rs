@@ -20,6 +20,9 @@ macro_rules! step_keys {
             /// An expression. The step is skipped when it is false.
             pub when: Option<$crate::Literal>,
             pub run_if: Option<$crate::RunIf>,
+            /// Its failure is shown and alerted, but does not fail the run.
+            #[serde(default)]
+            pub optional: bool,
             /// A list, or an expression that gives one. The step runs once for each `item`.
             pub for_each: Option<std::sync::Arc<serde_json::Value>>,
             pub repeat: Option<$crate::Repeat>,

@@ -30,6 +30,24 @@ pub trait StepKind: Any + Debug + Send + Sync {
 
     fn task(&self) -> Task<'_>;
 
+    /// For a kind whose keys decide it, in place of [`KindFacts::leaves_result`].
+    fn result_by_keys(&self) -> Option<bool> {
+        None
+    }
+
+    /// The names of its result's columns, and maybe more, where the file alone tells them.
+    fn column_names(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    fn output_names(&self) -> OutputNames {
+        OutputNames::None
+    }
+
+    fn has_counters(&self) -> bool {
+        false
+    }
+
     /// Gives up the `output` and `env` that were written inside the kind, and not beside it.
     fn take_step_keys(&mut self) -> InnerStepKeys {
         InnerStepKeys::default()
@@ -62,6 +80,15 @@ pub struct KindFacts {
     pub data_key: Option<&'static str>,
 }
 
+/// What a step's program may write to `$HOWDAH_OUTPUTS`.
+pub enum OutputNames {
+    None,
+    Any,
+    /// These are seen, but a program that it runs could write others.
+    Seen(Vec<String>),
+    Only(Vec<String>),
+}
+
 #[derive(Default)]
 pub struct InnerStepKeys {
     pub output: Option<String>,
@@ -78,6 +105,8 @@ pub enum Task<'a> {
     Wait,
     Verify,
     Publish,
+    Call,
+    Notify,
 }
 
 /// A step that is one job of the gateway. The scheduler gathers what it reads, and runs it once.
@@ -207,7 +236,7 @@ impl AnyStepKind {
     }
 
     pub fn leaves_result(&self) -> bool {
-        self.about.leaves_result
+        self.result_by_keys().unwrap_or(self.about.leaves_result)
     }
 
     /// Its keys, if it is a `K`.
@@ -215,10 +244,20 @@ impl AnyStepKind {
         (&*self.keys as &dyn Any).downcast_ref()
     }
 
+    pub(crate) fn keys_mut<K: StepKind>(&mut self) -> Option<&mut K> {
+        (&mut *self.keys as &mut dyn Any).downcast_mut()
+    }
+
     pub fn job(&self) -> Option<&dyn JobStep> {
         match self.task() {
             Task::Job(job) => Some(job),
-            Task::Upload | Task::Fs | Task::Wait | Task::Verify | Task::Publish => None,
+            Task::Upload
+            | Task::Fs
+            | Task::Wait
+            | Task::Verify
+            | Task::Publish
+            | Task::Call
+            | Task::Notify => None,
         }
     }
 

@@ -156,6 +156,18 @@ impl Pipeline {
 
     /// The `verify` steps that check the data of the `publish` at `position` in every run.
     pub fn checks_of(&self, position: usize) -> Vec<usize> {
-        Checks::new(&self.steps).of(&self.steps, position)
+        let steps = &self.file_of(position).steps;
+        let first = self.frame_of(position).map_or(0, |frame| frame.steps.start);
+        if self.steps[position].publish().is_none() {
+            return Vec::new();
+        }
+        let checks = Checks::new(steps).of(steps, position - first);
+        checks.into_iter().map(|check| first + check).collect()
+    }
+
+    /// Whether the `verify` at `position` is a called file's check of what it publishes itself.
+    pub fn guards_its_own_file(&self, position: usize) -> bool {
+        let mut steps = self.frame_of(position).into_iter().flat_map(|frame| frame.steps.clone());
+        steps.any(|step| self.checks_of(step).contains(&position))
     }
 }

@@ -29,6 +29,7 @@ pub(crate) fn admit(
             check_if_path(filled)?;
         }
         Usage::Text => check_if_path(filled)?,
+        Usage::Message | Usage::ResultName => {}
     }
     Ok(filled.text.clone())
 }

@@ -49,6 +49,9 @@ impl Pipeline {
     pub fn may_use_vars(&self) -> bool {
         let in_script =
             |step: &Step| step.kind.script().is_some_and(|script| script.text.contains("vars"));
-        self.source.contains("vars") || self.steps.iter().any(in_script)
+        let mut called = self.frames.iter().map(|frame| &frame.called.pipeline.source);
+        self.source.contains("vars")
+            || called.any(|source| source.contains("vars"))
+            || self.steps.iter().any(in_script)
     }
 }

@@ -22,8 +22,14 @@ impl Pipeline {
         let mut problems = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
             let parents = format!("steps.{at}.{}", step.kind.name());
+            let limit = self.closed_by(at).and_then(|it| it.called.pipeline.file.max_parallel);
+            if limit.is_some() && problems.len() < MOST_WARNINGS {
+                let problem =
+                    KeyProblem::new("file", "a called file's `max_parallel` has no effect");
+                problems.push(problem.hint("give its steps a `pool`").under(&parents));
+            }
             for command in step.kind.job().map(JobStep::commands).unwrap_or_default() {
-                let found = self.templates_in(step, &command);
+                let found = self.file_of(at).templates_in(step, &command);
                 let found = found.take(MOST_WARNINGS - problems.len());
                 problems.extend(found.map(|problem| problem.under(&parents)));
             }

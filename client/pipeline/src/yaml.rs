@@ -26,8 +26,8 @@ const MAX_EXPANDED_BYTES: usize = 16 << 20;
 const LONGEST_KEY: usize = 500;
 
 /// Keys that are often indented too far, into the step's kind.
-const STEP_KEYS: [&str; 8] =
-    ["needs", "retries", "timeout", "when", "pool", "engine", "for_each", "repeat"];
+const STEP_KEYS: [&str; 9] =
+    ["needs", "optional", "retries", "timeout", "when", "pool", "engine", "for_each", "repeat"];
 
 fn options() -> Options {
     serde_saphyr::options! {
@@ -69,11 +69,14 @@ pub(crate) struct Respelt {
     pub read: Value,
 }
 
-/// Those among the defaults and the `for_each` items, where the spelling decides the type.
+/// Those among the defaults, the `for_each` items and calls' values, where the spelling decides the type.
 pub(crate) fn respelt(source: &str) -> Vec<Respelt> {
     let mut found = Vec::new();
     if let Ok(file) = parse(source) {
-        let steps = file.steps.iter().map(|step| json!({ "for_each": step.for_each }));
+        let steps = file
+            .steps
+            .iter()
+            .map(|step| json!({ "for_each": step.for_each, "call": step.call_params() }));
         let value = json!({ "params": file.params, "steps": steps.collect::<Value>() });
         let search = FindRespelt { key: String::new(), value: &value, found: &mut found };
         // The same text has just been read without a fault.

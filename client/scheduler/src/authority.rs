@@ -81,6 +81,8 @@ pub(crate) fn would_widen(stored: Option<&BTreeSet<Role>>, caller: &Caller, owne
 fn changes_data_itself(step: &Step) -> bool {
     match step.kind.task() {
         Task::Upload | Task::Fs | Task::Publish => true,
-        Task::Job(_) | Task::Wait | Task::Verify => step.output.is_some(),
+        Task::Job(_) | Task::Wait | Task::Verify | Task::Call | Task::Notify => {
+            step.output.is_some()
+        }
     }
 }

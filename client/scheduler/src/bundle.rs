@@ -82,7 +82,7 @@ impl Bundle {
         let mut problems = pipeline.lint();
         let mut added = BTreeSet::new();
         for entry in local_entries(&pipeline) {
-            if added.contains(&(entry.path, entry.may_be_folder)) {
+            if added.contains(&(entry.path.clone(), entry.may_be_folder)) {
                 continue;
             }
             match self.add(&folder, &entry) {
@@ -90,7 +90,7 @@ impl Bundle {
                     added.insert((entry.path, entry.may_be_folder));
                 }
                 Err(error) => {
-                    problems.push(KeyProblem::from_error(entry.key, explain(entry.path, error)))
+                    problems.push(KeyProblem::from_error(entry.key, explain(&entry.path, error)))
                 }
             }
         }
@@ -122,8 +122,8 @@ impl Bundle {
         let pipeline = Pipeline::compile(&self.source, |path| into_text(content(path)?.0.clone()))?;
         let mut problems = pipeline.lint();
         for entry in local_entries(&pipeline) {
-            if !(entry.may_be_folder && self.has_folder(entry.path))
-                && let Err(error) = content(entry.path)
+            if !(entry.may_be_folder && self.has_folder(&entry.path))
+                && let Err(error) = content(&entry.path)
             {
                 problems.push(KeyProblem::from_error(entry.key, error));
             }
@@ -167,37 +167,41 @@ pub(crate) fn folder_prefix(path: &str) -> Option<String> {
 }
 
 /// A local path that a step names.
-struct LocalEntry<'a> {
+struct LocalEntry {
     /// Its key in the pipeline file.
     key: String,
-    path: &'a str,
+    path: String,
     may_be_folder: bool,
 }
 
-fn local_entries(pipeline: &Pipeline) -> impl Iterator<Item = LocalEntry<'_>> {
+fn local_entries(pipeline: &Pipeline) -> impl Iterator<Item = LocalEntry> {
     pipeline.steps.iter().enumerate().flat_map(|(at, step)| {
         let kind = step.kind.name();
         let files = step.kind.files().into_iter();
         files.filter(|(_, file)| !file.in_store).map(move |(key, file)| LocalEntry {
             may_be_folder: key.starts_with("files."),
             key: format!("steps.{at}.{kind}.{key}"),
-            path: file.path,
+            path: step.local_path(file.path),
         })
     })
 }
 
-impl LocalEntry<'_> {
+impl LocalEntry {
     /// Its files, each named by its key in the bundle.
     fn list(&self, folder: &Path) -> Result<Vec<LocalFile>> {
-        let path = folder.join(self.path);
+        let path = folder.join(&self.path);
         let metadata = fs::metadata(&path)?;
         if !metadata.is_dir() {
-            return Ok(vec![LocalFile { path, name: file_key(self.path), length: metadata.len() }]);
+            return Ok(vec![LocalFile {
+                path,
+                name: file_key(&self.path),
+                length: metadata.len(),
+            }]);
         }
         if !self.may_be_folder {
             return Err(Error::invalid("it is a folder").hint("only `files` takes a folder"));
         }
-        let prefix = folder_prefix(self.path).ok_or_else(|| {
+        let prefix = folder_prefix(&self.path).ok_or_else(|| {
             Error::invalid("it holds the pipeline file itself")
                 .hint("name the files and folders in it that the step needs")
         })?;

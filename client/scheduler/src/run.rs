@@ -150,6 +150,9 @@ pub struct RunDetails {
     /// Why it was skipped or cancelled.
     pub reason: Option<String>,
     pub error: Option<Error>,
+    /// Why an `optional` step failed: the first, if several did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerated: Option<Error>,
     /// Which results readers did not get from it, and why.
     pub passed_over: Option<String>,
 }

@@ -27,6 +27,11 @@ impl SchedulerSetup {
         Webhook::new(self.sinks.connection(connection, user)?)
     }
 
+    pub(crate) fn link_to_run(&self, id: &str) -> Option<String> {
+        let console = self.scheduler.public_url.as_deref()?;
+        Some(format!("{}/runs/{id}", console.trim_end_matches('/')))
+    }
+
     pub(crate) fn mail_server(&self, user: Option<&str>) -> Result<MailServer> {
         let SchedulerSettings { smtp, mail_from, .. } = &self.scheduler;
         MailServer::new(self.sinks.connection(smtp, user)?, mail_from)

@@ -28,8 +28,10 @@ pub(crate) fn pipeline<'a>(
     steps: impl IntoIterator<Item = &'a str>,
 ) -> Result<Pipeline> {
     let compile = |file: &Value| Pipeline::compile(&file.to_string(), |_| Ok(String::new()));
-    let step = |name| json!({ "name": name, "needs": [], "shell": "false" });
-    let mut file = json!({ "name": name, "steps": steps.into_iter().map(step).collect::<Value>() });
+    // A called step's name is none that a file could give it.
+    let names: Vec<_> = steps.into_iter().map(String::from).collect();
+    let step = |at| json!({ "name": format!("s{at}"), "needs": [], "shell": "false" });
+    let mut file = json!({ "name": name, "steps": (0..names.len()).map(step).collect::<Value>() });
     let written = Pipeline::read_keys(source).unwrap_or_default();
     for key in ["schedule", "alerts", "deadline"] {
         let mut with_key = file.clone();
@@ -39,6 +41,7 @@ pub(crate) fn pipeline<'a>(
         }
     }
     let mut pipeline = compile(&file)?;
+    pipeline.rename_steps(names);
     pipeline.source = source.into();
     Ok(pipeline)
 }
@@ -53,7 +56,7 @@ pub(crate) fn for_run(
         return Ok(version);
     }
     let names = records.iter().map(|record| record.name.as_str());
-    let mut names: Vec<_> = names.filter(|name| !name.contains('[')).collect();
+    let mut names: Vec<_> = names.filter(|name| !name.ends_with([']', ')'])).collect();
     if !run.state.is_finished() && !names.contains(&STEP) {
         names.push(STEP);
     }

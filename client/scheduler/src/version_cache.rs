@@ -7,7 +7,7 @@ use std::{
 };
 
 use howdah_common::{Error, Result};
-use howdah_pipeline::Pipeline;
+use howdah_pipeline::{NamedFile, Pipeline};
 use moka::{policy::EvictionPolicy, sync::Cache};
 
 use crate::{
@@ -111,22 +111,30 @@ async fn load(db: &mut Connection, id: &str) -> Result<PipelineVersion> {
     })
 }
 
-/// The text of each SQL file that the version names, or why there is none, by its key.
+/// The text of each script and pipeline that the version names, or why there is none, by its key.
 async fn read_queries(
     db: &mut Connection,
     row: &VersionRow,
 ) -> Result<HashMap<String, Result<String>>> {
-    let paths = off_runtime(|| Pipeline::sql_files(&row.source));
-    // Many spellings can name one file.
-    let keys: BTreeSet<_> = paths.iter().map(|path| file_key(path)).collect();
-    let mut queries = HashMap::new();
-    for key in keys {
-        match read_file(&mut *db, &row.id, &key).await.and_then(into_text) {
-            Err(outage) if is_outage(&outage) => return Err(outage),
-            text => queries.insert(key, text),
-        };
+    let mut pending = off_runtime(|| Pipeline::named_files(&row.source, ""));
+    let mut texts = HashMap::new();
+    let mut called = BTreeSet::new();
+    while let Some(NamedFile { path, is_called }) = pending.pop() {
+        // Many spellings can name one file.
+        let key = file_key(&path);
+        if !texts.contains_key(&key) {
+            match read_file(&mut *db, &row.id, &key).await.and_then(into_text) {
+                Err(outage) if is_outage(&outage) => return Err(outage),
+                text => texts.insert(key.clone(), text),
+            };
+        }
+        if let Some(Ok(source)) =
+            texts.get(&key).filter(|_| is_called && called.insert(key.clone()))
+        {
+            pending.extend(off_runtime(|| Pipeline::named_files(source, &key)));
+        }
     }
-    Ok(queries)
+    Ok(texts)
 }
 
 async fn file_digests(db: &mut Connection, id: &str) -> Result<BTreeMap<String, String>> {

@@ -16,6 +16,12 @@ fn outline(sql: &str) -> Vec<String> {
 
 /// The unqualified names that follow `FROM` or `JOIN`, less those that a `WITH` defines.
 pub fn tables_read(sql: &str) -> BTreeSet<String> {
+    let unqualified = all_tables_read(sql).into_iter().filter(|(database, _)| database.is_none());
+    unqualified.map(|(_, name)| name).collect()
+}
+
+/// The same and the qualified ones, each with its database if it names one.
+pub fn all_tables_read(sql: &str) -> BTreeSet<(Option<String>, String)> {
     const ENDS_FROM: &str = "select where group order having limit union except intersect window \
                              sort distribute cluster insert lateral";
     let tokens = outline(sql);
@@ -47,8 +53,11 @@ pub fn tables_read(sql: &str) -> BTreeSet<String> {
             "with" => in_from = false,
             "{" | "." => {}
             _ if ENDS_FROM.split_whitespace().any(|end| end == token) => in_from = false,
-            name if expected && word(at + 1) != "." && !defined.contains(name) => {
-                tables.insert(name.to_owned());
+            database if expected && word(at + 1) == "." => {
+                tables.insert((Some(database.to_owned()), word(at + 2).to_owned()));
+            }
+            name if expected && !defined.contains(name) => {
+                tables.insert((None, name.to_owned()));
             }
             name if (word(at + 1), word(at + 2)) == ("as", "(")
                 && matches!(word(at.wrapping_sub(1)), "with" | ",") =>

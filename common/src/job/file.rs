@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::StorePath;
+use crate::{Error, Result, StorePath};
 
 /// A file that is put in the job's working folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +10,21 @@ pub struct JobFile {
     /// Its name there: one part, with no `/`.
     pub name: String,
     pub source: FileSource,
+}
+
+impl JobFile {
+    /// Hadoop and Spark put the name into a URI without escaping it.
+    pub fn check_name_for_yarn(&self) -> Result<()> {
+        let is_allowed = |c: char| c.is_alphanumeric() || "-_.+=@~".contains(c);
+        match self.name.chars().find(|&c| !is_allowed(c)) {
+            Some(c) => Err(Error::invalid(format!(
+                "Hadoop cannot ship a file named `{}`, because of the {c:?}",
+                self.name
+            ))
+            .hint("rename it, with letters, digits and `-_.+=@~`")),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::{
     file::JobFile,
     kind::{JobKind, LineInputs, RunsOn, SideEffects},
 };
-use crate::StorePath;
+use crate::{Column, StorePath};
 
 /// A script for `sh`, run on the gateway's machine in a fresh folder that holds `files`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,12 @@ pub struct ShellJob {
     pub script: String,
     pub env: BTreeMap<String, String>,
     pub files: Vec<JobFile>,
+    /// With any, what the script prints is its result: tab-separated rows of these columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<Column>,
+    /// Where those rows go. `None` means a fresh folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<StorePath>,
 }
 
 impl JobKind for ShellJob {
@@ -25,11 +31,11 @@ impl JobKind for ShellJob {
     }
 
     fn uses_store(&self) -> bool {
-        false
+        !self.columns.is_empty()
     }
 
     fn named_output(&self) -> Option<&StorePath> {
-        None
+        self.output.as_ref()
     }
 
     fn side_effects(&self) -> SideEffects<'_> {

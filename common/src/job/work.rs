@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::{
-    import::ImportJob, jar::JarJob, kind::JobKind, shell::ShellJob, sql::SqlJob,
+    import::ImportJob, jar::JarJob, kind::JobKind, shell::ShellJob, spark::SparkJob, sql::SqlJob,
     streaming::StreamingJob,
 };
 use crate::{Error, Result};
@@ -65,6 +65,7 @@ job_kinds! {
     Sql(SqlJob),
     Shell(ShellJob),
     Import(ImportJob),
+    Spark(SparkJob),
 }
 
 impl Work {

@@ -12,9 +12,10 @@ use std::{
 use futures::TryStreamExt;
 use howdah_common::{
     Caller, Context, Error, FileSource, JobFile, Kind, Progress, Result, Role, StorePath, Work,
+    durable,
 };
 use howdah_hiveql::Footprint;
-use howdah_store::{Gate, Store, walk};
+use howdah_store::{Gate, Store, find, walk};
 use tokio::{fs, io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::CancellationToken;
 
@@ -114,6 +115,29 @@ impl Job {
                 .context(|| "the SQL may change tables or files".into())?;
         }
         Ok(())
+    }
+
+    /// For work that has yet to start, and must not mix its files with others.
+    pub async fn require_fresh_output(&self) -> Result<()> {
+        if find(&*self.store, &self.caller, &self.output).await?.is_none() {
+            return Ok(());
+        }
+        let exists = format!("the output folder `{}` already exists", self.output);
+        Err(Error::new(Kind::AlreadyExists, exists).hint("delete it, or choose another"))
+    }
+
+    /// Writes a file in the job's folder that no account but its programs' can read. Gives its path.
+    pub async fn write_secret(&self, name: &str, content: &[u8]) -> Result<String> {
+        let path = self.dir.join(name);
+        durable::ignore_missing(fs::remove_file(&path).await)?;
+        let mut file =
+            fs::OpenOptions::new().create_new(true).write(true).mode(0o400).open(&path).await?;
+        file.write_all(content).await?;
+        file.flush().await?;
+        if let Some(account) = &self.account {
+            account.hand_over(&path)?;
+        }
+        Ok(path.to_string_lossy().into())
     }
 
     /// Where its program starts.

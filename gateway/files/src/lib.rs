@@ -16,5 +16,5 @@ mod webhdfs;
 pub use self::{
     prefixes::is_for_files,
     server::{FileServer, error_response},
-    webhdfs::{Credential, secret_in},
+    webhdfs::{Credential, secret_in, token_file},
 };

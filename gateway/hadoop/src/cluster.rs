@@ -1,6 +1,9 @@
 //! A cluster as its site's files describe it.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use howdah_common::{Error, Result, StorePath};
 use howdah_kerberos::Login;
@@ -26,6 +29,7 @@ pub struct Cluster {
     pub(crate) site: Arc<HadoopSite>,
     pub(crate) web: RestClient,
     pub(crate) hdfs: Arc<Mounts>,
+    pub(crate) home: PathBuf,
 }
 
 impl Cluster {
@@ -42,7 +46,7 @@ impl Cluster {
         if let Some(zone) = &settings.timezone {
             hdfs.services().try_for_each(|hdfs| hdfs.time_zone.assume(zone))?;
         }
-        Ok(Self { settings: settings.clone(), site, web, hdfs })
+        Ok(Self { settings: settings.clone(), site, web, hdfs, home: home.into() })
     }
 
     /// Starts deleting the drafts that a crash or an outage leaves on HDFS.

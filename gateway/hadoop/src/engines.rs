@@ -2,18 +2,37 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use howdah_engine::{Engine, supervisor::Supervisor};
+use howdah_engine::{ClusterForScripts, Engine, supervisor::Supervisor};
+use howdah_spark::{SiteForLocalMode, Spark, SparkClient};
 
 use crate::{
     cluster::Cluster,
     settings::HadoopSettings,
-    yarn::{HadoopClient, Yarn},
+    yarn::{HadoopClient, Yarn, YarnForScripts},
 };
 
 impl Cluster {
     /// `None` when the site has no YARN.
-    pub fn engine(&self, supervisor: Supervisor) -> Option<Arc<dyn Engine>> {
-        Some(Arc::new(Yarn::new(self, supervisor)?))
+    pub fn engine(
+        &self,
+        supervisor: Supervisor,
+        spark: Option<Arc<Spark>>,
+    ) -> Option<Arc<dyn Engine>> {
+        Some(Arc::new(Yarn::new(self, supervisor, spark)?))
+    }
+
+    pub fn for_scripts(&self, spark: SparkClient) -> Arc<dyn ClusterForScripts> {
+        Arc::new(YarnForScripts::new(self, spark))
+    }
+
+    /// Nothing under Kerberos, where Spark would then want a ticket even for the gateway's store.
+    pub fn for_local_spark(&self) -> SiteForLocalMode {
+        if self.web.login().is_some() {
+            return SiteForLocalMode::new();
+        }
+        let mut variables = HadoopClient::new(&self.settings).environment();
+        variables.insert("HADOOP_CONF_DIR".into(), self.site.folder().to_string_lossy().into());
+        variables
     }
 }
 

@@ -130,5 +130,5 @@ async fn describe(job: &Job, columns: &[Column]) -> Result<JobResult> {
     let rows = parquet_file::count_rows(job, &job.output).await?;
     let data =
         Dataset { path: job.output.clone(), format: Format::Parquet, columns: columns.into() };
-    Ok(JobResult { data: Some(data), rows: Some(rows) })
+    Ok(JobResult::of(Some(data), Some(rows)))
 }

@@ -32,6 +32,8 @@ pub struct HiveSettings {
     pub account: Option<String>,
     /// PEM certificates to trust for TLS, in place of the URL's trust store or the machine's.
     pub ca_file: Option<PathBuf>,
+    /// As in `hive.metastore.uris`, for Spark. The default is what the site's `hive-site.xml` says.
+    pub metastore: Option<String>,
 }
 
 impl fmt::Debug for HiveSettings {

@@ -8,7 +8,6 @@
 //! Invariant: no program of a job outlives its attempt, its worker or the job.
 
 mod aggregate;
-mod archive;
 mod codec;
 mod config;
 mod coordinator;

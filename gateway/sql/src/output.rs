@@ -52,7 +52,7 @@ pub async fn write_file(
     writer.end_rows().await?;
     overseer.before_change()?;
     writer.finish().await?;
-    Ok(JobResult { data: Some(data), rows: Some(rows) })
+    Ok(JobResult::of(Some(data), Some(rows)))
 }
 
 /// A resumed job may find its `own` file there.

@@ -91,10 +91,7 @@ impl Runner {
         let is_text = source.format == Format::Text;
         if is_text && import.format == Format::Auto && import.options.encoding.is_none() {
             // Text is kept as it is.
-            return Ok(JobResult {
-                data: Some(Dataset { format: Format::Text, ..data }),
-                rows: None,
-            });
+            return Ok(JobResult::of(Some(Dataset { format: Format::Text, ..data }), None));
         }
         let columns = source.tidy_columns();
         source.notes.iter().for_each(|note| job.log(note));

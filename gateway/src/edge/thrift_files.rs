@@ -117,6 +117,9 @@ pub async fn dispatch(
         "setAttributes" => {
             call.handle(SET_ATTRIBUTES, async |changes| {
                 let path = to_change(&changes.path)?;
+                if let Some(model) = &changes.rights_of {
+                    parts.gate.pass_on_rights(caller, &model.parse()?, &path).await?;
+                }
                 parts.gate.set_attributes(caller, &path, changes.try_into()?).await.map(done)
             })
             .await

@@ -90,7 +90,12 @@ async fn assert_confined(sandbox: &Sandbox, daemon: &Daemon) {
     let files = vec![JobFile { name: "probe".into(), source: FileSource::Inline(PROBE.into()) }];
 
     for gateway in [daemon.client_of("bob", &ALL_BUT_ADMIN).await, daemon.client()] {
-        let shell = ShellJob { script: "sh probe".into(), env: env.clone(), files: files.clone() };
+        let shell = ShellJob {
+            script: "sh probe".into(),
+            env: env.clone(),
+            files: files.clone(),
+            ..Default::default()
+        };
         let job = outcome(&gateway, Work::Shell(shell)).await.unwrap();
         assert_eq!(sandbox.ok(&["job", "logs", &job.id]), "done\n");
 

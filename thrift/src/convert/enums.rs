@@ -43,6 +43,7 @@ impl TryFrom<idl::Format> for howdah_common::Format {
 }
 
 enum_conversions!(BlankRows { Skip = SKIP, Keep = KEEP });
+enum_conversions!(DeployMode { Cluster = CLUSTER, Client = CLIENT });
 enum_conversions!(EngineChoice { Auto = AUTO, Embedded = EMBEDDED, Cluster = CLUSTER });
 enum_conversions!(JobState {
     Waiting = WAITING, Running = RUNNING, Succeeded = SUCCEEDED, Failed = FAILED,

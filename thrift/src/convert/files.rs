@@ -127,6 +127,7 @@ impl idl::SetAttributesRequest {
             replication: changes.replication.map(Into::into),
             modified_ms: changes.modified.map(|time| time.as_millisecond()),
             accessed_ms: changes.accessed.map(|time| time.as_millisecond()),
+            rights_of: None,
         }
     }
 }

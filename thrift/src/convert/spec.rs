@@ -1,8 +1,10 @@
 //! What a job asks for.
 
+use std::collections::BTreeMap;
+
 use howdah_common::{
-    Error, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec, Result, ShellJob,
-    SqlJob, StreamingJob, Work,
+    Dataset, Error, FileSource, ImportJob, ImportOptions, JarJob, JobFile, JobSpec, Result,
+    ShellJob, SparkJob, SparkProgram, SqlJob, StreamingJob, Work,
 };
 
 use super::values::{all, try_all, try_some, unsigned};
@@ -77,7 +79,7 @@ impl From<SqlJob> for idl::Work {
     fn from(job: SqlJob) -> Self {
         Self::Sql(idl::SqlJob {
             script: job.script,
-            tables: Some(job.tables.into_iter().map(|(name, data)| (name, data.into())).collect()),
+            tables: Some(sent_tables(job.tables)),
             variables: Some(job.variables),
             output: job.output.map(Into::into),
         })
@@ -86,8 +88,85 @@ impl From<SqlJob> for idl::Work {
 
 impl From<ShellJob> for idl::Work {
     fn from(job: ShellJob) -> Self {
-        Self::Shell(idl::ShellJob::new(job.script, job.env, all(job.files)))
+        Self::Shell(idl::ShellJob {
+            script: job.script,
+            env: Some(job.env),
+            files: Some(all(job.files)),
+            columns: Some(all(job.columns)),
+            output: job.output.map(Into::into),
+        })
     }
+}
+
+impl From<SparkJob> for idl::Work {
+    fn from(job: SparkJob) -> Self {
+        let shared = idl::SparkJob {
+            conf: Some(job.conf),
+            env: Some(job.env),
+            jars: Some(all(job.jars)),
+            py_files: Some(all(job.py_files)),
+            files: Some(all(job.files)),
+            archives: Some(all(job.archives)),
+            deploy_mode: Some(job.deploy_mode.into()),
+            ..Default::default()
+        };
+        Self::Spark(match job.program {
+            SparkProgram::App { file, main_class, args } => idl::SparkJob {
+                app: Some(file.into()),
+                main_class,
+                arguments: Some(args),
+                ..shared
+            },
+            SparkProgram::Sql { script, tables, output } => idl::SparkJob {
+                sql: Some(script),
+                tables: Some(sent_tables(tables)),
+                output: output.map(Into::into),
+                ..shared
+            },
+        })
+    }
+}
+
+impl TryFrom<idl::SparkJob> for SparkJob {
+    type Error = Error;
+
+    fn try_from(job: idl::SparkJob) -> Result<Self> {
+        let args = job.arguments.unwrap_or_default();
+        let tables = received_tables(job.tables)?;
+        let program = match (job.app, job.sql) {
+            (Some(app), None) if tables.is_empty() && job.output.is_none() => {
+                SparkProgram::App { file: app.try_into()?, main_class: job.main_class, args }
+            }
+            (None, Some(script)) if args.is_empty() && job.main_class.is_none() => {
+                SparkProgram::Sql { script, tables, output: try_some(job.output)? }
+            }
+            _ => {
+                return Err(Error::invalid("a Spark job needs either `app` or `sql`").hint(
+                    "`main_class` and `arguments` go with `app`; `tables` and `output` with `sql`",
+                ));
+            }
+        };
+        Ok(Self {
+            program,
+            conf: job.conf.unwrap_or_default(),
+            env: job.env.unwrap_or_default(),
+            jars: try_all(job.jars)?,
+            py_files: try_all(job.py_files)?,
+            files: try_all(job.files)?,
+            archives: try_all(job.archives)?,
+            deploy_mode: try_some(job.deploy_mode)?.unwrap_or_default(),
+        })
+    }
+}
+
+fn sent_tables(tables: BTreeMap<String, Dataset>) -> BTreeMap<String, idl::Dataset> {
+    tables.into_iter().map(|(name, data)| (name, data.into())).collect()
+}
+
+fn received_tables(
+    tables: Option<BTreeMap<String, idl::Dataset>>,
+) -> Result<BTreeMap<String, Dataset>> {
+    tables.into_iter().flatten().map(|(name, data)| Ok((name, data.try_into()?))).collect()
 }
 
 impl From<ImportJob> for idl::Work {
@@ -148,9 +227,7 @@ impl TryFrom<idl::Work> for Work {
             }),
             idl::Work::Sql(job) => Self::Sql(SqlJob {
                 script: job.script,
-                tables: (job.tables.into_iter().flatten())
-                    .map(|(name, data)| Ok((name, data.try_into()?)))
-                    .collect::<Result<_>>()?,
+                tables: received_tables(job.tables)?,
                 variables: job.variables.unwrap_or_default(),
                 output: try_some(job.output)?,
             }),
@@ -158,7 +235,10 @@ impl TryFrom<idl::Work> for Work {
                 script: job.script,
                 env: job.env.unwrap_or_default(),
                 files: try_all(job.files)?,
+                columns: try_all(job.columns)?,
+                output: try_some(job.output)?,
             }),
+            idl::Work::Spark(job) => Self::Spark(job.try_into()?),
             idl::Work::ImportFiles(job) => Self::Import(ImportJob {
                 source: job.source.parse()?,
                 format: job.format.try_into()?,

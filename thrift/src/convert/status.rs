@@ -23,6 +23,7 @@ impl From<JobStatus> for idl::JobStatus {
             rows: job.result.rows.map(u64::cast_signed),
             fault: job.error.map(Into::into),
             version: job.version.cast_signed(),
+            outputs: Some(job.result.outputs).filter(|outputs| !outputs.is_empty()),
         }
     }
 }
@@ -43,7 +44,11 @@ impl TryFrom<idl::JobStatus> for JobStatus {
             started_at: job.started_ms.map(from_millis).transpose()?,
             finished_at: job.finished_ms.map(from_millis).transpose()?,
             progress: job.progress.into(),
-            result: JobResult { data: try_some(job.data)?, rows: job.rows.map(i64::cast_unsigned) },
+            result: JobResult {
+                data: try_some(job.data)?,
+                rows: job.rows.map(i64::cast_unsigned),
+                outputs: job.outputs.unwrap_or_default(),
+            },
             error: job.fault.map(Into::into),
             version: job.version.cast_unsigned(),
         })

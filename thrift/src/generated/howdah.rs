@@ -101,6 +101,58 @@ impl From<&Format> for i32 {
   }
 }
 
+/// Where Spark's driver runs on YARN: in a container, or on the gateway's machine.
+#[derive(Copy, Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct DeployMode(pub i32);
+
+impl DeployMode {
+  pub const CLUSTER: DeployMode = DeployMode(1);
+  pub const CLIENT: DeployMode = DeployMode(2);
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::CLUSTER,
+    Self::CLIENT,
+  ];
+}
+
+impl TSerializable for DeployMode {
+  #[allow(clippy::trivially_copy_pass_by_ref)]
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    o_prot.write_i32(self.0)
+  }
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<DeployMode> {
+    let enum_value = i_prot.read_i32()?;
+    Ok(DeployMode::from(enum_value))
+  }
+}
+
+impl From<i32> for DeployMode {
+  fn from(i: i32) -> Self {
+    match i {
+      1 => DeployMode::CLUSTER,
+      2 => DeployMode::CLIENT,
+      _ => DeployMode(i)
+    }
+  }
+}
+
+impl From<&i32> for DeployMode {
+  fn from(i: &i32) -> Self {
+    DeployMode::from(*i)
+  }
+}
+
+impl From<DeployMode> for i32 {
+  fn from(e: DeployMode) -> i32 {
+    e.0
+  }
+}
+
+impl From<&DeployMode> for i32 {
+  fn from(e: &DeployMode) -> i32 {
+    e.0
+  }
+}
+
 /// What becomes of a row whose fields are all empty.
 #[derive(Copy, Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct BlankRows(pub i32);
@@ -2510,10 +2562,12 @@ pub struct SetAttributesRequest {
   pub replication: Option<i32>,
   pub modified_ms: Option<i64>,
   pub accessed_ms: Option<i64>,
+  /// A path whose mode, group and owner it first takes, as far as that opens it to no more users.
+  pub rights_of: Option<String>,
 }
 
 impl SetAttributesRequest {
-  pub fn new<F2, F3, F4, F5, F6, F7>(path: String, permission: F2, owner: F3, group: F4, replication: F5, modified_ms: F6, accessed_ms: F7) -> SetAttributesRequest where F2: Into<Option<i32>>, F3: Into<Option<String>>, F4: Into<Option<String>>, F5: Into<Option<i32>>, F6: Into<Option<i64>>, F7: Into<Option<i64>> {
+  pub fn new<F2, F3, F4, F5, F6, F7, F8>(path: String, permission: F2, owner: F3, group: F4, replication: F5, modified_ms: F6, accessed_ms: F7, rights_of: F8) -> SetAttributesRequest where F2: Into<Option<i32>>, F3: Into<Option<String>>, F4: Into<Option<String>>, F5: Into<Option<i32>>, F6: Into<Option<i64>>, F7: Into<Option<i64>>, F8: Into<Option<String>> {
     SetAttributesRequest {
       path,
       permission: permission.into(),
@@ -2522,6 +2576,7 @@ impl SetAttributesRequest {
       replication: replication.into(),
       modified_ms: modified_ms.into(),
       accessed_ms: accessed_ms.into(),
+      rights_of: rights_of.into(),
     }
   }
 }
@@ -2536,6 +2591,7 @@ impl TSerializable for SetAttributesRequest {
     let mut f_5: Option<i32> = None;
     let mut f_6: Option<i64> = None;
     let mut f_7: Option<i64> = None;
+    let mut f_8: Option<String> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -2571,6 +2627,10 @@ impl TSerializable for SetAttributesRequest {
           let val = i_prot.read_i64()?;
           f_7 = Some(val);
         },
+        8 => {
+          let val = i_prot.read_string()?;
+          f_8 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -2587,6 +2647,7 @@ impl TSerializable for SetAttributesRequest {
       replication: f_5,
       modified_ms: f_6,
       accessed_ms: f_7,
+      rights_of: f_8,
     };
     Ok(ret)
   }
@@ -2624,6 +2685,11 @@ impl TSerializable for SetAttributesRequest {
     if let Some(fld_var) = self.accessed_ms {
       o_prot.write_field_begin(&TFieldIdentifier::new("accessed_ms", TType::I64, 7))?;
       o_prot.write_i64(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.rights_of {
+      o_prot.write_field_begin(&TFieldIdentifier::new("rights_of", TType::String, 8))?;
+      o_prot.write_string(fld_var)?;
       o_prot.write_field_end()?
     }
     o_prot.write_field_stop()?;
@@ -3819,14 +3885,20 @@ pub struct ShellJob {
   pub script: String,
   pub env: Option<BTreeMap<String, String>>,
   pub files: Option<Vec<JobFile>>,
+  /// With any, what the script prints is its result: tab-separated rows of these columns.
+  pub columns: Option<Vec<Column>>,
+  /// Where those rows go. Must not exist. By default a fresh folder.
+  pub output: Option<String>,
 }
 
 impl ShellJob {
-  pub fn new<F2, F3>(script: String, env: F2, files: F3) -> ShellJob where F2: Into<Option<BTreeMap<String, String>>>, F3: Into<Option<Vec<JobFile>>> {
+  pub fn new<F2, F3, F4, F5>(script: String, env: F2, files: F3, columns: F4, output: F5) -> ShellJob where F2: Into<Option<BTreeMap<String, String>>>, F3: Into<Option<Vec<JobFile>>>, F4: Into<Option<Vec<Column>>>, F5: Into<Option<String>> {
     ShellJob {
       script,
       env: env.into(),
       files: files.into(),
+      columns: columns.into(),
+      output: output.into(),
     }
   }
 }
@@ -3837,6 +3909,8 @@ impl TSerializable for ShellJob {
     let mut f_1: Option<String> = None;
     let mut f_2: Option<BTreeMap<String, String>> = None;
     let mut f_3: Option<Vec<JobFile>> = None;
+    let mut f_4: Option<Vec<Column>> = None;
+    let mut f_5: Option<String> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -3869,6 +3943,20 @@ impl TSerializable for ShellJob {
           i_prot.read_list_end()?;
           f_3 = Some(val);
         },
+        4 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<Column> = Vec::with_capacity((list_ident.size as usize).min(1024));
+          for _ in 0..list_ident.size {
+            let list_elem_36 = Column::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_36);
+          }
+          i_prot.read_list_end()?;
+          f_4 = Some(val);
+        },
+        5 => {
+          let val = i_prot.read_string()?;
+          f_5 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -3881,6 +3969,8 @@ impl TSerializable for ShellJob {
       script: f_1.expect("auto-generated code should have checked for presence of required fields"),
       env: f_2,
       files: f_3,
+      columns: f_4,
+      output: f_5,
     };
     Ok(ret)
   }
@@ -3907,6 +3997,326 @@ impl TSerializable for ShellJob {
         e.write_to_out_protocol(o_prot)?;
       }
       o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.columns {
+      o_prot.write_field_begin(&TFieldIdentifier::new("columns", TType::List, 4))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, fld_var.len() as i32))?;
+      for e in fld_var {
+        e.write_to_out_protocol(o_prot)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.output {
+      o_prot.write_field_begin(&TFieldIdentifier::new("output", TType::String, 5))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    o_prot.write_field_stop()?;
+    o_prot.write_struct_end()
+  }
+}
+
+//
+// SparkJob
+//
+
+/// A run of `spark-submit`: on YARN, or in local mode. It needs either `app` or `sql`.
+#[derive(Clone, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct SparkJob {
+  /// A jar, or a file whose name ends in `.py`.
+  pub app: Option<JobFile>,
+  pub main_class: Option<String>,
+  pub arguments: Option<Vec<String>>,
+  /// Statements of Spark SQL. The last one's rows are the result.
+  pub sql: Option<String>,
+  /// Tables that only `sql` sees, by name.
+  pub tables: Option<BTreeMap<String, Dataset>>,
+  /// Where the result of `sql` goes, as Parquet. Must not exist. By default a fresh folder.
+  pub output: Option<String>,
+  /// As with `--conf`. The queue is `spark.yarn.queue`.
+  pub conf: Option<BTreeMap<String, String>>,
+  pub env: Option<BTreeMap<String, String>>,
+  pub jars: Option<Vec<JobFile>>,
+  pub py_files: Option<Vec<JobFile>>,
+  pub files: Option<Vec<JobFile>>,
+  pub archives: Option<Vec<JobFile>>,
+  /// `CLUSTER` by default.
+  pub deploy_mode: Option<DeployMode>,
+}
+
+impl SparkJob {
+  pub fn new<F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12, F13>(app: F1, main_class: F2, arguments: F3, sql: F4, tables: F5, output: F6, conf: F7, env: F8, jars: F9, py_files: F10, files: F11, archives: F12, deploy_mode: F13) -> SparkJob where F1: Into<Option<JobFile>>, F2: Into<Option<String>>, F3: Into<Option<Vec<String>>>, F4: Into<Option<String>>, F5: Into<Option<BTreeMap<String, Dataset>>>, F6: Into<Option<String>>, F7: Into<Option<BTreeMap<String, String>>>, F8: Into<Option<BTreeMap<String, String>>>, F9: Into<Option<Vec<JobFile>>>, F10: Into<Option<Vec<JobFile>>>, F11: Into<Option<Vec<JobFile>>>, F12: Into<Option<Vec<JobFile>>>, F13: Into<Option<DeployMode>> {
+    SparkJob {
+      app: app.into(),
+      main_class: main_class.into(),
+      arguments: arguments.into(),
+      sql: sql.into(),
+      tables: tables.into(),
+      output: output.into(),
+      conf: conf.into(),
+      env: env.into(),
+      jars: jars.into(),
+      py_files: py_files.into(),
+      files: files.into(),
+      archives: archives.into(),
+      deploy_mode: deploy_mode.into(),
+    }
+  }
+}
+
+impl TSerializable for SparkJob {
+  fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<SparkJob> {
+    i_prot.read_struct_begin()?;
+    let mut f_1: Option<JobFile> = None;
+    let mut f_2: Option<String> = None;
+    let mut f_3: Option<Vec<String>> = None;
+    let mut f_4: Option<String> = None;
+    let mut f_5: Option<BTreeMap<String, Dataset>> = None;
+    let mut f_6: Option<String> = None;
+    let mut f_7: Option<BTreeMap<String, String>> = None;
+    let mut f_8: Option<BTreeMap<String, String>> = None;
+    let mut f_9: Option<Vec<JobFile>> = None;
+    let mut f_10: Option<Vec<JobFile>> = None;
+    let mut f_11: Option<Vec<JobFile>> = None;
+    let mut f_12: Option<Vec<JobFile>> = None;
+    let mut f_13: Option<DeployMode> = None;
+    loop {
+      let field_ident = i_prot.read_field_begin()?;
+      if field_ident.field_type == TType::Stop {
+        break;
+      }
+      let field_id = field_id(&field_ident)?;
+      match field_id {
+        1 => {
+          let val = JobFile::read_from_in_protocol(i_prot)?;
+          f_1 = Some(val);
+        },
+        2 => {
+          let val = i_prot.read_string()?;
+          f_2 = Some(val);
+        },
+        3 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
+          for _ in 0..list_ident.size {
+            let list_elem_37 = i_prot.read_string()?;
+            val.push(list_elem_37);
+          }
+          i_prot.read_list_end()?;
+          f_3 = Some(val);
+        },
+        4 => {
+          let val = i_prot.read_string()?;
+          f_4 = Some(val);
+        },
+        5 => {
+          let map_ident = i_prot.read_map_begin()?;
+          let mut val: BTreeMap<String, Dataset> = BTreeMap::new();
+          for _ in 0..map_ident.size {
+            let map_key_38 = i_prot.read_string()?;
+            let map_val_39 = Dataset::read_from_in_protocol(i_prot)?;
+            val.insert(map_key_38, map_val_39);
+          }
+          i_prot.read_map_end()?;
+          f_5 = Some(val);
+        },
+        6 => {
+          let val = i_prot.read_string()?;
+          f_6 = Some(val);
+        },
+        7 => {
+          let map_ident = i_prot.read_map_begin()?;
+          let mut val: BTreeMap<String, String> = BTreeMap::new();
+          for _ in 0..map_ident.size {
+            let map_key_40 = i_prot.read_string()?;
+            let map_val_41 = i_prot.read_string()?;
+            val.insert(map_key_40, map_val_41);
+          }
+          i_prot.read_map_end()?;
+          f_7 = Some(val);
+        },
+        8 => {
+          let map_ident = i_prot.read_map_begin()?;
+          let mut val: BTreeMap<String, String> = BTreeMap::new();
+          for _ in 0..map_ident.size {
+            let map_key_42 = i_prot.read_string()?;
+            let map_val_43 = i_prot.read_string()?;
+            val.insert(map_key_42, map_val_43);
+          }
+          i_prot.read_map_end()?;
+          f_8 = Some(val);
+        },
+        9 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
+          for _ in 0..list_ident.size {
+            let list_elem_44 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_44);
+          }
+          i_prot.read_list_end()?;
+          f_9 = Some(val);
+        },
+        10 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
+          for _ in 0..list_ident.size {
+            let list_elem_45 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_45);
+          }
+          i_prot.read_list_end()?;
+          f_10 = Some(val);
+        },
+        11 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
+          for _ in 0..list_ident.size {
+            let list_elem_46 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_46);
+          }
+          i_prot.read_list_end()?;
+          f_11 = Some(val);
+        },
+        12 => {
+          let list_ident = i_prot.read_list_begin()?;
+          let mut val: Vec<JobFile> = Vec::with_capacity((list_ident.size as usize).min(1024));
+          for _ in 0..list_ident.size {
+            let list_elem_47 = JobFile::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_47);
+          }
+          i_prot.read_list_end()?;
+          f_12 = Some(val);
+        },
+        13 => {
+          let val = DeployMode::read_from_in_protocol(i_prot)?;
+          f_13 = Some(val);
+        },
+        _ => {
+          i_prot.skip(field_ident.field_type)?;
+        },
+      };
+      i_prot.read_field_end()?;
+    }
+    i_prot.read_struct_end()?;
+    let ret = SparkJob {
+      app: f_1,
+      main_class: f_2,
+      arguments: f_3,
+      sql: f_4,
+      tables: f_5,
+      output: f_6,
+      conf: f_7,
+      env: f_8,
+      jars: f_9,
+      py_files: f_10,
+      files: f_11,
+      archives: f_12,
+      deploy_mode: f_13,
+    };
+    Ok(ret)
+  }
+  fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+    let struct_ident = TStructIdentifier::new("SparkJob");
+    o_prot.write_struct_begin(&struct_ident)?;
+    if let Some(ref fld_var) = self.app {
+      o_prot.write_field_begin(&TFieldIdentifier::new("app", TType::Struct, 1))?;
+      fld_var.write_to_out_protocol(o_prot)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.main_class {
+      o_prot.write_field_begin(&TFieldIdentifier::new("main_class", TType::String, 2))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.arguments {
+      o_prot.write_field_begin(&TFieldIdentifier::new("arguments", TType::List, 3))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::String, fld_var.len() as i32))?;
+      for e in fld_var {
+        o_prot.write_string(e)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.sql {
+      o_prot.write_field_begin(&TFieldIdentifier::new("sql", TType::String, 4))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.tables {
+      o_prot.write_field_begin(&TFieldIdentifier::new("tables", TType::Map, 5))?;
+      o_prot.write_map_begin(&TMapIdentifier::new(TType::String, TType::Struct, fld_var.len() as i32))?;
+      for (k, v) in fld_var {
+        o_prot.write_string(k)?;
+        v.write_to_out_protocol(o_prot)?;
+      }
+      o_prot.write_map_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.output {
+      o_prot.write_field_begin(&TFieldIdentifier::new("output", TType::String, 6))?;
+      o_prot.write_string(fld_var)?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.conf {
+      o_prot.write_field_begin(&TFieldIdentifier::new("conf", TType::Map, 7))?;
+      o_prot.write_map_begin(&TMapIdentifier::new(TType::String, TType::String, fld_var.len() as i32))?;
+      for (k, v) in fld_var {
+        o_prot.write_string(k)?;
+        o_prot.write_string(v)?;
+      }
+      o_prot.write_map_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.env {
+      o_prot.write_field_begin(&TFieldIdentifier::new("env", TType::Map, 8))?;
+      o_prot.write_map_begin(&TMapIdentifier::new(TType::String, TType::String, fld_var.len() as i32))?;
+      for (k, v) in fld_var {
+        o_prot.write_string(k)?;
+        o_prot.write_string(v)?;
+      }
+      o_prot.write_map_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.jars {
+      o_prot.write_field_begin(&TFieldIdentifier::new("jars", TType::List, 9))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, fld_var.len() as i32))?;
+      for e in fld_var {
+        e.write_to_out_protocol(o_prot)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.py_files {
+      o_prot.write_field_begin(&TFieldIdentifier::new("py_files", TType::List, 10))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, fld_var.len() as i32))?;
+      for e in fld_var {
+        e.write_to_out_protocol(o_prot)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.files {
+      o_prot.write_field_begin(&TFieldIdentifier::new("files", TType::List, 11))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, fld_var.len() as i32))?;
+      for e in fld_var {
+        e.write_to_out_protocol(o_prot)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.archives {
+      o_prot.write_field_begin(&TFieldIdentifier::new("archives", TType::List, 12))?;
+      o_prot.write_list_begin(&TListIdentifier::new(TType::Struct, fld_var.len() as i32))?;
+      for e in fld_var {
+        e.write_to_out_protocol(o_prot)?;
+      }
+      o_prot.write_list_end()?;
+      o_prot.write_field_end()?
+    }
+    if let Some(ref fld_var) = self.deploy_mode {
+      o_prot.write_field_begin(&TFieldIdentifier::new("deploy_mode", TType::I32, 13))?;
+      fld_var.write_to_out_protocol(o_prot)?;
       o_prot.write_field_end()?
     }
     o_prot.write_field_stop()?;
@@ -4010,8 +4420,8 @@ impl TSerializable for ImportJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Column> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_36 = Column::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_36);
+            let list_elem_48 = Column::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_48);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -4036,8 +4446,8 @@ impl TSerializable for ImportJob {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_37 = i_prot.read_string()?;
-            val.push(list_elem_37);
+            let list_elem_49 = i_prot.read_string()?;
+            val.push(list_elem_49);
           }
           i_prot.read_list_end()?;
           f_8 = Some(val);
@@ -4206,6 +4616,7 @@ pub enum Work {
   Sql(SqlJob),
   Shell(ShellJob),
   ImportFiles(ImportJob),
+  Spark(SparkJob),
 }
 
 impl TSerializable for Work {
@@ -4252,6 +4663,13 @@ impl TSerializable for Work {
           let val = ImportJob::read_from_in_protocol(i_prot)?;
           if ret.is_none() {
             ret = Some(Work::ImportFiles(val));
+          }
+          received_field_count += 1;
+        },
+        6 => {
+          let val = SparkJob::read_from_in_protocol(i_prot)?;
+          if ret.is_none() {
+            ret = Some(Work::Spark(val));
           }
           received_field_count += 1;
         },
@@ -4311,6 +4729,11 @@ impl TSerializable for Work {
       },
       Work::ImportFiles(ref f) => {
         o_prot.write_field_begin(&TFieldIdentifier::new("import_files", TType::Struct, 5))?;
+        f.write_to_out_protocol(o_prot)?;
+        o_prot.write_field_end()?;
+      },
+      Work::Spark(ref f) => {
+        o_prot.write_field_begin(&TFieldIdentifier::new("spark", TType::Struct, 6))?;
         f.write_to_out_protocol(o_prot)?;
         o_prot.write_field_end()?;
       },
@@ -4708,16 +5131,16 @@ impl TSerializable for Progress {
           let map_ident = i_prot.read_map_begin()?;
           let mut val: BTreeMap<String, BTreeMap<String, i64>> = BTreeMap::new();
           for _ in 0..map_ident.size {
-            let map_key_38 = i_prot.read_string()?;
+            let map_key_50 = i_prot.read_string()?;
             let map_ident = i_prot.read_map_begin()?;
-            let mut map_val_39: BTreeMap<String, i64> = BTreeMap::new();
+            let mut map_val_51: BTreeMap<String, i64> = BTreeMap::new();
             for _ in 0..map_ident.size {
-              let map_key_40 = i_prot.read_string()?;
-              let map_val_41 = i_prot.read_i64()?;
-              map_val_39.insert(map_key_40, map_val_41);
+              let map_key_52 = i_prot.read_string()?;
+              let map_val_53 = i_prot.read_i64()?;
+              map_val_51.insert(map_key_52, map_val_53);
             }
             i_prot.read_map_end()?;
-            val.insert(map_key_38, map_val_39);
+            val.insert(map_key_50, map_val_51);
           }
           i_prot.read_map_end()?;
           f_4 = Some(val);
@@ -4726,8 +5149,8 @@ impl TSerializable for Progress {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Application> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_42 = Application::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_42);
+            let list_elem_54 = Application::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_54);
           }
           i_prot.read_list_end()?;
           f_5 = Some(val);
@@ -4803,7 +5226,7 @@ pub struct JobStatus {
   pub request_key: String,
   pub name: String,
   pub owner: String,
-  /// `streaming`, `jar`, `sql`, `shell` or `import`; `none` for a key killed before its use.
+  /// Such as `streaming`, `spark` or `sql`; `none` for a key killed before its use.
   pub kind: String,
   pub engine: String,
   pub state: JobState,
@@ -4817,10 +5240,12 @@ pub struct JobStatus {
   pub fault: Option<Fault>,
   /// Changes whenever anything else here does.
   pub version: i64,
+  /// What its program wrote to the file in `$HOWDAH_OUTPUTS`, by name.
+  pub outputs: Option<BTreeMap<String, String>>,
 }
 
 impl JobStatus {
-  pub fn new<F9, F10, F12, F13, F14>(id: String, request_key: String, name: String, owner: String, kind: String, engine: String, state: JobState, submitted_ms: i64, started_ms: F9, finished_ms: F10, progress: Progress, data: F12, rows: F13, fault: F14, version: i64) -> JobStatus where F9: Into<Option<i64>>, F10: Into<Option<i64>>, F12: Into<Option<Dataset>>, F13: Into<Option<i64>>, F14: Into<Option<Fault>> {
+  pub fn new<F9, F10, F12, F13, F14, F16>(id: String, request_key: String, name: String, owner: String, kind: String, engine: String, state: JobState, submitted_ms: i64, started_ms: F9, finished_ms: F10, progress: Progress, data: F12, rows: F13, fault: F14, version: i64, outputs: F16) -> JobStatus where F9: Into<Option<i64>>, F10: Into<Option<i64>>, F12: Into<Option<Dataset>>, F13: Into<Option<i64>>, F14: Into<Option<Fault>>, F16: Into<Option<BTreeMap<String, String>>> {
     JobStatus {
       id,
       request_key,
@@ -4837,6 +5262,7 @@ impl JobStatus {
       rows: rows.into(),
       fault: fault.into(),
       version,
+      outputs: outputs.into(),
     }
   }
 }
@@ -4859,6 +5285,7 @@ impl TSerializable for JobStatus {
     let mut f_13: Option<i64> = None;
     let mut f_14: Option<Fault> = None;
     let mut f_15: Option<i64> = None;
+    let mut f_16: Option<BTreeMap<String, String>> = None;
     loop {
       let field_ident = i_prot.read_field_begin()?;
       if field_ident.field_type == TType::Stop {
@@ -4926,6 +5353,17 @@ impl TSerializable for JobStatus {
           let val = i_prot.read_i64()?;
           f_15 = Some(val);
         },
+        16 => {
+          let map_ident = i_prot.read_map_begin()?;
+          let mut val: BTreeMap<String, String> = BTreeMap::new();
+          for _ in 0..map_ident.size {
+            let map_key_55 = i_prot.read_string()?;
+            let map_val_56 = i_prot.read_string()?;
+            val.insert(map_key_55, map_val_56);
+          }
+          i_prot.read_map_end()?;
+          f_16 = Some(val);
+        },
         _ => {
           i_prot.skip(field_ident.field_type)?;
         },
@@ -4959,6 +5397,7 @@ impl TSerializable for JobStatus {
       rows: f_13,
       fault: f_14,
       version: f_15.expect("auto-generated code should have checked for presence of required fields"),
+      outputs: f_16,
     };
     Ok(ret)
   }
@@ -5020,6 +5459,16 @@ impl TSerializable for JobStatus {
     o_prot.write_field_begin(&TFieldIdentifier::new("version", TType::I64, 15))?;
     o_prot.write_i64(self.version)?;
     o_prot.write_field_end()?;
+    if let Some(ref fld_var) = self.outputs {
+      o_prot.write_field_begin(&TFieldIdentifier::new("outputs", TType::Map, 16))?;
+      o_prot.write_map_begin(&TMapIdentifier::new(TType::String, TType::String, fld_var.len() as i32))?;
+      for (k, v) in fld_var {
+        o_prot.write_string(k)?;
+        o_prot.write_string(v)?;
+      }
+      o_prot.write_map_end()?;
+      o_prot.write_field_end()?
+    }
     o_prot.write_field_stop()?;
     o_prot.write_struct_end()
   }
@@ -5518,8 +5967,8 @@ impl TSerializable for JobList {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<JobStatus> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_43 = JobStatus::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_43);
+            let list_elem_57 = JobStatus::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_57);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);
@@ -5595,8 +6044,8 @@ impl TSerializable for CreateTokenRequest {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_44 = i_prot.read_string()?;
-            val.push(list_elem_44);
+            let list_elem_58 = i_prot.read_string()?;
+            val.push(list_elem_58);
           }
           i_prot.read_list_end()?;
           f_2 = Some(val);
@@ -5703,8 +6152,8 @@ impl TSerializable for Token {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<String> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_45 = i_prot.read_string()?;
-            val.push(list_elem_45);
+            let list_elem_59 = i_prot.read_string()?;
+            val.push(list_elem_59);
           }
           i_prot.read_list_end()?;
           f_3 = Some(val);
@@ -5817,8 +6266,8 @@ impl TSerializable for TokenList {
           let list_ident = i_prot.read_list_begin()?;
           let mut val: Vec<Token> = Vec::with_capacity((list_ident.size as usize).min(1024));
           for _ in 0..list_ident.size {
-            let list_elem_46 = Token::read_from_in_protocol(i_prot)?;
-            val.push(list_elem_46);
+            let list_elem_60 = Token::read_from_in_protocol(i_prot)?;
+            val.push(list_elem_60);
           }
           i_prot.read_list_end()?;
           f_1 = Some(val);

@@ -43,7 +43,10 @@ impl DestinationKind for FileDestination {
     }
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        vec![Field::new("path", Usage::Path, &mut self.path)]
+        vec![
+            Field::new("name", Usage::ResultName, &mut self.name),
+            Field::new("path", Usage::Path, &mut self.path),
+        ]
     }
 
     fn problems(&self) -> Vec<KeyProblem> {

@@ -27,7 +27,7 @@ impl DestinationKind for HiveDestination {
     }
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        let mut fields = Vec::new();
+        let mut fields = vec![Field::new("name", Usage::ResultName, &mut self.name)];
         for (column, value) in &mut self.partition {
             fields.push(Field::new(format!("partition.{column}"), Usage::Text, &mut value.0));
         }

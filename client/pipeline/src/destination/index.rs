@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, KeyProblem, List};
+use crate::{Field, KeyProblem, List, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +38,7 @@ impl DestinationKind for IndexDestination {
     }
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        Vec::new()
+        vec![Field::new("name", Usage::ResultName, &mut self.name)]
     }
 
     fn problems(&self) -> Vec<KeyProblem> {

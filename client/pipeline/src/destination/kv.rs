@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{DestinationKind, Placement, ReadAccess};
-use crate::{Field, KeyProblem, List};
+use crate::{Field, KeyProblem, List, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -59,7 +59,7 @@ impl DestinationKind for KvDestination {
     }
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        Vec::new()
+        vec![Field::new("name", Usage::ResultName, &mut self.name)]
     }
 
     fn problems(&self) -> Vec<KeyProblem> {

@@ -103,7 +103,8 @@ impl Destination {
     pub(crate) fn problems(&self) -> Vec<KeyProblem> {
         let mut problems = Vec::new();
         let name = self.name();
-        if !is_word(name) || !name.starts_with(|first: char| first.is_ascii_lowercase()) {
+        let is_fit = is_word(name) && name.starts_with(|first: char| first.is_ascii_lowercase());
+        if !is_fit && !crate::is_template(name) {
             let hint = format!(
                 "use up to {MAX_NAME} lower-case letters, digits, `-` and `_`, starting with a \
                  letter; for a result a day, add `partition` to the step"

@@ -35,7 +35,8 @@ impl DestinationKind for TableDestination {
     }
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        self.schema.iter_mut().map(|schema| Field::new("schema", Usage::Text, schema)).collect()
+        let schema = Field::optional("schema", Usage::Text, &mut self.schema);
+        [Field::new("name", Usage::ResultName, &mut self.name)].into_iter().chain(schema).collect()
     }
 
     fn problems(&self) -> Vec<KeyProblem> {

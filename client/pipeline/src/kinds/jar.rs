@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Columns, Field, FileEntry, FileList, InnerStepKeys, JobInputs, JobStep, KeyProblem, KindFacts,
-    List, Literal, StepKind, Task, Usage,
+    List, Literal, OutputNames, StepKind, Task, Usage,
     file_entry::{empty_file, stored_files},
     hadoop_properties::{QUEUE, with_properties},
 };
@@ -52,6 +52,18 @@ impl StepKind for Jar {
 
     fn task(&self) -> Task<'_> {
         Task::Job(self)
+    }
+
+    fn column_names(&self) -> Option<Vec<String>> {
+        self.columns.names().filter(|_| matches!(self.format, None | Some(Format::Tsv)))
+    }
+
+    fn output_names(&self) -> OutputNames {
+        OutputNames::Any
+    }
+
+    fn has_counters(&self) -> bool {
+        true
     }
 
     fn take_step_keys(&mut self) -> InnerStepKeys {

@@ -121,6 +121,14 @@ impl StepKind for MapReduce {
         Task::Job(self)
     }
 
+    fn column_names(&self) -> Option<Vec<String>> {
+        self.columns.names()
+    }
+
+    fn has_counters(&self) -> bool {
+        true
+    }
+
     fn take_step_keys(&mut self) -> InnerStepKeys {
         InnerStepKeys { output: self.output.take(), env: std::mem::take(&mut self.env) }
     }

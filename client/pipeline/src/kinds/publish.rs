@@ -47,7 +47,6 @@ impl StepKind for Publish {
         Task::Publish
     }
 
-    /// Names are not templates, so that a result keeps one name.
     fn fields(&mut self) -> Vec<Field<'_>> {
         let mut found = vec![Field::new("data", Usage::Data, &mut self.data)];
         if let Some(partition) = &mut self.partition {

@@ -1,16 +1,28 @@
 //! The `shell` step.
 
+use std::sync::LazyLock;
+
 use howdah_common::{Result, ShellJob, Work};
 use indexmap::IndexMap;
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Field, FileList, InnerStepKeys, JobInputs, JobStep, KeyProblem, KindFacts, List, Literal,
-    ProgramCommand, StepKind, Task,
+    Columns, Field, FileList, InnerStepKeys, JobInputs, JobStep, KeyProblem, KindFacts, List,
+    Literal, OutputNames, ProgramCommand, StepKind, Task,
     file_entry::stored_files,
     shorthand::{or_string, string_or_map},
 };
+
+const OUTPUTS: &str = "HOWDAH_OUTPUTS";
+
+/// A line that only writes a value, whose name is spelt out.
+static WRITES_OUTPUT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"^\s*(echo|printf)\s+["']?[\w.-]+=[^;&]*>\s*"?\$\{?HOWDAH_OUTPUTS\}?"?\s*$"#).ok()
+});
+
+static ASSIGNED_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([\w.-]+)=").ok());
 
 /// Runs a script with `sh` on the gateway's machine, in a fresh folder.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +35,9 @@ pub struct Shell {
     /// Files and folders for its working folder.
     #[serde(default)]
     pub files: List<String>,
+    /// Makes what the script prints a table: its tab-separated columns, and their Hive types.
+    #[serde(default, skip_serializing_if = "Columns::is_empty")]
+    pub columns: Columns,
     /// The same as the step's `env`.
     #[serde(default)]
     pub env: IndexMap<String, Literal>,
@@ -39,6 +54,30 @@ impl StepKind for Shell {
         Task::Job(self)
     }
 
+    fn result_by_keys(&self) -> Option<bool> {
+        Some(!self.columns.is_empty())
+    }
+
+    fn column_names(&self) -> Option<Vec<String>> {
+        self.columns.names()
+    }
+
+    fn output_names(&self) -> OutputNames {
+        let is_plain = |line: &str| WRITES_OUTPUT.as_ref().is_some_and(|it| it.is_match(line));
+        let mut mentions = self.run.lines().filter(|line| line.contains(OUTPUTS)).peekable();
+        if mentions.peek().is_none() || !mentions.all(is_plain) || !self.files.is_empty() {
+            return OutputNames::Any;
+        }
+        let text = self.run.replace("\\n", " ");
+        let names = ASSIGNED_NAME.iter().flat_map(|name| name.captures_iter(&text));
+        let names = names.map(|found| found[1].to_owned()).collect();
+        if self.run.lines().all(|line| line.trim().is_empty() || is_plain(line)) {
+            OutputNames::Only(names)
+        } else {
+            OutputNames::Seen(names)
+        }
+    }
+
     fn take_step_keys(&mut self) -> InnerStepKeys {
         InnerStepKeys { output: None, env: std::mem::take(&mut self.env) }
     }
@@ -53,7 +92,7 @@ impl StepKind for Shell {
                 KeyProblem::new("run", "the script is empty").hint("give a command to run"),
             ];
         }
-        Vec::new()
+        self.columns.parse().err().into_iter().collect()
     }
 }
 
@@ -79,7 +118,12 @@ impl JobStep for Shell {
     }
 
     fn work(&self, inputs: JobInputs) -> Result<Work> {
-        let files = inputs.files_under("files");
-        Ok(Work::Shell(ShellJob { script: self.run.clone(), env: inputs.env, files }))
+        Ok(Work::Shell(ShellJob {
+            script: self.run.clone(),
+            files: inputs.files_under("files"),
+            env: inputs.env,
+            columns: self.columns.parse()?,
+            output: (!self.columns.is_empty()).then_some(inputs.output),
+        }))
     }
 }

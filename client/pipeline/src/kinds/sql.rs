@@ -41,6 +41,10 @@ impl StepKind for Sql {
         Task::Job(self)
     }
 
+    fn column_names(&self) -> Option<Vec<String>> {
+        howdah_hiveql::possible_columns(self.text())
+    }
+
     fn take_step_keys(&mut self) -> InnerStepKeys {
         InnerStepKeys { output: self.output.take(), env: IndexMap::new() }
     }

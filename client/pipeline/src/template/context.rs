@@ -43,6 +43,7 @@ impl Scope {
                 context[name] = value;
             }
         }
+        self.add_found(&mut context["steps"], code.source());
         context
     }
 }
@@ -73,13 +74,14 @@ fn only<'v, T: Serialize + 'v>(
     Value::Object(keys.into_iter().filter_map(|key| Some((key.into(), json!(get(key)?)))).collect())
 }
 
-/// Puts a stand-in for each empty parameter, variable or item, and says whether there was any.
+/// Puts a stand-in for each empty parameter, variable, item or value of a step, and says whether there was any.
 pub(super) fn mark_empty_values(context: &mut Value) -> bool {
     let mut found = false;
     for (root, value) in context.as_object_mut().into_iter().flatten() {
         let values: Vec<_> = match (root.as_str(), value) {
             ("params" | "vars", Value::Object(values)) => values.values_mut().collect(),
             ("item", item) => vec![item],
+            ("steps", Value::Object(steps)) => steps.values_mut().flat_map(handed_on).collect(),
             _ => continue,
         };
         for value in values.into_iter().filter(|value| value.as_str() == Some("")) {
@@ -88,4 +90,10 @@ pub(super) fn mark_empty_values(context: &mut Value) -> bool {
         }
     }
     found
+}
+
+fn handed_on(facts: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let all = facts.as_object_mut().into_iter().flatten();
+    let named = all.filter(|(source, _)| matches!(source.as_str(), "outputs" | "first"));
+    named.filter_map(|(_, values)| values.as_object_mut()).flat_map(|values| values.values_mut())
 }

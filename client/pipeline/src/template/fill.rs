@@ -9,7 +9,7 @@ use howdah_common::{Error, Filled, Result};
 use minijinja::{
     Environment, ErrorKind, OutputSpanKind, Value,
     machinery::{self, CodeGenerator},
-    value::Serde,
+    value::{Serde, merge_maps},
 };
 
 use super::{
@@ -17,6 +17,7 @@ use super::{
     chains::{Syntax, with_stack_for},
     context::mark_empty_values,
     environment::{EMPTY, environment, out_of_fuel},
+    file_tests,
     trial::{Blocks, try_out},
 };
 use crate::{
@@ -46,7 +47,7 @@ impl Scope {
         let mut vars =
             names.iter().filter_map(|name| name.strip_prefix("vars.")?.split('.').next());
         let Some(name) = vars.find(|name| !self.vars.contains_key(*name)) else {
-            return KeyProblem::from_error(key, error);
+            return KeyProblem::from_error(key, self.with_cause_of_lack(&names, error));
         };
         let nearest = did_you_mean(name, self.vars.keys().map(String::as_str));
         let hint =
@@ -54,6 +55,16 @@ impl Scope {
         KeyProblem::new(key, format!("`vars.{name}` is not set"))
             .hint(hint)
             .at(&format!("vars.{name}"))
+    }
+
+    /// As [`Self::problem_of`], for an expression.
+    pub(crate) fn problem_of_expression(&self, key: &str, text: &str, error: Error) -> KeyProblem {
+        let names = names_in_expression(text).unwrap_or_default();
+        KeyProblem::from_error(key, self.with_cause_of_lack(&names, error))
+    }
+
+    fn with_cause_of_lack(&self, names: &BTreeSet<String>, error: Error) -> Error {
+        error.cause::<Undefined>().and_then(|_| self.explain_lack(names)).unwrap_or(error)
     }
 
     /// The template with its values as they were given.
@@ -109,11 +120,13 @@ impl Scope {
             generator.compile_expr(&machinery::parse_expr(text).map_err(failed)?);
             let (code, _) = generator.finish();
             let context = Value::from(Serde(self.context(&code, &Blocks::new())));
+            let context =
+                merge_maps([context, Value::from_pairs(file_tests::functions(text, &self.found))]);
             try_out(&code, &Blocks::new(), context.clone())?;
             let value = compiled.eval(context).map_err(failed)?;
             budget::check()?;
             if value.is_undefined() {
-                return Err(Error::invalid(format!("`{text}` has no value")));
+                return Err(Error::invalid(format!("`{text}` has no value")).caused_by(Undefined));
             }
             Ok(read(&value))
         })
@@ -163,11 +176,28 @@ fn without_builtins(names: impl IntoIterator<Item = String>) -> BTreeSet<String>
     names.into_iter().filter(|name| !is_builtin(name)).collect()
 }
 
+/// The cause of an error about a name that has no value.
+#[derive(Debug)]
+struct Undefined;
+
+impl std::fmt::Display for Undefined {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a name has no value")
+    }
+}
+
+impl std::error::Error for Undefined {}
+
 fn explain(error: &minijinja::Error, source: &str) -> Error {
+    if let Some(own) = std::error::Error::source(error).and_then(|it| it.downcast_ref::<Error>()) {
+        return own.clone();
+    }
     let culprit = error.range().and_then(|range| source.get(range)).unwrap_or(source).trim();
     let cause = error.detail().map_or_else(|| error.kind().to_string(), Into::into);
     match error.kind() {
-        ErrorKind::UndefinedError => Error::invalid(format!("`{culprit}` has no value here")),
+        ErrorKind::UndefinedError => {
+            Error::invalid(format!("`{culprit}` has no value here")).caused_by(Undefined)
+        }
         ErrorKind::OutOfFuel => out_of_fuel(),
         // MiniJinja has no kind for it, so the tests of limits provoke both its wordings.
         _ if cause.contains("recursion limit") => {

@@ -3,10 +3,14 @@
 mod chains;
 mod context;
 mod environment;
+mod file_tests;
 mod fill;
+mod found;
 mod scope;
 mod trial;
 
 pub(crate) use chains::{Syntax, check_chains};
+pub use file_tests::{FileQuestion, FileTest};
 pub(crate) use fill::{expression, names_in, names_in_expression};
-pub use scope::{Scope, StepFacts};
+pub use found::{Answers, Found};
+pub use scope::{Counters, Scope, StepFacts};

@@ -3,6 +3,7 @@
 use howdah_common::{Caller, Error, Result};
 use howdah_pipeline::{
     DryRunStep, KeyProblem, Params, Pipeline, Problem, Problems, RESTART_HINT, did_you_mean,
+    is_template,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -62,7 +63,16 @@ impl SchedulerSetup {
         params: Params,
         slot: Time,
     ) -> Result<Vec<DryRunStep>, Problems> {
-        self.dry_run_keeping(pipeline, params, slot, |step| step.upload().is_some())
+        self.dry_run_keeping(pipeline, params, slot, |step| step.upload().is_some()).map(
+            |mut steps| {
+                // A path that only the run will know can lie only where the scheduler itself may read.
+                let is_known = |step: &howdah_pipeline::Step| {
+                    step.upload().is_some_and(|it| !is_template(&it.from))
+                };
+                steps.retain(|dry| dry.step.as_ref().is_none_or(is_known));
+                steps
+            },
+        )
     }
 
     fn dry_run_keeping(
@@ -106,7 +116,7 @@ impl SchedulerSetup {
         self.dry_run_uploads(pipeline, params, Time::now().whole_second())
     }
 
-    /// A sink or an alert that could never work must not wait for the night to be found out.
+    /// A sink, an alert or a `notify` that could never work must not wait for the night to be found out.
     pub(crate) fn check_connections(
         &self,
         pipeline: &Pipeline,
@@ -122,20 +132,25 @@ impl SchedulerSetup {
                 );
             }
         }
-        for (at, alert) in pipeline.file.alerts.iter().enumerate() {
-            let webhook = alert
-                .webhook
-                .iter()
-                .map(|name| ("webhook", self.webhook(name, Some(owner)).map(drop)));
-            let email = alert.email.iter().map(|address| {
+        let alerts = pipeline.file.alerts.iter().enumerate();
+        let alerts =
+            alerts.map(|(at, alert)| (format!("alerts.{at}"), &alert.webhook, &alert.email));
+        let notices = pipeline.steps.iter().enumerate().filter_map(|(at, step)| {
+            Some((format!("steps.{at}.notify"), &step.notify()?.webhook, &step.notify()?.email))
+        });
+        for (parents, webhook, email) in alerts.chain(notices) {
+            let webhook =
+                webhook.iter().map(|name| ("webhook", self.webhook(name, Some(owner)).map(drop)));
+            let email = email.iter().map(|address| {
                 let server = self.mail_server(Some(owner)).map(drop);
-                ("email", mailbox(address).and(server))
+                let is_filled_in_later = parents.starts_with("steps") && is_template(address);
+                ("email", if is_filled_in_later { server } else { mailbox(address).and(server) })
             });
             for (key, checked) in webhook.chain(email) {
                 problems.extend(
                     checked
                         .err()
-                        .map(|error| connection_problem(format!("alerts.{at}.{key}"), error)),
+                        .map(|error| connection_problem(format!("{parents}.{key}"), error)),
                 );
             }
         }

@@ -12,12 +12,11 @@ use howdah_common::{Error, Kind, Result};
 use super::record::{AlertDelivery, Recipient};
 use crate::{
     Scheduler, Time,
-    channels::{OutgoingMessage, RetryAfter},
+    channels::{OutgoingMessage, RetryAfter, SEND_TIMEOUT},
     db::{self, DbResult, WriteOutcome, alerts::QueuedAlert},
     fairness::Chores,
 };
 
-const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 /// However long a receiver asks for.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_hours(1);

@@ -26,12 +26,17 @@ pub(crate) async fn queue_for_ending(
         State::Succeeded => db::runs::end_failures(transaction, &run.id).await?,
         State::Waiting | State::Running | State::Skipped | State::Cancelled => return Ok(()),
     };
-    if told == WriteOutcome::Refused {
-        return Ok(());
+    let own = if run.state == State::Failed { AlertEvent::Failure } else { AlertEvent::Recovery };
+    let has_tolerated = run.state == State::Succeeded && run.details.tolerated.is_some();
+    let events = [
+        (told == WriteOutcome::Written).then_some(own),
+        has_tolerated.then_some(AlertEvent::Failure),
+    ];
+    for event in events.into_iter().flatten() {
+        let version = scheduler.versions.get(transaction, &run.version_id).await?;
+        queue(scheduler, transaction, run, &version.pipeline, event).await?;
     }
-    let event = if run.state == State::Failed { AlertEvent::Failure } else { AlertEvent::Recovery };
-    let version = scheduler.versions.get(transaction, &run.version_id).await?;
-    queue(scheduler, transaction, run, &version.pipeline, event).await
+    Ok(())
 }
 
 pub(crate) async fn queue_missed_deadlines(scheduler: &Scheduler) -> Result<()> {
@@ -60,13 +65,14 @@ async fn queue(
     pipeline: &Pipeline,
     event: AlertEvent,
 ) -> Result<()> {
+    let is_tolerated = event == AlertEvent::Failure && run.state == State::Succeeded;
     let news = match event {
+        AlertEvent::Failure if is_tolerated => "succeeded, but an optional step failed",
         AlertEvent::Failure => "failed",
         AlertEvent::Recovery => "has recovered",
         AlertEvent::Deadline => "missed its deadline",
     };
     let slot = time::format(run.slot.timestamp(), &pipeline.schedule.zone);
-    let console = scheduler.settings.scheduler.public_url.as_deref();
     let caveat = run.details.passed_over.as_ref().map(|why| format!("; {why}")).unwrap_or_default();
     let notice = Notice {
         id: new_id(),
@@ -76,8 +82,8 @@ async fn queue(
         run: run.id.clone(),
         slot: run.slot,
         state: run.state,
-        error: run.details.error.clone(),
-        url: console.map(|console| format!("{}/runs/{}", console.trim_end_matches('/'), run.id)),
+        error: if is_tolerated { &run.details.tolerated } else { &run.details.error }.clone(),
+        url: scheduler.settings.link_to_run(&run.id),
     };
     for alert in
         pipeline.file.alerts.iter().filter(|alert| alert.on.is_empty() || alert.on.contains(&event))

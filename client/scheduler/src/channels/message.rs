@@ -1,8 +1,13 @@
 //! What every channel takes.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::ids::new_id;
+
+/// For one try.
+pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub(crate) struct OutgoingMessage {

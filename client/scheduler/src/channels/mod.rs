@@ -9,5 +9,5 @@ mod plain_text;
 mod webhook;
 
 pub(crate) use mail::{MailServer, mailbox};
-pub(crate) use message::OutgoingMessage;
+pub(crate) use message::{OutgoingMessage, SEND_TIMEOUT};
 pub(crate) use webhook::{RetryAfter, Webhook};

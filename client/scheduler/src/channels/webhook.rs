@@ -74,8 +74,11 @@ impl Webhook {
         {
             sign(&mut request, secret.trim(), Timestamp::now());
         }
-        let (way, response) =
-            self.ask(|client| client.post(request.url).json(&request.body)).await?;
+        let (way, response) = self
+            .ask(|client| {
+                client.post(request.url).header("idempotency-key", &message.id).json(&request.body)
+            })
+            .await?;
         let status = response.status();
         let asked_wait = retry_after(&response);
         let content_type = response.headers().get(CONTENT_TYPE);

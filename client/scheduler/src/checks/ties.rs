@@ -57,8 +57,9 @@ impl CopySource {
 /// A run, as one of its `publish` steps sees it.
 pub(crate) struct RunData<'a> {
     pub pipeline: &'a Pipeline,
-    pub scope: &'a Scope,
-    pub record: &'a (dyn Fn(&str) -> Option<&'a StepRecord> + Sync),
+    /// Both go by a step's position.
+    pub scope: &'a (dyn Fn(usize) -> Scope + Sync),
+    pub record: &'a (dyn Fn(usize) -> Option<&'a StepRecord> + Sync),
 }
 
 /// A `verify` step, as a `publish` sees it.
@@ -78,22 +79,49 @@ pub(crate) struct VerifyGuards<'a> {
 }
 
 impl<'a> RunData<'a> {
-    /// Where the rows of a step's `data` are.
-    pub fn path_of(&self, data: &str) -> Option<StorePath> {
-        match self.scope.render(data, Usage::Data).ok()? {
+    fn records(&self) -> impl Iterator<Item = &'a StepRecord> + use<'a> {
+        (0..self.pipeline.steps.len()).filter_map(self.record)
+    }
+
+    /// Where the rows are that the step at `position` calls `data`.
+    pub fn path_of(&self, position: usize, data: &str) -> Option<StorePath> {
+        match (self.scope)(position).render(data, Usage::Data).ok()? {
             path if path.starts_with('/') => path.parse().ok(),
-            step => Some((self.record)(&step)?.result()?.path.clone()),
+            step => Some(
+                (self.record)(self.pipeline.position_from(position, &step)?)?
+                    .result()?
+                    .path
+                    .clone(),
+            ),
         }
     }
 
     /// For the `publish` at `position`, whose rows are at `published`.
     pub fn guards(&self, position: usize, published: &StorePath) -> VerifyGuards<'a> {
         let tied_by_file = self.pipeline.checks_of(position);
+        let caller = self.pipeline.caller_of(position);
+        // An edit may have taken an item out of a call, whose steps then stay as skipped.
+        let is_left_out = |check: usize| {
+            let opened = self
+                .pipeline
+                .frame_of(check)
+                .and_then(|frame| Some((frame, (self.record)(frame.opening)?)));
+            opened.is_some_and(|(frame, it)| {
+                it.state() == State::Succeeded
+                    && frame.item.is_some_and(|item| item >= it.call_items.len())
+            })
+        };
         let all = self.pipeline.steps.iter().enumerate().filter_map(|(position, step)| {
             let verify = step.verify()?;
-            let record = (self.record)(&step.name);
+            let record = (self.record)(position);
+            // Two calls may each check and publish the same rows, and need no order for that.
+            let is_apart = record.is_none() && self.pipeline.caller_of(position) != caller;
+            if is_apart && self.pipeline.guards_its_own_file(position) || is_left_out(position) {
+                return None;
+            }
             let mut guard = VerifyGuard { position, name: &step.name, record, path: None };
-            guard.path = guard.verified().map(|it| it.path).or_else(|| self.path_of(&verify.data));
+            guard.path =
+                guard.verified().map(|it| it.path).or_else(|| self.path_of(position, &verify.data));
             Some(guard)
         });
         let (tied, others) = all.partition(|guard| {
@@ -110,8 +138,7 @@ impl<'a> RunData<'a> {
             checked.overlaps(place)
                 || self.copy(checked, place).or(self.copy(place, checked)).is_some()
         };
-        let records = self.pipeline.steps.iter().filter_map(|step| (self.record)(&step.name));
-        let mut records: Vec<_> = records.collect();
+        let mut records: Vec<_> = self.records().collect();
         records.sort_by_key(|record| record.finished_at);
         let copies: Vec<_> = records
             .into_iter()
@@ -130,10 +157,11 @@ impl<'a> RunData<'a> {
 
     /// A step's `output` as it was written, if `result` is that step's result and `place` its copy.
     pub fn copy(&self, result: &StorePath, place: &StorePath) -> Option<&'a DataIdentity> {
-        let mut records = self.pipeline.steps.iter().filter_map(|step| (self.record)(&step.name));
-        let maker =
-            records.find(|it| it.result().is_some_and(|made| made.path.overlaps(result)))?;
-        maker.outcome.as_ref()?.output.as_ref().filter(|copy| copy.path.overlaps(place))
+        // A call and its last step have one result, and each may have an `output`.
+        let makers =
+            self.records().filter(|it| it.result().is_some_and(|made| made.path.overlaps(result)));
+        let mut copies = makers.filter_map(|maker| maker.outcome.as_ref()?.output.as_ref());
+        copies.find(|copy| copy.path.overlaps(place))
     }
 }
 

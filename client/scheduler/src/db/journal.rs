@@ -40,7 +40,9 @@ impl AttemptId {
 
     /// The gateway's name for one of this attempt's jobs.
     pub fn request_key(&self, label: &str) -> String {
-        format!("{}/{}/{}/{label}", self.run_id, self.step, self.number)
+        // Only a called step's name can be so long that the key would pass the gateway's limit.
+        let step = if self.step.len() > 120 { &crate::digest(&self.step) } else { &self.step };
+        format!("{}/{step}/{}/{label}", self.run_id, self.number)
     }
 
     pub async fn journal(&self, database: &Database) -> Result<Vec<JournalEntry>> {

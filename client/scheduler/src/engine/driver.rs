@@ -14,12 +14,14 @@ use std::{
 };
 
 use howdah_common::{Error, Kind, Result};
+use howdah_pipeline::Answers;
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{
     lifecycle::{end_run, save_progress},
+    looking::look_up,
     pauses::Pauses,
     runner,
 };
@@ -73,11 +75,11 @@ pub(crate) async fn turn_by_hand(
     run: &mut Run,
     flow: &mut Flow,
     reports: Vec<Report>,
-) -> Result<()> {
+) -> Result<Pause> {
     let mut driver = Driver::new(scheduler, &run.id, run.epoch);
     driver.reports = reports;
     match driver.turn(run, flow).await? {
-        TurnOutcome::Saved(_) => Ok(()),
+        TurnOutcome::Saved(decision) => Ok(decision.pause),
         TurnOutcome::RunChanged => Err(Error::internal("the run had changed")),
     }
 }
@@ -179,6 +181,9 @@ impl Driver {
         scheduler.preload_version(&run.owner, &run.version_id).await?;
         let mut flow = scheduler.load_flow(&mut *scheduler.connection().await?, &run).await?;
         let loaded = Arc::new(run.clone());
+        // These end with this load, so that no answer outlives a person's change to the run.
+        let mut lookups = JoinSet::<(String, Answers)>::new();
+        let mut looking = HashSet::new();
         let mut freed = self.scheduler.place_freed.subscribe();
         loop {
             self.handle.revision.store(run.revision, Relaxed);
@@ -194,10 +199,18 @@ impl Driver {
                 return Ok(Halted::NoLongerOurs);
             }
             scheduler.run_turns.run(&run.owner, || self.act(&loaded, &flow, &started)).await;
+            for (step, wanted) in pause.lookups {
+                if looking.insert(step.clone()) {
+                    let gateway = scheduler.gateway_of_run(&run, &flow.plan.version);
+                    lookups.spawn(async move { (step, look_up(&gateway, wanted).await) });
+                }
+            }
+            let mut answered = Vec::new();
             let longest = if pause.pools.is_empty() { LONGEST_SLEEP } else { POOL_POLL };
             let sleep = pause.until.map_or(longest, |until| until.remaining().min(longest));
             tokio::select! {
                 Some(report) = self.attempts.join_next() => self.reports.extend(report),
+                Some(answers) = lookups.join_next() => answered.push(answers?),
                 () = self.handle.look_again.notified() => {
                     if !db::runs::has_revision(&scheduler.database, &run.id, run.revision).await? {
                         return Ok(Halted::RunChanged);
@@ -208,6 +221,13 @@ impl Driver {
             }
             while let Some(report) = self.attempts.try_join_next() {
                 self.reports.extend(report);
+            }
+            while let Some(answers) = lookups.try_join_next() {
+                answered.push(answers?);
+            }
+            for (step, answers) in answered {
+                looking.remove(&step);
+                flow.take_answers(&step, answers);
             }
         }
     }

@@ -6,6 +6,7 @@ mod driver;
 mod fire;
 mod lease;
 mod lifecycle;
+mod looking;
 mod main_loop;
 mod pauses;
 mod runner;

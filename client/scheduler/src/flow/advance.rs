@@ -7,9 +7,11 @@ use howdah_pipeline::{Duration, Step, Timeout};
 use serde_json::Value;
 
 use super::{
-    Activity, Attempt, Flow, Outcome, RunningStep, State, StepPhase, StepRecord, Stop, Unit,
-    clearance::{Clearance, Halt, Trail},
+    Activity, Attempt, Flow, Lookup, Outcome, RunningStep, State, StepPhase, StepRecord, Stop,
+    Unit,
+    clearance::Clearance,
     part_name,
+    trail::{Halt, Trail},
 };
 use crate::Time;
 
@@ -39,6 +41,8 @@ pub(crate) struct Pause {
     pub pools: BTreeSet<String>,
     /// Those steps, in the order in which they would get one.
     want_places: Vec<Unit>,
+    /// What must be looked up, by the step that waits for it.
+    pub lookups: BTreeMap<String, Vec<Lookup>>,
 }
 
 /// One pass over the steps.
@@ -67,9 +71,9 @@ fn timeout(step: &Step) -> Option<Duration> {
     }
 }
 
-/// Waiting, and gathering a step's parts, hold no turn and no place in a pool.
+/// Waiting, and gathering a step's parts or a call's, hold no turn and no place in a pool.
 fn does_work(step: &Step, unit: Unit) -> bool {
-    step.wait().is_none() && step.has_parts() == unit.part.is_some()
+    step.wait().is_none() && step.call().is_none() && step.has_parts() == unit.part.is_some()
 }
 
 impl Flow {
@@ -99,14 +103,17 @@ impl Flow {
         let turns = plan.pipeline.file.max_parallel.unwrap_or(MAX_PARALLEL);
         let turns = turns.saturating_sub(working as u32);
         let mut pass = Pass { now, places, turns, pause: Pause::default() };
-        let mut trail = Trail::new(self);
-        for &position in &plan.order {
+        let mut trail = Trail::default();
+        while let Some(position) = trail.next(self) {
             let is_ready = trail.unsettled_before(self, position).is_none();
             if is_ready && self.steps[position].state() == State::Waiting {
                 if !self.steps[position].cleared && !self.is_busy(position) {
-                    self.clear(position, trail.halt_before(self, position), now);
+                    let halt = trail.halt_before(self, position);
+                    if let Some(lookups) = self.clear(position, halt, now) {
+                        pass.pause.lookups.insert(self.steps[position].name.clone(), lookups);
+                    }
                 }
-                if self.steps[position].cleared {
+                if self.steps[position].cleared && self.steps[position].state() == State::Waiting {
                     self.proceed(position, &mut pass);
                 }
             }
@@ -146,11 +153,36 @@ impl Flow {
         }
     }
 
-    /// Decides whether a step whose needs have ended runs at all, and with which parts.
-    pub(super) fn clear(&mut self, position: usize, halt: Option<Halt>, now: Time) {
+    /// Decides whether a step whose needs have ended runs at all, and with which parts. If that
+    /// takes lookups, it stays as it is and they are given.
+    pub(super) fn clear(
+        &mut self,
+        position: usize,
+        halt: Option<Halt>,
+        now: Time,
+    ) -> Option<Vec<Lookup>> {
+        let clearance = self.clearance(position, halt);
+        self.follow_clearance(position, clearance, halt, now)
+    }
+
+    pub(super) fn follow_clearance(
+        &mut self,
+        position: usize,
+        clearance: Result<Clearance>,
+        halt: Option<Halt>,
+        now: Time,
+    ) -> Option<Vec<Lookup>> {
         let unit = Unit::whole(position);
-        let record = match self.clearance(position, halt) {
-            Ok(Clearance::Run { items }) => return self.lay_out_parts(position, items, now),
+        let record = match clearance {
+            Ok(Clearance::LookUp { lookups, .. }) => return Some(lookups),
+            Ok(Clearance::Run { items }) => {
+                if self.plan.pipeline.steps[position].opens_a_call() {
+                    self.open_call(position, items, now);
+                } else {
+                    self.lay_out_parts(position, items, now);
+                }
+                return None;
+            }
             Ok(Clearance::Skip { reason }) => {
                 let record = self.end(unit, State::Skipped, now);
                 record.reason = Some(reason);
@@ -171,6 +203,7 @@ impl Flow {
             }
         };
         record.parts = 0;
+        None
     }
 
     fn lay_out_parts(&mut self, position: usize, items: Vec<Value>, now: Time) {

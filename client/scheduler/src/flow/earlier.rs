@@ -5,12 +5,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use howdah_pipeline::{PREVIOUS, Pipeline};
+use howdah_pipeline::{PREVIOUS, Scope};
 
-use super::{Flow, StepRecord};
+use super::{Flow, RunDefinition, StepRecord, scopes::RunRecords};
 
 pub(crate) struct Earlier {
-    pipeline: Arc<Pipeline>,
+    plan: Arc<RunDefinition>,
     position: usize,
     /// Those of all the run's steps.
     records: Vec<Arc<StepRecord>>,
@@ -23,7 +23,7 @@ pub(crate) struct Earlier {
 impl Flow {
     pub fn earlier(&self, position: usize) -> Earlier {
         Earlier {
-            pipeline: self.plan.pipeline.clone(),
+            plan: self.plan.clone(),
             position,
             records: self.steps.clone(),
             ancestors: OnceLock::new(),
@@ -33,26 +33,40 @@ impl Flow {
 }
 
 impl Earlier {
+    /// `name` is the one that the attempt's own file gives the step.
     pub fn get(&self, name: &str) -> Option<&StepRecord> {
-        self.previous.as_ref().filter(|_| name == PREVIOUS).or_else(|| {
-            let at = self.pipeline.position(name)?;
-            let is_direct = self.pipeline.steps[self.position].after.binary_search(&at).is_ok();
-            (is_direct || self.ancestors().contains(&at)).then(|| &*self.records[at])
-        })
+        let previous = self.previous.as_ref().filter(|_| name == PREVIOUS);
+        previous.or_else(|| self.at(self.plan.pipeline.position_from(self.position, name)?))
+    }
+
+    pub fn at(&self, position: usize) -> Option<&StepRecord> {
+        let is_direct =
+            self.plan.pipeline.steps[self.position].after.binary_search(&position).is_ok();
+        (is_direct || self.ancestors().contains(&position)).then(|| &*self.records[position])
+    }
+
+    /// That of any step of the run, as far as it is known.
+    pub fn scope_of(&self, position: usize) -> Scope {
+        RunRecords { plan: &self.plan, records: &self.records }.scope_at_best(position)
     }
 
     pub fn records(&self) -> impl Iterator<Item = &StepRecord> + Send {
         self.ancestors().iter().map(|at| &*self.records[*at]).chain(&self.previous)
     }
 
+    /// Those that [`Self::get`] takes.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let steps = self.ancestors().iter().map(|at| self.records[*at].name.as_str());
-        steps.chain(self.previous.as_ref().map(|_| PREVIOUS))
+        let pipeline = &self.plan.pipeline;
+        let own = self.ancestors().iter().filter_map(|at| {
+            let name = pipeline.steps[*at].own_name();
+            (pipeline.position_from(self.position, name) == Some(*at)).then_some(name)
+        });
+        own.chain(self.previous.as_ref().map(|_| PREVIOUS))
     }
 
     fn ancestors(&self) -> &BTreeSet<usize> {
         self.ancestors.get_or_init(|| {
-            let mut ancestors = self.pipeline.with_ancestors(self.position);
+            let mut ancestors = self.plan.pipeline.with_ancestors(self.position);
             ancestors.remove(&self.position);
             ancestors
         })

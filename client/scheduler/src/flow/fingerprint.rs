@@ -35,7 +35,7 @@ impl Flow {
         let gathers = unit.part.is_none() && step.has_parts();
         let rendered = if gathers { step.render_output(&scope) } else { step.render(&scope) };
         let rendered = rendered.as_ref().unwrap_or(step);
-        let gathering = gathers.then(|| self.plan.is_read(unit.position));
+        let gathering = (gathers || step.closes_a_call()).then(|| self.plan.is_read(unit.position));
         let values = step.values_used(&scope).into_iter();
         Fingerprint {
             written: digest_as_written(step, gathers),
@@ -49,13 +49,17 @@ impl Flow {
     /// With stand-ins for what differs from one attempt to the next.
     fn scope_of_any_attempt(&self, unit: Unit) -> Scope {
         let stand_in = StorePath::parse("/attempt").ok();
-        let mut scope = self.scope(unit.position);
-        scope.item.clone_from(&self.get(unit).item);
+        let mut scope = self.scope_at_best(unit.position);
+        scope.item = self.get(unit).item.clone().or(scope.item);
         scope.output.clone_from(&stand_in);
         if self.plan.pipeline.steps[unit.position].repeat.is_some() {
             scope.round = unit.part.map(|round| round as u32 + 1);
-            scope.previous =
-                Some(StepFacts { state: String::new(), path: stand_in, rows: Some(0) });
+            scope.previous = Some(StepFacts {
+                state: String::new(),
+                path: stand_in,
+                rows: Some(0),
+                ..StepFacts::default()
+            });
         }
         scope
     }
@@ -63,9 +67,14 @@ impl Flow {
     fn file_digests(&self, unit: Unit, rendered: &Step) -> BTreeMap<String, String> {
         let stored = &self.plan.version.file_digests;
         let mut digests = BTreeMap::new();
+        // Each of a called file's steps has its own.
+        if rendered.call().is_some() {
+            return digests;
+        }
         for (_, file) in rendered.kind.files().into_iter().filter(|(_, file)| !file.in_store) {
-            let key = file_key(file.path);
-            let folder = folder_prefix(file.path);
+            let path = rendered.local_path(file.path);
+            let key = file_key(&path);
+            let folder = folder_prefix(&path);
             let is_part =
                 |path: &str| path == key || folder.as_ref().is_some_and(|it| path.starts_with(it));
             let own: Vec<_> =

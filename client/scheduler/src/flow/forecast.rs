@@ -1,11 +1,13 @@
 //! What a run will do from here on, if every attempt succeeds, by the rules that then decide.
 
+use howdah_pipeline::CallRole;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Flow, Reasons, State, StepPhase, Stop, Unit,
-    clearance::{Halt, Trail},
+    clearance::Clearance,
+    trail::{Halt, Trail},
 };
 use crate::Time;
 
@@ -24,7 +26,7 @@ pub struct PlannedStep {
 pub enum Outlook {
     #[strum(to_string = "runs")]
     Runs,
-    /// Its `when` or `for_each` goes by a step that has yet to run.
+    /// Its `when` or `for_each` goes by a step that has yet to run, or by files.
     #[strum(to_string = "may run")]
     MayRun,
     #[strum(to_string = "is skipped")]
@@ -59,25 +61,37 @@ impl Flow {
     pub fn forecast(&self, reasons: &Reasons, is_overruled: bool, now: Time) -> Forecast {
         let mut ending = self.clone();
         let mut steps = Vec::new();
-        let mut trail = Trail::new(self);
-        let mut outlooks = vec![None; self.steps.len()];
-        for &position in &self.plan.order {
+        let mut trail = Trail::default();
+        let mut outlooks = Vec::new();
+        while let Some(position) = trail.next(&ending) {
+            outlooks.resize(ending.steps.len(), None);
             let whole = Unit::whole(position);
+            let is_restarting = ending
+                .units_of(position)
+                .any(|unit| ending.get(unit).stop() == Some(&Stop::Restart));
             ending.end_stopped_attempts(position, now);
             if !ending.get(whole).state().is_finished() || reasons.contains_key(&whole) {
-                let step = &self.plan.pipeline.steps[position];
+                let step = &ending.plan.pipeline.steps[position];
+                let opening = match step.role {
+                    CallRole::Closes { opening, .. } => Some(opening),
+                    _ => ending.opened_for(position).map(|(opening, _)| opening),
+                };
                 let is_open = |before: &usize| outlooks[*before].is_some_and(Outlook::runs);
                 let may_not_run = |read: &usize| outlooks[*read] == Some(Outlook::MayRun);
                 let is_uncertain = step.is_decided_by_steps() && step.after.iter().any(is_open)
-                    || step.reads.iter().any(may_not_run);
+                    || step.reads.iter().any(|read| {
+                        ending.plan.pipeline.makers_of_result(*read).any(|it| may_not_run(&it))
+                    })
+                    || opening.as_ref().is_some_and(may_not_run);
                 let halt = trail.halt_before(&ending, position);
                 let planned = ending.foresee(position, halt, is_uncertain, is_overruled, now);
                 outlooks[position] = Some(planned.outlook);
-                let first = steps.len();
-                steps.extend(ending.describe(position, planned, reasons));
-                if self.units_of(position).any(|unit| self.get(unit).stop() == Some(&Stop::Restart))
-                {
-                    steps[first].reason += "; what it is doing now is stopped first";
+                if is_restarting || ending.is_shown(position) {
+                    let first = steps.len();
+                    steps.extend(ending.describe(position, planned, reasons));
+                    if is_restarting {
+                        steps[first].reason += "; what it is doing now is stopped first";
+                    }
                 }
                 ending.assume_success(position);
             }
@@ -112,7 +126,20 @@ impl Flow {
             if is_uncertain && matches!(self.stop_by_earlier_steps(position, halt), Ok(None)) {
                 return Prospect { outlook: Outlook::MayRun, reason: None };
             }
-            self.clear(position, halt, now);
+            match self.clearance(position, halt) {
+                Ok(Clearance::LookUp { items: None, .. }) => {
+                    return Prospect { outlook: Outlook::MayRun, reason: None };
+                }
+                Ok(Clearance::LookUp { items: Some(items), .. }) => {
+                    let pipeline = &self.plan.pipeline;
+                    if pipeline.steps[position].opens_a_call()
+                        && pipeline.check_room_for(position, items.len()).is_ok()
+                    {
+                        self.set_call_items(position, items);
+                    }
+                }
+                clearance => _ = self.follow_clearance(position, clearance, halt, now),
+            }
         }
         let record = &self.steps[position];
         match record.state() {

@@ -35,8 +35,9 @@ impl Flow {
         }
     }
 
-    /// Skips a step or calls it succeeded. [`Self::replan`] then lets go what it held up.
-    pub fn mark(&mut self, unit: Unit, state: State, by: &str, now: Time) -> Result<()> {
+    /// Skips a step or calls it succeeded, and skips what is left of a call. Gives the steps that
+    /// are marked, and [`Self::replan`] then lets go what they held up.
+    pub fn mark(&mut self, unit: Unit, state: State, by: &str, now: Time) -> Result<Vec<Unit>> {
         let record = self.get(unit);
         let is_held_up = record.is_blocked() || self.starved_by_mark(unit.position).is_some();
         if record.state() == State::Succeeded || record.state() == state && !is_held_up {
@@ -44,13 +45,23 @@ impl Flow {
             let message = format!("step `{}` has already {past}", record.name);
             return Err(Error::new(Kind::Conflict, message));
         }
-        let parts = self.parts_of(unit.position).filter(|_| unit.part.is_none());
-        let targets: Vec<_> = parts.chain([unit]).collect();
+        let is_left = |other: &Unit| {
+            let other = self.get(*other);
+            other.is_blocked() || !matches!(other.state(), State::Succeeded | State::Skipped)
+        };
+        let mut marked = self.with_called(unit);
+        marked.retain(|other| *other == unit || is_left(other));
+        let with_parts = |step: &Unit| {
+            let parts = self.parts_of(step.position).filter(|_| step.part.is_none());
+            parts.chain([*step]).collect::<Vec<_>>()
+        };
+        let targets: Vec<_> = marked.iter().flat_map(with_parts).collect();
         if targets.iter().any(|it| self.get(*it).stop() == Some(&Stop::Restart)) {
             let message = format!("step `{}` is being stopped for a redo", record.name);
             return Err(Error::new(Kind::Conflict, message).hint("try again in a moment"));
         }
         for target in targets {
+            let state = if target.position == unit.position { state } else { State::Skipped };
             match self.get(target).state() {
                 State::Running => {
                     self.edit(target).set_stop(Some(Stop::Mark { state, by: by.into() }))
@@ -59,7 +70,7 @@ impl Flow {
                 _ => self.set_by_hand(target, state, by, now),
             }
         }
-        Ok(())
+        Ok(marked)
     }
 
     pub(super) fn set_by_hand(&mut self, unit: Unit, state: State, by: &str, now: Time) {
@@ -85,11 +96,14 @@ impl Flow {
             self.restart(Unit { position, part: Some(part) });
         }
         self.restart(Unit::whole(position));
+        self.edit(Unit::whole(position)).found = Default::default();
     }
 
     pub(super) fn reset(&mut self, unit: Unit) {
         let record = self.edit(unit);
-        let StepRecord { name, attempts, parts, item, starts_afresh, .. } = std::mem::take(record);
-        *record = StepRecord { name, attempts, parts, item, starts_afresh, ..Default::default() };
+        let StepRecord { name, attempts, parts, item, starts_afresh, found, .. } =
+            std::mem::take(record);
+        *record =
+            StepRecord { name, attempts, parts, item, starts_afresh, found, ..Default::default() };
     }
 }

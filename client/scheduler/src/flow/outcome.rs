@@ -1,6 +1,9 @@
 //! What an attempt that succeeded leaves behind. It is stored as JSON, so fields are only added.
 
+use std::collections::BTreeMap;
+
 use howdah_common::{Dataset, StorePath};
+use howdah_pipeline::Counters;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -13,6 +16,12 @@ use crate::{CheckFinding, Copied, DataIdentity};
 pub struct Outcome {
     pub result: Option<Dataset>,
     pub rows: Option<u64>,
+    /// What its program wrote to `$HOWDAH_OUTPUTS`, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, String>,
+    /// Hadoop's, by group and then by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counters: Counters,
     /// A few words for a list of steps.
     pub summary: Option<String>,
     /// Anything more, in a shape of the step's kind.

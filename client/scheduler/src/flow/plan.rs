@@ -6,9 +6,10 @@ use howdah_pipeline::{Params, Pipeline, Scope};
 
 use crate::{run::Run, versions::PipelineVersion};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct RunDefinition {
     pub version: Arc<PipelineVersion>,
+    /// The version's, with the steps of its calls' items.
     pub pipeline: Arc<Pipeline>,
     pub scope: Scope,
     /// Kept, since finding out reads the whole source and a driver asks at each turn.
@@ -16,6 +17,8 @@ pub(crate) struct RunDefinition {
     /// What the local files of each upload were like when a command sent them.
     pub(super) source_marks: BTreeMap<String, String>,
     pub(super) order: Vec<usize>,
+    until: Option<String>,
+    withholds_results: bool,
     /// For each step, why this run does without it.
     pub(super) left_out: Vec<Option<String>>,
 }
@@ -29,31 +32,49 @@ impl RunDefinition {
     ) -> howdah_common::Result<Self> {
         let pipeline = version.pipeline.clone();
         let details = &run.details;
-        let until = details.until.as_deref();
-        let wanted = until.and_then(|step| pipeline.position(step));
-        let wanted = wanted.map(|position| pipeline.with_ancestors(position));
-        let left_out = (0..pipeline.steps.len()).map(|position| {
-            if wanted.as_ref().is_some_and(|wanted| !wanted.contains(&position)) {
-                return until.map(|until| format!("the run ends at `{until}`"));
-            }
-            let publishes = pipeline.steps[position].publish().is_some();
-            (details.withhold_results && publishes).then(|| {
-                "a stored pipeline has this name; pass --publish to switch its results".into()
-            })
-        });
         Ok(Self {
             scope: version.scope_of(run, vars)?,
             may_use_vars: pipeline.may_use_vars(),
             source_marks: details.source_marks.clone(),
-            left_out: left_out.collect(),
+            until: details.until.clone(),
+            withholds_results: details.withhold_results,
+            left_out: left_out(&pipeline, details.until.as_deref(), details.withhold_results),
             order: pipeline.order(),
             pipeline,
             version,
         })
     }
 
+    /// The same run, once more of its calls' items have been laid out.
+    pub(super) fn on(&self, pipeline: Pipeline) -> Self {
+        Self {
+            left_out: left_out(&pipeline, self.until.as_deref(), self.withholds_results),
+            order: pipeline.order(),
+            pipeline: Arc::new(pipeline),
+            ..self.clone()
+        }
+    }
+
     /// Whether another step reads the result of the one at `position`.
     pub fn is_read(&self, position: usize) -> bool {
-        self.pipeline.steps.iter().any(|step| step.reads.contains(&position))
+        self.pipeline.is_read(position)
     }
+}
+
+fn left_out(
+    pipeline: &Pipeline,
+    until: Option<&str>,
+    withholds_results: bool,
+) -> Vec<Option<String>> {
+    let wanted = until.and_then(|step| pipeline.position(step));
+    let wanted = wanted.map(|position| pipeline.with_ancestors(position));
+    let reason = |position| {
+        if wanted.as_ref().is_some_and(|wanted| !wanted.contains(&position)) {
+            return until.map(|until| format!("the run ends at `{until}`"));
+        }
+        let publishes = pipeline.steps[position].publish().is_some();
+        (withholds_results && publishes)
+            .then(|| "a stored pipeline has this name; pass --publish to switch its results".into())
+    };
+    (0..pipeline.steps.len()).map(reason).collect()
 }

@@ -21,6 +21,7 @@ pub(crate) enum Reason {
     PartsRun,
     NowWanted,
     NoLongerWanted,
+    LooksUpMore,
     ResultRemoved,
     Unrecorded,
 }
@@ -45,6 +46,9 @@ impl fmt::Display for Reason {
             Self::PartsRun => f.write_str("some of its items or rounds run again"),
             Self::NowWanted => f.write_str("what had it skipped no longer holds"),
             Self::NoLongerWanted => f.write_str("its conditions no longer hold"),
+            Self::LooksUpMore => {
+                f.write_str("it names a file or a value that has not been looked up")
+            }
             Self::ResultRemoved => f.write_str("retention has removed its result"),
             Self::Unrecorded => f.write_str("nothing records what its result was made from"),
         }

@@ -1,6 +1,9 @@
 //! What is recorded of steps and attempts. These are stored as JSON, so fields are only added.
 
+use std::sync::Arc;
+
 use howdah_common::{Dataset, Error, Progress};
+use howdah_pipeline::Answers;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,6 +28,12 @@ pub struct StepRecord {
     /// How many items or rounds it has now.
     pub parts: usize,
     pub item: Option<Value>,
+    /// Those of the call that it has opened.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub call_items: Vec<Value>,
+    /// What was looked up to clear it. A retry keeps that, and only a fresh start looks again.
+    #[serde(skip_serializing_if = "Answers::is_empty")]
+    pub found: Arc<Answers>,
     pub started_at: Option<Time>,
     pub attempt_started_at: Option<Time>,
     pub finished_at: Option<Time>,
@@ -79,6 +88,12 @@ impl StepRecord {
     pub(crate) fn lacks_fingerprint(&self) -> bool {
         let counts = matches!(self.state(), State::Succeeded | State::Running);
         self.fingerprint.is_none() && (counts || self.by_hand.is_some())
+    }
+
+    /// True only in a forecast, which takes steps to succeed and cannot know what they leave.
+    pub(super) fn is_assumed(&self) -> bool {
+        let has_ended_itself = self.outcome.is_some() || self.finished_at.is_some();
+        self.state() == State::Succeeded && !has_ended_itself
     }
 
     pub fn result(&self) -> Option<&Dataset> {

@@ -7,10 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{
-    Flow, Reason, State, StepRecord, Stop, Unit,
-    clearance::{Clearance, Trail},
-};
+use super::{Flow, Reason, State, StepRecord, Stop, Unit, clearance::Clearance, trail::Trail};
 use crate::Time;
 
 /// What a person wants of a run.
@@ -30,13 +27,13 @@ impl Flow {
     /// Makes ready to run again all that `intent` asks for, all that no longer stands, and all that
     /// follows those.
     pub fn replan(&mut self, intent: &RedoIntent, now: Time) -> Reasons {
-        let plan = self.plan.clone();
         let mut reasons = Reasons::new();
-        let mut trail = Trail::new(self);
-        let mut has_moved = vec![false; self.steps.len()];
-        for &position in &plan.order {
+        let mut trail = Trail::default();
+        let mut has_moved = Vec::new();
+        while let Some(position) = trail.next(self) {
+            has_moved.resize(self.steps.len(), false);
             let whole = Unit::whole(position);
-            let before = &plan.pipeline.steps[position].after;
+            let before = &self.plan.pipeline.steps[position].after;
             let moved = before.iter().copied().find(|before| has_moved[*before]);
             let is_marked = intent.marked.contains(&whole);
             let own = if is_marked || !intent.is_redo && self.get(whole).is_marked() {
@@ -77,12 +74,21 @@ impl Flow {
         if !intent.is_redo && record.is_unfinished() && !self.is_freed_by_mark(position, intent) {
             return Vec::new();
         }
+        let is_open_call =
+            self.plan.pipeline.steps[position].opens_a_call() && record.state() == State::Succeeded;
         let stale = match self.clearance(position, trail.halt_before(self, position)) {
+            // Its steps' own fingerprints show whether their parameters have changed.
+            Ok(Clearance::Run { items }) if is_open_call => {
+                self.set_call_items(position, items);
+                return Vec::new();
+            }
             Ok(Clearance::Run { items }) => self.stale_units(position, &items, intent),
             Ok(Clearance::Skip { .. }) if record.state() == State::Skipped => Vec::new(),
             _ if !record.has_begun() => Vec::new(),
-            _ => {
-                let reason = record.failure().unwrap_or(Reason::NoLongerWanted);
+            other => {
+                let looks_up = matches!(other, Ok(Clearance::LookUp { .. }));
+                let why = if looks_up { Reason::LooksUpMore } else { Reason::NoLongerWanted };
+                let reason = record.failure().unwrap_or(why);
                 self.restart_with_parts(position);
                 return vec![(whole, reason)];
             }
@@ -143,8 +149,9 @@ impl Flow {
             };
             stale.extend(reason.map(|reason| (part, reason)));
         }
-        let has_other_items = step.for_each.is_some() && record.parts != items.len()
-            || stale.iter().any(|(_, reason)| *reason == Reason::ItemsChanged);
+        let has_other_items =
+            step.has_parts() && step.for_each.is_some() && record.parts != items.len()
+                || stale.iter().any(|(_, reason)| *reason == Reason::ItemsChanged);
         let reason = match record.state() {
             State::Waiting if !record.cleared => None,
             // Its items are under way, and one more can join them.

@@ -5,9 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use howdah_pipeline::{Scope, StepFacts};
-
-use super::{Attempt, Fingerprint, RunDefinition, State, StepRecord};
+use super::{Attempt, Fingerprint, RunDefinition, State, StepRecord, calls::with_recorded_items};
 
 /// A step, or one of its parts, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,12 +49,20 @@ impl Flow {
     /// A step with no record is waiting.
     pub fn new(plan: Arc<RunDefinition>, records: Vec<StepRecord>) -> Self {
         let mut records: HashMap<_, _> = records.into_iter().map(|r| (r.name.clone(), r)).collect();
+        let plan = with_recorded_items(plan, &records);
         let mut steps = Vec::new();
         let mut parts = Vec::new();
         for step in &plan.pipeline.steps {
             let blank = || StepRecord { name: step.name.clone(), ..Default::default() };
-            steps.push(records.remove(&step.name).unwrap_or_else(blank).into());
-            parts.push((1..).map_while(|n| records.remove(&part_name(&step.name, n))).collect());
+            let mut record = records.remove(&step.name).unwrap_or_else(blank);
+            let mut own_parts = Vec::new();
+            if step.call().is_none() {
+                own_parts.extend((1..).map_while(|n| records.remove(&part_name(&step.name, n))));
+            }
+            // An edit may have made a call of a step that had items.
+            record.parts = record.parts.min(own_parts.len());
+            steps.push(record.into());
+            parts.push(own_parts);
         }
         Self {
             plan,
@@ -65,6 +71,14 @@ impl Flow {
             changed: BTreeSet::new(),
             attempts: Vec::new(),
             prepared: HashMap::new(),
+        }
+    }
+
+    /// For steps that its plan has gained.
+    pub(super) fn add_blank_records(&mut self) {
+        for step in &self.plan.pipeline.steps[self.steps.len()..] {
+            self.steps.push(Arc::new(StepRecord { name: step.name.clone(), ..Default::default() }));
+            self.parts.push(Vec::new());
         }
     }
 
@@ -104,7 +118,14 @@ impl Flow {
         std::iter::once(Unit::whole(position)).chain(self.parts_of(position))
     }
 
-    /// As written.
+    /// Those that people see: as written, and each call followed by its steps.
+    pub fn shown_units(&self) -> impl Iterator<Item = Unit> {
+        let listed = self.plan.pipeline.listed().into_iter();
+        listed
+            .filter(|position| self.is_shown(*position))
+            .flat_map(|position| self.units_of(position))
+    }
+
     pub fn units(&self) -> impl Iterator<Item = Unit> {
         (0..self.steps.len()).flat_map(|position| self.units_of(position))
     }
@@ -114,11 +135,12 @@ impl Flow {
     }
 
     pub fn find(&self, name: &str) -> Option<Unit> {
-        let position = self.plan.pipeline.position(name.split('[').next()?)?;
-        let number = name
-            .split_once('[')
-            .and_then(|(_, rest)| rest.strip_suffix(']')?.parse::<usize>().ok());
-        let unit = self.units_of(position).nth(number.unwrap_or(0))?;
+        let pipeline = &self.plan.pipeline;
+        if let Some(position) = pipeline.position(name) {
+            return Some(Unit::whole(position));
+        }
+        let (step, number) = name.strip_suffix(']')?.rsplit_once('[')?;
+        let unit = self.units_of(pipeline.position(step)?).nth(number.parse().ok()?)?;
         (self.get(unit).name == name).then_some(unit)
     }
 
@@ -137,38 +159,48 @@ impl Flow {
         if self.units().any(|unit| !self.get(unit).state().is_finished()) {
             return None;
         }
-        let any = |state: &State| self.steps.iter().any(|step| step.state() == *state);
-        Some([State::Cancelled, State::Failed].into_iter().find(any).unwrap_or(State::Succeeded))
-    }
-
-    pub fn first_failure(&self) -> Option<&StepRecord> {
-        let in_order = self.plan.order.iter().map(|position| &*self.steps[*position]);
-        in_order.into_iter().find(|step| step.state() == State::Failed)
-    }
-
-    /// What the step's templates can name, but for what belongs to an attempt.
-    pub fn scope(&self, position: usize) -> Scope {
-        let step = &self.plan.pipeline.steps[position];
-        let before = step.after.iter().map(|before| &self.steps[*before]);
-        Scope {
-            steps: before.map(|record| (record.name.clone(), facts(record))).collect(),
-            step_name: step.name.clone(),
-            ..self.plan.scope.clone()
+        if self.steps.iter().any(|step| step.state() == State::Cancelled) {
+            return Some(State::Cancelled);
         }
+        Some(if self.first_failure().is_some() { State::Failed } else { State::Succeeded })
+    }
+
+    /// One that fails the run. A call answers for its steps.
+    pub fn first_failure(&self) -> Option<&StepRecord> {
+        let own = self.plan.pipeline.as_written().steps.len();
+        let counts =
+            |position: &usize| *position < own && !self.plan.pipeline.steps[*position].optional;
+        self.failures().filter(counts).map(|position| &*self.steps[position]).next()
+    }
+
+    /// The `optional` steps that failed.
+    pub fn tolerated_failures(&self) -> impl Iterator<Item = &StepRecord> {
+        let optional = self.failures().filter(|at| self.plan.pipeline.steps[*at].optional);
+        optional.map(|position| &*self.steps[position])
+    }
+
+    fn failures(&self) -> impl Iterator<Item = usize> {
+        self.plan.order.iter().copied().filter(|at| self.steps[*at].state() == State::Failed)
     }
 
     /// What a waiting step waits for.
     pub fn waits_for(&self, unit: Unit) -> String {
         let record = self.get(unit);
         let step = &self.plan.pipeline.steps[unit.position];
-        let before = step.after.iter().map(|before| &self.steps[*before]);
+        let before = match step.closes_a_call() {
+            true => self.plan.pipeline.named_before(unit.position).collect(),
+            false => self.plan.pipeline.shown_before(unit.position),
+        };
+        let before = before.into_iter().map(|before| &self.steps[before]);
         let unfinished = before.filter(|before| !before.state().is_finished());
         let names: Vec<_> = unfinished.take(5).map(|before| format!("`{}`", before.name)).collect();
         if !names.is_empty() {
             return format!("waits for {}", names.join(", "));
         }
         if !record.cleared && unit.part.is_none() {
-            return "waits for the steps before it".into();
+            let looks_up = step.tests_files() || step.uses.iter().any(|used| used.is_in_result());
+            let more = if looks_up { ", or for what its templates look up" } else { "" };
+            return format!("waits for the steps before it{more}");
         }
         match (record.retry_at(), &step.pool) {
             (Some(due), _) => {
@@ -177,13 +209,5 @@ impl Flow {
             (None, Some(pool)) => format!("waits for a place in pool `{pool}`"),
             (None, None) => "waits for a turn, under `max_parallel`".into(),
         }
-    }
-}
-
-pub(crate) fn facts(record: &StepRecord) -> StepFacts {
-    StepFacts {
-        state: record.state().to_string(),
-        path: record.result().map(|result| result.path.clone()),
-        rows: record.outcome.as_ref().and_then(|outcome| outcome.rows),
     }
 }

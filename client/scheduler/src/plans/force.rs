@@ -83,9 +83,9 @@ fn held_back(flow: &Flow) -> Vec<HeldBack> {
         if !(outdated || own.is_blocked() || own.state() == State::Failed) {
             return None;
         }
-        let named = |name: &str| pipeline.position(name).map(record);
-        let run = RunData { pipeline, scope: &flow.scope(position), record: &named };
-        let data = run.path_of(&publish.data)?;
+        let scope = |position| flow.scope_at_best(position);
+        let run = RunData { pipeline, scope: &scope, record: &|position| Some(record(position)) };
+        let data = run.path_of(position, &publish.data)?;
         let guards = run.guards(position, &data).tied.into_iter().map(|guard| guard.position);
         // One that never ran, since another failed before it, still gets its turn.
         let failed_checks = guards.filter(|at| record(*at).state() == State::Failed);

@@ -3,7 +3,7 @@
 use howdah_common::Result;
 
 use crate::{
-    SchedulerSettings, State, Time,
+    SchedulerSettings, State, StepRecord, Time,
     flow::{Flow, PublishState, Unit},
     ids::new_id,
     run::{Cause, FolderState, Lane, Run, RunDetails, RunVerdict},
@@ -71,6 +71,7 @@ impl Run {
         self.state = State::Waiting;
         self.finished_at = None;
         self.details.error = None;
+        self.details.tolerated = None;
         self.details.reason = None;
         self.details.passed_over = None;
     }
@@ -85,9 +86,10 @@ impl Run {
 
     /// Takes in how its steps ended.
     pub(crate) fn sum_up(&mut self, flow: &Flow) {
-        self.details.error = flow.first_failure().and_then(|step| {
-            step.error.clone().map(|error| error.context(format!("step `{}`", step.name)))
-        });
+        let error_of =
+            |step: &StepRecord| Some(step.error.clone()?.context(format!("step `{}`", step.name)));
+        self.details.error = flow.first_failure().and_then(error_of);
+        self.details.tolerated = flow.tolerated_failures().find_map(error_of);
         let mut outcomes = flow.units().filter_map(|unit| flow.get(unit).outcome.as_ref());
         self.is_partial = self.details.until.is_some()
             || flow.starved_publishes().next().is_some()
@@ -120,6 +122,12 @@ impl Run {
 pub(crate) fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
     let steps = flow.plan.pipeline.steps.iter().enumerate();
     let publishing = steps.filter(|(_, step)| step.publish().is_some());
+    // A call with no items still has the steps of one, and is then a branch not taken.
+    let publishing: Vec<_> = publishing.collect();
+    let has_shown = publishing.iter().any(|(position, _)| flow.is_shown(*position));
+    let publishing = publishing.into_iter().filter(|(position, _)| {
+        !has_shown || flow.is_shown(*position) || flow.lost_to_optional(*position).is_some()
+    });
     let publishing: Vec<_> =
         publishing.map(|(position, _)| (position, flow.get(Unit::whole(position)))).collect();
     // One that is skipped beside another that runs is only a branch not taken.
@@ -133,6 +141,9 @@ pub(crate) fn passed_over(run: &Run, flow: &Flow) -> Option<String> {
                 Some("the stored pipeline owns its results, and `--publish` was not given".into())
             }
             (_, Some(marked)) => Some(format!("`{}` was skipped with `{marked}`", step.name)),
+            _ if let Some(optional) = flow.lost_to_optional(position) => {
+                Some(format!("the optional `{optional}` failed"))
+            }
             _ if are_all_skipped => Some(format!("`{}` was skipped", step.name)),
             _ => step.outcome.as_ref()?.passed_over.clone(),
         })

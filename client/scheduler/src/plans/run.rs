@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use howdah_common::{Error, Kind, Result, StorePath};
-use howdah_pipeline::did_you_mean;
+use howdah_pipeline::{CallRole, did_you_mean};
 use serde_json::{Value, json};
 
 use crate::{
@@ -94,7 +94,7 @@ impl RunSnapshot {
     ) -> Result<Option<RunPlan>> {
         let is_plain =
             redo.from_step.is_none() && redo.all_steps.is_none() && redo.version.is_none();
-        if is_plain && self.run.state == State::Succeeded {
+        if is_plain && self.run.state == State::Succeeded && self.run.details.tolerated.is_none() {
             return Ok(None);
         }
         let version = redo.version.as_ref().unwrap_or(&self.flow.plan.version);
@@ -103,13 +103,15 @@ impl RunSnapshot {
         let flow = self.flow_on(version, &run, settings)?;
         let mut intent = RedoIntent { is_redo: true, ..self.outdated(&flow) };
         if let Some(reason) = &redo.all_steps {
-            let all = (0..version.pipeline.steps.len()).map(Unit::whole);
+            let all = (0..flow.plan.pipeline.steps.len()).map(Unit::whole);
             intent.asked.extend(all.map(|unit| (unit, reason.clone())));
         }
         if let Some(step) = &redo.from_step {
             let unit =
                 find_unit(&flow, step).map_err(|error| error.with_kind(Kind::InvalidArgument))?;
-            intent.asked.insert(unit, Reason::Asked);
+            intent
+                .asked
+                .extend(flow.with_called(unit).into_iter().map(|unit| (unit, Reason::Asked)));
         }
         if let Some(lane) = redo.lane.as_ref().filter(|_| run.state != State::Running) {
             run.join_lane(lane);
@@ -140,14 +142,14 @@ impl RunSnapshot {
         }
         let mut flow = self.flow.clone();
         let unit = find_unit(&flow, step)?;
-        flow.mark(unit, state, by, now)?;
-        let mut plan = self.plan(
-            self.run.clone(),
-            flow,
-            RedoIntent { marked: vec![unit], ..RedoIntent::default() },
-            now,
-        )?;
-        if unit.part.is_some() && self.flow.plan.is_read(unit.position) {
+        let marked = flow.mark(unit, state, by, now)?;
+        let mut plan =
+            self.plan(self.run.clone(), flow, RedoIntent { marked, ..RedoIntent::default() }, now)?;
+        let is_item = matches!(
+            self.flow.plan.pipeline.steps[unit.position].role,
+            CallRole::Closes { item: Some(_), .. }
+        );
+        if (unit.part.is_some() || is_item) && self.flow.plan.is_read(unit.position) {
             plan.notes.push(format!("The steps that read its result get no rows from `{step}`."));
         }
         Ok(plan)
@@ -232,14 +234,15 @@ impl RunSnapshot {
                 run.slot,
             )?;
         }
+        let plan = RunDefinition::new(version.clone(), run, &settings.vars)?;
+        let moved = self.flow.clone().moved_to(plan.into(), self.records.clone());
         let steps = &self.flow.plan.pipeline.steps;
         let mut running = self.flow.running().map(|unit| &steps[unit.position].name);
-        if let Some(name) = running.find(|name| pipeline.position(name).is_none()) {
+        if let Some(name) = running.find(|name| moved.plan.pipeline.position(name).is_none()) {
             let message = format!("step `{name}` is under way, and the current version lacks it");
             return Err(Error::new(Kind::Conflict, message).hint("cancel the run first"));
         }
-        let plan = RunDefinition::new(version.clone(), run, &settings.vars)?;
-        Ok(self.flow.clone().moved_to(plan.into(), self.records.clone()))
+        Ok(moved)
     }
 
     /// What cannot stand for reasons that no fingerprint shows.
@@ -320,15 +323,15 @@ fn ask_for_removed_results(flow: &Flow, intent: &mut RedoIntent) {
 }
 
 impl RunPlan {
-    /// The positions of the steps that will or may run.
+    /// The positions of the steps that will or may run, but for those of items still to be laid out.
     pub fn positions(&self) -> Vec<usize> {
         let running = self.steps.iter().filter(|planned| planned.outlook.runs());
         running.filter_map(|planned| self.flow.plan.pipeline.position(&planned.step)).collect()
     }
 
     pub fn step_names(&self) -> Vec<String> {
-        let steps = &self.flow.plan.pipeline.steps;
-        self.positions().into_iter().map(|position| steps[position].name.clone()).collect()
+        let running = self.steps.iter().filter(|planned| planned.outlook.runs());
+        running.map(|planned| planned.step.clone()).filter(|name| !name.ends_with(']')).collect()
     }
 
     /// What its id covers: not the steps that are under way and go on as they are.
@@ -362,14 +365,19 @@ impl RunPlan {
         let uploads = uploads.filter(|step| has_moved && step.upload().is_some());
         let names: Vec<_> = uploads.map(|step| step.name.as_str()).collect();
         let sources = &mut self.run.details.sources;
-        sources.retain(|part, _| !names.contains(&part.split('[').next().unwrap_or(part)));
+        sources.retain(|part, _| !names.contains(&step_of(part)));
         sources.extend(sent.clone());
     }
 }
 
+/// The step that `name` is, or is an item of.
+fn step_of(name: &str) -> &str {
+    name.strip_suffix(']').and_then(|it| it.rsplit_once('[')).map_or(name, |(step, _)| step)
+}
+
 pub(crate) fn find_unit(flow: &Flow, step: &str) -> Result<Unit> {
-    flow.find(step).ok_or_else(|| {
-        let known = flow.units().map(|unit| flow.get(unit).name.as_str());
+    flow.find(step).filter(|unit| flow.is_shown(unit.position)).ok_or_else(|| {
+        let known = flow.shown_units().map(|unit| flow.get(unit).name.as_str());
         Error::not_found(format!("the run has no step `{step}`")).hint(did_you_mean(step, known))
     })
 }

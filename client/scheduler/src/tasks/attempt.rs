@@ -2,7 +2,7 @@
 
 use howdah_common::{Error, Result, StorePath};
 use howdah_pipeline::{
-    self as pipeline, FsOperation, List, Publish, StepKind, Upload, Verify, Wait,
+    self as pipeline, FsOperation, List, Notify, Publish, StepKind, Upload, Verify, Wait,
 };
 
 use super::{
@@ -16,7 +16,7 @@ pub(crate) async fn run(context: &TaskContext) -> Result<Outcome> {
     }
     let step = &context.step;
     let is_part = context.unit.part.is_some();
-    let mut outcome = if context.parts.is_empty() {
+    let mut outcome = if context.parts.is_empty() || step.closes_a_call() {
         run_task(context).await?
     } else {
         gather::run(context).await?
@@ -27,7 +27,7 @@ pub(crate) async fn run(context: &TaskContext) -> Result<Outcome> {
         outcome.converged = has_converged(context, until, &outcome).await?;
     }
     if let Some(output) = &step.output
-        && is_part == context.written().has_output_per_part()
+        && (step.closes_a_call() || is_part == context.written().has_output_per_part())
     {
         let output = StorePath::parse(output)?;
         put_result(context, &outcome, &output).await?;
@@ -45,6 +45,8 @@ async fn run_task(context: &TaskContext) -> Result<Outcome> {
         pipeline::Task::Wait => run_own::<Wait>(context).await,
         pipeline::Task::Verify => run_own::<Verify>(context).await,
         pipeline::Task::Publish => run_own::<Publish>(context).await,
+        pipeline::Task::Notify => run_own::<Notify>(context).await,
+        pipeline::Task::Call => gather::close_call(context).await,
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) struct TaskContext {
     pub(super) unit: Unit,
     /// A person has asked for the step from its start.
     pub(super) starts_afresh: bool,
-    /// The step's items or rounds, for the attempt that gathers them.
+    /// The step's items or rounds, or a call's last step, for the attempt that gathers them.
     pub(super) parts: Vec<StepRecord>,
     /// Why the version could not be loaded, or the templates filled in.
     pub(super) problem: Option<Error>,
@@ -72,12 +72,14 @@ impl TaskContext {
         let record = flow.get(unit);
         let written = &pipeline.steps[unit.position];
         let mut earlier = flow.earlier(unit.position);
-        let mut scope = flow.scope(unit.position);
-        let folder = record.name.replace('[', "/item-").replace(']', "");
-        let folder = format!("{folder}/attempt-{}", record.attempts);
+        let (mut scope, lacking) = match flow.scope(unit.position) {
+            Ok(scope) => (scope, None),
+            Err(error) => (flow.scope_at_best(unit.position), Some(error)),
+        };
+        let folder = format!("{}/attempt-{}", folder_of(&record.name), record.attempts);
         scope.output = run.folder().and_then(|run| run.join(&folder)).ok();
         scope.attempt = record.attempts;
-        scope.item = record.item.clone();
+        scope.item = record.item.clone().or(scope.item);
         let parts = || flow.parts_of(unit.position).map(|part| flow.get(part));
         if let (Some(repeat), Some(round)) = (&written.repeat, unit.part) {
             let from = repeat.from.as_ref().and_then(|from| earlier.get(from));
@@ -89,7 +91,7 @@ impl TaskContext {
         let gathers = unit.part.is_none() && record.parts > 0;
         let rendered = if gathers { written.render_output(&scope) } else { written.render(&scope) };
         let (step, problem) = match rendered {
-            Ok(step) => (step, flow.plan.version.problem.clone()),
+            Ok(step) => (step, lacking.or(flow.plan.version.problem.clone())),
             Err(problem) => (written.clone(), Some(problem.into())),
         };
         let memory = Memory {
@@ -109,7 +111,11 @@ impl TaskContext {
                 step: record.name.clone(),
                 number: record.attempts,
             },
-            parts: parts().filter(|_| gathers).cloned().collect(),
+            parts: parts()
+                .filter(|_| gathers)
+                .cloned()
+                .chain(flow.gathered_by_call(unit.position))
+                .collect(),
             starts_afresh: record.starts_afresh,
             memory: memory.into(),
             plan: flow.plan.clone(),
@@ -273,6 +279,11 @@ impl TaskContext {
         self.show(|activity| activity.waiting_for = Some(format!("an outage to end: {outage}")))
             .await;
     }
+}
+
+/// That of a step or a part, below the run's.
+pub(super) fn folder_of(step: &str) -> String {
+    step.replace('[', "/item-").replace(']', "").replace('.', "/")
 }
 
 fn stopped() -> Error {

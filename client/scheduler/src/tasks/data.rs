@@ -31,7 +31,7 @@ impl TaskContext {
         })?;
         record.result().ok_or_else(|| {
             let hint = match record.by_hand {
-                Some(_) => format!("it was marked by hand; `--from-step {step}` runs it"),
+                Some(_) => format!("it was marked by hand; `--from-step {}` runs it", record.name),
                 None => "a `sql` step has a result only if it ends with a query".into(),
             };
             Error::invalid(format!("step `{step}` left no result")).hint(hint)
@@ -48,7 +48,10 @@ impl TaskContext {
                 Some(step) => {
                     step.result().is_some()
                         || step.by_hand.is_some()
-                            && self.pipeline.position(&name).is_some_and(leaves_result)
+                            && self
+                                .pipeline
+                                .position_from(self.unit.position, &name)
+                                .is_some_and(leaves_result)
                 }
                 None => self.resolve(&name) != name,
             };

@@ -1,9 +1,10 @@
-//! Makes one result of a step's items or rounds.
+//! Makes one result of a step's items or rounds, or of a call.
 
 use howdah_common::{Dataset, Error, Result};
+use howdah_pipeline::Counters;
 
 use super::{TaskContext, count};
-use crate::Outcome;
+use crate::{Outcome, State};
 
 pub(super) async fn run(context: &TaskContext) -> Result<Outcome> {
     let parts = context.parts.len() as u64;
@@ -20,13 +21,49 @@ pub(super) async fn run(context: &TaskContext) -> Result<Outcome> {
     Ok(Outcome {
         result: if is_wanted { join_results(context).await? } else { None },
         rows: outcomes().map(|outcome| outcome.rows).sum(),
+        counters: sum_of_counters(outcomes()),
         summary: Some(count(parts, "item")),
         ..Default::default()
     })
 }
 
+pub(super) async fn close_call(context: &TaskContext) -> Result<Outcome> {
+    if context.pipeline.closed_by(context.unit.position).is_none() {
+        return run(context).await;
+    }
+    let last = context.parts.first().and_then(|last| last.outcome.clone()).unwrap_or_default();
+    let Outcome { result, rows, outputs, counters, summary, .. } = last;
+    Ok(Outcome { result, rows, outputs, counters, summary, ..Outcome::default() })
+}
+
+/// None if any of them lacks its own.
+fn sum_of_counters<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Counters {
+    let mut sum = Counters::new();
+    for outcome in outcomes {
+        if outcome.counters.is_empty() {
+            return Counters::new();
+        }
+        for (group, counters) in &outcome.counters {
+            for (name, value) in counters {
+                let total = sum.entry(group.clone()).or_default().entry(name.clone()).or_default();
+                *total = total.saturating_add(*value);
+            }
+        }
+    }
+    sum
+}
+
 /// Copies the items' files into one folder.
 async fn join_results(context: &TaskContext) -> Result<Option<Dataset>> {
+    let lacks_rows = |part: &&crate::StepRecord| part.result().is_none() && part.by_hand.is_none();
+    let lost =
+        context.parts.iter().filter(lacks_rows).find_map(|part| last_step_lost(context, part));
+    if let Some(step) = lost {
+        return Err(Error::invalid(format!(
+            "`{step}` left no rows, so the call's result would lack an item's"
+        ))
+        .hint("redo that step, or mark the item as skipped"));
+    }
     let results: Vec<_> =
         context.parts.iter().filter_map(|part| Some((&part.name, part.result()?))).collect();
     let Some(&(first_name, first)) = results.first() else { return Ok(None) };
@@ -52,4 +89,14 @@ async fn join_results(context: &TaskContext) -> Result<Option<Dataset>> {
         }
     }
     Ok(Some(Dataset { path: output.clone(), ..first.clone() }))
+}
+
+/// The last step of a call's item, if that has no result because an `optional` step failed.
+fn last_step_lost<'a>(context: &'a TaskContext, item: &crate::StepRecord) -> Option<&'a str> {
+    let position = context.pipeline.position(&item.name)?;
+    let mut called = context.pipeline.with_called(position).into_iter();
+    let has_failed =
+        |at: usize| context.earlier.at(at).is_some_and(|it| it.state() == State::Failed);
+    let last = context.pipeline.makers_of_result(position).last()?;
+    called.any(has_failed).then(|| context.pipeline.steps[last].name.as_str())
 }

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use howdah_common::{FileSource, JobFile, Kind, Result, StorePath};
 use howdah_pipeline::{BroughtFile, FileEntry, FileList};
 
-use super::{TaskContext, store::exists};
+use super::{TaskContext, context::folder_of, store::exists};
 use crate::{
     bundle::{file_key, folder_prefix},
     ids::new_id,
@@ -24,6 +24,7 @@ pub(super) async fn bring_files(
     for list in lists {
         for entry in list.entries {
             let FileEntry { path, in_store, name } = FileEntry::parse(entry);
+            let path = &if in_store { path.to_owned() } else { context.step.local_path(path) };
             let members = if in_store { Vec::new() } else { folder_members(context, path) };
             let is_local_folder = !members.is_empty();
             let source = if in_store {
@@ -60,7 +61,8 @@ async fn bring_local_file(context: &TaskContext, path: &str, name: &str) -> Resu
 
 /// YARN refuses a file that changes after a job has named it, so each place is written once.
 fn place_of(context: &TaskContext, name: &str) -> Result<StorePath> {
-    let place = format!("{}/files-{}/{name}", context.step.name, context.run.version_id);
+    let place =
+        format!("{}/files-{}/{name}", folder_of(&context.step.name), context.run.version_id);
     context.run.folder()?.join(&place)
 }
 

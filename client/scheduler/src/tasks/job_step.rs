@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{JobStatus, Result};
+use howdah_common::{Error, JobResult, JobStatus, Kind, Result};
 use howdah_pipeline::{InputData, JobInputs, JobStep, param_text, param_variable, time};
 
 use super::{TaskContext, count, job_files::bring_files};
 use crate::Outcome;
+
+/// Hadoop allows 120, unless its site says otherwise.
+const MAX_COUNTERS: usize = 10_000;
 
 pub(super) async fn run(step: &dyn JobStep, context: &TaskContext) -> Result<Outcome> {
     let work = step.work(inputs_of(step, context).await?)?;
@@ -14,6 +17,14 @@ pub(super) async fn run(step: &dyn JobStep, context: &TaskContext) -> Result<Out
     // A program need not write to `step.output`, and then leaves no result.
     if let Some(result) = step.unreported_result(context.output()?)? {
         let written = context.gateway.find_file(&result.path).await?;
+        // Hadoop's readers pass over that folder, and would find no rows or only some.
+        if written.as_ref().is_some_and(|it| it.is_folder())
+            && context.gateway.find_file(&result.path.join("_temporary")?).await?.is_some()
+        {
+            let message = "the program succeeded, but never finished writing to `step.output`";
+            return Err(Error::new(Kind::JobFailed, message)
+                .hint("have it wait for its jobs, and fail when one of them does"));
+        }
         outcome.result = written.map(|_| result);
     }
     Ok(outcome)
@@ -21,13 +32,22 @@ pub(super) async fn run(step: &dyn JobStep, context: &TaskContext) -> Result<Out
 
 pub(super) fn outcome_of(job: JobStatus) -> Outcome {
     let summary = job.result.rows.map(|rows| count(rows, "row"));
-    Outcome { result: job.result.data, rows: job.result.rows, summary, ..Default::default() }
+    let JobResult { data: result, rows, outputs } = job.result;
+    let mut counters = job.progress.counters;
+    if counters.values().map(BTreeMap::len).sum::<usize>() > MAX_COUNTERS {
+        counters.clear();
+    }
+    Outcome { result, rows, outputs, counters, summary, ..Default::default() }
 }
 
 async fn inputs_of(step: &dyn JobStep, context: &TaskContext) -> Result<JobInputs> {
     let mut inputs = JobInputs {
         output: context.output()?.clone(),
-        env: if step.runs_programs() { environment(context) } else { BTreeMap::new() },
+        env: if step.runs_programs() {
+            environment(context)
+        } else {
+            own_environment(context).collect()
+        },
         files: bring_files(context, step.files()).await?,
         data: Vec::new(),
         tables: BTreeMap::new(),
@@ -63,6 +83,9 @@ fn environment(context: &TaskContext) -> BTreeMap<String, String> {
     let own = own.into_iter().filter_map(|(name, value)| Some((format!("HOWDAH_{name}"), value?)));
     let params = scope.params.iter();
     let params = params.map(|(name, value)| (param_variable(name), param_text(value)));
-    let given = context.step.env.iter().map(|(name, value)| (name.clone(), value.0.clone()));
-    own.chain(params).chain(given).collect()
+    own.chain(params).chain(own_environment(context)).collect()
+}
+
+fn own_environment(context: &TaskContext) -> impl Iterator<Item = (String, String)> {
+    context.step.env.iter().map(|(name, value)| (name.clone(), value.0.clone()))
 }

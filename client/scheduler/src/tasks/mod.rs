@@ -10,6 +10,7 @@ mod gather;
 mod job_files;
 mod job_step;
 mod jobs;
+mod notify;
 mod publish;
 mod publish_guards;
 mod queries;

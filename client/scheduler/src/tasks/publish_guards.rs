@@ -17,8 +17,9 @@ pub(super) async fn require_checks(
     data: &str,
     published: &DataIdentity,
 ) -> Result<Vec<DataIdentity>> {
-    let record = |name: &str| context.earlier.get(name);
-    let run = RunData { pipeline: &context.pipeline, scope: &context.scope, record: &record };
+    let record = |position| context.earlier.at(position);
+    let scope = |position| context.earlier.scope_of(position);
+    let run = RunData { pipeline: &context.pipeline, scope: &scope, record: &record };
     let VerifyGuards { tied: mut guards, others } =
         off_runtime(|| run.guards(context.unit.position, &published.path));
     for other in others {
@@ -85,6 +86,11 @@ fn unverified(context: &TaskContext, data: &str, guard: &VerifyGuard, fault: &st
     let run = &context.run.id;
     let remedy = match guard.record {
         Some(_) => format!("run `howdah redo {run} --from-step {name}`"),
+        None if context.pipeline.frame_of(context.unit.position).is_some()
+            || name.contains('.') =>
+        {
+            format!("give the calls `needs`, so that `{name}` comes before this step")
+        }
         None => format!("add `{name}` to this step's `needs`"),
     };
     Error::new(Kind::Conflict, format!("`{data}` is not verified: the step `{name}` {fault}"))
@@ -108,8 +114,9 @@ pub(super) async fn require_own_output(
     published: &DataIdentity,
 ) -> Result<()> {
     let pipeline = &context.pipeline;
-    for step in pipeline.order().into_iter().rev().map(|position| &pipeline.steps[position]) {
-        let Some(record) = context.earlier.get(&step.name) else { continue };
+    for position in pipeline.order().into_iter().rev() {
+        let step = &pipeline.steps[position];
+        let Some(record) = context.earlier.at(position) else { continue };
         let copy = record.outcome.as_ref().and_then(|outcome| outcome.output.as_ref());
         let fault = match copy {
             Some(copy) if copy.path.overlaps(&published.path) => {
@@ -119,7 +126,7 @@ pub(super) async fn require_own_output(
                 "has been changed since"
             }
             _ if record.by_hand.is_some()
-                && off_runtime(|| writes_to(context, step, &published.path)) =>
+                && off_runtime(|| writes_to(context, position, &published.path)) =>
             {
                 "holds nothing of this run, since a person marked"
             }
@@ -139,8 +146,10 @@ pub(super) async fn require_own_output(
     Ok(())
 }
 
-fn writes_to(context: &TaskContext, step: &Step, path: &StorePath) -> bool {
-    let output = step.output.as_deref().and_then(|it| context.scope.render(it, Usage::Path).ok());
+fn writes_to(context: &TaskContext, position: usize, path: &StorePath) -> bool {
+    let written = context.pipeline.steps[position].output.as_deref();
+    let output =
+        written.and_then(|it| context.earlier.scope_of(position).render(it, Usage::Path).ok());
     output.and_then(|it| it.parse::<StorePath>().ok()).is_some_and(|it| it.overlaps(path))
 }
 
@@ -150,7 +159,9 @@ fn may_change_files(step: &Step) -> bool {
         Task::Job(job) => {
             job.may_change_any_file() || job.script().is_some_and(|script| may_write(script.text))
         }
-        Task::Upload | Task::Wait | Task::Verify | Task::Publish => false,
+        Task::Upload | Task::Wait | Task::Verify | Task::Publish | Task::Call | Task::Notify => {
+            false
+        }
     }
 }
 

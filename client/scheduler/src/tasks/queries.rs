@@ -12,7 +12,7 @@ pub(super) async fn has_converged(
     round: &Outcome,
 ) -> Result<bool> {
     let mut tables = context.tables_for(until).await?;
-    tables.extend(round.result.clone().map(|result| (context.step.name.clone(), result)));
+    tables.extend(round.result.clone().map(|result| (context.step.own_name().into(), result)));
     let output = Some(context.scratch("until")?);
     let job = SqlJob { script: until.into(), tables, output, ..Default::default() };
     let row = first_row(context, "until", job).await.map_err(|error| error.context("`until`"))?;

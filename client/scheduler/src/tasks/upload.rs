@@ -7,7 +7,9 @@ use howdah_common::{Dataset, Error, Format, ImportJob, ImportOptions, Result, St
 use howdah_pipeline::Upload;
 
 use super::{
-    OwnTask, TaskContext, count,
+    OwnTask, TaskContext,
+    context::folder_of as folder_of_step,
+    count,
     job_step::outcome_of,
     store::{exists, make_parent},
 };
@@ -58,7 +60,11 @@ async fn bring(context: &TaskContext, from: &str) -> Result<StorePath> {
     let scheduler = &context.scheduler;
     let run = &context.run;
     if let Some(sent) = run.details.sources.get(&context.id.step) {
-        let kept = run.folder()?.join(&format!("{}/source-{}", context.step.name, sent.name()))?;
+        let kept = run.folder()?.join(&format!(
+            "{}/source-{}",
+            folder_of_step(&context.step.name),
+            sent.name()
+        ))?;
         if !exists(context, &kept).await? {
             make_parent(context, &kept).await?;
             // Unlike a rename, this reaches a run's folder in another mount or zone.

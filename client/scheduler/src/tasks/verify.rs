@@ -167,7 +167,8 @@ impl Examiner<'_> {
             output: Some(self.context.scratch(label)?),
             ..Default::default()
         };
-        let JobResult { data, rows } = self.context.run_job(label, Work::Sql(job)).await?.result;
+        let JobResult { data, rows, .. } =
+            self.context.run_job(label, Work::Sql(job)).await?.result;
         Ok((data.ok_or_else(|| Error::invalid("the SQL does not end with a query"))?, rows))
     }
 }

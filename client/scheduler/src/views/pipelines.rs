@@ -55,7 +55,7 @@ pub struct StepOutline {
 }
 
 pub fn outline(pipeline: &Pipeline) -> Vec<StepOutline> {
-    let steps = &pipeline.steps;
+    let steps = &pipeline.as_written().steps;
     let outline = |step: &howdah_pipeline::Step| StepOutline {
         name: step.name.clone(),
         kind: step.kind.name().into(),
@@ -131,12 +131,7 @@ impl Scheduler {
             origin: version.origin.clone(),
             files: version.file_paths(),
             params: version.params_with(&Params::new())?,
-            path_params: version
-                .pipeline
-                .steps
-                .iter()
-                .filter_map(|step| step.upload()?.leading_param())
-                .collect(),
+            path_params: version.pipeline.path_params(),
             steps: outline(&version.pipeline),
         })
     }

@@ -1,9 +1,9 @@
 //! Runs and their steps, as people see them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use howdah_common::{Caller, Error, Kind, Result, StorePath};
-use howdah_pipeline::{Params, time};
+use howdah_pipeline::{CallRole, Found, Params, time};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,9 @@ pub struct RunSummary {
     #[serde(default)]
     pub passed_over: bool,
     pub error: Option<Error>,
+    /// Why an `optional` step failed, once the run has ended.
+    #[serde(default)]
+    pub tolerated: Option<Error>,
     /// Its process died and nothing is running it. A redo, or a daemon, picks it up.
     pub interrupted: bool,
     /// It has started, and none of its steps is at work just now. It is listed as waiting.
@@ -73,7 +76,7 @@ pub struct RunView {
     pub outdated_by: Vec<String>,
     /// Where its results are; none once retention has removed them.
     pub folder: Option<StorePath>,
-    /// As written, each followed by its items or rounds.
+    /// As written, each followed by its items or rounds, or by the steps that it calls.
     pub steps: Vec<StepView>,
     /// What people have done to it, oldest first.
     pub actions: Vec<AuditEntry>,
@@ -81,7 +84,7 @@ pub struct RunView {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StepView {
-    /// `load`, or `load[2]` for an item or round.
+    /// `load`; `load[2]` for an item or round; `load.clean` for a step that `load` calls.
     pub name: String,
     pub kind: String,
     pub state: State,
@@ -95,7 +98,16 @@ pub struct StepView {
     pub needs: Vec<String>,
     /// The step that this is an item or round of.
     pub parent: Option<String>,
+    /// The call, or the call's item, that this is a step of.
+    #[serde(default)]
+    pub caller: Option<String>,
     pub item: Option<serde_json::Value>,
+    /// Its failure does not fail the run.
+    #[serde(default)]
+    pub optional: bool,
+    /// The files and the values of results that were looked up for it, by their names in templates.
+    #[serde(default)]
+    pub looked_up: BTreeMap<String, serde_json::Value>,
     /// Who skipped it or marked it succeeded.
     pub by_hand: Option<String>,
     pub outcome: Option<Outcome>,
@@ -128,6 +140,7 @@ impl RunSummary {
             pipeline: run.pipeline.clone(),
             late: run.is_late && !run.state.is_finished(),
             passed_over: run.details.passed_over.is_some(),
+            tolerated: run.details.tolerated.clone(),
             owner: run.owner.clone(),
             version: run.version,
             cause: run.cause,
@@ -155,6 +168,9 @@ impl RunSummary {
     pub fn verdict(&self) -> String {
         match self.state {
             State::Succeeded if self.passed_over => "succeeded (not published)".into(),
+            State::Succeeded if self.tolerated.is_some() => {
+                "succeeded (an optional step failed)".into()
+            }
             State::Running if self.idle => State::Waiting.to_string(),
             state => state.to_string(),
         }
@@ -242,7 +258,7 @@ impl Scheduler {
         let running = load_attempts(&mut *db, &run.id, None).await?.into_iter();
         let mut activities: HashMap<_, _> =
             running.map(|attempt| (attempt.step, attempt.activity)).collect();
-        let shown = flow.units().filter(|unit| {
+        let shown = flow.shown_units().filter(|unit| {
             let whole = flow.get(Unit::whole(unit.position));
             unit.part.is_none() || whole.cleared || flow.get(*unit).state() == State::Running
         });
@@ -272,11 +288,19 @@ impl Scheduler {
 }
 
 fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
-    let steps = &flow.plan.pipeline.steps;
+    let pipeline = &flow.plan.pipeline;
+    let steps = &pipeline.steps;
     let record = flow.get(unit);
     let step = &steps[unit.position];
+    let (opening, item) = match step.role {
+        CallRole::Closes { opening, item } => (Some(flow.get(Unit::whole(opening))), item),
+        CallRole::None | CallRole::Opens { .. } => (None, None),
+    };
+    let is_open_call = record.state() == State::Waiting
+        && opening.is_some_and(|it| it.state() == State::Succeeded);
     let has_parts_going = record.state() == State::Waiting && record.cleared && record.parts > 0;
     let reason = match (record.state(), record.stop()) {
+        _ if is_open_call => None,
         _ if has_parts_going => {
             let ended =
                 flow.parts_of(unit.position).filter(|part| flow.get(*part).state().is_finished());
@@ -300,18 +324,28 @@ fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
         }
         _ => record.reason.clone(),
     };
-    let needs = step.after.iter().filter(|_| unit.part.is_none());
+    let needs = pipeline.shown_before(unit.position).into_iter();
+    let needs = needs.filter(|before| unit.part.is_none() && flow.is_shown(*before));
+    let caller = pipeline.caller_of(unit.position).map(|call| steps[call].name.clone());
+    let found = opening.filter(|_| item.is_none()).unwrap_or(record).found.iter();
+    let looked_up = found.filter_map(|(name, found)| match found {
+        Found::Value(value) => Some((name.clone(), value.clone())),
+        Found::Nothing(_) | Found::Refused(_) => None,
+    });
     StepView {
         name: record.name.clone(),
         kind: step.kind.name().into(),
-        state: if has_parts_going { State::Running } else { record.state() },
+        state: if has_parts_going || is_open_call { State::Running } else { record.state() },
         attempts: record.attempts,
-        started_at: record.started_at,
+        started_at: opening.map_or(record.started_at, |opening| opening.started_at),
         finished_at: record.finished_at,
         error: record.error.clone(),
-        needs: needs.map(|before| steps[*before].name.clone()).collect(),
+        needs: needs.map(|before| steps[before].name.clone()).collect(),
+        caller,
+        optional: step.optional,
+        looked_up: looked_up.collect(),
         parent: unit.part.map(|_| step.name.clone()),
-        item: record.item.clone(),
+        item: record.item.clone().or_else(|| opening?.call_items.get(item?).cloned()),
         by_hand: record.by_hand.clone(),
         outcome: record.outcome.clone(),
         reason,

@@ -52,9 +52,7 @@ impl SinkFiles for Client {
     }
 
     async fn pass_on_rights(&self, model: &StorePath, target: &StorePath) -> Result<()> {
-        let model = self.file_status(model).await?;
-        let target = self.file_status(target).await?;
-        model.pass_on_rights(&target, |change| self.set_attributes(&target.path, change)).await
+        Self::pass_on_rights(self, model, target).await
     }
 
     async fn remove(&self, path: &StorePath) -> Result<()> {

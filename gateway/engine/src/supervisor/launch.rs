@@ -16,6 +16,9 @@ pub struct Launch {
     pub folder: PathBuf,
     /// Stdout and stderr are appended here.
     pub log: PathBuf,
+    /// Takes stdout in the log's place.
+    #[serde(default)]
+    pub stdout: Option<PathBuf>,
     /// Gets `folder` for its own.
     pub account: Option<Account>,
     pub temporary: PathBuf,
@@ -35,6 +38,7 @@ impl Launch {
             env,
             folder: job.working_folder(),
             log: job.log_path.clone(),
+            stdout: None,
             account: job.account.clone(),
             temporary: job.temporary_folder(),
             sandbox: job.sandbox.clone(),
@@ -51,6 +55,8 @@ pub enum Exit {
     Stopped,
     /// It could not be started, for this reason.
     NotStarted(String),
+    /// What it printed or handed on could not be kept, for this reason.
+    NotKept(String),
 }
 
 impl fmt::Display for Exit {
@@ -60,6 +66,7 @@ impl fmt::Display for Exit {
             Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
             Self::Stopped => write!(f, "was stopped"),
             Self::NotStarted(reason) => write!(f, "could not be started: {reason}"),
+            Self::NotKept(reason) => write!(f, "could not hand on its output: {reason}"),
         }
     }
 }

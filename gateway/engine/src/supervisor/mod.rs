@@ -7,6 +7,7 @@
 //! Invariant: a record's program is started at most once.
 //! Invariant: when `run` returns, no process of that program is left.
 
+mod capture;
 mod launch;
 mod pool;
 mod process;

@@ -18,6 +18,7 @@ use tokio::{
 };
 
 use super::{
+    capture,
     launch::{Exit, Launch, LaunchRequest},
     record::{self, ProcessEvent, ProcessRecord},
     tree,
@@ -28,6 +29,7 @@ use crate::sandbox::OwnFolders;
 const GRACE: Duration = Duration::from_secs(3);
 /// A safety net, should a wake-up be lost.
 const POLL: Duration = Duration::from_millis(500);
+const LONGEST_FLUSH: Duration = Duration::from_secs(300);
 const MAX_LOG_BYTES: u64 = 4 << 30;
 
 /// The whole life of a supervisor process. Returns when the gateway has gone.
@@ -78,15 +80,22 @@ async fn run(launch: &Launch, record: &Path) -> io::Result<Exit> {
         account.hand_over(temporary)?;
         account.confine(&mut command)?;
     }
+    let job = record.parent().unwrap_or(work);
     if let Some(sandbox) = &launch.sandbox {
-        let job = record.parent().unwrap_or(work);
         sandbox.confine(&mut command, &OwnFolders { job, temporary })?;
+    }
+    let mut capturing = None;
+    command.stdout(writer.try_clone()?);
+    if let Some(path) = &launch.stdout {
+        let (stdout, writer) = io::pipe()?;
+        let stdout = pipe::Receiver::from_owned_fd(stdout.into())?;
+        command.stdout(writer);
+        capturing = Some(tokio::spawn(capture::keep_stdout(stdout, path.clone())));
     }
     let child = command
         .env(tree::MARK, record)
         .process_group(0)
         .stdin(Stdio::null())
-        .stdout(writer.try_clone()?)
         .stderr(writer)
         .spawn()?;
     // It holds the pipe's other end, which would keep the log open.
@@ -112,7 +121,19 @@ async fn run(launch: &Launch, record: &Path) -> io::Result<Exit> {
     let _ = kill_process_group(leader, Signal::KILL);
     tree::kill_descendants();
     let _ = timeout(GRACE, logging).await;
-    Ok(exit)
+    let mut kept = Ok(());
+    if let Some(capturing) = capturing {
+        // Only a process that has escaped could still hold the pipe.
+        let flushed = timeout(LONGEST_FLUSH, capturing).await;
+        kept = flushed.map_err(io::Error::other).and_then(|joined| joined?);
+    }
+    if exit == Exit::Code(0) {
+        kept = kept.and_then(|()| capture::keep_outputs(temporary, job));
+    }
+    Ok(match kept {
+        Err(error) if exit != Exit::Stopped => Exit::NotKept(error.to_string()),
+        _ => exit,
+    })
 }
 
 /// Collects every child that has ended, and returns the exit of `leader` if it is among them.

@@ -16,5 +16,5 @@ mod token;
 pub use self::{
     answer::{WebHdfsError, WebHdfsResult},
     dispatch::serve,
-    token::{Credential, secret_in},
+    token::{Credential, secret_in, token_file},
 };

@@ -53,11 +53,29 @@ pub fn secret_in(delegation: &str) -> String {
     unwrap(delegation).unwrap_or_else(|| delegation.into())
 }
 
+/// The content of a `HADOOP_TOKEN_FILE_LOCATION` that signs in to WebHDFS at each of `services`.
+pub fn token_file(user: &str, secret: &str, is_tls: bool, services: &[String]) -> Option<Vec<u8>> {
+    let kind = if is_tls { TLS_KIND } else { PLAIN_KIND };
+    // A mark, a version, and the number of tokens.
+    let mut file = [&b"HDTS\0"[..], &[u8::try_from(services.len()).ok()?]].concat();
+    for service in services {
+        file.extend(field(service.as_bytes())?);
+        file.extend(encode(user, secret, kind, service)?);
+    }
+    // No secret keys follow.
+    file.push(0);
+    Some(file)
+}
+
 fn wrap(user: &str, secret: &str, kind: &str, service: &str) -> Option<String> {
+    Some(BASE64_URL_SAFE_NO_PAD.encode(encode(user, secret, kind, service)?))
+}
+
+fn encode(user: &str, secret: &str, kind: &str, service: &str) -> Option<Vec<u8>> {
     // A version, the owner, and six fields that are left empty.
     let identifier = [&[0], &*field(user.as_bytes())?, &[0; 6]].concat();
     let fields = [&identifier, secret.as_bytes(), kind.as_bytes(), service.as_bytes()].map(field);
-    Some(BASE64_URL_SAFE_NO_PAD.encode(fields.into_iter().collect::<Option<Vec<_>>>()?.concat()))
+    Some(fields.into_iter().collect::<Option<Vec<_>>>()?.concat())
 }
 
 fn field(bytes: &[u8]) -> Option<Vec<u8>> {

@@ -27,13 +27,17 @@ pub enum LaunchEnd {
 /// An error is the job's own.
 pub async fn conclude(watch: &mut LaunchWatch<'_>, verdict: LaunchVerdict) -> Result<LaunchEnd> {
     let LaunchWatch { job, framework, .. } = *watch;
+    if let Some(objection) = watch.objection().filter(|_| !job.stop.is_cancelled()) {
+        return Err(objection);
+    }
     match verdict {
         LaunchVerdict::Succeeded => {
             if framework.launcher_kind(&job.work) == LauncherKind::Driver {
                 untagged::check(watch).await?;
             }
             gather_last_reports(watch).await;
-            framework.result(job, &watch.reports).map(LaunchEnd::Succeeded)
+            drop_incomplete_counters(watch);
+            framework.result(job, &watch.reports).await.map(LaunchEnd::Succeeded)
         }
         LaunchVerdict::ApplicationFailed(place) => {
             gather_last_reports(watch).await;
@@ -42,7 +46,12 @@ pub async fn conclude(watch: &mut LaunchWatch<'_>, verdict: LaunchVerdict) -> Re
         }
         LaunchVerdict::LauncherFailed => {
             let exit = watch.launcher.exit().unwrap_or(&Exit::Stopped);
-            Err(framework.launcher_failure(&job.work, exit, &launcher_output(job).await))
+            let mut error =
+                framework.launcher_failure(&job.work, exit, &launcher_output(job).await);
+            if let Some(app) = watch.ledger.applications.values().next_back() {
+                error.hint.get_or_insert_with(|| watch.manager.where_to_look(app));
+            }
+            Err(error)
         }
         LaunchVerdict::Cancelled => Err(Job::cancelled()),
         LaunchVerdict::Unknown => Err(unknown_outcome(watch)),
@@ -63,6 +72,19 @@ async fn gather_last_reports(watch: &mut LaunchWatch<'_>) {
     watch.publish();
 }
 
+/// Later steps compute with counters, so those from mid-job must not pass for the last ones.
+fn drop_incomplete_counters(watch: &mut LaunchWatch<'_>) {
+    let is_known = |app: &YarnApplication| {
+        !watch.framework.has_counters(app)
+            || watch.reports.get(&app.id).is_some_and(|it| it.is_final)
+    };
+    if !watch.ledger.applications.values().all(is_known) {
+        watch.job.log("the history server did not give the job's last counters, so it has none");
+        watch.reports.values_mut().for_each(|report| report.counters.clear());
+        watch.publish();
+    }
+}
+
 async fn application_failure(watch: &LaunchWatch<'_>, app: &YarnApplication) -> Error {
     let how = if app.outcome() == Some(ApplicationOutcome::Killed) {
         "was killed on YARN"
@@ -71,14 +93,14 @@ async fn application_failure(watch: &LaunchWatch<'_>, app: &YarnApplication) -> 
     };
     watch.job.log(app.diagnostics.trim());
     let cause = watch.framework.failure_cause(watch.job, app).await;
-    let FailureCause { summary, details } = cause.unwrap_or_else(|| FailureCause {
-        summary: first_line(&app.diagnostics).into(),
-        details: without_stack(&app.diagnostics),
+    let FailureCause { summary, details, hint } = cause.unwrap_or_else(|| {
+        FailureCause::new(first_line(&app.diagnostics), without_stack(&app.diagnostics))
     });
+    let hints: Vec<_> = hint.into_iter().chain([watch.manager.where_to_look(app)]).collect();
     let message = format!("{} {how}: {summary}", app.id);
     Error::new(Kind::JobFailed, message.trim_end_matches([':', ' ']))
         .details(details)
-        .hint(format!("`yarn logs -applicationId {}` prints all its logs", app.id))
+        .hint(hints.join("; "))
 }
 
 fn unknown_outcome(watch: &LaunchWatch) -> Error {

@@ -5,10 +5,9 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use howdah_common::{Caller, Error, JobResult, Result, Work};
 use howdah_engine::{Engine, Job, supervisor::Supervisor};
-use tokio::sync::Semaphore;
+use howdah_spark::Spark;
 
 use super::{
-    client::HadoopClient,
     cluster::YarnCluster,
     ending::{self, LaunchEnd},
     framework::{Framework, job_tag},
@@ -17,6 +16,7 @@ use super::{
     mapreduce::MapReduceOnYarn,
     resource_manager::ResourceManager,
     slots::{LauncherSlot, LauncherSlots},
+    spark::SparkOnYarn,
     watch::LaunchWatch,
 };
 use crate::Cluster;
@@ -37,8 +37,12 @@ struct RecordedLaunch<'a> {
     slot: LauncherSlot<'a>,
 }
 
-fn frameworks(cluster: &Arc<YarnCluster>) -> Vec<Box<dyn Framework>> {
-    vec![Box::new(MapReduceOnYarn::new(cluster.clone()))]
+fn frameworks(cluster: &Arc<YarnCluster>, spark: Option<Arc<Spark>>) -> Vec<Box<dyn Framework>> {
+    let mut all: Vec<Box<dyn Framework>> = vec![Box::new(MapReduceOnYarn::new(cluster.clone()))];
+    if let Some(spark) = spark {
+        all.push(Box::new(SparkOnYarn::new(cluster.clone(), spark)));
+    }
+    all
 }
 
 #[async_trait]
@@ -99,18 +103,16 @@ impl Engine for Yarn {
 
 impl Yarn {
     /// `None` when the site has no YARN.
-    pub(crate) fn new(cluster: &Cluster, supervisor: Supervisor) -> Option<Self> {
-        let Cluster { settings, site, web, hdfs } = cluster;
+    pub(crate) fn new(
+        cluster: &Cluster,
+        supervisor: Supervisor,
+        spark: Option<Arc<Spark>>,
+    ) -> Option<Self> {
+        let Cluster { settings, site, web, .. } = cluster;
         let manager = ResourceManager::new(site, web)?;
-        let cluster = Arc::new(YarnCluster {
-            site: site.clone(),
-            web: web.clone(),
-            hdfs: hdfs.clone(),
-            client: HadoopClient::new(settings),
-            killers: Semaphore::new(settings.max_launchers.get()),
-        });
+        let cluster = Arc::new(YarnCluster::new(cluster));
         Some(Self {
-            frameworks: frameworks(&cluster),
+            frameworks: frameworks(&cluster, spark),
             cluster,
             manager,
             supervisor,

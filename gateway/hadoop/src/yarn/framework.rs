@@ -3,7 +3,7 @@
 //! The engine does the rest for all of them: it launches once, finds the applications by their tag,
 //! follows them, kills them and decides how the job ended.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 use howdah_common::{Error, JobResult, Result, TaskCount, Work};
@@ -45,10 +45,23 @@ pub trait Framework: Send + Sync {
         application: &YarnApplication,
     ) -> Result<Option<TaskReport>>;
 
+    /// Whether the application has a last report, without which the job's counters are incomplete.
+    fn has_counters(&self, application: &YarnApplication) -> bool;
+
+    /// The longest pause between looks at a job that has run for long.
+    fn slowest_poll(&self) -> Duration {
+        Duration::from_secs(5)
+    }
+
+    /// Why the application must not go on, nor count as a success.
+    fn objection(&self, _job: &Job, _application: &YarnApplication) -> Option<Error> {
+        None
+    }
+
     fn history(&self) -> Option<&dyn ApplicationHistory>;
 
     /// What a job that succeeded left behind.
-    fn result(&self, job: &Job, reports: &TaskReports) -> Result<JobResult>;
+    async fn result(&self, job: &Job, reports: &TaskReports) -> Result<JobResult>;
 
     /// Why the application failed, where more is known than YARN's diagnostics.
     async fn failure_cause(&self, job: &Job, application: &YarnApplication)
@@ -98,9 +111,25 @@ pub struct FailureCause {
     /// One line.
     pub summary: String,
     pub details: String,
+    /// What to do or where to look, before YARN's own page and logs.
+    pub hint: Option<String>,
+}
+
+impl FailureCause {
+    pub fn new(summary: impl Into<String>, details: impl Into<String>) -> Self {
+        Self { summary: summary.into(), details: details.into(), hint: None }
+    }
 }
 
 /// The one mark by which a job's applications are found.
 pub fn job_tag(job: &Job) -> String {
     format!("howdah-{}", job.id)
+}
+
+/// The job's own tag, beside any that the user or the site gives.
+pub fn tags_beside(job: &Job, others: Option<&str>) -> String {
+    match others {
+        Some(others) => format!("{},{others}", job_tag(job)),
+        None => job_tag(job),
+    }
 }

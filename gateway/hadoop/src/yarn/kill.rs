@@ -65,9 +65,10 @@ impl ApplicationKiller {
 async fn kill_by_client(cluster: &YarnCluster, job: &Job, id: &str) -> Result<()> {
     let _turn = cluster.killers.acquire().await.map_err(Error::internal)?;
     // Not the launcher's folder: this client is not confined, so it reads no user's properties.
+    let folder = cluster.private_folder()?;
     let setup = ClientSetup {
-        folder: job.dir.join("kill-conf"),
-        variables: cluster.owner_variables(job).await?,
+        folder: folder.path().join("conf"),
+        variables: cluster.owner_variables(job, folder.path()).await?,
         ..ClientSetup::default()
     };
     let call = setup.install(&cluster.site, &cluster.client).await?;

@@ -2,7 +2,7 @@
 
 use axum::http;
 use bytes::Bytes;
-use howdah_common::{Error, Result};
+use howdah_common::{Application, Error, Result};
 use reqwest::{Method, header};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -30,6 +30,11 @@ pub struct YarnApplication {
     pub queue: String,
     pub application_type: String,
     pub application_tags: String,
+    /// The page of its latest master's logs, which names that container.
+    pub am_container_logs: Option<String>,
+    pub am_host_http_address: Option<String>,
+    /// In milliseconds since 1970, by the ResourceManager's clock. 0 while it runs.
+    pub finished_time: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +53,30 @@ impl YarnApplication {
             ("FINISHED" | "FAILED", _) => Some(ApplicationOutcome::Failed),
             _ => None,
         }
+    }
+
+    pub fn master_container(&self) -> Option<&str> {
+        self.am_container_logs.as_deref()?.split('/').find(|part| part.starts_with("container_"))
+    }
+
+    /// How many masters YARN has started for it.
+    pub fn attempts(&self) -> u32 {
+        let number = self.master_container().and_then(|id| id.rsplit('_').nth(1)?.parse().ok());
+        number.unwrap_or(1)
+    }
+
+    pub fn shown(&self) -> Application {
+        Application {
+            id: self.id.clone(),
+            state: self.shown_state().into(),
+            tracking_url: self.tracking_url.clone(),
+        }
+    }
+
+    /// A line for the job's log.
+    pub fn news(&self) -> String {
+        let link = self.tracking_url.as_ref().map(|url| format!(": {url}")).unwrap_or_default();
+        format!("{} is {}{link}", self.id, self.shown_state())
     }
 
     /// One word for people. YARN's own FINISHED would hide a failure.
@@ -100,6 +129,17 @@ impl ResourceManager {
 
     pub fn active_url(&self) -> &str {
         self.service.active_url()
+    }
+
+    /// For a hint.
+    pub fn where_to_look(&self, app: &YarnApplication) -> String {
+        let yarns = format!("{}/cluster/app/{}", self.active_url(), app.id);
+        let own = app.tracking_url.as_ref().filter(|url| !url.contains("/cluster/app/"));
+        let own = own.map(|url| format!("its own page is {url}, ")).unwrap_or_default();
+        format!(
+            "{own}YARN's page is {yarns}, and `yarn logs -applicationId {}` prints its logs",
+            app.id
+        )
     }
 
     pub fn capacity(&self) -> u64 {

@@ -13,6 +13,7 @@ use std::{
 };
 
 use howdah_common::{Context, Error, Result};
+use howdah_engine::{Job, outputs};
 use tokio::task::spawn_blocking;
 
 use super::client::{ClientCall, HadoopClient};
@@ -44,19 +45,14 @@ pub struct ClientSetup {
 impl ClientSetup {
     /// Writes the folder, and returns the start of a call that reads it.
     pub async fn install(&self, site: &HadoopSite, client: &HadoopClient) -> Result<ClientCall> {
-        let setup = self.clone();
-        let original = site.folder().to_owned();
-        let written = spawn_blocking(move || setup.write(&original)).await?;
-        let folder = text(&self.folder);
-        written.context(|| format!("cannot write Hadoop's settings into {folder}"))?;
-
+        self.write_folder(site).await?;
         let mut call = ClientCall { args: Vec::new(), env: client.environment() };
         self.add_to(&mut call.env);
         if self.rival(client, &call).await?.is_none() {
             return Ok(call);
         }
         // A vendor's wrapper may set HADOOP_CONF_DIR whatever it was, and pass its arguments on.
-        call.args = vec!["--config".into(), folder];
+        call.args = vec!["--config".into(), text(&self.folder)];
         let Some(rival) = self.rival(client, &call).await? else { return Ok(call) };
         let command = client.command()?;
         Err(Error::unsupported(format!(
@@ -66,6 +62,13 @@ impl ClientSetup {
         .hint(
             "set `[hadoop] command` to a script that obeys HADOOP_CONF_DIR, such as Hadoop's own",
         ))
+    }
+
+    pub async fn write_folder(&self, site: &HadoopSite) -> Result<()> {
+        let setup = self.clone();
+        let original = site.folder().to_owned();
+        let written = spawn_blocking(move || setup.write(&original)).await?;
+        written.context(|| format!("cannot write Hadoop's settings into {}", self.folder.display()))
     }
 
     /// Sets what leads the client here, and keeps what else `env` has in Hadoop's lists.
@@ -169,12 +172,20 @@ impl ClientSetup {
     }
 }
 
+/// For a JVM that runs a user's program. Hadoop's scripts split options at spaces.
+pub fn java_options(job: &Job) -> Option<String> {
+    // Hadoop unpacks the jar that it runs, which in /tmp any other job's program could change.
+    let folder =
+        Some(text(job.temporary_folder())).filter(|it| !it.contains(char::is_whitespace))?;
+    Some(format!("-Djava.io.tmpdir={folder} {}", outputs::java_option(job)))
+}
+
 /// `yarn` and `mapred` read a script of their own, and a site's may read the others.
 fn is_start_up_script(name: &str) -> bool {
     name.ends_with("-env.sh") || name == "hadoop-user-functions.sh"
 }
 
-fn quote(text: &str) -> io::Result<String> {
+pub fn quote(text: &str) -> io::Result<String> {
     Ok(shlex::try_quote(text).map_err(io::Error::other)?.into())
 }
 

@@ -102,7 +102,7 @@ impl Cluster {
     }
 
     async fn run_trial(&self, asked: &JobTrial<'_>) -> Result<Vec<DoctorFinding>> {
-        let engine = self.engine(Supervisor::new(asked.binary.clone()));
+        let engine = self.engine(Supervisor::new(asked.binary.clone()), None);
         let Some((engine, manager)) = engine.zip(ResourceManager::new(&self.site, &self.web))
         else {
             return Ok(Vec::new());

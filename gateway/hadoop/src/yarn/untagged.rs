@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use howdah_common::{Error, Kind, Result};
-use howdah_engine::read_end;
+use howdah_engine::{Job, read_end};
 
 use super::{resource_manager::ApplicationOutcome, watch::LaunchWatch};
 
@@ -17,12 +17,11 @@ const LOG_BYTES: u64 = 4 << 20;
 pub async fn check(watch: &LaunchWatch<'_>) -> Result<()> {
     let LaunchWatch { job, manager, .. } = *watch;
     let user = &job.caller.user;
-    let log = read_end(&job.log_path, LOG_BYTES).await;
-    for id in submitted_in(&log) {
-        if watch.ledger.applications.contains_key(id) {
+    for id in mentioned(job).await {
+        if watch.ledger.applications.contains_key(&id) {
             continue;
         }
-        let Some(app) = manager.application(user, id).await? else { continue };
+        let Some(app) = manager.application(user, &id).await? else { continue };
         let kind = match app.outcome() {
             Some(ApplicationOutcome::Succeeded) => continue,
             Some(ApplicationOutcome::Failed | ApplicationOutcome::Killed) => Kind::JobFailed,
@@ -36,6 +35,11 @@ pub async fn check(watch: &LaunchWatch<'_>) -> Result<()> {
         return Err(Error::new(kind, message).hint(hint));
     }
     Ok(())
+}
+
+/// The applications that the job's log says were submitted.
+pub async fn mentioned(job: &Job) -> Vec<String> {
+    submitted_in(&read_end(&job.log_path, LOG_BYTES).await).into_iter().map(String::from).collect()
 }
 
 fn submitted_in(log: &str) -> BTreeSet<&str> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, future::pending, path::Path, time::Duration};
 
-use howdah_common::{Application, Error, Kind, Result, TaskCount};
+use howdah_common::{Error, Kind, Result, TaskCount};
 use howdah_engine::{
     Job, RetryPauses,
     supervisor::{Exit, Launch, Supervisor},
@@ -25,7 +25,7 @@ use super::{
 
 /// Looks start frequent, for short jobs, and slow down as the job ages.
 const FASTEST_POLL: Duration = Duration::from_millis(500);
-const SLOWEST_POLL: Duration = Duration::from_secs(5);
+const SUPERVISOR_PAUSE: Duration = Duration::from_secs(5);
 const REPORT_EVERY: Duration = Duration::from_secs(4);
 /// A launcher that died may have left a submission on its way.
 const LATE_SUBMISSION: Duration = Duration::from_secs(2);
@@ -124,7 +124,7 @@ impl<'a> LaunchWatch<'a> {
             }
             let pause = if was_stopped { FASTEST_POLL } else { started.elapsed() / 60 };
             let rest = async {
-                sleep(pause.clamp(FASTEST_POLL, SLOWEST_POLL)).await;
+                sleep(pause.clamp(FASTEST_POLL, self.framework.slowest_poll())).await;
                 if !was_stopped && self.reported_at.elapsed() > REPORT_EVERY {
                     self.gather_reports().await;
                 }
@@ -143,7 +143,7 @@ impl<'a> LaunchWatch<'a> {
         let exited_well = self.launcher == LauncherState::Ended(Exit::Code(0));
         let alive = self.alive().await?;
         let launcher_failed = self.launcher.exit().is_some() && !exited_well;
-        if was_stopped || launcher_failed {
+        if was_stopped || launcher_failed || self.objection().is_some() {
             // One that cannot be killed does not spare the others.
             let mut outcome = Ok(());
             for id in &alive {
@@ -183,6 +183,10 @@ impl<'a> LaunchWatch<'a> {
         })))
     }
 
+    pub fn objection(&self) -> Option<Error> {
+        self.ledger.applications.values().find_map(|app| self.framework.objection(self.job, app))
+    }
+
     /// The ids of the job's applications that have not ended.
     async fn alive(&mut self) -> Result<Vec<String>> {
         let apps = self.manager.tagged(&self.job.caller.user, &job_tag(self.job)).await?;
@@ -220,9 +224,7 @@ impl<'a> LaunchWatch<'a> {
         for app in apps {
             let old = self.ledger.applications.get(&app.id);
             if old.is_none_or(|old| old.shown_state() != app.shown_state()) {
-                let link = app.tracking_url.as_ref().map(|url| format!(": {url}"));
-                let link = link.unwrap_or_default();
-                self.job.log(format!("{} is {}{link}", app.id, app.shown_state()));
+                self.job.log(app.news());
                 is_news = true;
             }
             self.ledger.applications.insert(app.id.clone(), app);
@@ -275,11 +277,7 @@ impl<'a> LaunchWatch<'a> {
 
     /// A job's applications are shown as one, with their counts added up.
     pub fn publish(&self) {
-        let applications = self.ledger.applications.values().map(|app| Application {
-            id: app.id.clone(),
-            state: app.shown_state().into(),
-            tracking_url: app.tracking_url.clone(),
-        });
+        let applications = self.ledger.applications.values().map(YarnApplication::shown);
         let sum = |count: fn(&TaskReport) -> TaskCount| {
             let add = |a: TaskCount, b: TaskCount| TaskCount {
                 done: a.done + b.done,
@@ -312,7 +310,7 @@ async fn run_launcher(
     record: &Path,
     launch: &Launch,
 ) -> LauncherState {
-    let mut pauses = RetryPauses::around(SLOWEST_POLL);
+    let mut pauses = RetryPauses::around(SUPERVISOR_PAUSE);
     loop {
         match supervisor.run(record, launch.clone(), &job.stop).await {
             Ok(exit) => return LauncherState::Ended(exit),

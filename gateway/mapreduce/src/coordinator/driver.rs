@@ -59,7 +59,7 @@ impl Coordinator {
         });
         let format = if streaming.columns.is_empty() { Format::Text } else { Format::Tsv };
         let data = Dataset { path: job.output.clone(), format, columns: streaming.columns.clone() };
-        Ok(JobResult { data: Some(data), rows: Some(rows) })
+        Ok(JobResult::of(Some(data), Some(rows)))
     }
 
     async fn run_from_commits(

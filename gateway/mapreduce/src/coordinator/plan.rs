@@ -6,13 +6,12 @@ use std::{fs, path::Path};
 
 use bytesize::ByteSize;
 use howdah_common::{Context, FileSource, Result, StreamingJob, durable};
-use howdah_engine::Job;
+use howdah_engine::{Job, unpack};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::task::spawn_blocking;
 
 use super::staging;
 use crate::{
-    archive::unpack,
     config::{JobProperties, StreamingConfig},
     folders::JobFolder,
     protocol::TaskSpec,

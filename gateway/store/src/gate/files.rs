@@ -97,6 +97,18 @@ impl Gate {
         Ok(())
     }
 
+    /// Opens `target` to the users that `model` is open to, and to no more.
+    pub async fn pass_on_rights(
+        &self,
+        caller: &Caller,
+        model: &StorePath,
+        target: &StorePath,
+    ) -> Result<()> {
+        let model = self.store.status(caller, model).await?;
+        let target = self.store.status(caller, target).await?;
+        copy_rights(&*self.store, caller, &model, &target).await
+    }
+
     /// What is in the trash may be deleted or moved out by name, and in no other way.
     async fn check_taking(&self, caller: &Caller, path: &StorePath) -> Result<()> {
         if Trash::holds(&*self.store, caller, path).await? {

@@ -1,6 +1,6 @@
 //! Passes owners and modes on, so that what was private or shared stays so.
 
-use howdah_common::{Attributes, Caller, FileStatus, Result, Role, StorePath};
+use howdah_common::{Attributes, Caller, FileStatus, Kind, Result, Role, StorePath};
 
 use crate::{HadoopOps, Store};
 
@@ -31,7 +31,12 @@ pub(super) async fn copy_rights(
         }
         hadoop.set_attributes(caller, &target.path, change).await
     };
-    model.pass_on_rights(target, set).await?;
+    for change in model.rights_for(target) {
+        match set(change).await {
+            Err(error) if matches!(error.kind, Kind::PermissionDenied | Kind::Unsupported) => {}
+            changed => changed?,
+        }
+    }
     if group_only_bits(model) == 0 {
         return Ok(());
     }

@@ -1,27 +1,29 @@
 # shellcheck shell=bash disable=SC2154 # `cluster` sets the variables.
-# Spark's Thrift server, which runs queries in its own process, on the cluster's HDFS. Its zone is
-# not UTC, so that a shifted timestamp shows. It acts as itself: with `doAs`, its tasks still would,
-# and no write would succeed.
+# Spark, as PyPI's pyspark has it, and its Thrift server.
 
-spark_version=3.5.10
-spark_home=$cache/spark-$spark_version
+spark_version=${HOWDAH_SPARK_VERSION:-3.5.10}
+spark_home=$cache/pyspark-$spark_version
 
 add_listeners 64 spark-thrift spark-driver spark-blocks
 add_daemons spark-thrift
 
-spark_env() { echo "HOWDAH_TEST_SPARK_URL=hive2://$(address spark-thrift)/default"; }
+spark_env() {
+    echo "HOWDAH_TEST_SPARK_URL=hive2://$(address spark-thrift)/default"
+    echo "HOWDAH_TEST_SPARK_HOME=$spark_home"
+}
 
 spark_install() { install_once "$spark_home" lay_out_spark; }
 
-# PyPI's pyspark has all of Spark's jars.
 lay_out_spark() {
-    echo "Fetching Spark into $cache" >&2
-    python3 -m venv "$spark_home/python"
-    "$spark_home/python/bin/pip" install --quiet --no-deps --no-cache-dir "pyspark==$spark_version" >&2
-    mv "$spark_home"/python/lib/python*/site-packages/pyspark/jars "$spark_home"
-    rm -rf "$spark_home/python"
+    echo "Fetching Spark $spark_version into $cache" >&2
+    python3 -m venv "$spark_home/venv"
+    "$spark_home/venv/bin/pip" install --quiet --no-deps --no-cache-dir "pyspark==$spark_version" >&2
+    mv "$spark_home"/venv/lib/python*/site-packages/pyspark/{bin,jars,python} "$spark_home"
+    rm -rf "$spark_home/venv"
 }
 
+# It runs queries in its own process, on the cluster's HDFS. Its zone is not UTC, so that a shifted
+# timestamp shows. It acts as itself: with `doAs`, its tasks still would, and no write would succeed.
 spark-thrift_launch() {
     local home=$dir/data/spark-thrift
     mkdir -p "$home"

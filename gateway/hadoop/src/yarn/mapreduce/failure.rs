@@ -1,55 +1,47 @@
 //! Why a MapReduce job failed. Hadoop says that only in words, which are read here alone.
 
-use std::time::Duration;
-
 use howdah_common::{Error, Kind};
-use howdah_engine::{Job, RetryPauses, last_lines, supervisor::Exit};
-use tokio::time::timeout;
+use howdah_engine::{Job, last_lines, supervisor::Exit};
 
 use super::history::JobHistory;
-use crate::{
-    site::HadoopSite,
-    yarn::{
-        framework::{FailureCause, LauncherKind},
-        logs::{first_line, without_stack},
-        resource_manager::YarnApplication,
-    },
+use crate::yarn::{
+    cluster::YarnCluster,
+    container_logs::ContainerLog,
+    framework::{FailureCause, LauncherKind},
+    logs::{first_line, without_stack},
+    resource_manager::YarnApplication,
 };
 
-/// A container's logs are away for a moment while they are aggregated.
-const STDERR_TIME: Duration = Duration::from_secs(20);
-const STDERR_PAUSE: Duration = Duration::from_millis(500);
+const STDERR_BYTES: usize = 8192;
 
 /// Why the task that sank the job failed, and its stderr.
 pub async fn of_task(
     history: &JobHistory,
-    site: &HadoopSite,
+    cluster: &YarnCluster,
     job: &Job,
     application: &YarnApplication,
 ) -> Option<FailureCause> {
     let user = &job.caller.user;
     let attempt = history.failed_attempt(user, application).await.ok()??;
     job.log(format!("{}: {}", attempt.id, attempt.diagnostics.trim()));
-    let stderr = async {
-        let mut pauses = RetryPauses::around(STDERR_PAUSE);
-        loop {
-            match history.stderr(site, user, &attempt).await {
-                Some(stderr) => break stderr,
-                None => pauses.wait().await,
-            }
-        }
+    let log = ContainerLog {
+        user,
+        container: &attempt.assigned_container_id,
+        node: &attempt.node_http_address,
+        file: "stderr",
+        bytes: STDERR_BYTES,
     };
-    let stderr = timeout(STDERR_TIME, stderr).await.unwrap_or_default();
+    let stderr = last_lines(&log.read(cluster).await.unwrap_or_default());
     let reason = first_line(&attempt.diagnostics).trim_start_matches("Error: ");
     let summary = match reason.rsplit_once("subprocess failed with code ") {
         Some((_, code)) => format!("the program of {} exited with status {code}", attempt.id),
         None => format!("{}: {reason}", attempt.id),
     };
     if stderr.trim().is_empty() {
-        return Some(FailureCause { summary, details: without_stack(&attempt.diagnostics) });
+        return Some(FailureCause::new(summary, without_stack(&attempt.diagnostics)));
     }
     job.log(format!("stderr of {}:\n{stderr}", attempt.id));
-    Some(FailureCause { summary, details: stderr })
+    Some(FailureCause::new(summary, stderr))
 }
 
 pub fn of_launcher(kind: LauncherKind, exit: &Exit, output: &str) -> Error {

@@ -1,7 +1,5 @@
 //! MapReduce's REST API, which a running job's master and the history server both serve.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use howdah_common::{Result, TaskCount};
 use jiff::Timestamp;
@@ -14,14 +12,12 @@ use crate::{
     site::HadoopSite,
     yarn::{
         framework::{ApplicationHistory, TaskReport},
-        logs::{container_output, container_output_in_page},
         resource_manager::YarnApplication,
     },
 };
 
 /// How far the cluster's clock may lag behind the gateway's.
 const CLOCK_SLACK_MS: i64 = 10 * 60 * 1000;
-const STDERR_BYTES: usize = 8192;
 
 const APPLICATION_TYPE: &str = "MAPREDUCE";
 
@@ -44,8 +40,8 @@ pub struct HistoryAttempt {
     pub id: String,
     state: String,
     pub diagnostics: String,
-    assigned_container_id: String,
-    node_http_address: String,
+    pub assigned_container_id: String,
+    pub node_http_address: String,
 }
 
 /// What a running job's master says, if it answers.
@@ -105,41 +101,6 @@ impl JobHistory {
         let attempts: Vec<HistoryAttempt> =
             items(&self.get(user, &path).await?, "/taskAttempts/taskAttempt");
         Ok(attempts.into_iter().filter(|a| a.state == "FAILED").max_by(|a, b| a.id.cmp(&b.id)))
-    }
-
-    /// Its node has a container's logs until they are aggregated, and this server from then on.
-    pub async fn stderr(
-        &self,
-        site: &HadoopSite,
-        user: &str,
-        attempt: &HistoryAttempt,
-    ) -> Option<String> {
-        let container = &attempt.assigned_container_id;
-        let size = format!("size=-{STDERR_BYTES}");
-        let node = site.node_url(&attempt.node_http_address);
-        for (base, target) in [
-            (&*node, format!("/ws/v1/node/containers/{container}/logs/stderr?{size}")),
-            (self.url(), format!("/ws/v1/history/containerlogs/{container}/stderr?{size}")),
-        ] {
-            if let Some(text) = self.fetch(user, base, target).await
-                && let Some(content) = container_output(&text)
-            {
-                return Some(content);
-            }
-        }
-        // Before Hadoop 3.3 this server shows logs only as a web page, by their node's own id.
-        let info = self.fetch(user, &node, "/ws/v1/node/info".into()).await?;
-        let info: Value = serde_json::from_str(&info).ok()?;
-        let node_id = info["nodeInfo"]["id"].as_str()?;
-        let log = format!("{node_id}/{container}/{}/{user}/stderr", attempt.id);
-        let page = format!("/jobhistory/logs/{log}/?start=-{STDERR_BYTES}");
-        container_output_in_page(&self.fetch(user, self.url(), page).await?)
-    }
-
-    async fn fetch(&self, user: &str, base: &str, target: String) -> Option<String> {
-        let call = RestCall { timeout: Duration::from_secs(5), ..RestCall::get(user, target) };
-        let response = self.0.web().send(base, &call).await.ok()?.error_for_status().ok()?;
-        tokio::time::timeout(call.timeout, response.text()).await.ok()?.ok()
     }
 
     fn as_app(&self, job: JobInfo) -> YarnApplication {

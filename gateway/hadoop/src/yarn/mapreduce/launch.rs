@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use howdah_common::{
-    Context, Error, FileSource, JarJob, JobFile, Kind, Result, StorePath, StreamingJob, durable,
+    Context, FileSource, JarJob, JobFile, Result, StorePath, StreamingJob, durable,
 };
-use howdah_engine::{Job, supervisor::Launch};
+use howdah_engine::{Job, archive_suffix, outputs, supervisor::Launch};
 use percent_encoding::utf8_percent_encode;
 
 use super::{
@@ -18,8 +18,8 @@ use crate::{
     site::HadoopSite,
     yarn::{
         cluster::YarnCluster,
-        framework::job_tag,
-        setup::{ClientSetup, text},
+        framework::tags_beside,
+        setup::{ClientSetup, java_options, text},
     },
 };
 
@@ -50,6 +50,7 @@ pub async fn plan(cluster: &YarnCluster, job: &Job) -> Result<Launch> {
         MapReduceJob::Jar(work) => {
             args.extend(jar_arguments(job, work).await?);
             env.extend(work.env.clone());
+            env.insert(outputs::VARIABLE.into(), outputs::file(job));
             overrides.extend(work.properties.clone());
             overrides.insert(TAGS.into(), tags(&cluster.site, job, &work.properties));
         }
@@ -59,16 +60,13 @@ pub async fn plan(cluster: &YarnCluster, job: &Job) -> Result<Launch> {
     ship(cluster, job, Shipment::Archives, archives, &mut overrides).await?;
     ship(cluster, job, Shipment::Jars, libjars, &mut overrides).await?;
 
-    // Hadoop unpacks the jar that it runs, which in /tmp any other job's program could change.
-    let temporary =
-        Some(text(job.temporary_folder())).filter(|it| !it.contains(char::is_whitespace));
     let setup = ClientSetup {
         folder: job.dir.join("conf"),
         defaults: defaults(cluster, job),
         overrides,
         variables: cluster.job_variables(job).await?,
         jars: libjars.iter().map(|jar| Shipment::Jars.folder(job).join(&jar.name)).collect(),
-        java_option: temporary.map(|folder| format!("-Djava.io.tmpdir={folder}")),
+        java_option: java_options(job),
     };
     let start = setup.install(&cluster.site, &cluster.client).await?;
     setup.add_to(&mut env);
@@ -82,14 +80,7 @@ async fn check_output(job: &Job, work: MapReduceJob<'_>) -> Result<()> {
             job.store.status(&job.caller, &StorePath::root()).await?;
             Ok(())
         }
-        MapReduceJob::Streaming(_) => match job.store.status(&job.caller, &job.output).await {
-            Err(error) if error.kind == Kind::NotFound => Ok(()),
-            Err(error) => Err(error),
-            Ok(_) => {
-                let exists = format!("the output folder `{}` already exists", job.output);
-                Err(Error::new(Kind::AlreadyExists, exists).hint("delete it, or choose another"))
-            }
-        },
+        MapReduceJob::Streaming(_) => job.require_fresh_output().await,
     }
 }
 
@@ -109,10 +100,8 @@ fn defaults(cluster: &YarnCluster, job: &Job) -> LaunchProperties {
     properties
 }
 
-/// The job's own tag, beside any that the user or the site gives.
 fn tags(site: &HadoopSite, job: &Job, properties: &LaunchProperties) -> String {
-    let others = properties.get(TAGS).cloned().or_else(|| site.get(TAGS));
-    [Some(job_tag(job)), others].into_iter().flatten().collect::<Vec<_>>().join(",")
+    tags_beside(job, properties.get(TAGS).cloned().or_else(|| site.get(TAGS)).as_deref())
 }
 
 fn streaming_arguments(cluster: &YarnCluster, job: &Job, work: &StreamingJob) -> Vec<String> {
@@ -249,15 +238,6 @@ async fn ship(
         properties.insert(shipment.property().into(), uris.join(","));
     }
     Ok(())
-}
-
-/// YARN unpacks by suffix, and an archive's name here is that of the folder it becomes.
-fn archive_suffix(bytes: &[u8]) -> &'static str {
-    match bytes {
-        [b'P', b'K', ..] => ".zip",
-        [0x1f, 0x8b, ..] => ".tgz",
-        _ => ".tar",
-    }
 }
 
 #[cfg(test)]

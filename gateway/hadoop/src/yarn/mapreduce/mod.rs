@@ -11,4 +11,4 @@ mod tags;
 
 pub use history::JobHistory;
 pub use on_yarn::MapReduceOnYarn;
-pub use tags::check_tags;
+pub use tags::{TAGS, check_tags};

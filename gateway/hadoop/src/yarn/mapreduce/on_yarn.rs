@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use backon::BackoffBuilder;
 use howdah_common::{Dataset, Error, Format, JarJob, JobResult, Result, StreamingJob, Work};
 use howdah_engine::{
-    Job, jittered,
+    Job, jittered, outputs,
     supervisor::{Exit, Launch},
 };
 use tokio::time::sleep;
@@ -99,18 +99,26 @@ impl Framework for MapReduceOnYarn {
         Ok(None)
     }
 
+    fn has_counters(&self, application: &YarnApplication) -> bool {
+        history::is_mapreduce(application)
+    }
+
     fn history(&self) -> Option<&dyn ApplicationHistory> {
         Some(self.history.as_ref()?)
     }
 
-    fn result(&self, job: &Job, reports: &TaskReports) -> Result<JobResult> {
+    async fn result(&self, job: &Job, reports: &TaskReports) -> Result<JobResult> {
         Ok(match MapReduceJob::of(&job.work)? {
-            MapReduceJob::Jar(work) => JobResult { data: work.result.clone(), rows: None },
+            MapReduceJob::Jar(work) => JobResult {
+                data: work.result.clone(),
+                rows: None,
+                outputs: outputs::read(job).await?,
+            },
             MapReduceJob::Streaming(work) => {
                 let format = if work.columns.is_empty() { Format::Text } else { Format::Tsv };
                 let data =
                     Dataset { path: job.output.clone(), format, columns: work.columns.clone() };
-                JobResult { data: Some(data), rows: written_rows(reports) }
+                JobResult::of(Some(data), written_rows(reports))
             }
         })
     }
@@ -120,7 +128,7 @@ impl Framework for MapReduceOnYarn {
         job: &Job,
         application: &YarnApplication,
     ) -> Option<FailureCause> {
-        failure::of_task(self.history.as_ref()?, &self.cluster.site, job, application).await
+        failure::of_task(self.history.as_ref()?, &self.cluster, job, application).await
     }
 
     fn launcher_failure(&self, work: &Work, exit: &Exit, output: &str) -> Error {

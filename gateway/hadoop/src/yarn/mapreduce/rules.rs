@@ -42,7 +42,7 @@ pub fn check(work: &Work) -> Result<()> {
     }
     check_properties(job.properties())?;
     let ShippedFiles { files, archives, libjars } = job.shipped();
-    files.iter().chain(archives).chain(libjars).try_for_each(check_file_name)
+    files.iter().chain(archives).chain(libjars).try_for_each(JobFile::check_name_for_yarn)
 }
 
 fn check_streaming(job: &StreamingJob) -> Result<()> {
@@ -98,19 +98,6 @@ fn check_literal(what: &str, text: &str) -> Result<()> {
         Some(name) => Err(Error::invalid(format!(
             "{what} holds `${{{name}}}`, which Hadoop would replace with one of its own settings"
         ))),
-        None => Ok(()),
-    }
-}
-
-/// Hadoop puts the name into a URI without escaping it.
-fn check_file_name(file: &JobFile) -> Result<()> {
-    let is_allowed = |c: char| c.is_alphanumeric() || "-_.+=@~".contains(c);
-    match file.name.chars().find(|&c| !is_allowed(c)) {
-        Some(c) => Err(Error::invalid(format!(
-            "Hadoop cannot ship a file named `{}`, because of the {c:?}",
-            file.name
-        ))
-        .hint("rename it, with letters, digits and `-_.+=@~`")),
         None => Ok(()),
     }
 }

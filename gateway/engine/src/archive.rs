@@ -31,6 +31,15 @@ pub fn unpack(archive: &Path, folder: &Path, limit: ByteSize) -> Result<()> {
     .map_err(unreadable)
 }
 
+/// YARN unpacks by suffix, and an archive's name here is that of the folder it becomes.
+pub fn archive_suffix(bytes: &[u8]) -> &'static str {
+    match bytes {
+        [b'P', b'K', ..] => ".zip",
+        [0x1f, 0x8b, ..] => ".tgz",
+        _ => ".tar",
+    }
+}
+
 enum Archive {
     Zip(zip::ZipArchive<BufReader<File>>),
     Tar(tar::Archive<Box<dyn Read>>),
