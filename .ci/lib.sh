@@ -44,7 +44,7 @@ install_tools() {
   [[ -x $HOWDAH_TEST_PYTHON ]] || python3 -m venv "$cache/python"
   "$HOWDAH_TEST_PYTHON" -m pip install -q -r tests/python/requirements.txt
   tests/services/services install
-  tests/cluster/cluster install
+  tests/cluster/cluster install hadoop hive spark pig
 }
 
 lint_scripts() {
@@ -53,7 +53,7 @@ lint_scripts() {
   shellcheck --external-sources "${scripts[@]}"
   biome ci
   "$HOWDAH_TEST_PYTHON" -m ruff check --no-cache .
-  mapfile -t sources < <(git ls-files 'examples/*.py' 'benches/*.py')
+  mapfile -t sources < <(git ls-files 'examples/*.py' 'benches/*.py' 'gateway/*.py')
   "$HOWDAH_TEST_PYTHON" -m mypy --cache-dir "$cache/mypy" --disallow-untyped-defs --ignore-missing-imports "${sources[@]}"
 }
 
@@ -79,12 +79,21 @@ test_with_sinks() (
   test_ignored needs_redis needs_postgres needs_opensearch
 )
 
+# On a cluster that has been started.
+test_with_spark() (
+  ((${#pace[@]})) || tests/cluster/cluster start spark-metastore
+  eval "$(tests/cluster/cluster env)"
+  test_ignored needs_pyspark needs_yarn
+  tests/cluster/cluster stop spark-metastore
+)
+
 test_with_cluster() (
   export HOWDAH_CLUSTER_DIR=/tmp/howdah-ci-cluster-$$ HOWDAH_CLUSTER_PORT=19700
   trap 'tests/cluster/cluster destroy' EXIT
   tests/cluster/cluster start hdfs yarn
   eval "$(tests/cluster/cluster env)"
   test_ignored needs_hadoop
+  test_with_spark
   tests/cluster/cluster start hive hive-nosasl
   test_ignored needs_hive
 )

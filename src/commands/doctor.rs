@@ -18,6 +18,7 @@ use howdah_hadoop::{Cluster, DoctorFinding, FindingLevel, JobTrial};
 use howdah_kerberos::Login;
 use howdah_scheduler::{probe_connection, probe_database, send_test_alert};
 use howdah_sinks::ServiceReport;
+use howdah_spark::SparkClient;
 use tokio::time::error::Elapsed;
 use tokio_util::sync::CancellationToken;
 
@@ -57,11 +58,12 @@ impl DoctorCommand {
         }
         let caller = Caller::admin(self.user.clone().unwrap_or_else(os_user));
         howdah_common::check_user_name(&caller.user)?;
-        let (gateway, scheduler, cluster, hive, services) = tokio::join!(
+        let (gateway, scheduler, cluster, hive, spark, services) = tokio::join!(
             gateway(context),
             scheduler(context),
             self.cluster(context, &caller),
             super::doctor_hive::check(context, &caller, self.quick),
+            spark(context),
             services(context)
         );
         let mut findings = home(context);
@@ -77,6 +79,7 @@ impl DoctorCommand {
         findings
             .extend(cluster.unwrap_or_else(|error| vec![DoctorFinding::of("Hadoop", Err(error))]));
         findings.extend(hive.unwrap_or_else(|error| vec![DoctorFinding::of("Hive", Err(error))]));
+        findings.extend(spark);
         findings.extend(services);
         conclude(&findings, self.json)
     }
@@ -230,6 +233,13 @@ async fn programs(context: &CommandContext) -> Result<DoctorFinding> {
             "use Linux 6.12 or later, with Landlock on, or give them an account under `[exec]`",
         ),
     })
+}
+
+/// `None` when there is none, and the settings name none.
+async fn spark(context: &CommandContext) -> Option<DoctorFinding> {
+    let spark = SparkClient(context.settings.spark.clone());
+    let is_wanted = spark.0.home.is_some() || spark.command().is_ok();
+    if is_wanted { Some(DoctorFinding::of("Spark", spark.version().await)) } else { None }
 }
 
 /// A store that cannot be reached is for the other checks to report.

@@ -332,3 +332,18 @@ pub fn cluster_tool(name: &str) -> Command {
     }
     command
 }
+
+impl Sandbox {
+    /// Compiles one of the repository's Java files into `NAME.jar`.
+    pub fn build_jar(&self, source: &str, classpath: &str) -> PathBuf {
+        let source = repository(source);
+        let classes = self.path(&source.file_stem().unwrap().to_string_lossy());
+        let jar = classes.with_extension("jar");
+        let mut javac = Command::new("javac");
+        javac.args(["--release", "17", "-proc:none", "-cp", classpath, "-d"]);
+        Output::of(javac.args([&classes, &source])).expect_code(0);
+        Output::of(Command::new("jar").arg("cf").arg(&jar).arg("-C").arg(classes).arg("."))
+            .expect_code(0);
+        jar
+    }
+}

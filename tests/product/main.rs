@@ -24,6 +24,7 @@ mod network;
 mod pipelines;
 mod released;
 mod sinks;
+mod spark;
 mod sql;
 mod thrift;
 mod users;

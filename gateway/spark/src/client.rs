@@ -72,6 +72,22 @@ impl SparkClient {
         Ok(std::path::absolute(found)?)
     }
 
+    /// Starts it, which also shows that it finds its Java.
+    pub async fn version(&self) -> Result<String> {
+        let command = self.command()?;
+        let mut asking = tokio::process::Command::new(&command);
+        asking.arg("--version").env_clear().envs(base_environment()).envs(self.variables());
+        let answer = asking.kill_on_drop(true).output().await;
+        let answer = answer.context(|| format!("cannot start {}", command.display()))?;
+        let said = String::from_utf8_lossy(&answer.stderr);
+        let version = said.lines().find_map(|line| Some(line.split_once("/\\_\\   version ")?.1));
+        version.map(|version| format!("{} is Spark {version}", command.display())).ok_or_else(|| {
+            Error::unsupported(format!("`{} --version` fails", command.display()))
+                .details(said.trim())
+                .hint("give it a Java that it supports, as `JAVA_HOME` in `env` under `[spark]`")
+        })
+    }
+
     /// The top of the installation that the command lies in.
     pub fn home(&self) -> Option<PathBuf> {
         Some(self.command().ok()?.canonicalize().ok()?.parent()?.parent()?.to_owned())

@@ -9,5 +9,6 @@ mod kerberos;
 mod open_files;
 mod outages;
 mod pipelines;
+mod scripts;
 pub mod site;
 pub mod variant;

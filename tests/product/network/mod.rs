@@ -1,6 +1,7 @@
 //! Outgoing connections: the proxy, a company's CA, webhooks and mail. Every peer is on loopback.
 
 mod mail;
+mod notify;
 pub mod peers;
 mod proxy;
 pub mod trust;

@@ -21,6 +21,7 @@ macro_rules! on_both_databases {
 
 mod alerts;
 mod api;
+mod calls;
 mod checking;
 mod example;
 mod failover;
@@ -30,6 +31,7 @@ mod redo;
 mod runs;
 mod schedules;
 mod steps;
+mod values;
 
 use serde_json::Value;
 use sqlx::AssertSqlSafe;

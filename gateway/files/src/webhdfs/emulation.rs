@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     answer::{WebHdfsError, WebHdfsResult, answer},
-    checksum, content,
+    blocks, checksum,
     parameters::{options, permission},
     status,
 };
@@ -29,7 +29,8 @@ pub async fn serve(call: &FileCall, operation: &str) -> WebHdfsResult {
         "GETSERVERDEFAULTS" => Ok(answer("FsServerDefaults", server_defaults())),
         "GETSTATUS" => Ok(answer("FsStatus", disk_status(call)?)),
         "GETCONTENTSUMMARY" | "GETQUOTAUSAGE" => summary(call, operation).await,
-        "GETFILEBLOCKLOCATIONS" => block_locations(call).await,
+        "GETFILEBLOCKLOCATIONS" => blocks::locations(call).await,
+        "GET_BLOCK_LOCATIONS" => blocks::located(call).await,
         "GETFILECHECKSUM" => {
             let (file, content) = call.read(0..u64::MAX).await.map_err(of_content)?;
             Ok(answer("FileChecksum", checksum::of(content, file.block_size).await?))
@@ -161,30 +162,6 @@ async fn summary(call: &FileCall, operation: &str) -> WebHdfsResult {
         usage[format!("snapshot{name}")] = 0.into();
     }
     Ok(answer("ContentSummary", usage))
-}
-
-/// MapReduce and Spark ask for these to split their input.
-async fn block_locations(call: &FileCall) -> WebHdfsResult {
-    let offset = call.number::<u64>("offset")?.unwrap_or(0);
-    let end = offset.saturating_add(call.number("length")?.unwrap_or(u64::MAX));
-    let (file, _) = call.read(0..0).await.map_err(|it| WebHdfsError::of_content(it, &call.path))?;
-    let address = content::host(call)?;
-    let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
-    let starts = (0..end.min(file.length)).step_by(file.block_size.max(1) as usize);
-    let blocks = starts.map(|start| start..file.length.min(start + file.block_size));
-    let blocks = blocks.filter(|block| block.end > offset).map(|block| {
-        json!({
-            "cachedHosts": [],
-            "corrupt": false,
-            "hosts": [host],
-            "length": block.end - block.start,
-            "names": [address],
-            "offset": block.start,
-            "storageTypes": ["DISK"],
-            "topologyPaths": [format!("/default-rack/{address}")],
-        })
-    });
-    Ok(answer("BlockLocations", json!({ "BlockLocation": blocks.collect::<Vec<_>>() })))
 }
 
 fn server_defaults() -> Value {

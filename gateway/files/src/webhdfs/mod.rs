@@ -4,6 +4,7 @@
 //! offered to the store's NameNode, and is emulated when the store has none.
 
 mod answer;
+mod blocks;
 mod checksum;
 mod content;
 mod dispatch;

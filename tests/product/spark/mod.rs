@@ -1,0 +1,104 @@
+//! Spark steps and `howdah job spark`.
+
+mod needs_pyspark;
+mod needs_secure_yarn;
+mod needs_yarn;
+
+use crate::harness::{Sandbox, required};
+
+/// What a careless quoting would change or run.
+const AWKWARD: &str = "it's \"a\" $HOME `id` \\n {{JAVA_HOME}} <LOG_DIR> ${spark.master} 北京";
+
+/// Doubles `n`, and adds its argument, its variable and its user to each row.
+const DOUBLE: &str = "import os, sys
+from pyspark.sql import SparkSession, functions as F
+import helper
+spark = SparkSession.builder.getOrCreate()
+rows = spark.read.parquet(sys.argv[1]).select(F.udf(helper.twice, 'long')('n').alias('n'))
+words = {'arg': sys.argv[3], 'env': os.environ['WORD'], 'who': spark.sparkContext.sparkUser()}
+rows.withColumns({name: F.lit(word) for name, word in words.items()}).write.parquet(sys.argv[2])
+";
+
+const RAISE: &str = "from pyspark.sql import SparkSession
+SparkSession.builder.getOrCreate()
+raise ValueError('no such shop')
+";
+
+fn spark_settings() -> String {
+    let [home, conf] = ["HOWDAH_TEST_SPARK_HOME", "HOWDAH_TEST_SPARK_CONF"].map(required);
+    format!("[spark]\nhome = {home:?}\nenv = {{ SPARK_CONF_DIR = {conf:?} }}\n")
+}
+
+/// The rows of a step of the latest run of `p`, as sorted lines of tab-separated values.
+fn rows_of(sandbox: &Sandbox, step: &str) -> Vec<String> {
+    let run = sandbox.json(&["status", "p", "--json"]);
+    let step = run["steps"].as_array().unwrap().iter().find(|it| it["name"] == step).unwrap();
+    let path = step["result"]["path"].as_str().unwrap_or_else(|| panic!("no result: {step}"));
+    let text = sandbox.ok(&["fs", "cat", &format!("{path}/part-*")]);
+    let mut lines: Vec<_> = text.lines().map(String::from).collect();
+    lines.sort();
+    lines
+}
+
+/// A step that turns a table into lines, for [`rows_of`].
+fn lines_of(table: &str) -> String {
+    format!(
+        "\n  - {{name: {table}_lines, engine: embedded, \
+         mapreduce: {{input: {table}, mapper: cat, reducers: 0}}}}"
+    )
+}
+
+/// Runs a Python file and then SQL, each on an earlier result, and gives the user that Spark saw.
+fn assert_results_pass_through_spark(sandbox: &Sandbox, keys: &str) -> String {
+    sandbox.write("double.py", DOUBLE);
+    sandbox.write("helper.py", "def twice(n):\n    return 2 * n\n");
+    let steps = format!(
+        r#"name: p
+params: {{word: x}}
+steps:
+  - name: base
+    engine: embedded
+    sql: SELECT 21 AS n, TIMESTAMP '2024-03-31 02:30:00' AS at, DATE '1500-03-01' AS day
+  - name: twice
+    env: {{WORD: "{{{{ params.word }}}}"}}
+    spark:
+      app: double.py
+      py_files: helper.py
+      args: ["{{{{ steps.base.path }}}}", "{{{{ step.output }}}}", "{{{{ params.word }}}}"]
+      {keys}
+  - name: joined
+    spark:
+      sql: SELECT twice.n, at, day, arg = '{{{{ params.word }}}}', env = arg, who FROM base, twice
+      {keys}
+  - {{name: gate, verify: {{data: joined, rows: {{min: 1, max: 1}}}}}}{}"#,
+        lines_of("joined")
+    );
+    sandbox.write("p.yaml", steps);
+    sandbox.ok(&["run", "p.yaml", "-p", &format!("word={AWKWARD}")]);
+    let [row] = &rows_of(sandbox, "joined_lines")[..] else { panic!("not one row") };
+    let (values, user) = row.rsplit_once('\t').unwrap();
+    assert_eq!(values, "42\t2024-03-31 02:30:00\t1500-03-01\ttrue\ttrue");
+    user.into()
+}
+
+#[test]
+fn with_no_spark_the_error_says_how_to_get_one_before_any_step_runs() {
+    let sandbox = Sandbox::with_settings("[spark]\nhome = '/nowhere'");
+    let refused = sandbox.run(&["job", "spark", "-e", "SELECT 1"]);
+    refused.expect_stderr("has no Spark").expect_stderr("pip install pyspark");
+    sandbox.write("p.yaml", "name: p\nsteps: [{name: a, spark: {sql: SELECT 1}}]");
+    sandbox.run(&["run", "p.yaml"]).expect_stderr("pip install pyspark");
+}
+
+#[test]
+fn settings_that_would_break_a_promise_are_refused() {
+    let sandbox = Sandbox::new();
+    for (setting, cause) in [
+        ("spark.yarn.maxAppAttempts=2", "retries"),
+        ("spark.kerberos.keytab=/etc/k", "keytab"),
+        ("mapreduce.job.reduces=2", "spark.hadoop."),
+    ] {
+        let refused = sandbox.run(&["job", "spark", "--conf", setting, "-e", "SELECT 1"]);
+        refused.expect_code(2).expect_stderr(cause);
+    }
+}
