@@ -63,7 +63,7 @@ export function fromNow(time) {
 }
 
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 4 });
-export const number = (value) => NUMBER.format(value);
+export const number = (value) => NUMBER.format(value?.rawJSON ?? value);
 
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
@@ -72,7 +72,8 @@ export function bytes(length) {
   return power ? `${(length / 1024 ** power).toFixed(1)} ${" KMGT"[power]}iB` : `${length} B`;
 }
 
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A path or a dotted name at the start, such as a called step's or a Java exception's, keeps its spelling. */
+export const capital = (text) => (/^[\w-]*[./[]\w/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 
 /** Text as it is, and anything else as JSON. */
 export const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));

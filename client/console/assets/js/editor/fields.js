@@ -13,6 +13,10 @@ import { suggestionsFor } from "./suggestions.js";
 const LABELS = {
   to: { list: "Sinks" },
   fs: { list: "Changes" },
+  app: { text: "Application" },
+  sql: { text: "SQL" },
+  conf: { map: "Settings" },
+  py_files: { list: "Python files" },
   run: { text: "Script" },
   env: { map: "Environment" },
   params: { map: "Parameters" },
@@ -146,6 +150,7 @@ function map(shape, place, label) {
       h("input", {
         value: row.name,
         oninput,
+        list: suggestionsFor(place.key()),
         placeholder: "Name",
         "aria-label": `${label}: name`,
         spellcheck: "false",

@@ -68,7 +68,10 @@ function fileCard(draft, path) {
   if (!draft.files.has(path))
     return card(
       null,
-      empty("It has no files", h("p", "Mappers, reducers, queries and small inputs are kept here, with each version.")),
+      empty(
+        "It has no files",
+        h("p", "Scripts, queries, called pipelines and small inputs are kept here, with each version."),
+      ),
     );
   const text = decodeText(draft.files.get(path));
   function edit(text) {

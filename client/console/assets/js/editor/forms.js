@@ -7,10 +7,12 @@ import { button } from "../ui/controls.js";
 import { affected } from "../ui/dialog.js";
 import { card, cardHead, empty, muted, padded } from "../ui/parts.js";
 import { mark } from "../ui/states.js";
+import { calledFile } from "./called.js";
+import { offerNames } from "./completion.js";
 import { content, fields } from "./fields.js";
 import { member, wholeFile } from "./places.js";
 import { partOf, placeProblems, problemSpot } from "./problems.js";
-import { addStep, kindOf, stepForm } from "./steps.js";
+import { addStep, kindOf, stepForm, stepShape } from "./steps.js";
 import { datalists } from "./suggestions.js";
 
 const SECTIONS = { "": "General", schedule: "Schedule", params: "Parameters", alerts: "Alerts" };
@@ -87,15 +89,18 @@ export function formsView(draft, shape) {
   const part = isStep || Object.hasOwn(SECTIONS, asked) ? asked : "";
   const [links, lists, follows] = [h("nav.menu", { "aria-label": "Parts" }), h("div"), h("div")];
   const form = h("section.card", { "aria-label": "Form" });
+  const called = isStep && "call" in draft.steps[part - 1] ? calledFile(draft, part - 1) : null;
+  if (isStep) offerNames(form, { draft, kinds: stepShape(shape).kinds, at: part - 1 });
   fill(
     form,
     isStep
-      ? stepForm(draft, shape, part - 1)
+      ? stepForm(draft, shape, part - 1, called?.element)
       : [cardHead(SECTIONS[part]), padded(sectionForm(part, draft, shape), follows)],
   );
   let isRevealed = false;
   function update() {
     patch(links, menu(draft, shape, part));
+    called?.update();
     fill(lists, datalists(draft));
     patch(follows, outcome(part, draft));
     placeProblems(form, draft.checked.problems, draft.checked.warnings);

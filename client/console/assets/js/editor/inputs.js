@@ -5,8 +5,13 @@ import { h } from "../dom.js";
 import { plain } from "../format.js";
 import { select } from "../ui/controls.js";
 
-/** Keys that hold a script or a query. */
-const LONG = /\.(query|run|until|no_rows)$/;
+/** Keys that hold a script, a query or a message. */
+const LONG = /\.(query|run|until|no_rows|spark\.sql|notify\.text)$/;
+
+const places = new WeakMap();
+
+/** The key that a text control edits. */
+export const keyOf = (control) => places.get(control)?.key();
 
 export const isLong = (place) =>
   LONG.test(place.key()) || (typeof place.get() === "string" && place.get().includes("\n"));
@@ -21,8 +26,11 @@ function jsonOrText(text) {
   }
 }
 
-/** Text that would read back as something else is shown in quotes. */
-const showAny = (value) => (value !== "" && jsonOrText(value) === value ? plain(value) : JSON.stringify(value));
+/** Text that would read back as something else is shown in quotes. An input drops line breaks. */
+function showAny(value) {
+  const readsBack = typeof value === "string" && /^[^\r\n]+$/.test(value) && jsonOrText(value) === value;
+  return readsBack ? value : JSON.stringify(value);
+}
 
 const READ = { text: (text) => text, number: numberOrText, scalar: numberOrText, any: jsonOrText };
 
@@ -51,5 +59,7 @@ export function input(shape, place, suggestions) {
       place.set(choice ? choice === "true" : undefined),
     );
   }
-  return textInput(shape, place, suggestions);
+  const control = textInput(shape, place, suggestions);
+  places.set(control, place);
+  return control;
 }

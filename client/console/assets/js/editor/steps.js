@@ -7,12 +7,15 @@ import { button, labelled, select } from "../ui/controls.js";
 import { ask } from "../ui/dialog.js";
 import { cardHead, muted, padded } from "../ui/parts.js";
 import { content, field, fields, folded } from "./fields.js";
+import { leavesResult } from "./names.js";
 import { kept, member } from "./places.js";
 import { problemSpot } from "./problems.js";
 
 const RUNNING = ["retries", "retry_delay", "max_retry_delay", "timeout", "pool", "engine"];
+/** A call's steps have their own. */
+const NOT_FOR_A_CALL = [...RUNNING, "repeat", "env"];
 
-const stepShape = (fileShape) => fileShape.members.steps().item();
+export const stepShape = (fileShape) => fileShape.members.steps().item();
 const emptyKeys = (shape, kind) => (shape.members[kind]().form === "list" ? [] : {});
 
 export const kindOf = (step, fileShape) => Object.keys(stepShape(fileShape).kinds).find((kind) => kind in step);
@@ -25,7 +28,7 @@ function setSteps(draft, steps, shownAt) {
 export async function addStep(draft, fileShape) {
   const { steps } = draft;
   const shape = stepShape(fileShape);
-  const data = steps.findLast((step) => shape.kinds[kindOf(step, fileShape)]?.leaves_result)?.name;
+  const data = steps.findLast((step) => leavesResult(step, shape.kinds))?.name;
   function firstKeys(kind) {
     const key = shape.kinds[kind].data_key;
     return data && key ? { [key]: data } : emptyKeys(shape, kind);
@@ -70,7 +73,8 @@ function order(shape, place) {
   );
 }
 
-export function stepForm(draft, fileShape, at) {
+/** `about` goes below the keys of its kind. */
+export function stepForm(draft, fileShape, at, about) {
   const shape = stepShape(fileShape);
   const place = {
     key: () => `steps.${at}`,
@@ -78,10 +82,13 @@ export function stepForm(draft, fileShape, at) {
     set: (step) => draft.setFile({ ...draft.file, steps: draft.steps.with(at, step ?? {}) }),
   };
   const kind = kindOf(place.get(), fileShape);
-  const shown = ["name", "needs", ...Object.keys(shape.kinds), ...RUNNING];
+  const shown = ["name", "needs", "optional", ...Object.keys(shape.kinds), ...RUNNING];
   const others = Object.keys(shape.members).filter((name) => !shown.includes(name));
   const isSet = (name) => name in place.get();
-  const group = (title, names) => folded(title, names.some(isSet), () => fields(shape, place, names));
+  function group(title, all) {
+    const names = all.filter((name) => kind !== "call" || isSet(name) || !NOT_FOR_A_CALL.includes(name));
+    return names.length > 0 && folded(title, names.some(isSet), () => fields(shape, place, names));
+  }
   const move = (to) => () => setSteps(draft, draft.steps.toSpliced(at, 1).toSpliced(to, 0, place.get()), to);
   async function remove() {
     const body = h("p", "Steps that name it will need mending.");
@@ -103,8 +110,10 @@ export function stepForm(draft, fileShape, at) {
         "div.fields",
         field("name", shape.members.name(), member(place, "name"), true),
         order(shape, member(place, "needs")),
+        field("optional", shape.members.optional(), member(place, "optional")),
       ),
       kind && [content(shape.members[kind](), own, "Changes"), problemSpot(own)],
+      about,
       group("Retries, timeout and engine", RUNNING),
       group("Conditions, fan-out and more", others),
     ),

@@ -14,7 +14,7 @@ import { count, plain } from "../format.js";
 import { here, query, to } from "../links.js";
 import { go } from "../router.js";
 import { button, buttonLink, choiceLinks } from "../ui/controls.js";
-import { stepGraph } from "../ui/graph.js";
+import { stepCaption, stepGraph } from "../ui/graph.js";
 import { errorBox, toast } from "../ui/notices.js";
 import { card, link, muted, pageHead } from "../ui/parts.js";
 import { badge } from "../ui/states.js";
@@ -38,7 +38,8 @@ function nodes(draft, shape) {
   return draft.steps.map((step, at) => ({
     name: plain(step.name ?? "(no name)"),
     needs: linked.get(step.name) ?? [step.needs ?? draft.steps[at - 1]?.name ?? []].flat(),
-    caption: kindOf(step, shape),
+    caption: stepCaption(kindOf(step, shape), step),
+    isCall: "call" in step,
     href: here({ view: null, part: at + 1 }),
     state: faulty.has(String(at + 1)) && "failed",
     isChosen: !query().view && query().part === String(at + 1),

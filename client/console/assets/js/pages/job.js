@@ -11,6 +11,7 @@ import { logView } from "../ui/log.js";
 import { errorBox } from "../ui/notices.js";
 import { ago, card, facts, link, padded, pageHead } from "../ui/parts.js";
 import { counterTable, progressView } from "../ui/progress.js";
+import { namedValues } from "../ui/rows.js";
 import { badge, isActive } from "../ui/states.js";
 
 function kill({ id }) {
@@ -24,7 +25,7 @@ function kill({ id }) {
 }
 
 function head(job) {
-  const { data, rows } = job.result;
+  const { data, rows, outputs } = job.result;
   return [
     pageHead({
       trail: [link("/jobs", "Jobs")],
@@ -43,6 +44,7 @@ function head(job) {
       Result: data && link(to.file(data.path), data.path),
     }),
     job.error && errorBox(job.error),
+    namedValues("Outputs", outputs),
   ];
 }
 

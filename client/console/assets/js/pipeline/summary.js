@@ -7,7 +7,7 @@ import { query, to } from "../links.js";
 import { live } from "../live.js";
 import { chart } from "../ui/chart.js";
 import { pager } from "../ui/controls.js";
-import { stepGraph } from "../ui/graph.js";
+import { stepCaption, stepGraph } from "../ui/graph.js";
 import { card, empty, muted } from "../ui/parts.js";
 import { isActive, runTile, tile } from "../ui/states.js";
 import { checkCharts } from "./checks.js";
@@ -15,24 +15,29 @@ import { checkCharts } from "./checks.js";
 /** The grid shows fewer runs of a long pipeline, to stay near this many cells. */
 const CELLS = 5000;
 
-function stateOf(run, step) {
+function stateOf(run, step, kind) {
   if (Object.hasOwn(run.steps, step)) return run.steps[step];
-  return isActive(run) ? "waiting" : null;
+  if (!isActive(run)) return null;
+  // A call has no state of its own until its steps have ended.
+  const isCalled = (name) => name.startsWith(`${step}.`) || name.startsWith(`${step}[`);
+  return kind === "call" && Object.keys(run.steps).some(isCalled) ? "running" : "waiting";
 }
 
 function grid({ steps, timezone }, runs) {
   if (!runs.length) return empty("It has not run yet", h("p", "“Run now” starts a run."));
   const slots = runs.map((run) => dateTime(run.slot, timezone));
   const top = (run, at) => h("th", { scope: "col" }, h("span.day", slots[at].slice(5, 16)), runTile(run, slots[at]));
-  function cell(step, run, at) {
-    const state = stateOf(run, step);
-    return h("td", state && tile(state, to.run(run.id, { step }), `${step}, ${slots[at]}: ${state}`, { tabindex: -1 }));
+  function cell({ name: step, kind, keys }, run, at) {
+    const state = stateOf(run, step, kind);
+    const isTolerated = state === "failed" && (keys.optional || run.state === "succeeded");
+    const [look, said] = isTolerated ? ["warned", "failed (optional)"] : [state, state];
+    return h("td", state && tile(look, to.run(run.id, { step }), `${step}, ${slots[at]}: ${said}`, { tabindex: -1 }));
   }
-  const row = ({ name }) =>
+  const row = (step) =>
     h(
       "tr",
-      h("th", { scope: "row" }, name),
-      runs.map((run, at) => cell(name, run, at)),
+      h("th", { scope: "row" }, step.name),
+      runs.map((run, at) => cell(step, run, at)),
     );
   const table = h(
     "table",
@@ -75,7 +80,13 @@ export async function summaryTab(page, pipeline) {
     const content = JSON.stringify([items, next, pipeline.version]);
     const href = (at) => (may("jobs") ? to.editor(pipeline.name, { part: at + 1 }) : null);
     graph.show(
-      pipeline.steps.map((step, at) => ({ name: step.name, needs: step.needs, caption: step.kind, href: href(at) })),
+      pipeline.steps.map((step, at) => ({
+        name: step.name,
+        needs: step.needs,
+        caption: stepCaption(step.kind, step.keys),
+        isCall: step.kind === "call",
+        href: href(at),
+      })),
     );
     if (content !== drawn) patch(cells, grid(pipeline, runs), pager(next));
     drawn = content;

@@ -7,12 +7,12 @@ import { button, buttonLink, checkbox, labelled, select } from "../ui/controls.j
 import { affected, ask } from "../ui/dialog.js";
 import { plannedSteps, versionNote } from "../ui/plan.js";
 import { isActive } from "../ui/states.js";
+import { failsTheRun, holdersOf, isCall, ownSteps } from "./tree.js";
 
 const needs = "jobs";
 const [WHAT_FAILED, EVERY_STEP] = ["", "*"];
 
 const hasFailure = (run) => run.steps.some(({ state }) => state === "failed" || state === "cancelled");
-const wholeSteps = (run) => run.steps.filter((step) => !step.parent);
 
 export async function redo(run, refresh, { fromStep, onCurrentVersion } = {}) {
   const send = ({ from, version, downstream }, how) =>
@@ -27,7 +27,8 @@ export async function redo(run, refresh, { fromStep, onCurrentVersion } = {}) {
   async function preview(values, plan) {
     const runs = await send(values, { dry_run: true });
     const own = runs.find(({ id }) => id === run.id);
-    const isKept = ({ name, state }) => state === "succeeded" && !own.planned_steps.some(({ step }) => step === name);
+    const planned = new Set(own.planned_steps.map(({ step }) => step));
+    const isKept = ({ name, state }) => state === "succeeded" && !planned.has(name);
     const other = ({ pipeline, slot, version }) => `${pipeline}@${slot}, on version ${version}`;
     plan.id = own.plan_id;
     return [
@@ -35,8 +36,8 @@ export async function redo(run, refresh, { fromStep, onCurrentVersion } = {}) {
       plannedSteps(own),
       affected(
         "Kept as they are",
-        wholeSteps(run)
-          .filter(isKept)
+        run.steps
+          .filter((step) => !step.parent && isKept(step) && !holdersOf(step).some(isKept))
           .map((step) => step.name),
       ),
       affected("Other runs that start over", runs.filter((one) => one !== own).map(other)),
@@ -45,7 +46,7 @@ export async function redo(run, refresh, { fromStep, onCurrentVersion } = {}) {
   const scopes = [
     ...(hasFailure(run) || onCurrentVersion ? [[WHAT_FAILED, "What failed or changed, and all that follows it"]] : []),
     [EVERY_STEP, "Every step"],
-    ...run.steps.filter(({ name, parent }) => !parent || name === fromStep).map(({ name }) => [name, `From ${name}`]),
+    ...run.steps.filter(({ name, holder }) => !holder || name === fromStep).map(({ name }) => [name, `From ${name}`]),
   ];
   const versions = [
     ["", "Its own for what failed, and the current one for more"],
@@ -63,7 +64,11 @@ export async function redo(run, refresh, { fromStep, onCurrentVersion } = {}) {
 }
 
 async function cancel(run, refresh) {
-  const named = (state) => run.steps.filter((step) => step.state === state).map((step) => step.name);
+  // A call that has not begun stands for its steps, and one that has is stopped through them.
+  const isNamed = (step) =>
+    !(isCall(step) && step.state === "running") &&
+    !holdersOf(step).some((one) => isCall(one) && one.state === "waiting");
+  const named = (state) => run.steps.filter((step) => step.state === state && isNamed(step)).map((step) => step.name);
   const preview = () => [
     affected("Will be stopped", named("running")),
     affected("Will not start", named("waiting")),
@@ -74,12 +79,14 @@ async function cancel(run, refresh) {
 }
 
 async function settle(run, step, state, refresh) {
+  const called = run.steps.filter((one) => one.state === "running" && !isCall(one) && holdersOf(one).includes(step));
   const send = ({ note }, how) => post(path`/runs/${run.id}/steps/${step.name}/mark`, { state, note, ...how });
   async function preview(values, plan) {
     const marked = await send(values, { dry_run: true });
     plan.id = marked.plan_id;
     return [
-      step.state === "running" && affected("Will be stopped", [step.name]),
+      step.state === "running" &&
+        affected("Will be stopped", isCall(step) ? called.map(({ name }) => name) : [step.name]),
       plannedSteps(marked),
       h("p", "It leaves no result for other steps to read."),
     ];
@@ -114,7 +121,7 @@ async function force(run, refresh) {
 }
 
 export function runActions(run, refresh) {
-  const failed = wholeSteps(run).findIndex((step) => step.state === "failed");
+  const failed = ownSteps(run).findIndex(failsTheRun);
   const editor = to.editor(run.pipeline, { run: run.id, part: failed < 0 ? null : failed + 1 });
   return [
     run.version && buttonLink("Edit pipeline", editor, { needs }),

@@ -9,12 +9,14 @@ import { logView } from "../ui/log.js";
 import { errorBox, note, prose } from "../ui/notices.js";
 import { ago, facts, link, muted, padded, table, tag } from "../ui/parts.js";
 import { counterTable, progressView } from "../ui/progress.js";
-import { rowTable } from "../ui/rows.js";
+import { namedValues, rowTable } from "../ui/rows.js";
 import { badge, mark } from "../ui/states.js";
 import { stepActions } from "./actions.js";
+import { isCall, stateInWords, tallyInWords } from "./tree.js";
 
 const FIRST_ROWS = 20;
 const MOST_ATTEMPTS_LISTED = 20;
+const MOST_CALLED_LISTED = 12;
 
 function attemptLinks(step, attempts, shown) {
   const choice = ({ number, state }) =>
@@ -40,28 +42,61 @@ function published(results) {
   return [h("h3", "Published"), h("div.boxed", table(columns, results))];
 }
 
+const stepLink = (step, text) => link(here({ step: step.name, attempt: null }), text);
+
+/** Of a long call, those that need looking at come first. The graph and the timeline have them all. */
+function calledSteps({ below }) {
+  const isUrgent = ({ look }) => ["failed", "warned", "running"].includes(look);
+  const ordered = below.length > MOST_CALLED_LISTED ? below.toSorted((a, b) => isUrgent(b) - isUrgent(a)) : below;
+  function about(step) {
+    const text = [step.item !== null && plain(step.item), step.error?.message ?? step.reason]
+      .filter(Boolean)
+      .join(": ");
+    return h("span.line.muted", { title: text }, prose(text));
+  }
+  const columns = [
+    ["Step", (step) => h("span.row.unbroken", mark(step.look, stateInWords(step)), stepLink(step, step.label))],
+    ["Kind", ({ kind }) => tag(kind)],
+    ["Took", took, "right unbroken"],
+    ["Note", about, "fill"],
+  ];
+  const rest = below.length - MOST_CALLED_LISTED;
+  return [
+    h("div.boxed", table(columns, ordered.slice(0, MOST_CALLED_LISTED))),
+    rest > 0 && h("p", stepLink(ordered[MOST_CALLED_LISTED], `and ${number(rest)} more`)),
+  ];
+}
+
 function details(step, attempts, attempt, findings) {
   const isLatest = !attempt || attempt.number === step.attempts;
   const error = isLatest ? (step.error ?? (step.by_hand && attempt?.error)) : attempt.error;
   const outcome = isLatest ? step.outcome : attempt.outcome;
   const activity = (isLatest && step.activity) || attempt?.activity;
   const rows = outcome?.rows ?? null;
+  // A call's own attempt only hands on the result of its steps.
+  const timed = isCall(step) ? step : (attempt ?? step);
   return [
-    attemptLinks(step, attempts, attempt),
+    !isCall(step) && attemptLinks(step, attempts, attempt),
     step.reason && note(prose(capital(step.reason))),
     // The table of checks shows a failed verify's details better.
     error && errorBox(findings.length ? { message: error.message } : error),
     facts({
+      "Called by": step.caller && stepLink({ name: step.caller }, step.caller),
+      Steps: isCall(step) && tallyInWords(step),
       Item: step.item !== null && h("code", plain(step.item)),
-      Started: ago((attempt ?? step).started_at),
-      Took: took(attempt ?? step),
-      Attempts: step.attempts,
+      Started: ago(timed.started_at),
+      Took: took(timed),
+      Attempts: !isCall(step) && step.attempts,
+      Message: step.kind === "notify" && outcome?.summary && capital(outcome.summary),
       "Settled by": step.by_hand,
       Job: activity?.job_id && link(to.job(activity.job_id), activity.engine ?? "Its job"),
       Rows: rows !== null && number(rows),
       Result: outcome?.result && link(to.file(outcome.result.path), `${outcome.result.format} files`),
     }),
     activity && h("div.stack.tight", progressView(activity.progress, step.state === "running")),
+    isCall(step) && step.below.length > 0 && calledSteps(step),
+    isLatest && namedValues("Looked up", step.looked_up),
+    namedValues("Outputs", outcome?.outputs),
     findings.length > 0 && checkTable(findings),
     outcome?.details?.results && published(outcome.details.results),
   ];
@@ -125,7 +160,13 @@ export function stepPanel(page, refresh) {
     const { attempts, findings } = loaded.name === step.name ? loaded : { attempts: [], findings: [] };
     const chosen = (query().step === step.name && Number(query().attempt)) || step.attempts;
     const attempt = attempts.find(({ number }) => number === chosen);
-    const title = h("div.row", h("h2", step.name), tag(step.kind), badge(step.state));
+    const title = h(
+      "div.row",
+      h("h2", step.name),
+      tag(step.kind),
+      badge(step.state),
+      (step.optional || step.isTolerated) && tag("Optional", step.isTolerated && "warn"),
+    );
     patch(head, title, h("div.row", stepActions(run, step, refresh)));
     patch(
       body,
@@ -137,10 +178,11 @@ export function stepPanel(page, refresh) {
       ),
     );
     const activity = (chosen === step.attempts && step.activity) || attempt?.activity;
-    patch(counters, activity && counterTable(activity.progress));
+    patch(counters, counterTable(activity?.progress ?? attempt?.outcome ?? {}));
     const result = run.folder && chosen === step.attempts && step.outcome?.result;
     loadRows(`${step.name} ${result?.path}`, result);
-    openLog(`${step.name} ${chosen}`, chosen);
+    const logged = isCall(step) && attempt?.state !== "failed" ? 0 : chosen;
+    openLog(`${step.name} ${logged}`, logged);
   }
 
   function show(shownRun, shownStep) {

@@ -8,17 +8,27 @@ import { mark } from "./states.js";
 
 const ZOOM = { least: 0.2, most: 1.4, step: 1.25, leastByItself: 0.7 };
 
+/** For a step as it is written. `keys` may be unfinished. */
+export function stepCaption(kind, { optional, call }) {
+  const file = call?.file ?? call;
+  const parts = [kind, optional === true && "optional", typeof file === "string" && file.split("/").at(-1)];
+  return parts.filter(Boolean).join(" · ");
+}
+
 function node({ x, y, ...step }) {
   const style = { left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
   return h(
-    "a.node",
+    step.isCall ? "a.node.call" : "a.node",
     { class: step.state, href: step.href, style, title: step.name, "aria-current": step.isChosen },
-    step.state && mark(step.state),
-    h("span", h("strong", step.name), h("small", step.caption)),
+    step.state && mark(step.state, step.said),
+    h("span", h("strong", step.label ?? step.name), h("small", { title: step.caption }, step.caption)),
   );
 }
 
-/** `show` takes steps with `name`, `needs`, `caption`, `href`, and perhaps `state` and `isChosen`. */
+/**
+ * `show` takes steps with `name`, `needs`, `caption` and `href`, and perhaps `label`, `isCall`,
+ * `isChosen`, `state` and `said`, which is the state in words.
+ */
 export function stepGraph(title) {
   const [lines, nodes] = [h("div"), h("div")];
   const canvas = h("div.canvas", { style: { zoom: ZOOM.leastByItself } }, lines, nodes);

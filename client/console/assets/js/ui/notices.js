@@ -13,13 +13,21 @@ export function prose(text) {
   return parts.length % 2 ? parts.map((part, at) => (at % 2 ? h("code", part) : part)) : text;
 }
 
+/** Only an application's page becomes a link, since a hint may also quote what a user wrote. */
+const APPLICATION_PAGE = /(?<= page is )(https?:\/\/[^\s`,]+\/application_\d+_\d+[\w/]*)/;
+
+export const outsideLink = (href, ...content) => h("a", { href, target: "_blank", rel: "noreferrer" }, content, " ↗");
+
+const withLinks = (hint) =>
+  hint.split(APPLICATION_PAGE).map((part, at) => (at % 2 ? outsideLink(part, part) : prose(part)));
+
 export function errorBox({ message, hint, details }, ...more) {
   return h(
     "div.notice.bad",
     { role: "alert" },
     h("strong", prose(capital(message))),
     details && h("pre", { tabindex: 0 }, details.trimEnd()),
-    hint && h("p", prose(capital(hint))),
+    hint && h("p", withLinks(capital(hint))),
     more,
   );
 }

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { capital, number } from "../format.js";
+import { outsideLink } from "./notices.js";
 import { muted, table } from "./parts.js";
 
 function tasks(label, { done, total }) {
@@ -11,7 +12,7 @@ function tasks(label, { done, total }) {
 
 function application({ id, state, tracking_url: url }) {
   // The address comes from the cluster, and must not be a script.
-  const name = /^https?:\/\//i.test(url) ? h("a", { href: url, target: "_blank", rel: "noreferrer" }, id, " ↗") : id;
+  const name = /^https?:\/\//i.test(url) ? outsideLink(url, id) : id;
   return h("p", "YARN application ", name, " ", muted(state.toLowerCase()));
 }
 
@@ -24,7 +25,7 @@ export function progressView({ note, maps, reduces, applications }, isRunning) {
   ];
 }
 
-export function counterTable({ counters }) {
+export function counterTable({ counters = {} }) {
   const rows = Object.entries(counters).flatMap(([group, values]) =>
     Object.entries(values).map((pair) => [group, ...pair]),
   );

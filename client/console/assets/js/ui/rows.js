@@ -23,6 +23,19 @@ export function rowTable({ columns, rows }) {
   return h("div.rows", table(columns.map(column), rows, "It has no rows"));
 }
 
+/** Values by name, under a heading. Nothing if there are none. */
+export function namedValues(heading, values = {}) {
+  const pairs = Object.entries(values);
+  const columns = [
+    ["Name", ([name]) => name],
+    ["Value", ([, value]) => (value === "" ? h("em.muted", "empty") : cell(value))],
+  ];
+  return (
+    pairs.length > 0 &&
+    h("section.stack.tight", { "aria-label": heading }, h("h3", heading), h("div.rows", table(columns, pairs)))
+  );
+}
+
 /** Rows as JSON objects. */
 export function objectTable(objects) {
   const names = [...new Set(objects.flatMap(Object.keys))];

@@ -17,11 +17,12 @@ export const runState = (run) =>
     badge(run.idle ? "waiting" : run.state),
     run.late && tag("Late", "warn"),
     run.passed_over && tag("Not published", "warn"),
+    run.tolerated && tag("Optional step failed", "warn"),
   );
 
 /** Why it failed, or what it waits for, on one line. */
 export function runNote(run) {
-  const text = run.error?.message ?? run.reason;
+  const text = run.error?.message ?? run.reason ?? run.tolerated?.message;
   return text && h("span.line.muted", { title: text }, prose(text));
 }
 

@@ -6,7 +6,8 @@ import { to } from "../links.js";
 
 export const isActive = ({ state }) => state === "waiting" || state === "running";
 
-export const mark = (state) => h("span.mark", { class: state, role: "img", "aria-label": state, title: state });
+export const mark = (state, said = state) =>
+  h("span.mark", { class: state, role: "img", "aria-label": said, title: said });
 
 export const badge = (state, label = capital(state)) =>
   h("span.badge", { class: state }, h("span.mark", { class: state }), label);
@@ -15,10 +16,11 @@ export const badge = (state, label = capital(state)) =>
 export const tile = (state, href, label, attributes) =>
   h("a.mark.tile", { class: state, href, title: label, "aria-label": label, ...attributes });
 
-/** A run whose results readers did not get is not shown as green. */
+/** A run is not shown as green if readers did not get its results, or an optional step failed. */
 export function runTile(run, slot, attributes) {
+  const caveat = run.passed_over ? "not published" : run.tolerated && "an optional step failed";
   const [look, said] =
-    run.passed_over && run.state === "succeeded" ? ["warned", "succeeded (not published)"] : [run.state, run.state];
+    caveat && run.state === "succeeded" ? ["warned", `succeeded (${caveat})`] : [run.state, run.state];
   return tile(look, to.run(run.id), `${slot}: ${said}`, attributes);
 }
 
