@@ -29,7 +29,7 @@ def start_backfill(world, name, count, concurrency):
     text = (HERE / "pipeline.yaml").read_text().replace("NAME", name).replace("ENGINE", name)
     file = world.folder / f"{name}.yaml"
     file.write_text(text.replace("FOLDER", str(world.folder)))
-    shutil.copy(HERE / "map.awk", world.folder)
+    shutil.copytree(HERE / "steps", world.folder, dirs_exist_ok=True, copy_function=shutil.copy)
     world.howdah("pipeline", "apply", "--paused", file)
     world.howdah(
         "pipeline", "backfill", name, "--from", days[0], "--to", days[-1], "--concurrency", concurrency
@@ -39,7 +39,8 @@ def start_backfill(world, name, count, concurrency):
 
 def faults(world, chance):
     """Every fault once, in a new order each round."""
-    every = [(how, name) for name in world.victims() for how in ("kill", "freeze")] + [("fill", "disk")]
+    every = [(how, name) for name in world.victims() for how in ("kill", "freeze")]
+    every += [("fill", "disk"), ("cut", "message")]
     while True:
         yield from chance.sample(every, len(every))
 
@@ -47,6 +48,8 @@ def faults(world, chance):
 def inflict(world, how, name, chance):
     if how == "fill":
         world.fill_disk(chance.uniform(1, 3))
+    elif how == "cut":
+        world.cut_off_message(5)
     elif how == "freeze":
         # Longer than every lease.
         world.freeze(world.victims()[name], chance.uniform(2.5, 4))
@@ -104,6 +107,7 @@ def run_campaign(world, args):
 
     runs = [world.status(run) for run in world.runs()]
     findings = [*judge.judge_runs(world, runs, slots), *judge.judge_readers(readers, slots)]
+    findings += judge.judge_messages(world.webhook.messages, runs)
     if world.cluster:
         findings += judge.judge_yarn(world, runs)
     try:
@@ -113,6 +117,8 @@ def run_campaign(world, args):
     causes = Counter(error["kind"] for errors in redone.values() for error in errors)
     looks = sum(reader.looks for reader in readers)
     print(f"{len(runs)} runs, faults {dict(inflicted)}, redone {dict(causes)}, {looks} looks by readers")
+    keys = [message["key"] for message in world.webhook.messages]
+    print(f"{len(set(keys))} messages, and {len(keys) - len(set(keys))} repeats under the same id")
     return findings
 
 
@@ -120,7 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--on-cluster", type=int, default=10, help="how many of the runs use YARN and Hive")
+    parser.add_argument("--on-cluster", type=int, default=10, help="how many of the runs use the cluster")
     parser.add_argument("--faults", type=int, default=100, help="at most this many")
     parser.add_argument("--pause", type=float, default=6, help="the most seconds between faults")
     parser.add_argument("--cluster-port", type=int, default=19500)

@@ -18,6 +18,10 @@ def is_bad_day(day):
     return day.endswith("7")
 
 
+def steps_of(run):
+    return {step["name"]: step for step in run["steps"]}
+
+
 def read_redis(world, name):
     with redis.Redis("127.0.0.1", world.redis_port, decode_responses=True, socket_timeout=10) as server:
         return list(server.hgetall(name).values())
@@ -94,12 +98,49 @@ def judge_runs(world, runs, slots):
     entries = Counter(world.ledger.read_text().splitlines())
     yield from (f"doubled job: {entry} ran {count} times" for entry, count in entries.items() if count > 1)
     for run in runs:
-        name, day, steps = run["pipeline"], run["slot"][:10], run["steps"]
-        expected = ["succeeded"] * 3 + ["failed"] if is_bad_day(day) else ["succeeded"] * 5
-        if [step["state"] for step in steps[: len(expected)]] != expected:
-            yield f"wrong ending: {name}@{day} has {[(s['state'], s['error']) for s in steps]}"
-        if f"{name} {day} {steps[0]['attempts']}" not in entries:
-            yield f"lost job: {name}@{day} is not in the ledger"
+        yield from judge_steps(run)
+        yield from judge_ledger(run, entries)
+
+
+def judge_steps(run):
+    day, steps = run["slot"][:10], steps_of(run)
+    expected = dict.fromkeys(steps, "succeeded") | {"never": "skipped"}
+    if is_bad_day(day):
+        expected |= {"whole": "failed", "serve": "skipped"}
+    # A fault may fail it on any day, and nobody redoes a green run.
+    if day.endswith("3") or steps["shaky"]["state"] == "failed":
+        expected["shaky"] = "failed"
+    wrong = [(name, s["state"], s["error"]) for name, s in steps.items() if s["state"] != expected[name]]
+    if wrong or run["state"] != ("failed" if is_bad_day(day) else "succeeded"):
+        yield f"wrong ending: {run['pipeline']}@{day} is {run['state']}, with {wrong}"
+    if bool(run["tolerated"]) != (expected["shaky"] == "failed"):
+        yield f"wrong ending: {run['pipeline']}@{day} has tolerated {run['tolerated']}"
+
+
+def judge_ledger(run, entries):
+    name, day, steps = run["pipeline"], run["slot"][:10], steps_of(run)
+    words = {"note": "note", "each[1].line": f"even:{day}", "each[2].line": f"odd:{day}"}
+    for step, word in words.items():
+        if step not in steps or f"{name} {day} {word} {steps[step]['attempts']}" not in entries:
+            yield f"lost job: `{step}` of {name}@{day} is not in the ledger"
+    own = (entry for entry in entries if entry.startswith(f"{name} {day} "))
+    yield from (f"wrong value: {entry}" for entry in own if entry.split()[2] not in words.values())
+
+
+def judge_messages(messages, runs):
+    for run in runs:
+        day, steps = run["slot"][:10], steps_of(run)
+        where = f"{run['pipeline']}@{day}"
+        own = [message for message in messages if message["run"] == run["id"]]
+        texts = {message["key"]: message["text"] for message in own}
+        if f"{day} {ROWS} {steps['shaky']['state']}" not in texts.values():
+            yield f"lost message: {where} sent {texts}"
+        if len(texts) > steps["tell"]["attempts"]:
+            yield f"doubled message: {where} sent {texts} in {steps['tell']['attempts']} attempts"
+        for message in own:
+            is_consistent = message["key"] == message["id"] and message["text"] == texts[message["key"]]
+            if not is_consistent or not message["text"].startswith(f"{day} {ROWS} "):
+                yield f"wrong message: {where} sent {message}"
 
 
 def judge_yarn(world, runs):
@@ -108,9 +149,11 @@ def judge_yarn(world, runs):
     yield from (f"doubled job: YARN ran {tag} {count} times" for tag, count in tags.items() if count > 1)
     yield from (f"orphan: {a['id']} is {a['state']}" for a in applications if a["finalStatus"] == "UNDEFINED")
     on_cluster = [run for run in runs if run["pipeline"] == "cluster"]
-    attempts = sum(run["steps"][1]["attempts"] for run in on_cluster)
-    if not len(on_cluster) <= len(applications) <= attempts:
-        yield f"YARN ran {len(applications)} jobs for {len(on_cluster)} runs with {attempts} attempts"
+    kinds = Counter(application["applicationType"] for application in applications)
+    for kind, step in {"MAPREDUCE": "made", "SPARK": "halves.count"}.items():
+        attempts = sum(steps_of(run)[step]["attempts"] for run in on_cluster)
+        if not len(on_cluster) <= kinds[kind] <= attempts:
+            yield f"YARN ran {kinds[kind]} {kind} jobs for {len(on_cluster)} runs with {attempts} attempts"
 
 
 def leftovers(world, names):

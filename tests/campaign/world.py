@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 import requests
+from webhook import Webhook
 
 TESTS = Path(__file__).resolve().parents[1]
 
@@ -83,7 +85,13 @@ class Cluster:
         return output_of(TESTS / "cluster/cluster", "--dir", self.folder, "--port", str(self.port), *words)
 
     def settings(self):
-        return (self.folder / "howdah.toml").read_text().split("[sinks]")[0]
+        env = dict(word.split("=", 1) for word in shlex.split(self.call("env")) if "=" in word)
+        hadoop = (self.folder / "howdah.toml").read_text().split("[sinks]")[0]
+        return f"""{hadoop}
+            [spark]
+            home = '{env["HOWDAH_TEST_SPARK_HOME"]}'
+            env.SPARK_CONF_DIR = '{env["HOWDAH_TEST_SPARK_CONF"]}'
+        """
 
 
 class HadoopDaemon:
@@ -110,8 +118,11 @@ class World:
         self.cluster = Cluster(folder / "cluster", cluster_port) if cluster_port else None
         if self.cluster:
             exits.callback(self.cluster.call, "destroy")
+            self.cluster.call("install", "spark")
             self.cluster.call("start", "hdfs", "yarn", "hive")
 
+        self.webhook = Webhook()
+        exits.callback(self.webhook.shutdown)
         self.redis_port = free_port()
         self.thrift, self.http = (f"127.0.0.1:{free_port()}" for _ in range(2))
         self.webs = [f"127.0.0.1:{free_port()}" for _ in range(2)]
@@ -142,6 +153,7 @@ class World:
                 scheduler.lease = '2s'
                 database.url = '{self.postgres.url}'
                 connections.cache.url = 'redis://127.0.0.1:{self.redis_port}'
+                connections.hook.url = '{self.webhook.url}'
                 connections.db.url = '{self.postgres.url}'
             """)
             flags = ["--home", home, "--gateway", self.thrift, "--web-listen", web]
@@ -164,6 +176,12 @@ class World:
             time.sleep(seconds)
         finally:
             send(pids, signal.SIGCONT)
+
+    def cut_off_message(self, seconds):
+        """Kills a sender between the webhook's taking a message and its answer."""
+        with self.webhook.holding_a_message(seconds):
+            for at in range(len(self.webs)):
+                self.processes[f"scheduler{at}"].kill()
 
     def fill_disk(self, seconds):
         filler, end = self.home / "filler", time.monotonic() + seconds
