@@ -9,6 +9,8 @@ pub(crate) enum Safeguard {
     ReadersStartLater,
     PreviousSeesHoles,
     StalePlansAreRefused,
+    FreshStartLooksAgain,
+    FailureKeepsAnswers,
 }
 
 #[cfg(test)]

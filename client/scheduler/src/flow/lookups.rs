@@ -76,6 +76,24 @@ impl Flow {
         Ok(Some(Lookup { name: used.name.clone(), target }))
     }
 
+    /// A step that no longer takes a value no longer follows the step that gave it. Were it to
+    /// take that again, in yet another version, its answer could be of an older result.
+    pub(super) fn drop_unused_answers(&mut self, position: usize) {
+        let plan = self.plan.clone();
+        let step = &plan.pipeline.steps[position];
+        let is_used = |name: &String| {
+            if name.starts_with("steps.") {
+                step.uses.iter().any(|used| used.name == *name)
+            } else {
+                step.tests_files()
+            }
+        };
+        if !self.steps[position].found.keys().all(is_used) {
+            let found = Arc::make_mut(&mut self.edit(Unit::whole(position)).found);
+            found.retain(|name, _| is_used(name));
+        }
+    }
+
     /// Answers that come after the step has gone on change nothing.
     pub fn take_answers(&mut self, step: &str, answers: Answers) {
         let Some(position) = self.plan.pipeline.position(step) else { return };

@@ -3,7 +3,7 @@
 use howdah_common::{Error, Kind, Result};
 
 use super::{Flow, RunningStep, State, StepPhase, StepRecord, Stop, Unit};
-use crate::Time;
+use crate::{Time, safeguard::Safeguard};
 
 impl Flow {
     /// Ends what waits, and stops what runs. Repeat it after each report, until the run ends.
@@ -96,13 +96,16 @@ impl Flow {
             self.restart(Unit { position, part: Some(part) });
         }
         self.restart(Unit::whole(position));
-        self.edit(Unit::whole(position)).found = Default::default();
+        if Safeguard::FreshStartLooksAgain.holds() {
+            self.edit(Unit::whole(position)).found = Default::default();
+        }
     }
 
     pub(super) fn reset(&mut self, unit: Unit) {
         let record = self.edit(unit);
         let StepRecord { name, attempts, parts, item, starts_afresh, found, .. } =
             std::mem::take(record);
+        let found = if Safeguard::FailureKeepsAnswers.holds() { found } else { Default::default() };
         *record =
             StepRecord { name, attempts, parts, item, starts_afresh, found, ..Default::default() };
     }

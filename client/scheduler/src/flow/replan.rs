@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use howdah_pipeline::CallRole;
 use serde_json::Value;
 
 use super::{Flow, Reason, State, StepRecord, Stop, Unit, clearance::Clearance, trail::Trail};
@@ -29,19 +30,26 @@ impl Flow {
     pub fn replan(&mut self, intent: &RedoIntent, now: Time) -> Reasons {
         let mut reasons = Reasons::new();
         let mut trail = Trail::default();
+        // For each step that has moved, the one that people know it by.
         let mut has_moved = Vec::new();
         while let Some(position) = trail.next(self) {
-            has_moved.resize(self.steps.len(), false);
+            has_moved.resize(self.steps.len(), None);
+            self.drop_unused_answers(position);
             let whole = Unit::whole(position);
             let before = &self.plan.pipeline.steps[position].after;
-            let moved = before.iter().copied().find(|before| has_moved[*before]);
+            let moved = before.iter().find_map(|before| has_moved[*before]);
             let is_marked = intent.marked.contains(&whole);
             let own = if is_marked || !intent.is_redo && self.get(whole).is_marked() {
                 Vec::new()
             } else {
                 self.restart_what_must(position, moved, &trail, intent)
             };
-            has_moved[position] = is_marked || moved.is_some() || !own.is_empty();
+            let known_as = match self.plan.pipeline.steps[position].role {
+                CallRole::Opens { closing } => moved.unwrap_or(closing),
+                CallRole::None | CallRole::Closes { .. } => position,
+            };
+            has_moved[position] =
+                (is_marked || moved.is_some() || !own.is_empty()).then_some(known_as);
             if !own.is_empty() {
                 self.end_if_not_wanted(position, &trail, now);
             }

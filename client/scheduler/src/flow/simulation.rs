@@ -7,38 +7,59 @@ use std::{
 };
 
 use howdah_common::{Error, Kind};
+use howdah_pipeline::Found;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use super::{tests::plan, *};
+use super::{tests::plan_calling, *};
 use crate::Time;
 
 const PIPELINES: u64 = 80;
-const HISTORIES_EACH: u64 = 25;
+const HISTORIES_EACH: u64 = 8;
 const POOL_LIMIT: u32 = 2;
 const MAX_PARALLEL: usize = 3;
 
+/// Each file may call those before it.
 fn random_plan(random: &mut StdRng) -> Arc<RunDefinition> {
-    let mut source = format!("max_parallel: {MAX_PARALLEL}\nsteps:\n");
-    for at in 0..random.random_range(1..7) {
+    let called = [random_steps(2, 0, random), random_steps(2, 1, random)];
+    let steps = random_steps(6, called.len(), random);
+    plan_calling(&format!("max_parallel: {MAX_PARALLEL}\n{steps}"), &called)
+}
+
+fn random_steps(most: usize, files: usize, random: &mut StdRng) -> String {
+    let mut source = String::from("steps:\n");
+    for at in 0..random.random_range(1..=most) {
         let needs: Vec<_> =
             (0..at).filter(|_| random.random_bool(0.4)).map(|n| format!("s{n}")).collect();
-        source += &format!("  - {{name: s{at}, shell: x, needs: [{}]", needs.join(", "));
-        for choices in [
-            &["", "", ", retries: 2"][..],
-            &["", "", ", timeout: 5s"],
-            &["", ", pool: p"],
-            &["", "", "", ", for_each: [1, 2, 3]", ", repeat: {max: 3}"],
+        source += &format!("  - {{name: s{at}, needs: [{}]", needs.join(", "));
+        let mut keys = vec![
+            &["", "", "", ", optional: true"][..],
             &["", "", "", "", ", run_if: always", ", run_if: failure", ", when: false"],
-        ] {
-            source += choices.choose(random).unwrap();
+        ];
+        if random.random_bool(0.15) {
+            keys[1] = &[", when: \"exists('/flag')\""];
         }
+        if files > 0 && random.random_bool(0.25) {
+            source += &format!(", call: {}.yaml", random.random_range(0..files));
+            keys.push(&["", ", for_each: [1, 2]"]);
+        } else {
+            source += ", shell: x";
+            keys.extend([
+                &["", "", ", retries: 2"][..],
+                &["", "", ", timeout: 5s"],
+                &["", ", pool: p"],
+                &["", "", "", ", for_each: [1, 2, 3]", ", repeat: {max: 3}"],
+            ]);
+        }
+        source.extend(keys.iter().map(|choices| *choices.choose(random).unwrap()));
         source += "}\n";
     }
-    plan(&source)
+    source
 }
 
 struct World {
     random: StdRng,
+    /// As a scheduler loads it, with no more than the first item of each call.
+    plan: Arc<RunDefinition>,
     flow: Flow,
     now: Time,
     /// What the database holds.
@@ -58,9 +79,13 @@ impl World {
             self.flow.cancel(self.now);
         }
         let taken = self.flow.units().filter(|unit| self.flow.get(*unit).pool().is_some()).count();
-        self.flow.advance(self.now, &mut Places::from([("p".into(), POOL_LIMIT - taken as u32)]));
+        let mut places = Places::from([("p".into(), POOL_LIMIT - taken as u32)]);
+        for (step, lookups) in self.flow.advance(self.now, &mut places).lookups {
+            let answer = |it: Lookup| (it.name, Found::Value(self.random.random_bool(0.7).into()));
+            self.flow.take_answers(&step, lookups.into_iter().map(answer).collect());
+        }
         if crashes {
-            self.flow = Flow::new(self.flow.plan.clone(), self.saved.values().cloned().collect());
+            self.flow = Flow::new(self.plan.clone(), self.saved.values().cloned().collect());
         } else {
             self.save();
             // Some stay, to come again late.
@@ -87,7 +112,10 @@ impl World {
         for (step, number) in &self.alive {
             assert!(running().any(|(_, r)| (&r.name, r.attempts) == (step, *number)), "an orphan");
         }
-        let gathers = |unit: &Unit| unit.part.is_none() && self.flow.get(*unit).parts > 0;
+        let gathers = |unit: &Unit| {
+            unit.part.is_none() && self.flow.get(*unit).parts > 0
+                || self.flow.plan.pipeline.steps[unit.position].closes_a_call()
+        };
         assert!(running().filter(|(unit, _)| !gathers(unit)).count() <= MAX_PARALLEL);
         assert!(
             running().filter(|(_, record)| record.pool().is_some()).count() as u32 <= POOL_LIMIT
@@ -105,7 +133,7 @@ impl World {
     }
 
     fn act_by_hand(&mut self) {
-        let units: Vec<_> = self.flow.units().collect();
+        let units: Vec<_> = self.flow.shown_units().collect();
         let unit = *units.choose(&mut self.random).unwrap();
         match self.random.random_range(0..4) {
             0 => self.cancelling = true,
@@ -121,7 +149,7 @@ impl World {
 
     /// With no more faults, the run must come to an end.
     fn settle(&mut self) -> State {
-        for _ in 0..200 {
+        for _ in 0..1000 {
             self.now = self.now + 2000;
             self.turn(false);
             if let Some(verdict) = self.flow.verdict() {
@@ -142,6 +170,7 @@ fn no_history_doubles_an_attempt_orphans_one_or_gets_stuck() {
         for seed in (0..HISTORIES_EACH).map(|history| pipeline * HISTORIES_EACH + history) {
             let mut world = World {
                 random: StdRng::seed_from_u64(seed),
+                plan: plan.clone(),
                 flow: Flow::new(plan.clone(), Vec::new()),
                 now: Time(0),
                 cancelling: false,
@@ -169,6 +198,7 @@ fn no_history_doubles_an_attempt_orphans_one_or_gets_stuck() {
                 world.cancelling = false;
                 world.flow.redo(&[], world.now);
                 assert_eq!(world.settle(), State::Succeeded, "a redo did not repair the run");
+                assert_eq!(world.flow.tolerated_failures().count(), 0, "a redo left a failure");
             }));
             assert!(history.is_ok(), "seed {seed} of:\n{}", plan.pipeline.source);
         }

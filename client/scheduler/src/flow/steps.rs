@@ -52,11 +52,13 @@ impl Flow {
         let plan = with_recorded_items(plan, &records);
         let mut steps = Vec::new();
         let mut parts = Vec::new();
-        for step in &plan.pipeline.steps {
+        for (position, step) in plan.pipeline.steps.iter().enumerate() {
             let blank = || StepRecord { name: step.name.clone(), ..Default::default() };
             let mut record = records.remove(&step.name).unwrap_or_else(blank);
             let mut own_parts = Vec::new();
-            if step.call().is_none() {
+            // A call's items are steps. One with none keeps the parts that it had before an edit
+            // made it a call, since they may be running.
+            if step.call().is_none() || plan.pipeline.closed_by(position).is_some() {
                 own_parts.extend((1..).map_while(|n| records.remove(&part_name(&step.name, n))));
             }
             // An edit may have made a call of a step that had items.

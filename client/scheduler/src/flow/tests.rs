@@ -13,8 +13,17 @@ use crate::{
 };
 
 pub(super) fn plan(steps: &str) -> Arc<RunDefinition> {
+    plan_calling(steps, &[])
+}
+
+/// The files are `0.yaml`, `1.yaml` and so on.
+pub(super) fn plan_calling(steps: &str, called: &[String]) -> Arc<RunDefinition> {
+    let read = |path: &str| {
+        let steps = path.strip_suffix(".yaml").map(|at| &called[at.parse::<usize>().unwrap()]);
+        Ok(steps.map(|steps| format!("name: called\n{steps}")).unwrap_or_default())
+    };
     let source = format!("name: p\nparams: {{yes: true, list: [x, y]}}\n{steps}");
-    let pipeline = Pipeline::compile(&source, |_| Ok(String::new())).unwrap();
+    let pipeline = Pipeline::compile(&source, read).unwrap();
     let version = PipelineVersion::new(pipeline, &Bundle::default(), None, Params::new());
     let run =
         Run::new(&version, &Default::default(), "ann", Time(0), Cause::Manual, Time(0)).unwrap();
@@ -28,8 +37,8 @@ impl Flow {
     }
 
     pub(super) fn mark_and_go_on(&mut self, unit: Unit, state: State, now: Time) -> Result<()> {
-        self.mark(unit, state, "ann", now)?;
-        self.replan(&RedoIntent { marked: vec![unit], ..RedoIntent::default() }, now);
+        let marked = self.mark(unit, state, "ann", now)?;
+        self.replan(&RedoIntent { marked, ..RedoIntent::default() }, now);
         Ok(())
     }
 }
@@ -254,5 +263,68 @@ fn another_version_reruns_what_it_changes_and_says_why() {
         let reasons =
             reasons.iter().map(|(unit, reason)| format!("{}: {reason}", moved.get(*unit).name));
         assert_eq!(reasons.collect::<Vec<_>>().join("; "), expected, "{now}");
+    }
+}
+
+/// Steps that talk, in a run that moves from one version to another.
+mod across_versions {
+    use std::collections::BTreeMap;
+
+    use howdah_common::{Dataset, Format, StorePath};
+    use howdah_pipeline::Found;
+
+    use super::*;
+
+    struct MovingRun {
+        script: Script,
+        saved: BTreeMap<String, StepRecord>,
+    }
+
+    fn version(steps: &str) -> Arc<RunDefinition> {
+        plan_calling(&format!("steps: [{steps}]"), &["steps: [{name: x, shell: x}]".into()])
+    }
+
+    impl MovingRun {
+        fn new(steps: &str) -> Self {
+            let mut script = Script { flow: Flow::new(version(steps), Vec::new()), now: Time(0) };
+            script.pass(0);
+            Self { script, saved: BTreeMap::new() }
+        }
+
+        fn redo_on(&mut self, steps: &str, from: &[usize]) -> &mut Script {
+            let changed = self.script.flow.take_changes().steps;
+            self.saved.extend(changed.into_iter().map(|record| (record.name.clone(), record)));
+            self.script.flow = Flow::new(version(steps), self.saved.values().cloned().collect());
+            self.script.redo(from)
+        }
+    }
+
+    fn rows() -> Result<Outcome> {
+        let path = StorePath::parse("/rows").unwrap();
+        let result = Some(Dataset { path, format: Format::Auto, columns: Vec::new() });
+        Ok(Outcome { result, ..Outcome::default() })
+    }
+
+    #[test]
+    fn a_value_that_a_step_takes_again_is_looked_up_again() {
+        let giver = "{name: a, sql: SELECT 1 AS v}";
+        let takes =
+            format!("{giver}, {{name: b, shell: x, env: {{V: '{{{{ steps.a.first.v }}}}'}}}}");
+        let stands_alone = format!("{giver}, {{name: b, shell: x, needs: []}}");
+        let mut run = MovingRun::new(&takes);
+        let answers = [("steps.a.first.v".to_owned(), Found::Value(1.into()))];
+        run.script.report("a", rows()).flow.take_answers("b", answers.into());
+        run.script.pass(0).ok("b");
+        run.redo_on(&stands_alone, &[0]).report("a", rows()).ok("b");
+        run.redo_on(&takes, &[]).is("a:succeeded2 b:waiting2");
+    }
+
+    #[test]
+    fn items_that_are_running_are_stopped_when_their_step_becomes_a_call() {
+        let mut run = MovingRun::new("{name: a, shell: x, for_each: [1]}");
+        let script = run.redo_on("{name: a, call: 0.yaml}", &[]);
+        assert_eq!(script.step("a[1]").stop(), Some(&Stop::Restart));
+        script.fail("a[1]", Kind::Cancelled).ok("a.x").ok("a");
+        assert_eq!(script.flow.verdict(), Some(State::Succeeded));
     }
 }

@@ -6,11 +6,14 @@ use howdah_common::{Error, Kind};
 use rand::RngExt;
 use tokio_util::sync::CancellationToken;
 
-use super::world::{Luck, World};
+use super::{
+    gateway::look_up,
+    world::{Failure, Luck, World},
+};
 use crate::{
     Outcome, State,
     engine::{start_what_is_due, turn_by_hand},
-    flow::{Flow, Report, Stop, Unit},
+    flow::{Flow, Lookup, Report, Stop, Unit},
     run::Run,
     tasks::{self, TaskContext},
 };
@@ -49,7 +52,7 @@ impl World<'_> {
         let mut reports = Vec::new();
         loop {
             self.pass(1);
-            turn_by_hand(&scheduler, &mut run, &mut flow, reports).await.unwrap();
+            let pause = turn_by_hand(&scheduler, &mut run, &mut flow, reports).await.unwrap();
             if run.state != State::Running {
                 self.check_ending(&run, &flow);
                 return true;
@@ -58,10 +61,28 @@ impl World<'_> {
             for unit in flow.running().collect::<Vec<_>>() {
                 reports.extend(self.see_to(&run, &flow, unit, luck).await);
             }
-            if reports.is_empty() {
+            let mut has_answers = false;
+            for (step, lookups) in pause.lookups {
+                // The others are lost, as in a crash.
+                if luck == Luck::Good || self.random.random_bool(0.8) {
+                    self.answer(&run, &mut flow, &step, lookups);
+                    has_answers = true;
+                }
+            }
+            if reports.is_empty() && !has_answers {
                 return run.revision != first_revision;
             }
         }
+    }
+
+    fn answer(&mut self, run: &Run, flow: &mut Flow, step: &str, lookups: Vec<Lookup>) {
+        let has_failed = self.failures.contains_key(&(run.id.clone(), step.into()));
+        assert!(!has_failed, "looked again: `{step}` of {}, which only failed", run.label());
+        assert!(!lookups.is_empty(), "stuck: `{step}` of {} looks nothing up", run.label());
+        let answer = |it: Lookup| (it.name, look_up(&run.id, step, &it.target));
+        let answers = lookups.into_iter().map(answer).collect();
+        self.transcript.push(format!("    {} {step}: finds {answers:?}", run.label()));
+        flow.take_answers(step, answers);
     }
 
     /// An attempt takes what it needs when it starts, as under a driver, and may end much later.
@@ -80,6 +101,7 @@ impl World<'_> {
         let chance = if luck == Luck::Good { 99 } else { self.random.random_range(0..100) };
         let context = self.attempts.get_mut(&key).unwrap();
         context.scheduler = self.home.scheduler.clone();
+        let mut message = None;
         let result = match (record.stop(), context.step.wait()) {
             _ if chance < 15 => return None,
             // A job that is told to stop may have ended already.
@@ -96,8 +118,27 @@ impl World<'_> {
                 Ok(Outcome::default())
             }
             _ if chance < 25 => Err(Error::new(Kind::JobFailed, "it broke")),
+            _ if context.step.kind.name() == "notify" => {
+                let scheduler = self.scheduler();
+                let run = Arc::new(run.clone());
+                let resume = || {
+                    TaskContext::new(&scheduler, &run, flow, unit, CancellationToken::new(), true)
+                };
+                let result;
+                (result, message) = match record.stop() {
+                    Some(_) => (Err(Error::new(Kind::Cancelled, "it was stopped")), None),
+                    None => self.notify(resume, luck).await,
+                };
+                result
+            }
             _ => Ok(tasks::run(context).await.unwrap()),
         };
+        let step = (run.id.clone(), flow.get(Unit::whole(unit.position)).name.clone());
+        if result.is_err() && record.stop().is_none() {
+            self.failures.insert(step, Failure { version: run.version, message });
+        } else if unit.part.is_none() {
+            self.failures.remove(&step);
+        }
         self.attempts.remove(&key);
         let ending = result.as_ref().map_or_else(ToString::to_string, |_| "done".into());
         self.transcript.push(format!("    {} {}: {ending}", run.label(), record.name));

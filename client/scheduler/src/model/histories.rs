@@ -1,7 +1,7 @@
 //! Seeded histories.
 //!
 //! People edit, trigger, cancel, mark, redo, pause and backfill four linked pipelines, while jobs
-//! fail and data comes late. `oracle` says what must hold after each of those.
+//! fail, data comes late and messages are cut off. `oracle` says what must hold after each action.
 //!
 //! Deliberately absent: the main loop's timers, and steps that need a store, such as `publish`.
 
@@ -84,5 +84,7 @@ fails_without! {
     it_fails_if_a_backfill_keeps_given_values: BackfillDropsGivenValues => "green but wrong",
     it_fails_if_readers_start_at_once: ReadersStartLater => "started before",
     it_fails_if_previous_passes_over_holes: PreviousSeesHoles => "passed over a hole",
+    it_fails_if_a_fresh_start_keeps_answers: FreshStartLooksAgain => "green but wrong",
+    it_fails_if_a_failure_drops_answers: FailureKeepsAnswers => "looked again",
     it_fails_if_stale_plans_are_carried_out: StalePlansAreRefused => "carried out twice",
 }

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use howdah_client::Client;
 use howdah_common::{Caller, Role};
+use howdah_sinks::Sinks;
+use serde_json::json;
 use tempfile::TempDir;
 
+use super::webhook::{CONNECTION, Webhook};
 use crate::{Mode, Scheduler, SchedulerConfig, SchedulerSetup, Time, db};
 
 /// 2024-03-01, the first slot that anyone asks for.
@@ -16,6 +19,7 @@ pub(super) const REGIONS: [&str; 2] = ["north", "south"];
 pub(crate) struct Home {
     folder: TempDir,
     pub scheduler: Scheduler,
+    pub(super) webhook: Webhook,
     region: usize,
 }
 
@@ -24,7 +28,13 @@ impl Home {
         howdah_net::use_ring();
         // In memory where it can be, since every commit is synced.
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        Self { scheduler: open(&folder, 0, Mode::Daemon).await, folder, region: 0 }
+        let webhook = Webhook::new().await;
+        Self {
+            scheduler: open(&folder, &webhook, 0, Mode::Daemon).await,
+            folder,
+            webhook,
+            region: 0,
+        }
     }
 
     pub fn caller(&self) -> Caller {
@@ -34,12 +44,12 @@ impl Home {
     pub async fn restart_with_other_vars(&mut self) {
         self.scheduler.stop().await;
         self.region = 1 - self.region;
-        self.scheduler = open(&self.folder, self.region, Mode::Daemon).await;
+        self.scheduler = open(&self.folder, &self.webhook, self.region, Mode::Daemon).await;
     }
 
     /// A second scheduler on the same database.
     pub async fn another(&self, mode: Mode) -> Scheduler {
-        open(&self.folder, self.region, mode).await
+        open(&self.folder, &self.webhook, self.region, mode).await
     }
 
     pub(super) async fn empty(&mut self) {
@@ -50,11 +60,14 @@ impl Home {
     }
 }
 
-async fn open(folder: &TempDir, region: usize, mode: Mode) -> Scheduler {
+async fn open(folder: &TempDir, webhook: &Webhook, region: usize, mode: Mode) -> Scheduler {
     let vars = Arc::new([("region".to_owned(), REGIONS[region].into())].into());
+    let connections = json!({ CONNECTION: { "url": webhook.url() } });
+    let connections = serde_json::from_value(connections).unwrap();
+    let sinks = Arc::new(Sinks { connections, ..Sinks::default() });
     let config = SchedulerConfig {
         home: folder.path().into(),
-        settings: SchedulerSetup { vars, ..SchedulerSetup::default() },
+        settings: SchedulerSetup { vars, sinks, ..SchedulerSetup::default() },
         // Never called: jobs go to the fake gateway, and the caller has every role.
         gateway: Client::new("127.0.0.1:0", "").unwrap(),
         mode,

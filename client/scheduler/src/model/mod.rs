@@ -6,10 +6,14 @@ mod driving;
 pub(crate) mod gateway;
 mod histories;
 mod home;
+mod notifying;
 mod oracle;
 mod people;
 mod pipelines;
 mod scenario;
+mod scratch;
+mod steps;
+mod webhook;
 mod world;
 
 pub(crate) use home::Home;

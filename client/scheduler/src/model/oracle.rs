@@ -3,100 +3,20 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    gateway::{HOUR, WAREHOUSE, Warehouse, value_of},
+    gateway::{HOUR, WAREHOUSE},
     home::REGIONS,
-    pipelines::{FIRST, Spec, StepSpec, WAIT},
+    pipelines::WAIT,
+    scratch::Scratch,
     world::World,
 };
 use crate::{
-    Outlook, Redone, State, StepRecord, Time,
+    Outlook, PlannedStep, Redone, State, Time,
     db::load_steps,
     flow::{Flow, Unit},
-    part_name,
     run::Run,
 };
 
 const DAY: i64 = 24 * HOUR;
-
-/// A run of one version from scratch, on the data that there is now.
-struct Scratch<'a> {
-    run: &'a Run,
-    spec: &'a Spec,
-    rate: u32,
-    region: &'a str,
-    records: &'a [StepRecord],
-    warehouse: &'a Warehouse,
-    /// What it brought in from other runs is taken as it is.
-    trusts_first: bool,
-}
-
-impl Scratch<'_> {
-    fn record(&self, name: &str) -> Option<&StepRecord> {
-        self.records.iter().find(|record| record.name == name)
-    }
-
-    fn is_marked(&self, name: &str) -> bool {
-        self.record(name).is_some_and(|record| record.by_hand.is_some())
-    }
-
-    fn state(&self, step: &StepSpec) -> State {
-        match self.record(&step.name).filter(|record| record.by_hand.is_some()) {
-            Some(marked) => marked.state(),
-            None if step.has_condition && self.rate < 2 => State::Skipped,
-            None => State::Succeeded,
-        }
-    }
-
-    /// Of an item, or of a step that has none. What a person has marked is whatever lies there.
-    fn value(&self, step: &StepSpec, item: usize) -> Option<String> {
-        let name =
-            if step.items.is_empty() { step.name.clone() } else { part_name(&step.name, item + 1) };
-        if self.is_marked(&name) || self.is_marked(&step.name) || self.trusts_first && name == FIRST
-        {
-            return self.warehouse.written(&self.run.id, &step.name).cloned();
-        }
-        let mut words = vec![format!("edition={}", step.edition)];
-        if step.name == FIRST {
-            words.push(self.warehouse.source(self.spec.name, self.run.slot));
-            let read = |(name, hours)| self.warehouse.published(name, self.run.slot + hours * HOUR);
-            words.extend(self.spec.upstreams().into_iter().map(read));
-        }
-        for parent in step.needs.iter().filter_map(|name| self.spec.step(name)) {
-            words.push(match self.state(parent) {
-                State::Succeeded => format!("step={:?}", self.value(parent, 0)),
-                _ => "step=skipped".into(),
-            });
-        }
-        words.extend(step.names_region.then(|| format!("region={}", self.region)));
-        words.extend((step.is_shell || step.names_rate).then(|| format!("rate={}", self.rate)));
-        words.extend(step.is_shell.then(|| format!("file={}", step.file_edition)));
-        words.extend(step.items.get(item).map(|item| format!("item={item}")));
-        Some(value_of(words))
-    }
-
-    /// The first step or item that holds something else.
-    fn first_difference(&self) -> Option<String> {
-        for step in self.spec.steps.iter().filter(|step| !self.is_marked(&step.name)) {
-            if self.record(&step.name).map(|record| record.state()) != Some(self.state(step)) {
-                return Some(step.name.clone());
-            }
-            for item in
-                (0..step.items.len().max(1)).filter(|_| self.state(step) == State::Succeeded)
-            {
-                let name = if step.items.is_empty() {
-                    step.name.clone()
-                } else {
-                    part_name(&step.name, item + 1)
-                };
-                let held = self.warehouse.written(&self.run.id, &name).cloned();
-                if !self.is_marked(&name) && held != self.value(step, item) {
-                    return Some(name);
-                }
-            }
-        }
-        None
-    }
-}
 
 impl World<'_> {
     /// Every green run holds what a run from scratch would give, or says that a run which it read
@@ -117,7 +37,7 @@ impl World<'_> {
                 let Some(other) = self.difference(&run, true) else { continue };
                 step = other;
             }
-            panic!("green but wrong: `{step}` of {}, on version {:?}", run.label(), run.version);
+            panic!("green but wrong: {step} of {}, on version {:?}", run.label(), run.version);
         }
     }
 
@@ -136,27 +56,42 @@ impl World<'_> {
     }
 
     pub async fn check_start(&mut self, run: &Run, flow: &Flow, unit: Unit) {
-        let spec = self.spec_of(run);
         let name = &flow.get(unit).name;
-        let step = name.split('[').next().unwrap();
-        let mut before: Vec<_> = spec.step(step).map(|it| it.needs.clone()).unwrap_or_default();
-        while let Some(parent) = before.pop() {
-            let record = flow.get(flow.find(&parent).unwrap());
-            let is_branch = record.state() == State::Skipped
-                && spec.step(&parent).is_some_and(|it| it.has_condition);
-            assert!(
-                record.state() == State::Succeeded || record.by_hand.is_some() || is_branch,
-                "ran past a parent: `{name}` of {}, with `{parent}` {}",
-                run.label(),
-                record.state()
-            );
-            before.extend(spec.step(&parent).into_iter().flat_map(|it| it.needs.clone()));
+        let step = &flow.get(Unit::whole(unit.position)).name;
+        for (own, siblings, prefix) in self.spec_of(run).path_to(name) {
+            let mut before: Vec<_> = own.needs.iter().collect();
+            while let Some(parent) = before.pop() {
+                let spec = siblings.iter().find(|it| it.name == *parent);
+                let find = |name: String| flow.find(&name).map(|unit| flow.get(unit));
+                let record = find(format!("{prefix}{parent}")).unwrap();
+                let opening = find(format!("{prefix}{parent} (call)"));
+                let is_passable = spec.is_some_and(|it| match record.state() {
+                    State::Skipped => it.condition.is_some() || it.uses_a_value(),
+                    State::Failed => it.is_optional,
+                    _ => false,
+                });
+                let is_marked = opening.into_iter().chain([record]).any(|it| it.by_hand.is_some());
+                assert!(
+                    record.state() == State::Succeeded || is_marked || is_passable,
+                    "ran past a parent: `{name}` of {}, with `{}` {}",
+                    run.label(),
+                    record.name,
+                    record.state()
+                );
+                before.extend(spec.into_iter().flat_map(|it| &it.needs));
+            }
         }
         if let Some(shown) = self.shown.get(&run.id) {
             let is_listed =
                 |name: &str| shown.steps.iter().any(|it| it.step == name && it.outlook.runs());
             let lists_items = shown.steps.iter().any(|it| it.step.starts_with(&format!("{step}[")));
-            let is_shown = is_listed(name) || is_listed(step) && !lists_items;
+            // Of a call whose items are not known yet, a preview lists only some.
+            let is_open = |it: &PlannedStep| {
+                it.outlook == Outlook::MayRun && name.starts_with(&format!("{}[", it.step))
+            };
+            let is_shown = is_listed(name)
+                || is_listed(step) && !lists_items
+                || shown.steps.iter().any(is_open);
             assert!(is_shown, "not as previewed: `{name}` of {} ran", run.label());
         }
         for first in self.must_follow.remove(&run.id).unwrap_or_default() {
@@ -180,12 +115,40 @@ impl World<'_> {
         }
     }
 
-    /// What was shown to run has run, unless something has gone wrong since.
-    pub fn check_ending(&mut self, run: &Run, flow: &Flow) {
-        let Some(shown) = self.shown.get(&run.id).filter(|_| run.state == State::Succeeded) else {
-            return;
-        };
-        for planned in &shown.steps {
+    /// A run fails for its own steps alone, says what it has put up with, and leaves nothing alive.
+    pub fn check_ending(&self, run: &Run, flow: &Flow) {
+        let label = run.label();
+        let alive = self.attempts.keys().find(|(id, ..)| *id == run.id);
+        assert!(alive.is_none(), "an orphan: {alive:?} of {label}");
+        let spec = self.spec_of(run);
+        let mut is_fatal = false;
+        let mut is_tolerated = false;
+        for unit in flow.shown_units().filter(|unit| flow.get(*unit).state() == State::Failed) {
+            let name = &flow.get(unit).name;
+            let is_optional = spec.path_to(name).last().is_some_and(|(it, ..)| it.is_optional);
+            is_fatal |= !is_optional && !name.contains(['.', '[']);
+            is_tolerated |= is_optional && !name.ends_with(']');
+        }
+        if run.state != State::Cancelled {
+            assert!((run.state == State::Failed) == is_fatal, "wrong ending: {label}");
+            assert!(run.details.tolerated.is_some() == is_tolerated, "wrong `tolerated`: {label}");
+        }
+        if run.state == State::Succeeded && !is_tolerated {
+            self.check_preview(run, flow);
+        }
+    }
+
+    /// A plain redo takes up each step that failed, even in a green run.
+    pub fn check_failures_are_redone(&self, run: &Run, redone: Option<&Redone>) {
+        let is_ignored = redone.is_none_or(|it| it.planned_steps.is_empty());
+        let has_tolerated = run.details.tolerated.is_some();
+        assert!(!(has_tolerated && is_ignored), "left failed: a step of {}", run.label());
+    }
+
+    /// What was shown to run has run.
+    fn check_preview(&self, run: &Run, flow: &Flow) {
+        let Some(shown) = self.shown.get(&run.id) else { return };
+        for planned in shown.steps.iter().filter(|it| it.outlook != Outlook::MayRun) {
             let record = flow.get(flow.find(&planned.step).unwrap());
             let is_so = match planned.outlook {
                 Outlook::Runs => {

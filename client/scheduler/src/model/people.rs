@@ -11,8 +11,8 @@ use super::{
     world::{Luck, Shown, World},
 };
 use crate::{
-    BackfillRequest, MarkRequest, RedoRequest, Redone, ResumeRequest, RunOptions, SlotPlan, State,
-    Time, db::load_steps, run::Run, stored_pipeline::StoredPipeline,
+    BackfillRequest, MarkRequest, PlannedStep, RedoRequest, Redone, ResumeRequest, RunOptions,
+    SlotPlan, State, Time, db::load_steps, run::Run, stored_pipeline::StoredPipeline,
 };
 
 impl World<'_> {
@@ -34,11 +34,16 @@ impl World<'_> {
         let timed = *NAMES[..3].choose(&mut self.random).unwrap();
         let mut runs = self.runs(|run| run.state != State::Skipped).await;
         // People mostly look after what has not succeeded.
-        if self.random.random_bool(0.6) && runs.iter().any(|run| run.state != State::Succeeded) {
-            runs.retain(|run| run.state != State::Succeeded);
+        let is_amiss = |run: &Run| run.state != State::Succeeded || run.details.tolerated.is_some();
+        if self.random.random_bool(0.6) && runs.iter().any(is_amiss) {
+            runs.retain(is_amiss);
         }
         let run = runs.choose(&mut self.random).unwrap().clone();
         let name = *NAMES.iter().find(|name| **name == run.pipeline).unwrap();
+        if self.random.random_bool(0.3) {
+            self.transcript.push("the flag comes or goes".into());
+            WAREHOUSE.with_borrow_mut(|warehouse| warehouse.lacks_flag ^= true);
+        }
         match self.random.random_range(0..24) {
             0..2 => self.edit(name).await,
             2..6 => {
@@ -92,6 +97,7 @@ impl World<'_> {
 
     async fn step_of(&mut self, run: &Run) -> String {
         let mut records = load_steps(self.scheduler().database.pool(), &run.id).await.unwrap();
+        records.retain(|record| !record.name.ends_with("(call)"));
         records.sort_by(|a, b| a.name.cmp(&b.name));
         records.choose(&mut self.random).map_or(FIRST.into(), |record| record.name.clone())
     }
@@ -140,16 +146,43 @@ impl World<'_> {
         let send = async |dry_run, plan_id| {
             scheduler.redo(&caller, run, RedoRequest { dry_run, plan_id, ..request.clone() }).await
         };
-        let redone = self.preview_and_do(send, |it| it[0].plan_id.clone()).await?;
+        let redone = self.preview_and_do(send, |it| it[0].plan_id.clone()).await;
+        if from_step.is_none() && !downstream {
+            self.check_failures_are_redone(run, redone.as_ref().map(|all| &all[0]));
+        }
+        let redone = redone?;
+        if *all_steps || from_step.is_some() {
+            self.start_afresh(&run.id, from_step.as_deref());
+        }
         self.check_readers(run, &redone, &readers);
         for (reader, first) in readers {
             self.must_follow.entry(reader).or_default().push(first);
         }
         for it in &redone {
-            self.shown
-                .insert(it.id.clone(), Shown { steps: it.planned_steps.clone(), at: Time::now() });
+            self.take_plan(&it.id, it.version, it.planned_steps.clone());
         }
         Some(redone)
+    }
+
+    fn take_plan(&mut self, run: &str, version: Option<i64>, steps: Vec<PlannedStep>) {
+        let has_only_failed =
+            |step: &str| steps.iter().any(|it| it.step == step && it.reason == "it failed");
+        self.failures.retain(|(id, step), failure| {
+            id != run || failure.version == version && has_only_failed(step)
+        });
+        self.shown.insert(run.into(), Shown { steps, at: Time::now() });
+    }
+
+    /// The step, with those that it calls, must test its file again. With none, all must.
+    fn start_afresh(&mut self, run: &str, step: Option<&str>) {
+        let is_asked = |name: &str| {
+            let rest = step.map_or(Some(""), |step| name.strip_prefix(step));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        self.failures.retain(|(id, name), _| id != run || !is_asked(name));
+        WAREHOUSE.with_borrow_mut(|warehouse| {
+            warehouse.flags_seen.retain(|(id, name), _| id != run || !is_asked(name));
+        });
     }
 
     async fn preview_and_do<T: Serialize>(
@@ -205,8 +238,7 @@ impl World<'_> {
             scheduler.mark(&caller, run, &step, request).await
         };
         if let Some(marked) = self.preview_and_do(send, |it| it.plan_id.clone()).await {
-            self.shown
-                .insert(run.id.clone(), Shown { steps: marked.planned_steps, at: Time::now() });
+            self.take_plan(&run.id, run.version, marked.planned_steps);
         }
     }
 
@@ -238,6 +270,7 @@ impl World<'_> {
             if slot.plan == SlotPlan::Rerun {
                 self.given_rates.remove(&id);
                 self.shown.remove(&id);
+                self.start_afresh(&id, None);
             }
         }
     }

@@ -2,11 +2,15 @@
 //!
 //! `raw` runs twice a day, `day` waits for it, `side` stands alone, and `join` follows `day` and
 //! `side`. The first step of each brings in what lies outside the run, and `out` is its last.
+//! Those between them are of any kind.
+
+use std::collections::BTreeMap;
 
 use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{ApplyRequest, Bundle, FileContent};
+use super::steps::{StepSpec, make_valid};
+use crate::{ApplyRequest, Bundle};
 
 pub(super) const NAMES: [&str; 4] = ["raw", "side", "day", "join"];
 pub(super) const WAIT: &str = "arrive";
@@ -24,48 +28,40 @@ pub(super) struct Spec {
     pub steps: Vec<StepSpec>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(super) struct StepSpec {
-    pub name: String,
-    pub needs: Vec<String>,
-    /// Otherwise it is SQL, which sees only the values that it names.
-    pub is_shell: bool,
-    pub edition: u32,
-    pub file_edition: u32,
-    pub names_rate: bool,
-    pub names_region: bool,
-    /// It runs only at a rate of 2 or more.
-    pub has_condition: bool,
-    pub items: Vec<u32>,
-}
-
 impl Spec {
     pub fn new(name: &'static str, random: &mut StdRng) -> Self {
-        let step = |name: &str, needs: &[&str], random: &mut StdRng| StepSpec {
-            name: name.into(),
-            needs: needs.iter().map(|name| name.to_string()).collect(),
-            is_shell: random.random_bool(0.4),
-            names_rate: random.random_bool(0.5),
-            names_region: random.random_bool(0.2),
-            ..StepSpec::default()
-        };
-        let wait: &[&str] = if name == "day" { &[WAIT] } else { &[] };
+        let wait = (name == "day").then_some(WAIT);
         let mut spec = Self {
             name,
             rate: 1,
             has_range: random.random_bool(0.3),
             looks_back: name == "day" && random.random_bool(0.5),
             skips_missed: random.random_bool(0.3),
-            steps: vec![step(FIRST, wait, random), step(OUT, &[FIRST], random)],
+            steps: vec![
+                StepSpec::plain(FIRST, wait, random),
+                StepSpec::plain(OUT, Some(FIRST), random),
+            ],
         };
-        if random.random_bool(0.6) {
+        for _ in 0..random.random_range(0..3) {
             spec.toggle_step(random);
         }
         spec
     }
 
-    pub fn step(&self, name: &str) -> Option<&StepSpec> {
-        self.steps.iter().find(|step| step.name == name)
+    /// The step that a record is of, after the calls that it is within. Each comes with its frame's
+    /// steps, and what their names start with.
+    pub fn path_to<'a>(&self, name: &'a str) -> Vec<(&StepSpec, &[StepSpec], &'a str)> {
+        let mut path = Vec::new();
+        let mut steps = &self.steps[..];
+        let mut start = 0;
+        for part in name.split('.') {
+            let own = part.split('[').next();
+            let Some(step) = steps.iter().find(|step| Some(&*step.name) == own) else { break };
+            path.push((step, steps, &name[..start]));
+            steps = step.called();
+            start += part.len() + 1;
+        }
+        path
     }
 
     /// The runs that its first step reads, by pipeline and by hours from its slot.
@@ -82,43 +78,37 @@ impl Spec {
 
     pub fn edit(&mut self, random: &mut StdRng) {
         let at = random.random_range(0..self.steps.len());
-        let is_middle = 0 < at && at + 1 < self.steps.len();
-        let step = &mut self.steps[at];
-        match random.random_range(0..9) {
+        let middle = 1..self.steps.len() - 1;
+        match random.random_range(0..12) {
             0 | 1 => self.rate = self.rate % 3 + 1,
-            2 => step.file_edition += 1,
-            3 if is_middle => step.has_condition ^= true,
-            4 | 5 if is_middle => step.items = random_items(random),
-            6 => self.toggle_step(random),
-            7 if self.name == "day" => self.has_range ^= true,
-            _ => step.edition += 1,
+            2 => self.steps[at].file_edition += 1,
+            3..8 if !middle.is_empty() => self.steps[random.random_range(middle)].edit(0, random),
+            7 | 8 => self.toggle_step(random),
+            9 if self.name == "day" => self.has_range ^= true,
+            _ => self.steps[at].edition += 1,
         }
+        make_valid(&mut self.steps);
     }
 
     /// Adds a step between the first and the last, or removes it. Its name may not be new.
     fn toggle_step(&mut self, random: &mut StdRng) {
         let name = ["m1", "m2"].choose(random).unwrap().to_string();
-        if self.step(&name).is_some() {
+        if self.steps.iter().any(|step| step.name == name) {
             self.steps.retain(|step| step.name != name);
             for step in self.steps.iter_mut().filter(|step| step.needs.contains(&name)) {
                 step.needs = vec![FIRST.into()];
             }
         } else {
             let last = self.steps.len() - 1;
-            let step = StepSpec {
-                needs: vec![self.steps[random.random_range(0..last)].name.clone()],
-                is_shell: random.random_bool(0.4),
-                names_rate: random.random_bool(0.5),
-                items: random_items(random),
-                name,
-                ..StepSpec::default()
-            };
+            let need = &self.steps[random.random_range(0..last)].name;
+            let step = StepSpec::any(&name, Some(need), 0, random);
             self.steps.insert(last, step);
         }
         let (out, others) = self.steps.split_last_mut().unwrap();
         let is_last =
             |step: &&StepSpec| others.iter().all(|other| !other.needs.contains(&step.name));
         out.needs = others.iter().filter(is_last).map(|step| step.name.clone()).collect();
+        make_valid(&mut self.steps);
     }
 
     pub fn request(&self) -> ApplyRequest {
@@ -128,7 +118,9 @@ impl Spec {
             "join" => json!({ "after": ["day", "side"] }),
             _ => json!({ "cron": "0 0 * * *", "missed": missed, "overlap": "skip" }),
         };
-        let mut steps: Vec<_> = self.steps.iter().map(|step| self.keys_of(step)).collect();
+        let mut files = BTreeMap::new();
+        let keys = |step: &StepSpec| step.keys(self.outside(step), &self.steps, "", &mut files);
+        let mut steps: Vec<_> = self.steps.iter().map(keys).collect();
         if self.name == "day" {
             let range = self
                 .has_range
@@ -137,13 +129,9 @@ impl Spec {
             steps.insert(0, json!({ "name": WAIT, "wait": wait, "timeout": "none" }));
         }
         let file = json!({
-            "name": self.name, "schedule": schedule, "params": { "rate": self.rate },
-            "steps": steps,
+            "name": self.name, "schedule": schedule,
+            "params": { "rate": self.rate, "given": "none" }, "steps": steps,
         });
-        let script = |step: &StepSpec| {
-            (format!("{}.sh", step.name), FileContent(step.file_edition.to_string().into()))
-        };
-        let files = self.steps.iter().filter(|step| step.is_shell).map(script).collect();
         ApplyRequest {
             bundle: Bundle { source: file.to_string(), origin: None, files },
             alongside: NAMES.map(String::from).into(),
@@ -151,37 +139,9 @@ impl Spec {
         }
     }
 
-    /// Its job is a list of words, which the fake gateway takes for what to read.
-    fn keys_of(&self, step: &StepSpec) -> Value {
-        let mut words = vec![format!("edition={}", step.edition)];
-        if step.name == FIRST {
-            words.push("source".into());
-            words
-                .extend(self.upstreams().iter().map(|(name, hours)| format!("run={name}/{hours}")));
-        }
-        for parent in step.needs.iter().filter(|name| *name != WAIT) {
-            words.push(format!("step={parent}/{{{{ steps.{parent}.state }}}}"));
-        }
-        words.extend(step.names_region.then(|| "region={{ vars.region }}".into()));
-        let mut keys = json!({ "name": step.name, "needs": step.needs });
-        if step.is_shell {
-            keys["shell"] = json!({ "run": "work", "files": [format!("{}.sh", step.name)] });
-            keys["env"] = json!({ "WORDS": words.join(" ") });
-        } else {
-            words.extend(step.names_rate.then(|| "rate={{ params.rate }}".into()));
-            words.extend((!step.items.is_empty()).then(|| "item={{ item }}".into()));
-            keys["sql"] = format!("SELECT '{}'", words.join(" ")).into();
-        }
-        if step.has_condition {
-            keys["when"] = "params.rate >= 2".into();
-        }
-        if !step.items.is_empty() {
-            keys["for_each"] = json!(step.items);
-        }
-        keys
+    /// The words by which a step reads what lies outside the run.
+    fn outside(&self, step: &StepSpec) -> Vec<String> {
+        let runs = self.upstreams().into_iter().map(|(name, hours)| format!("run={name}/{hours}"));
+        runs.chain(["source".into()]).filter(|_| step.name == FIRST).collect()
     }
-}
-
-fn random_items(random: &mut StdRng) -> Vec<u32> {
-    [&[][..], &[], &[1, 2], &[1, 3], &[1, 2, 3], &[2]].choose(random).unwrap().to_vec()
 }

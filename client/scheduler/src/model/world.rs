@@ -9,6 +9,7 @@ use super::{
     gateway::{HOUR, WAREHOUSE},
     home::{DAY_ONE, Home},
     pipelines::{NAMES, Spec},
+    webhook::Message,
 };
 use crate::{
     PlannedStep, Scheduler, State, StepRecord, Time,
@@ -32,6 +33,12 @@ pub(super) struct Shown {
     pub at: Time,
 }
 
+/// An attempt that failed. Until its step has another reason to run, the next goes on from it.
+pub(super) struct Failure {
+    pub version: Option<i64>,
+    pub message: Option<Message>,
+}
+
 pub(super) struct World<'a> {
     pub home: &'a mut Home,
     pub random: StdRng,
@@ -42,6 +49,8 @@ pub(super) struct World<'a> {
     pub specs: HashMap<&'static str, Vec<Spec>>,
     /// The attempts under way, by run, step and number.
     pub attempts: HashMap<(String, String, u32), TaskContext>,
+    /// By run and step.
+    pub failures: HashMap<(String, String), Failure>,
     /// The rest goes by run.
     pub given_rates: HashMap<String, u32>,
     pub shown: HashMap<String, Shown>,
@@ -70,6 +79,7 @@ impl<'a> World<'a> {
             clock: ClockWatch::default(),
             transcript: Vec::new(),
             attempts: HashMap::new(),
+            failures: HashMap::new(),
             given_rates: HashMap::new(),
             shown: HashMap::new(),
             must_follow: HashMap::new(),
