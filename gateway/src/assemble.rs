@@ -107,10 +107,9 @@ pub async fn assemble(config: &GatewayConfig, http_url: String) -> Result<Gatewa
     let mapreduce =
         MapReduceEngine::start(&config.mapreduce, config.is_daemon.then_some(&config.home))?;
     let spark = Arc::new(Spark {
-        client: SparkClient(config.spark.clone()),
+        client: SparkClient::new(&config.spark),
         sql_inputs: SqlInputs { tables: tables.clone(), embedded_sql: sql.clone() },
         metastore: config.hive.as_ref().and_then(|hive| hive.metastore.clone()),
-        hadoop_conf: config.hadoop.as_ref().map(|hadoop| hadoop.conf_dir.clone()),
         has_hive: config.hive.is_some(),
         max_archive: config.mapreduce.max_archive,
     });

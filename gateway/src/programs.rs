@@ -112,7 +112,7 @@ fn shared_programs(config: &GatewayConfig) -> Vec<PathBuf> {
     let variables = ["HOME", "JAVA_HOME", "PATH"].into_iter().filter_map(env::var_os);
     let named = variables.flat_map(|value| env::split_paths(&value).collect::<Vec<_>>());
     let hadoop = config.hadoop.iter().flat_map(howdah_hadoop::HadoopSettings::installations);
-    let spark = SparkClient(config.spark.clone());
+    let spark = SparkClient::new(&config.spark);
     named
         .chain(hadoop)
         .chain(spark.home())

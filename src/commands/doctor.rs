@@ -237,8 +237,8 @@ async fn programs(context: &CommandContext) -> Result<DoctorFinding> {
 
 /// `None` when there is none, and the settings name none.
 async fn spark(context: &CommandContext) -> Option<DoctorFinding> {
-    let spark = SparkClient(context.settings.spark.clone());
-    let is_wanted = spark.0.home.is_some() || spark.command().is_ok();
+    let spark = SparkClient::new(&context.settings.spark);
+    let is_wanted = context.settings.spark.home.is_some() || spark.command().is_ok();
     if is_wanted { Some(DoctorFinding::of("Spark", spark.version().await)) } else { None }
 }
 

@@ -129,6 +129,9 @@ impl Pipeline {
                 step.after.iter().flat_map(|at| self.named_before(*at)).collect();
             before.retain(|at| !needed.contains(at));
         }
+        if let CallRole::Closes { opening, item: None } = step.role {
+            before.extend(self.shown_before(opening));
+        }
         before
     }
 

@@ -9,10 +9,11 @@ use std::{
 };
 
 use regex::Regex;
-use serde_json::{Number, Value};
+use serde_json::Value;
 
 use crate::{
-    FileQuestion, FileTest, Found, KeyProblem, Scope, Step, template::names_in_expression,
+    FileQuestion, FileTest, Found, KeyProblem, Scope, Step,
+    template::{HANDED_ON, as_number, as_yes_or_no, names_in_expression, reread},
 };
 
 static BETWEEN_CLAUSES: LazyLock<Option<Regex>> =
@@ -39,20 +40,6 @@ const READINGS: [TextReading; 2] = [
         hint: "compare it with text, as in `params.NAME == 'yes'`, or give it `false` as its default",
     },
 ];
-
-const HANDED_ON: &str = "add `| int` or `| float` to it, or compare it with text, as in `== 'yes'`";
-
-fn as_number(text: &str) -> Option<Value> {
-    text.parse::<Number>().ok().map(Value::from)
-}
-
-fn as_yes_or_no(text: &str) -> Option<Value> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "y" | "on" => Some(true.into()),
-        "false" | "no" | "n" | "off" => Some(false.into()),
-        _ => None,
-    }
-}
 
 impl Step {
     /// What must be looked up next, before its `when` has an answer.
@@ -111,18 +98,6 @@ fn holds(when: &str, scope: &Scope) -> Result<bool, KeyProblem> {
         value.is_true() && !value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
     };
     scope.evaluate(when, is_true).map_err(|error| scope.problem_of_expression("when", when, error))
-}
-
-fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| reread(item, read)),
-        Value::Object(keys) => keys.values_mut().for_each(|item| reread(item, read)),
-        _ => {
-            if let Some(meant) = value.as_str().and_then(read) {
-                *value = meant;
-            }
-        }
-    }
 }
 
 /// The names in clauses that also have quotes, which shows that they are meant as text.

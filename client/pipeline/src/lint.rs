@@ -5,6 +5,7 @@ use std::{cell::LazyCell, collections::BTreeSet};
 use crate::{
     Destination, KeyProblem, Pipeline, Publish, Step, budget, graph,
     limits::{MAX_ALERTS, MAX_PARAMS, MAX_SINKS, MAX_UPSTREAMS, check_params_size},
+    template::expression,
     ties::{Checks, DataLocation},
 };
 
@@ -36,6 +37,7 @@ impl Pipeline {
         problems.extend(self.clashing_outputs());
         problems.extend(self.param_problems());
         problems.extend(self.unusable_file_names());
+        problems.extend(self.templates_in_tested_paths());
         // Those stop early once the budget is used up.
         budget::check()
             .map_or_else(|error| vec![KeyProblem::from_error("steps", error)], |()| problems)
@@ -81,6 +83,19 @@ impl Pipeline {
             }
         }
         problems
+    }
+
+    fn templates_in_tested_paths(&self) -> impl Iterator<Item = KeyProblem> {
+        let has_template = |step: &Step| {
+            step.when.as_deref().is_some_and(|when| expression(when).contains("{{"))
+                && step.tests_files()
+        };
+        self.steps.iter().enumerate().filter(move |(_, step)| has_template(step)).map(|(at, _)| {
+            let message =
+                "`when` is one expression, so a template in its quotes stays as it is written";
+            KeyProblem::new(format!("steps.{at}.when"), message)
+                .hint("join the parts with `~`, as in `exists('/in/' ~ run.date)`")
+        })
     }
 
     /// A follower has its upstream's slots, and in another zone would take them for other dates.

@@ -154,6 +154,11 @@ pub trait JobStep: Sync {
     fn unreported_result(&self, _output: &StorePath) -> Result<Option<Dataset>> {
         Ok(None)
     }
+
+    /// Refuses such a result, by the name of one of its files, if a later step would misread it.
+    fn check_readable(&self, _file_name: &str) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// HiveQL, with the values of its `${hivevar:NAME}`.

@@ -3,7 +3,10 @@
 
 use std::collections::HashMap;
 
-use crate::{FromTo, FsOperation, Pipeline, Step, budget, graph, is_template, template::names_in};
+use crate::{
+    FromTo, FsOperation, Pipeline, Step, ValueSource, budget, graph, is_template,
+    template::names_in,
+};
 
 /// Where rows are, whatever the spelling.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -165,9 +168,28 @@ impl Pipeline {
         checks.into_iter().map(|check| first + check).collect()
     }
 
-    /// Whether the `verify` at `position` is a called file's check of what it publishes itself.
+    /// Whether the `verify` at `position` checks what its own file publishes.
     pub fn guards_its_own_file(&self, position: usize) -> bool {
-        let mut steps = self.frame_of(position).into_iter().flat_map(|frame| frame.steps.clone());
+        let outermost = 0..self.as_written().steps.len();
+        let mut steps = self.frame_of(position).map_or(outermost, |frame| frame.steps.clone());
         steps.any(|step| self.checks_of(step).contains(&position))
+    }
+
+    /// Whether a template of the step's goes by what other steps hand on, or by a call's item. It
+    /// could then name any files, where one that goes by a step's `path` names only that step's.
+    pub fn is_open_until_run(&self, position: usize, template: &str) -> bool {
+        let given = |name: &str| {
+            let opening = self.frame_of(position)?.opening;
+            Some((opening, self.steps[opening].call()?.params.get(name)?.as_str()?))
+        };
+        let is_open = |name: &String| match name.split('.').collect::<Vec<_>>()[..] {
+            ["steps", _, source, ..] => source.parse::<ValueSource>().is_ok(),
+            ["item", ..] => self.steps[position].opens_a_call(),
+            ["params", param, ..] => {
+                given(param).is_some_and(|(opening, text)| self.is_open_until_run(opening, text))
+            }
+            _ => false,
+        };
+        names_in(template).unwrap_or_default().iter().any(is_open)
     }
 }

@@ -17,6 +17,19 @@ static TEMPLATE_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#"(^|[^\w.$])(params|vars|run|steps|step|previous)(\.[A-Za-z_]|\[['"])"#).ok()
 });
 
+static COMPARED_STATE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"steps\.\w+\.state\s*[=!]=\s*['"](\w*)['"]"#).ok());
+
+/// Those that a step can have left for a later one to see.
+const STATES: [&str; 3] = ["succeeded", "failed", "skipped"];
+
+fn impossible_state(when: &str) -> Option<KeyProblem> {
+    let mut compared = COMPARED_STATE.iter().flat_map(|state| state.captures_iter(when));
+    let state = &compared.find(|found| !STATES.contains(&&found[1]))?[1];
+    let problem = KeyProblem::new("when", format!("an earlier step's state is never `{state}`"));
+    Some(problem.hint(format!("choose from {}", STATES.join(", "))))
+}
+
 impl Pipeline {
     pub fn warnings(&self) -> Problems {
         let mut problems = Vec::new();
@@ -28,6 +41,10 @@ impl Pipeline {
                     KeyProblem::new("file", "a called file's `max_parallel` has no effect");
                 problems.push(problem.hint("give its steps a `pool`").under(&parents));
             }
+            let state = step.when.as_deref().filter(|_| problems.len() < MOST_WARNINGS);
+            problems.extend(
+                state.and_then(impossible_state).map(|it| it.under(&format!("steps.{at}"))),
+            );
             for command in step.kind.job().map(JobStep::commands).unwrap_or_default() {
                 let found = self.file_of(at).templates_in(step, &command);
                 let found = found.take(MOST_WARNINGS - problems.len());
@@ -110,6 +127,11 @@ mod tests {
             ("shell: {run: 'echo {{ day }}'}", (5, 24), "$HOWDAH_PARAM_DAY"),
             ("shell: echo {{ run.date | shift('-1d') }}", (5, 17), "`env`"),
             ("shell: echo {{ vars.root }}", (5, 17), "`env`"),
+            (
+                "shell: x\n  - {name: b, shell: x, when: steps.a.state == 'success'}",
+                (6, 25),
+                "succeeded",
+            ),
             ("shell: echo {% if params.day %}x{% endif %}", (5, 17), "`env`"),
             ("shell: echo {{ item }}\n    for_each: [a]", (5, 17), "$HOWDAH_ITEM"),
             (

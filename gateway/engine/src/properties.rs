@@ -27,6 +27,20 @@ pub fn parse(bytes: &[u8]) -> Result<BTreeMap<String, String>> {
     Ok(properties)
 }
 
+/// In ASCII, so that it reads the same in every encoding.
+pub fn line(name: &str, value: &str) -> String {
+    let escaped = |text: &str| -> String {
+        let unit = |unit: u16| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii_alphanumeric() || b"./_-".contains(&byte) => {
+                char::from(byte).into()
+            }
+            _ => format!("\\u{unit:04x}"),
+        };
+        text.encode_utf16().map(unit).collect()
+    };
+    format!("{}={}\n", escaped(name), escaped(value))
+}
+
 fn joined(found: &Captures<'_>) -> String {
     let half = |at| u16::from_str_radix(found.get(at)?.as_str(), 16).ok();
     match half(1).zip(half(2)) {
@@ -37,6 +51,14 @@ fn joined(found: &Captures<'_>) -> String {
 
 #[cfg(test)]
 mod tests {
+    proptest::proptest! {
+        #[test]
+        fn a_line_reads_back(name in "\\PC{1,8}", value in "(\\PC|[\n\r\t\\\\]){0,12}") {
+            let read = super::parse(super::line(&name, &value).as_bytes()).unwrap();
+            proptest::prop_assert_eq!(read, [(name, value)].into());
+        }
+    }
+
     #[test]
     fn values_arrive_as_java_stored_them() {
         let stored = "#Sat Jan 02\nurl=hdfs\\://a\\nb\nname Zo\\u00eb \\uD83D\\uDE00 é\nraw=\\\\uD83D\\\\uDE00\n";

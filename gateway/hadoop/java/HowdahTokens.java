@@ -34,7 +34,12 @@ public class HowdahTokens {
             add(tokens, ofResourceManager(conf));
         }
         if (isSet(conf, "mapreduce.jobhistory.address")) {
-            add(tokens, ofHistoryServer(conf));
+            try {
+                add(tokens, ofHistoryServer(conf));
+            } catch (Exception error) {
+                // Most scripts never ask it, and must not lose their other tokens.
+                error.printStackTrace();
+            }
         }
         try (DataOutputStream file = new DataOutputStream(new FileOutputStream(args[0]))) {
             tokens.writeTokenStorageToStream(file);

@@ -8,6 +8,8 @@ use crate::submission::NO_WAREHOUSE;
 const TRACEBACK: &str = "Traceback (most recent call last):";
 /// What `spark-submit` and YARN's master put before an exception that ends a JVM's driver.
 const THROWN: [&str; 2] = ["Exception in thread \"main\" ", "User class threw exception: "];
+/// The task's own exception comes further down.
+const TASK_FAILED: &str = "Job aborted due to stage failure";
 const SHOWN_LINES: usize = 40;
 const SUMMARY_BYTES: usize = 600;
 
@@ -21,6 +23,10 @@ impl DriverException {
     pub fn find(output: &str) -> Option<Self> {
         let lines: Vec<_> = output.lines().filter(|line| !is_noise(line)).collect();
         let (start, summary) = in_python(&lines).or_else(|| in_java(&lines))?;
+        let causes =
+            lines[start..].iter().take_while(|line| !line.starts_with("Driver stacktrace"));
+        let cause = causes.filter_map(|line| line.strip_prefix("Caused by: ")).last();
+        let summary = cause.filter(|_| summary.contains(TASK_FAILED)).unwrap_or(summary);
         let own = lines[start..].iter().enumerate();
         let own =
             own.take_while(|(at, line)| *at == 0 || !is_log_line(line)).map(|(_, line)| *line);
@@ -100,6 +106,7 @@ mod tests {
             (format!("{python}{log}KeyError: 'x'"), "KeyError: 'x'"),
             (format!("{python}{via_java}: java.io.IOException: full"), "java.io.IOException: full"),
             (format!("{python}{via_java}: Aborted: {python}ValueError: row"), "ValueError: row"),
+            (format!("{python}{via_java}: {TASK_FAILED}\nCaused by: a.B: row"), "a.B: row"),
             ("  File \"a.py\", line 1\n    if\n      ^\nSyntaxError: no".into(), "SyntaxError: no"),
             (format!("Exception in thread \"main\" a.B: boom\n\tat Job.main\n{log}"), "a.B: boom"),
             ("User class threw exception: a.B: boom\n\tat Job.main".into(), "a.B: boom"),

@@ -6,6 +6,7 @@ mod client;
 mod failure;
 mod local;
 mod rules;
+mod settings;
 mod shipping;
 mod sql;
 mod submission;

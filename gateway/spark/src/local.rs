@@ -1,6 +1,6 @@
 //! Spark's local mode, on the gateway's machine under a supervisor.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use howdah_common::{Caller, JobResult, Result, SparkJob, Work};
@@ -80,29 +80,31 @@ impl LocalSpark {
     async fn plan(&self, job: &Job) -> Result<Launch> {
         let work: &SparkJob = job.work.downcast()?;
         let root = self.store.root_uri();
-        let mut submission = self.spark.prepare(job, DriverPlace::HereWithExecutors, &root).await?;
-        let master = submission.conf.remove("spark.master").filter(|it| it.starts_with("local"));
+        let hadoop_conf = self.site.get("HADOOP_CONF_DIR").map(Path::new);
+        let place = DriverPlace::HereWithExecutors;
+        let mut submission = self.spark.prepare(job, place, &root, hadoop_conf).await?;
+        let master =
+            submission.conf.own.remove("spark.master").filter(|it| it.starts_with("local"));
         let master = format!("--master={}", master.as_deref().unwrap_or(MASTER));
         submission.flags.extend([master, "--deploy-mode=client".into()]);
         // Its ports would otherwise let anyone who can reach them act as the job.
-        submission.set("spark.driver.bindAddress", "127.0.0.1");
-        submission.set("spark.driver.host", "127.0.0.1");
-        submission.suggest("spark.authenticate", "true");
-        submission.conf.entry("spark.ui.enabled".into()).or_insert_with(|| "false".into());
+        submission.conf.set("spark.driver.bindAddress", "127.0.0.1");
+        submission.conf.set("spark.driver.host", "127.0.0.1");
+        submission.conf.prefer("spark.authenticate", "true");
+        submission.conf.prefer("spark.ui.enabled", "false");
+        // The site's folder for it lies on a cluster.
+        submission.conf.prefer("spark.eventLog.enabled", "false");
 
         let mut env = base_environment();
         env.extend(self.site.clone());
         env.extend(self.spark.client.variables());
-        // Python turns times into instants in its own zone.
-        env.extend(
-            submission.setting("spark.sql.session.timeZone").map(|it| ("TZ".into(), it.into())),
-        );
+        env.extend(submission.conf.zone_variable());
         env.insert("SPARK_LOCAL_IP".into(), "127.0.0.1".into());
         env.extend(work.env.clone());
         env.insert("HADOOP_USER_NAME".into(), job.caller.user.clone());
         env.insert("HOWDAH_JOB_ID".into(), job.id.clone());
         Spark::keep_temporary_files_in(job, &mut env);
         self.store.lead_to(job, &mut submission, &mut env).await?;
-        Ok(submission.launch(job, env))
+        submission.launch(job, env).await
     }
 }

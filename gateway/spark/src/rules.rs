@@ -6,7 +6,9 @@ use howdah_common::{Error, Result, SparkJob, SparkProgram};
 
 /// How the names start of the settings that `spark-submit` only passes on in cluster mode. Others
 /// can make it read local files, fetch packages or load classes.
-const PASSED_ON: &str = "app.name blacklist. broadcast. cleaner. default. driver. dynamicAllocation. \
+const PASSED_ON: &str = "app.name blacklist. broadcast. cleaner. default. driver.cores \
+    driver.extraClassPath driver.extraJavaOptions driver.extraLibraryPath driver.maxResultSize \
+    driver.memory driver.resource. dynamicAllocation. \
     excludeOnFailure. executor. executorEnv. files.ignore files.maxPartitionBytes \
     hadoop.avro. hadoop.dfs.blocksize hadoop.dfs.replication hadoop.hive.exec.dynamic. \
     hadoop.hive.exec.max. hadoop.mapreduce.fileoutputcommitter. \
@@ -65,6 +67,7 @@ mod tests {
             assert!(!reaches_the_launcher(setting), "{setting}");
         }
         for setting in [
+            "spark.driver.defaultExtraClassPath",
             "spark.files",
             "spark.jars.packages",
             "spark.yarn.dist.files",

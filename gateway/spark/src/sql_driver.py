@@ -42,11 +42,12 @@ def show(spark: SparkSession, view: dict[str, Any]) -> None:
     rows.select("*").createTempView(name)
 
 
-def store(rows: DataFrame, output: str) -> None:
+def store(spark: SparkSession, rows: DataFrame, output: str) -> None:
     numbered = rows.toDF(*[f"c{at}" for at in range(len(rows.columns))])
     columns = zip(numbered.columns, rows.schema)
     typed = [numbered[name].cast(as_stored(field.dataType)).alias(field.name) for name, field in columns]
-    numbered.select(typed).write.option("datetimeRebaseMode", "CORRECTED").parquet(output)
+    spark.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED")
+    numbered.select(typed).write.parquet(output)
 
 
 def main() -> None:
@@ -59,7 +60,7 @@ def main() -> None:
         print(f"Running the statement on line {statement['line']}", flush=True)
         rows = spark.sql(statement["text"])
         if rows.columns and statement["is_result"]:
-            store(rows, plan["output"])
+            store(spark, rows, plan["output"])
         elif rows.columns:
             rows.write.format("noop").mode("overwrite").save()
     spark.stop()

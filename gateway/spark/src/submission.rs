@@ -1,14 +1,18 @@
 //! Turns a job into one run of `spark-submit`, but for what depends on its master.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use bytesize::ByteSize;
-use howdah_common::{Dataset, Format, JobResult, Result, SparkJob, SparkProgram, durable};
+use howdah_common::{Dataset, Format, JobResult, Kind, Result, SparkJob, SparkProgram, durable};
 use howdah_engine::{Job, supervisor::Launch};
 use howdah_store::find;
 
 use crate::{
-    client::SparkClient,
+    client::{HIVE_SITE, SparkClient},
+    settings::{JobSettings, TIME_ZONE},
     shipping::Shipper,
     sql::{SqlInputs, SqlScript},
 };
@@ -24,8 +28,6 @@ pub struct Spark {
     pub sql_inputs: SqlInputs,
     /// As in `hive.metastore.uris`.
     pub metastore: Option<String>,
-    /// The site's, where Spark also looks for `hive-site.xml`.
-    pub hadoop_conf: Option<PathBuf>,
     /// Whether tables are Hive's, and not those of the embedded catalog.
     pub has_hive: bool,
     pub max_archive: ByteSize,
@@ -44,9 +46,7 @@ pub enum DriverPlace {
 pub struct Submission {
     command: PathBuf,
     pub flags: Vec<String>,
-    pub conf: BTreeMap<String, String>,
-    /// What the site's `spark-defaults.conf` has.
-    site: BTreeMap<String, String>,
+    pub conf: JobSettings,
     app: String,
     /// The application's own.
     pub args: Vec<String>,
@@ -54,28 +54,29 @@ pub struct Submission {
 
 impl Spark {
     /// Ships the job's files, and starts nothing. `root_uri` comes before a store path in a URI.
+    /// `hadoop_conf` is the launch's `HADOOP_CONF_DIR`.
     pub async fn prepare(
         &self,
         job: &Job,
         place: DriverPlace,
         root_uri: &str,
+        hadoop_conf: Option<&Path>,
     ) -> Result<Submission> {
         let work: &SparkJob = job.work.downcast()?;
+        let site = self.client.site_folder().await?;
         let mut submission = Submission {
             command: self.client.command()?,
             flags: Vec::new(),
-            conf: work.conf.clone(),
-            site: self.client.defaults().await?,
+            conf: JobSettings::new(work.conf.clone(), site.as_deref()).await?,
             app: String::new(),
             args: Vec::new(),
         };
-        submission.conf.entry("spark.app.name".into()).or_insert_with(|| {
-            job.name.replace(|c: char| !c.is_alphanumeric() && !"-_.()[]".contains(c), " ")
-        });
-        // The zone in which Howdah reads the instants that Spark writes.
-        let zone = job.store.time_zone(&job.caller).await?;
-        submission.suggest("spark.sql.session.timeZone", zone.as_deref().unwrap_or("UTC"));
-        let has_catalog = self.choose_catalog(&mut submission);
+        let name = job.name.replace(|c: char| !c.is_alphanumeric() && !"-_.()[]".contains(c), " ");
+        submission.conf.prefer("spark.app.name", &name);
+        suggest_zone(job, &mut submission.conf).await?;
+        let mut folders = site.as_deref().into_iter().chain(hadoop_conf);
+        let has_hive_site = folders.any(|folder| folder.join(HIVE_SITE).exists());
+        let has_catalog = self.choose_catalog(&mut submission.conf, has_hive_site);
 
         // An earlier launch may have left a link there, to lead the files elsewhere.
         durable::ignore_missing(tokio::fs::remove_dir_all(job.working_folder()).await)?;
@@ -117,24 +118,19 @@ impl Spark {
         Ok(submission)
     }
 
-    /// Says whether Spark has a catalog that outlasts the job.
-    fn choose_catalog(&self, submission: &mut Submission) -> bool {
+    /// Says whether Spark has a catalog of its own.
+    fn choose_catalog(&self, conf: &mut JobSettings, has_hive_site: bool) -> bool {
         if let Some(metastore) = &self.metastore {
-            submission.suggest("spark.hadoop.hive.metastore.uris", metastore);
+            conf.suggest("spark.hadoop.hive.metastore.uris", metastore);
         }
-        let folders = [self.client.conf_dir(), self.hadoop_conf.clone()];
-        let is_set = |part: &str| submission.names().any(|name| name.contains(part));
-        if folders.iter().flatten().any(|folder| folder.join("hive-site.xml").exists())
-            || is_set("hive.metastore.uris")
+        if has_hive_site
+            || ["hive.metastore.uris", "javax.jdo."].iter().any(|it| conf.has_name_with(it))
         {
-            submission.suggest(CATALOG, "hive");
+            conf.suggest(CATALOG, "hive");
             return true;
         }
-        if is_set(CATALOG) || is_set("spark.sql.catalog.") || is_set("javax.jdo.") {
-            return true;
-        }
-        submission.suggest(WAREHOUSE, NO_WAREHOUSE);
-        false
+        conf.suggest(WAREHOUSE, NO_WAREHOUSE);
+        conf.has_name_with(CATALOG) || conf.has_name_with("spark.sql.catalog.")
     }
 
     /// In /tmp, other jobs' programs could read and change them.
@@ -158,40 +154,31 @@ impl Spark {
     }
 }
 
-impl Submission {
-    /// As the job or else its site has it.
-    pub fn setting(&self, name: &str) -> Option<&str> {
-        self.conf.get(name).or_else(|| self.site.get(name)).map(|value| value.trim())
-    }
-
-    fn names(&self) -> impl Iterator<Item = &String> {
-        self.conf.keys().chain(self.site.keys())
-    }
-
-    pub fn set(&mut self, name: &str, value: &str) {
-        self.conf.insert(name.into(), value.into());
-    }
-
-    /// Sets what neither the job nor its site has set.
-    pub fn suggest(&mut self, name: &str, value: &str) {
-        if self.setting(name).is_none() {
-            self.set(name, value);
+/// The zone in which Howdah reads the instants that Spark writes.
+async fn suggest_zone(job: &Job, conf: &mut JobSettings) -> Result<()> {
+    if conf.get(TIME_ZONE).is_none() {
+        match job.store.time_zone(&job.caller).await {
+            Ok(zone) => conf.set(TIME_ZONE, zone.as_deref().unwrap_or("UTC")),
+            // Howdah then refuses to read them.
+            Err(error) if error.kind == Kind::Unsupported => job.log(error.to_string()),
+            Err(error) => return Err(error),
         }
     }
+    Ok(())
+}
 
+impl Submission {
     fn add_list(&mut self, flag: &str, names: &[String]) {
         if !names.is_empty() {
             self.flags.push(format!("--{flag}={}", names.join(",")));
         }
     }
 
-    pub fn launch(self, job: &Job, env: BTreeMap<String, String>) -> Launch {
+    pub async fn launch(self, job: &Job, env: BTreeMap<String, String>) -> Result<Launch> {
         let mut args = self.flags;
-        for (name, value) in self.conf {
-            args.extend(["--conf".into(), format!("{name}={value}")]);
-        }
+        args.extend(self.conf.write(job).await?);
         args.push(self.app);
         args.extend(self.args);
-        Launch::of(job, self.command, args, env)
+        Ok(Launch::of(job, self.command, args, env))
     }
 }

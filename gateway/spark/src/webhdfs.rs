@@ -39,9 +39,9 @@ impl GatewayWebHdfs {
         submission: &mut Submission,
         env: &mut BTreeMap<String, String>,
     ) -> Result<()> {
-        submission.set("spark.hadoop.fs.defaultFS", &self.root_uri());
-        submission.set("spark.hadoop.dfs.http.client.retry.policy.enabled", "true");
-        submission.set("spark.hadoop.dfs.http.client.retry.policy.spec", RETRIES);
+        submission.conf.set("spark.hadoop.fs.defaultFS", &self.root_uri());
+        submission.conf.set("spark.hadoop.dfs.http.client.retry.policy.enabled", "true");
+        submission.conf.set("spark.hadoop.dfs.http.client.retry.policy.spec", RETRIES);
         let secret = job.sign_in.get("HOWDAH_TOKEN").map_or("", String::as_str);
         let services = self.services().await?;
         let tokens = howdah_files::token_file(&job.caller.user, secret, self.is_tls(), &services);
@@ -54,8 +54,10 @@ impl GatewayWebHdfs {
                     |error| Error::invalid(format!("cannot read {}: {error}", pem.display())),
                 )?;
             let file = job.write_secret("gateway.jks", &trust_store::jks(&chain)).await?;
-            submission.set("spark.hadoop.ssl.client.truststore.location", &file);
-            submission.set("spark.hadoop.ssl.client.truststore.password", trust_store::PASSWORD);
+            submission.conf.set("spark.hadoop.ssl.client.truststore.location", &file);
+            submission
+                .conf
+                .set("spark.hadoop.ssl.client.truststore.password", trust_store::PASSWORD);
         }
         Ok(())
     }

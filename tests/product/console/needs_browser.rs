@@ -29,4 +29,13 @@ macro_rules! scripts {
     )*};
 }
 
-scripts!(create_mend_and_roll_back, editing, first_visit, markup_stays_text, watching);
+scripts!(
+    calls_and_values,
+    create_mend_and_roll_back,
+    editing,
+    editing_calls,
+    first_visit,
+    markup_stays_text,
+    notify_and_applications,
+    watching
+);

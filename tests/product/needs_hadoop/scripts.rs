@@ -7,7 +7,10 @@ use crate::harness::{repository, required};
 
 fn script(text: &str) -> JobSpec {
     let files = vec![inline("wait.sh", "sleep 600"), inline("fail.sh", "exit 1")];
-    JobSpec::new("script", Work::Shell(ShellJob { script: text.into(), files, ..Default::default() }))
+    JobSpec::new(
+        "script",
+        Work::Shell(ShellJob { script: text.into(), files, ..Default::default() }),
+    )
 }
 
 fn streaming(bench: &Bench, mapper: &str, more: &str) -> String {

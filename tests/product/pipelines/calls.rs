@@ -47,7 +47,8 @@ fn called_steps_are_redone_one_by_one_from_the_stored_files(database: Database) 
     sandbox.ok(&["redo", "p"]);
     assert_eq!(sandbox.json(&["result", "get", "total", "1"])["n"], 612);
     let steps = sandbox.steps("p");
-    for part in ["c[1].deep.try:succeeded1", "c[2].deep.base:succeeded1", "c[2].deep.try:succeeded2"]
+    for part in
+        ["c[1].deep.try:succeeded1", "c[2].deep.base:succeeded1", "c[2].deep.try:succeeded2"]
     {
         assert!(steps.contains(part), "{part} in {steps}");
     }
@@ -143,4 +144,24 @@ fn a_calls_own_keys_hold_for_all_its_steps() {
     sandbox.ok(&["run", "p.yaml", "--until", "kept.try"]);
     let steps = sandbox.steps("p");
     assert!(steps.contains("kept.try:succeeded1") && !steps.contains("kept.sum:succ"), "{steps}");
+}
+
+#[test]
+fn a_called_check_guards_its_data_also_when_its_parameters_come_late_or_never() {
+    let sandbox = Sandbox::with_settings(EMBEDDED_KV);
+    let check = "[{name: ok, verify: {data: '{{ params.src }}', range: {n: {max: 5}}}}]";
+    sandbox.write("check.yaml", format!("name: check\nparams: {{src: , other: }}\nsteps: {check}"));
+    let (made, late) = ("'{{ steps.made.path }}'", "'{{ steps.pre.outputs.src }}'");
+    for (when, src, needs) in [(false, made, "c"), (true, made, "made"), (true, late, "made")] {
+        let steps = format!(
+            r#"steps:
+  - {{name: made, sql: 'SELECT 1 AS k, 99 AS n'}}
+  - {{name: pre, when: '{when}', env: {{P: {made}}}, shell: 'sleep 1; echo src=$P > $HOWDAH_OUTPUTS'}}
+  - {{name: c, call: {{file: check.yaml, params: {{src: {src}, other: {late}}}}}}}
+  - {{name: serve, needs: {needs}, publish: {{data: made, to: {{kv: {{name: bad, key: k}}}}}}}}"#
+        );
+        sandbox.pipeline("p", &steps);
+        sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("is not verified");
+        assert_ne!(sandbox.run(&["result", "get", "bad", "1"]).code, Some(0));
+    }
 }

@@ -83,7 +83,8 @@ fn a_scripts_rows_are_a_table_whose_column_drives_a_for_each() {
 fn a_printed_line_that_does_not_fit_the_columns_is_never_read_as_nulls() {
     let sandbox = Sandbox::new();
     for line in [r"north\tmany", "Starting up", r"north\t1\textra"] {
-        let shell = format!(r#"{{run: "printf 'south\t1\n{line}\n'", columns: {{s: string, n: int}}}}"#);
+        let shell =
+            format!(r#"{{run: "printf 'south\t1\n{line}\n'", columns: {{s: string, n: int}}}}"#);
         sandbox.pipeline("p", &format!("steps: [{{name: shops, shell: {shell}}}]"));
         sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("line 2");
     }
@@ -193,4 +194,28 @@ fn an_optional_check_that_fails_lets_nothing_be_published() {
     assert!(sandbox.steps("p").contains("gate:failed1"), "{}", sandbox.steps("p"));
     assert!(!sandbox.steps("p").contains("serve:succeeded"), "{}", sandbox.steps("p"));
     assert_ne!(sandbox.run(&["result", "get", "served", "1"]).code, Some(0));
+}
+
+#[test]
+fn text_that_is_computed_with_must_have_one_meaning() {
+    let sandbox = Sandbox::new();
+    let run = |template: &str| {
+        let template = template.replace('$', "steps.p.outputs.");
+        let steps = format!(
+            r#"steps:
+  - {{name: p, shell: 'printf "n=10\nfull=False\nv=1.10\n" > $HOWDAH_OUTPUTS'}}
+  - {{name: r, shell: 'printf %s "$V" > @/v', env: {{V: "{template}"}}}}"#
+        );
+        sandbox.pipeline("p", &steps);
+        sandbox.run(&["run", "p.yaml"])
+    };
+    for template in ["{{ $n * 2 }}", "{{ 'a' if $n > 500 else 'b' }}", "{% if $full %}x{% endif %}"]
+    {
+        run(template).expect_code(1).expect_stderr("depends on whether");
+    }
+    run("{{ $n | int * 2 }} {{ $full }} {{ 'v' ~ $v }} {{ 'a' if $n == '10' }}").expect_code(0);
+    assert_eq!(sandbox.read("v"), "20 False v1.10 a");
+
+    sandbox.pipeline("p", "steps: [{name: a, shell: x, when: \"exists('/in/{{ run.date }}')\"}]");
+    sandbox.run(&["check", "p.yaml"]).expect_code(2).expect_stderr("`~`");
 }

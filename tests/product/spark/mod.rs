@@ -102,3 +102,32 @@ fn settings_that_would_break_a_promise_are_refused() {
         refused.expect_code(2).expect_stderr(cause);
     }
 }
+
+/// A vendor's wrapper is asked where the site's settings are, and no value shows on a command line.
+#[test]
+fn a_sites_settings_are_kept_and_the_jobs_own_go_in_a_file() {
+    let sandbox = Sandbox::with_settings("[spark]\nhome = '../vendor'");
+    sandbox.write("etc/spark-defaults.conf", "spark.sql.session.timeZone Asia/Tokyo");
+    let wrapper = format!(
+        r#"#!/bin/sh
+test "$1" != --version || exec echo "Spark Command: java -cp /extra:{}:/jars/* -Xmx1g" >&2
+echo "TZ is $TZ, with $*" | grep -v s3cret
+for word; do case $word in --properties-file=*) cat "${{word#*=}}" ;; esac; done"#,
+        sandbox.path("etc").display()
+    );
+    stand_in_for_spark(&sandbox, &wrapper);
+    sandbox.write("a.py", "");
+    let said = sandbox.run(&["job", "spark", "--conf", "spark.key=s3cret", "a.py"]).expect_code(0);
+    let said = said.stdout + &said.stderr;
+    for part in ["TZ is Asia/Tokyo", "timeZone Asia/Tokyo", "spark.key=s3cret"] {
+        assert!(said.contains(part), "{part} in {said}");
+    }
+}
+
+fn stand_in_for_spark(sandbox: &Sandbox, script: &str) {
+    sandbox.write("script", script);
+    // Not in this process, where another test's fork could keep the file open for writing.
+    let mut install = std::process::Command::new("install");
+    install.arg("-D").args(["script", "vendor/bin/spark-submit"].map(|it| sandbox.path(it)));
+    crate::harness::Output::of(&mut install).expect_code(0);
+}

@@ -128,13 +128,14 @@ fn slow_a_jar_runs_from_the_command_line_and_its_exception_is_shown() {
 #[ignore = "needs the test cluster, Spark and its metastore"]
 fn slow_hive_tables_are_written_and_read() {
     let site = Site::shared();
-    let hive = format!("[hive]\nmetastore = {:?}\n", required("HOWDAH_TEST_SPARK_METASTORE"));
+    let [url, metastore] = ["HOWDAH_TEST_HIVE_URL", "HOWDAH_TEST_SPARK_METASTORE"].map(required);
+    let hive = format!("[hive]\nurl = {url:?}\nmetastore = {metastore:?}\n");
     let Bench { sandbox, root, .. } = Bench::new(&site, &(spark_settings() + &hive));
     let table = format!("t_{}", uuid::Uuid::new_v4().simple());
     let steps = format!(
         "name: p
 steps:
-  - {{name: base, sql: SELECT 6 AS n}}
+  - {{name: base, engine: embedded, sql: SELECT 6 AS n}}
   - name: save
     spark:
       sql: CREATE TABLE {table} STORED AS ORC LOCATION '{root}' AS SELECT n * 7 AS n FROM base

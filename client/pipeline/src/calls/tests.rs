@@ -56,7 +56,8 @@ fn a_fault_in_a_called_file_names_that_file_and_line() {
 
 #[test]
 fn a_misspelt_or_missing_parameter_is_caught() {
-    let call = |params: &str| format!("- {{name: c, call: {{file: lib/leaf.yaml, params: {params}}}}}");
+    let call =
+        |params: &str| format!("- {{name: c, call: {{file: lib/leaf.yaml, params: {params}}}}}");
     refused(&call("{shop: x, dya: 2}"), &["no parameter `dya`", "`day`"]);
     refused(&call("{day: 2}"), &["needs the parameter `shop`"]);
     refused(&call("{shop: x, day: soon}"), &["day", "number"]);

@@ -147,6 +147,21 @@ impl Call {
         called.pipeline.params_with(&given).map_err(|it| KeyProblem::from_error("call.params", it))
     }
 
+    /// Those that can be filled in, where others cannot.
+    pub fn params_at_best(&self, scope: &Scope) -> Params {
+        let declared = self.called.iter().flat_map(|called| called.pipeline.file.params.clone());
+        let mut params: Params = declared
+            .filter(|(name, default)| !default.is_null() && !self.params.contains_key(name))
+            .collect();
+        for (name, value) in &self.params {
+            let one = Params::from([(name.clone(), value.clone())]);
+            params.extend(
+                Self { params: one, ..Self::default() }.given_in(scope).unwrap_or_default(),
+            );
+        }
+        params
+    }
+
     /// Refuses a value that is not of its default's type, or would not arrive as it was given.
     pub fn check_params_in(&self, scope: &Scope) -> Result<(), KeyProblem> {
         let given = self.given_in(scope)?;

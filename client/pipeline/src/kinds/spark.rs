@@ -48,6 +48,8 @@ pub struct Spark {
     pub format: Option<Format>,
     /// For files that do not name their own.
     pub columns: Columns,
+    /// Says that the CSV files which it writes have a header. Others cannot be read as a table.
+    pub header: Option<bool>,
     /// The same as the step's `env`.
     pub env: IndexMap<String, Literal>,
     /// The same as the step's `output`.
@@ -133,6 +135,7 @@ impl Spark {
                 ("args", !self.args.is_empty()),
                 ("format", self.format.is_some()),
                 ("columns", !self.columns.is_empty()),
+                ("header", self.header.is_some()),
             ];
             if let Some((key, _)) = for_apps.into_iter().find(|(_, is_given)| *is_given) {
                 let problem =
@@ -226,5 +229,19 @@ impl JobStep for Spark {
         let format = self.format.unwrap_or(Format::Auto);
         let data = Dataset { path: output.clone(), format, columns: self.columns.parse()? };
         Ok(self.sql.is_none().then_some(data))
+    }
+
+    /// Spark writes no header by default, and quotes values even between tabs.
+    fn check_readable(&self, file_name: &str) -> Result<()> {
+        let is_csv =
+            self.format == Some(Format::Csv) || file_name.split('.').skip(1).any(|it| it == "csv");
+        let has_header = self.header == Some(true) && !self.is_delimited();
+        if !is_csv || has_header || self.format == Some(Format::Text) {
+            return Ok(());
+        }
+        Err(Error::invalid("the program wrote CSV, whose first line may be a header or a row").hint(
+            "write Parquet; or write with `header=True, escape='\"'`, and give the step `header: true`; \
+             `format: text` hands the files to another program as they are",
+        ))
     }
 }

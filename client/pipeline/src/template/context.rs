@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     Scope,
     environment::EMPTY,
+    meaning::handed_on,
     trial::{Blocks, all_of},
 };
 use crate::time;
@@ -77,23 +78,19 @@ fn only<'v, T: Serialize + 'v>(
 /// Puts a stand-in for each empty parameter, variable, item or value of a step, and says whether there was any.
 pub(super) fn mark_empty_values(context: &mut Value) -> bool {
     let mut found = false;
-    for (root, value) in context.as_object_mut().into_iter().flatten() {
-        let values: Vec<_> = match (root.as_str(), value) {
-            ("params" | "vars", Value::Object(values)) => values.values_mut().collect(),
-            ("item", item) => vec![item],
-            ("steps", Value::Object(steps)) => steps.values_mut().flat_map(handed_on).collect(),
-            _ => continue,
-        };
-        for value in values.into_iter().filter(|value| value.as_str() == Some("")) {
+    let mut mark = |value: &mut Value| {
+        if value.as_str() == Some("") {
             *value = EMPTY.into();
             found = true;
         }
+    };
+    handed_on(context).for_each(|(_, value)| mark(value));
+    for (root, value) in context.as_object_mut().into_iter().flatten() {
+        match (root.as_str(), value) {
+            ("params" | "vars", Value::Object(values)) => values.values_mut().for_each(&mut mark),
+            ("item", item) => mark(item),
+            _ => {}
+        }
     }
     found
-}
-
-fn handed_on(facts: &mut Value) -> impl Iterator<Item = &mut Value> {
-    let all = facts.as_object_mut().into_iter().flatten();
-    let named = all.filter(|(source, _)| matches!(source.as_str(), "outputs" | "first"));
-    named.filter_map(|(_, values)| values.as_object_mut()).flat_map(|values| values.values_mut())
 }

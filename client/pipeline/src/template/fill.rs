@@ -18,6 +18,7 @@ use super::{
     context::mark_empty_values,
     environment::{EMPTY, environment, out_of_fuel},
     file_tests,
+    meaning::check_one_meaning,
     trial::{Blocks, try_out},
 };
 use crate::{
@@ -88,6 +89,13 @@ impl Scope {
         let mut context = self.context(&compiled.instructions, &compiled.blocks);
         let (output, spans) = render(&context)?;
         budget::spend(output.len())?;
+        if text.contains("steps") {
+            let parts: Vec<_> = spans.iter().map(|span| &output[span.output_range()]).collect();
+            check_one_meaning(text, &context, &parts, |context| {
+                let (output, spans) = render(context).ok()?;
+                Some(spans.iter().map(|span| output[span.output_range()].to_owned()).collect())
+            })?;
+        }
         // An empty value leaves no trace in `'/logs/' ~ params.day`, so it is tried with a stand-in.
         let traced = match mark_empty_values(&mut context).then(|| render(&context)) {
             Some(Err(error)) if error.kind == howdah_common::Kind::LimitExceeded => {

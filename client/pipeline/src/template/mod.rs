@@ -6,6 +6,7 @@ mod environment;
 mod file_tests;
 mod fill;
 mod found;
+mod meaning;
 mod scope;
 mod trial;
 
@@ -13,4 +14,5 @@ pub(crate) use chains::{Syntax, check_chains};
 pub use file_tests::{FileQuestion, FileTest};
 pub(crate) use fill::{expression, names_in, names_in_expression};
 pub use found::{Answers, Found};
+pub(crate) use meaning::{HANDED_ON, as_number, as_yes_or_no, reread};
 pub use scope::{Counters, Scope, StepFacts};

@@ -2,7 +2,7 @@
 
 use howdah_client::Client;
 use howdah_common::{Result, StorePath};
-use howdah_pipeline::{Pipeline, Scope, Usage};
+use howdah_pipeline::{Pipeline, Scope, Usage, Verify};
 use serde::{Deserialize, Serialize};
 
 use super::identity::DataIdentity;
@@ -116,7 +116,10 @@ impl<'a> RunData<'a> {
             let record = (self.record)(position);
             // Two calls may each check and publish the same rows, and need no order for that.
             let is_apart = record.is_none() && self.pipeline.caller_of(position) != caller;
-            if is_apart && self.pipeline.guards_its_own_file(position) || is_left_out(position) {
+            let is_called = self.pipeline.frame_of(position).is_some();
+            if is_apart && is_called && self.pipeline.guards_its_own_file(position)
+                || is_left_out(position)
+            {
                 return None;
             }
             let mut guard = VerifyGuard { position, name: &step.name, record, path: None };
@@ -126,9 +129,23 @@ impl<'a> RunData<'a> {
         });
         let (tied, others) = all.partition(|guard| {
             let reads_same = |path: &StorePath| self.route(path, published).is_some();
-            tied_by_file.contains(&guard.position) || guard.path.as_ref().is_some_and(reads_same)
+            tied_by_file.contains(&guard.position)
+                || guard
+                    .path
+                    .as_ref()
+                    .map_or_else(|| self.may_yet_read(guard, position), reads_same)
         });
         VerifyGuards { tied, others }
+    }
+
+    /// Whether a check that has no order with the `publish` may turn out to read its files.
+    fn may_yet_read(&self, check: &VerifyGuard, publish: usize) -> bool {
+        let pipeline = self.pipeline;
+        let is_open = |verify: &Verify| pipeline.is_open_until_run(check.position, &verify.data);
+        check.record.is_none()
+            && pipeline.steps[check.position].verify().is_some_and(is_open)
+            && !pipeline.guards_its_own_file(check.position)
+            && !pipeline.with_ancestors(check.position).contains(&publish)
     }
 
     /// The copies and moves that brought the rows at `checked` to `published`, the last one first.

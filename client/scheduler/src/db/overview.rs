@@ -47,7 +47,8 @@ pub(crate) async fn step_states(
     }
     let places: Vec<_> = (1..=run_ids.len()).map(|at| format!("${at}")).collect();
     let sql = format!(
-        "SELECT run_id, name, state FROM steps WHERE run_id IN ({}) AND name NOT LIKE '%]'",
+        "SELECT run_id, name, state FROM steps WHERE run_id IN ({}) AND name NOT LIKE '%]' \
+         AND name NOT LIKE '% (call)'",
         places.join(", ")
     );
     let mut query = sqlx::query_as::<_, (String, String, String)>(AssertSqlSafe(sql));

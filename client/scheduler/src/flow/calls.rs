@@ -105,7 +105,11 @@ impl Flow {
         let failed = &self.steps[at.0];
         let error = failed.error.clone().unwrap_or_else(|| Error::internal("it failed"));
         // That of a call names the step already.
-        Err(if steps[at.0].call().is_some() { error } else { error.context(&failed.name) })
+        Err(if steps[at.0].call().is_some() {
+            error
+        } else {
+            error.context(format!("`{}`", failed.name))
+        })
     }
 
     /// Refuses what the call's steps could not be given.

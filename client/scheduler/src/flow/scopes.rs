@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use howdah_common::Result;
-use howdah_pipeline::{CallRole, Params, Scope, StepFacts, ValueSource};
+use howdah_pipeline::{CallRole, Scope, StepFacts, ValueSource};
 
 use super::{Flow, RunDefinition, StepRecord};
 
@@ -32,10 +32,17 @@ impl RunRecords<'_> {
         Ok(scope)
     }
 
-    /// With no parameters where [`Self::scope`] fails.
+    /// Where [`Self::scope`] fails, it lacks the parameters that cannot be filled in.
     pub fn scope_at_best(self, position: usize) -> Scope {
-        let bare = |_| Scope { params: Params::new(), ..self.scope_with_runs_params(position) };
-        self.scope(position).unwrap_or_else(bare)
+        self.scope(position).unwrap_or_else(|_| {
+            let pipeline = &self.plan.pipeline;
+            let params = pipeline.frame_of(position).and_then(|frame| {
+                let mut outer = self.scope_at_best(frame.opening);
+                outer.item = self.item(frame.opening, frame.item);
+                Some(pipeline.steps[frame.opening].call()?.params_at_best(&outer))
+            });
+            Scope { params: params.unwrap_or_default(), ..self.scope_with_runs_params(position) }
+        })
     }
 
     fn scope_with_runs_params(self, position: usize) -> Scope {

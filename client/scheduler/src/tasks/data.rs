@@ -32,7 +32,7 @@ impl TaskContext {
         record.result().ok_or_else(|| {
             let hint = match record.by_hand {
                 Some(_) => format!("it was marked by hand; `--from-step {}` runs it", record.name),
-                None => "a `sql` step has a result only if it ends with a query".into(),
+                None => "SQL has a result only if it ends with a query, and a program only if it writes to `step.output`".into(),
             };
             Error::invalid(format!("step `{step}` left no result")).hint(hint)
         })

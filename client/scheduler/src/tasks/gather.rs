@@ -1,6 +1,6 @@
 //! Makes one result of a step's items or rounds, or of a call.
 
-use howdah_common::{Dataset, Error, Result};
+use howdah_common::{Dataset, Error, Result, StorePath};
 use howdah_pipeline::Counters;
 
 use super::{TaskContext, count};
@@ -77,18 +77,32 @@ async fn join_results(context: &TaskContext) -> Result<Option<Dataset>> {
             ))
             .hint("give every item the same columns, with CAST or `columns`"));
         }
-        for file in gateway.list(&result.path).await? {
-            context.check_stop()?;
-            if !file.path.is_hidden() {
-                // A name that starts with an escaped `key=value` folder must keep that key.
-                let joint = if file.path.name().contains("%2F") { "%2F" } else { "-" };
-                let copy =
-                    output.join(&format!("item-{:04}{joint}{}", at + 1, file.path.name()))?;
-                gateway.copy(&file.path, &copy, true).await?;
-            }
-        }
+        copy_item(context, at + 1, &result.path).await?;
     }
     Ok(Some(Dataset { path: output.clone(), ..first.clone() }))
+}
+
+/// Items share their `key=value` folders, whose names are columns.
+async fn copy_item(context: &TaskContext, number: usize, result: &StorePath) -> Result<()> {
+    let gateway = &context.steward;
+    let mut folders = vec![(result.clone(), context.output()?.clone())];
+    while let Some((from, to)) = folders.pop() {
+        for file in gateway.list(&from).await?.into_iter().filter(|it| !it.path.is_hidden()) {
+            context.check_stop()?;
+            let name = file.path.name();
+            if file.is_folder() && name.contains('=') {
+                gateway.make_folders(&to.join(name)?).await?;
+                folders.push((file.path.clone(), to.join(name)?));
+                continue;
+            }
+            // A name that starts with an escaped `key=value` folder must keep that key.
+            let joint = if name.contains("%2F") { "%2F" } else { "-" };
+            gateway
+                .copy(&file.path, &to.join(&format!("item-{number:04}{joint}{name}"))?, true)
+                .await?;
+        }
+    }
+    Ok(())
 }
 
 /// The last step of a call's item, if that has no result because an `optional` step failed.

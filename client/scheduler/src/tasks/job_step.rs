@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use howdah_common::{Error, JobResult, JobStatus, Kind, Result};
+use howdah_common::{Error, JobResult, JobStatus, Kind, Result, StorePath};
 use howdah_pipeline::{InputData, JobInputs, JobStep, param_text, param_variable, time};
 
 use super::{TaskContext, count, job_files::bring_files};
@@ -25,9 +25,27 @@ pub(super) async fn run(step: &dyn JobStep, context: &TaskContext) -> Result<Out
             return Err(Error::new(Kind::JobFailed, message)
                 .hint("have it wait for its jobs, and fail when one of them does"));
         }
+        if written.is_some() && is_read_by_a_step(context) {
+            step.check_readable(first_file(context, &result.path).await?.name())?;
+        }
         outcome.result = written.map(|_| result);
     }
     Ok(outcome)
+}
+
+fn is_read_by_a_step(context: &TaskContext) -> bool {
+    context.step.repeat.is_some() || context.plan.is_read(context.unit.position)
+}
+
+/// At any depth, or else the folder that has none.
+async fn first_file(context: &TaskContext, path: &StorePath) -> Result<StorePath> {
+    let mut found = context.gateway.file_status(path).await?;
+    while found.is_folder() {
+        let entries = context.gateway.list(&found.path).await?;
+        let Some(entry) = entries.into_iter().find(|it| !it.path.is_hidden()) else { break };
+        found = entry;
+    }
+    Ok(found.path)
 }
 
 pub(super) fn outcome_of(job: JobStatus) -> Outcome {

@@ -73,7 +73,10 @@ fn files_between(
 }
 
 fn why_not(guard: &VerifyGuard) -> String {
-    let Some(record) = guard.record else { return "does not come before this step".into() };
+    let Some(record) = guard.record else {
+        let doubt = if guard.path.is_none() { "may check it, and " } else { "" };
+        return format!("{doubt}does not come before this step");
+    };
     match &record.by_hand {
         Some(by) => format!("was marked {} by {by}", record.state()),
         None if record.state() == State::Failed => "failed".into(),

@@ -106,6 +106,7 @@ pub struct StepView {
     #[serde(default)]
     pub optional: bool,
     /// The files and the values of results that were looked up for it, by their names in templates.
+    /// One that was not there is `null`.
     #[serde(default)]
     pub looked_up: BTreeMap<String, serde_json::Value>,
     /// Who skipped it or marked it succeeded.
@@ -330,7 +331,8 @@ fn view_step(flow: &Flow, unit: Unit, activity: Option<Activity>) -> StepView {
     let found = opening.filter(|_| item.is_none()).unwrap_or(record).found.iter();
     let looked_up = found.filter_map(|(name, found)| match found {
         Found::Value(value) => Some((name.clone(), value.clone())),
-        Found::Nothing(_) | Found::Refused(_) => None,
+        Found::Nothing(_) => Some((name.clone(), serde_json::Value::Null)),
+        Found::Refused(_) => None,
     });
     StepView {
         name: record.name.clone(),

@@ -188,6 +188,7 @@ fn check_values(script: &Filled) -> Result<()> {
             match token.kind {
                 _ if own.values.is_empty() => {}
                 TokenKind::Word => check_word(token, at == 0)?,
+                TokenKind::Text if is_raw(script, token) => check_raw(&own)?,
                 TokenKind::Text => _ = read_string(script, token)?,
                 _ => {}
             }
@@ -240,6 +241,20 @@ fn check_word(token: &Lexeme, starts_statement: bool) -> Result<()> {
         .hint("put a name in backticks, or choose between keywords with {% if %}"))
 }
 
+/// Spark reads no escapes in `r'…'`.
+fn is_raw(script: &Filled, string: &Lexeme) -> bool {
+    let before = script.text[..string.span.start].strip_suffix(['r', 'R']);
+    before.is_some_and(|before| !before.ends_with(is_word_char))
+}
+
+fn check_raw(string: &Filled) -> Result<()> {
+    if string.values.iter().any(|span| string.text[span.clone()].contains('\\')) {
+        return Err(Error::invalid("a raw string cannot hold this value, since it has no escapes")
+            .hint("put the value in a plain string, and join the two with `concat`"));
+    }
+    Ok(())
+}
+
 /// What a string stands for. Fails if a value would be read as part of an escape.
 fn read_string(script: &Filled, token: &Lexeme) -> Result<Filled> {
     let body = script.slice(token.span.start + 1..token.span.end - 1);
@@ -266,6 +281,7 @@ fn check_paths(statement: &Filled) -> Result<()> {
     if first.starts_command() {
         return check_arguments(statement, first.is("set"));
     }
+    check_path_option(statement, &found)?;
     let is_import = first.is("import");
     let mut follows_keyword = false;
     // Strings side by side are one.
@@ -279,6 +295,20 @@ fn check_paths(statement: &Filled) -> Result<()> {
         }
         follows_keyword =
             BEFORE_PATHS.iter().any(|word| run[0].is(word)) || is_import && run[0].is("from");
+    }
+    Ok(())
+}
+
+/// Spark's `OPTIONS (path '…')`, whose key may be quoted or have a `=`.
+fn check_path_option(statement: &Filled, words: &[Lexeme]) -> Result<()> {
+    let options =
+        words.iter().skip_while(|word| !word.is("options")).take_while(|it| it.text != ")");
+    let options: Vec<_> = options.filter(|word| word.text != "=").collect();
+    for pair in options.windows(2) {
+        let is_key = pair[0].text.trim_matches(['\'', '"']).eq_ignore_ascii_case("path");
+        if is_key && pair[1].kind == TokenKind::Text {
+            read_string(statement, pair[1])?.check_path(PathKind::Pattern)?;
+        }
     }
     Ok(())
 }

@@ -46,6 +46,8 @@ fn a_value_that_would_be_more_is_refused() {
     for (template, value, cause) in [
         ("SET a=Bob's;\nSELECT @", "1; DROP TABLE t", "neither a number"),
         ("SELECT 1; @ TABLE t", "drop", "keyword"),
+        (r"SELECT x RLIKE r'^@\d'", "' OR true --", "raw string"),
+        ("INSERT OVERWRITE DIRECTORY USING orc OPTIONS ('path' = '/r/@') SELECT 1", "..", ".."),
         ("INSERT @ TABLE t SELECT 1", "OVERWRITE", "keyword"),
         ("SELECT t@", "-1", "part of a name"),
         ("SELECT '\\@'", "n", "backslash"),

@@ -38,6 +38,8 @@ pub struct ClientSetup {
     pub overrides: BTreeMap<String, String>,
     /// Never a user's own, since the client is tried with these outside any sandbox.
     pub variables: BTreeMap<String, String>,
+    /// Variables that keep the value which the client was started with.
+    pub kept: Vec<&'static str>,
     pub jars: Vec<PathBuf>,
     pub java_option: Option<String>,
 }
@@ -133,12 +135,19 @@ impl ClientSetup {
     /// Runs the site's script, and then puts back what that may have replaced.
     fn script(&self, sites: Option<&Path>) -> io::Result<String> {
         let mut script = String::new();
+        for name in &self.kept {
+            script += &format!("_howdah_{name}=${{{name}-}}\n");
+        }
         if let Some(sites) = sites {
             script += &format!(". {}\n", quote(&text(sites))?);
         }
         script += "_howdah_hadoop_finalize() {\n";
         for (name, value) in self.fixed_variables() {
             script += &format!("  export {name}={}\n", quote(&value)?);
+        }
+        for name in &self.kept {
+            script +=
+                &format!("  [ -z \"$_howdah_{name}\" ] || export {name}=\"$_howdah_{name}\"\n");
         }
         // Hadoop 3 warns of this variable, so it is not set where it was not.
         script += "  [ -z \"${YARN_CONF_DIR-}\" ] || export YARN_CONF_DIR=\"$HADOOP_CONF_DIR\"\n";
@@ -238,7 +247,7 @@ mod tests {
     #[test]
     fn each_of_the_sites_scripts_runs_and_takes_nothing_from_the_job() {
         let sites = "export HADOOP_CONF_DIR=/etc/site YARN_CONF_DIR=/etc/site KEPT=yes
-            export HADOOP_USER_NAME=hdfs HADOOP_CLASSPATH=/site.jar
+            export OWN=site HADOOP_USER_NAME=hdfs HADOOP_CLASSPATH=/site.jar
             export HADOOP_CLIENT_OPTS=\"-Xmx1g $HADOOP_CLIENT_OPTS\"
             return";
         let names = [MAIN_SCRIPT, "yarn-env.sh", "mapred-env.sh", "hadoop-user-functions.sh"];
@@ -247,23 +256,24 @@ mod tests {
         let setup = ClientSetup {
             folder: own.path().join("it's $(a) *"),
             variables: [("HADOOP_USER_NAME".into(), "ann".into())].into(),
+            kept: vec!["OWN"],
             jars: vec!["/own.jar".into()],
             java_option: Some("-Dtmp=/t".into()),
             ..ClientSetup::default()
         };
         setup.write(original.path()).unwrap();
-        let mut env = BTreeMap::new();
+        let mut env = BTreeMap::from([("OWN".into(), "own".into())]);
         setup.add_to(&mut env);
 
         let folder = text(&setup.folder);
-        let show = r#". "$HADOOP_CONF_DIR/$0"; printenv KEPT HADOOP_CONF_DIR YARN_CONF_DIR \
+        let show = r#". "$HADOOP_CONF_DIR/$0"; printenv KEPT OWN HADOOP_CONF_DIR YARN_CONF_DIR \
             HADOOP_USER_NAME HADOOP_CLASSPATH HADOOP_CLIENT_OPTS"#;
         for name in names {
             let shown = Command::new("bash").args(["-euc", show, name]).envs(&env).output();
             assert_eq!(
                 String::from_utf8(shown.unwrap().stdout).unwrap(),
                 format!(
-                    "yes\n{folder}\n{folder}\nann\n{folder}:/own.jar:/site.jar\n-Xmx1g -Dtmp=/t\n"
+                    "yes\nown\n{folder}\n{folder}\nann\n{folder}:/own.jar:/site.jar\n-Xmx1g -Dtmp=/t\n"
                 )
             );
         }

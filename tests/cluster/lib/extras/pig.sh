@@ -9,6 +9,9 @@ pig_install() { install_once "$pig_home" lay_out_pig; }
 
 lay_out_pig() {
     fetch_jars pig "$pig_home/lib"
+    # Pig ships this class with each job, for bloom joins. Only its own download has it.
+    echo 'package org.apache.pig.org.roaringbitmap; public class RoaringBitmap {}' >"$pig_home/RoaringBitmap.java"
+    (cd "$pig_home" && javac --release 8 -d . RoaringBitmap.java && jar cf lib/roaring.jar org)
     cat >"$pig_home/pig" <<END
 #!/bin/sh
 HADOOP_CLASSPATH='$pig_home/lib/*' exec hadoop jar '$pig_home/lib/pig-0.18.0.jar' \\

@@ -61,6 +61,7 @@ pub async fn plan(cluster: &YarnCluster, job: &Job) -> Result<Launch> {
     ship(cluster, job, Shipment::Jars, libjars, &mut overrides).await?;
 
     let setup = ClientSetup {
+        kept: Vec::new(),
         folder: job.dir.join("conf"),
         defaults: defaults(cluster, job),
         overrides,

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use howdah_common::{Error, Kind, Result};
+use howdah_common::{Error, FileSource, Kind, Result, ShellJob};
 use howdah_engine::Job;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -19,6 +19,9 @@ use crate::yarn::{
     untagged,
 };
 
+/// A script with one of these words is not let go until YARN has answered.
+const SUBMITTERS: [&str; 9] =
+    ["distcp", "hadoop", "hive", "mapred", "pig", "spark-sql", "spark-submit", "sqoop", "yarn"];
 const FASTEST_POLL: Duration = Duration::from_millis(500);
 const SLOWEST_POLL: Duration = Duration::from_secs(5);
 /// A program that was killed may have left a submission on its way.
@@ -56,9 +59,11 @@ impl<'a> ScriptWatch<'a> {
             sleep(LATE_SUBMISSION).await;
         }
         let mentioned = untagged::mentioned(job).await;
-        let has_sign = !mentioned.is_empty() || !job.progress.borrow().applications.is_empty();
+        let has_sign = !mentioned.is_empty()
+            || !job.progress.borrow().applications.is_empty()
+            || job.work.downcast().is_ok_and(names_a_submitter);
         if !has_sign {
-            match timeout(PATIENCE, self.look()).await {
+            match timeout(PATIENCE, self.look_and_kill(None)).await {
                 Ok(Ok(apps)) if apps.is_empty() => return Ok(()),
                 Ok(Ok(_)) => {}
                 Ok(Err(_)) | Err(_) => {
@@ -166,6 +171,16 @@ impl<'a> ScriptWatch<'a> {
         });
         Ok(apps)
     }
+}
+
+fn names_a_submitter(shell: &ShellJob) -> bool {
+    let files = shell.files.iter().filter_map(|file| match &file.source {
+        FileSource::Inline(bytes) => str::from_utf8(bytes).ok(),
+        FileSource::Store(_) => None,
+    });
+    let texts = files.chain([shell.script.as_str()]);
+    let mut words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '-'));
+    words.any(|word| SUBMITTERS.contains(&word))
 }
 
 /// A session of Tez that is closed has only ENDED.

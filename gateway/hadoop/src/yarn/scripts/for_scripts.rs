@@ -50,12 +50,14 @@ impl ClusterForScripts for YarnForScripts {
         let setup = ClientSetup {
             folder: job.dir.join("conf"),
             overrides: [mapreduce::TAGS, TEZ_TAGS].map(tags).into(),
+            kept: vec!["HADOOP_USER_NAME", "HADOOP_TOKEN_FILE_LOCATION"],
             java_option: java_options(job),
             ..ClientSetup::default()
         };
         setup.write_folder(site).await?;
         env.extend(self.cluster.client.environment());
-        env.extend(self.spark.variables());
+        // Its others, such as JAVA_HOME, would change the script's other tools too.
+        env.extend(self.spark.variables().into_iter().filter(|(name, _)| name.contains("SPARK")));
         setup.add_to(env);
         env.insert("HOWDAH_YARN_TAG".into(), job_tag(job));
         let options = env.entry("SPARK_SUBMIT_OPTS".into()).or_default();

@@ -1,5 +1,7 @@
 //! Turns a job into one run of `spark-submit --master yarn`.
 
+use std::collections::BTreeMap;
+
 use howdah_common::{DeployMode, Result, SparkJob};
 use howdah_engine::{Job, supervisor::Launch};
 use howdah_spark::{DriverPlace, Spark};
@@ -15,33 +17,35 @@ pub async fn plan(cluster: &YarnCluster, spark: &Spark, job: &Job) -> Result<Lau
         DeployMode::Cluster => DriverPlace::Container,
         DeployMode::Client => DriverPlace::Here,
     };
-    let mut submission = spark.prepare(job, place, cluster.hdfs.root_uri()).await?;
-    submission.conf.remove("spark.master");
+    let site = Some(cluster.site.folder());
+    let mut submission = spark.prepare(job, place, cluster.hdfs.root_uri(), site).await?;
+    submission.conf.own.remove("spark.master");
     submission
         .flags
         .extend(["--master=yarn".into(), format!("--deploy-mode={}", work.deploy_mode)]);
-    let tags = tags_beside(job, submission.setting(TAGS));
-    submission.set(TAGS, &tags);
-    submission.set("spark.yarn.maxAppAttempts", "1");
+    let tags = tags_beside(job, submission.conf.get(TAGS));
+    submission.conf.set(TAGS, &tags);
+    submission.conf.set("spark.yarn.maxAppAttempts", "1");
 
     let mut env = cluster.client.environment();
     env.extend(spark.client.variables());
-    let mut given = work.env.clone();
+    let mut given = BTreeMap::from_iter(submission.conf.zone_variable());
+    given.extend(work.env.clone());
     given.insert("HOWDAH_JOB_ID".into(), job.id.clone());
     for (name, value) in &given {
         // Python's workers get an executor's variables as they are written here, escapes and all.
         if quoting::variable(value) == *value && value.trim() == value {
-            submission.conf.entry(format!("spark.executorEnv.{name}")).or_insert(value.clone());
+            submission.conf.prefer(&format!("spark.executorEnv.{name}"), value);
         }
     }
     match work.deploy_mode {
         DeployMode::Client => env.extend(given),
         DeployMode::Cluster => {
             // The client leaves once it has submitted, so a long job holds no JVM and no slot here.
-            submission.set("spark.yarn.submit.waitAppCompletion", "false");
+            submission.conf.set("spark.yarn.submit.waitAppCompletion", "false");
             for (name, value) in &given {
                 let name = format!("spark.yarn.appMasterEnv.{name}");
-                submission.set(&name, &quoting::variable(value));
+                submission.conf.set(&name, &quoting::variable(value));
             }
             submission.args.iter_mut().for_each(|arg| *arg = quoting::argument(arg));
         }
@@ -53,5 +57,5 @@ pub async fn plan(cluster: &YarnCluster, spark: &Spark, job: &Job) -> Result<Lau
         submission.flags.push(format!("--proxy-user={owner}"));
     }
     Spark::keep_temporary_files_in(job, &mut env);
-    Ok(submission.launch(job, env))
+    submission.launch(job, env).await
 }

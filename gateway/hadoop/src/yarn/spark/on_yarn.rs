@@ -87,9 +87,14 @@ impl Framework for SparkOnYarn {
         Duration::from_secs(1)
     }
 
-    /// YARN does not count a master against its attempts if it was preempted or its node was lost.
     fn objection(&self, job: &Job, application: &YarnApplication) -> Option<Error> {
-        let id = &application.id;
+        let YarnApplication { id, user, .. } = application;
+        if !user.eq_ignore_ascii_case(&job.caller.user) {
+            let message = format!("Spark submitted {id} as `{user}`, and not as the job's owner");
+            let hint = "have the site's spark-env.sh leave HADOOP_USER_NAME as it finds it";
+            return Some(Error::new(Kind::JobFailed, message).hint(hint));
+        }
+        // YARN does not count a master against its attempts if it was preempted or its node was lost.
         (!has_driver_here(&job.work) && application.attempts() > 1).then(|| {
             let message = format!(
                 "YARN lost the driver of {id} and started it again, over what it had written"
