@@ -10,7 +10,8 @@ use howdah_common::{
 
 use super::{
     jar::name_and_value,
-    submit::{SubmitOptions, job_file},
+    sql::print_rows,
+    submit::{JobLog, SubmitOptions, job_file, report},
 };
 use crate::context::CommandContext;
 
@@ -89,7 +90,7 @@ pub struct SparkCommand {
     /// Taken and ignored, since the log is always shown
     #[arg(short, long, hide = true)]
     verbose: bool,
-    /// Statements of Spark SQL, in place of an application
+    /// Statements of Spark SQL, in place of an application; the last one's rows are printed
     #[arg(short = 'e', long, value_name = "SQL", conflicts_with_all = ["app", "main_class"])]
     sql: Option<String>,
     /// A jar or a Python file, local or an hdfs:// URI, and then its own arguments
@@ -160,7 +161,14 @@ impl SparkCommand {
             deploy_mode,
             ..SparkJob::new(program)
         };
-        self.options.run(context, &name, Work::Spark(job)).await
+        let work = Work::Spark(job);
+        if self.options.detach || self.options.json {
+            return self.options.run(context, &name, work).await;
+        }
+        let job = self.options.submit_and_follow(context, &name, work, JobLog::Shown).await?;
+        let Some(data) = &job.result.data else { return report(&job, false) };
+        print_rows(&job, context.gateway().await?.read_rows(data).await?, false).await?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 

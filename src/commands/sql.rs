@@ -10,7 +10,7 @@ use clap::{ArgGroup, Args};
 use console::{Alignment, measure_text_width, pad_str, style};
 use futures::TryStreamExt;
 use howdah_client::Rows;
-use howdah_common::{Error, JobState, Result, SqlJob, StorePath, Work};
+use howdah_common::{Error, JobState, JobStatus, Result, SqlJob, StorePath, Work};
 use howdah_export::JsonRows;
 
 use super::{
@@ -91,14 +91,8 @@ impl SqlCommand {
         let rows = context.gateway().await?.read_rows(data).await?;
         if self.options.json {
             print_json_lines(rows).await?;
-        } else if stdout().is_terminal() {
-            let count = print_aligned(rows).await?;
-            if let Some((start, end)) = job.started_at.zip(job.finished_at) {
-                let noun = if count == 1 { "row" } else { "rows" };
-                errln!("{count} {noun} in {}", time_between(start, end));
-            }
         } else {
-            print_tab_separated(rows, self.header).await?;
+            print_rows(&job, rows, self.header).await?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -122,6 +116,19 @@ impl SqlCommand {
         }
         Ok(preamble)
     }
+}
+
+/// As a table on a terminal, and else between tabs.
+pub async fn print_rows(job: &JobStatus, rows: Rows, has_header: bool) -> Result<()> {
+    if !stdout().is_terminal() {
+        return print_tab_separated(rows, has_header).await;
+    }
+    let count = print_aligned(rows).await?;
+    if let Some((start, end)) = job.started_at.zip(job.finished_at) {
+        let noun = if count == 1 { "row" } else { "rows" };
+        errln!("{count} {noun} in {}", time_between(start, end));
+    }
+    Ok(())
 }
 
 fn read_script(file: &Path) -> Result<String> {

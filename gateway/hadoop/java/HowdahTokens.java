@@ -1,3 +1,6 @@
+// Hadoop 3's script runs no class that is in no package.
+package howdah;
+
 import java.io.DataOutputStream;
 import java.io.FileOutputStream;
 import java.net.InetSocketAddress;

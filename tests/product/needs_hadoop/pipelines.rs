@@ -89,3 +89,27 @@ steps:
     assert_eq!(written.trim(), "line imported imported stored");
     assert!(sandbox.ok(&["logs", "p", "job"]).contains("application_"));
 }
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_file_that_is_published_over_one_with_an_acl_is_not_opened_to_its_group() {
+    let site = Site::shared();
+    let Bench { sandbox, root, .. } = Bench::new(&site, "");
+    let file = format!("{root}/n.csv");
+    let steps = format!(
+        "name: p
+steps:
+  - {{name: rows, sql: SELECT 1 AS n}}
+  - {{name: serve, publish: {{data: rows, to: [{{file: {{name: n, path: {file}}}}}]}}}}"
+    );
+    sandbox.write("p.yaml", steps);
+    sandbox.ok(&["run", "p.yaml"]);
+    let hadoop = |args: &[&str]| {
+        let mut command = std::process::Command::new(&site.hadoop);
+        crate::harness::Output::of(command.arg("fs").args(args)).expect_code(0).stdout
+    };
+    hadoop(&["-setfacl", "--set", "user::rw-,user:bob:r--,group::---,other::---", &file]);
+    sandbox.ok(&["run", "p.yaml"]);
+    let rights = hadoop(&["-getfacl", &file]);
+    assert!(rights.contains("group::---") && rights.contains("other::---"), "{rights}");
+}

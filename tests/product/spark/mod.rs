@@ -33,7 +33,8 @@ fn spark_settings() -> String {
 fn rows_of(sandbox: &Sandbox, step: &str) -> Vec<String> {
     let run = sandbox.json(&["status", "p", "--json"]);
     let step = run["steps"].as_array().unwrap().iter().find(|it| it["name"] == step).unwrap();
-    let path = step["result"]["path"].as_str().unwrap_or_else(|| panic!("no result: {step}"));
+    let path =
+        step["outcome"]["result"]["path"].as_str().unwrap_or_else(|| panic!("no result: {step}"));
     let text = sandbox.ok(&["fs", "cat", &format!("{path}/part-*")]);
     let mut lines: Vec<_> = text.lines().map(String::from).collect();
     lines.sort();

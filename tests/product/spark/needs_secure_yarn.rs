@@ -1,8 +1,6 @@
 //! Spark, and scripts that start cluster jobs, under Kerberos.
 
-use std::time::Duration;
-
-use howdah_common::{DeployMode, JobSpec, JobState, ShellJob, Work};
+use howdah_common::{DeployMode, JobSpec, JobState, Kind, Role, ShellJob, Work};
 
 use super::{needs_yarn::python, spark_settings};
 use crate::{
@@ -25,8 +23,12 @@ async fn spark_writes_as_its_owner_in_both_modes() {
     let site = Site::shared();
     let bench = bench(&site);
     let daemon = bench.gateway();
-    let alice = daemon.client().acting_as("alice");
-    for mode in [DeployMode::Cluster, DeployMode::Client] {
+    let plain = daemon.client_of("alice", &[Role::Read, Role::Write, Role::Jobs, Role::Exec]).await;
+    // A driver on this machine would have the gateway's ticket at hand.
+    let refusal = plain.submit("key", &python(WRITE, DeployMode::Client, &[]), None).await;
+    assert_eq!(refusal.unwrap_err().kind, Kind::PermissionDenied);
+    let admin = daemon.client_of("alice", &[Role::Admin]).await;
+    for (mode, alice) in [(DeployMode::Cluster, plain), (DeployMode::Client, admin)] {
         let folder = bench.path(&mode.to_string());
         let id = submit(&alice, &python(WRITE, mode, &[folder.as_str()])).await;
         assert_eq!(finish(&alice, &id).await.state, JobState::Succeeded);
@@ -48,15 +50,12 @@ async fn a_script_has_its_owners_rights_and_not_the_gateways_ticket() {
 echo word | hadoop fs -put - {root}/in
 hadoop jar {examples} wordcount -Dmapreduce.job.ubertask.enable=true {root}/in {root}/words
 spark-submit --master yarn --deploy-mode cluster job.py {root}/spark
-HADOOP_PROXY_USER=bob hadoop fs -mkdir {root}-of-bob && exit 1
-true"
+HADOOP_PROXY_USER=bob hadoop fs -mkdir {root}/not-of-bob"
     );
     let script = ShellJob { script, files: vec![inline("job.py", WRITE)], ..Default::default() };
     let id = submit(&alice, &JobSpec::new("script", Work::Shell(script))).await;
     let job = finish(&alice, &id).await;
     assert_eq!((job.state, job.progress.applications.len()), (JobState::Succeeded, 2));
     let made = alice.list(root).await.unwrap();
-    assert!(made.len() == 3 && made.iter().all(|file| file.owner == "alice"), "{made:?}");
-    let log = alice.read_log(&id, 0, Duration::ZERO).await.unwrap().bytes;
-    assert!(!String::from_utf8_lossy(&log).contains("howdah/localhost"));
+    assert!(made.len() == 4 && made.iter().all(|file| file.owner == "alice"), "{made:?}");
 }

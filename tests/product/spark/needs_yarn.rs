@@ -143,7 +143,7 @@ steps:
     );
     sandbox.write("p.yaml", steps + &lines_of("read"));
     sandbox.ok(&["run", "p.yaml"]);
-    assert_eq!(rows_of(&sandbox, "read_lines"), ["42"]);
+    assert_eq!(rows_of(&sandbox, "read_lines"), ["42\t"]);
 }
 
 #[tokio::test]

@@ -62,11 +62,7 @@ pub(super) fn check_one_meaning(
             continue;
         };
         if let Some(other) = as_number(text).or_else(|| as_yes_or_no(text)) {
-            spelt.push((
-                name.clone(),
-                text.to_owned(),
-                param_text(&other),
-            ));
+            spelt.push((name.clone(), text.to_owned(), param_text(&other)));
             *value = other;
         }
     }

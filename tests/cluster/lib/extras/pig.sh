@@ -15,6 +15,7 @@ lay_out_pig() {
     cat >"$pig_home/pig" <<END
 #!/bin/sh
 HADOOP_CLASSPATH='$pig_home/lib/*' exec hadoop jar '$pig_home/lib/pig-0.18.0.jar' \\
+    -Dpig.gc.default.params=-XX:+UseSerialGC \\
     '-Dpig.additional.jars.uris=$pig_home/lib/commons-*.jar,$pig_home/lib/jackson-*.jar' "\$@"
 END
     chmod +x "$pig_home/pig"

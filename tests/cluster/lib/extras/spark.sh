@@ -20,6 +20,7 @@ spark_env() {
 write_spark_conf() {
     local quick='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true' python
     python=$(python3 -c 'import sys; print(sys.executable)')
+    ! is_secure || quick+=" -Djava.security.krb5.conf=$dir/kerberos/krb5.conf"
     mkdir -p "$spark_conf"
     {
         printf 'spark.%s\n' {driver,executor,yarn.am}.{memory=512m,memoryOverhead=128m,extraJavaOptions="$quick"} \

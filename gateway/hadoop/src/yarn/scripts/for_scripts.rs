@@ -28,6 +28,9 @@ use crate::{
     },
 };
 
+const USER: &str = "HADOOP_USER_NAME";
+const PROXIED_USER: &str = "HADOOP_PROXY_USER";
+const TOKENS: &str = "HADOOP_TOKEN_FILE_LOCATION";
 const TOOLS: [&str; 4] = ["hadoop", "hdfs", "mapred", "yarn"];
 /// Hive passes Hadoop's settings on to Tez.
 const TEZ_TAGS: &str = "tez.application.tags";
@@ -50,7 +53,7 @@ impl ClusterForScripts for YarnForScripts {
         let setup = ClientSetup {
             folder: job.dir.join("conf"),
             overrides: [mapreduce::TAGS, TEZ_TAGS].map(tags).into(),
-            kept: vec!["HADOOP_USER_NAME", "HADOOP_TOKEN_FILE_LOCATION"],
+            kept: vec![USER, PROXIED_USER, TOKENS],
             java_option: java_options(job),
             ..ClientSetup::default()
         };
@@ -100,9 +103,10 @@ impl YarnForScripts {
     }
 
     /// A script that gets none still runs, since most never touch the cluster.
-    async fn identity(&self, job: &Job) -> Option<(String, String)> {
+    async fn identity(&self, job: &Job) -> Vec<(String, String)> {
+        let user = job.caller.user.clone();
         if self.cluster.web.login().is_none() {
-            return Some(("HADOOP_USER_NAME".into(), job.caller.user.clone()));
+            return vec![(USER.into(), user)];
         }
         let file = async {
             job.caller.require(Role::Read)?;
@@ -111,10 +115,11 @@ impl YarnForScripts {
             job.write_secret("cluster.token", &tokens).await
         };
         match file.await {
-            Ok(file) => Some(("HADOOP_TOKEN_FILE_LOCATION".into(), file)),
+            // The tokens alone sign in, but a client would take its home folder from this machine's account.
+            Ok(file) => vec![(TOKENS.into(), file), (PROXIED_USER.into(), user)],
             Err(error) => {
                 job.log(format!("the script cannot sign in to the cluster: {error}"));
-                None
+                Vec::new()
             }
         }
     }

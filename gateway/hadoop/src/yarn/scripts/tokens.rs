@@ -16,7 +16,6 @@ use crate::yarn::{
 
 /// `java/generate` compiles it.
 const CLASS: &[u8] = include_bytes!("../../../java/HowdahTokens.class");
-const CLASS_NAME: &str = "HowdahTokens";
 /// Fetching starts a JVM. Tokens last a day by default, and a script gets most of that.
 const KEPT_FOR: Duration = Duration::from_mins(30);
 
@@ -38,7 +37,8 @@ impl OwnersTokens {
     async fn fetch(&self, cluster: &YarnCluster, job: &Job) -> Result<Arc<Vec<u8>>> {
         let folder = cluster.private_folder()?;
         let inside = folder.path();
-        fs::write(inside.join(format!("{CLASS_NAME}.class")), CLASS).await?;
+        fs::create_dir(inside.join("howdah")).await?;
+        fs::write(inside.join("howdah/HowdahTokens.class"), CLASS).await?;
         let setup = ClientSetup {
             folder: inside.join("conf"),
             variables: cluster.owner_variables(job, inside).await?,
@@ -47,7 +47,7 @@ impl OwnersTokens {
         };
         let call = setup.install(&cluster.site, &cluster.client).await?;
         let file = inside.join("tokens");
-        cluster.client.run(call.with(&[CLASS_NAME, &text(&file)])).await?;
+        cluster.client.run(call.with(&["howdah.HowdahTokens", &text(&file)])).await?;
         Ok(Arc::new(fs::read(file).await?))
     }
 }
