@@ -16,8 +16,8 @@ pub(crate) struct Instance {
     pub prefix: String,
     /// For each call with items that it lies in: its opening, and the item.
     pub items: Vec<(usize, usize)>,
-    /// Whether it runs depends on what only the run will show, so it may be a branch.
-    pub is_conditional: bool,
+    /// The innermost step or call that may or may not run, and so may make it a branch.
+    pub condition: Option<String>,
 }
 
 pub(crate) struct Claim {
@@ -74,7 +74,9 @@ impl Pipeline {
                 let mut items = one.instance.items.iter().zip(&other.instance.items);
                 let are_items =
                     items.any(|(ours, theirs)| ours.0 == theirs.0 && ours.1 != theirs.1);
-                let are_branches = one.instance.is_conditional && other.instance.is_conditional;
+                let conditions =
+                    one.instance.condition.as_ref().zip(other.instance.condition.as_ref());
+                let are_branches = conditions.is_some_and(|(ours, theirs)| ours != theirs);
                 let has_order = comes_before(one.position, other.position)
                     || comes_before(other.position, one.position);
                 if !are_branches && (are_items || !has_order) {

@@ -65,6 +65,7 @@ impl Pipeline {
             time: None,
             found: Arc::default(),
             unknown: None,
+            handed_on: Vec::new(),
         }
     }
 
@@ -95,17 +96,34 @@ impl Pipeline {
         }
         let mut scope = ahead(scope);
         self.check_fan_out(&mut scope).map_err(|problem| self.locate(vec![problem]))?;
-        let mut run = DryRun {
-            pipeline: self,
-            keep,
-            steps: Vec::new(),
-            claims: Vec::new(),
-            problems: Vec::new(),
-        };
+        let mut run = DryRun::new(self, keep);
         run.walk(0..self.as_written().steps.len(), &mut scope, &Instance::default());
         let DryRun { steps, claims, mut problems, .. } = run;
         problems.extend(self.first_clash(claims));
         if problems.is_empty() { Ok(steps) } else { Err(self.locate(problems)) }
+    }
+
+    /// Refuses items of a call that would write one place. `scope` is that of the call in its run.
+    pub fn check_items_apart(
+        &self,
+        opening: usize,
+        scope: &Scope,
+        items: &[Value],
+    ) -> Result<(), KeyProblem> {
+        let CallRole::Opens { closing } = self.steps[opening].role else { return Ok(()) };
+        let claims =
+            |at: usize| self.steps[at].output.is_some() || self.steps[at].publish().is_some();
+        if items.len() < 2 || !self.with_called(closing).into_iter().any(claims) {
+            return Ok(());
+        }
+        let _run = budget::RUN.start();
+        let mut run = DryRun::new(self, |_| false);
+        let items = items.iter().cloned().map(Some).collect();
+        let name = &self.steps[closing].name;
+        run.visit_called(opening, name, items, &mut scope.clone(), &Instance::default())?;
+        // A step that cannot be filled in fails by itself.
+        let clash = self.first_clash(run.claims);
+        clash.map_or(Ok(()), |clash| Err(KeyProblem { key: "for_each".into(), ..clash }))
     }
 
     /// Counting the items is much quicker than filling in each. Other problems are found then.
@@ -150,7 +168,13 @@ impl Pipeline {
         let mut scopes = Vec::new();
         for mut scope in self.scopes_of_file(frame.opening, root)? {
             self.enter(frame.opening, &mut scope);
-            for item in items_of_call(opening, &mut scope)? {
+            let mut items = items_of_call(opening, &mut scope)?;
+            // In a run each item has steps of its own. Before, the first item's stand for all.
+            if let Some(own) = frame.item.filter(|_| opening.opened.len() > 1) {
+                let last = items.len().saturating_sub(1);
+                items = items.into_iter().skip(own.min(last)).take(1).collect();
+            }
+            for item in items {
                 scope.item = item;
                 scopes.push(scope_within(opening, &scope)?);
             }
@@ -172,7 +196,11 @@ impl Pipeline {
     }
 }
 
-impl DryRun<'_> {
+impl<'a> DryRun<'a> {
+    fn new(pipeline: &'a Pipeline, keep: fn(&Step) -> bool) -> Self {
+        Self { pipeline, keep, steps: Vec::new(), claims: Vec::new(), problems: Vec::new() }
+    }
+
     fn has_given_up(&self) -> bool {
         self.problems.len() > MOST_PROBLEMS
             || self.problems.last().is_some_and(|it| it.is_over_limit)
@@ -216,9 +244,10 @@ impl DryRun<'_> {
             }));
             return Ok(());
         }
-        let is_conditional =
-            outer.is_conditional || prospect == Prospect::MayRun || step.run_if.is_some();
-        let instance = Instance { is_conditional, ..outer.clone() };
+        let mut instance = outer.clone();
+        if prospect == Prospect::MayRun || step.run_if.is_some() {
+            instance.condition = Some(name.clone());
+        }
         let has_calls = !pipeline.frames.is_empty();
         let has_output_per_part = step.has_output_per_part();
         fill_in(step, scope, |part, mut filled| {
@@ -230,7 +259,8 @@ impl DryRun<'_> {
             self.steps.extend(is_kept.then(dry));
         })?;
         if step.opens_a_call() {
-            self.visit_called(deciding, &name, scope, &instance)?;
+            let items = items_of_call(step, scope)?;
+            self.visit_called(deciding, &name, items, scope, &instance)?;
         }
         Ok(())
     }
@@ -239,13 +269,13 @@ impl DryRun<'_> {
         &mut self,
         opening: usize,
         name: &str,
+        items: Vec<Option<Value>>,
         scope: &mut Scope,
         outer: &Instance,
     ) -> Result<(), KeyProblem> {
         let pipeline = self.pipeline;
         let step = &pipeline.steps[opening];
         let Some(frame) = pipeline.frames_of(opening).next() else { return Ok(()) };
-        let items = items_of_call(step, scope)?;
         let room = pipeline.check_room_for(opening, items.len());
         room.map_err(|error| KeyProblem::from_error("for_each", error))?;
         let known_problems = self.problems.len();

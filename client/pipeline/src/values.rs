@@ -29,6 +29,10 @@ pub(crate) fn admit(
             check_if_path(filled)?;
         }
         Usage::Text => check_if_path(filled)?,
+        // It would pass for a name that has yet to be filled in.
+        Usage::ResultName if crate::is_template(&filled.text) => {
+            return Err(Error::invalid(format!("`{}` cannot name a result", filled.text)));
+        }
         Usage::Message | Usage::ResultName => {}
     }
     Ok(filled.text.clone())

@@ -15,6 +15,6 @@ mod webhdfs;
 
 pub use self::{
     prefixes::is_for_files,
-    server::{FileServer, error_response},
+    server::{FileServer, UNTYPED_AGENT, error_response},
     webhdfs::{Credential, secret_in, token_file},
 };

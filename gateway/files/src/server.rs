@@ -22,6 +22,10 @@ use crate::{
     webhdfs::{self, WebHdfsError, WebHdfsResult},
 };
 
+/// A WebHDFS client that names itself so gets no `Content-Type`. The Hadoop in Spark 4 lacks the
+/// class that would parse one.
+pub const UNTYPED_AGENT: &str = "howdah-spark";
+
 #[derive(Clone)]
 pub struct FileServer {
     store: Arc<dyn Store>,
@@ -78,7 +82,17 @@ async fn serve_webhdfs(
     State(server): State<FileServer>,
     Extension(caller): Extension<Caller>,
     request: Request,
-) -> WebHdfsResult {
+) -> Response {
+    let agent = request.headers().get(header::USER_AGENT);
+    let is_untyped = agent.is_some_and(|it| it.as_bytes().starts_with(UNTYPED_AGENT.as_bytes()));
+    let mut response = answer_webhdfs(server, caller, request).await.into_response();
+    if is_untyped {
+        response.headers_mut().remove(header::CONTENT_TYPE);
+    }
+    response
+}
+
+async fn answer_webhdfs(server: FileServer, caller: Caller, request: Request) -> WebHdfsResult {
     let (head, body) = request.into_parts();
     let content = RequestBody::new(&head.headers, body);
     let call = FileCall::new(server.store, server.gate, caller, head, WEBHDFS)?;

@@ -42,6 +42,8 @@ impl GatewayWebHdfs {
         submission.conf.set("spark.hadoop.fs.defaultFS", &self.root_uri());
         submission.conf.set("spark.hadoop.dfs.http.client.retry.policy.enabled", "true");
         submission.conf.set("spark.hadoop.dfs.http.client.retry.policy.spec", RETRIES);
+        let options = env.entry("SPARK_SUBMIT_OPTS".into()).or_default();
+        options.push_str(&format!(" -Dhttp.agent={}", howdah_files::UNTYPED_AGENT));
         let secret = job.sign_in.get("HOWDAH_TOKEN").map_or("", String::as_str);
         let services = self.services().await?;
         let tokens = howdah_files::token_file(&job.caller.user, secret, self.is_tls(), &services);

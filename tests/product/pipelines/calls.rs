@@ -165,3 +165,62 @@ fn a_called_check_guards_its_data_also_when_its_parameters_come_late_or_never() 
         assert_ne!(sandbox.run(&["result", "get", "bad", "1"]).code, Some(0));
     }
 }
+
+#[test]
+fn a_check_that_a_failure_kept_from_its_data_or_that_runs_beside_lets_nothing_through() {
+    let sandbox = Sandbox::with_settings(EMBEDDED_KV);
+    sandbox.write(
+        "serve.yaml",
+        "name: serve
+params: {src: }
+steps:
+  - {name: slow, shell: sleep 1}
+  - {name: ok, verify: {data: '{{ params.src }}', range: {n: {max: 5}}}}
+  - {name: out, publish: {data: '{{ params.src }}', to: {kv: {name: other, key: k}}}}",
+    );
+    for (checks, needs) in [
+        (
+            "{name: p, optional: true, shell: 'false'}
+  - {name: c, verify: {data: '{{ steps.p.outputs.path }}', rows: {min: 1}}}",
+            "c",
+        ),
+        ("{name: c, call: {file: serve.yaml, params: {src: '{{ steps.made.path }}'}}}", "made"),
+    ] {
+        let steps = format!(
+            "steps:
+  - {{name: made, sql: 'SELECT 1 AS k, 99 AS n'}}
+  - {checks}
+  - {{name: serve, needs: {needs}, publish: {{data: made, to: {{kv: {{name: bad, key: k}}}}}}}}"
+        );
+        sandbox.pipeline("p", &steps);
+        sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("is not verified");
+        assert_ne!(sandbox.run(&["result", "get", "bad", "1"]).code, Some(0));
+    }
+}
+
+#[test]
+fn items_that_would_write_one_place_or_misread_their_value_are_refused() {
+    let sandbox = Sandbox::new();
+    let run = |keys: &str, step: &str| {
+        sandbox
+            .write("one.yaml", format!("name: one\nparams: {{v: }}\nsteps: [{{name: a, {step}}}]"));
+        let steps = format!(
+            "steps:
+  - {{name: p, shell: {{run: seq 3, columns: {{n: string}}}}}}
+  - {{name: c, {keys}, call: {{file: one.yaml, params: {{v: '{{{{ item }}}}'}}}}}}"
+        );
+        sandbox.pipeline("p", &steps);
+        sandbox.run(&["run", "p.yaml"])
+    };
+    let late = "for_each: steps.p.values.n";
+    run("when: steps.p.rows > 0, for_each: [a, b]", "sql: SELECT 1, output: /out")
+        .expect_code(2)
+        .expect_stderr("at once");
+    run(late, "sql: SELECT 1, output: '/out/{{ params.v | int % 2 }}'")
+        .expect_code(1)
+        .expect_stderr("at once");
+    run(late, "sql: 'SELECT {{ 1 if params.v > 100 else 0 }}'")
+        .expect_code(1)
+        .expect_stderr("depends on whether");
+    run(late, "sql: 'SELECT {{ params.v }}', output: '/out/{{ params.v }}'").expect_code(0);
+}

@@ -2,7 +2,7 @@
 
 use super::{RAISE, assert_results_pass_through_spark, lines_of, rows_of, spark_settings};
 use crate::{
-    harness::{Sandbox, is_alive, repository, wait_for},
+    harness::{Output, Sandbox, is_alive, repository, wait_for},
     network::{expect_words, findings},
 };
 
@@ -124,4 +124,17 @@ steps:
   - {name: q, sql: SELECT * FROM w}";
     sandbox.write("p.yaml", steps);
     sandbox.run(&["run", "p.yaml"]).expect_code(1).expect_stderr("`header: true`");
+}
+
+#[test]
+#[ignore = "needs Spark and openssl"]
+fn slow_it_reaches_a_gateway_that_has_tls() {
+    let tls = "[tls]\ncertificate = 'cert.pem'\nkey = 'key.pem'\nhost = 'localhost'";
+    let sandbox = Sandbox::with_settings(&(spark_settings() + tls));
+    let make = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
+                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+    let mut openssl = std::process::Command::new("openssl");
+    Output::of(openssl.args(make.split_whitespace()).current_dir(sandbox.home())).expect_code(0);
+    let _daemon = sandbox.daemon(&["gateway"]);
+    assert_eq!(sandbox.ok(&["job", "spark", "-e", "SELECT 6 * 7"]), "42\n");
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{
     Scope,
     environment::EMPTY,
-    meaning::handed_on,
+    meaning::values_under,
     trial::{Blocks, all_of},
 };
 use crate::time;
@@ -78,19 +78,10 @@ fn only<'v, T: Serialize + 'v>(
 /// Puts a stand-in for each empty parameter, variable, item or value of a step, and says whether there was any.
 pub(super) fn mark_empty_values(context: &mut Value) -> bool {
     let mut found = false;
-    let mut mark = |value: &mut Value| {
-        if value.as_str() == Some("") {
-            *value = EMPTY.into();
-            found = true;
-        }
-    };
-    handed_on(context).for_each(|(_, value)| mark(value));
-    for (root, value) in context.as_object_mut().into_iter().flatten() {
-        match (root.as_str(), value) {
-            ("params" | "vars", Value::Object(values)) => values.values_mut().for_each(&mut mark),
-            ("item", item) => mark(item),
-            _ => {}
-        }
+    let values = values_under(context, &["params", "vars", "item"]);
+    for (_, value) in values.filter(|(_, value)| value.as_str() == Some("")) {
+        *value = EMPTY.into();
+        found = true;
     }
     found
 }

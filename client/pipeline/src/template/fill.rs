@@ -89,9 +89,9 @@ impl Scope {
         let mut context = self.context(&compiled.instructions, &compiled.blocks);
         let (output, spans) = render(&context)?;
         budget::spend(output.len())?;
-        if text.contains("steps") {
+        if text.contains("steps") || !self.handed_on.is_empty() {
             let parts: Vec<_> = spans.iter().map(|span| &output[span.output_range()]).collect();
-            check_one_meaning(text, &context, &parts, |context| {
+            check_one_meaning(text, &context, &self.handed_on, &parts, |context| {
                 let (output, spans) = render(context).ok()?;
                 Some(spans.iter().map(|span| output[span.output_range()].to_owned()).collect())
             })?;

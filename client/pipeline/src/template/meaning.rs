@@ -49,6 +49,7 @@ pub(crate) fn reread(value: &mut Value, read: fn(&str) -> Option<Value>) {
 pub(super) fn check_one_meaning(
     template: &str,
     context: &Value,
+    more_roots: &[&str],
     parts: &[&str],
     render: impl Fn(&Value) -> Option<Vec<String>>,
 ) -> Result<()> {
@@ -56,7 +57,8 @@ pub(super) fn check_one_meaning(
     let as_text: Vec<_> = found.filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str())).collect();
     let mut meant = context.clone();
     let mut spelt = Vec::new();
-    for (name, value) in handed_on(&mut meant).filter(|(name, _)| !as_text.contains(&name.as_str()))
+    for (name, value) in
+        values_under(&mut meant, more_roots).filter(|(name, _)| !as_text.contains(&name.as_str()))
     {
         let Some(text) = value.as_str().filter(|_| template.contains(name.as_str())) else {
             continue;
@@ -84,10 +86,24 @@ pub(super) fn check_one_meaning(
     .hint(format!("{HANDED_ON}; `| string` keeps it text")))
 }
 
-/// The outputs and the values of first rows in a template's context, by their last names.
-pub(super) fn handed_on(context: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
-    let steps = context.get_mut("steps").and_then(Value::as_object_mut).into_iter().flatten();
-    let facts = steps.filter_map(|(_, facts)| facts.as_object_mut()).flatten();
-    let named = facts.filter(|(source, _)| matches!(source.as_str(), "outputs" | "first"));
-    named.filter_map(|(_, values)| values.as_object_mut()).flatten()
+/// A context's outputs and values of first rows, and those under `roots`, by their last names.
+pub(super) fn values_under<'a>(
+    context: &'a mut Value,
+    roots: &[&str],
+) -> impl Iterator<Item = (&'a String, &'a mut Value)> + use<'a> {
+    let mut values = Vec::new();
+    for (root, value) in context.as_object_mut().into_iter().flatten() {
+        match (root.as_str(), value) {
+            ("steps", Value::Object(steps)) => {
+                let facts = steps.values_mut().filter_map(Value::as_object_mut).flatten();
+                let named =
+                    facts.filter(|(source, _)| matches!(source.as_str(), "outputs" | "first"));
+                values.extend(named.filter_map(|(_, values)| values.as_object_mut()).flatten());
+            }
+            (other, _) if !roots.contains(&other) => {}
+            ("item", item) => values.push((root, item)),
+            (_, named) => values.extend(named.as_object_mut().into_iter().flatten()),
+        }
+    }
+    values.into_iter()
 }

@@ -41,6 +41,8 @@ pub struct Scope {
     /// Set ahead of a run, when nothing is known of what steps hand on. It lists the names that get
     /// their values from there, such as `item` and `params.day`.
     pub unknown: Option<BTreeSet<String>>,
+    /// Those of `params` and `item` that may hold what a step has handed on.
+    pub handed_on: Vec<&'static str>,
 }
 
 /// What a template may know of another step.

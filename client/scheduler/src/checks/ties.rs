@@ -117,7 +117,10 @@ impl<'a> RunData<'a> {
             // Two calls may each check and publish the same rows, and need no order for that.
             let is_apart = record.is_none() && self.pipeline.caller_of(position) != caller;
             let is_called = self.pipeline.frame_of(position).is_some();
-            if is_apart && is_called && self.pipeline.guards_its_own_file(position)
+            if is_apart
+                && is_called
+                && !tied_by_file.is_empty()
+                && self.pipeline.guards_its_own_file(position)
                 || is_left_out(position)
             {
                 return None;
@@ -138,14 +141,21 @@ impl<'a> RunData<'a> {
         VerifyGuards { tied, others }
     }
 
-    /// Whether a check that has no order with the `publish` may turn out to read its files.
+    /// Whether a check whose data is not known may be meant for the files of the `publish`: it has
+    /// yet to learn its data, or a failure or a mark has kept that from it.
     fn may_yet_read(&self, check: &VerifyGuard, publish: usize) -> bool {
         let pipeline = self.pipeline;
         let is_open = |verify: &Verify| pipeline.is_open_until_run(check.position, &verify.data);
-        check.record.is_none()
-            && pipeline.steps[check.position].verify().is_some_and(is_open)
-            && !pipeline.guards_its_own_file(check.position)
-            && !pipeline.with_ancestors(check.position).contains(&publish)
+        if !pipeline.steps[check.position].verify().is_some_and(is_open)
+            || pipeline.guards_its_own_file(check.position)
+        {
+            return false;
+        }
+        let ancestors = pipeline.with_ancestors(check.position);
+        let went_wrong = |it: &StepRecord| it.state() == State::Failed || it.by_hand.is_some();
+        !ancestors.contains(&publish)
+            && (check.record.is_none()
+                || ancestors.iter().filter_map(|at| (self.record)(*at)).any(went_wrong))
     }
 
     /// The copies and moves that brought the rows at `checked` to `published`, the last one first.

@@ -126,7 +126,15 @@ fn of_script(script: &Script<'_>) -> Vec<StepWrite> {
 }
 
 fn path(text: &str) -> Option<StepWrite> {
-    text.parse().ok().map(StepWrite::Path)
+    known_part(text).map(StepWrite::Path)
+}
+
+/// A path that takes a step's value is still a template here, and stands for the folder above that.
+fn known_part(path: &str) -> Option<StorePath> {
+    let Some(template) = path.find("{{").into_iter().chain(path.find("{%")).min() else {
+        return path.parse().ok();
+    };
+    path[..template].rsplit_once('/')?.0.parse().ok()
 }
 
 fn table<'a>(name: &str, partition: impl Iterator<Item = &'a str>) -> StepWrite {
@@ -138,7 +146,7 @@ fn table<'a>(name: &str, partition: impl Iterator<Item = &'a str>) -> StepWrite 
 
 pub(super) fn sought(step: &Step) -> Vec<WaitTarget> {
     let Some(wait) = step.wait() else { return Vec::new() };
-    let paths = wait.path.iter().filter_map(|path| path.parse().ok()).map(WaitTarget::Pattern);
+    let paths = wait.path.iter().filter_map(|path| known_part(path)).map(WaitTarget::Pattern);
     paths.chain(wait.query.iter().map(|query| WaitTarget::Query(query.to_lowercase()))).collect()
 }
 
@@ -212,6 +220,13 @@ fn matches(glob: &str, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_that_takes_a_steps_value_is_seen_by_any_wait_below_its_known_part() {
+        let written = path("/out/r={{ steps.p.outputs.r }}/x").unwrap();
+        let sought = |path: &str| written.is_seen_by(&WaitTarget::Pattern(path.parse().unwrap()));
+        assert_eq!((sought("/out/r=eu/x"), sought("/other/x")), (Some(Sighting::Same), None));
+    }
 
     #[test]
     fn a_query_leaves_a_partition_out_only_where_its_text_makes_that_sure() {

@@ -126,7 +126,7 @@ impl Flow {
             let checked = call.check_params_in(&scope);
             checked.map_err(|problem| Error::from(problem).context(format!("item {number}")))?;
         }
-        Ok(())
+        Ok(pipeline.check_items_apart(opening, &scope, items)?)
     }
 
     /// It needs no attempt, since it does no work.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use howdah_common::Result;
-use howdah_pipeline::{CallRole, Scope, StepFacts, ValueSource};
+use howdah_pipeline::{CallRole, Scope, Stage, StepFacts, ValueSource};
 
 use super::{Flow, RunDefinition, StepRecord};
 
@@ -65,6 +65,12 @@ impl RunRecords<'_> {
         scope.step_name = step.own_name().into();
         scope.found = self.records[position].found.clone();
         scope.item = item;
+        if step.uses.iter().any(|used| used.stage() == Stage::ForEach) {
+            scope.handed_on.push("item");
+        }
+        if pipeline.frame_of(position).is_some() {
+            scope.handed_on.extend(["params", "item"]);
+        }
         scope
     }
 
