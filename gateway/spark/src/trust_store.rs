@@ -3,7 +3,7 @@
 use sha1::{Digest, Sha1};
 
 /// It only seals the store, which holds nothing secret.
-pub(crate) const PASSWORD: &str = "howdah";
+const PASSWORD: &str = "howdah";
 
 /// `certificates` are in DER.
 pub(crate) fn jks(certificates: &[impl AsRef<[u8]>]) -> Vec<u8> {
@@ -26,4 +26,16 @@ pub(crate) fn jks(certificates: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let seal = seal.chain_update(&store).finalize();
     store.extend(seal);
     store
+}
+
+/// An `ssl-client.xml` that names the store in `file`.
+pub(crate) fn settings(file: &str) -> String {
+    let property = |name: &str, value: &str| {
+        let value = value.replace('&', "&amp;").replace('<', "&lt;");
+        format!(
+            "<property><name>ssl.client.truststore.{name}</name><value>{value}</value></property>"
+        )
+    };
+    let properties = property("location", file) + &property("password", PASSWORD);
+    format!("<configuration>{properties}</configuration>")
 }

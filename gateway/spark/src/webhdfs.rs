@@ -12,6 +12,8 @@ use crate::{submission::Submission, trust_store};
 
 /// Pairs of a pause in milliseconds and a number of tries, for a gateway that restarts.
 const RETRIES: &str = "1000,60";
+const TLS_SETTINGS: &str = "howdah-ssl-client.xml";
+const CLASS_PATH: &str = "spark.driver.extraClassPath";
 
 pub struct GatewayWebHdfs {
     /// That of its HTTP listener.
@@ -56,10 +58,12 @@ impl GatewayWebHdfs {
                     |error| Error::invalid(format!("cannot read {}: {error}", pem.display())),
                 )?;
             let file = job.write_secret("gateway.jks", &trust_store::jks(&chain)).await?;
-            submission.conf.set("spark.hadoop.ssl.client.truststore.location", &file);
-            submission
-                .conf
-                .set("spark.hadoop.ssl.client.truststore.password", trust_store::PASSWORD);
+            // Hadoop 3.3 takes these only from a file on the class path.
+            job.write_secret(TLS_SETTINGS, trust_store::settings(&file).as_bytes()).await?;
+            submission.conf.set("spark.hadoop.hadoop.ssl.client.conf", TLS_SETTINGS);
+            let rest = submission.conf.get(CLASS_PATH).map(|rest| format!(":{rest}"));
+            let class_path = format!("{}{}", job.dir.display(), rest.unwrap_or_default());
+            submission.conf.set(CLASS_PATH, &class_path);
         }
         Ok(())
     }

@@ -130,7 +130,8 @@ steps:
 #[ignore = "needs Spark and openssl"]
 fn slow_it_reaches_a_gateway_that_has_tls() {
     let tls = "[tls]\ncertificate = 'cert.pem'\nkey = 'key.pem'\nhost = 'localhost'";
-    let sandbox = Sandbox::with_settings(&(spark_settings() + tls));
+    let mut sandbox = Sandbox::with_settings(&(spark_settings() + tls));
+    sandbox.env.push(("SSL_CERT_FILE".into(), sandbox.path("home/cert.pem").into()));
     let make = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
                 -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
     let mut openssl = std::process::Command::new("openssl");
